@@ -1,0 +1,14 @@
+version: "2"
+run:
+  build-tags: [lab]
+  timeout: 10m
+linters:
+  default: standard
+  enable: [bodyclose, errorlint, gocritic, misspell, nilerr, unconvert, usestdlibvars]
+  exclusions:
+    presets: [std-error-handling]
+  settings:
+    errcheck:
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+formatters:
+  enable: [gofmt]

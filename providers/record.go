@@ -1,0 +1,89 @@
+package providers
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// A Record is what planctl must remember of a cluster and cannot observe. It lives on
+// the cluster's site. Its JSON is a stored format: fields are added, never changed.
+type Record struct {
+	Version int    `json:"version"`
+	Fleet   string `json:"fleet"`
+	Cluster string `json:"cluster"`
+	// Lease is set while a writer is at work.
+	Lease *Lease `json:"lease,omitempty"`
+	// Commit is the Git commit that the last writer worked from.
+	Commit string `json:"commit,omitempty"`
+	Facts
+}
+
+// A Lease lets one process write. It runs from when the record was last written.
+type Lease struct {
+	// Holder tells a person who writes: "planctl serve on ops-1 (pid 812)".
+	Holder string `json:"holder"`
+	// ID tells processes apart.
+	ID      string `json:"id"`
+	Seconds int    `json:"seconds"`
+}
+
+// Facts is the part of a record that the planner decides.
+type Facts struct {
+	// Kinds lists each kind that the cluster has had, so that a provider can skip
+	// listings that neither a plan nor a record calls for.
+	Kinds []Kind `json:"kinds,omitempty"`
+	// BootstrapEnded is set before the bootstrap VM goes, and never cleared.
+	BootstrapEnded bool `json:"bootstrapEnded,omitempty"`
+	// Voters names the nodes that make up etcd.
+	Voters []string `json:"voters,omitempty"`
+	// Formed is set once all voters have been ready together.
+	Formed bool `json:"formed,omitempty"`
+	// Attempts counts the objects that failed to come up.
+	Attempts []Attempt `json:"attempts,omitempty"`
+}
+
+// An Attempt counts the failures of one resource under one plan.
+type Attempt struct {
+	Kind  Kind   `json:"kind"`
+	Name  string `json:"name"`
+	Plan  string `json:"plan"`
+	Count int    `json:"count"`
+	// ID, At and Cause are those of the last failure.
+	ID    string    `json:"id"`
+	At    time.Time `json:"at"`
+	Cause string    `json:"cause,omitempty"`
+}
+
+// A StoredRecord is a record as a site holds it.
+type StoredRecord struct {
+	Record
+	// Generation goes up by one with each swap.
+	Generation int
+	// Token is whatever the provider needs to swap this very copy.
+	Token string
+	// Written is when this copy was stored, by the site's clock, or zero if it tells none.
+	Written time.Time
+	// Unreadable says why the record could not be decoded. Then only Fleet and Cluster
+	// are set, and planctl leaves the cluster alone.
+	Unreadable error
+}
+
+// Encode returns the record in the stored format.
+func (r Record) Encode() ([]byte, error) {
+	r.Version = FormatVersion
+	return json.Marshal(r)
+}
+
+// DecodeRecord reads a stored record.
+func DecodeRecord(data []byte) (Record, error) {
+	var record Record
+	if err := json.Unmarshal(data, &record); err != nil {
+		return Record{}, fmt.Errorf("the record is damaged: %w", err)
+	}
+	if record.Version < 1 || record.Version > FormatVersion {
+		return Record{}, fmt.Errorf("the record has format %d, and this planctl reads up to %d: upgrade planctl",
+			record.Version, FormatVersion)
+	}
+	return record, nil
+}

@@ -1,0 +1,185 @@
+package providers
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// A Kind is a sort of resource, in the operator's word for it: "network", "port".
+type Kind string
+
+// KindNode is the VM itself. All other kinds are the provider's own.
+const KindNode Kind = "node"
+
+// A Key identifies a resource within its cluster and site. An object's key comes from
+// its mark, so that renaming it in the cloud changes nothing.
+type Key struct {
+	Kind Kind
+	Name string
+}
+
+func (k Key) String() string { return string(k.Kind) + " " + k.Name }
+
+// FormatVersion is the version of the marks and records that this release writes.
+const FormatVersion = 1
+
+// A Mark says whose an object is. The write that creates the object sets it.
+type Mark struct {
+	Fleet   string
+	Cluster string
+	// Set and Node are set on what comes and goes with one node.
+	Set  string
+	Node string
+	// Role and Inputs are set on a VM.
+	Role   schema.Role
+	Inputs []schema.Input
+}
+
+// A Resource is something that should exist.
+type Resource struct {
+	Key
+	Mark Mark
+	// Summary describes it in a few words for the diff: "m1.large, rhcos".
+	Summary string
+	// Needs must be ready before it is created or updated.
+	Needs []Key
+	// Fields are compared with the object's. One that the object lacks is no difference.
+	Fields []Field
+	// AtBirth marks a part of a machine, such as its root volume. While the VM exists the
+	// part is neither created nor recreated: the VM's Drift tells of the change.
+	AtBirth bool
+	// Cost is the quota that creating it takes.
+	Cost []Amount
+	// Fault says why it cannot be created as planned, such as an unknown image. If it has
+	// to be created, that is an error, and holds all of the cluster's creates.
+	Fault string
+	// Blocked says why it cannot be created yet, such as a file that is not there. It
+	// holds this resource and what needs it.
+	Blocked string
+	Spec    Spec
+}
+
+// A Spec is the plain data from which a provider creates a resource.
+type Spec interface {
+	// Kind names the kind of resource that it describes.
+	Kind() Kind
+}
+
+// An Object is something that exists and carries our mark.
+type Object struct {
+	Key
+	ID string
+	// Parent is the ID under which the object is addressed, for kinds that have one.
+	Parent string
+	Mark   Mark
+	Phase  Phase
+	// Detail explains a phase other than Ready in the site's own words.
+	Detail string
+	// Created is when it was made, and Changed when it last changed, by the site's clock.
+	Created, Changed time.Time
+	// Needs are the objects that may be deleted only after this one is gone.
+	Needs  []Key
+	Fields []Field
+	// Unfinished names the write that completes what planctl began, such as "confirm the
+	// resize". Update makes it.
+	Unfinished string
+	// HoldsData is true when deleting it loses a disk.
+	HoldsData bool
+	// Addresses are its own IP addresses, the primary first; Floating is its public one.
+	Addresses []netip.Addr
+	Floating  netip.Addr
+}
+
+// Field returns the value of one of the object's fields.
+func (o Object) Field(name string) (value string, found bool) {
+	i := slices.IndexFunc(o.Fields, func(f Field) bool { return f.Name == name })
+	if i < 0 {
+		return "", false
+	}
+	return o.Fields[i].Value, true
+}
+
+// Needs holds the objects that a resource needs, by key.
+type Needs map[Key]Object
+
+// A Phase is the state of an object, in terms that hold for every kind.
+type Phase string
+
+// The phases.
+const (
+	// Building is being created or changed, and will leave this phase by itself.
+	Building Phase = "building"
+	// Ready can be used. A VM is on.
+	Ready Phase = "ready"
+	// Failed never came up and holds no data, so it is deleted and tried again.
+	Failed Phase = "failed"
+	// Broken worked once, or may have, and is now in error.
+	Broken Phase = "broken"
+	// Stopped was switched off, paused or shelved by someone else.
+	Stopped Phase = "stopped"
+	// Deleting is on its way out.
+	Deleting Phase = "deleting"
+	// Unknown exists, or may, in a state that the site cannot tell or planctl does not know.
+	Unknown Phase = "unknown"
+)
+
+// A Field is one compared property. Its value is canonical and safe to show.
+type Field struct {
+	Name  string
+	Value string
+	// Effect is what a difference takes. It is set on a resource's fields only.
+	Effect Effect
+}
+
+// An Effect is what it takes to change a field.
+type Effect string
+
+// The effects, mildest first.
+const (
+	// InPlace is an update that disturbs nothing.
+	InPlace Effect = "in-place"
+	// Resize restarts a VM and keeps its disks.
+	Resize Effect = "resize"
+	// Recreate deletes the object and makes another.
+	Recreate Effect = "recreate"
+	// Immutable cannot change under a live cluster.
+	Immutable Effect = "immutable"
+)
+
+// A Change is one field that differs.
+type Change struct {
+	Field  string `json:"field"`
+	From   string `json:"from"`
+	To     string `json:"to"`
+	Effect Effect `json:"effect"`
+}
+
+func (c Change) String() string { return c.Field + " " + c.From + " -> " + c.To }
+
+// InputChanges compares a machine's inputs with those in a VM's mark. An input that
+// either side lacks is no difference, so that neither adoption nor an upgrade replaces a
+// node. Sizes get the effect Resize, which the provider checks against the VM's real size.
+func InputChanges(machine schema.Machine, mark Mark) []Change {
+	var changes []Change
+	for _, want := range machine.Inputs {
+		i := slices.IndexFunc(mark.Inputs, func(have schema.Input) bool { return have.Field == want.Field })
+		if i < 0 || mark.Inputs[i].Value == want.Value {
+			continue
+		}
+		change := Change{Field: want.Field, From: mark.Inputs[i].Value, To: want.Value, Effect: Recreate}
+		if want.IsSize() {
+			change.Effect = Resize
+		}
+		changes = append(changes, change)
+	}
+	return changes
+}
+
+// An Amount is a quantity of one quota, such as 48 "cores".
+type Amount struct {
+	Quota string
+	N     int
+}

@@ -1,0 +1,60 @@
+package planner
+
+import (
+	"github.com/planctl/planctl/providers"
+)
+
+// A Verb is what an action does.
+type Verb string
+
+// The verbs. Wait and Report write nothing.
+const (
+	Create Verb = "create"
+	Update Verb = "update"
+	// Replace deletes an object whose successor is, or will be, a Create.
+	Replace Verb = "replace"
+	Delete  Verb = "delete"
+	// Wait stands for something under way that ends by itself.
+	Wait Verb = "wait"
+	// Report is a difference that planctl leaves to a person. It is always held.
+	Report Verb = "report"
+)
+
+// The kinds that the planner adds to a provider's.
+const (
+	KindRecord  providers.Kind = "record"
+	KindCluster providers.Kind = "cluster"
+)
+
+// An Action is one write, or one thing to wait for.
+type Action struct {
+	Verb Verb
+	providers.Key
+	// Site is where it happens. Node is the node that it serves, if any.
+	Site   string
+	Node   string
+	Reason string
+	// Changes are the fields that differ, for an update or a replacement.
+	Changes []providers.Change
+	// LosesDisk and Outage are its impact.
+	LosesDisk bool
+	Outage    bool
+	// Hold is set when it may not run now.
+	Hold *Hold
+
+	// After holds the indexes of the plan's actions that must be done first.
+	After []int
+	// Resource is what should be, Object what is, and Facts the record to store.
+	Resource *providers.Resource
+	Object   *providers.Object
+	Facts    *providers.Facts
+}
+
+// Writes reports whether the action changes anything when it runs.
+func (a Action) Writes() bool { return a.Verb != Wait && a.Verb != Report }
+
+// Destroys reports whether the action deletes its object.
+func (a Action) Destroys() bool { return a.Verb == Delete || a.Verb == Replace }
+
+// NeedsPerson reports whether the action stays held until someone steps in.
+func (a Action) NeedsPerson() bool { return a.Hold != nil && !a.Hold.Code.Passes() }

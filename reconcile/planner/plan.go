@@ -1,0 +1,88 @@
+// Package planner turns a cluster's plan and what was observed of it into actions.
+// It does no I/O and reads no clock.
+package planner
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Plan is what one cluster is like, and what to do about it.
+type Plan struct {
+	Cluster string
+	Site    string
+	// Absent is true for a teardown, and Orphan when the cluster has no plan any more.
+	Absent bool
+	Orphan bool
+	Paused bool
+
+	Actions []Action
+	// Digest names the held actions that an approval would release. It is empty with none.
+	Digest string
+	// Errors are faults of the plan on its site, such as an unknown image.
+	Errors []string
+	// Notes tell of things that are no drift.
+	Notes []string
+
+	Sets      []SetStatus
+	Nodes     []NodeStatus
+	Quorum    QuorumStatus
+	Endpoints []providers.Endpoint
+}
+
+// Active reports whether anything can go on without a person.
+func (p *Plan) Active() bool {
+	return slices.ContainsFunc(p.Actions, func(a Action) bool { return a.Hold == nil })
+}
+
+// SetStatus counts the nodes of one set.
+type SetStatus struct {
+	Name string
+	Role schema.Role
+	// Desired is the plan's count; for bootstrap it is 0 once that has ended.
+	Desired int
+	Ready   int
+}
+
+// NodeStatus is one node that exists or should.
+type NodeStatus struct {
+	Name  string
+	Set   string
+	Role  schema.Role
+	State NodeState
+	// Detail explains the state.
+	Detail string
+	// Outdated is true when the VM differs from its set's machine.
+	Outdated bool
+	// Stuck is true when it has been building or deleting for too long.
+	Stuck     bool
+	ID        string
+	Addresses []netip.Addr
+	Floating  netip.Addr
+}
+
+// A NodeState is a node's condition in one word.
+type NodeState string
+
+// The states.
+const (
+	NodeAbsent   NodeState = "absent"
+	NodeBuilding NodeState = "building"
+	NodeReady    NodeState = "ready"
+	NodeUnready  NodeState = "unready"
+	NodeFailed   NodeState = "failed"
+	NodeStopped  NodeState = "stopped"
+	NodeDeleting NodeState = "deleting"
+	NodeUnknown  NodeState = "unknown"
+)
+
+// QuorumStatus counts a cluster's voters.
+type QuorumStatus struct {
+	Voters int
+	Ready  int
+	// Formed is true once all voters have been ready together.
+	Formed bool
+}

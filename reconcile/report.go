@@ -1,0 +1,74 @@
+package reconcile
+
+import (
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// A Report is how a fleet stands. Nothing changes it afterwards.
+type Report struct {
+	// Clusters is sorted by name. It includes orphans, and clusters whose site failed.
+	Clusters []ClusterReport
+	// Sites is sorted by name.
+	Sites []SiteReport
+}
+
+// A ClusterReport is how one cluster stands.
+type ClusterReport struct {
+	// Plan is the last one made. Before any, it has only the names and the desired counts.
+	planner.Plan
+	// Observed is false when the plan does not rest on a current observation: the site has
+	// not answered yet or has failed, or the cluster's directory has become invalid.
+	Observed bool
+	// Failures are the writes that failed and have not succeeded since.
+	Failures []string
+	// LockedBy tells who else holds the lease that this engine waits for, and until when.
+	LockedBy string
+	// Commit is the last commit at which the cluster had converged.
+	Commit string
+	// LastSuccess is when a pass last ended without an error.
+	LastSuccess time.Time
+}
+
+// A SiteReport is how one site stands.
+type SiteReport struct {
+	Name string
+	// Err is why the last observation failed. It is not repeated on the site's clusters.
+	Err      error
+	Warnings []string
+	// Observed is when the last whole observation began.
+	Observed time.Time
+}
+
+// Converged reports whether the cluster is known to match its plan.
+func (c ClusterReport) Converged() bool { return c.Observed && len(c.Actions) == 0 && !c.Failed() }
+
+// Failed reports whether the cluster has an error of its own.
+func (c ClusterReport) Failed() bool { return len(c.Errors) > 0 || len(c.Failures) > 0 }
+
+// Failed reports whether any site or cluster has an error.
+func (r Report) Failed() bool {
+	return slices.ContainsFunc(r.Sites, func(s SiteReport) bool { return s.Err != nil }) ||
+		slices.ContainsFunc(r.Clusters, ClusterReport.Failed)
+}
+
+// Converged reports whether every cluster is known to match its plan.
+func (r Report) Converged() bool {
+	return !r.Failed() && !slices.ContainsFunc(r.Clusters, func(c ClusterReport) bool { return !c.Converged() })
+}
+
+// A Write is an action that was carried out, or that failed.
+type Write struct {
+	Cluster string
+	Action  planner.Action
+	Err     error
+}
+
+// A Pass is one round for one cluster: observing, planning and any writes.
+type Pass struct {
+	Cluster  string
+	Duration time.Duration
+	Failed   bool
+}

@@ -1,0 +1,166 @@
+package schema
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// A Cluster is the resolved plan of one cluster.
+type Cluster struct {
+	Name string
+	// Site holds the cluster's record and its nodes.
+	Site     string
+	Position Position
+	// Hash changes when anything that the plan says of this cluster does, but for
+	// approve and paused. Layout, comments and the file's name do not count.
+	Hash string
+
+	// Absent asks for teardown. Such a cluster may have no sets.
+	Absent bool
+	Paused bool
+	// Fencing allows two voters.
+	Fencing bool
+
+	Network Network
+	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
+	Sets []*NodeSet
+}
+
+// Set returns the named set, or nil.
+func (c *Cluster) Set(name string) *NodeSet {
+	for _, set := range c.Sets {
+		if set.Name == name {
+			return set
+		}
+	}
+	return nil
+}
+
+// Bootstrap returns the bootstrap set, or nil.
+func (c *Cluster) Bootstrap() *NodeSet {
+	for _, set := range c.Sets {
+		if set.Role == RoleBootstrap {
+			return set
+		}
+	}
+	return nil
+}
+
+// NodeName returns the name of a set's node.
+func (c *Cluster) NodeName(set *NodeSet, index int) string {
+	if set.Role == RoleBootstrap {
+		return c.Name + "-bootstrap"
+	}
+	return c.Name + "-" + set.Name + "-" + strconv.Itoa(index)
+}
+
+// NodeIndex returns the number that ends a node's name, or 0 when it has none.
+func NodeIndex(name string) int {
+	index, _ := strconv.Atoi(name[strings.LastIndexByte(name, '-')+1:])
+	return index
+}
+
+// FreeNames returns a set's n lowest node names that are neither retired nor taken.
+// With a nil taken, they are the names of a first creation.
+func (c *Cluster) FreeNames(set *NodeSet, n int, taken func(name string) bool) []string {
+	var names []string
+	for index := 0; len(names) < n && (index == 0 || set.Role != RoleBootstrap); index++ {
+		name := c.NodeName(set, index)
+		if !slices.Contains(set.Retire, name) && (taken == nil || !taken(name)) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Network is the cluster's machine network: its own, or one that exists.
+type Network struct {
+	// CIDR is the subnet of the cluster's own network. It is empty with Existing.
+	CIDR string
+	// Existing is the name or ID of a network that planctl does not own.
+	Existing string
+}
+
+// A Role is what the nodes of a set do.
+type Role string
+
+// The roles.
+const (
+	RoleBootstrap Role = "bootstrap"
+	RoleLB        Role = "lb"
+	RoleEtcd      Role = "etcd"
+	RoleCtlplane  Role = "ctlplane"
+	RoleArbiter   Role = "arbiter"
+	RoleWorker    Role = "worker"
+)
+
+// A NodeSet is a number of like nodes.
+type NodeSet struct {
+	Name     string
+	Role     Role
+	Replicas int
+	// Voter is true when the set's nodes are etcd members.
+	Voter bool
+	// Retire names nodes that must go and stay gone.
+	Retire []string
+	Update UpdatePolicy
+	Ready  Readiness
+	// Until says when bootstrap ends. Other roles leave it empty.
+	Until   BootstrapEnd
+	Machine Machine
+}
+
+// An UpdatePolicy says what a changed machine does to the nodes that exist.
+type UpdatePolicy string
+
+// The update policies.
+const (
+	UpdateApproved UpdatePolicy = "approved"
+	UpdateRolling  UpdatePolicy = "rolling"
+	UpdateOnCreate UpdatePolicy = "onCreate"
+)
+
+// A BootstrapEnd is the signal that bootstrap has done its work.
+type BootstrapEnd string
+
+// The signals.
+const (
+	UntilKubernetes BootstrapEnd = "kubernetes"
+	UntilReady      BootstrapEnd = "ready"
+	UntilManual     BootstrapEnd = "manual"
+)
+
+// A Check is a way to tell that a node is ready.
+type Check string
+
+// The checks.
+const (
+	CheckRunning    Check = "running"
+	CheckTCP        Check = "tcp"
+	CheckHTTP       Check = "http"
+	CheckKubernetes Check = "kubernetes"
+)
+
+// Readiness says when a set's nodes count as ready.
+type Readiness struct {
+	Check Check
+	// Stated is false when "running" is only the default, which proves too little for a rollout.
+	Stated bool
+	// Timeout is how long a new node may take to become ready.
+	Timeout time.Duration
+	// Probe is set for the tcp and http checks.
+	Probe Probe
+}
+
+// A Probe is a connection that planctl makes to a node.
+type Probe struct {
+	Port int
+	// Floating probes the node's floating address instead of its fixed one.
+	Floating bool
+	// The rest is for the http check, which passes on a 2xx status.
+	Path     string
+	HTTPS    bool
+	Insecure bool
+}

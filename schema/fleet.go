@@ -1,0 +1,96 @@
+// Package schema reads CUE plans into a fleet of sites, clusters and node sets.
+//
+// The types are resolved: defaults and inheritance have been applied, and every
+// rule has been checked. Nothing changes them afterwards, so goroutines share them.
+package schema
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Fleet is everything that one repository of plans declares.
+type Fleet struct {
+	// Name marks all that the repository owns. It is empty when no valid plan gives one.
+	Name   string
+	Paused bool
+	Sites  map[string]*Site
+	// Clusters holds the valid clusters, by name. Those of an invalid directory are left out.
+	Clusters []*Cluster
+	// Problems holds the errors and warnings of all directories, by file and line.
+	Problems []Problem
+	// Whole is true when the entire repository was read and has no error. Only then
+	// does a cluster's absence from Clusters prove that its plan is gone.
+	Whole bool
+}
+
+// Cluster returns the named cluster, or nil.
+func (f *Fleet) Cluster(name string) *Cluster {
+	i, found := slices.BinarySearchFunc(f.Clusters, name, func(c *Cluster, name string) int {
+		return strings.Compare(c.Name, name)
+	})
+	if !found {
+		return nil
+	}
+	return f.Clusters[i]
+}
+
+// Errors returns the problems that are not warnings.
+func (f *Fleet) Errors() []Problem {
+	return slices.DeleteFunc(slices.Clone(f.Problems), func(p Problem) bool { return p.Warning })
+}
+
+// A Site is one OpenStack project or one hypervisor. Exactly one provider is set.
+type Site struct {
+	Name string
+	// Concurrency is the most writes that run at once.
+	Concurrency int
+	OpenStack   *OpenStackSite
+	Libvirt     *LibvirtSite
+}
+
+// OpenStackSite says how to reach an OpenStack project.
+type OpenStackSite struct {
+	// Cloud is an entry of clouds.yaml. When empty, the OS_* variables are used.
+	Cloud           string
+	Region          string
+	ExternalNetwork string
+}
+
+// LibvirtSite says how to reach a hypervisor.
+type LibvirtSite struct {
+	URI  string
+	Pool string
+}
+
+// A Position is a place in the user's files.
+type Position struct {
+	File string
+	Line int
+}
+
+func (p Position) String() string {
+	if p.Line == 0 {
+		return p.File
+	}
+	return fmt.Sprintf("%s:%d", p.File, p.Line)
+}
+
+// A Problem is one fault in a plan, in the user's terms.
+type Problem struct {
+	Position
+	// Field is the path of the field, such as cluster.edge.nodes.worker.replicas.
+	Field string
+	// Message says what is wrong and what would be right.
+	Message string
+	Warning bool
+}
+
+func (p Problem) String() string {
+	parts := []string{p.Position.String(), "", p.Field, p.Message}
+	if p.Warning {
+		parts[1] = "warning"
+	}
+	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+}

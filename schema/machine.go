@@ -1,0 +1,40 @@
+package schema
+
+// A Machine describes the VM of each node in a set. A zero field is unset.
+type Machine struct {
+	Image      string
+	Flavor     string
+	CPUs       int
+	MemoryMiB  int
+	DiskGiB    int
+	RootVolume *RootVolume
+	SSHKeys    []string
+
+	// Inputs fingerprints what the plan declares of this machine, by field name.
+	// A node's mark keeps a copy, which is how a later change is seen.
+	Inputs []Input
+}
+
+// RootVolume is a boot volume, made from the image and deleted with its node.
+type RootVolume struct {
+	SizeGiB int
+	Type    string
+}
+
+// An Input is one declared field of a machine.
+type Input struct {
+	// Field is the field's name in the plan, such as "image".
+	Field string
+	// Value is canonical, at most 100 characters, and safe to show: the value itself
+	// where that is short and public, otherwise "sha256:" and 16 hex digits.
+	// It is Undeclared where the plan leaves the field out, whatever the default.
+	Value string
+}
+
+// Undeclared is the value of an input that the plan leaves out.
+const Undeclared = "(none)"
+
+// IsSize reports whether a change of the input can be met by resizing the VM.
+func (in Input) IsSize() bool {
+	return in.Field == "flavor" || in.Field == "cpus" || in.Field == "memoryMiB" || in.Field == "diskGiB"
+}
