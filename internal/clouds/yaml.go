@@ -1,0 +1,119 @@
+package clouds
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// section is a YAML mapping that remembers where it was written.
+type section struct {
+	file string
+	line int
+	keys map[string]*yaml.Node
+}
+
+func (s section) at(n *yaml.Node) string { return fmt.Sprintf("%s:%d", s.file, n.Line) }
+
+// parse gives the mapping under the key top of a file.
+func parse(file string, data []byte, top string) (section, error) {
+	root := section{file: file}
+	var doc, next yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for _, n := range []*yaml.Node{&doc, &next} {
+		if err := decoder.Decode(n); err != nil && !errors.Is(err, io.EOF) {
+			return root, syntaxError(file, data, err)
+		}
+	}
+	if len(next.Content) > 0 && !isNull(next.Content[0]) {
+		return root, fmt.Errorf("%s: a second YAML document starts here; put all entries under one %q", root.at(&next), top+":")
+	}
+	if len(doc.Content) == 0 {
+		return root, nil
+	}
+	root, err := root.fields(doc.Content[0], "the file")
+	if err != nil {
+		return root, err
+	}
+	return root.mapping(root.keys[top], fmt.Sprintf("%q", top))
+}
+
+// mapping reads n, with its aliases and merge keys resolved. An absent n is an empty mapping.
+func (s section) mapping(n *yaml.Node, what string) (section, error) {
+	out := section{file: s.file, keys: map[string]*yaml.Node{}}
+	if isNull(n) {
+		return out, nil
+	}
+	out.line = n.Line
+	if n.Kind != yaml.MappingNode {
+		return out, fmt.Errorf(`%s: %s must hold "key: value" lines; check the indentation, and the space after each colon`, s.at(n), what)
+	}
+	var keys map[string]yaml.Node
+	if err := n.Decode(&keys); err != nil {
+		return out, syntaxError(s.file, nil, err)
+	}
+	for key, value := range keys {
+		out.keys[key] = resolve(&value)
+	}
+	return out, nil
+}
+
+// fields is mapping for keys that are not names: their letter case, and - for _, make no difference.
+func (s section) fields(n *yaml.Node, what string) (section, error) {
+	written, err := s.mapping(n, what)
+	if err != nil {
+		return written, err
+	}
+	out := section{file: s.file, line: written.line, keys: map[string]*yaml.Node{}}
+	for key, value := range written.keys {
+		key = strings.ReplaceAll(strings.ToLower(key), "-", "_")
+		if other := out.keys[key]; other != nil {
+			return out, repeatedKey(s.file, max(value.Line, other.Line), min(value.Line, other.Line))
+		}
+		out.keys[key] = value
+	}
+	return out, nil
+}
+
+func resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n == nil || n.ShortTag() == "!!null" }
+
+var (
+	lineOfError   = regexp.MustCompile(`line (\d+):`)
+	firstDefined  = regexp.MustCompile(`line (\d+): mapping key .* already defined at line (\d+)`)
+	unknownAnchor = regexp.MustCompile(`unknown anchor '(.*)' referenced`)
+)
+
+// syntaxError takes only line numbers from the parser's message, which can quote a password.
+func syntaxError(file string, data []byte, err error) error {
+	text := err.Error()
+	if m := firstDefined.FindStringSubmatch(text); m != nil {
+		return repeatedKey(file, m[1], m[2])
+	}
+	if m := unknownAnchor.FindStringSubmatch(text); m != nil {
+		before, _, _ := bytes.Cut(data, []byte("*"+m[1]))
+		return fmt.Errorf("%s:%d: a value that starts with * needs quotes, unless it names an anchor", file, 1+bytes.Count(before, []byte("\n")))
+	}
+	if strings.Contains(text, "UTF-") || strings.Contains(text, "control characters") {
+		return fmt.Errorf("%s: not UTF-8 text; save the file as UTF-8", file)
+	}
+	if m := lineOfError.FindStringSubmatch(text); m != nil {
+		file += ":" + m[1]
+	}
+	return fmt.Errorf("%s: invalid YAML at or near this line; check for a missing colon, a tab in the indentation, or a value that needs quotes", file)
+}
+
+func repeatedKey[Line int | string](file string, line, first Line) error {
+	return fmt.Errorf("%s:%v: repeats the key of line %v; keep one of them", file, line, first)
+}
