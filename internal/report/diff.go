@@ -1,0 +1,68 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// Diff shows each cluster's actions, and one line that sums them up.
+func (r Result) Diff(colour bool) string {
+	p := page{colour: colour}
+	r.writeChanges(&p)
+	p.line(bold, "%s", r.summary())
+	return p.String()
+}
+
+// Synced shows what a sync has left undone, and how it ended.
+func (r Result) Synced(colour bool, writes int, took time.Duration) string {
+	p := page{colour: colour}
+	r.writeChanges(&p)
+	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
+	if r.Converged() {
+		p.line(green, "Converged: %s, %s.", count(len(r.Report.Clusters), "cluster"), work)
+	} else {
+		p.line(yellow, "Not converged after %s. %s", work, r.summary())
+	}
+	return p.String()
+}
+
+func (r Result) writeChanges(p *page) {
+	for _, cluster := range r.changed() {
+		p.line(bold, "%s", heading(cluster))
+		writeGroups(p, cluster)
+		for _, remark := range remarks(cluster) {
+			p.line(faint, "  note: %s", remark)
+		}
+		if cluster.Digest != "" {
+			p.line(bold, "  to approve: %s", r.approveCommand(cluster))
+		}
+		p.blank()
+	}
+}
+
+func writeGroups(p *page, cluster reconcile.ClusterReport) {
+	for _, g := range groups(cluster.Actions) {
+		indent := "  "
+		if g.hold != nil {
+			p.line(bold, "  held (%s): %s", g.hold.Code, g.hold.Message)
+			indent = "    "
+		}
+		width := 0
+		for _, s := range g.steps {
+			width = max(width, len(subject(s.Action)))
+		}
+		for _, s := range g.steps {
+			text := s.why()
+			if impact := s.impact(); len(impact) > 0 {
+				text += " [" + strings.Join(impact, ", ") + "]"
+			}
+			p.line(looks[s.Verb].tone, "%s%-*s  %s", indent, width, subject(s.Action), text)
+		}
+	}
+}
+
+func subject(a planner.Action) string { return looks[a.Verb].sign + " " + a.Key.String() }

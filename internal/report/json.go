@@ -1,0 +1,163 @@
+package report
+
+import (
+	"encoding/json"
+	"io"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// Scripts depend on these documents: fields are added, never changed, and no list is null.
+
+// A Document is the JSON of diff, sync, status and the daemon's API.
+type Document struct {
+	Fleet    string            `json:"fleet"`
+	Clusters []clusterDocument `json:"clusters"`
+	Errors   []string          `json:"errors"`
+	Warnings []string          `json:"warnings"`
+}
+
+type clusterDocument struct {
+	Name      string           `json:"name"`
+	Site      string           `json:"site"`
+	Condition string           `json:"condition"`
+	Digest    string           `json:"digest"`
+	Actions   []actionDocument `json:"actions"`
+	Errors    []string         `json:"errors"`
+	Notes     []string         `json:"notes"`
+	*standingDocument
+}
+
+type actionDocument struct {
+	Verb      planner.Verb       `json:"verb"`
+	Kind      providers.Kind     `json:"kind"`
+	Name      string             `json:"name"`
+	Reason    string             `json:"reason"`
+	Held      string             `json:"held,omitempty"`
+	HoldCode  planner.HoldCode   `json:"holdCode,omitempty"`
+	Node      string             `json:"node,omitempty"`
+	Changes   []providers.Change `json:"changes,omitempty"`
+	LosesDisk bool               `json:"losesDisk,omitempty"`
+	Outage    bool               `json:"outage,omitempty"`
+}
+
+type standingDocument struct {
+	Commit      string               `json:"commit,omitempty"`
+	LastSuccess time.Time            `json:"lastSuccess,omitzero"`
+	Quorum      quorumDocument       `json:"quorum"`
+	Sets        []setDocument        `json:"sets"`
+	Nodes       []nodeDocument       `json:"nodes"`
+	Endpoints   []providers.Endpoint `json:"endpoints"`
+}
+
+type quorumDocument struct {
+	Voters int  `json:"voters"`
+	Ready  int  `json:"ready"`
+	Formed bool `json:"formed"`
+}
+
+type setDocument struct {
+	Name    string      `json:"name"`
+	Role    schema.Role `json:"role"`
+	Desired int         `json:"desired"`
+	Ready   int         `json:"ready"`
+}
+
+type nodeDocument struct {
+	Name      string            `json:"name"`
+	Set       string            `json:"set"`
+	Role      schema.Role       `json:"role"`
+	State     planner.NodeState `json:"state"`
+	Detail    string            `json:"detail,omitempty"`
+	Outdated  bool              `json:"outdated,omitempty"`
+	Stuck     bool              `json:"stuck,omitempty"`
+	ID        string            `json:"id,omitempty"`
+	Addresses []netip.Addr      `json:"addresses"`
+	Floating  netip.Addr        `json:"floating,omitzero"`
+}
+
+// DiffDocument holds each cluster's actions.
+func (r Result) DiffDocument() Document {
+	warnings := []string{}
+	for _, problem := range r.Fleet.Problems {
+		if problem.Warning {
+			warnings = append(warnings, problem.String())
+		}
+	}
+	return Document{
+		Fleet:    r.Fleet.Name,
+		Clusters: each(r.Report.Clusters, documentCluster),
+		Errors:   r.errors(),
+		Warnings: append(warnings, r.cloudWarnings()...),
+	}
+}
+
+// StatusDocument adds each cluster's sets and nodes to the DiffDocument.
+func (r Result) StatusDocument() Document {
+	document := r.DiffDocument()
+	for i, cluster := range r.Report.Clusters {
+		document.Clusters[i].standingDocument = documentStanding(cluster)
+	}
+	return document
+}
+
+func documentCluster(c reconcile.ClusterReport) clusterDocument {
+	return clusterDocument{
+		Name: c.Cluster, Site: c.Site, Condition: condition(c), Digest: c.Digest,
+		Actions: each(c.Actions, documentAction),
+		Errors:  orEmpty(slices.Concat(c.Errors, c.Failures)),
+		Notes:   orEmpty(remarks(c)),
+	}
+}
+
+func documentAction(a planner.Action) actionDocument {
+	document := actionDocument{
+		Verb: a.Verb, Kind: a.Kind, Name: a.Name, Reason: a.Reason,
+		Node: a.Node, Changes: a.Changes, LosesDisk: a.LosesDisk, Outage: a.Outage,
+	}
+	if a.Hold != nil {
+		document.Held, document.HoldCode = a.Hold.Message, a.Hold.Code
+	}
+	return document
+}
+
+func documentStanding(c reconcile.ClusterReport) *standingDocument {
+	return &standingDocument{
+		Commit:      c.Commit,
+		LastSuccess: c.LastSuccess.UTC(),
+		Quorum:      quorumDocument{Voters: c.Quorum.Voters, Ready: c.Quorum.Ready, Formed: c.Quorum.Formed},
+		Sets: each(c.Sets, func(s planner.SetStatus) setDocument {
+			return setDocument{Name: s.Name, Role: s.Role, Desired: s.Desired, Ready: s.Ready}
+		}),
+		Nodes: each(c.Nodes, func(n planner.NodeStatus) nodeDocument {
+			return nodeDocument{
+				Name: n.Name, Set: n.Set, Role: n.Role, State: n.State, Detail: n.Detail, Outdated: n.Outdated,
+				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating,
+			}
+		}),
+		Endpoints: orEmpty(c.Endpoints),
+	}
+}
+
+// WriteJSON writes a document, indented.
+func WriteJSON(w io.Writer, document any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(document)
+}
+
+func each[From, To any](list []From, convert func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = convert(item)
+	}
+	return converted
+}
+
+func orEmpty[T any](list []T) []T { return append([]T{}, list...) }

@@ -1,0 +1,116 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// A Rendering is resolved plans, with the node names of a first creation.
+type Rendering struct {
+	Fleet    string            `json:"fleet"`
+	Clusters []renderedCluster `json:"clusters"`
+}
+
+type renderedCluster struct {
+	Name   string         `json:"name"`
+	Site   string         `json:"site"`
+	State  string         `json:"state"`
+	Paused bool           `json:"paused,omitempty"`
+	Nodes  []renderedNode `json:"nodes"`
+}
+
+// A renderedNode leaves out what the plan leaves to the site, such as a flavor's size.
+type renderedNode struct {
+	Name       string          `json:"name"`
+	Set        string          `json:"set"`
+	Role       schema.Role     `json:"role"`
+	Image      string          `json:"image,omitempty"`
+	Flavor     string          `json:"flavor,omitempty"`
+	CPUs       int             `json:"cpus,omitempty"`
+	MemoryMiB  int             `json:"memoryMiB,omitempty"`
+	DiskGiB    int             `json:"diskGiB,omitempty"`
+	RootVolume *renderedVolume `json:"rootVolume,omitempty"`
+}
+
+type renderedVolume struct {
+	SizeGiB int    `json:"sizeGiB"`
+	Type    string `json:"type,omitempty"`
+}
+
+// Render resolves some of a fleet's clusters into nodes.
+func Render(fleet *schema.Fleet, clusters []*schema.Cluster) Rendering {
+	return Rendering{Fleet: fleet.Name, Clusters: each(clusters, func(c *schema.Cluster) renderedCluster {
+		rendered := renderedCluster{Name: c.Name, Site: c.Site, State: "present", Paused: c.Paused || fleet.Paused, Nodes: []renderedNode{}}
+		if c.Absent {
+			rendered.State = "absent"
+			return rendered
+		}
+		for _, set := range c.Sets {
+			for _, name := range c.FreeNames(set, set.Replicas, nil) {
+				rendered.Nodes = append(rendered.Nodes, renderNode(name, set))
+			}
+		}
+		return rendered
+	})}
+}
+
+func renderNode(name string, set *schema.NodeSet) renderedNode {
+	m := set.Machine
+	node := renderedNode{
+		Name: name, Set: set.Name, Role: set.Role,
+		Image: m.Image, Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB,
+	}
+	if m.RootVolume != nil {
+		node.RootVolume = &renderedVolume{SizeGiB: m.RootVolume.SizeGiB, Type: m.RootVolume.Type}
+	}
+	return node
+}
+
+// Text shows a table of nodes for each cluster.
+func (r Rendering) Text(colour bool) string {
+	p := page{colour: colour}
+	for i, cluster := range r.Clusters {
+		if i > 0 {
+			p.blank()
+		}
+		state := cluster.State
+		if cluster.Paused {
+			state += ", paused"
+		}
+		p.line(bold, "cluster %s on %s: %s", cluster.Name, cluster.Site, state)
+		if len(cluster.Nodes) > 0 {
+			head := []string{"NODE", "ROLE", "IMAGE", "FLAVOR", "CPUS", "MEMORY", "DISK", "ROOT VOLUME"}
+			p.table(append([][]string{head}, each(cluster.Nodes, renderedNode.row)...))
+		}
+	}
+	return p.String()
+}
+
+func (n renderedNode) row() []string {
+	amount := func(n int, unit string) string {
+		if n == 0 {
+			return "-"
+		}
+		return strings.TrimSpace(fmt.Sprint(n, " ", unit))
+	}
+	volume := "-"
+	if n.RootVolume != nil {
+		volume = amount(n.RootVolume.SizeGiB, "GiB "+n.RootVolume.Type)
+	}
+	return []string{
+		n.Name, string(n.Role), cmp.Or(n.Image, "-"), cmp.Or(n.Flavor, "-"),
+		amount(n.CPUs, ""), amount(n.MemoryMiB, "MiB"), amount(n.DiskGiB, "GiB"), volume,
+	}
+}
+
+// Valid is the line with which validate passes.
+func (r Rendering) Valid() string {
+	nodes := 0
+	for _, cluster := range r.Clusters {
+		nodes += len(cluster.Nodes)
+	}
+	return fmt.Sprintf("Fleet %s is valid: %s, %s.\n", Printable(r.Fleet), count(len(r.Clusters), "cluster"), count(nodes, "node"))
+}

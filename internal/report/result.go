@@ -1,0 +1,113 @@
+// Package report words plans, diffs, status and progress, as text, Markdown and JSON.
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Result is a set of plans, and how the fleet stands against them.
+type Result struct {
+	Fleet  *schema.Fleet
+	Report reconcile.Report
+	// Dir is the folder of the plans as the user typed it, for commands to paste.
+	Dir string
+}
+
+// Failed reports whether a plan, a cluster, or a site that a cluster uses has an error.
+func (r Result) Failed() bool { return len(r.errors()) > 0 }
+
+// Converged reports whether every cluster is known to match its plan.
+func (r Result) Converged() bool {
+	return !r.Failed() && !slices.ContainsFunc(r.Report.Clusters, func(c reconcile.ClusterReport) bool {
+		return !c.Converged()
+	})
+}
+
+// errors lists every error: the plans' first.
+func (r Result) errors() []string {
+	lines := []string{}
+	for _, problem := range r.Fleet.Errors() {
+		lines = append(lines, problem.String())
+	}
+	return append(lines, r.cloudErrors()...)
+}
+
+func (r Result) cloudErrors() []string {
+	var lines []string
+	for _, site := range r.Report.Sites {
+		if site.Err != nil && r.uses(site.Name) {
+			lines = append(lines, fmt.Sprintf("site %s: %v", site.Name, site.Err))
+		}
+	}
+	for _, cluster := range r.Report.Clusters {
+		for _, message := range slices.Concat(cluster.Errors, cluster.Failures) {
+			lines = append(lines, fmt.Sprintf("cluster %s: %s", cluster.Cluster, message))
+		}
+	}
+	return lines
+}
+
+// cloudWarnings includes the failure of a site that no cluster uses: it is read only to
+// find orphans, so it holds nothing back.
+func (r Result) cloudWarnings() []string {
+	var lines []string
+	for _, site := range r.Report.Sites {
+		if site.Err != nil && !r.uses(site.Name) {
+			lines = append(lines, fmt.Sprintf("site %s has no cluster, and was not searched for orphans: %v", site.Name, site.Err))
+		}
+		for _, warning := range site.Warnings {
+			lines = append(lines, fmt.Sprintf("site %s: %s", site.Name, warning))
+		}
+	}
+	return lines
+}
+
+func (r Result) uses(site string) bool {
+	return slices.ContainsFunc(r.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.Site == site })
+}
+
+// PlanProblems lists the errors and warnings of the plans, each as "file:line: ...".
+func PlanProblems(fleet *schema.Fleet) string {
+	var p page
+	for _, problem := range fleet.Problems {
+		p.line(plain, "%s", problem)
+	}
+	return p.String()
+}
+
+// CloudProblems lists the errors and warnings of the sites and clusters.
+func (r Result) CloudProblems() string {
+	var p page
+	for _, warning := range r.cloudWarnings() {
+		p.line(plain, "warning: %s", warning)
+	}
+	for _, message := range r.cloudErrors() {
+		p.line(plain, "error: %s", message)
+	}
+	return p.String()
+}
+
+// condition is a cluster's standing in one word.
+func condition(c reconcile.ClusterReport) string {
+	switch {
+	case c.Failed():
+		return "failed"
+	case !c.Observed:
+		return "unknown"
+	case c.Orphan:
+		return "orphan"
+	case c.Paused:
+		return "paused"
+	case c.Converged() && c.Absent:
+		return "absent"
+	case c.Converged():
+		return "converged"
+	case c.Active():
+		return "pending"
+	}
+	return "held"
+}

@@ -1,0 +1,91 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+var conditionTones = map[string]tone{"converged": green, "absent": faint, "failed": red, "unknown": red}
+
+// Status shows each cluster and its nodes as they are.
+func (r Result) Status(colour bool) string {
+	p := page{colour: colour}
+	for i, cluster := range r.Report.Clusters {
+		if i > 0 {
+			p.blank()
+		}
+		t, found := conditionTones[condition(cluster)]
+		if !found {
+			t = yellow
+		}
+		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, standing(cluster))
+		if cluster.Observed && len(cluster.Nodes) > 0 {
+			p.table(nodeRows(cluster.Nodes))
+		}
+		for _, endpoint := range cluster.Endpoints {
+			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
+		}
+		for _, g := range groups(cluster.Actions) {
+			if g.steps[0].NeedsPerson() {
+				p.line(yellow, "  held (%s): %s", g.hold.Code, g.hold.Message)
+			}
+		}
+		for _, remark := range remarks(cluster) {
+			p.line(faint, "  note: %s", remark)
+		}
+	}
+	if len(r.Report.Clusters) == 0 && !r.Failed() {
+		p.line(plain, "No clusters.")
+	}
+	return p.String()
+}
+
+func standing(c reconcile.ClusterReport) string {
+	facts := []string{condition(c)}
+	if !c.Observed {
+		return facts[0]
+	}
+	if ready, desired := readiness(c); desired > 0 {
+		facts = append(facts, fmt.Sprintf("%d/%d nodes ready", ready, desired))
+	}
+	if c.Quorum.Voters > 0 {
+		facts = append(facts, fmt.Sprintf("%d/%d voters ready", c.Quorum.Ready, c.Quorum.Voters))
+	}
+	if len(c.Actions) > 0 {
+		facts = append(facts, count(len(c.Actions), "action"))
+	}
+	return strings.Join(facts, ", ")
+}
+
+func readiness(c reconcile.ClusterReport) (ready, desired int) {
+	for _, set := range c.Sets {
+		ready += set.Ready
+		desired += set.Desired
+	}
+	return ready, desired
+}
+
+func nodeRows(nodes []planner.NodeStatus) [][]string {
+	rows := [][]string{{"NODE", "ROLE", "STATE", "ADDRESSES", "DETAIL"}}
+	for _, node := range nodes {
+		state := string(node.State)
+		if node.Stuck {
+			state += ",stuck"
+		}
+		if node.Outdated {
+			state += ",outdated"
+		}
+		var addresses []string
+		for _, address := range node.Addresses {
+			addresses = append(addresses, address.String())
+		}
+		if node.Floating.IsValid() {
+			addresses = append(addresses, node.Floating.String())
+		}
+		rows = append(rows, []string{node.Name, string(node.Role), state, strings.Join(addresses, ","), node.Detail})
+	}
+	return rows
+}

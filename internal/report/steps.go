@@ -1,0 +1,199 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// A step is one line of a diff: an action, and the parts that come or go with its node.
+type step struct {
+	planner.Action
+	parts []planner.Action
+}
+
+// A group is the steps that share a hold. The hold is nil for those that can run.
+type group struct {
+	hold  *planner.Hold
+	steps []*step
+}
+
+type look struct {
+	sign string
+	tone tone
+}
+
+var looks = map[planner.Verb]look{
+	planner.Create:  {"+", green},
+	planner.Update:  {"~", yellow},
+	planner.Replace: {"-/+", red},
+	planner.Delete:  {"-", red},
+	planner.Wait:    {".", faint},
+	planner.Report:  {"!", yellow},
+}
+
+// groups sorts actions by hold, those that can run first, and keeps their order otherwise.
+func groups(actions []planner.Action) []group {
+	all := []group{{}}
+	index := map[planner.Hold]int{}
+	for _, s := range fold(actions) {
+		i := 0
+		if s.Hold != nil {
+			if i = index[*s.Hold]; i == 0 {
+				i = len(all)
+				index[*s.Hold] = i
+				all = append(all, group{hold: s.Hold})
+			}
+		}
+		all[i].steps = append(all[i].steps, s)
+	}
+	return slices.DeleteFunc(all, func(g group) bool { return len(g.steps) == 0 })
+}
+
+// fold puts a node's port and volumes on the node's line, where they share its fate.
+func fold(actions []planner.Action) []*step {
+	type fate struct {
+		node     string
+		destroys bool
+		hold     planner.HoldCode
+	}
+	fateOf := func(a planner.Action) (f fate, ok bool) {
+		f = fate{node: a.Node, destroys: a.Destroys()}
+		if a.Hold != nil {
+			f.hold = a.Hold.Code
+		}
+		return f, a.Node != "" && (a.Verb == planner.Create || a.Destroys())
+	}
+	steps := make([]*step, len(actions))
+	nodes := map[fate]*step{}
+	for i, action := range actions {
+		steps[i] = &step{Action: action}
+		if f, ok := fateOf(action); ok && action.Kind == providers.KindNode {
+			nodes[f] = steps[i]
+		}
+	}
+	return slices.DeleteFunc(steps, func(s *step) bool {
+		f, ok := fateOf(s.Action)
+		node := nodes[f]
+		if !ok || node == nil || s.Kind == providers.KindNode {
+			return false
+		}
+		node.parts = append(node.parts, s.Action)
+		node.LosesDisk = node.LosesDisk || s.LosesDisk
+		node.Outage = node.Outage || s.Outage
+		return true
+	})
+}
+
+// why gives the step's reason, what it makes or changes, and its parts.
+func (s *step) why() string {
+	facts := []string{s.Reason}
+	add := func(fact string) {
+		if !strings.Contains(s.Reason, fact) {
+			facts = append(facts, fact)
+		}
+	}
+	if s.Verb == planner.Create && s.Resource != nil {
+		add(s.Resource.Summary)
+	}
+	for _, change := range s.Changes {
+		add(change.String())
+	}
+	if len(s.parts) > 0 {
+		kinds := make([]string, len(s.parts))
+		for i, part := range s.parts {
+			kinds[i] = string(part.Kind)
+		}
+		facts = append(facts, "with "+strings.Join(kinds, ", "))
+	}
+	return strings.Join(facts, "; ")
+}
+
+func (s *step) impact() []string {
+	var impact []string
+	if s.LosesDisk {
+		impact = append(impact, "loses its disk")
+	}
+	if s.Outage {
+		impact = append(impact, "outage")
+	}
+	return impact
+}
+
+// heading names a cluster and what is special about it.
+func heading(c reconcile.ClusterReport) string {
+	text := fmt.Sprintf("cluster %s on %s", c.Cluster, c.Site)
+	switch {
+	case c.Orphan:
+		text += " (no plan)"
+	case c.Paused:
+		text += " (paused)"
+	case c.Absent && len(c.Actions) > 0:
+		text += " (teardown)"
+	}
+	return text
+}
+
+// remarks are what a reader should know of a cluster besides its actions.
+func remarks(c reconcile.ClusterReport) []string {
+	var lines []string
+	if !c.Observed {
+		lines = append(lines, "not observed, so its state is unknown")
+	}
+	if c.LockedBy != "" {
+		lines = append(lines, "locked by "+c.LockedBy)
+	}
+	return append(lines, c.Notes...)
+}
+
+// changed returns the clusters that a diff has something to say about.
+func (r Result) changed() []reconcile.ClusterReport {
+	return slices.DeleteFunc(slices.Clone(r.Report.Clusters), func(c reconcile.ClusterReport) bool {
+		return len(c.Actions) == 0 && len(remarks(c)) == 0
+	})
+}
+
+func (r Result) approveCommand(c reconcile.ClusterReport) string {
+	words := []string{"planctl", "sync"}
+	if r.Dir != "" {
+		words = append(words, ShellWord(r.Dir))
+	}
+	return strings.Join(append(words, "--cluster", ShellWord(c.Cluster), "--approve", ShellWord(c.Digest)), " ")
+}
+
+// summary is the diff in one line.
+func (r Result) summary() string {
+	nodes := map[planner.Verb]int{}
+	var actions, held, clusters int
+	for _, cluster := range r.Report.Clusters {
+		actions += len(cluster.Actions)
+		clusters += min(len(cluster.Actions), 1)
+		for _, action := range cluster.Actions {
+			if action.Kind == providers.KindNode {
+				nodes[action.Verb]++
+			}
+			if action.Hold != nil {
+				held++
+			}
+		}
+	}
+	var text string
+	switch {
+	case actions > 0:
+		text = fmt.Sprintf("Nodes: %d to create, %d to update, %d to replace, %d to delete. %s in %s, %d held.",
+			nodes[planner.Create], nodes[planner.Update], nodes[planner.Replace], nodes[planner.Delete],
+			count(actions, "action"), count(clusters, "cluster"), held)
+	case r.Converged():
+		return fmt.Sprintf("No changes in %s.", count(len(r.Report.Clusters), "cluster"))
+	default:
+		text = "No actions could be planned."
+	}
+	if n := len(r.errors()); n > 0 {
+		text += fmt.Sprintf(" Incomplete: %s.", count(n, "error"))
+	}
+	return text
+}

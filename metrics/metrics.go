@@ -1,0 +1,203 @@
+// Package metrics holds planctl's Prometheus collectors.
+//
+// What describes a cluster or a site is worked out from the engine's report at each
+// scrape, so its series go when it does.
+package metrics
+
+import (
+	"maps"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// A Collector is told of events as they happen, from any goroutine, and reads the rest
+// from a report.
+type Collector struct {
+	report func() reconcile.Report
+
+	passDuration    prometheus.Histogram
+	requests        *prometheus.CounterVec
+	requestDuration *prometheus.HistogramVec
+	fetches         *prometheus.CounterVec
+	fetchDuration   prometheus.Histogram
+
+	mu       sync.Mutex
+	tallies  map[string]*tally
+	sites    map[string]bool
+	revision reconcile.Revision
+	sourceUp bool
+	lastRead time.Time
+}
+
+var _ prometheus.Collector = (*Collector)(nil)
+
+// A tally is one cluster's counters.
+type tally struct {
+	passes, failedPasses int
+	writes               map[outcome]int
+}
+
+type outcome struct {
+	verb   planner.Verb
+	result string
+}
+
+// New returns a collector that calls report at each scrape.
+func New(report func() reconcile.Report) *Collector {
+	buckets := []float64{0.01, 0.05, 0.25, 1, 2.5, 5, 15, 60, 300}
+	return &Collector{
+		report:  report,
+		tallies: map[string]*tally{},
+		sites:   map[string]bool{},
+		passDuration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "planctl_reconcile_duration_seconds", Help: "Time that one pass over one cluster took.", Buckets: buckets,
+		}),
+		requests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "planctl_cloud_requests_total", Help: "Requests to a site, by HTTP status; 0 is no answer.",
+		}, []string{"site", "service", "status"}),
+		requestDuration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "planctl_cloud_request_duration_seconds", Help: "Time that a request to a site took.", Buckets: buckets,
+		}, []string{"site", "service"}),
+		fetches: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "planctl_git_fetches_total", Help: "Polls of the Git repository, by result: success or error.",
+		}, []string{"result"}),
+		fetchDuration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "planctl_git_fetch_duration_seconds", Help: "Time that a poll of the Git repository took.", Buckets: buckets,
+		}),
+	}
+}
+
+// Pass counts a pass. It is an Engine's OnPass.
+func (c *Collector) Pass(pass reconcile.Pass) {
+	c.passDuration.Observe(pass.Duration.Seconds())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t := c.tally(pass.Cluster)
+	t.passes++
+	if pass.Failed {
+		t.failedPasses++
+	}
+}
+
+// Write counts a write. It is an Engine's OnWrite.
+func (c *Collector) Write(write reconcile.Write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.tally(write.Cluster).writes[outcome{write.Action.Verb, result(write.Err)}]++
+}
+
+// Request counts a request to a site. The status is 0 when no answer came.
+func (c *Collector) Request(site, service string, status int, took time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sites[site] = true
+	c.requests.WithLabelValues(site, service, strconv.Itoa(status)).Inc()
+	c.requestDuration.WithLabelValues(site, service).Observe(took.Seconds())
+}
+
+// Fetch counts a poll of the Git repository.
+func (c *Collector) Fetch(took time.Duration, err error) {
+	// The first error must show as an increase, so its series starts at 0.
+	c.fetches.WithLabelValues("error").Add(0)
+	c.fetches.WithLabelValues(result(err)).Inc()
+	c.fetchDuration.Observe(took.Seconds())
+}
+
+// Read takes note of an attempt to read the plans. After an error the last revision stands.
+func (c *Collector) Read(revision reconcile.Revision, err error) {
+	report := c.report()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.sourceUp = err == nil; c.sourceUp {
+		c.revision, c.lastRead = revision, time.Now()
+	}
+	// Without this, a daemon that nobody scrapes would keep every name for ever.
+	c.forgetAllBut(report)
+}
+
+// Describe implements prometheus.Collector.
+func (c *Collector) Describe(descs chan<- *prometheus.Desc) {
+	for _, collector := range c.instruments() {
+		collector.Describe(descs)
+	}
+	for _, s := range allSeries {
+		descs <- s.desc
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (c *Collector) Collect(out chan<- prometheus.Metric) {
+	for _, metric := range c.snapshot(c.report()) {
+		out <- metric
+	}
+	for _, collector := range c.instruments() {
+		collector.Collect(out)
+	}
+}
+
+func (c *Collector) instruments() []prometheus.Collector {
+	return []prometheus.Collector{c.passDuration, c.requests, c.requestDuration, c.fetches, c.fetchDuration}
+}
+
+func (c *Collector) snapshot(report reconcile.Report) scrape {
+	var s scrape
+	for _, site := range report.Sites {
+		s.addSite(site)
+	}
+	for _, cluster := range report.Clusters {
+		s.addCluster(cluster)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.forgetAllBut(report)
+	for _, cluster := range report.Clusters {
+		s.addTally(cluster.Cluster, c.tally(cluster.Cluster))
+	}
+	s.add(sourceUp, truth(c.sourceUp))
+	s.addTime(sourceLastSuccess, c.lastRead)
+	if c.revision.Fleet != nil {
+		s.addRevision(c.revision)
+	}
+	return s
+}
+
+func (c *Collector) tally(cluster string) *tally {
+	if c.tallies[cluster] == nil {
+		c.tallies[cluster] = &tally{writes: map[outcome]int{}}
+	}
+	return c.tallies[cluster]
+}
+
+// forgetAllBut drops the counters of clusters and sites that have left the report.
+func (c *Collector) forgetAllBut(report reconcile.Report) {
+	clusters := make(map[string]bool, len(report.Clusters))
+	for _, cluster := range report.Clusters {
+		clusters[cluster.Cluster] = true
+	}
+	maps.DeleteFunc(c.tallies, func(name string, _ *tally) bool { return !clusters[name] })
+
+	sites := make(map[string]bool, len(report.Sites))
+	for _, site := range report.Sites {
+		sites[site.Name] = true
+	}
+	for name := range c.sites {
+		if !sites[name] {
+			c.requests.DeletePartialMatch(prometheus.Labels{"site": name})
+			c.requestDuration.DeletePartialMatch(prometheus.Labels{"site": name})
+		}
+	}
+	c.sites = sites
+}
+
+func result(err error) string {
+	if err != nil {
+		return "error"
+	}
+	return "success"
+}
