@@ -1,0 +1,164 @@
+// Package gitsource follows a branch, tag or commit of a Git repository and gives its tree as
+// an fs.FS. It runs no git program and makes no checkout.
+package gitsource
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"sync"
+	"time"
+
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/transport"
+)
+
+// Options say what to follow and how to log in. The files are read at each Fetch,
+// so a rotated credential needs no restart.
+type Options struct {
+	// URL is an https, http, ssh, git or file URL, user@host:path, or a local path.
+	URL string
+	// At most one of Branch, Tag and Commit is set. With none, the default branch is followed.
+	Branch, Tag, Commit string
+	// CacheDir gets one subfolder for this repository. If empty, a temporary folder is used.
+	CacheDir string
+	// Timeout bounds one Fetch. The default is two minutes.
+	Timeout time.Duration
+
+	// Username beats the user in the URL. The default is "git".
+	Username string
+	// TokenFile holds the token or password for HTTPS.
+	TokenFile string
+	// CAFile holds PEM certificates to trust besides the system's.
+	CAFile string
+	// SSHKeyFile is a private key. The default is the agent's keys and those in ~/.ssh.
+	SSHKeyFile string
+	// KnownHostsFile replaces ~/.ssh/known_hosts and /etc/ssh/ssh_known_hosts.
+	KnownHostsFile string
+}
+
+// Commit is one revision. It is safe for concurrent use, and outlives later fetches and Close.
+type Commit struct {
+	Hash string
+	// FS is the tree, held in memory. Symbolic links resolve only inside it.
+	FS fs.FS
+	History
+}
+
+// source is where objects come from.
+type source interface {
+	// fetch finds what sel names now and, unless that is have, calls read with a store that holds it.
+	fetch(ctx context.Context, sel selector, have plumbing.Hash, read func(store, plumbing.Hash) error) error
+	open() (store, error)
+	close() error
+}
+
+// Repo is a repository being followed. It is safe for concurrent use.
+type Repo struct {
+	name     string
+	selector selector
+	timeout  time.Duration
+	source   source
+	graph    *graph
+
+	mu     sync.Mutex
+	closed bool
+	target plumbing.Hash // what the ref held at the last fetch: a commit or an annotated tag
+	root   *node
+	last   Commit
+}
+
+// Open checks the options. It does not reach the repository.
+func Open(opts Options) (*Repo, error) {
+	sel, err := newSelector(opts)
+	if err != nil {
+		return nil, err
+	}
+	endpoint, err := parseURL(opts.URL)
+	if err != nil {
+		return nil, err
+	}
+	r := &Repo{name: displayName(opts.URL, *endpoint), selector: sel, timeout: cmp.Or(opts.Timeout, 2*time.Minute)}
+	if r.source, err = newSource(opts, endpoint, r.name); err != nil {
+		return nil, fmt.Errorf("%s: %w", r.name, err)
+	}
+	r.graph = newGraph(r.source.open)
+	return r, nil
+}
+
+func newSource(opts Options, endpoint *transport.Endpoint, name string) (source, error) {
+	scheme := endpoint.Protocol
+	if scheme != "https" && scheme != "http" && opts.TokenFile+opts.CAFile != "" {
+		return nil, errors.New("a token file or CA file needs an https:// URL")
+	}
+	if scheme != "ssh" && opts.SSHKeyFile+opts.KnownHostsFile != "" {
+		return nil, errors.New("an SSH key or known_hosts file needs an SSH URL, such as git@host:path")
+	}
+	var dial dialer
+	switch scheme {
+	case "file":
+		return local(endpoint.Path), nil
+	case "https", "http":
+		dial = httpHost{opts, *endpoint}.dial
+	case "ssh":
+		dial = sshHost{opts, *endpoint}.dial
+	case "git":
+		dial = daemonHost(*endpoint).dial
+	default:
+		return nil, errors.New("the URL must start with https://, http://, ssh://, git:// or file://")
+	}
+	return newRemote(dial, opts.CacheDir, name)
+}
+
+// Fetch gives the commit that is followed now, wherever the ref has moved. If it has not, only
+// the refs are read. An error leaves the Repo usable.
+func (r *Repo) Fetch(ctx context.Context) (Commit, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return Commit{}, fmt.Errorf("fetch %s: %w", r.name, fs.ErrClosed)
+	}
+	if !r.target.IsZero() && r.target == r.selector.commit {
+		return r.last, nil
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("not done after %s: %w", r.timeout, context.DeadlineExceeded))
+	defer cancel()
+	err := r.source.fetch(ctx, r.selector, r.target, func(s store, target plumbing.Hash) error {
+		return r.read(ctx, s, target)
+	})
+	if err != nil {
+		return Commit{}, fmt.Errorf("fetch %s: %w", r.name, cmp.Or(context.Cause(ctx), err))
+	}
+	return r.last, nil
+}
+
+// read makes target the last commit, but only once all of it has been read.
+func (r *Repo) read(ctx context.Context, s store, target plumbing.Hash) error {
+	commit, err := s.commit(target)
+	if err != nil {
+		return err
+	}
+	if err := r.graph.load(ctx, s, commit.Hash); err != nil {
+		return err
+	}
+	root, err := readTree(ctx, s, commit.TreeHash, r.root)
+	if err != nil {
+		return err
+	}
+	r.target, r.root = target, root
+	r.last = Commit{Hash: commit.Hash.String(), FS: treeFS{root}, History: r.graph.history(commit.Hash)}
+	return nil
+}
+
+// Close removes the temporary cache, if there is one.
+func (r *Repo) Close() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.closed = true
+	return r.source.close()
+}
+
+// String is the URL without credentials.
+func (r *Repo) String() string { return r.name }
