@@ -22,6 +22,13 @@ type Cluster struct {
 	Paused bool
 	// Fencing allows two voters.
 	Fencing bool
+	// Protect forbids teardown. ProtectStated is false when that is only the default.
+	Protect       bool
+	ProtectStated bool
+	// Approve is the digest of the held actions that the plan releases.
+	Approve string
+	// Windows are the cluster's own, or else the fleet's. With none, any time will do.
+	Windows []Window
 
 	Network Network
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
@@ -106,6 +113,12 @@ type NodeSet struct {
 	// Retire names nodes that must go and stay gone.
 	Retire []string
 	Update UpdatePolicy
+	// MaxSurge and MaxUnavailable are how far a rollout of workers may go above
+	// and below Replicas. They are never both 0.
+	MaxSurge       int
+	MaxUnavailable int
+	// Repair is nil unless unready workers are to be replaced.
+	Repair *Repair
 	Ready  Readiness
 	// Until says when bootstrap ends. Other roles leave it empty.
 	Until   BootstrapEnd
@@ -121,6 +134,13 @@ const (
 	UpdateRolling  UpdatePolicy = "rolling"
 	UpdateOnCreate UpdatePolicy = "onCreate"
 )
+
+// Repair says when a worker that stays unready is replaced.
+type Repair struct {
+	After time.Duration
+	// MaxUnready is the most unready nodes with which repair goes on. 0 asks for the default.
+	MaxUnready int
+}
 
 // A BootstrapEnd is the signal that bootstrap has done its work.
 type BootstrapEnd string

@@ -15,7 +15,13 @@ type Fleet struct {
 	// Name marks all that the repository owns. It is empty when no valid plan gives one.
 	Name   string
 	Paused bool
-	Sites  map[string]*Site
+	// Prune allows the removal of clusters whose plan is gone.
+	Prune  bool
+	Budget Budget
+	// ConcurrentRollouts is the most clusters that roll at once.
+	ConcurrentRollouts int
+
+	Sites map[string]*Site
 	// Clusters holds the valid clusters, by name. Those of an invalid directory are left out.
 	Clusters []*Cluster
 	// Problems holds the errors and warnings of all directories, by file and line.
@@ -41,6 +47,16 @@ func (f *Fleet) Errors() []Problem {
 	return slices.DeleteFunc(slices.Clone(f.Problems), func(p Problem) bool { return p.Warning })
 }
 
+// A Budget is the most nodes that one change may delete without approval.
+type Budget struct {
+	// Cluster counts the nodes of one cluster.
+	Cluster int
+	// Set counts the nodes of one set, where they are over half of it.
+	Set int
+	// Fleet counts the nodes of all clusters.
+	Fleet int
+}
+
 // A Site is one OpenStack project or one hypervisor. Exactly one provider is set.
 type Site struct {
 	Name string
@@ -56,6 +72,8 @@ type OpenStackSite struct {
 	Cloud           string
 	Region          string
 	ExternalNetwork string
+	// ProjectID, when set, is the only project that the site may work in.
+	ProjectID string
 }
 
 // LibvirtSite says how to reach a hypervisor.

@@ -1,0 +1,126 @@
+// Package repo finds the plan directories of a repository and evaluates each,
+// noting all that an evaluation reads so that its result can be kept.
+package repo
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"sync"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const maxFileMiB = 16
+
+// An Op is a way to read a path.
+type Op byte
+
+// The ways to read.
+const (
+	opStat Op = iota
+	opRead
+	opList
+	// opListCUE lists only .cue files, so that a new sibling does not outdate a directory.
+	opListCUE
+)
+
+// A Read is one question to the repository.
+type Read struct {
+	Op   Op
+	Path string
+}
+
+// A Dependency is a read with the fingerprint of its answer.
+type Dependency struct {
+	Read
+	Sum [sha256.Size]byte
+}
+
+type answer struct {
+	data    []byte
+	info    fs.FileInfo
+	entries []fs.DirEntry
+	err     error
+	sum     [sha256.Size]byte
+}
+
+// A Snapshot asks a repository each question once, so all directories see the
+// same shared files even while they are being edited. It is safe for concurrent
+// use whether or not the file system is.
+type Snapshot struct {
+	fsys    fs.FS
+	mu      sync.Mutex
+	answers map[Read]*answer
+}
+
+// NewSnapshot returns a snapshot that has read nothing yet.
+func NewSnapshot(fsys fs.FS) *Snapshot {
+	return &Snapshot{fsys: fsys, answers: map[Read]*answer{}}
+}
+
+// Unchanged reports whether each read still gets the same answer.
+func (s *Snapshot) Unchanged(dependencies []Dependency) bool {
+	return !slices.ContainsFunc(dependencies, func(d Dependency) bool { return s.ask(d.Op, d.Path).sum != d.Sum })
+}
+
+func (s *Snapshot) ask(op Op, name string) *answer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.askLocked(op, name)
+}
+
+func (s *Snapshot) askLocked(op Op, name string) *answer {
+	if a, ok := s.answers[Read{op, name}]; ok {
+		return a
+	}
+	a := &answer{}
+	switch op {
+	case opStat:
+		a.info, a.err = fs.Stat(s.fsys, name)
+	case opRead:
+		a.data, a.err = s.readFile(name)
+	case opList:
+		a.entries, a.err = fs.ReadDir(s.fsys, name)
+	case opListCUE:
+		all := s.askLocked(opList, name)
+		a.err = all.err
+		for _, entry := range all.entries {
+			if !entry.IsDir() && path.Ext(entry.Name()) == ".cue" && !hidden(entry.Name()) {
+				a.entries = append(a.entries, entry)
+			}
+		}
+	}
+	hash := sha256.New()
+	fmt.Fprintln(hash, a.err, a.info != nil && a.info.IsDir())
+	for _, entry := range a.entries {
+		fmt.Fprintf(hash, "%q %s\n", entry.Name(), entry.Type())
+	}
+	hash.Write(a.data)
+	hash.Sum(a.sum[:0])
+	s.answers[Read{op, name}] = a
+	return a
+}
+
+func (s *Snapshot) readFile(name string) ([]byte, error) {
+	stat := s.askLocked(opStat, name)
+	switch {
+	case stat.err != nil:
+		return nil, stat.err
+	case !stat.info.Mode().IsRegular():
+		return nil, errors.New("not a regular file")
+	case stat.info.Size() > maxFileMiB<<20:
+		return nil, fmt.Errorf("larger than %d MiB", maxFileMiB)
+	}
+	data, err := fs.ReadFile(s.fsys, name)
+	if err == nil && path.Ext(name) == ".cue" {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	return data, err
+}
+
+func hidden(name string) bool { return name[0] == '.' }

@@ -1,0 +1,90 @@
+package schema
+
+import (
+	"context"
+	"path"
+	"reflect"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planctl/planctl/schema/internal/repo"
+)
+
+// A Loader reads sources into fleets. It evaluates a directory again only when
+// something that it read has changed, and returns the same *Cluster and *Site for
+// as long as they are equal. The zero value is ready, and safe for concurrent use.
+type Loader struct {
+	mu          sync.Mutex
+	evaluations map[job]*evaluation
+	last        Fleet
+}
+
+// Load reads the plans of a source. It never returns nil: faults are in Fleet.Problems.
+func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	source.Dir = path.Clean(source.Dir)
+	snapshot := repo.NewSnapshot(source.FS)
+	layout := snapshot.Scan(source.Dir)
+	evaluations, err := l.evaluateAll(ctx, snapshot, layout.Dirs, source.Prefix)
+	if err != nil {
+		fleet := emptyFleet()
+		fleet.Problems = []Problem{{Message: "the plans were not read to the end: " + err.Error()}}
+		return fleet
+	}
+	fleet := merge(source, layout, evaluations)
+	for i, cluster := range fleet.Clusters {
+		fleet.Clusters[i] = keepEqual(l.last.Cluster(cluster.Name), cluster)
+	}
+	for name, site := range fleet.Sites {
+		fleet.Sites[name] = keepEqual(l.last.Sites[name], site)
+	}
+	l.last = *fleet
+	return fleet
+}
+
+func keepEqual[T any](old, fresh *T) *T {
+	if reflect.DeepEqual(old, fresh) {
+		return old
+	}
+	return fresh
+}
+
+// evaluateAll returns an evaluation for each directory, and keeps just those for the next load.
+func (l *Loader) evaluateAll(ctx context.Context, snapshot *repo.Snapshot, dirs []*repo.Dir, prefix string) ([]*evaluation, error) {
+	cached := l.evaluations
+	evaluations := make([]*evaluation, len(dirs))
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		var group errgroup.Group
+		group.SetLimit(runtime.GOMAXPROCS(0))
+		for i, dir := range dirs {
+			job := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}
+			if old := cached[job]; old != nil && snapshot.Unchanged(old.Dependencies) {
+				evaluations[i] = old
+			} else if ctx.Err() == nil {
+				group.Go(func() error {
+					evaluations[i] = evaluate(snapshot, job)
+					return nil
+				})
+			}
+		}
+		_ = group.Wait() // Faults are in the evaluations.
+	}()
+	// CUE cannot be interrupted, so a cancelled load leaves what is running to end by itself.
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	l.evaluations = make(map[job]*evaluation, len(dirs))
+	for _, e := range evaluations {
+		l.evaluations[e.Job] = e
+	}
+	return evaluations, nil
+}

@@ -1,0 +1,111 @@
+package schema
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/schema/internal/fields"
+)
+
+// roles is in the order of Cluster.Sets.
+var roles = []string{string(RoleBootstrap), string(RoleLB), string(RoleEtcd), string(RoleCtlplane), string(RoleArbiter), string(RoleWorker)}
+
+func decodeCluster(dir *dirPlan, field *fields.Field) *Cluster {
+	checkName(field, field.Name)
+	cluster := &Cluster{
+		Name:     field.Name,
+		Site:     field.Get("site").Text(),
+		Position: dir.job.position(field.Position),
+		Absent:   field.Get("state").Text() == "absent",
+		Paused:   field.Get("paused").Bool(),
+	}
+	p := &clusterPlan{dir: dir, field: field, cluster: cluster, site: dir.findSite(field.Get("site"))}
+	for _, decode := range clusterTopics {
+		decode(p)
+	}
+	decodeSets(p)
+	assignVoters(p)
+	if p.mustBeComplete() {
+		for _, check := range clusterRules {
+			check(p)
+		}
+	}
+	cluster.Hash = hashCluster(p)
+	return cluster
+}
+
+// mustBeComplete is false for a cluster that is absent, or may be meant to be.
+func (p *clusterPlan) mustBeComplete() bool {
+	return !p.cluster.Absent && p.field.Get("state").Sound()
+}
+
+// findSite returns the site that a field names, or reports that there is none.
+func (dir *dirPlan) findSite(name *fields.Field) *Site {
+	site := dir.sites[name.Text()]
+	switch {
+	case site != nil || !dir.root.Get("site").Sound():
+	case len(dir.sites) == 0:
+		name.Errorf("no site is defined; write site: %q: openstack: {...} here or in a parent folder", name.Text())
+	default:
+		name.Errorf("no site %q is defined here or in a parent folder; %s", name.Text(), choices(name.Text(), slices.Sorted(maps.Keys(dir.sites))))
+	}
+	return site
+}
+
+func decodeSets(p *clusterPlan) {
+	for _, field := range p.field.Get("nodes").Items() {
+		checkName(field, field.Name)
+		set := &NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int()}
+		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
+	}
+	slices.SortFunc(p.sets, func(a, b *setPlan) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(roles, string(a.set.Role)), slices.Index(roles, string(b.set.Role))),
+			strings.Compare(a.set.Name, b.set.Name))
+	})
+	for _, set := range p.sets {
+		p.cluster.Sets = append(p.cluster.Sets, set.set)
+		for _, decode := range setTopics {
+			decode(set)
+		}
+	}
+}
+
+// decodeRole returns "" for a set whose role is in doubt.
+func decodeRole(set *fields.Field) Role {
+	field := set.Get("role")
+	switch role := field.Text(); {
+	case slices.Contains(roles, set.Name):
+		if field.Stated() && role != set.Name {
+			field.Errorf("a set named %s has that role; remove the field or rename the set", set.Name)
+		}
+		return Role(set.Name)
+	case Role(role) == RoleBootstrap:
+		field.Errorf("only the set named bootstrap has this role; rename the set")
+	case field.Stated():
+		return Role(role)
+	case fields.Nearest(set.Name, roles) != "":
+		set.Errorf("is not named after a role, and states none; %s", choices(set.Name, roles))
+	default:
+		field.Errorf("is missing, as the set is not named after a role; %s", choices("", roles[1:]))
+	}
+	return ""
+}
+
+// hashCluster covers what is declared and never a default, so that it outlasts an upgrade.
+func hashCluster(p *clusterPlan) string {
+	declared := []any{p.dir.fleet.Name, p.field.Digest("approve", "paused")}
+	for _, set := range p.cluster.Sets {
+		// An input may stand for the content of a file, of which the plan has only the name.
+		for _, input := range set.Machine.Inputs {
+			if input.Value != Undeclared {
+				declared = append(declared, set.Name, input)
+			}
+		}
+	}
+	return fmt.Sprintf("%x", sha256.Sum256([]byte(encode(declared...))))
+}

@@ -1,0 +1,21 @@
+package schema
+
+#Fleet: {
+	// Remove the clusters whose plan is gone.
+	prune?: *false | bool
+	// The most nodes that one change may delete without approval.
+	budget?: {
+		cluster?: *10 | int & >=0 @want(a whole number from 0 up)
+		set?:     *5 | int & >=0  @want(a whole number from 0 up)
+		fleet?:   *30 | int & >=0 @want(a whole number from 0 up)
+	}
+	// The most clusters that roll at once.
+	concurrentRollouts?: *1 | int & >=1 @want(a whole number from 1 up)
+}
+
+#Cluster: {
+	// Forbid teardown until a synced plan lifts it.
+	protect?: bool
+	// The digest of the held actions to release.
+	approve?: string @want(the digest that diff prints, in double quotes)
+}

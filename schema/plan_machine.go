@@ -1,0 +1,140 @@
+package schema
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/planctl/planctl/schema/internal/fields"
+)
+
+// The size of an arbiter whose own set states none.
+const (
+	arbiterCPUs      = 2
+	arbiterMemoryMiB = 8192
+)
+
+// A machineField is a field of #Machine. Its decode is called with the field that
+// the set states or inherits, if any. It fills the set's Machine, and returns the
+// Input's value, made with shown or hashed.
+type machineField struct {
+	name   string
+	decode func(p *setPlan, field *fields.Field) string
+}
+
+func decodeMachine(p *setPlan) {
+	machine := &p.set.Machine
+	for _, known := range machineFields {
+		input := Input{Field: known.name, Value: Undeclared}
+		if field := p.inherit(known.name); field != nil {
+			input.Value = known.decode(p, field)
+		}
+		machine.Inputs = append(machine.Inputs, input)
+	}
+	if p.set.Role == RoleArbiter && machine.Flavor == "" {
+		if machine.CPUs == 0 {
+			machine.CPUs = arbiterCPUs
+		}
+		if machine.MemoryMiB == 0 {
+			machine.MemoryMiB = arbiterMemoryMiB
+		}
+	}
+	// What bootstrap lacks, ctlplane lacks too, and is blamed for.
+	if p.parent.mustBeComplete() && p.set.Role != RoleBootstrap || p.field.Get("diskGiB").Stated() {
+		checkMachine(p)
+	}
+}
+
+// inherit returns the machine field that applies to the set, or nil.
+func (p *setPlan) inherit(name string) *fields.Field {
+	layers := []*fields.Field{p.field, p.parent.field.Get("machine")}
+	if p.set.Role == RoleBootstrap {
+		layers = slices.Insert(layers, 1, p.parent.field.Get("nodes").Get("ctlplane"))
+	}
+	if p.set.Role == RoleArbiter && (name == "flavor" || name == "cpus" || name == "memoryMiB") {
+		layers = layers[:1]
+	}
+	for _, layer := range layers {
+		if field := layer.Get(name); field.Stated() {
+			return field
+		}
+		// A flavor would win over the sizes, so it is not inherited past them.
+		if name == "flavor" && (layer.Get("cpus").Stated() || layer.Get("memoryMiB").Stated() || layer.Get("diskGiB").Stated()) {
+			return nil
+		}
+	}
+	return nil
+}
+
+func checkMachine(p *setPlan) {
+	if !p.parent.mustBeComplete() {
+		return
+	}
+	// Where the cluster's machine lacks something, all its sets give the same message, shown once.
+	shared := p.parent.field.Get("machine")
+	if p.inherit("image") == nil {
+		shared.Get("image").Errorf("is missing; state it here or in every set")
+	}
+	switch {
+	case p.set.Role == RoleArbiter || p.inherit("flavor") != nil || p.inherit("cpus") != nil || p.inherit("memoryMiB") != nil:
+	case p.field.Get("diskGiB").Stated() && shared.Get("flavor").Stated():
+		p.field.Get("diskGiB").Errorf("a set's sizes replace the flavor that it would inherit; add cpus and memoryMiB or a flavor, or use rootVolume")
+	default:
+		shared.Get("flavor").Errorf("is missing; state a flavor, or cpus and memoryMiB, here or in every set")
+	}
+}
+
+// plainInput matches what is safe to show. A URL is not, as it may hold a token.
+var plainInput = regexp.MustCompile(`^[\w .,+=/-]{1,100}$`)
+
+// shown returns an Input's value for canonical text that is public.
+func (p *setPlan) shown(text string) string {
+	if plainInput.MatchString(text) {
+		return text
+	}
+	return p.hashed(text)
+}
+
+// hashed returns an Input's value for canonical text that is long or secret. The
+// salt keeps equal secrets in two clusters from being recognised.
+func (p *setPlan) hashed(text string) string {
+	sum := sha256.Sum256([]byte(p.parent.dir.fleet.Name + "\x00" + p.parent.cluster.Name + "\x00" + text))
+	return fmt.Sprintf("sha256:%x", sum[:8])
+}
+
+func decodeImage(p *setPlan, field *fields.Field) string {
+	p.set.Machine.Image = field.Text()
+	return p.shown(field.Text())
+}
+
+func decodeFlavor(p *setPlan, field *fields.Field) string {
+	p.set.Machine.Flavor = field.Text()
+	return p.shown(field.Text())
+}
+
+func decodeCPUs(p *setPlan, field *fields.Field) string {
+	p.set.Machine.CPUs = field.Int()
+	return strconv.Itoa(field.Int())
+}
+
+func decodeMemory(p *setPlan, field *fields.Field) string {
+	p.set.Machine.MemoryMiB = field.Int()
+	return strconv.Itoa(field.Int())
+}
+
+func decodeDisk(p *setPlan, field *fields.Field) string {
+	p.set.Machine.DiskGiB = field.Int()
+	return strconv.Itoa(field.Int())
+}
+
+func decodeRootVolume(p *setPlan, field *fields.Field) string {
+	volume := &RootVolume{SizeGiB: field.Get("sizeGiB").Int(), Type: field.Get("type").Text()}
+	p.set.Machine.RootVolume = volume
+	text := strconv.Itoa(volume.SizeGiB) + " GiB"
+	if volume.Type != "" {
+		text += ", type " + volume.Type
+	}
+	return p.shown(text)
+}

@@ -1,0 +1,15 @@
+package schema
+
+import "github.com/planctl/planctl/schema/internal/fields"
+
+func decodeOpenStack(field *fields.Field, site *Site) {
+	if field = field.Get("openstack"); !field.Stated() {
+		return
+	}
+	site.OpenStack = &OpenStackSite{
+		Cloud:           field.Get("cloud").Text(),
+		Region:          field.Get("region").Text(),
+		ExternalNetwork: field.Get("externalNetwork").Text(),
+		ProjectID:       field.Get("projectID").Text(),
+	}
+}

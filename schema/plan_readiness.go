@@ -1,0 +1,29 @@
+package schema
+
+import "github.com/planctl/planctl/schema/internal/fields"
+
+func decodeReadiness(p *setPlan) {
+	// The cluster's is decoded even where the set has its own, so that its faults are found.
+	p.set.Ready = readinessOf(p.parent.field.Get("ready"))
+	if own := p.field.Get("ready"); own.Stated() {
+		p.set.Ready = readinessOf(own)
+	}
+}
+
+func readinessOf(field *fields.Field) Readiness {
+	ready := Readiness{Check: CheckRunning, Stated: field.Stated(), Timeout: field.Get("timeout").Duration()}
+	if !field.IsStruct() {
+		return ready
+	}
+	exactlyOne(field, "tcp", "http")
+	ready.Check = CheckTCP
+	ready.Probe = Probe{Port: field.Get("tcp").Int(), Floating: field.Get("address").Text() == "floating"}
+	if http := field.Get("http"); http.Stated() {
+		ready.Check = CheckHTTP
+		ready.Probe.Port = http.Get("port").Int()
+		ready.Probe.Path = http.Get("path").Text()
+		ready.Probe.HTTPS = http.Get("scheme").Text() == "https"
+		ready.Probe.Insecure = http.Get("insecure").Bool()
+	}
+	return ready
+}

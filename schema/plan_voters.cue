@@ -1,0 +1,6 @@
+package schema
+
+#Cluster: {
+	// Allows two voters, for a cluster that fences a failed node itself.
+	fencing?: *false | bool
+}
