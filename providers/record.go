@@ -37,10 +37,53 @@ type Facts struct {
 	BootstrapEnded bool `json:"bootstrapEnded,omitempty"`
 	// Voters names the nodes that make up etcd.
 	Voters []string `json:"voters,omitempty"`
-	// Formed is set once all voters have been ready together.
+	// Unborn names the voters whose VM has never been seen up. They hold no data, so
+	// they may be created again and again.
+	Unborn []string `json:"unborn,omitempty"`
+	// Formed is set once a majority of the voters have been ready together.
 	Formed bool `json:"formed,omitempty"`
+	// VoterChange is stored before its first write, and cleared after its last.
+	VoterChange *VoterChange `json:"voterChange,omitempty"`
 	// Attempts counts the objects that failed to come up.
 	Attempts []Attempt `json:"attempts,omitempty"`
+
+	// Protected forbids teardown, whatever becomes of the plan.
+	Protected bool `json:"protected,omitempty"`
+	// Rolling is set while the cluster has one of the fleet's turns to roll.
+	Rolling bool `json:"rolling,omitempty"`
+	// TearingDown is set before the first delete of a teardown.
+	TearingDown bool `json:"tearingDown,omitempty"`
+	// OverBudget is the hash of a plan whose deletes exceeded the fleet's budget. It keeps
+	// them held when the other clusters' deletes have been approved and done.
+	OverBudget string `json:"overBudget,omitempty"`
+	// Approval is kept until its work is done or the plan changes.
+	Approval *Approval `json:"approval,omitempty"`
+	// Approvals counts those accepted. It is part of every digest, so each works once.
+	Approvals int `json:"approvals,omitempty"`
+}
+
+// A VoterChange is the one change of a voter that is under way.
+type VoterChange struct {
+	Op   VoterOp `json:"op"`
+	Node string  `json:"node"`
+}
+
+// A VoterOp is a kind of change to a voter. A replacement is an addition and a removal.
+type VoterOp string
+
+// The operations.
+const (
+	AddVoter    VoterOp = "add"
+	RemoveVoter VoterOp = "remove"
+	ResizeVoter VoterOp = "resize"
+)
+
+// An Approval is a person's leave for some held steps.
+type Approval struct {
+	// Plan is the hash of the cluster's plan when it was given.
+	Plan string `json:"plan"`
+	// Steps holds a short hash of each step, sorted.
+	Steps []string `json:"steps"`
 }
 
 // An Attempt counts the failures of one resource under one plan.

@@ -22,6 +22,10 @@ type Options struct {
 	Holder string
 	// Interval is how often Serve looks for drift.
 	Interval time.Duration
+	// Approve holds digests of held actions to release, separated by commas.
+	Approve string
+	// Refetch is called when a record names a commit that the revision lacks.
+	Refetch func()
 	// Log gets each write and each error, once.
 	Log *slog.Logger
 	// OnWrite and OnPass are called as work ends, from any goroutine, and must not block.
@@ -34,6 +38,13 @@ type Revision struct {
 	Fleet *schema.Fleet
 	// Commit is the Git commit that the plans came from, if any.
 	Commit string
+	// History is that commit's ancestry. It is nil for plans outside Git.
+	History History
+}
+
+// A History tells whether a commit is a revision's own or one of its ancestors.
+type History interface {
+	Contains(commit string) bool
 }
 
 // An Engine reconciles one fleet. One of Diff, Sync and Serve runs at a time.
