@@ -1,0 +1,209 @@
+// Package api sends requests to the services of one OpenStack project. It owns the
+// token, timeouts, retries, paging and the wording of errors, and knows no resource.
+package api
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+)
+
+const (
+	requestTimeout = time.Minute
+	// maxReads bounds the tries of a GET that gets no answer or a 5xx.
+	maxReads = 3
+	// maxThrottled bounds the tries of any request that gets a 429, and maxWait the pause before each.
+	maxThrottled = 5
+	maxWait      = 30 * time.Second
+)
+
+// Config says how to reach a project.
+type Config struct {
+	// Credentials is called for each login, so that a rotated password is picked up.
+	Credentials func() (gophercloud.AuthOptions, error)
+	// Source tells a person where the credentials are: `cloud "lab" in clouds.yaml`.
+	Source   string
+	Endpoint gophercloud.EndpointOpts
+	// Project, if set, is the only project that a token may be for.
+	Project   string
+	Transport http.RoundTripper
+	OnRequest func(service string, status int, took time.Duration)
+}
+
+// A Client is safe for concurrent use. It logs in at its first request.
+type Client struct {
+	config Config
+	// turn guards session. It is a channel so that waiting for it can be cancelled.
+	turn    chan struct{}
+	session *Session
+	// clocks holds the time of the last Date header, by Service.
+	clocks sync.Map
+}
+
+// New returns a client without using the network.
+func New(config Config) *Client {
+	return &Client{config: config, turn: make(chan struct{}, 1)}
+}
+
+// A Request is one call to a service.
+type Request struct {
+	Method string
+	URL    URL
+	// Body is sent as JSON.
+	Body any
+	// Data is sent as it is, in place of Body.
+	Data []byte
+	// Reply, if set, receives the JSON of the answer.
+	Reply any
+}
+
+// Get reads a URL into reply.
+func (c *Client) Get(ctx context.Context, at URL, reply any) error {
+	return c.Do(ctx, Request{Method: http.MethodGet, URL: at, Reply: reply})
+}
+
+// Post sends body to a URL. The reply may be nil.
+func (c *Client) Post(ctx context.Context, at URL, body, reply any) error {
+	return c.Do(ctx, Request{Method: http.MethodPost, URL: at, Body: body, Reply: reply})
+}
+
+// Put sends body to a URL.
+func (c *Client) Put(ctx context.Context, at URL, body any) error {
+	return c.Do(ctx, Request{Method: http.MethodPut, URL: at, Body: body})
+}
+
+// Delete removes what is at a URL, and reports whether it was absent already.
+func (c *Client) Delete(ctx context.Context, at URL) (absent bool, err error) {
+	err = c.Do(ctx, Request{Method: http.MethodDelete, URL: at})
+	if Status(err) == http.StatusNotFound {
+		return true, nil
+	}
+	return false, err
+}
+
+// Do sends a request. A write is sent again only after a 401 or a 429, which prove
+// that it had no effect.
+func (c *Client) Do(ctx context.Context, request Request) error {
+	session, err := c.Session(ctx)
+	if err != nil {
+		return err
+	}
+	send := func() error {
+		return persist(ctx, request.Method == http.MethodGet, func() error { return c.send(ctx, session, request) })
+	}
+	if err = send(); Status(err) != http.StatusUnauthorized {
+		return err
+	}
+	if session, err = c.renew(ctx, session); err != nil {
+		return err
+	}
+	return send()
+}
+
+// Clock returns the time that a service told in its last answer, or zero.
+func (c *Client) Clock(service Service) time.Time {
+	value, _ := c.clocks.Load(service)
+	now, _ := value.(time.Time)
+	return now
+}
+
+// persist calls try until it succeeds, or fails in a way that another call cannot mend.
+func persist(ctx context.Context, harmless bool, try func() error) error {
+	for tries := 1; ; tries++ {
+		err := try()
+		failure, ok := errors.AsType[*Error](err)
+		if !ok {
+			return err
+		}
+		wait := 100 * time.Millisecond << tries
+		switch {
+		case failure.Status == http.StatusTooManyRequests && tries < maxThrottled && failure.retryAfter <= maxWait:
+			wait = max(wait, failure.retryAfter)
+		case harmless && failure.passing() && tries < maxReads:
+		default:
+			return err
+		}
+		select {
+		case <-time.After(wait + rand.N(wait/4)):
+		case <-ctx.Done():
+			return err
+		}
+	}
+}
+
+func (c *Client) send(ctx context.Context, session *Session, request Request) error {
+	service := request.URL.Service
+	base, found := session.endpoints[service]
+	if !found {
+		return Refusal("%s", session.Lacks(service))
+	}
+	options := &gophercloud.RequestOpts{
+		JSONBody: request.Body, KeepResponseBody: true, MoreHeaders: service.headers(),
+		OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent},
+	}
+	if request.Data != nil {
+		options.RawBody = bytes.NewReader(request.Data)
+		options.MoreHeaders["Content-Type"] = "application/octet-stream"
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	response, err := session.client.Request(context.WithValue(ctx, serviceKey{}, service), request.Method, base+request.URL.String(), options)
+	if err != nil {
+		return explain(service, base, err, session.client.Token())
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil {
+		return explain(service, base, err)
+	}
+	if request.Reply != nil && json.Unmarshal(body, request.Reply) != nil {
+		return unexpected(service)
+	}
+	return nil
+}
+
+type serviceKey struct{}
+
+// meter is the transport under gophercloud: it reports each request and reads the cloud's clock.
+type meter struct{ *Client }
+
+func (m meter) RoundTrip(request *http.Request) (*http.Response, error) {
+	service, _ := request.Context().Value(serviceKey{}).(Service)
+	start, status := time.Now(), 0
+	response, err := m.config.Transport.RoundTrip(request)
+	if err == nil {
+		status = response.StatusCode
+		if now, err := http.ParseTime(response.Header.Get("Date")); err == nil {
+			m.clocks.Store(service, now)
+		}
+	}
+	if m.config.OnRequest != nil {
+		m.config.OnRequest(service.Type, status, time.Since(start))
+	}
+	return response, err
+}
+
+// retryAfter reads a Retry-After header, which holds seconds or a date.
+func retryAfter(header http.Header) time.Duration {
+	value := header.Get("Retry-After")
+	if seconds, err := strconv.ParseInt(value, 10, 32); err == nil {
+		return time.Duration(seconds) * time.Second
+	}
+	until, err := http.ParseTime(value)
+	if err != nil {
+		return 0
+	}
+	if now, err := http.ParseTime(header.Get("Date")); err == nil {
+		return until.Sub(now)
+	}
+	return time.Until(until)
+}

@@ -1,0 +1,132 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"html"
+	"net"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/gophercloud/gophercloud/v2"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// An Error is a failed request, in one sentence that holds no secret. It keeps no part
+// of the cloud's answer beyond that sentence.
+type Error struct {
+	// Status is the HTTP status, or 0 without an answer.
+	Status     int
+	text       string
+	cause      error
+	refused    bool
+	retryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.text }
+func (e *Error) Unwrap() error { return e.cause }
+
+// Is matches providers.ErrRefused when the request certainly had no effect.
+func (e *Error) Is(target error) bool { return e.refused && target == providers.ErrRefused }
+
+// passing reports whether the same request may well succeed a moment later.
+func (e *Error) passing() bool {
+	return e.Status >= 500 || e.Status == 0 && !errors.Is(e.cause, context.DeadlineExceeded) && !errors.Is(e.cause, context.Canceled)
+}
+
+// Status returns the HTTP status behind an error, or 0.
+func Status(err error) int {
+	if failure, ok := errors.AsType[*Error](err); ok {
+		return failure.Status
+	}
+	return 0
+}
+
+// Refusal returns the error of a write that was never sent.
+func Refusal(format string, args ...any) error {
+	return &Error{text: fmt.Sprintf(format, args...), refused: true}
+}
+
+func unexpected(service Service) error {
+	return &Error{text: service.Name + " sent an answer that planctl cannot read"}
+}
+
+// explain turns an error of gophercloud, which quotes whole bodies, into an Error.
+func explain(service Service, endpoint string, err error, secrets ...string) error {
+	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
+		text := message(answer.Body)
+		for _, secret := range secrets {
+			if secret != "" {
+				text = strings.ReplaceAll(text, secret, hidden)
+			}
+		}
+		if service == Nova && answer.Actual == http.StatusNotAcceptable {
+			text = "planctl needs microversion " + Microversion + " (OpenStack Stein) or later"
+		}
+		return &Error{
+			Status:     answer.Actual,
+			text:       fmt.Sprintf("%s answered %d: %s", service.Name, answer.Actual, cmp.Or(Sentence(text), http.StatusText(answer.Actual))),
+			refused:    answer.Actual >= 400 && answer.Actual < 500,
+			retryAfter: retryAfter(answer.ResponseHeader),
+		}
+	}
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err
+	}
+	if address, parseErr := url.Parse(endpoint); parseErr == nil {
+		endpoint = address.Host
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+		return &Error{text: fmt.Sprintf("cannot reach %s at %s (%v)", service.Name, endpoint, failure.Err), cause: err, refused: true}
+	}
+	reason := Sentence(err.Error())
+	if errors.Is(err, context.DeadlineExceeded) {
+		reason = "timed out"
+	}
+	return &Error{text: fmt.Sprintf("no answer from %s at %s (%s)", service.Name, endpoint, reason), cause: err}
+}
+
+var markup = regexp.MustCompile(`(?s)<head>.*</head>|<h1>.*</h1>|<[^>]*>`)
+
+// message finds the cloud's own words in the body of an error. Nova, Neutron, Cinder and
+// Keystone wrap them in an object whose name varies; Glance and proxies send HTML.
+func message(body []byte) string {
+	type fault struct{ Message, Faultstring string }
+	var outer fault
+	var members map[string]json.RawMessage
+	text := string(body)
+	if json.Unmarshal(body, &members) == nil && json.Unmarshal(body, &outer) == nil {
+		text = cmp.Or(outer.Message, outer.Faultstring)
+		for _, member := range members {
+			var inner fault
+			if json.Unmarshal(member, &inner) == nil {
+				text = cmp.Or(text, inner.Message)
+			}
+		}
+	}
+	return html.UnescapeString(markup.ReplaceAllString(text, " "))
+}
+
+const (
+	hidden      = "(hidden)"
+	maxSentence = 300
+)
+
+// echo matches user data that Nova repeats, and any other long run of base64.
+var echo = regexp.MustCompile(`(user_data\W+)Value: .*|[A-Za-z0-9+/=]{60,}`)
+
+// Sentence makes text from the cloud fit to show: one short line without user data.
+func Sentence(text string) string {
+	text = echo.ReplaceAllString(strings.Join(strings.Fields(text), " "), "${1}"+hidden)
+	if letters := []rune(text); len(letters) > maxSentence {
+		return string(letters[:maxSentence]) + "…"
+	}
+	return strings.TrimSuffix(text, ".")
+}

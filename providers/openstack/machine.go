@@ -1,0 +1,122 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+// A size is what a flavor gives, or a machine asks for.
+type size struct {
+	CPUs      int `json:"vcpus"`
+	MemoryMiB int `json:"ram"`
+	DiskGiB   int `json:"disk"`
+}
+
+func (s size) holds(other size) bool {
+	return s.CPUs >= other.CPUs && s.MemoryMiB >= other.MemoryMiB && s.DiskGiB >= other.DiskGiB
+}
+
+func (s size) String() string {
+	return fmt.Sprintf("%d CPUs, %d MiB, %d GiB of disk", s.CPUs, s.MemoryMiB, s.DiskGiB)
+}
+
+type flavor struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	size
+}
+
+func (f flavor) id() string    { return f.ID }
+func (f flavor) label() string { return f.Name }
+
+// listFlavors keeps the flavors smallest first.
+func (s *survey) listFlavors(ctx context.Context) (err error) {
+	s.flavors, err = api.List[flavor](ctx, s.client, api.Nova.At("flavors", "detail"), "flavors")
+	slices.SortFunc(s.flavors, func(a, b flavor) int {
+		return cmp.Or(cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(a.MemoryMiB, b.MemoryMiB), cmp.Compare(a.DiskGiB, b.DiskGiB),
+			cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
+	return err
+}
+
+// A machine is a plan's machine in the cloud's terms. Its faults name no node or set,
+// so that one mistake reads the same wherever it shows.
+type machine struct {
+	image                   image
+	flavor                  flavor
+	imageFault, flavorFault string
+}
+
+func (m machine) fault() string { return cmp.Or(m.imageFault, m.flavorFault) }
+
+// machineOf resolves each set's machine once.
+func (x *expansion) machineOf(set *schema.NodeSet) machine {
+	m, done := x.machines[set]
+	if !done {
+		m = x.resolve(set.Machine)
+		x.machines[set] = m
+	}
+	return m
+}
+
+func (inv *inventory) resolve(plan schema.Machine) (m machine) {
+	m.image, m.imageFault = inv.images.named(plan.Image)
+	least := size{MemoryMiB: m.image.MinRAM}
+	if root := plan.RootVolume; root == nil {
+		least.DiskGiB = m.image.diskGiB()
+	} else if root.SizeGiB < m.image.diskGiB() {
+		m.imageFault = fmt.Sprintf("image %q needs %d GiB, and the root volume has %d: raise rootVolume.sizeGiB",
+			plan.Image, m.image.diskGiB(), root.SizeGiB)
+	}
+	if plan.Flavor == "" {
+		m.flavor, m.flavorFault = inv.smallestFlavor(plan, least)
+		return m
+	}
+	m.flavor, m.flavorFault = choose("flavor", plan.Flavor, inv.flavors)
+	if m.flavor.DiskGiB == 0 {
+		least.DiskGiB = 0 // such a flavor makes the disk as large as the image
+	}
+	if m.flavorFault == "" && !m.flavor.holds(least) {
+		m.flavorFault = fmt.Sprintf("image %q needs %d MiB and %d GiB of disk, more than flavor %q has: use one of %s",
+			plan.Image, least.MemoryMiB, least.DiskGiB, plan.Flavor, inv.flavorsThatHold(least))
+	}
+	return m
+}
+
+// askedSize returns the size that a plan asks of a flavor. With a root volume, the flavor's disk is unused.
+func askedSize(plan schema.Machine) size {
+	asked := size{plan.CPUs, plan.MemoryMiB, plan.DiskGiB}
+	if plan.RootVolume != nil {
+		asked.DiskGiB = 0
+	}
+	return asked
+}
+
+func (inv *inventory) smallestFlavor(plan schema.Machine, least size) (flavor, string) {
+	asked := askedSize(plan)
+	asked.MemoryMiB, asked.DiskGiB = max(asked.MemoryMiB, least.MemoryMiB), max(asked.DiskGiB, least.DiskGiB)
+	var all []string
+	for _, f := range inv.flavors {
+		if f.holds(asked) {
+			return f, ""
+		}
+		all = append(all, fmt.Sprintf("%s (%s)", f.Name, f.size))
+	}
+	const largest = 3
+	return flavor{}, fmt.Sprintf("no flavor has %s: the largest are %s", asked, some(all[max(len(all)-largest, 0):]))
+}
+
+func (inv *inventory) flavorsThatHold(least size) string {
+	var names []string
+	for _, f := range inv.flavors {
+		if f.holds(least) {
+			names = append(names, f.Name)
+		}
+	}
+	return some(names)
+}

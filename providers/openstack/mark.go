@@ -1,0 +1,107 @@
+package openstack
+
+import (
+	"cmp"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A mark is one line, in a description or under the metadata key "planctl":
+//
+//	planctl/1 fleet=acme cluster=edge set=worker node=edge-worker-0 suffix=-root
+//
+// The key's name is the node's, or else the cluster's, plus any suffix; a name that begins
+// with neither is given whole, as name=. Every later format must keep the first three
+// words, so that this release can tell which clusters to leave alone.
+const (
+	markPrefix = "planctl/"
+	// maxMark is the length of a description, and of a metadata value.
+	maxMark = 255
+
+	markKey     = "planctl"
+	roleKey     = "planctl:role"
+	inputPrefix = "planctl:input:"
+)
+
+// A mark is a parsed line.
+type mark struct {
+	providers.Mark
+	// format is 0 when the version is not a number.
+	format int
+	name   string
+}
+
+// markText returns the line that marks a resource.
+func markText(resource providers.Resource) string {
+	m := resource.Mark
+	words := []string{markPrefix + strconv.Itoa(providers.FormatVersion)}
+	add := func(name, value string) {
+		if value != "" {
+			words = append(words, name+"="+url.QueryEscape(value))
+		}
+	}
+	add("fleet", m.Fleet)
+	add("cluster", m.Cluster)
+	add("set", m.Set)
+	add("node", m.Node)
+	if suffix, ok := strings.CutPrefix(resource.Name, cmp.Or(m.Node, m.Cluster)); ok {
+		add("suffix", suffix)
+	} else {
+		add("name", resource.Name)
+	}
+	return strings.Join(words, " ")
+}
+
+// parseMark reads a line. Words that it does not know, such as a person's note, are skipped.
+func parseMark(text string) (m mark, ok bool) {
+	rest, ok := strings.CutPrefix(strings.TrimSpace(text), markPrefix)
+	words := strings.Fields(rest)
+	if !ok || len(words) == 0 {
+		return mark{}, false
+	}
+	m.format, _ = strconv.Atoi(words[0])
+	var suffix string
+	values := map[string]*string{"fleet": &m.Fleet, "cluster": &m.Cluster, "set": &m.Set, "node": &m.Node, "name": &m.name, "suffix": &suffix}
+	for _, word := range words[1:] {
+		name, value, _ := strings.Cut(word, "=")
+		if target := values[name]; target != nil && *target == "" {
+			*target, _ = url.QueryUnescape(value)
+		}
+	}
+	m.name = cmp.Or(m.name, cmp.Or(m.Node, m.Cluster)+suffix)
+	return m, m.Fleet != "" && m.Cluster != ""
+}
+
+func (m mark) readable() bool { return m.format >= 1 && m.format <= providers.FormatVersion }
+
+// metadata is the free-form properties of a server or a volume.
+type metadata map[string]string
+
+// markMetadata returns the metadata that marks a resource, with a VM's role and inputs.
+func markMetadata(resource providers.Resource) metadata {
+	items := metadata{markKey: markText(resource)}
+	if resource.Mark.Role != "" {
+		items[roleKey] = string(resource.Mark.Role)
+	}
+	for _, input := range resource.Mark.Inputs {
+		items[inputPrefix+input.Field] = input.Value
+	}
+	return items
+}
+
+// inputs returns the inputs, by field name.
+func (m metadata) inputs() []schema.Input {
+	var inputs []schema.Input
+	for key, value := range m {
+		if field, ok := strings.CutPrefix(key, inputPrefix); ok {
+			inputs = append(inputs, schema.Input{Field: field, Value: value})
+		}
+	}
+	slices.SortFunc(inputs, func(a, b schema.Input) int { return strings.Compare(a.Field, b.Field) })
+	return inputs
+}

@@ -1,0 +1,174 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"fmt"
+	"net/http"
+
+	"github.com/planctl/planctl/internal/ignition"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+// maxUserData is the most that Nova takes, in base64.
+const maxUserData = 65535
+
+func nodeKey(node string) providers.Key { return providers.Key{Kind: providers.KindNode, Name: node} }
+
+type nodeKind struct{ always }
+
+type serverSpec struct {
+	Flavor flavor
+	// ImageID is empty when the server boots from its first volume.
+	ImageID string
+	// Ports and Volumes are attached in this order.
+	Ports   []ref
+	Volumes []attachment
+	// Group is the server group, if any, and Zone the availability zone.
+	Group    ref
+	Zone     string
+	Ignition ignition.Node
+	// Plan is the hash of the cluster's plan, under which the tries of a resize are counted.
+	Plan string
+}
+
+// An attachment is a volume that a server has from birth.
+type attachment struct {
+	Volume ref
+	Boot   bool
+	// Keep lets the volume outlive the server.
+	Keep bool
+}
+
+func (*serverSpec) Kind() providers.Kind        { return providers.KindNode }
+func (nodeKind) name() providers.Kind           { return providers.KindNode }
+func (nodeKind) url(o providers.Object) api.URL { return api.Nova.At("servers", o.ID) }
+
+func (l *servers) expand(x *expansion) {
+	configFaults := map[*schema.NodeSet]string{}
+	for _, node := range x.Intents {
+		plan, m := node.Set.Machine, x.machineOf(node.Set)
+		spec := &serverSpec{
+			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.Hash,
+			Ignition: ignition.Node{HostName: node.Name, SSHKeys: plan.SSHKeys},
+		}
+		r := x.add(providers.Resource{
+			Key: nodeKey(node.Name), Mark: x.NodeMark(node), Spec: spec, Fault: m.fault(),
+			Summary: cmp.Or(m.flavor.Name, plan.Flavor, "no flavor") + ", " + plan.Image,
+			Cost: []providers.Amount{
+				{Quota: quotaInstances, N: 1}, {Quota: quotaCores, N: m.flavor.CPUs}, {Quota: quotaRAM, N: m.flavor.MemoryMiB},
+			},
+		})
+		r.Mark.Role, r.Mark.Inputs = node.Set.Role, plan.Inputs
+		spec.Ports = []ref{need(r, portKey(node.Name))}
+		for _, id := range l.byName[node.Name] {
+			if m, ours := x.marked(l.byID[id].Metadata[markKey]); !ours || m.Cluster != x.Cluster.Name {
+				x.notes = append(x.notes, fmt.Sprintf("server %s is also named %s but is not the cluster's, and is left alone", id, node.Name))
+			}
+		}
+		if _, built := x.existing[r.Key]; built {
+			continue
+		}
+		// Rendering is costly, so one new node stands for its set.
+		if _, tried := configFaults[node.Set]; !tried {
+			configFaults[node.Set] = ""
+			if _, err := spec.userData(); err != nil {
+				configFaults[node.Set] = err.Error()
+			}
+		}
+		r.Fault = cmp.Or(r.Fault, configFaults[node.Set])
+	}
+}
+
+func (s *serverSpec) userData() (string, error) {
+	config, err := s.Ignition.Render()
+	if err != nil {
+		return "", api.Refusal("%v", err)
+	}
+	if base64.StdEncoding.EncodedLen(len(config)) > maxUserData {
+		return "", api.Refusal("the Ignition config is over the %d bytes that Nova takes: shorten sshKeys", maxUserData/4*3)
+	}
+	return base64.StdEncoding.EncodeToString(config), nil
+}
+
+type serverBody struct {
+	Name     string         `json:"name"`
+	Flavor   string         `json:"flavorRef"`
+	Image    string         `json:"imageRef"`
+	Zone     string         `json:"availability_zone,omitempty"`
+	Metadata metadata       `json:"metadata"`
+	Tags     []string       `json:"tags"`
+	UserData string         `json:"user_data"`
+	Networks []serverPort   `json:"networks"`
+	Volumes  []serverVolume `json:"block_device_mapping_v2,omitempty"`
+}
+
+type serverPort struct {
+	Port string `json:"port"`
+}
+
+type serverVolume struct {
+	ID          string `json:"uuid"`
+	Source      string `json:"source_type"`
+	Destination string `json:"destination_type"`
+	BootIndex   int    `json:"boot_index"`
+	Delete      bool   `json:"delete_on_termination"`
+}
+
+type schedulerHints struct {
+	Group string `json:"group,omitempty"`
+}
+
+func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	spec := r.Spec.(*serverSpec)
+	userData, err := spec.userData()
+	if err != nil {
+		return providers.Object{}, err
+	}
+	body := serverBody{
+		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
+		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
+	}
+	for _, id := range idsOf(spec.Ports, needs) {
+		body.Networks = append(body.Networks, serverPort{id})
+	}
+	for _, a := range spec.Volumes {
+		volume := serverVolume{ID: a.Volume.in(needs), Source: "volume", Destination: "volume", BootIndex: -1, Delete: !a.Keep}
+		if a.Boot {
+			volume.BootIndex = 0
+		}
+		body.Volumes = append(body.Volumes, volume)
+	}
+	var reply struct{ Server struct{ ID string } }
+	err = c.Post(ctx, api.Nova.At("servers"), struct {
+		Server serverBody     `json:"server"`
+		Hints  schedulerHints `json:"os:scheduler_hints,omitzero"`
+	}{body, schedulerHints{spec.Group.in(needs)}}, &reply)
+	return providers.Object{ID: reply.Server.ID, Phase: providers.Building, Addresses: needs[portKey(r.Name)].Addresses}, err
+}
+
+func (k nodeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	s, found, err := api.Find[server](ctx, c, k.url(object), "server")
+	return found && s.Status != statusSoftDeleted && s.Status != statusDeleted, err
+}
+
+func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	if status, _ := object.Field(fieldStatus); status == statusSoftDeleted {
+		// Until Nova reclaims the server, it keeps its ports and volumes.
+		if err := act(ctx, c, object, "forceDelete", nil); api.Status(err) != http.StatusNotFound {
+			return false, err
+		}
+		return true, nil
+	}
+	absent, err := c.Delete(ctx, k.url(object))
+	// A server that is stuck in BUILD may answer 404 and yet stay in the list.
+	return absent && object.Phase != providers.Building, err
+}
+
+// act asks a server for one of Nova's actions.
+func act(ctx context.Context, c *api.Client, vm providers.Object, action string, arguments metadata) error {
+	return c.Post(ctx, api.Nova.At("servers", vm.ID, "action"), map[string]metadata{action: arguments}, nil)
+}

@@ -1,0 +1,165 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+)
+
+const (
+	kindPort providers.Kind = "port"
+
+	// fieldServer is the ID of the deleted server that a port still names.
+	fieldServer = "server"
+	releasePort = "release the port from its deleted server"
+)
+
+// portKey is the key of a node's port on the machine network.
+func portKey(node string) providers.Key { return providers.Key{Kind: kindPort, Name: node} }
+
+type portKind struct{ always }
+
+type port struct {
+	neutronItem
+	NetworkID   string `json:"network_id"`
+	DeviceID    string `json:"device_id"`
+	DeviceOwner string `json:"device_owner"`
+	FixedIPs    []struct {
+		SubnetID string     `json:"subnet_id"`
+		Address  netip.Addr `json:"ip_address"`
+	} `json:"fixed_ips"`
+	SecurityGroups []string `json:"security_groups"`
+}
+
+type portSpec struct {
+	Network ref
+	// SecurityGroups, if there are any, replace the project's default group.
+	SecurityGroups []ref
+}
+
+type ports struct{ byID table[port] }
+
+func (*portSpec) Kind() providers.Kind          { return kindPort }
+func (portKind) name() providers.Kind           { return kindPort }
+func (portKind) url(o providers.Object) api.URL { return api.Neutron.At("ports", o.ID) }
+
+func (portKind) list(ctx context.Context, s *survey) (listing, error) {
+	byID, err := listTable[port](ctx, s.client, api.Neutron.At("ports"), "ports")
+	return ports{byID}, err
+}
+
+// server returns the ID of the server that the port names, if any.
+func (p port) server() string {
+	if strings.HasPrefix(p.DeviceOwner, "compute:") {
+		return p.DeviceID
+	}
+	return ""
+}
+
+// addresses returns the port's addresses, IPv4 first.
+func (p port) addresses() []netip.Addr {
+	var addresses []netip.Addr
+	for _, ip := range p.FixedIPs {
+		addresses = append(addresses, ip.Address)
+	}
+	slices.SortFunc(addresses, netip.Addr.Compare)
+	return addresses
+}
+
+// primaries returns each node's port on the machine network. Of duplicates it takes one that is in use.
+func (l ports) primaries(inv *inventory) map[nodeName]port {
+	result := map[nodeName]port{}
+	for _, p := range l.byID {
+		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node && result[nodeOf(m.Mark)].DeviceID == "" {
+			result[nodeOf(m.Mark)] = p
+		}
+	}
+	return result
+}
+
+func (l ports) objects(inv *inventory) (all []observed) {
+	vms, nets := listingOf[*servers](inv), listingOf[networks](inv)
+	for _, p := range l.byID {
+		o, ours := p.claim(inv, kindPort)
+		if !ours {
+			continue
+		}
+		o.Addresses = p.addresses()
+		o.uses = append([]string{p.NetworkID}, p.SecurityGroups...)
+		for _, ip := range p.FixedIPs {
+			o.uses = append(o.uses, ip.SubnetID)
+		}
+		// A server that is building, or has failed, is not yet named by its port.
+		o.usedBy = append([]string{p.DeviceID}, vms.byNode[nodeOf(o.Mark)]...)
+		on := p.NetworkID
+		if m, ours := inv.marked(nets.byID[on].markIn(inv)); ours && m.Cluster == o.Mark.Cluster {
+			on = ownNetwork
+		}
+		o.Fields = []providers.Field{{Name: fieldNetwork, Value: on}}
+		if _, exists := vms.byID[p.server()]; p.server() != "" && !exists {
+			o.Unfinished = releasePort
+			o.Fields = append(o.Fields, providers.Field{Name: fieldServer, Value: p.server()})
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+func (ports) expand(x *expansion) {
+	plan := x.Cluster.Network
+	var existing network
+	var fault, blocked string
+	if plan.Existing != "" {
+		existing, fault = listingOf[networks](x.inventory).named(plan.Existing)
+	}
+	var fields []providers.Field
+	if wanted := cmp.Or(existing.ID, ownNetwork); fault == "" {
+		blocked = x.movedNetwork(wanted)
+		// A cluster's own network tells of a switch once, for all its ports.
+		if _, built := x.existing[networkKey(x.Cluster.Name)]; !built {
+			fields = []providers.Field{{Name: fieldNetwork, Value: wanted, Effect: providers.Immutable}}
+		}
+	}
+	for _, node := range x.Intents {
+		spec := &portSpec{Network: ref{ID: existing.ID}}
+		r := x.add(providers.Resource{
+			Key: portKey(node.Name), Mark: x.NodeMark(node), Summary: cmp.Or(plan.Existing, plan.CIDR),
+			Fields: slices.Clone(fields), Cost: one(quotaPorts), Fault: fault, Blocked: blocked, Spec: spec,
+		})
+		if plan.Existing == "" {
+			spec.Network = need(r, networkKey(x.Cluster.Name))
+			need(r, subnetKey(x.Cluster.Name))
+		}
+	}
+}
+
+func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	spec := r.Spec.(*portSpec)
+	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", struct {
+		neutronLabel
+		NetworkID      string   `json:"network_id"`
+		SecurityGroups []string `json:"security_groups,omitempty"`
+	}{labelOf(r), spec.Network.in(needs), idsOf(spec.SecurityGroups, needs)})
+	object := p.created()
+	object.Addresses = p.addresses()
+	return object, err
+}
+
+// update releases a port that Nova failed to release, as no new server could take it.
+func (k portKind) update(ctx context.Context, c *api.Client, u update) error {
+	deleted, stale := u.object.Field(fieldServer)
+	if !stale {
+		return api.Refusal("%s cannot be changed in place", u.object.Key)
+	}
+	// The port may have been listed just before Nova released it, and be in use again.
+	p, found, err := api.Find[port](ctx, c, k.url(u.object), "port")
+	if !found || p.DeviceID != deleted {
+		return err
+	}
+	return c.Put(ctx, k.url(u.object), map[string]metadata{"port": {"device_id": "", "device_owner": ""}})
+}

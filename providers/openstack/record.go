@@ -1,0 +1,183 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+// kindOldRecord is a copy of a record that a killed writer replaced but did not delete.
+const kindOldRecord providers.Kind = "old-record"
+
+// A recordImage is one copy of a record: a hidden Glance image without data.
+// Every later format must keep the fleet, the cluster and the generation.
+type recordImage struct {
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Visibility string `json:"visibility"`
+	Hidden     bool   `json:"os_hidden"`
+
+	Fleet      string `json:"planctl_fleet"`
+	Cluster    string `json:"planctl_cluster"`
+	Generation string `json:"planctl_generation"`
+	// Next is the ID that the copy's successor must have.
+	Next   string `json:"planctl_next"`
+	Record string `json:"planctl_record"`
+}
+
+// A recordCopy is a recordImage with what Glance adds.
+type recordCopy struct {
+	recordImage
+	Status    string   `json:"status"`
+	Owner     string   `json:"owner"`
+	CreatedAt api.Time `json:"created_at"`
+}
+
+// recordCopies holds the copies of each cluster's record, newest first.
+type recordCopies map[string][]recordCopy
+
+func recordName(fleet, cluster string) string { return "planctl-record." + fleet + "." + cluster }
+
+func (r recordCopy) generation() int {
+	n, _ := strconv.Atoi(r.Generation)
+	return n
+}
+
+// going is true for the moment in which an image that is being deleted shows without its properties.
+func (r recordCopy) going() bool { return r.Status == "deleted" || r.Status == "pending_delete" }
+
+func (r recordCopy) stored() providers.StoredRecord {
+	record, err := providers.DecodeRecord([]byte(r.Record))
+	if err == nil && (r.generation() < 1 || !isUUID(r.Next) || record.Fleet != r.Fleet || record.Cluster != r.Cluster) {
+		err = fmt.Errorf("the record is damaged: the properties of image %s do not agree", r.ID)
+	}
+	if err != nil {
+		return unreadableRecord(r.Fleet, r.Cluster, err)
+	}
+	return providers.StoredRecord{Record: record, Generation: r.generation(), Token: r.ID + " " + r.Next, Written: r.CreatedAt.Time}
+}
+
+func unreadableRecord(fleet, cluster string, why error) providers.StoredRecord {
+	return providers.StoredRecord{Record: providers.Record{Fleet: fleet, Cluster: cluster}, Unreadable: why}
+}
+
+// imagesOf returns the ID of a stored record's image, and that of its successor.
+func imagesOf(record providers.StoredRecord) (id, next string) {
+	id, next, _ = strings.Cut(record.Token, " ")
+	return id, next
+}
+
+// listRecords returns the copies of a fleet's records, or with a cluster those of its record.
+func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (recordCopies, error) {
+	session, err := c.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_fleet", fleet).With("limit", largestPage)
+	if cluster != "" {
+		at = at.With("planctl_cluster", cluster)
+	}
+	const tries = 5
+	for try := 1; ; try++ {
+		images, err := api.List[recordCopy](ctx, c, at, "images")
+		if err != nil {
+			return nil, err
+		}
+		copies := recordCopies{}
+		for _, r := range images {
+			if !r.going() && r.Fleet == fleet && r.Owner == session.Project && cmp.Or(cluster, r.Cluster) == r.Cluster {
+				copies[r.Cluster] = append(copies[r.Cluster], r)
+			}
+		}
+		// A copy that is going may have a successor which the listing came too early for.
+		overtaken := slices.ContainsFunc(images, func(r recordCopy) bool {
+			cluster, ours := strings.CutPrefix(r.Name, recordName(fleet, ""))
+			return ours && r.going() && len(copies[cluster]) == 0
+		})
+		if overtaken && try < tries {
+			continue
+		}
+		for _, list := range copies {
+			slices.SortFunc(list, func(a, b recordCopy) int { return cmp.Compare(b.generation(), a.generation()) })
+		}
+		return copies, nil
+	}
+}
+
+// newest returns the record of a cluster that has copies.
+func (l recordCopies) newest(cluster string) providers.StoredRecord {
+	copies := l[cluster]
+	first := copies[0]
+	if len(copies) > 1 && copies[1].generation() == first.generation() {
+		return unreadableRecord(first.Fleet, cluster,
+			fmt.Errorf("the cluster has two records, the images %s: delete the wrong one", some([]string{first.ID, copies[1].ID})))
+	}
+	if slices.ContainsFunc(copies, func(r recordCopy) bool { return r.generation() < 1 }) {
+		return unreadableRecord(first.Fleet, cluster, errors.New("the record is damaged: a copy has no generation"))
+	}
+	return first.stored()
+}
+
+// callFor reports whether any cluster has had a kind.
+func (l recordCopies) callFor(kind providers.Kind) bool {
+	for cluster := range l {
+		if slices.Contains(l.newest(cluster).Kinds, kind) {
+			return true
+		}
+	}
+	return false
+}
+
+// records returns each cluster's record. It is unreadable if any of the cluster's marks is.
+func (inv *inventory) records() []providers.StoredRecord {
+	copies := listingOf[recordCopies](inv)
+	records := map[string]providers.StoredRecord{}
+	for cluster := range copies {
+		records[cluster] = copies.newest(cluster)
+	}
+	for cluster, why := range inv.unreadable {
+		records[cluster] = unreadableRecord(inv.fleet, cluster, why)
+	}
+	return slices.SortedFunc(maps.Values(records), func(a, b providers.StoredRecord) int { return cmp.Compare(a.Cluster, b.Cluster) })
+}
+
+type oldRecordKind struct{}
+
+func (oldRecordKind) name() providers.Kind           { return kindOldRecord }
+func (oldRecordKind) usedBy(*schema.Cluster) bool    { return true }
+func (oldRecordKind) url(o providers.Object) api.URL { return api.Glance.At("images", o.ID) }
+
+func (oldRecordKind) list(ctx context.Context, s *survey) (listing, error) {
+	return listRecords(ctx, s.client, s.fleet, "")
+}
+
+func (oldRecordKind) create(context.Context, *api.Client, providers.Resource, providers.Needs) (providers.Object, error) {
+	return providers.Object{}, api.Refusal("an old record cannot be created")
+}
+
+func (l recordCopies) objects(inv *inventory) (all []observed) {
+	for cluster, copies := range l {
+		if len(copies) == 1 || l.newest(cluster).Unreadable != nil {
+			continue
+		}
+		for _, r := range copies[1:] {
+			all = append(all, observed{Object: providers.Object{
+				Key: providers.Key{Kind: kindOldRecord, Name: cluster + "-" + r.Generation}, ID: r.ID,
+				Mark: providers.Mark{Fleet: inv.fleet, Cluster: cluster}, Phase: providers.Ready, Created: r.CreatedAt.Time,
+			}})
+		}
+	}
+	return all
+}
+
+// expand asks for none, so that all are deleted.
+func (recordCopies) expand(*expansion) {}

@@ -1,0 +1,228 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	statusActive       = "ACTIVE"
+	statusDeleted      = "DELETED"
+	statusSoftDeleted  = "SOFT_DELETED"
+	statusVerifyResize = "VERIFY_RESIZE"
+
+	// The fields of a VM, which Drift and Update read.
+	fieldStatus = "status"
+	fieldFlavor = "flavor"
+	fieldCPUs   = "cpus"
+	fieldMemory = "memoryMiB"
+	fieldDisk   = "diskGiB"
+
+	// raceWindow is how far apart two servers may be born and still have raced for one port.
+	raceWindow = 5 * time.Minute
+)
+
+// A server is a VM as Nova shows it. One in a cell that is down has little more than an ID.
+type server struct {
+	ID       string   `json:"id"`
+	Name     string   `json:"name"`
+	Status   string   `json:"status"`
+	Task     string   `json:"OS-EXT-STS:task_state"`
+	Launched api.Time `json:"OS-SRV-USG:launched_at"`
+	Created  api.Time `json:"created"`
+	Updated  api.Time `json:"updated"`
+	Metadata metadata `json:"metadata"`
+	Flavor   struct {
+		Name string `json:"original_name"`
+		size
+	} `json:"flavor"`
+	Fault   struct{ Message string } `json:"fault"`
+	Volumes []struct{ ID string }    `json:"os-extended-volumes:volumes_attached"`
+}
+
+func (s server) id() string { return s.ID }
+
+// A nodeName identifies a node within the fleet.
+type nodeName struct{ cluster, node string }
+
+func nodeOf(m providers.Mark) nodeName { return nodeName{m.Cluster, m.Node} }
+
+// servers has all the project's servers. The indexes hold IDs, and confirm fills them.
+type servers struct {
+	byID   table[server]
+	byName map[string][]string
+	byNode map[nodeName][]string
+}
+
+// list sets no filter and no page size: with either, Nova leaves out the servers of a cell that is down.
+func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
+	byID, err := listTable[server](ctx, s.client, api.Nova.At("servers", "detail"), "servers")
+	return &servers{byID: byID}, err
+}
+
+// confirm asks by ID for each server that a port or volume of the fleet names and the list lacks.
+func (l *servers) confirm(ctx context.Context, s *survey) error {
+	namedBy := map[string]mark{}
+	note := func(id, text string) {
+		if m, ours := s.marked(text); ours {
+			namedBy[id] = m
+		}
+	}
+	for _, v := range listingOf[*volumes](s.inventory).all() {
+		for _, a := range v.Attachments {
+			note(a.ServerID, v.Metadata[markKey])
+		}
+	}
+	for _, p := range listingOf[ports](s.inventory).byID {
+		note(p.server(), p.markIn(s.inventory))
+	}
+	if err := l.byID.fetchMissing(ctx, s.client, slices.Collect(maps.Keys(namedBy)), nodeKind{}, "server"); err != nil {
+		return err
+	}
+	maps.DeleteFunc(l.byID, func(_ string, vm server) bool { return vm.Status == statusDeleted })
+	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
+	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
+		vm := l.byID[id]
+		if part := namedBy[id]; vm.Metadata == nil && vm.Status == "UNKNOWN" && part.Node != "" {
+			// Its cell is down, and its mark with it. Its port or volume tells whose it is.
+			vm.Metadata = markMetadata(providers.Resource{Key: nodeKey(part.Node), Mark: part.Mark})
+			l.byID[id] = vm
+		}
+		l.byName[vm.Name] = append(l.byName[vm.Name], id)
+		if m, ours := s.marked(vm.Metadata[markKey]); ours && m.Node != "" {
+			l.byNode[nodeOf(m.Mark)] = append(l.byNode[nodeOf(m.Mark)], id)
+		}
+	}
+	return l.confirmPorts(ctx, s)
+}
+
+// confirmPorts lists the ports again if a running server seems to have lost its own. The
+// first list may have been partial, or made just before Nova bound the port.
+func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
+	listed := listingOf[ports](s.inventory)
+	primaries := listed.primaries(s.inventory)
+	var suspects []string
+	for node, ids := range l.byNode {
+		for _, id := range ids {
+			if vm := l.byID[id]; vm.Status == statusActive && vm.Task == "" && primaries[node].DeviceID != id {
+				suspects = append(suspects, id)
+			}
+		}
+	}
+	const perQuery = 100 // keeps the URL short enough for any proxy
+	for ids := range slices.Chunk(suspects, perQuery) {
+		found, err := listTable[port](ctx, s.client, api.Neutron.At("ports").With("device_id", ids...), "ports")
+		if err != nil {
+			return err
+		}
+		maps.Copy(listed.byID, found)
+	}
+	return nil
+}
+
+func (l *servers) objects(inv *inventory) (all []observed) {
+	listed := listingOf[ports](inv)
+	primaries := listed.primaries(inv)
+	// A port is looked up by its server too, as two writers may each have made a port and a server.
+	bound := map[string]port{}
+	for _, p := range listed.byID {
+		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node {
+			bound[p.DeviceID] = p
+		}
+	}
+	for _, vm := range l.byID {
+		o, ours := inv.claim(providers.KindNode, vm.ID, vm.Metadata[markKey])
+		if !ours {
+			continue
+		}
+		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), vm.Metadata.inputs()
+		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
+		o.Phase, o.Detail = vm.phase()
+		o.Fields = vm.fields()
+		vm.showResize(&o.Object)
+		p, named := bound[vm.ID]
+		if !named {
+			p = primaries[nodeOf(o.Mark)]
+		}
+		if o.Phase == providers.Ready && !named {
+			o.Phase, o.Detail = l.withoutPort(vm, p, l.byNode[nodeOf(o.Mark)])
+		}
+		o.Addresses = p.addresses()
+		o.HoldsData = o.Phase != providers.Failed
+		for _, v := range vm.Volumes {
+			o.uses = append(o.uses, v.ID)
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+// withoutPort judges a running server that its port does not name.
+func (l *servers) withoutPort(vm server, p port, twins []string) (providers.Phase, string) {
+	winner := l.byID[p.DeviceID]
+	if slices.Contains(twins, winner.ID) && winner.Status == statusActive && winner.Created.Sub(vm.Created.Time).Abs() < raceWindow {
+		return providers.Failed, "it lost its port to server " + winner.ID + ", which was created at the same time"
+	}
+	if p.ID == "" {
+		return providers.Broken, "its port is gone"
+	}
+	return providers.Broken, "its port " + p.ID + " is not attached to it"
+}
+
+func (s server) phase() (providers.Phase, string) {
+	if s.Task == "deleting" || s.Task == "soft-deleting" {
+		return providers.Deleting, ""
+	}
+	switch s.Status {
+	case statusActive:
+		return providers.Ready, ""
+	case "BUILD":
+		return providers.Building, s.Task
+	case "ERROR":
+		fault := cmp.Or(api.Sentence(s.Fault.Message), "Nova shows ERROR and gives no reason")
+		if s.Launched.IsZero() {
+			return providers.Failed, fault
+		}
+		return providers.Broken, fault
+	case "SHUTOFF", "PAUSED", "SUSPENDED", "SHELVED", "SHELVED_OFFLOADED":
+		return providers.Stopped, s.Status
+	case statusSoftDeleted:
+		// Deleting would be waited for, and Nova may not reclaim it for days.
+		return providers.Broken, "it is soft-deleted: restore it, or force its deletion"
+	}
+	return providers.Unknown, strings.TrimSpace(s.Status + " " + s.Task)
+}
+
+func (s server) fields() []providers.Field {
+	fields := []providers.Field{{Name: fieldStatus, Value: s.Status}}
+	if s.Flavor.Name == "" {
+		return fields
+	}
+	return append(fields,
+		providers.Field{Name: fieldFlavor, Value: s.Flavor.Name},
+		providers.Field{Name: fieldCPUs, Value: strconv.Itoa(s.Flavor.CPUs)},
+		providers.Field{Name: fieldMemory, Value: strconv.Itoa(s.Flavor.MemoryMiB)},
+		providers.Field{Name: fieldDisk, Value: strconv.Itoa(s.Flavor.DiskGiB)},
+	)
+}
+
+// flavorOf returns the flavor that a VM really has, without its ID, if Nova told it.
+func flavorOf(vm providers.Object) (f flavor, told bool) {
+	number := func(name string) int {
+		text, _ := vm.Field(name)
+		n, _ := strconv.Atoi(text)
+		return n
+	}
+	f.Name, told = vm.Field(fieldFlavor)
+	f.size = size{number(fieldCPUs), number(fieldMemory), number(fieldDisk)}
+	return f, told
+}
