@@ -82,6 +82,27 @@ type nodeDocument struct {
 	Floating  netip.Addr        `json:"floating,omitzero"`
 }
 
+// A Validation is the JSON of validate.
+type Validation struct {
+	Valid    bool              `json:"valid"`
+	Problems []problemDocument `json:"problems"`
+}
+
+type problemDocument struct {
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+	Field   string `json:"field"`
+	Message string `json:"message"`
+	Warning bool   `json:"warning"`
+}
+
+// Validation holds the errors and warnings of the plans.
+func (r Result) Validation() Validation {
+	return Validation{Valid: !r.Failed(), Problems: each(r.Fleet.Problems, func(p schema.Problem) problemDocument {
+		return problemDocument{File: p.File, Line: p.Line, Field: p.Field, Message: p.Message, Warning: p.Warning}
+	})}
+}
+
 // DiffDocument holds each cluster's actions.
 func (r Result) DiffDocument() Document {
 	warnings := []string{}

@@ -27,6 +27,18 @@ func (r Result) Converged() bool {
 	})
 }
 
+// Sound names the clusters that were observed without an error, and reports whether any
+// of them has an action that can run.
+func (r Result) Sound() (names []string, active bool) {
+	for _, cluster := range r.Report.Clusters {
+		if cluster.Observed && !cluster.Failed() {
+			names = append(names, cluster.Cluster)
+			active = active || cluster.Active()
+		}
+	}
+	return names, active
+}
+
 // errors lists every error: the plans' first.
 func (r Result) errors() []string {
 	lines := []string{}
