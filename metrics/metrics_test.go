@@ -1,0 +1,141 @@
+package metrics_test
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+
+	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// busy returns a collector that has every metric, and the report that it reads.
+func busy() (*metrics.Collector, *reconcile.Report) {
+	report := &reconcile.Report{
+		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0)}},
+		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Plan: planner.Plan{
+			Cluster: "edge", Site: "east",
+			Sets:    []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
+			Nodes:   []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
+			Actions: []planner.Action{{}, {}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
+		}}},
+	}
+	c := metrics.New(func() reconcile.Report { return *report })
+	c.Pass(reconcile.Pass{Cluster: "edge"})
+	c.Pass(reconcile.Pass{Cluster: "edge", Failed: true})
+	c.Write(reconcile.Write{Cluster: "edge", Action: planner.Action{Verb: planner.Create}})
+	c.Request("east", "compute", 429, time.Second)
+	c.Fetch(time.Second, nil)
+	broken := schema.Problem{Position: schema.Position{File: "a.cue"}}
+	fleet := &schema.Fleet{Name: "acme", Problems: []schema.Problem{broken, broken, {Warning: true}}}
+	c.Read(reconcile.Revision{Fleet: fleet, Commit: "c2"}, nil)
+	return c, report
+}
+
+// gather returns each counter and gauge as "name label,label value", and the manual's
+// row for each metric.
+func gather(t *testing.T, c prometheus.Collector) (samples, rows []string) {
+	t.Helper()
+	registry := prometheus.NewPedanticRegistry()
+	registry.MustRegister(c)
+	families, err := registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, family := range families {
+		var names []string
+		for _, metric := range family.GetMetric() {
+			var values []string
+			names = nil
+			for _, label := range metric.GetLabel() {
+				names, values = append(names, label.GetName()), append(values, label.GetValue())
+			}
+			value := metric.GetGauge().GetValue() + metric.GetCounter().GetValue()
+			samples = append(samples, fmt.Sprint(family.GetName(), " ", strings.Join(values, ","), " ", value))
+		}
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s | %s |",
+			family.GetName(), strings.ToLower(family.GetType().String()), strings.Join(names, ", "), family.GetHelp()))
+	}
+	return samples, rows
+}
+
+func expect(t *testing.T, c prometheus.Collector, absent string, present ...string) {
+	t.Helper()
+	samples, _ := gather(t, c)
+	for _, want := range present {
+		if !slices.Contains(samples, "planctl_"+want) {
+			t.Errorf("no %q in\n%s", want, strings.Join(samples, "\n"))
+		}
+	}
+	if i := slices.IndexFunc(samples, regexp.MustCompile(absent).MatchString); i >= 0 {
+		t.Errorf("unexpected %q", samples[i])
+	}
+}
+
+func TestValues(t *testing.T) {
+	c, _ := busy()
+	expect(t, c, "holds edge,turn",
+		"nodes_desired edge,worker,gpu 3", "nodes_ready edge,worker,gpu 2", "nodes edge,building 1", "nodes edge,failed 0",
+		"actions_pending edge 2", "actions_held edge 1", "holds edge,approval 1", "cluster_converged edge 0",
+		"reconciles_total edge 2", "reconcile_errors_total edge 1", "reconcile_last_success_timestamp_seconds edge 100",
+		"writes_total edge,success,create 1", "cloud_requests_total compute,east,429 1", "site_up east 1",
+		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
+}
+
+func TestRemovedClustersAndSitesLeaveNoSeries(t *testing.T) {
+	c, report := busy()
+	before := *report
+	*report = reconcile.Report{}
+	expect(t, c, "edge|east")
+	*report = before
+	expect(t, c, "writes_total", "reconciles_total edge 0")
+}
+
+func TestUnknownIsNotZero(t *testing.T) {
+	c, report := busy()
+	report.Clusters[0].Observed, report.Sites[0].Err = false, errors.New("no route")
+	expect(t, c, "nodes_ready|actions_", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0")
+}
+
+func TestLastGoodPlansStandThroughAnOutage(t *testing.T) {
+	c, _ := busy()
+	c.Read(reconcile.Revision{}, errors.New("no route"))
+	expect(t, c, "source_up  1", "source_up  0", "plans_info c2,acme 1")
+}
+
+func TestLint(t *testing.T) {
+	c, _ := busy()
+	if problems, err := testutil.CollectAndLint(c); err != nil || len(problems) > 0 {
+		t.Error(problems, err)
+	}
+}
+
+func TestManualListsEveryMetric(t *testing.T) {
+	c, _ := busy()
+	_, rows := gather(t, c)
+	descs := make(chan *prometheus.Desc, 1000)
+	if c.Describe(descs); len(descs) != len(rows) {
+		t.Fatalf("busy() shows %d of the %d metrics", len(rows), len(descs))
+	}
+	manual, err := os.ReadFile("../docs/metrics.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	listed := regexp.MustCompile("(?m)^\\| `planctl_.*\\|").FindAllString(string(manual), -1)
+	slices.Sort(listed)
+	slices.Sort(rows)
+	if diff := cmp.Diff(listed, rows); diff != "" {
+		t.Errorf("docs/metrics.md (-) differs from the code (+):\n%s", diff)
+	}
+}
