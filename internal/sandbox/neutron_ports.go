@@ -1,0 +1,236 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+type port struct {
+	neutronHeader
+	NetworkID    string        `json:"network_id"`
+	AdminUp      bool          `json:"admin_state_up"`
+	MAC          string        `json:"mac_address"`
+	FixedIPs     []fixedIP     `json:"fixed_ips"`
+	DeviceID     string        `json:"device_id"`
+	DeviceOwner  string        `json:"device_owner"`
+	Groups       []string      `json:"security_groups"`
+	AddressPairs []addressPair `json:"allowed_address_pairs"`
+	PortSecurity *bool         `json:"port_security_enabled"`
+	VNICType     string        `json:"binding:vnic_type"`
+
+	network  *network
+	claimant *server // the last server to be built on it with no rival before it
+}
+
+type fixedIP struct {
+	SubnetID string     `json:"subnet_id"`
+	Address  netip.Addr `json:"ip_address"`
+}
+
+type addressPair struct {
+	Address string `json:"ip_address"`
+	MAC     string `json:"mac_address"`
+}
+
+func newPort() *port { return &port{AdminUp: true, VNICType: "normal"} }
+
+func portCollection() collection[port, *port] {
+	const attributes = "name description admin_state_up fixed_ips device_id device_owner security_groups " +
+		"allowed_address_pairs port_security_enabled binding:vnic_type extra_dhcp_opts"
+	return collection[port, *port]{
+		path: "/ports", one: "port", many: "ports", blank: newPort,
+		table: func(c *Cloud) *table[*port] { return &c.ports },
+		// Tags are accepted, and then dropped.
+		creatable: attributes + " network_id mac_address tags", updatable: attributes,
+	}
+}
+
+func (*port) kind() string { return "port" }
+
+func (*port) notFound(id string) error {
+	return failAs(404, "PortNotFound", "Port %s could not be found.", id)
+}
+
+func (p *port) matches(q *call) bool {
+	for _, filter := range q.query["fixed_ips"] {
+		if !slices.ContainsFunc(p.FixedIPs, func(ip fixedIP) bool {
+			return filter == "subnet_id="+ip.SubnetID || filter == "ip_address="+ip.Address.String()
+		}) {
+			return false
+		}
+	}
+	groups := q.query["security_groups"]
+	return p.neutronHeader.matches(q) &&
+		(groups == nil || slices.ContainsFunc(groups, func(id string) bool { return slices.Contains(p.Groups, id) }))
+}
+
+func (p *port) create(q *call) error {
+	n, err := q.networks.find(q.project, p.NetworkID)
+	if err != nil {
+		return err
+	}
+	if n.owner == nil && !n.Shared {
+		return failAs(403, "PolicyNotAuthorized", "Tenant %s not allowed to create port on this network", q.project.id)
+	}
+	return q.addPort(p, q.project, n)
+}
+
+// addPort completes and stores a port, for a client or for another service.
+func (c *Cloud) addPort(p *port, owner *project, n *network) error {
+	c.own(&p.header, owner)
+	p.network, p.NetworkID, p.Status = n, n.ID, "DOWN"
+	if p.MAC != "" && c.macs[n.ID+p.MAC] {
+		return failAs(409, "MacAddressInUse", "Unable to complete operation for network %s. The mac address %s is in use.", n.ID, p.MAC)
+	}
+	for p.MAC == "" || c.macs[n.ID+p.MAC] {
+		mac := net.HardwareAddr{0xfa, 0x16, 0x3e, 0, 0, 0}
+		rand.Read(mac[3:])
+		p.MAC = mac.String()
+	}
+	p.PortSecurity = cmp.Or(p.PortSecurity, new(n.PortSecurity))
+	if p.Groups == nil && *p.PortSecurity {
+		p.Groups = []string{c.ensureDefaultGroup(owner).ID}
+	}
+	if err := cmp.Or(c.admit(&p.neutronHeader, "port"), c.checkPortSecurity(p)); err != nil {
+		return err
+	}
+	if p.FixedIPs == nil {
+		p.FixedIPs = c.defaultIPs(n)
+	}
+	if err := c.takeAddresses(p); err != nil {
+		return err
+	}
+	n.ports[p], c.macs[n.ID+p.MAC] = true, true
+	c.countGroupUse(p, 1)
+	c.ports.add(p)
+	return nil
+}
+
+func (p *port) update(q *call, before *port) error {
+	p.PortSecurity = cmp.Or(p.PortSecurity, before.PortSecurity)
+	if err := q.checkPortSecurity(p); err != nil {
+		return err
+	}
+	q.markAddresses(before.FixedIPs, false)
+	if err := q.takeAddresses(p); err != nil {
+		q.markAddresses(before.FixedIPs, true)
+		return err
+	}
+	q.countGroupUse(before, -1)
+	q.countGroupUse(p, 1)
+	return nil
+}
+
+func (p *port) delete(q *call) error {
+	if strings.HasPrefix(p.DeviceOwner, "network:router") {
+		return failAs(409, "ServicePortInUse", "Port %s cannot be deleted directly via the port API: has device owner %s.", p.ID, p.DeviceOwner)
+	}
+	q.removePort(p)
+	return nil
+}
+
+func (c *Cloud) removePort(p *port) {
+	if p.removed {
+		return
+	}
+	c.markAddresses(p.FixedIPs, false)
+	c.countGroupUse(p, -1)
+	delete(p.network.ports, p)
+	delete(c.macs, p.NetworkID+p.MAC)
+	c.ports.remove(p)
+}
+
+func (c *Cloud) checkPortSecurity(p *port) error {
+	for _, id := range p.Groups {
+		if _, err := c.groups.find(p.owner, id); err != nil {
+			return err
+		}
+	}
+	switch {
+	case !*p.PortSecurity && len(p.Groups) > 0:
+		return failAs(400, "PortSecurityAndIPRequiredForSecurityGroups", "Port security must be enabled and port must have an IP address in order to use security groups.")
+	case !*p.PortSecurity && len(p.AddressPairs) > 0:
+		return failAs(409, "AddressPairAndPortSecurityRequired", "Port Security must be enabled in order to have allowed address pairs on a port.")
+	case len(p.AddressPairs) > 10:
+		return failAs(400, "AllowedAddressPairExhausted", "The number of allowed address pair exceeds the maximum 10.")
+	}
+	for i := range p.AddressPairs {
+		p.AddressPairs[i].MAC = cmp.Or(p.AddressPairs[i].MAC, p.MAC)
+	}
+	p.Groups = sortedSet(p.Groups)
+	p.AddressPairs = orEmpty(p.AddressPairs)
+	return nil
+}
+
+func (c *Cloud) countGroupUse(p *port, change int) {
+	for _, id := range p.Groups {
+		c.groups.byID[id].ports += change
+	}
+}
+
+// defaultIPs asks for one address of each IP version that the network has.
+func (c *Cloud) defaultIPs(n *network) []fixedIP {
+	var ips []fixedIP
+	for _, version := range []int{4, 6} {
+		subnets := c.subnetsOf(n)
+		if i := slices.IndexFunc(subnets, func(s *subnet) bool { return s.IPVersion == version }); i >= 0 {
+			ips = append(ips, fixedIP{SubnetID: subnets[i].ID})
+		}
+	}
+	return ips
+}
+
+// takeAddresses completes and reserves all of a port's fixed IPs, or none.
+func (c *Cloud) takeAddresses(p *port) error {
+	taken := []fixedIP{}
+	for _, wanted := range p.FixedIPs {
+		ip, err := c.takeAddress(p.network, wanted)
+		if err != nil {
+			c.markAddresses(taken, false)
+			return err
+		}
+		taken = append(taken, ip)
+	}
+	p.FixedIPs = taken
+	return nil
+}
+
+func (c *Cloud) takeAddress(n *network, ip fixedIP) (fixedIP, error) {
+	for _, s := range c.subnetsOf(n) {
+		if s.ID != ip.SubnetID && (ip.SubnetID != "" || !s.prefix.Contains(ip.Address)) {
+			continue
+		}
+		switch {
+		case !ip.Address.IsValid():
+			var ok bool
+			if ip.Address, ok = s.freeAddress(); !ok {
+				return ip, failAs(409, "IpAddressGenerationFailure", "No more IP addresses available on network %s.", n.ID)
+			}
+			s.latest = ip.Address
+		case !s.prefix.Contains(ip.Address):
+			return ip, failAs(400, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", ip.Address)
+		case s.taken[ip.Address]:
+			return ip, failAs(409, "IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", ip.Address, s.ID)
+		}
+		s.taken[ip.Address] = true
+		return fixedIP{s.ID, ip.Address}, nil
+	}
+	if ip.SubnetID != "" {
+		return ip, (*subnet)(nil).notFound(ip.SubnetID)
+	}
+	return ip, failAs(400, "InvalidIpForNetwork", "IP address %s is not a valid IP for any of the subnets on the specified network.", ip.Address)
+}
+
+func (c *Cloud) markAddresses(ips []fixedIP, taken bool) {
+	for _, ip := range ips {
+		if s := c.subnets.byID[ip.SubnetID]; taken {
+			s.taken[ip.Address] = true
+		} else {
+			delete(s.taken, ip.Address)
+		}
+	}
+}

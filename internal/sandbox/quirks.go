@@ -1,0 +1,52 @@
+package sandbox
+
+import "time"
+
+// Quirks are lasting bad habits of the cloud. The zero value behaves like the
+// lab. The functions run with the cloud locked and must not call its methods.
+type Quirks struct {
+	Latency time.Duration // added to every request
+
+	PageSize   int             // the most that any list returns at once
+	Shuffle    bool            // each page comes in random order
+	ListDelay  time.Duration   // a new server is missing from lists for this long
+	StaleLists time.Duration   // a list repeats its last answer for this long
+	Unlisted   func(Item) bool // what it picks is left out of lists, without a sign
+
+	ExtraMetadata bool // servers and volumes show metadata that nobody set
+	BlankImage    bool // every server shows `image: ""`, as if booted from a volume
+
+	Fate       func(serverName string) Fate // decides how each new server's build ends
+	SoftDelete time.Duration                // a deleted server stays SOFT_DELETED for this long
+
+	MissingServices []string // left out of the catalog, such as Volume or DNS
+	MaxMicroversion int      // the minor part of Nova's highest; 93
+}
+
+// Fate is how the build of a server ends.
+type Fate int
+
+const (
+	// Boots ends in ACTIVE.
+	Boots Fate = iota
+	// NoValidHost ends in ERROR, with the scheduler's fault.
+	NoValidHost
+	// StuckInBuild never ends, but the server can be deleted.
+	StuckInBuild
+	// Undeletable never ends, and the server is listed but answers 404 to DELETE.
+	Undeletable
+)
+
+// SetQuirks replaces the quirks. SetQuirks(Quirks{}) ends them all, though
+// servers keep the fate with which they were born.
+func (c *Cloud) SetQuirks(quirks Quirks) {
+	defer c.enter()()
+	c.opts.Quirks = quirks
+	clear(c.stale)
+}
+
+// ExpireTokens ends every token issued so far.
+func (c *Cloud) ExpireTokens() {
+	defer c.enter()()
+	clear(c.tokens)
+}
