@@ -168,7 +168,7 @@ func (c entry) enterRegion(name string) (string, error) {
 }
 
 func (c entry) availability() (gophercloud.Availability, error) {
-	written := c.settings["interface"]
+	written := cmp.Or(c.settings["endpoint_type"], c.settings["interface"])
 	a := gophercloud.Availability(strings.TrimSuffix(strings.ToLower(cmp.Or(written.text, "public")), "url"))
 	switch a {
 	case gophercloud.AvailabilityPublic, gophercloud.AvailabilityInternal, gophercloud.AvailabilityAdmin:

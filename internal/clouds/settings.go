@@ -20,13 +20,12 @@ type settings map[string]setting
 
 // formerNames maps the older spellings that the Python client still takes.
 var formerNames = map[string]string{
-	"tenant_name":   "project_name",
-	"tenant_id":     "project_id",
-	"user_name":     "username",
-	"endpoint_type": "interface",
-	"auth_plugin":   "auth_type",
-	"auth_token":    "token",
-	"cloud":         "profile",
+	"tenant_name": "project_name",
+	"tenant_id":   "project_id",
+	"user_name":   "username",
+	"auth_plugin": "auth_type",
+	"auth_token":  "token",
+	"cloud":       "profile",
 }
 
 // known are the keys that planctl uses. Each is also read from the variable OS_<KEY>.
@@ -34,7 +33,7 @@ var known = strings.Fields(`auth_url auth_type username user_id password passcod
 	project_name project_id user_domain_name user_domain_id project_domain_name project_domain_id
 	domain_name domain_id default_domain default_domain_id default_domain_name system_scope
 	application_credential_id application_credential_name application_credential_secret
-	region_name interface verify insecure cacert cert key profile`)
+	region_name interface endpoint_type verify insecure cacert cert key profile`)
 
 func (s settings) text(key string) string { return s[key].text }
 
@@ -74,6 +73,8 @@ func (s section) scalar(key string) (setting, error) {
 	switch {
 	case n == nil || isNull(n) && n.Anchor == "":
 		return setting{}, nil
+	case key == "region_name" && (n.Kind == yaml.SequenceNode || strings.Contains(n.Value, ",")):
+		return setting{}, fmt.Errorf(`%s: region_name takes one region; list several as "regions: [a, b]"`, s.at(n))
 	case n.Kind != yaml.ScalarNode || isNull(n) || !strings.HasPrefix(n.ShortTag(), "!!"):
 		return setting{}, fmt.Errorf("%s: %s must be plain text; put quotes around a value that starts with one of ! & [ {", s.at(n), key)
 	}

@@ -108,10 +108,11 @@ func syntaxError(file string, data []byte, err error) error {
 	if strings.Contains(text, "UTF-") || strings.Contains(text, "control characters") {
 		return fmt.Errorf("%s: not UTF-8 text; save the file as UTF-8", file)
 	}
+	line := "1" // the parser leaves out the number of the first line
 	if m := lineOfError.FindStringSubmatch(text); m != nil {
-		file += ":" + m[1]
+		line = m[1]
 	}
-	return fmt.Errorf("%s: invalid YAML at or near this line; check for a missing colon, a tab in the indentation, or a value that needs quotes", file)
+	return fmt.Errorf("%s:%s: invalid YAML at or near this line; check for a missing colon, a tab or no-break space, stray text, or a value that needs quotes", file, line)
 }
 
 func repeatedKey[Line int | string](file string, line, first Line) error {
