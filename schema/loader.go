@@ -2,9 +2,11 @@ package schema
 
 import (
 	"context"
+	"maps"
 	"path"
 	"reflect"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -41,7 +43,7 @@ func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
 	for name, site := range fleet.Sites {
 		fleet.Sites[name] = keepEqual(l.last.Sites[name], site)
 	}
-	l.last = *fleet
+	l.last = Fleet{Clusters: slices.Clone(fleet.Clusters), Sites: maps.Clone(fleet.Sites)}
 	return fleet
 }
 

@@ -32,10 +32,11 @@ func (d *directory) errorf(c claim, format string, args ...any) {
 	d.add(Problem{Position: c.Position, Field: c.Field, Message: fmt.Sprintf(format, args...)})
 }
 
-// owns reports whether a claim starts in this directory.
+// owns reports whether a claim starts in this directory. A fleet or site that the
+// parent leaves unfinished starts in each child, and so the children must agree.
 func (d *directory) owns(c claim) bool {
-	_, inherited := d.inherited[c.Field]
-	return !inherited
+	original, inherited := d.inherited[c.Field]
+	return !inherited || !original.Sound && !isCluster(c)
 }
 
 // merge joins the evaluations of a layout's directories into one fleet.
@@ -140,6 +141,9 @@ func sortProblems(problems []Problem) []Problem {
 	seen := map[Problem]bool{}
 	return slices.DeleteFunc(problems, func(p Problem) bool {
 		p.Field = p.Field[strings.LastIndexByte(p.Field, '.')+1:]
+		if p.Message == missingFleetName {
+			p.Position = Position{} // One line in the root would mend every directory.
+		}
 		repeated := seen[p]
 		seen[p] = true
 		return repeated
@@ -153,10 +157,11 @@ func (d *directory) checkInherited() {
 	for _, c := range d.claims() {
 		original, inherited := d.inherited[c.Field]
 		switch {
-		case !inherited:
-		case original.Digest == c.Digest && isCluster(c):
+		case inherited && isCluster(c) && original.Digest == c.Digest:
 			parents = append(parents, c.Field)
-		case original.Digest != c.Digest && c.Sound && original.Sound:
+		case !c.Sound:
+			d.held = true // Its fault may be reported at a parent's cluster that it refers to.
+		case inherited && original.Sound && original.Digest != c.Digest:
 			d.errorf(c, "is defined at %s, and a folder below cannot change it; make the change there", original.Position)
 		}
 	}

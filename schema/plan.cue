@@ -10,5 +10,5 @@ package schema
 	cluster?: [string]: #Cluster
 }
 
-#Text: string & !="" @want(a string in double quotes that is not empty)
+#Text: string & !=""       @want(a string in double quotes that is not empty)
 #Port: int & >=1 & <=65535 @want(a port from 1 to 65535)

@@ -8,7 +8,7 @@ package schema
 #Machine: {
 	image?:     #Text
 	flavor?:    #Text
-	cpus?:      int & >=1 & <=4096        @want(a whole number from 1 to 4096)
+	cpus?:      int & >=1 & <=4096       @want(a whole number from 1 to 4096)
 	memoryMiB?: int & >=128 & <=67108864 @want(a whole number of MiB from 128 to 67108864, such as 8192 for 8 GiB)
 	diskGiB?:   #GiB
 	// Boot from a volume, made from the image and deleted with the node.

@@ -41,8 +41,7 @@ func decodeMachine(p *setPlan) {
 			machine.MemoryMiB = arbiterMemoryMiB
 		}
 	}
-	// What bootstrap lacks, ctlplane lacks too, and is blamed for.
-	if p.parent.mustBeComplete() && p.set.Role != RoleBootstrap || p.field.Get("diskGiB").Stated() {
+	if p.parent.mustBeComplete() {
 		checkMachine(p)
 	}
 }
@@ -68,19 +67,17 @@ func (p *setPlan) inherit(name string) *fields.Field {
 	return nil
 }
 
+// checkMachine blames the cluster's machine for what is missing, so that all its
+// sets give the same message, which is shown once.
 func checkMachine(p *setPlan) {
-	if !p.parent.mustBeComplete() {
-		return
-	}
-	// Where the cluster's machine lacks something, all its sets give the same message, shown once.
-	shared := p.parent.field.Get("machine")
+	shared, disk := p.parent.field.Get("machine"), p.inherit("diskGiB")
 	if p.inherit("image") == nil {
 		shared.Get("image").Errorf("is missing; state it here or in every set")
 	}
 	switch {
 	case p.set.Role == RoleArbiter || p.inherit("flavor") != nil || p.inherit("cpus") != nil || p.inherit("memoryMiB") != nil:
-	case p.field.Get("diskGiB").Stated() && shared.Get("flavor").Stated():
-		p.field.Get("diskGiB").Errorf("a set's sizes replace the flavor that it would inherit; add cpus and memoryMiB or a flavor, or use rootVolume")
+	case disk != nil:
+		disk.Errorf("is a size, and sizes replace an inherited flavor; state cpus and memoryMiB or a flavor beside it, or use rootVolume")
 	default:
 		shared.Get("flavor").Errorf("is missing; state a flavor, or cpus and memoryMiB, here or in every set")
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"cuelang.org/go/cue/errors"
+	"cuelang.org/go/cue/load"
 )
 
 // Explain turns CUE's errors into problems, one for each field. Those that have
@@ -17,7 +18,7 @@ func Explain(err error, fallback Position) []Problem { return explainAt(err, "",
 
 func explainAt(err error, field string, fallback Position) []Problem {
 	var problems []Problem
-	for _, e := range errors.Errors(err) {
+	for _, e := range causes(err) {
 		problem := Problem{Position: fallback, Field: cmp.Or(pathOf(e), field), Message: messageOf(e)}
 		if strings.Contains(problem.Message, "errors in empty disjunction") {
 			continue // The errors of the choices follow.
@@ -31,7 +32,7 @@ func explainAt(err error, field string, fallback Position) []Problem {
 				places = append(places, place)
 			}
 		}
-		if len(places) > 0 && (problem.Field != field || fallback.Line == 0) {
+		if len(places) > 0 && (problem.Field != field || field == "") {
 			problem.Position = places[0]
 		}
 		others := slices.DeleteFunc(places, func(place Position) bool { return place == problem.Position })
@@ -46,7 +47,24 @@ func explainAt(err error, field string, fallback Position) []Problem {
 	return problems
 }
 
+// causes lists the errors, with those of an imported package in place of "import failed".
+func causes(err error) []errors.Error {
+	var list []errors.Error
+	for _, e := range errors.Errors(err) {
+		inner, ok := errors.Unwrap(e).(errors.Error)
+		if format, _ := e.Msg(); ok && strings.HasPrefix(format, "import failed") {
+			list = append(list, causes(inner)...)
+		} else {
+			list = append(list, e)
+		}
+	}
+	return list
+}
+
 func pathOf(err errors.Error) string {
+	if _, ok := err.(*load.PackageError); ok {
+		return "" // Its path is a chain of imports.
+	}
 	var path string
 	for _, label := range err.Path() {
 		if _, err := strconv.Atoi(label); err == nil {
@@ -65,15 +83,21 @@ var quoted = regexp.MustCompile(`(?s)""".*?"""|"(?:[^"\\]|\\.)*"`)
 // remedies are added to CUE's messages, by a phrase in them.
 var remedies = []struct{ phrase, remedy string }{
 	{"conflicting values", "a field has one value, so change one, or mark the shared one as a default, as in *3 | int"},
-	{"incomplete value", "give it one value"},
+	{"field not allowed", "a definition that this struct uses is closed, so add the field or ... to it"},
+	{"incomplete", "give it one value"},
+	{"missing ','", `put a comma or a new line between fields, and double quotes around a name such as "my-edge"`},
 	{`reference "`, "define it, or put double quotes around a string"},
 	{"cannot find package", "plans import CUE's standard library and the repository's own packages"},
 }
 
+// loaderPlace is how CUE's loader starts some messages.
+var loaderPlace = regexp.MustCompile(`^(import failed: )?/\S+:\d+:\d+: `)
+
 func messageOf(err errors.Error) string {
 	message := err.Error()
 	message = strings.TrimPrefix(message, strings.Join(err.Path(), ".")+": ")
-	if len(err.Path()) > 0 {
+	message = loaderPlace.ReplaceAllString(message, "")
+	if pathOf(err) != "" {
 		message = quoted.ReplaceAllStringFunc(message, func(text string) string {
 			if len(text) > maxShown+2 {
 				return `"..."`

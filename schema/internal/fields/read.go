@@ -13,7 +13,7 @@ import (
 // Read returns the tree of a package's value, checked against a shape. The files
 // are the package's syntax; where several state a field, the first is blamed.
 func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
-	root := &Field{Position: Position{File: fileName(files[0].Filename)}, problems: new([]Problem)}
+	root := &Field{Position: Position{fileName(files[0].Filename), 1}, problems: new([]Problem)}
 	var declarations []ast.Node
 	for _, file := range files {
 		declarations = append(declarations, file)
@@ -32,38 +32,50 @@ func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
 // read fills the field from its value and from the expressions that declare it.
 func (f *Field) read(value cue.Value, declarations []ast.Node) {
 	value, _ = value.Default()
-	// A struct with a faulty field has no kind, but still has its fields.
-	if iter, err := value.Fields(cue.Concrete(true)); err == nil && value.Kind() != cue.ListKind {
-		f.readStruct(iter, declarations)
-		return
-	}
-	if err := value.Validate(cue.Concrete(true)); err != nil {
-		*f.problems = append(*f.problems, explainAt(err, f.path, f.Position)...)
-		f.refused = true
-		return
-	}
-	f.kind, f.scalar = value.Kind(), scalarOf(value)
+	f.kind = value.Kind()
 	if iter, err := value.List(); err == nil {
-		for i := 0; iter.Next(); i++ {
-			f.add("", fmt.Sprintf("%s[%d]", f.path, i), iter.Value().Pos()).read(iter.Value(), nil)
+		for iter.Next() {
+			f.readItem(iter.Value())
 		}
+	} else if iter, err := value.Fields(cue.Concrete(true)); err == nil {
+		f.readFields(iter, declarations)
+	} else if err := value.Validate(cue.Concrete(true)); err != nil {
+		*f.problems = append(*f.problems, explainAt(err, f.path, f.Position)...)
+		f.kind, f.refused = cue.BottomKind, true
+	} else {
+		f.scalar = scalarOf(value)
 	}
 }
 
-func (f *Field) readStruct(iter *cue.Iterator, declarations []ast.Node) {
+func (f *Field) readItem(value cue.Value) {
+	f.kind = cue.ListKind
+	f.add("", fmt.Sprintf("%s[%d]", f.path, len(f.children)), value.Pos()).read(value, nil)
+}
+
+// readFields reads a struct. One with a faulty field has no kind but still has
+// its fields, and so has a list with a faulty element.
+func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 	f.kind = cue.StructKind
 	declared := map[string][]ast.Node{}
 	for _, node := range declarations {
 		collect(node, declared)
 	}
 	for iter.Next() {
+		if iter.Selector().LabelType() == cue.IndexLabel {
+			f.readItem(iter.Value())
+			continue
+		}
 		name := iter.Selector().Unquoted()
+		nodes := declared[name]
+		if len(nodes) == 0 && len(declared[computed]) == 1 {
+			nodes = declared[computed]
+		}
 		// CUE's own position may be that of a pattern or a default that also applies.
 		pos := iter.Value().Pos()
-		if nodes := declared[name]; len(nodes) > 0 {
+		if len(nodes) > 0 {
 			pos = nodes[max(0, slices.IndexFunc(nodes, isLiteral))].Pos()
 		}
-		f.add(name, join(f.path, name), pos).read(iter.Value(), declared[name])
+		f.add(name, join(f.path, name), pos).read(iter.Value(), nodes)
 	}
 }
 
@@ -75,6 +87,9 @@ func (f *Field) add(name, path string, pos token.Pos) *Field {
 	f.children = append(f.children, child)
 	return child
 }
+
+// computed stands for a label that is an expression.
+const computed = "(...)"
 
 // collect gathers, by label, the values of the fields that are written out in a node.
 func collect(node ast.Node, declared map[string][]ast.Node) {
@@ -94,10 +109,20 @@ func collect(node ast.Node, declared map[string][]ast.Node) {
 		switch decl := decl.(type) {
 		case *ast.EmbedDecl:
 			collect(decl.Expr, declared)
-		case *ast.Field:
-			if name, _, err := ast.LabelName(decl.Label); err == nil && decl.Constraint == token.ILLEGAL {
-				declared[name] = append(declared[name], decl.Value)
+		case *ast.Comprehension:
+			// With a condition, the fields may not apply.
+			if _, loop := decl.Clauses[0].(*ast.ForClause); loop && len(decl.Clauses) == 1 {
+				collect(decl.Value, declared)
 			}
+		case *ast.Field:
+			if _, pattern := decl.Label.(*ast.ListLit); pattern || decl.Constraint != token.ILLEGAL {
+				continue
+			}
+			name, _, err := ast.LabelName(decl.Label)
+			if err != nil {
+				name = computed
+			}
+			declared[name] = append(declared[name], decl.Value)
 		}
 	}
 }

@@ -44,7 +44,12 @@ func (s *Snapshot) readHeader(name string) File {
 		file.Unused.Message, file.Unused.Warning = "is not read, as its @if attribute does not hold", true
 		return file
 	}
-	file.Declares = declaresFleet(name, content.data)
+	syntax, err := parser.ParseFile(name, content.data)
+	if err != nil && skipped == "" {
+		file.Unused = fields.Explain(err, file.Unused.Position)[0]
+		return file
+	}
+	file.Declares = err != nil || declaresFleet(syntax)
 	file.Unused.Line = 1
 	for _, decl := range header.Decls {
 		if clause, ok := decl.(*ast.Package); ok {
@@ -83,11 +88,7 @@ func skipReason(name string, header *ast.File) string {
 	return ""
 }
 
-func declaresFleet(name string, data []byte) bool {
-	syntax, err := parser.ParseFile(name, data)
-	if err != nil {
-		return true
-	}
+func declaresFleet(syntax *ast.File) bool {
 	found := false
 	ast.Walk(syntax, func(node ast.Node) bool {
 		field, ok := node.(*ast.Field)
