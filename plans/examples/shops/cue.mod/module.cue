@@ -1,0 +1,2 @@
+module: "example.com/shops"
+language: version: "v0.17.0"

@@ -1,0 +1,13 @@
+// What every folder below shares.
+package plans
+
+fleet: name: "shops"
+
+site: east: openstack: {cloud: "lab", externalNetwork: "public"}
+
+cluster: [string]: {
+	site: "east"
+	// A star marks a default, which a cluster can override.
+	machine: {image: *"rhcos" | string, flavor: *"m1.large" | string}
+	nodes: ctlplane: ready: tcp: 6443
+}

@@ -1,0 +1,44 @@
+package plans_test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+	"testing/fstest"
+
+	"github.com/planctl/planctl/schema"
+)
+
+func checkLoads(t *testing.T, source schema.Source) {
+	t.Helper()
+	fleet := new(schema.Loader).Load(t.Context(), source)
+	if len(fleet.Problems) > 0 || len(fleet.Clusters) == 0 || !fleet.Whole {
+		t.Errorf("%s: %d clusters, whole %v, problems %v", source.Prefix, len(fleet.Clusters), fleet.Whole, fleet.Problems)
+	}
+}
+
+// Each folder of examples is a repository of its own.
+func TestExamplesLoad(t *testing.T) {
+	examples, err := filepath.Glob("examples/*")
+	if err != nil || len(examples) == 0 {
+		t.Fatalf("no examples: %v", err)
+	}
+	for _, dir := range examples {
+		checkLoads(t, schema.Source{FS: os.DirFS(dir), Dir: ".", Prefix: dir})
+	}
+}
+
+func TestPlansInTheReferenceLoad(t *testing.T) {
+	page, err := os.ReadFile("../docs/plans.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	plans := regexp.MustCompile("(?s)```cue\r?\n(package plans.*?)```").FindAllSubmatch(page, -1)
+	if len(plans) == 0 {
+		t.Fatal("the reference has no complete plan")
+	}
+	for _, plan := range plans {
+		checkLoads(t, schema.Source{FS: fstest.MapFS{"plans.md.cue": {Data: plan[1]}}, Dir: "."})
+	}
+}
