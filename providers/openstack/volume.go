@@ -114,7 +114,6 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 		}
 		o.Created, o.Changed = v.CreatedAt.Time, v.UpdatedAt.Time
 		o.Phase, o.Detail = v.phase()
-		o.HoldsData = o.Phase != providers.Failed
 		for _, input := range v.Metadata.inputs() {
 			o.Fields = append(o.Fields, providers.Field{Name: input.Field, Value: input.Value})
 		}
@@ -125,10 +124,14 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 				o.Phase, o.Detail = providers.Building, "it is still attached to the deleted server "+a.ServerID
 			}
 		}
+		// A root volume that no server has holds only the image.
+		o.HoldsData = !v.fromImage() || len(o.usedBy) > 0
 		all = append(all, o)
 	}
 	return all
 }
+
+func (v volume) fromImage() bool { return v.Metadata[inputPrefix+fieldImage] != "" }
 
 func (v volume) phase() (providers.Phase, string) {
 	switch v.Status {
@@ -141,7 +144,7 @@ func (v volume) phase() (providers.Phase, string) {
 		return providers.Deleting, ""
 	case "error":
 		// Cinder makes a volume bootable once the image is in it.
-		if v.Metadata[inputPrefix+fieldImage] != "" && v.Bootable == "false" && len(v.Attachments) == 0 {
+		if v.fromImage() && v.Bootable == "false" && len(v.Attachments) == 0 {
 			return providers.Failed, "Cinder could not create it: `openstack volume message list` may say why"
 		}
 		return providers.Broken, v.Status

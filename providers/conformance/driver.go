@@ -1,0 +1,234 @@
+package conformance
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	poll     = 250 * time.Millisecond
+	patience = 3 * time.Minute
+)
+
+// A Driver calls a provider as the executor does, for one cluster of workers and with no
+// guard. Any error ends the test. A provider's own tests use it too.
+type Driver struct {
+	Provider providers.Provider
+	Fleet    string
+	Cluster  *schema.Cluster
+
+	t    *testing.T
+	site Site
+}
+
+// NewDriver plans a cluster "edge" in a new fleet, and tears it down when the test ends.
+func NewDriver(t *testing.T, site Site, machine schema.Machine, workers int) *Driver {
+	d := &Driver{t: t, site: site, Fleet: "test-" + strings.ToLower(rand.Text()[:8])}
+	d.Cluster = &schema.Cluster{Name: "edge", Network: site.Network, Sets: []*schema.NodeSet{
+		{Name: "worker", Role: schema.RoleWorker, Replicas: workers, Machine: machine},
+	}}
+	d.Edit(func(*schema.Machine) {})
+	d.Restart()
+	t.Cleanup(func() {
+		d.Teardown()
+		d.Must(d.Provider.Close())
+	})
+	return d
+}
+
+// Must ends the test on an error.
+func (d *Driver) Must(err error) {
+	d.t.Helper()
+	if err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+// Restart replaces the provider, as a new process would.
+func (d *Driver) Restart() {
+	if d.Provider != nil {
+		d.Must(d.Provider.Close())
+	}
+	provider, err := d.site.Connect()
+	d.Must(err)
+	d.Provider = provider
+}
+
+// Set returns the cluster's one set.
+func (d *Driver) Set() *schema.NodeSet { return d.Cluster.Sets[0] }
+
+// Edit changes the set's machine, and its inputs to match.
+func (d *Driver) Edit(change func(*schema.Machine)) {
+	m := &d.Set().Machine
+	change(m)
+	values := map[string]string{
+		"image": m.Image, "flavor": m.Flavor,
+		"cpus": strconv.Itoa(m.CPUs), "memoryMiB": strconv.Itoa(m.MemoryMiB), "diskGiB": strconv.Itoa(m.DiskGiB),
+		"rootVolume": "",
+	}
+	if m.RootVolume != nil {
+		values["rootVolume"] = fmt.Sprint(*m.RootVolume)
+	}
+	m.Inputs = nil
+	for _, field := range slices.Sorted(maps.Keys(values)) {
+		m.Inputs = append(m.Inputs, schema.Input{Field: field, Value: cmp.Or(strings.TrimPrefix(values[field], "0"), schema.Undeclared)})
+	}
+}
+
+// A View is one observation, and what the cluster needs by it.
+type View struct {
+	*providers.Snapshot
+	providers.Expansion
+}
+
+// Object returns the object with a key, or one without an ID.
+func (v View) Object(key providers.Key) providers.Object {
+	if i := slices.IndexFunc(v.Objects, func(o providers.Object) bool { return o.Key == key }); i >= 0 {
+		return v.Objects[i]
+	}
+	return providers.Object{}
+}
+
+// Resource returns the resource with a key, or one without a name.
+func (v View) Resource(key providers.Key) providers.Resource {
+	if i := slices.IndexFunc(v.Resources, func(r providers.Resource) bool { return r.Key == key }); i >= 0 {
+		return v.Resources[i]
+	}
+	return providers.Resource{}
+}
+
+// Needs returns the objects, by key.
+func (v View) Needs() providers.Needs {
+	needs := providers.Needs{}
+	for _, object := range v.Objects {
+		needs[object.Key] = object
+	}
+	return needs
+}
+
+// Node returns the key of a worker.
+func Node(index int) providers.Key {
+	return providers.Key{Kind: providers.KindNode, Name: "edge-worker-" + strconv.Itoa(index)}
+}
+
+// Look observes the site and expands the cluster.
+func (d *Driver) Look() View {
+	d.t.Helper()
+	snapshot, err := d.Provider.Observe(context.Background(), providers.Scope{Fleet: d.Fleet, Clusters: []*schema.Cluster{d.Cluster}})
+	d.Must(err)
+	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Objects: snapshot.Objects}
+	for _, name := range d.Cluster.FreeNames(d.Set(), d.Set().Replicas, nil) {
+		request.Intents = append(request.Intents, providers.Intent{Name: name, Set: d.Set(), Serves: true})
+	}
+	return View{snapshot, snapshot.Expander.Expand(request)}
+}
+
+// Until looks again and again until done is true, and returns that view.
+func (d *Driver) Until(done func(View) bool) View {
+	d.t.Helper()
+	for start := time.Now(); ; time.Sleep(poll) {
+		view := d.Look()
+		if done(view) {
+			return view
+		}
+		if time.Since(start) > patience {
+			d.t.Fatalf("still waiting after %v, with %+v", patience, view.Objects)
+		}
+	}
+}
+
+// Converge creates and deletes until all that the cluster needs is ready, and nothing else exists.
+func (d *Driver) Converge() View {
+	d.t.Helper()
+	return d.Until(d.Step)
+}
+
+// Step makes the writes that a view allows, and reports whether the cluster was at rest.
+// It neither resizes nor replaces.
+func (d *Driver) Step(view View) (atRest bool) {
+	d.t.Helper()
+	ctx, objects := context.Background(), view.Needs()
+	atRest = true
+	for _, object := range view.Objects {
+		wanted := view.Resource(object.Key).Name != ""
+		needed := slices.ContainsFunc(view.Objects, func(o providers.Object) bool { return slices.Contains(o.Needs, object.Key) })
+		switch {
+		case !wanted && !needed && object.Phase != providers.Deleting && object.Phase != providers.Building:
+			_, err := d.Provider.Delete(ctx, object)
+			d.Must(err)
+		case wanted && object.Unfinished != "":
+			d.Must(d.Provider.Update(ctx, object, view.Resource(object.Key), nil, objects))
+		}
+		atRest = atRest && wanted && object.Phase == providers.Ready && object.Unfinished == ""
+	}
+	// What is born ready is used at once, so go round until nothing more can be made.
+	for made := true; made; {
+		made = false
+		for _, resource := range view.Resources {
+			if objects[resource.Key].ID != "" {
+				continue
+			}
+			atRest = false
+			if !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool { return objects[k].Phase != providers.Ready }) {
+				objects[resource.Key], made = d.create(resource, objects), true
+			}
+		}
+	}
+	return atRest
+}
+
+func (d *Driver) create(resource providers.Resource, objects providers.Needs) providers.Object {
+	d.t.Helper()
+	needs := providers.Needs{}
+	for _, key := range resource.Needs {
+		needs[key] = objects[key]
+	}
+	object, err := d.Provider.Create(context.Background(), resource, needs)
+	d.Must(err)
+	if object.Key != resource.Key || object.ID == "" || object.Phase == "" || object.Mark.Cluster != resource.Mark.Cluster {
+		d.t.Fatalf("creating %s returned %+v", resource.Key, object)
+	}
+	return object
+}
+
+// Drift returns how a worker differs from the set's machine.
+func (d *Driver) Drift(view View, index int) ([]providers.Change, error) {
+	return view.Expander.Drift(d.Cluster, d.Set(), view.Object(Node(index)))
+}
+
+// Teardown deletes the cluster's objects and its record.
+func (d *Driver) Teardown() {
+	d.t.Helper()
+	d.Cluster.Absent, d.Set().Replicas = true, 0
+	for _, record := range d.Converge().Records {
+		if record.Unreadable == nil {
+			d.Must(d.Provider.DeleteRecord(context.Background(), record))
+		}
+	}
+}
+
+// Remember writes the kinds that the cluster needs into a first record, as the planner
+// does before it creates any. Without that, a provider may not list them at teardown.
+func (d *Driver) Remember() providers.StoredRecord {
+	d.t.Helper()
+	record := providers.Record{Fleet: d.Fleet, Cluster: d.Cluster.Name}
+	for _, resource := range d.Look().Resources {
+		if !slices.Contains(record.Kinds, resource.Kind) {
+			record.Kinds = append(record.Kinds, resource.Kind)
+		}
+	}
+	stored, err := d.Provider.SwapRecord(context.Background(), nil, record)
+	d.Must(err)
+	return stored
+}
