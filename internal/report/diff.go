@@ -39,6 +39,9 @@ func (r Result) writeChanges(p *page) {
 		}
 		if cluster.Digest != "" {
 			p.line(bold, "  to approve: %s", r.approveCommand(cluster))
+			if !cluster.Orphan {
+				p.line(bold, "  or add to the plan: %s", approveLine(cluster))
+			}
 		}
 		p.blank()
 	}

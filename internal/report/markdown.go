@@ -26,6 +26,9 @@ func (r Result) Markdown() string {
 		if cluster.Digest != "" {
 			p.blank()
 			p.line(plain, "To approve: %s", code(r.approveCommand(cluster)))
+			if !cluster.Orphan {
+				p.line(plain, "or add to the plan: %s", code(approveLine(cluster)))
+			}
 		}
 	}
 	return p.String()

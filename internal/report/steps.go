@@ -157,6 +157,11 @@ func (r Result) changed() []reconcile.ClusterReport {
 	})
 }
 
+// approveLine is what approves the held actions from the plan.
+func approveLine(c reconcile.ClusterReport) string {
+	return fmt.Sprintf("cluster: %q: approve: %q", c.Cluster, c.Digest)
+}
+
 func (r Result) approveCommand(c reconcile.ClusterReport) string {
 	words := []string{"planctl", "sync"}
 	if r.Dir != "" {

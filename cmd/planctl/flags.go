@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+// A choice is a flag with a few allowed values, of which the first is the default.
+type choice struct {
+	value   string
+	allowed []string
+}
+
+func addChoice(cmd *cobra.Command, name, shorthand, usage string, allowed ...string) *choice {
+	c := &choice{value: allowed[0], allowed: allowed}
+	cmd.Flags().VarP(c, name, shorthand, usage+": "+strings.Join(allowed, ", "))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)))
+	return c
+}
+
+func addOutput(cmd *cobra.Command, more ...string) *choice {
+	return addChoice(cmd, "output", "o", "format of the result", append([]string{"text", "json"}, more...)...)
+}
+
+func (c *choice) String() string { return c.value }
+func (c *choice) Type() string   { return "string" }
+
+func (c *choice) Set(value string) error {
+	value = strings.ToLower(value)
+	if !slices.Contains(c.allowed, value) {
+		return fmt.Errorf("use one of %s", strings.Join(c.allowed, ", "))
+	}
+	c.value = value
+	return nil
+}
+
+// A period is a flag that holds a duration above zero.
+type period struct{ time.Duration }
+
+func addPeriod(cmd *cobra.Command, name string, value time.Duration, usage string) *period {
+	p := &period{value}
+	cmd.Flags().Var(p, name, usage)
+	return p
+}
+
+func (p *period) Type() string { return "duration" }
+
+func (p *period) Set(value string) error {
+	duration, err := time.ParseDuration(value)
+	if err != nil || duration <= 0 {
+		return errors.New("give a time above zero with its unit, such as 30s or 5m")
+	}
+	p.Duration = duration
+	return nil
+}
+
+// A nameList is the --cluster flag. It refuses an empty name, as an unset shell variable
+// gives: that must not widen a command to the whole fleet.
+type nameList []string
+
+func addClusters(cmd *cobra.Command) *nameList {
+	names := new(nameList)
+	cmd.Flags().Var(names, "cluster", "work on this cluster only; may be repeated")
+	return names
+}
+
+func (l *nameList) String() string { return strings.Join(*l, ",") }
+func (l *nameList) Type() string   { return "name" }
+
+func (l *nameList) Set(value string) error {
+	for name := range strings.SplitSeq(value, ",") {
+		if name = strings.TrimSpace(name); name == "" {
+			return errors.New("give a cluster's name")
+		}
+		if !slices.Contains(*l, name) {
+			*l = append(*l, name)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,41 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/internal/scaffold"
+)
+
+const initDone = `Wrote the fleet %s to %[2]s, with one cluster.
+
+Try it on a simulated cloud:
+
+  export OS_CLIENT_CONFIG_FILE="$(mktemp)"
+  planctl sandbox --clouds-file "$OS_CLIENT_CONFIG_FILE" &
+  planctl sync %[2]s
+
+For a real one, name its entry of clouds.yaml in fleet.cue.
+`
+
+func newInitCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "init [DIR]",
+		Short: "Start a repository of plans",
+		Long: `Writes a fleet with a name of its own, a site and an example cluster, ready to commit.
+It overwrites nothing and uses no network.`,
+		Example: "  planctl init plans",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			dir := dirArgument(args)
+			fleet, err := scaffold.Write(dir)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), initDone, fleet, report.Printable(report.ShellWord(dir)))
+			return err
+		},
+	}
+}

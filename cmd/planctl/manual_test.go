@@ -1,0 +1,73 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// flagRows returns the manual's table row for each of a command's flags.
+func flagRows(cmd *cobra.Command) (rows []string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		value, usage := pflag.UnquoteUsage(flag)
+		name := strings.TrimSpace("--" + flag.Name + " " + strings.ToUpper(value))
+		if flag.Shorthand != "" {
+			name = "-" + flag.Shorthand + ", " + name
+		}
+		initial := ""
+		if !slices.Contains([]string{"", "false", "0s", "[]"}, flag.DefValue) {
+			initial = "`" + flag.DefValue + "`"
+		}
+		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |", name, initial, usage))
+	})
+	return rows
+}
+
+func TestManualListsEveryCommandAndFlag(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/commands.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	listed := map[string][]string{}
+	for section := range strings.SplitSeq(string(manual), "\n## ") {
+		if title, _, _ := strings.Cut(section, "\n"); strings.HasPrefix(title, "planctl ") {
+			listed[title] = regexp.MustCompile("(?m)^\\| `-[-\\w].*\\|").FindAllString(section, -1)
+		}
+	}
+	root := newRootCommand()
+	root.InitDefaultCompletionCmd()
+	actual := map[string][]string{}
+	for _, cmd := range root.Commands() {
+		actual[cmd.CommandPath()] = flagRows(cmd)
+	}
+	if diff := cmp.Diff(listed, actual); diff != "" {
+		t.Errorf("docs/commands.md (-) differs from the code (+):\n%s", diff)
+	}
+}
+
+func TestEveryExampleParses(t *testing.T) {
+	example := regexp.MustCompile(`(?m)planctl ([^>&\n]+)`)
+	for _, cmd := range newRootCommand().Commands() {
+		matches := example.FindAllStringSubmatch(cmd.Example, -1)
+		if len(matches) == 0 {
+			t.Errorf("%s has no example", cmd.Name())
+		}
+		for _, match := range matches {
+			found, args, err := newRootCommand().Find(strings.Fields(match[1]))
+			if err == nil {
+				err = errors.Join(found.ParseFlags(args), found.ValidateArgs(found.Flags().Args()))
+			}
+			if err != nil {
+				t.Errorf("%s: %v", match[0], err)
+			}
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/daemon"
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// plans is a folder of plans as a command has read it.
+type plans struct {
+	reconcile.Revision
+	dir string
+	// only holds the names of --cluster.
+	only []string
+}
+
+// takesPlans gives a command its DIR argument and --cluster, and has it run on the plans.
+// Their problems have been printed by then.
+func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
+	only := addClusters(cmd)
+	cmd.Args = cobra.MaximumNArgs(1)
+	cmd.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		dir := dirArgument(args)
+		revision, err := daemon.ReadFolder(cmd.Context(), new(schema.Loader), dir)
+		if err != nil {
+			return err
+		}
+		p := plans{Revision: revision, dir: dir, only: *only}
+		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
+		for _, name := range p.only {
+			if p.Fleet.Cluster(name) == nil {
+				return fmt.Errorf("no valid plan in %s has a cluster named %q; planctl render lists those that it has", p.dir, name)
+			}
+		}
+		return run(p)
+	}
+	return cmd
+}
+
+func dirArgument(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}
+
+func (p plans) render() report.Rendering {
+	return report.Render(p.Fleet, slices.DeleteFunc(slices.Clone(p.Fleet.Clusters), func(c *schema.Cluster) bool {
+		return len(p.only) > 0 && !slices.Contains(p.only, c.Name)
+	}))
+}
+
+func (p plans) result(r reconcile.Report) report.Result {
+	return report.Result{Fleet: p.Fleet, Report: r, Dir: p.dir}
+}
+
+// engine completes the options. It logs nothing, as commands print from its report.
+func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
+	open := opener(clouds.System())
+	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
+	options.Only, options.Holder, options.Log = p.only, holder(cmd), slog.New(slog.DiscardHandler)
+	return reconcile.New(options)
+}
+
+// observe plans each cluster against its site, and prints the sites' and clusters' errors.
+func (p plans) observe(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
+	if p.Fleet.Name == "" {
+		return p.result(reconcile.Report{})
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	defer cancel()
+	engine := p.engine(cmd, options)
+	defer engine.Close()
+	result := p.result(engine.Diff(ctx, p.Revision))
+	fmt.Fprint(cmd.ErrOrStderr(), result.CloudProblems())
+	return result
+}
+
+// holder tells other writers who holds a lease.
+func holder(cmd *cobra.Command) string {
+	host, _ := os.Hostname() // It only informs.
+	return fmt.Sprintf("%s on %s (pid %d)", cmd.CommandPath(), host, os.Getpid())
+}
+
+// show prints a result in the format that -o asks for.
+func show(cmd *cobra.Command, output *choice, document any, text func(colour bool) string) error {
+	out := cmd.OutOrStdout()
+	if output.value == "json" {
+		return report.WriteJSON(out, document)
+	}
+	_, err := fmt.Fprint(out, text(colour(out)))
+	return err
+}
+
+// failure is the exit status of a command that only shows.
+func failure(result report.Result) error {
+	if result.Failed() {
+		return errReported
+	}
+	return nil
+}
+
+// convergence is the exit status of diff and sync.
+func convergence(result report.Result) error {
+	if !result.Failed() && !result.Converged() {
+		return errUnfinished
+	}
+	return failure(result)
+}

@@ -1,0 +1,98 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/reconcile"
+)
+
+type syncCommand struct {
+	*cobra.Command
+	output  *choice
+	timeout *period
+	yes     bool
+	approve []string
+}
+
+func newSyncCommand() *cobra.Command {
+	c := &syncCommand{Command: &cobra.Command{
+		Use:   "sync [DIR]",
+		Short: "Make the sites match the plans",
+		Long: `Shows the diff and asks. Then it acts, observes again and repeats, until no action is
+left or only held ones are. An error in one cluster does not stop the others.
+
+Ctrl-C lets the writes under way finish. The next sync goes on from there.
+
+Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
+		Example: `  planctl sync
+  planctl sync --yes --cluster edge --timeout 1h`,
+	}}
+	c.output = addOutput(c.Command)
+	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up")
+	c.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	c.Flags().StringSliceVar(&c.approve, "approve", nil, "release the held actions that diff shows with this `digest`; may be repeated")
+	return takesPlans(c.Command, c.run)
+}
+
+func (c *syncCommand) run(p plans) error {
+	if c.yes && p.Fleet.Name != "" {
+		return c.converge(p)
+	}
+	shown := p.observe(c.Command, min(c.timeout.Duration, observeTimeout), reconcile.Options{Approve: strings.Join(c.approve, ",")})
+	// A cluster whose changes the person could not see is not theirs to confirm.
+	sound, active := shown.Sound()
+	if !active {
+		return cmp.Or(show(c.Command, c.output, shown.DiffDocument(), shown.Diff), convergence(shown))
+	}
+	preview := c.OutOrStdout()
+	if c.output.value == "json" {
+		preview = c.ErrOrStderr()
+	}
+	if _, err := fmt.Fprint(preview, shown.Diff(colour(preview))); err != nil {
+		return err
+	}
+	yes, err := ask(c.Command, "Go ahead?")
+	if err != nil {
+		return err
+	}
+	if !yes {
+		fmt.Fprintln(c.ErrOrStderr(), "Nothing was changed.")
+		return convergence(shown)
+	}
+	if len(sound) < len(shown.Report.Clusters) {
+		p.only = sound
+	}
+	err = c.converge(p)
+	if err == nil || errors.Is(err, errUnfinished) {
+		return cmp.Or(failure(shown), err)
+	}
+	return err
+}
+
+func (c *syncCommand) converge(p plans) error {
+	stderr := c.ErrOrStderr()
+	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
+	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
+	defer engine.Close()
+	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
+	defer cancel()
+	defer announceStop(c.Command)()
+
+	var result report.Result
+	started := time.Now()
+	writes := progress.During(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
+	fmt.Fprint(stderr, result.CloudProblems())
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !result.Converged() {
+		fmt.Fprintf(stderr, "Stopped by --timeout after %s. The next sync goes on from here.\n", c.timeout)
+	}
+	text := func(colour bool) string { return result.Synced(colour, writes, time.Since(started)) }
+	return cmp.Or(show(c.Command, c.output, result.DiffDocument(), text), convergence(result))
+}

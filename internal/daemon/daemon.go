@@ -1,0 +1,211 @@
+// Package daemon follows a source of plans, keeps an engine at work on the newest, and
+// tells how things stand over HTTP.
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// An Opener returns a site's provider, which tells onRequest of each request it makes.
+type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
+
+// Options configures a Daemon. All but Only are required.
+type Options struct {
+	Source Source
+	Open   Opener
+	// Interval is how often the source is read, and DriftInterval how often the sites are.
+	Interval      time.Duration
+	DriftInterval time.Duration
+	// Only narrows the work to these clusters.
+	Only   []string
+	Holder string
+	Log    *slog.Logger
+}
+
+// A Daemon is what planctl serve runs.
+type Daemon struct {
+	options Options
+	engine  *reconcile.Engine
+	metrics *metrics.Collector
+	wake    chan struct{}
+
+	mu    sync.Mutex
+	state state
+}
+
+// state is what the daemon knows of its source.
+type state struct {
+	// revision is the last that was read. Its Fleet is nil before the first.
+	revision reconcile.Revision
+	read     time.Time
+	// failure is why the last read failed, or empty.
+	failure string
+}
+
+// New returns a daemon that does nothing until it is Run.
+func New(options Options) *Daemon {
+	d := &Daemon{options: options, wake: make(chan struct{}, 1)}
+	d.metrics = metrics.New(func() reconcile.Report { return d.engine.Report() })
+	d.engine = reconcile.New(reconcile.Options{
+		Open: func(site *schema.Site) (providers.Provider, error) {
+			return options.Open(site, func(service string, status int, took time.Duration) {
+				d.metrics.Request(site.Name, service, status, took)
+			})
+		},
+		Only:     options.Only,
+		Holder:   options.Holder,
+		Interval: options.DriftInterval,
+		Log:      options.Log,
+		OnWrite:  d.metrics.Write,
+		OnPass:   d.metrics.Pass,
+		Refetch:  d.Wake,
+	})
+	return d
+}
+
+// Run works until ctx ends or the listener fails. It answers HTTP until the writes under
+// way have finished and the leases are released.
+func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	log := d.options.Log
+	log.Info("serving", "address", listener.Addr().String(), "source", d.options.Source.String())
+
+	httpCtx, stopHTTP := context.WithCancel(context.WithoutCancel(ctx))
+	served := make(chan error, 1)
+	go func() {
+		served <- ServeHTTP(httpCtx, listener, d.routes())
+		stop()
+	}()
+
+	revisions := make(chan reconcile.Revision)
+	var following sync.WaitGroup
+	following.Go(func() { d.follow(ctx, revisions) })
+	d.engine.Serve(ctx, revisions)
+	following.Wait()
+	if err := d.engine.Close(); err != nil {
+		log.Warn("cannot close the sites", "error", err)
+	}
+	stopHTTP()
+	log.Info("stopped")
+	return <-served
+}
+
+// Wake has the source read at once. It does not block.
+func (d *Daemon) Wake() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Result returns how the fleet stands.
+func (d *Daemon) Result() report.Result { return d.result(d.current()) }
+
+func (d *Daemon) result(s state) report.Result {
+	result := report.Result{Fleet: s.revision.Fleet, Report: d.engine.Report()}
+	if result.Fleet == nil {
+		result.Fleet = &schema.Fleet{}
+	}
+	return result
+}
+
+func (d *Daemon) current() state {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.state
+}
+
+// follow sends each new revision. The timer also covers changes whose event was lost.
+func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision) {
+	changes, err := d.options.Source.changes(ctx)
+	if err != nil {
+		d.options.Log.Warn("cannot watch the plans; reading them on the timer only", "error", err)
+	}
+	timer := time.NewTicker(d.options.Interval)
+	defer timer.Stop()
+	for {
+		if revision, changed := d.read(ctx); changed {
+			select {
+			case revisions <- revision:
+			case <-ctx.Done():
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case <-d.wake:
+		case _, open := <-changes:
+			if !open {
+				changes = nil
+			}
+		}
+	}
+}
+
+// read reads the source once, and logs only what differs from the last time.
+func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed bool) {
+	last, log := d.current(), d.options.Log
+	revision, err := d.options.Source.read(ctx, last.revision, d.metrics)
+	if ctx.Err() != nil {
+		return revision, false
+	}
+	next := state{revision: revision, read: time.Now()}
+	if err != nil {
+		next = state{revision: last.revision, read: last.read, failure: err.Error()}
+	}
+	d.mu.Lock()
+	d.state = next
+	d.mu.Unlock()
+	d.metrics.Read(revision, err)
+
+	switch {
+	case next.failure == last.failure:
+	case err == nil:
+		log.Info("the plans can be read again")
+	case last.revision.Fleet == nil:
+		log.Error("cannot read the plans; waiting for them", "error", err)
+	default:
+		log.Error("cannot read the plans; going on with the last good ones", "commit", last.revision.Commit, "error", err)
+	}
+	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet)
+	if changed {
+		d.logRevision(revision, last.revision.Fleet)
+	}
+	return revision, changed
+}
+
+func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) {
+	log, fleet := d.options.Log, revision.Fleet
+	if revision.Commit != "" {
+		log = log.With("commit", revision.Commit)
+	}
+	log.Info("read the plans", "fleet", fleet.Name, "clusters", len(fleet.Clusters), "errors", len(fleet.Errors()))
+	for _, problem := range fleet.Problems {
+		switch {
+		case before != nil && slices.Contains(before.Problems, problem):
+		case problem.Warning:
+			log.Warn("doubtful plan", "problem", problem.String())
+		default:
+			log.Error("invalid plan", "problem", problem.String())
+		}
+	}
+	for _, name := range d.options.Only {
+		if fleet.Cluster(name) == nil {
+			log.Error("no valid plan has the cluster that --cluster names", "cluster", name)
+		}
+	}
+}

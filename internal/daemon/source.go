@@ -1,0 +1,91 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/internal/watch"
+	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Source is where the plans come from.
+type Source interface {
+	// String says where that is, without credentials.
+	String() string
+	// read returns the newest revision. An invalid plan is no error: it is in the fleet.
+	read(ctx context.Context, last reconcile.Revision, collector *metrics.Collector) (reconcile.Revision, error)
+	// changes signals when a read is worthwhile. It is nil for a source that is only polled.
+	changes(ctx context.Context) (<-chan struct{}, error)
+}
+
+type repository struct {
+	*gitsource.Repo
+	dir    string
+	loader schema.Loader
+}
+
+// Repository is the plans in one folder of a Git repository; "" is its root.
+func Repository(repo *gitsource.Repo, dir string) (Source, error) {
+	clean := path.Clean(strings.Trim(dir, "/"))
+	if !fs.ValidPath(clean) {
+		return nil, fmt.Errorf("the path %s is not a folder inside the repository", dir)
+	}
+	return &repository{Repo: repo, dir: clean}, nil
+}
+
+func (r *repository) read(ctx context.Context, last reconcile.Revision, collector *metrics.Collector) (reconcile.Revision, error) {
+	started := time.Now()
+	commit, err := r.Fetch(ctx)
+	collector.Fetch(time.Since(started), err)
+	if err != nil || commit.Hash == last.Commit {
+		return last, err
+	}
+	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir})
+	return reconcile.Revision{Fleet: fleet, Commit: commit.Hash, History: commit.History}, nil
+}
+
+func (*repository) changes(context.Context) (<-chan struct{}, error) { return nil, nil }
+
+type folder struct {
+	dir    string
+	loader schema.Loader
+}
+
+// Folder is the plans in a folder, which must exist now.
+func Folder(dir string) (Source, error) {
+	if _, err := schema.OpenDir(dir); err != nil {
+		return nil, err
+	}
+	return &folder{dir: dir}, nil
+}
+
+// ReadFolder reads the plans in dir, with the commit that is checked out there, if any.
+func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconcile.Revision, error) {
+	source, err := schema.OpenDir(dir)
+	if err != nil {
+		return reconcile.Revision{}, err
+	}
+	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
+	if hash, history, ok := gitsource.Head(dir); ok {
+		revision.Commit, revision.History = hash, history
+	}
+	return revision, nil
+}
+
+func (f *folder) String() string { return f.dir }
+
+// read opens the folder anew, as it may be a link that now points elsewhere.
+func (f *folder) read(ctx context.Context, _ reconcile.Revision, _ *metrics.Collector) (reconcile.Revision, error) {
+	return ReadFolder(ctx, &f.loader, f.dir)
+}
+
+func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {
+	return watch.Folder(ctx, f.dir)
+}

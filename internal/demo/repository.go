@@ -1,0 +1,54 @@
+package demo
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-git/go-billy/v5/osfs"
+	"github.com/go-git/go-git/v5"
+	"github.com/go-git/go-git/v5/plumbing"
+	"github.com/go-git/go-git/v5/plumbing/object"
+)
+
+// A repository is a bare Git repository, and a folder from which commits go straight
+// into it. That takes neither a git program nor the user's Git settings.
+type repository struct {
+	bare, folder string
+	worktree     *git.Worktree
+}
+
+func newRepository(root string) (*repository, error) {
+	r := &repository{bare: filepath.Join(root, "plans.git"), folder: filepath.Join(root, "drafts")}
+	if err := os.Mkdir(r.folder, 0o700); err != nil {
+		return nil, err
+	}
+	bare, err := git.PlainInitWithOptions(r.bare, &git.PlainInitOptions{
+		Bare: true, InitOptions: git.InitOptions{DefaultBranch: plumbing.Main},
+	})
+	if err != nil {
+		return nil, err
+	}
+	attached, err := git.Open(bare.Storer, osfs.New(r.folder))
+	if err != nil {
+		return nil, err
+	}
+	r.worktree, err = attached.Worktree()
+	return r, err
+}
+
+// draft changes a plan in the folder only.
+func (r *repository) draft(file, plan string) error {
+	return os.WriteFile(filepath.Join(r.folder, file), []byte(plan), 0o600)
+}
+
+// push makes the draft the head of the branch, and returns the commit.
+func (r *repository) push(message string) (string, error) {
+	if _, err := r.worktree.Add("."); err != nil {
+		return "", err
+	}
+	hash, err := r.worktree.Commit(message, &git.CommitOptions{
+		Author: &object.Signature{Name: "planctl demo", Email: "demo@planctl.invalid", When: time.Now()},
+	})
+	return hash.String(), err
+}

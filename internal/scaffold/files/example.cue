@@ -1,0 +1,15 @@
+package plans
+
+cluster: example: {
+	site: "main"
+	machine: {image: "rhcos", flavor: "m1.large"} // for every node set
+	network: cidr: "10.0.0.0/24"
+	ready: "running" // a node counts as ready once its VM is on
+	nodes: {
+		ctlplane: replicas: 3
+		worker: replicas:   2
+	}
+
+	// To tear the cluster down:
+	// state: "absent"
+}

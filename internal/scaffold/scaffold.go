@@ -1,0 +1,61 @@
+// Package scaffold writes a new repository of plans.
+package scaffold
+
+import (
+	"crypto/rand"
+	_ "embed"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing/fstest"
+)
+
+var (
+	//go:embed files/fleet.cue
+	fleetPlan string
+	//go:embed files/example.cue
+	clusterPlan []byte
+)
+
+// The module makes the folder a root of its own, even inside another Git repository.
+const module = "module: \"planctl.example/plans\"\nlanguage: version: \"v0.12.0\"\n"
+
+// Write fills dir, which need not exist, and returns the name of the new fleet. It
+// overwrites nothing, and refuses a folder that already has plans.
+func Write(dir string) (fleet string, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	for _, entry := range entries {
+		if name := strings.ToLower(entry.Name()); name == "cue.mod" || name == "clusters" || strings.HasSuffix(name, ".cue") {
+			return "", fmt.Errorf("%s exists, and init overwrites nothing: name a new folder", filepath.Join(dir, entry.Name()))
+		}
+	}
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	fleet = fleetName(filepath.Base(absolute))
+	return fleet, os.CopyFS(dir, fstest.MapFS{
+		"cue.mod/module.cue":           {Data: []byte(module)},
+		"fleet.cue":                    {Data: []byte(strings.Replace(fleetPlan, "FLEET", fleet, 1))},
+		"clusters/example/cluster.cue": {Data: clusterPlan},
+	})
+}
+
+var word = regexp.MustCompile(`[a-z][a-z0-9]{0,15}`)
+
+// fleetName has a random end, since two repositories with one name in one project would
+// each take the other's clusters for orphans.
+func fleetName(folder string) string {
+	stem := word.FindString(strings.ToLower(folder))
+	if stem == "" {
+		stem = "fleet"
+	}
+	return stem + "-" + strings.ToLower(rand.Text()[:6])
+}
