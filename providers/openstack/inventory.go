@@ -41,7 +41,7 @@ func listingOf[T listing](inv *inventory) (found T) {
 }
 
 // marked returns the mark in a text, if it is the fleet's.
-func (inv *inventory) marked(text string) (mark, bool) {
+func (inv *inventory) marked(text string) (parsedMark, bool) {
 	m, ok := parseMark(text)
 	return m, ok && m.Fleet == inv.fleet
 }

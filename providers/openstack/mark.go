@@ -28,8 +28,8 @@ const (
 	inputPrefix = "planctl:input:"
 )
 
-// A mark is a parsed line.
-type mark struct {
+// A parsedMark is what a line says.
+type parsedMark struct {
 	providers.Mark
 	// format is 0 when the version is not a number.
 	format int
@@ -58,11 +58,11 @@ func markText(resource providers.Resource) string {
 }
 
 // parseMark reads a line. Words that it does not know, such as a person's note, are skipped.
-func parseMark(text string) (m mark, ok bool) {
+func parseMark(text string) (m parsedMark, ok bool) {
 	rest, ok := strings.CutPrefix(strings.TrimSpace(text), markPrefix)
 	words := strings.Fields(rest)
 	if !ok || len(words) == 0 {
-		return mark{}, false
+		return parsedMark{}, false
 	}
 	m.format, _ = strconv.Atoi(words[0])
 	var suffix string
@@ -77,7 +77,7 @@ func parseMark(text string) (m mark, ok bool) {
 	return m, m.Fleet != "" && m.Cluster != ""
 }
 
-func (m mark) readable() bool { return m.format >= 1 && m.format <= providers.FormatVersion }
+func (m parsedMark) readable() bool { return m.format >= 1 && m.format <= providers.FormatVersion }
 
 // metadata is the free-form properties of a server or a volume.
 type metadata map[string]string

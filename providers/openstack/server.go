@@ -71,7 +71,7 @@ func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
 
 // confirm asks by ID for each server that a port or volume of the fleet names and the list lacks.
 func (l *servers) confirm(ctx context.Context, s *survey) error {
-	namedBy := map[string]mark{}
+	namedBy := map[string]parsedMark{}
 	note := func(id, text string) {
 		if m, ours := s.marked(text); ours {
 			namedBy[id] = m
@@ -88,6 +88,12 @@ func (l *servers) confirm(ctx context.Context, s *survey) error {
 	if err := l.byID.fetchMissing(ctx, s.client, slices.Collect(maps.Keys(namedBy)), nodeKind{}, "server"); err != nil {
 		return err
 	}
+	l.index(s.inventory, namedBy)
+	return l.confirmPorts(ctx, s)
+}
+
+// index fills the indexes. namedBy has the mark of the port or volume that names a server, by its ID.
+func (l *servers) index(inv *inventory, namedBy map[string]parsedMark) {
 	maps.DeleteFunc(l.byID, func(_ string, vm server) bool { return vm.Status == statusDeleted })
 	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
 	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
@@ -98,11 +104,10 @@ func (l *servers) confirm(ctx context.Context, s *survey) error {
 			l.byID[id] = vm
 		}
 		l.byName[vm.Name] = append(l.byName[vm.Name], id)
-		if m, ours := s.marked(vm.Metadata[markKey]); ours && m.Node != "" {
+		if m, ours := inv.marked(vm.Metadata[markKey]); ours && m.Node != "" {
 			l.byNode[nodeOf(m.Mark)] = append(l.byNode[nodeOf(m.Mark)], id)
 		}
 	}
-	return l.confirmPorts(ctx, s)
 }
 
 // confirmPorts lists the ports again if a running server seems to have lost its own. The
