@@ -18,6 +18,7 @@ import (
 var cloudTests = map[string]func(*testing.T, conformance.Site){
 	"Snapshot":        testSnapshot,
 	"Names":           testNames,
+	"Paging":          testPaging,
 	"ExistingNetwork": testExistingNetwork,
 	"UnusedVolume":    testUnusedVolume,
 	"DetachedPort":    testDetachedPort,
@@ -84,6 +85,29 @@ func testNames(t *testing.T, site conformance.Site) {
 			}
 		}
 		contains(t, got, c.want...)
+	}
+}
+
+func testPaging(t *testing.T, site conformance.Site) {
+	d := conformance.NewDriver(t, site, fromImage, 0)
+	d.Converge() // a second network
+	for _, c := range []struct {
+		at   api.URL
+		name string
+		want []string
+	}{
+		{api.Nova.At("flavors", "detail"), "flavors", []string{"m1.tiny", "m1.xlarge"}},
+		{api.Glance.At("images").With("visibility", "public"), "images", []string{"rhcos", "rhcos-next"}},
+		{api.Cinder.At("types"), "volume_types", []string{"fast", "standard"}},
+		{api.Neutron.At("networks").With("name", "public", "edge"), "networks", []string{"edge", "public"}},
+	} {
+		items, err := api.List[volumeType](t.Context(), clientOf(d), c.at.With("limit", "1"), c.name)
+		d.Must(err)
+		for _, name := range c.want {
+			if !slices.ContainsFunc(items, func(item volumeType) bool { return item.Name == name }) {
+				t.Errorf("in pages of one, the %s are %v", c.name, items)
+			}
+		}
 	}
 }
 

@@ -197,6 +197,10 @@ func TestConnectionErrors(t *testing.T) {
 
 func TestCloudWithoutCinder(t *testing.T) {
 	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
+		r.Restart()
+		if requests := r.during(noFault, "", func() { r.Look() }); requests != 10 {
+			t.Errorf("a plan without volumes took %d requests: %v", requests, r.cloud.Requests())
+		}
 		r.cloud.SetQuirks(sandbox.Quirks{MissingServices: []string{sandbox.Volume}})
 		r.Restart()
 		r.Converge()

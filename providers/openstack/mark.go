@@ -26,6 +26,8 @@ const (
 	markKey     = "planctl"
 	roleKey     = "planctl:role"
 	inputPrefix = "planctl:input:"
+	// portIDKey holds the ID of the port that a server was born with.
+	portIDKey = "planctl:port"
 )
 
 // A parsedMark is what a line says.

@@ -132,6 +132,7 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
 		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
 	}
+	body.Metadata[portIDKey] = needs[portKey(r.Name)].ID
 	for _, id := range idsOf(spec.Ports, needs) {
 		body.Networks = append(body.Networks, serverPort{id})
 	}

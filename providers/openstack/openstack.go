@@ -1,6 +1,8 @@
 // Package openstack runs clusters in an OpenStack project.
 //
-// Each kind of resource is one file and one line of the table in kind.go.
+// Each kind of resource is one file and one line of the table in kind.go; subnet.go is
+// the shortest example, and volume.go shows how one kind amends another's spec. The
+// node is larger: node.go makes it, server.go observes it, drift.go and resize.go change it.
 package openstack
 
 import (
@@ -98,6 +100,9 @@ func (p *provider) Create(ctx context.Context, resource providers.Resource, need
 	object, err := kind.create(ctx, p.client, resource, needs)
 	if err != nil {
 		return providers.Object{}, err
+	}
+	if object.ID == "" {
+		return providers.Object{}, fmt.Errorf("the cloud accepted %s but told no ID", resource.Key)
 	}
 	object.Key, object.Mark, object.Needs = resource.Key, resource.Mark, resource.Needs
 	return object, nil

@@ -110,28 +110,23 @@ func (l *servers) index(inv *inventory, namedBy map[string]parsedMark) {
 	}
 }
 
-// confirmPorts lists the ports again if a running server seems to have lost its own. The
-// first list may have been partial, or made just before Nova bound the port.
+// confirmPorts reads a server's port by ID if the list lacks it, or shows it apart from its
+// running server: the list may have been partial, or made just before Nova bound the port.
 func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
 	listed := listingOf[ports](s.inventory)
 	primaries := listed.primaries(s.inventory)
-	var suspects []string
-	for node, ids := range l.byNode {
-		for _, id := range ids {
-			if vm := l.byID[id]; vm.Status == statusActive && vm.Task == "" && primaries[node].DeviceID != id {
-				suspects = append(suspects, id)
+	var ids []string
+	for node, twins := range l.byNode {
+		for _, id := range twins {
+			vm := l.byID[id]
+			portID := cmp.Or(vm.Metadata[portIDKey], primaries[node].ID)
+			if vm.Status == statusActive && vm.Task == "" && listed.byID[portID].DeviceID != id {
+				delete(listed.byID, portID)
 			}
+			ids = append(ids, portID)
 		}
 	}
-	const perQuery = 100 // keeps the URL short enough for any proxy
-	for ids := range slices.Chunk(suspects, perQuery) {
-		found, err := listTable[port](ctx, s.client, api.Neutron.At("ports").With("device_id", ids...), "ports")
-		if err != nil {
-			return err
-		}
-		maps.Copy(listed.byID, found)
-	}
-	return nil
+	return listed.byID.fetchMissing(ctx, s.client, ids, portKind{}, "port")
 }
 
 func (l *servers) objects(inv *inventory) (all []observed) {

@@ -48,20 +48,11 @@ func TestPhases(t *testing.T) {
 func TestPartialListings(t *testing.T) {
 	simulate(t, fromVolume, 2, func(t *testing.T, r rig) {
 		whole := r.Converge()
-		for _, kind := range []string{"server", "port", "subnet", "network"} {
-			r.cloud.SetQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return item.Kind == kind }})
-			// A port cannot be asked for by ID, so only its first listing is partial.
-			second := func(request sandbox.Request) sandbox.Fault {
-				if request.Query.Has("device_id") {
-					r.cloud.SetQuirks(sandbox.Quirks{})
-				}
-				return sandbox.Fault{}
+		for _, kinds := range [][]string{{"server"}, {"port"}, {"volume"}, {"subnet"}, {"network"}, {"port", "volume", "subnet", "network"}} {
+			r.cloud.SetQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return slices.Contains(kinds, item.Kind) }})
+			if view := r.Look(); len(view.Objects) != len(whole.Objects) || view.Object(worker).Phase != providers.Ready {
+				t.Errorf("with no %s listed, there are %+v", kinds, view.Objects)
 			}
-			r.during(second, "", func() {
-				if view := r.Look(); len(view.Objects) != len(whole.Objects) || view.Object(worker).Phase != providers.Ready {
-					t.Errorf("with no %s listed, there are %+v", kind, view.Objects)
-				}
-			})
 		}
 		r.cloud.SetQuirks(sandbox.Quirks{})
 	})

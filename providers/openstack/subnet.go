@@ -47,6 +47,11 @@ func (l subnets) confirm(ctx context.Context, s *survey) error {
 			ids = append(ids, n.Subnets...)
 		}
 	}
+	for _, p := range listingOf[ports](s.inventory).primaries(s.inventory) {
+		for _, ip := range p.FixedIPs {
+			ids = append(ids, ip.SubnetID)
+		}
+	}
 	return l.byID.fetchMissing(ctx, s.client, ids, subnetKind{}, "subnet")
 }
 

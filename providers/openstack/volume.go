@@ -86,6 +86,21 @@ func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) 
 	return l, err
 }
 
+func (l *volumes) confirm(ctx context.Context, s *survey) error {
+	if l.byID == nil {
+		return nil // there is no Cinder to ask
+	}
+	var ids []string
+	for _, vm := range listingOf[*servers](s.inventory).byID {
+		if _, ours := s.marked(vm.Metadata[markKey]); ours {
+			for _, v := range vm.Volumes {
+				ids = append(ids, v.ID)
+			}
+		}
+	}
+	return l.byID.fetchMissing(ctx, s.client, ids, volumeKind{}, "volume")
+}
+
 // all returns nothing if volumes were not listed.
 func (l *volumes) all() table[volume] {
 	if l == nil {
