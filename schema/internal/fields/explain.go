@@ -51,8 +51,8 @@ func explainAt(err error, field string, fallback Position) []Problem {
 func causes(err error) []errors.Error {
 	var list []errors.Error
 	for _, e := range errors.Errors(err) {
-		inner, ok := errors.Unwrap(e).(errors.Error)
-		if format, _ := e.Msg(); ok && strings.HasPrefix(format, "import failed") {
+		inner := errors.Unwrap(e)
+		if format, _ := e.Msg(); inner != nil && strings.HasPrefix(format, "import failed") {
 			list = append(list, causes(inner)...)
 		} else {
 			list = append(list, e)

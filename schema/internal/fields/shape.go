@@ -11,6 +11,7 @@ import (
 	"cuelang.org/go/cue"
 	"cuelang.org/go/cue/build"
 	"cuelang.org/go/cue/cuecontext"
+	"cuelang.org/go/cue/parser"
 )
 
 // A Shape is what the schema allows in one place. A field may take several
@@ -27,7 +28,13 @@ type Shape struct {
 	element *Shape
 
 	constraint cue.Value
-	mu         *sync.Mutex // guards the schema's cue.Context
+	context    *sharedContext
+}
+
+// A sharedContext is the schema's cue.Context, which all evaluations use in turn.
+type sharedContext struct {
+	sync.Mutex
+	*cue.Context
 }
 
 // Compile reads the .cue files of a schema and returns the shape of one definition.
@@ -42,19 +49,24 @@ func Compile(files fs.FS, definition string) (*Shape, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := instance.AddFile(name, data); err != nil {
+		syntax, err := parser.ParseFile(name, data)
+		if err != nil {
+			return nil, err
+		}
+		if err := instance.AddSyntax(syntax); err != nil {
 			return nil, err
 		}
 	}
-	value := cuecontext.New().BuildInstance(instance).LookupPath(cue.ParsePath(definition))
+	context := &sharedContext{Context: cuecontext.New()}
+	value := context.BuildInstance(instance).LookupPath(cue.ParsePath(definition))
 	if err := value.Err(); err != nil {
 		return nil, err
 	}
-	return newShape(value, new(sync.Mutex))
+	return newShape(value, context)
 }
 
-func newShape(value cue.Value, mu *sync.Mutex) (*Shape, error) {
-	s := &Shape{kinds: value.IncompleteKind(), constraint: value, mu: mu}
+func newShape(value cue.Value, context *sharedContext) (*Shape, error) {
+	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context}
 	s.want = wantOf(value)
 	if s.kinds == cue.TopKind {
 		s.pattern, s.element = s, s
@@ -65,13 +77,13 @@ func newShape(value cue.Value, mu *sync.Mutex) (*Shape, error) {
 	}
 	var err error
 	if s.kinds&cue.ListKind != 0 {
-		list := value.Unify(value.Context().CompileString("[...]"))
-		if s.element, err = newShape(list.LookupPath(cue.MakePath(cue.AnyIndex)), mu); err != nil {
+		list := value.Unify(context.CompileString("[...]"))
+		if s.element, err = newShape(list.LookupPath(cue.MakePath(cue.AnyIndex)), context); err != nil {
 			return nil, err
 		}
 	}
 	if s.kinds&cue.StructKind != 0 {
-		err = s.addFields(value.Unify(value.Context().CompileString("{}")))
+		err = s.addFields(value.Unify(context.CompileString("{}")))
 	}
 	return s, err
 }
@@ -83,7 +95,7 @@ func (s *Shape) addFields(value cue.Value) error {
 	}
 	s.fields = map[string]*Shape{}
 	for iter.Next() {
-		field, err := newShape(iter.Value(), s.mu)
+		field, err := newShape(iter.Value(), s.context)
 		if err != nil {
 			return err
 		}
@@ -91,7 +103,7 @@ func (s *Shape) addFields(value cue.Value) error {
 		s.fields[iter.Selector().Unquoted()] = field
 	}
 	if pattern := value.LookupPath(cue.MakePath(cue.AnyString)); pattern.Exists() {
-		s.pattern, err = newShape(pattern, s.mu)
+		s.pattern, err = newShape(pattern, s.context)
 	}
 	return err
 }
@@ -134,9 +146,9 @@ func (s *Shape) allows(f *Field) bool {
 	if f.kind == cue.StructKind || f.kind == cue.ListKind {
 		return true
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.constraint.Unify(s.constraint.Context().Encode(f.scalar)).Err() == nil
+	s.context.Lock()
+	defer s.context.Unlock()
+	return s.constraint.Unify(s.context.Encode(f.scalar)).Err() == nil
 }
 
 // check gives the field and all inside it their shapes, and refuses what does not fit.
