@@ -32,6 +32,8 @@ type call struct {
 	project *project
 	micro   int // the minor part of Nova's or Cinder's microversion
 	out     reply
+
+	changing *octaviaHeader // the load balancer that this request has made pending
 }
 
 type callKey struct{}
@@ -57,6 +59,10 @@ var routes = sync.OnceValue(func() *http.ServeMux {
 	routeNeutron(router{mux, "/network/v2.0"})
 	routeCinder(router{mux, "/volume/v3/{project}"})
 	routeGlance(router{mux, "/image/v2"})
+	routeOctavia(router{mux, "/load-balancer/v2/lbaas"})
+	routeOctavia(router{mux, "/load-balancer/v2.0/lbaas"})
+	router{mux, "/load-balancer/v2.0"}.handle("GET /quotas/{id}", 200, balancerQuotas)
+	routeDesignate(router{mux, "/dns/v2"})
 	return mux
 })
 

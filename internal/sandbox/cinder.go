@@ -87,11 +87,25 @@ func routeCinder(r router) {
 	r.handle("GET /os-availability-zone", 200, listZones)
 	r.handle("GET /limits", 200, volumeLimits)
 	r.handle("GET /os-quota-sets/{id}", 200, func(q *call) (any, error) {
-		return q.quotaSet(strings.EqualFold(q.query.Get("usage"), "true"), "volumes", "gigabytes", "snapshots", "per_volume_gigabytes")
+		return q.quotaSet(strings.EqualFold(q.query.Get("usage"), "true"), volumeQuotas()...)
 	})
 }
 
 const defaultVolumeType = "standard"
+
+var volumeTypeNames = []string{"__DEFAULT__", defaultVolumeType, "fast"}
+
+func volumeQuotas() []string {
+	quotas := []string{"volumes", "gigabytes", "snapshots", "per_volume_gigabytes"}
+	for _, name := range volumeTypeNames {
+		quotas = append(quotas, "volumes_"+name, "gigabytes_"+name)
+	}
+	return quotas
+}
+
+func volumeCost(size int, volumeType string) usage {
+	return usage{"volumes": 1, "gigabytes": size, "volumes_" + volumeType: 1, "gigabytes_" + volumeType: size}
+}
 
 func volumeLimits(q *call) (any, error) {
 	p := q.project
@@ -182,7 +196,7 @@ func (c *Cloud) addVolume(p *project, in volumeRequest) (*volume, error) {
 		return nil, err
 	}
 	v := &volume{
-		header:      header{Name: in.Name, Status: "creating", cost: usage{"volumes": 1, "gigabytes": in.Size}},
+		header:      header{Name: in.Name, Status: "creating", cost: volumeCost(in.Size, kind.Name)},
 		Description: in.Description, Size: in.Size, Type: kind.Name, Zone: zone, Bootable: "false",
 		Metadata: merged(in.Metadata, nil), Attachments: []attachment{},
 		UserID: p.userID, ProjectID: p.id, Created: c.stamp(bareMicros),
@@ -225,14 +239,16 @@ func (c *Cloud) imageForVolume(p *project, in volumeRequest) (*image, error) {
 }
 
 func volumeQuota(p *project, cost usage) error {
-	switch over := p.exceeded(cost); {
-	case slices.Contains(over, "gigabytes"):
-		return fail(413, "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed gigabytes quota. "+
-			"Requested %dG, quota is %dG and %dG has been consumed.", cost["gigabytes"], p.limit("gigabytes"), p.used["gigabytes"])
-	case len(over) > 0:
-		return fail(413, "VolumeLimitExceeded: Maximum number of volumes allowed (%d) exceeded for quota 'volumes'.", p.limit("volumes"))
+	over := p.exceeded(cost)
+	if len(over) == 0 {
+		return nil
 	}
-	return nil
+	quota := over[0]
+	if strings.HasPrefix(quota, "volumes") {
+		return fail(413, "VolumeLimitExceeded: Maximum number of volumes allowed (%d) exceeded for quota '%s'.", p.limit(quota), quota)
+	}
+	return fail(413, "VolumeSizeExceedsAvailableQuota: Requested volume or snapshot exceeds allowed %s quota. "+
+		"Requested %dG, quota is %dG and %dG has been consumed.", quota, cost[quota], p.limit(quota), p.used[quota])
 }
 
 func (c *Cloud) setVolumeStatus(v *volume, status string) {
@@ -280,10 +296,10 @@ func extendVolume(q *call, v *volume) (any, error) {
 	if in.Size <= v.Size {
 		return nil, fail(400, "Invalid input received: New size for extend must be greater than current size. (current: %d, extended: %d).", v.Size, in.Size)
 	}
-	if err := volumeQuota(q.project, usage{"gigabytes": in.Size - v.Size}); err != nil {
+	if err := volumeQuota(q.project, usage{"gigabytes": in.Size - v.Size, "gigabytes_" + v.Type: in.Size - v.Size}); err != nil {
 		return nil, err
 	}
-	v.recharge(usage{"volumes": 1, "gigabytes": in.Size})
+	v.recharge(volumeCost(in.Size, v.Type))
 	q.setVolumeStatus(v, "extending")
 	q.after(q.opts.VolumeTime, func() {
 		if v.Size = in.Size; v.Status == "extending" {

@@ -76,6 +76,15 @@ type Cloud struct {
 	images       table[*image]
 	credentials  table[*credential]
 	serverGroups table[*serverGroup]
+	routers      table[*networkRouter]
+	floatingIPs  table[*floatingIP]
+	balancers    table[*balancer]
+	listeners    table[*listener]
+	pools        table[*pool]
+	members      table[*member]
+	monitors     table[*monitor]
+	zones        table[*zone]
+	recordSets   table[*recordSet]
 }
 
 var _ http.Handler = (*Cloud)(nil)

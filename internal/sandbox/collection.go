@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -16,8 +17,9 @@ type collection[T any, R interface {
 }] struct {
 	path, one, many      string // "/ports", "port", "ports"
 	table                func(*Cloud) *table[R]
-	blank                func() R // with the defaults
-	creatable, updatable string   // attributes, separated by spaces
+	blank                func() R          // with the defaults
+	creatable, updatable string            // attributes, separated by spaces
+	parent               func(*call) error // checks the rest of the path, if it names a resource
 }
 
 // editable is a resource of a collection. Each method changes nothing if it
@@ -56,7 +58,17 @@ func (k collection[T, R]) route(r router) {
 	}))
 }
 
+func (k collection[T, R]) checkParent(q *call) error {
+	if k.parent == nil {
+		return nil
+	}
+	return k.parent(q)
+}
+
 func (k collection[T, R]) list(q *call) (any, error) {
+	if err := cmp.Or(k.checkParent(q), checkFilters(k.blank(), q)); err != nil {
+		return nil, err
+	}
 	return listing[R]{
 		key: k.many, from: k.table(q.Cloud),
 		match: func(item R) bool { return matchesFields(item, q.query) && item.matches(q) },
@@ -70,19 +82,19 @@ func (k collection[T, R]) post(q *call) (any, error) {
 		return k.postAll(q, bulk)
 	}
 	raw, err := q.member(k.one)
-	if err != nil {
+	if err = cmp.Or(k.checkParent(q), err); err != nil {
 		return nil, err
 	}
-	item, err := k.make(q, raw)
-	return object{k.one: item}, err
+	item := k.blank()
+	return object{k.one: item}, k.fill(q, item, raw)
 }
 
 // postAll creates all or nothing.
 func (k collection[T, R]) postAll(q *call, bulk []json.RawMessage) (any, error) {
 	var made []R
 	for _, raw := range bulk {
-		item, err := k.make(q, raw)
-		if err != nil {
+		item := k.blank()
+		if err := k.fill(q, item, raw); err != nil {
 			for _, item := range made {
 				_ = item.delete(q) // nothing can be using it yet
 			}
@@ -93,13 +105,13 @@ func (k collection[T, R]) postAll(q *call, bulk []json.RawMessage) (any, error) 
 	return object{k.many: orEmpty(made)}, nil
 }
 
-func (k collection[T, R]) make(q *call, raw json.RawMessage) (R, error) {
-	item := k.blank()
+// fill creates a blank item with the attributes of a request.
+func (k collection[T, R]) fill(q *call, item R, raw json.RawMessage) error {
 	if err := assign(item, raw, k.creatable+" project_id tenant_id"); err != nil {
-		return nil, err
+		return err
 	}
 	q.own(item.head(), q.project)
-	return item, item.create(q)
+	return item.create(q)
 }
 
 func (k collection[T, R]) put(q *call, item R) (any, error) {
@@ -132,11 +144,13 @@ func assign(item record, raw json.RawMessage, allowed string) error {
 		return invalidInput(err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(attributes)) {
-		if !slices.Contains(strings.Fields(allowed), name) {
+		value, stored := field(item, name)
+		switch settable := slices.Contains(strings.Fields(allowed), name); {
+		case !settable && stored:
+			return fail(400, "Attribute '%s' not allowed in POST or PUT", name)
+		case !settable:
 			return fail(400, "Unrecognized attribute(s) '%s'", name)
-		}
-		value, ok := field(item, name)
-		if !ok {
+		case !stored:
 			continue
 		}
 		value.SetZero() // or a list would be decoded into the array of its old value

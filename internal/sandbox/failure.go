@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"html"
 	"net/http"
 	"strings"
 )
@@ -47,7 +46,7 @@ func (q *call) refuse(err error) {
 		q.send(object{"NeutronError": object{"type": class, "message": f.message, "detail": ""}})
 	case q.service == Image:
 		q.send(object{"code": fmt.Sprint(f.status, " ", title), "title": title,
-			"message": html.EscapeString(f.message) + "<br /><br />\n\n\n"})
+			"message": f.message + "<br /><br />\n\n\n"})
 	case q.service == LoadBalancer:
 		blame := "Client"
 		if f.status >= 500 {

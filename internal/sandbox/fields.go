@@ -32,12 +32,30 @@ func field(r record, name string) (reflect.Value, bool) {
 	return value.FieldByIndex(index), true
 }
 
+// otherParameters are what a list takes that is no comparison with a field.
+var otherParameters = strings.Fields("limit marker page_reverse sort sort_key sort_dir fields changed_since " +
+	"tags tags-any not-tags not-tags-any loadbalancer_id load_balancer_id pool_id")
+
+// checkFilters refuses what Neutron and Octavia cannot filter by.
+func checkFilters(r record, q *call) error {
+	for name := range q.query {
+		if _, ok := field(r, name); ok || slices.Contains(otherParameters, name) {
+			continue
+		}
+		if q.service == LoadBalancer {
+			return fail(400, "One or more arguments are either duplicate or invalid")
+		}
+		return fail(400, "['%s'] is invalid attribute for filtering", name)
+	}
+	return nil
+}
+
 // matchesFields reports whether each query parameter that names a plain field
 // of r has that field's value among its own.
 func matchesFields(r record, query url.Values) bool {
 	for name, wanted := range query {
 		value, ok := field(r, name)
-		if !ok {
+		if !ok || slices.Contains(otherParameters, name) {
 			continue
 		}
 		var match bool

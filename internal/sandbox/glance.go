@@ -147,7 +147,7 @@ func createImage(q *call) (any, error) {
 	}
 	// An ID is never free again, which is what makes compare-and-swap possible.
 	if q.images.serials[i.ID] != 0 {
-		return nil, fail(409, "Image with identifier %s already exists!", i.ID)
+		return nil, fail(409, "Image ID %s already exists!", i.ID)
 	}
 	i.Owner = q.project.id
 	q.images.add(i)

@@ -40,6 +40,8 @@ func (c *Cloud) Inventory() []Item {
 	items := slices.Concat(
 		c.credentials.items(), c.images.items(), c.volumes.items(), c.servers.items(), c.serverGroups.items(),
 		c.networks.items(), c.subnets.items(), c.ports.items(), c.groups.items(), c.rules.items(),
+		c.routers.items(), c.floatingIPs.items(), c.zones.items(), c.recordSets.items(),
+		c.balancers.items(), c.listeners.items(), c.pools.items(), c.members.items(), c.monitors.items(),
 	)
 	slices.SortFunc(items, func(a, b Item) int {
 		return cmp.Or(cmp.Compare(a.Project, b.Project), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))

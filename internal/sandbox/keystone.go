@@ -65,9 +65,13 @@ func (q *call) subjectToken() (*token, error) {
 		return nil, fail(404, "Failed to validate token")
 	}
 	if t.user != q.project {
-		return nil, fail(403, "You are not authorized to perform the requested action.")
+		return nil, notAuthorized("identity:validate_token")
 	}
 	return t, nil
+}
+
+func notAuthorized(action string) error {
+	return fail(403, "You are not authorized to perform the requested action: %s.", action)
 }
 
 // reference names a user, project or domain, by ID or by name.
@@ -146,7 +150,10 @@ func (q *call) identify(t *token, in login) error {
 		if parent == nil {
 			return fail(404, "Failed to validate token")
 		}
-		t.user, t.expires, t.credential = parent.user, parent.expires, parent.credential
+		if parent.credential != nil {
+			return notAuthorized("Using a delegated token to create another token is not allowed.")
+		}
+		t.user, t.expires = parent.user, parent.expires
 		return nil
 	case "application_credential":
 		given := in.Identity.Credential

@@ -57,7 +57,7 @@ func (q *call) mayManageCredentials() error {
 		return fail(403, "Cannot create an application credential for another user.")
 	}
 	if cred := q.token.credential; cred != nil && !cred.Unrestricted {
-		return fail(403, "Using method 'application_credential' is not allowed for managing additional application credentials.")
+		return notAuthorized("Using method 'application_credential' is not allowed for managing additional application credentials.")
 	}
 	return nil
 }

@@ -25,7 +25,9 @@ func routeNeutron(r router) {
 	routeTagged(r, subnetCollection())
 	routeTagged(r, portCollection())
 	routeTagged(r, groupCollection())
+	routeTagged(r, floatingCollection())
 	ruleCollection().route(r)
+	routeRouters(r)
 	r.handle("GET /quotas/{id}", 200, neutronQuotas(false))
 	r.handle("GET /quotas/{id}/details", 200, neutronQuotas(true))
 	r.handle("GET /quotas/{id}/details.json", 200, neutronQuotas(true))
@@ -80,6 +82,10 @@ func (c *Cloud) revise(h *neutronHeader) {
 
 func badRequest(resource, reason string) error {
 	return failAs(400, "BadRequest", "Bad %s request: %s.", resource, reason)
+}
+
+func forbiddenByPolicy(action, attribute string) error {
+	return failAs(403, "PolicyNotAuthorized", "(rule:%s and rule:%[1]s:%s) is disallowed by policy", action, attribute)
 }
 
 func invalidOperation(reason string) error {

@@ -45,7 +45,7 @@ func (n *network) create(q *call) error {
 
 func (n *network) update(*call, *network) error {
 	if n.Shared || n.External {
-		return failAs(403, "PolicyNotAuthorized", "(rule:create_network and rule:create_network:shared) is disallowed by policy")
+		return forbiddenByPolicy("create_network", "shared")
 	}
 	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"strings"
 )
 
 type port struct {
@@ -22,8 +21,9 @@ type port struct {
 	PortSecurity *bool         `json:"port_security_enabled"`
 	VNICType     string        `json:"binding:vnic_type"`
 
-	network  *network
-	claimant *server // the last server to be built on it with no rival before it
+	network     *network
+	claimant    *server // the last server to be built on it with no rival before it
+	floatingIPs []*floatingIP
 }
 
 type fixedIP struct {
@@ -74,7 +74,7 @@ func (p *port) create(q *call) error {
 		return err
 	}
 	if n.owner == nil && !n.Shared {
-		return failAs(403, "PolicyNotAuthorized", "Tenant %s not allowed to create port on this network", q.project.id)
+		return fail(403, "Tenant %s not allowed to create port on this network", q.project.id)
 	}
 	return q.addPort(p, q.project, n)
 }
@@ -83,6 +83,9 @@ func (p *port) create(q *call) error {
 func (c *Cloud) addPort(p *port, owner *project, n *network) error {
 	c.own(&p.header, owner)
 	p.network, p.NetworkID, p.Status = n, n.ID, "DOWN"
+	if mac, err := net.ParseMAC(p.MAC); p.MAC != "" && (err != nil || len(mac) != 6) {
+		return fail(400, "Invalid input for mac_address. Reason: '%s' is not a valid MAC address.", p.MAC)
+	}
 	if p.MAC != "" && c.macs[n.ID+p.MAC] {
 		return failAs(409, "MacAddressInUse", "Unable to complete operation for network %s. The mac address %s is in use.", n.ID, p.MAC)
 	}
@@ -111,6 +114,9 @@ func (c *Cloud) addPort(p *port, owner *project, n *network) error {
 }
 
 func (p *port) update(q *call, before *port) error {
+	if before.DeviceOwner == routerInterface && !slices.Equal(p.FixedIPs, before.FixedIPs) {
+		return badRequest("port", "The sandbox does not move a router's interface")
+	}
 	p.PortSecurity = cmp.Or(p.PortSecurity, before.PortSecurity)
 	if err := q.checkPortSecurity(p); err != nil {
 		return err
@@ -126,7 +132,7 @@ func (p *port) update(q *call, before *port) error {
 }
 
 func (p *port) delete(q *call) error {
-	if strings.HasPrefix(p.DeviceOwner, "network:router") {
+	if p.DeviceOwner == routerInterface && q.routers.byID[p.DeviceID] != nil {
 		return failAs(409, "ServicePortInUse", "Port %s cannot be deleted directly via the port API: has device owner %s.", p.ID, p.DeviceOwner)
 	}
 	q.removePort(p)
@@ -136,6 +142,10 @@ func (p *port) delete(q *call) error {
 func (c *Cloud) removePort(p *port) {
 	if p.removed {
 		return
+	}
+	for _, f := range p.floatingIPs {
+		c.disassociate(f)
+		c.revise(&f.neutronHeader)
 	}
 	c.markAddresses(p.FixedIPs, false)
 	c.countGroupUse(p, -1)
@@ -169,68 +179,5 @@ func (c *Cloud) checkPortSecurity(p *port) error {
 func (c *Cloud) countGroupUse(p *port, change int) {
 	for _, id := range p.Groups {
 		c.groups.byID[id].ports += change
-	}
-}
-
-// defaultIPs asks for one address of each IP version that the network has.
-func (c *Cloud) defaultIPs(n *network) []fixedIP {
-	var ips []fixedIP
-	for _, version := range []int{4, 6} {
-		subnets := c.subnetsOf(n)
-		if i := slices.IndexFunc(subnets, func(s *subnet) bool { return s.IPVersion == version }); i >= 0 {
-			ips = append(ips, fixedIP{SubnetID: subnets[i].ID})
-		}
-	}
-	return ips
-}
-
-// takeAddresses completes and reserves all of a port's fixed IPs, or none.
-func (c *Cloud) takeAddresses(p *port) error {
-	taken := []fixedIP{}
-	for _, wanted := range p.FixedIPs {
-		ip, err := c.takeAddress(p.network, wanted)
-		if err != nil {
-			c.markAddresses(taken, false)
-			return err
-		}
-		taken = append(taken, ip)
-	}
-	p.FixedIPs = taken
-	return nil
-}
-
-func (c *Cloud) takeAddress(n *network, ip fixedIP) (fixedIP, error) {
-	for _, s := range c.subnetsOf(n) {
-		if s.ID != ip.SubnetID && (ip.SubnetID != "" || !s.prefix.Contains(ip.Address)) {
-			continue
-		}
-		switch {
-		case !ip.Address.IsValid():
-			var ok bool
-			if ip.Address, ok = s.freeAddress(); !ok {
-				return ip, failAs(409, "IpAddressGenerationFailure", "No more IP addresses available on network %s.", n.ID)
-			}
-			s.latest = ip.Address
-		case !s.prefix.Contains(ip.Address):
-			return ip, failAs(400, "InvalidIpForSubnet", "IP address %s is not a valid IP for the specified subnet.", ip.Address)
-		case s.taken[ip.Address]:
-			return ip, failAs(409, "IpAddressAlreadyAllocated", "IP address %s already allocated in subnet %s", ip.Address, s.ID)
-		}
-		s.taken[ip.Address] = true
-		return fixedIP{s.ID, ip.Address}, nil
-	}
-	if ip.SubnetID != "" {
-		return ip, (*subnet)(nil).notFound(ip.SubnetID)
-	}
-	return ip, failAs(400, "InvalidIpForNetwork", "IP address %s is not a valid IP for any of the subnets on the specified network.", ip.Address)
-}
-
-func (c *Cloud) markAddresses(ips []fixedIP, taken bool) {
-	for _, ip := range ips {
-		if s := c.subnets.byID[ip.SubnetID]; taken {
-			s.taken[ip.Address] = true
-		} else {
-			delete(s.taken, ip.Address)
-		}
 	}
 }

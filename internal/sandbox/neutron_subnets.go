@@ -86,6 +86,11 @@ func (s *subnet) create(q *call) error {
 	s.layOut(n, prefix.Masked())
 	q.revise(&n.neutronHeader)
 	q.subnets.add(s)
+	for p := range n.ports {
+		if p.derivesAddressOn(s) {
+			p.deriveAddress(s)
+		}
+	}
 	return nil
 }
 
@@ -100,8 +105,13 @@ func (s *subnet) update(*call, *subnet) error {
 }
 
 func (s *subnet) delete(q *call) error {
-	if len(s.taken) > 0 {
-		return failAs(409, "SubnetInUse", "Unable to complete operation on subnet %s: One or more ports have an IP allocation from this subnet.", s.ID)
+	for p := range s.network.ports {
+		if p.addressOn(s.ID).IsValid() && !p.derivesAddressOn(s) {
+			return failAs(409, "SubnetInUse", "Unable to complete operation on subnet %s: One or more ports have an IP allocation from this subnet.", s.ID)
+		}
+	}
+	for p := range s.network.ports {
+		p.FixedIPs = without(p.FixedIPs, fixedIP{s.ID, p.addressOn(s.ID)})
 	}
 	s.network.Subnets = without(s.network.Subnets, s.ID)
 	q.subnets.remove(s)
@@ -115,6 +125,9 @@ func (s *subnet) layOut(n *network, prefix netip.Prefix) {
 	first := prefix.Addr().Next()
 	if s.Gateway == firstAddress {
 		s.Gateway = nullable(first.String())
+		if first.Is6() {
+			s.Gateway = nullable(prefix.Addr().String())
+		}
 	}
 	if len(s.Pools) > 0 {
 		return
@@ -131,35 +144,4 @@ func (s *subnet) layOut(n *network, prefix netip.Prefix) {
 		last = last.Prev() // the broadcast address
 	}
 	s.Pools = []addressPool{{first, last}}
-}
-
-// automatic reports whether ports derive their address from their MAC.
-func (s *subnet) automatic() bool {
-	return s.AddressMode == "slaac" || s.AddressMode == "dhcpv6-stateless"
-}
-
-// freeAddress finds an address without taking it. Like Neutron, it does not
-// hand out at once what was just released.
-func (s *subnet) freeAddress() (netip.Addr, bool) {
-	for _, from := range []netip.Addr{s.latest.Next(), {}} {
-		for _, pool := range s.Pools {
-			address := pool.Start
-			if address.Less(from) {
-				address = from
-			}
-			for ; address.IsValid() && !pool.End.Less(address); address = address.Next() {
-				if !s.taken[address] && address.String() != string(s.Gateway) {
-					return address, true
-				}
-			}
-		}
-	}
-	return netip.Addr{}, false
-}
-
-func ipVersion(address netip.Addr) int {
-	if address.Is4() {
-		return 4
-	}
-	return 6
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -214,7 +215,7 @@ func (q *call) act(s *server, action string) error {
 	if actionStates[action] == nil {
 		return fail(400, "There is no such action: %s", action)
 	}
-	if err := s.requireIdle(action, actionStates[action]...); err != nil {
+	if err := s.requireIdle(strings.TrimPrefix(action, "os-"), actionStates[action]...); err != nil {
 		return err
 	}
 	switch action {

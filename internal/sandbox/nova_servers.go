@@ -202,6 +202,11 @@ func (q *call) showPort(view *serverView, p *port) {
 	for _, ip := range p.FixedIPs {
 		view.Addresses[name] = append(view.Addresses[name], serverAddress{ipVersion(ip.Address), ip.Address.String(), "fixed", p.MAC})
 	}
+	for _, f := range p.floatingIPs {
+		if f.Status == "ACTIVE" {
+			view.Addresses[name] = append(view.Addresses[name], serverAddress{4, f.Address, "floating", p.MAC})
+		}
+	}
 	for _, id := range p.Groups {
 		view.Security = append(view.Security, byName{q.groups.byID[id].Name})
 	}

@@ -67,7 +67,7 @@ func (c *Cloud) ProjectID(name string) string { return c.projectNamed(name).id }
 
 // SetQuota sets a limit of Project or SmallProject; -1 lifts it. Quotas have
 // their services' names: "instances", "cores", "ram", "server_groups", "network",
-// "port", "floatingip", "volumes", "gigabytes", "loadbalancer", "zones" and so on.
+// "port", "floatingip", "volumes", "gigabytes", "load_balancer", "zones" and so on.
 func (c *Cloud) SetQuota(project, quota string, limit int) {
 	defer c.enter()()
 	limits := c.projectNamed(project).limits

@@ -47,13 +47,13 @@ func (c *Cloud) seed() {
 	c.addFlavor(seeded("flavor", "m1.medium"), 2, 8192, 40)
 	c.addFlavor(seeded("flavor", "m1.large"), 4, 16384, 80)
 	c.addFlavor(seeded("flavor", "m1.xlarge"), 8, 16384, 160)
-	for _, name := range []string{"standard", "fast"} {
+	for _, name := range volumeTypeNames {
 		c.volumeTypes.add(&volumeType{header: seeded("volume type", name), Public: true, PublicAccess: true})
 	}
 
 	public, block := newNetwork(), newSubnet()
 	public.header, block.header = seeded("network", "public"), seeded("subnet", "public")
-	public.Status, public.External = "ACTIVE", true
+	public.Status, public.External, public.MTU = "ACTIVE", true, 1500
 	c.initNeutron(&public.neutronHeader)
 	c.initNeutron(&block.neutronHeader)
 	// As on the lab, a member sees the network but not its subnet.
@@ -68,9 +68,14 @@ var operatorID = keystoneID("project/admin")
 
 func (c *Cloud) addProject(name string, limits usage) {
 	maps.Copy(limits, usage{
-		"loadbalancer": unlimited, "listener": unlimited, "pool": unlimited, "member": unlimited,
-		"healthmonitor": unlimited, "zones": 10, "zone_recordsets": 500,
+		"load_balancer": 100, "listener": unlimited, "pool": unlimited, "member": unlimited,
+		"health_monitor": unlimited, "zones": 10, "zone_recordsets": 500,
 	})
+	for _, quota := range volumeQuotas() {
+		if _, ok := limits[quota]; !ok {
+			limits[quota] = unlimited
+		}
+	}
 	c.projects = append(c.projects, &project{
 		id: keystoneID("project/" + name), userID: keystoneID("user/" + name), name: name, limits: limits, used: usage{},
 	})
