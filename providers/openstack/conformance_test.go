@@ -3,6 +3,7 @@ package openstack
 import (
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/sandbox"
@@ -41,7 +42,8 @@ func sandboxOptions(cloud *sandbox.Cloud) Options {
 
 func TestConformance(t *testing.T) {
 	for name, quirks := range map[string]sandbox.Quirks{
-		"plain": {},
+		// Without latency, racing calls would run one after the other.
+		"plain": {Latency: 5 * time.Millisecond},
 		"rude":  {PageSize: 2, Shuffle: true, ExtraMetadata: true, BlankImage: true},
 	} {
 		t.Run(name, func(t *testing.T) {
