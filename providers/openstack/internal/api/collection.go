@@ -29,7 +29,7 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 			return nil, fmt.Errorf("listing %s: %w", name, err)
 		}
 		all = append(all, items...)
-		next := nextPage(page, name)
+		next := nextPage(page)
 		if next == "" || len(items) == 0 {
 			return all, nil
 		}
@@ -45,9 +45,13 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 }
 
 // nextPage returns the link to the next page, which the services put in one of three places.
-func nextPage(page map[string]json.RawMessage, name string) string {
-	var links []struct{ Rel, Href string }
-	if json.Unmarshal(page[name+"_links"], &links) == nil {
+func nextPage(page map[string]json.RawMessage) string {
+	// The member's name varies: that of volume_types is volume_type_links.
+	for member, value := range page {
+		var links []struct{ Rel, Href string }
+		if !strings.HasSuffix(member, "_links") || json.Unmarshal(value, &links) != nil {
+			continue
+		}
 		for _, link := range links {
 			if link.Rel == "next" {
 				return link.Href
