@@ -20,7 +20,7 @@ import (
 
 // client is gophercloud, logged in to a sandbox, with a network to boot on.
 type client struct {
-	*testing.T
+	testing.TB
 	cloud                         *sandbox.Cloud
 	provider                      *gophercloud.ProviderClient
 	nova, neutron, cinder, glance *gophercloud.ServiceClient
@@ -51,10 +51,10 @@ func simulate(t *testing.T, test func(c *client)) {
 	})
 }
 
-func connect(t *testing.T, cloud *sandbox.Cloud, provider *gophercloud.ProviderClient) *client {
+func connect(t testing.TB, cloud *sandbox.Cloud, provider *gophercloud.ProviderClient) *client {
 	ctx, where := t.Context(), gophercloud.EndpointOpts{Region: "RegionOne"}
 	c := &client{
-		T: t, cloud: cloud, provider: provider,
+		TB: t, cloud: cloud, provider: provider,
 		nova: must(openstack.NewComputeV2(provider, where)), neutron: must(openstack.NewNetworkV2(provider, where)),
 		cinder: must(openstack.NewBlockStorageV3(provider, where)), glance: must(openstack.NewImageV2(provider, where)),
 	}
