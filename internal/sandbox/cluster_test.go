@@ -35,7 +35,7 @@ func TestImageIDIsNeverFreeAgain(t *testing.T) {
 		record := images.CreateOpts{ID: "3f1c1d2e-0000-4000-8000-000000000001", Name: "r", Hidden: new(true), Properties: map[string]string{"k": "v"}}
 		must(images.Create(ctx, c.glance, record).Extract())
 		for hidden, want := range map[bool]int{false: 0, true: 1} {
-			found := must(images.ExtractImages(must(images.List(c.glance, images.ListOpts{Name: "in:q,r", Hidden: hidden}).AllPages(ctx))))
+			found := must(images.ExtractImages(must(images.List(c.glance, images.ListOpts{Name: "in:q,R", Hidden: hidden}).AllPages(ctx))))
 			equal(c, "found", len(found), want)
 		}
 		equal(c, "delete", images.Delete(ctx, c.glance, record.ID).Err, nil)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"cmp"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -61,7 +62,7 @@ func routeDesignate(r router) {
 			if set == nil || set.zone != z {
 				return nil, set.notFound("")
 			}
-			if set.builtin && q.request.Method != "GET" {
+			if set.builtin && q.request.Method != http.MethodGet {
 				return nil, fail(400, "Managed records may not be updated or deleted")
 			}
 			return handle(q, set)

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"net/netip"
 
 	"github.com/google/uuid"
 )
@@ -57,4 +58,13 @@ func (c *Cloud) DeleteImage(nameOrID string) error {
 func (c *Cloud) AddFlavor(name string, cpus, memoryMiB, diskGiB int) string {
 	defer c.enter()()
 	return c.addFlavor(header{ID: uuid.NewString(), Name: name}, cpus, memoryMiB, diskGiB).ID
+}
+
+// AddSharedNetwork adds a provider network with one subnet, on which every
+// project may make ports, and returns its ID.
+func (c *Cloud) AddSharedNetwork(name string, cidr netip.Prefix) string {
+	defer c.enter()()
+	n, _ := c.addOperatorNetwork(header{ID: uuid.NewString(), Name: name, builtin: true}, cidr)
+	n.Shared = true
+	return n.ID
 }

@@ -51,7 +51,7 @@ func checkFilters(r record, q *call) error {
 }
 
 // matchesFields reports whether each query parameter that names a plain field
-// of r has that field's value among its own.
+// of r has that field's value among its own. As in the lab's database, case is ignored.
 func matchesFields(r record, query url.Values) bool {
 	for name, wanted := range query {
 		value, ok := field(r, name)
@@ -61,7 +61,7 @@ func matchesFields(r record, query url.Values) bool {
 		var match bool
 		switch value = reflect.Indirect(value); value.Kind() {
 		case reflect.String:
-			match = slices.Contains(wanted, value.String())
+			match = containsFold(wanted, value.String())
 		case reflect.Bool, reflect.Int:
 			match = containsFold(wanted, fmt.Sprint(value))
 		case reflect.Invalid: // null

@@ -219,10 +219,10 @@ func (q *call) matchesImage(i *image) bool {
 			match = wanted == i.Owner
 		case "id", "name", "status", "disk_format", "container_format":
 			value, _ := field(i, name)
-			match = slices.Contains(alternatives(wanted), value.String())
+			match = containsFold(alternatives(wanted), value.String())
 		default:
 			value, ok := i.properties[name]
-			match = ok && value == wanted
+			match = ok && strings.EqualFold(value, wanted)
 		}
 		if !match {
 			return false

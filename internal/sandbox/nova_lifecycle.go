@@ -138,6 +138,7 @@ func deleteServer(q *call, s *server) (any, error) {
 	case s.Status == "SOFT_DELETED":
 	case keep > 0 && s.launched != "":
 		q.settle(s, "SOFT_DELETED")
+		s.recharge(nil)
 		q.later(s, keep, func() { q.destroy(s) })
 	default:
 		q.startDeleting(s)

@@ -184,6 +184,10 @@ func (q *call) viewServer(s *server) *serverView {
 	if f := s.flavor; q.micro >= 47 {
 		view.Flavor = embeddedFlavor{Name: f.Name, VCPUs: f.VCPUs, RAM: f.RAM, Disk: f.Disk}
 	}
+	if s.task == "scheduling" { // so far Nova knows only the request
+		view.Zone = ""
+		return view
+	}
 	for _, d := range s.disks {
 		if d.volume != nil {
 			view.Volumes = append(view.Volumes, attachedVolume{d.volume.ID, d.ephemeral})

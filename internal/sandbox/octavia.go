@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"encoding/json"
-	"net/netip"
 	"slices"
 	"strings"
 )
@@ -147,100 +146,6 @@ func balancerQuotas(q *call) (any, error) {
 		quotas[name] = q.project.limit(name)
 	}
 	return object{"quota": quotas}, nil
-}
-
-type balancer struct {
-	octaviaHeader
-	Description string     `json:"description"`
-	Address     netip.Addr `json:"vip_address"`
-	PortID      string     `json:"vip_port_id"`
-	SubnetID    string     `json:"vip_subnet_id"`
-	NetworkID   string     `json:"vip_network_id"`
-	Provider    string     `json:"provider"`
-	Listeners   parts      `json:"listeners"`
-	Pools       parts      `json:"pools"`
-
-	madePort *port // nil where the user gave one
-}
-
-func balancerCollection() collection[balancer, *balancer] {
-	const attributes = "name description admin_state_up tags"
-	return collection[balancer, *balancer]{
-		path: "/loadbalancers", one: "loadbalancer", many: "loadbalancers",
-		blank:     func() *balancer { return &balancer{octaviaHeader: newOctaviaHeader(), Provider: "amphora"} },
-		table:     func(c *Cloud) *table[*balancer] { return &c.balancers },
-		creatable: attributes + " vip_address vip_port_id vip_subnet_id vip_network_id provider listeners pools",
-		updatable: attributes,
-	}
-}
-
-func (*balancer) kind() string             { return "load-balancer" }
-func (*balancer) notFound(id string) error { return fail(404, "Load Balancer %s not found.", id) }
-
-func (b *balancer) create(q *call) error {
-	if b.Provider != "amphora" && b.Provider != "octavia" {
-		return fail(400, "Provider '%s' is not enabled.", b.Provider)
-	}
-	if err := q.admitPart(&b.octaviaHeader, nil, "load_balancer"); err != nil {
-		return err
-	}
-	vip, err := b.vipPort(q)
-	if err != nil {
-		return err
-	}
-	b.PortID, b.NetworkID, b.SubnetID, b.Address = vip.ID, vip.NetworkID, vip.FixedIPs[0].SubnetID, vip.FixedIPs[0].Address
-	q.balancers.add(b)
-	q.provision(&b.octaviaHeader, "PENDING_CREATE", nil)
-	err = poolCollection().makeParts(q, func(p *pool) { p.BalancerID = b.ID }, b.Pools.requested...)
-	if err == nil {
-		err = listenerCollection().makeParts(q, func(l *listener) { l.BalancerID = b.ID }, b.Listeners.requested...)
-	}
-	if err != nil {
-		q.removeBalancer(b)
-	}
-	return err
-}
-
-func (b *balancer) vipPort(q *call) (*port, error) {
-	if b.PortID != "" {
-		p, err := q.ports.find(q.project, b.PortID)
-		if err != nil || len(p.FixedIPs) == 0 {
-			return nil, fail(400, "Port %s not found.", b.PortID)
-		}
-		return p, nil
-	}
-	if n, err := q.networks.find(q.project, b.NetworkID); err == nil && b.SubnetID == "" && len(n.Subnets) > 0 {
-		b.SubnetID = n.Subnets[0]
-	}
-	s, err := q.subnets.find(q.project, b.SubnetID)
-	if err != nil {
-		return nil, fail(400, "Subnet %s not found.", b.SubnetID)
-	}
-	p := newPort()
-	p.Name, p.DeviceID, p.DeviceOwner, p.AdminUp = "octavia-lb-"+b.ID, "lb-"+b.ID, "Octavia", false
-	p.FixedIPs, b.madePort = []fixedIP{{s.ID, b.Address}}, p
-	return p, q.addPort(p, q.project, s.network)
-}
-
-func (b *balancer) delete(q *call) error {
-	if len(b.Listeners.ids)+len(b.Pools.ids) > 0 && !strings.EqualFold(q.query.Get("cascade"), "true") {
-		return fail(400, "Validation failure: Cannot delete Load Balancer %s - it has children", b.ID)
-	}
-	q.provision(&b.octaviaHeader, "PENDING_DELETE", func() { q.removeBalancer(b) })
-	return nil
-}
-
-func (c *Cloud) removeBalancer(b *balancer) {
-	for _, id := range b.Pools.ids {
-		c.removePool(c.pools.byID[id])
-	}
-	for _, id := range b.Listeners.ids {
-		c.removeListener(c.listeners.byID[id])
-	}
-	if b.madePort != nil {
-		c.removePort(b.madePort)
-	}
-	c.balancers.remove(b)
 }
 
 func requireOneOf(name, value, choices string) error {

@@ -50,6 +50,9 @@ func (p *pool) create(q *call) (err error) {
 	if p.balancer, err = q.balancers.find(q.project, p.BalancerID); err != nil {
 		return err
 	}
+	if p.Name == "" && p.balancer.Provisioning == "PENDING_CREATE" && q.changing != nil {
+		return fail(400, "Validation failure: Pools must be named when creating a fully populated loadbalancer.")
+	}
 	if err := cmp.Or(requireOneOf("protocol", p.Protocol, "TCP UDP SCTP HTTP HTTPS PROXY PROXYV2"),
 		requireOneOf("lb_algorithm", p.Algorithm, "ROUND_ROBIN LEAST_CONNECTIONS SOURCE_IP"),
 		q.admitPart(&p.octaviaHeader, &p.balancer.octaviaHeader, "pool")); err != nil {

@@ -2,6 +2,7 @@ package sandbox_test
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
 	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
 	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 	"github.com/gophercloud/gophercloud/v2/openstack/utils"
 
@@ -155,5 +157,14 @@ func TestDriftLeavesNoRequests(t *testing.T) {
 		settle()
 		equal(c, "stopped", slices.ContainsFunc(c.cloud.Inventory(), func(item sandbox.Item) bool { return item.Status == "SHUTOFF" }), true)
 		equal(c, "requests", len(c.cloud.Requests()), 0)
+	})
+}
+
+func TestSharedNetworkTakesPortsButIsNotOurs(t *testing.T) {
+	simulate(t, func(c *client) {
+		c.network = c.cloud.AddSharedNetwork("provider", netip.MustParsePrefix("192.0.2.0/24"))
+		port := must(ports.Get(c.Context(), c.neutron, c.port()).Extract())
+		equal(c, "address", port.FixedIPs[0].IPAddress, "192.0.2.2")
+		c.wantStatus(networks.Delete(c.Context(), c.neutron, c.network).Err, 403)
 	})
 }

@@ -51,17 +51,23 @@ func (c *Cloud) seed() {
 		c.volumeTypes.add(&volumeType{header: seeded("volume type", name), Public: true, PublicAccess: true})
 	}
 
-	public, block := newNetwork(), newSubnet()
-	public.header, block.header = seeded("network", "public"), seeded("subnet", "public")
-	public.Status, public.External, public.MTU = "ACTIVE", true, 1500
-	c.initNeutron(&public.neutronHeader)
-	c.initNeutron(&block.neutronHeader)
-	// As on the lab, a member sees the network but not its subnet.
-	block.owner = &project{id: operatorID, used: usage{}}
-	block.IPVersion, block.DHCP = 4, false
-	block.layOut(public, netip.MustParsePrefix("198.18.0.0/19"))
-	c.networks.add(public)
-	c.subnets.add(block)
+	public, block := c.addOperatorNetwork(seeded("network", "public"), netip.MustParsePrefix("198.18.0.0/19"))
+	public.External, block.DHCP = true, false
+	// A member sees the network but not its subnet.
+	block.owner = &project{id: operatorID}
+}
+
+func (c *Cloud) addOperatorNetwork(h header, prefix netip.Prefix) (*network, *subnet) {
+	n, s := newNetwork(), newSubnet()
+	n.header, s.header = h, h
+	s.ID = seededID("subnet/" + n.ID).String()
+	n.Status, n.MTU, s.IPVersion = "ACTIVE", 1500, ipVersion(prefix.Addr())
+	c.initNeutron(&n.neutronHeader)
+	c.initNeutron(&s.neutronHeader)
+	s.layOut(n, prefix.Masked())
+	c.networks.add(n)
+	c.subnets.add(s)
+	return n, s
 }
 
 var operatorID = keystoneID("project/admin")
