@@ -1,0 +1,32 @@
+# build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
+
+.PHONY: build demo test e2e lint soak
+
+# Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+# Makes the binary static, and lets these targets share compiled packages.
+build e2e lint: export CGO_ENABLED = 0
+
+build:
+	go build -o bin/planctl ./cmd/planctl
+
+demo: build
+	bin/planctl demo
+
+test:
+	go test $(RACE) ./...
+
+# The labs are bound by the CPU, so packages take turns. Go's test cache cannot see a lab.
+e2e:
+	go test -tags lab -run '^TestLab' -p 1 -count 1 -timeout 15m ./...
+
+lint:
+	go vet ./...
+	go vet -tags lab ./...
+	golangci-lint run ./...
+	shellcheck .ci/run $$(git ls-files '*.sh')
+	ruff check --no-cache .
+
+soak:
+	PLANCTL_SOAK=10000 go test ./test/safety -run TestRandomHistories -timeout 0
