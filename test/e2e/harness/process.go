@@ -1,0 +1,130 @@
+//go:build lab
+
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// patience bounds every wait. It is for a lab on two busy cores, and measures nothing.
+const patience = 5 * time.Minute
+
+// Eventually waits until try returns nil, and otherwise ends the test with its last error.
+func Eventually(t *testing.T, what string, try func() error) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for err := try(); err != nil; err = try() {
+		if time.Now().After(deadline) {
+			t.Fatalf("waiting for %s: %v", what, err)
+		}
+		time.Sleep(300 * time.Millisecond)
+	}
+}
+
+// A Server is a program that answers HTTP on loopback. A test that fails shows its log.
+type Server struct {
+	Address string
+
+	t      *testing.T
+	cmd    *exec.Cmd
+	name   string
+	log    string
+	exited chan struct{}
+}
+
+// start runs a program that picks its own port, so that no other can take it first. The
+// first group of announcement finds the address in its log.
+func (s *Shell) start(announcement *regexp.Regexp, program string, args ...string) *Server {
+	t := s.t
+	t.Helper()
+	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
+	check(t, err)
+	defer log.Close()
+	server := &Server{
+		t: t, name: filepath.Base(program), log: log.Name(), exited: make(chan struct{}),
+		cmd: s.command(t.Context(), program, args...),
+	}
+	server.cmd.Stdout, server.cmd.Stderr = log, log
+	check(t, server.cmd.Start())
+	go func() {
+		defer close(server.exited)
+		_ = server.cmd.Wait() // Stop reads the status
+	}()
+	t.Cleanup(func() {
+		<-server.exited // the test's context has ended, which kills it
+		if t.Failed() {
+			t.Logf("log of %s:\n%s", server.name, server.Log())
+		}
+	})
+	Eventually(t, server.name+" to listen", func() error {
+		server.mustRun()
+		match := announcement.FindStringSubmatch(server.Log())
+		if match == nil {
+			return fmt.Errorf("its log does not match %s", announcement)
+		}
+		server.Address = match[1]
+		return nil
+	})
+	return server
+}
+
+func (s *Server) mustRun() {
+	s.t.Helper()
+	select {
+	case <-s.exited:
+		s.t.Fatalf("%s has ended: %s", s.name, s.cmd.ProcessState)
+	default:
+	}
+}
+
+// Log returns what the program has printed so far.
+func (s *Server) Log() string {
+	text, err := os.ReadFile(s.log)
+	check(s.t, err)
+	return string(text)
+}
+
+// Stop sends SIGTERM, and ends the test unless the program then exits with status 0.
+func (s *Server) Stop() {
+	s.t.Helper()
+	s.mustRun()
+	check(s.t, s.cmd.Process.Signal(syscall.SIGTERM))
+	select {
+	case <-s.exited:
+	case <-time.After(patience):
+		s.t.Fatalf("%s ignores SIGTERM", s.name)
+	}
+	if !s.cmd.ProcessState.Success() {
+		s.t.Fatalf("%s after SIGTERM: %s", s.name, s.cmd.ProcessState)
+	}
+}
+
+// Get returns the body at a path. Any status but 200 is an error.
+func (s *Server) Get(path string) ([]byte, error) {
+	s.t.Helper()
+	s.mustRun()
+	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Address+path, nil)
+	check(s.t, err)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("GET %s: %s: %s", path, response.Status, body)
+	}
+	return body, err
+}

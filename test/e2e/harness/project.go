@@ -1,0 +1,85 @@
+//go:build lab
+
+package harness
+
+import (
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+)
+
+// A Project is a project in the lab that only one test uses, so that every change in it
+// is that test's. Its Account is a plain member.
+type Project struct {
+	Account
+	ID, Name, Password string
+	// Tap lies between planctl and the lab. The Account's calls do not pass it.
+	Tap *Tap
+
+	t *testing.T
+}
+
+// NewProject makes a project and its member, through the cloud lab-admin.
+func NewProject(t *testing.T) *Project {
+	t.Helper()
+	file := cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), "/tmp/openstack-lab/clouds.yaml")
+	auth, _, _, err := clouds.Parse(clouds.WithLocations(file), clouds.WithCloudName("lab-admin"))
+	if err != nil {
+		t.Fatalf("no OpenStack lab; start it with test/lab/openstack/lab.sh up: %v", err)
+	}
+	admin := logIn(t, auth)
+
+	p := &Project{t: t, Name: "e2e-" + strings.ToLower(rand.Text()[:8]), Password: rand.Text()}
+	p.ID = admin.Keystone.Create("project", Fields{"name": p.Name, "domain_id": "default"})
+	t.Cleanup(func() { admin.Keystone.Delete("projects/" + p.ID) })
+	user := admin.Keystone.Create("user", Fields{"name": p.Name, "domain_id": "default", "password": p.Password})
+	t.Cleanup(func() { admin.Keystone.Delete("users/" + user) })
+	for _, role := range []string{"member", "load-balancer_member"} {
+		admin.Keystone.Call(http.MethodPut, "projects/"+p.ID+"/users/"+user+"/roles/"+admin.Keystone.ID("roles", role), nil, nil)
+	}
+	admin.Nova.Call(http.MethodPut, "os-quota-sets/"+p.ID,
+		Fields{"quota_set": Fields{"instances": 100, "cores": 800, "ram": 1_638_400, "server_group_members": 100}}, nil)
+	admin.Cinder.Call(http.MethodPut, "os-quota-sets/"+p.ID, Fields{"quota_set": Fields{"volumes": 100, "gigabytes": 12_000}}, nil)
+
+	p.Account = logIn(t, gophercloud.AuthOptions{IdentityEndpoint: auth.IdentityEndpoint, UserID: user, Password: p.Password, TenantID: p.ID})
+	t.Cleanup(func() {
+		p.empty()
+		// Only an administrator can delete the group "default". Listing it makes it again.
+		for _, group := range p.list(securityGroups) {
+			admin.Neutron.Delete(securityGroups.path + "/" + group.ID)
+		}
+	})
+	p.Tap = newTap(t, auth.IdentityEndpoint)
+	return p
+}
+
+// Cloud returns an entry of clouds.yaml for the project's member.
+func (p *Project) Cloud(name, authURL, password string) string {
+	return fmt.Sprintf("  %s:\n    auth: {auth_url: %q, username: %q, password: %q, project_id: %q, user_domain_id: default}\n",
+		name, authURL, p.Name, password, p.ID)
+}
+
+// Shell returns a shell in which the cloud "lab" is this project. More clouds come from Cloud.
+func (p *Project) Shell(more ...string) *Shell {
+	p.t.Helper()
+	entries := p.Cloud("lab", p.Tap.AuthURL, p.Password) + strings.Join(more, "")
+	return NewShell(p.t, "OS_CLIENT_CONFIG_FILE="+NewShell(p.t).Write("clouds.yaml", "clouds:\n"+entries))
+}
+
+// AddImage uploads a private image, and returns its ID.
+func (p *Project) AddImage(name string) string {
+	p.t.Helper()
+	var image struct{ ID string }
+	p.Glance.Call(http.MethodPost, "images", Fields{"name": name, "disk_format": "raw", "container_format": "bare"}, &image)
+	check(p.t, p.Glance.request(http.MethodPut, "images/"+image.ID+"/file", gophercloud.RequestOpts{
+		RawBody: strings.NewReader(name), MoreHeaders: map[string]string{"Content-Type": "application/octet-stream"},
+	}))
+	return image.ID
+}
