@@ -68,4 +68,4 @@ func writeGroups(p *page, cluster reconcile.ClusterReport) {
 	}
 }
 
-func subject(a planner.Action) string { return looks[a.Verb].sign + " " + a.Key.String() }
+func subject(a planner.Action) string { return fmt.Sprint(looks[a.Verb].sign, " ", a.Key) }

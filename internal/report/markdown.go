@@ -48,7 +48,7 @@ func writeMarkdownGroup(p *page, g group) {
 		if facts := s.impact(); len(facts) > 0 {
 			impact = " **(" + strings.Join(facts, ", ") + ")**"
 		}
-		p.line(plain, "- %s %s: %s%s", verb, code(s.Key.String()), code(s.why()), impact)
+		p.line(plain, "- %s %s: %s%s", verb, code(fmt.Sprint(s.Key)), code(s.why()), impact)
 	}
 }
 

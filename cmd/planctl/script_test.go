@@ -1,0 +1,156 @@
+package main
+
+import (
+	"bytes"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/planctl/planctl/internal/sandbox"
+)
+
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"planctl": main}) }
+
+// TestScripts runs the real program on testdata/script, each file with a sandbox of its own.
+func TestScripts(t *testing.T) {
+	testscript.Run(t, testscript.Params{
+		Dir:                 filepath.Join("testdata", "script"),
+		Setup:               setUp,
+		RequireExplicitExec: true,
+		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"exits": exits, "cloud": cloud, "replace": replace, "push": push,
+			"start": start, "await": await, "get": get, "terminate": terminate,
+		},
+	})
+}
+
+// canary is the secret that scripts plant. It must never show, nor may any token.
+const canary = "canary-s3cret"
+
+// A world is what one script runs in.
+type world struct {
+	cloud      atomic.Pointer[sandbox.Cloud]
+	tokens     sync.Map
+	background *exec.Cmd
+}
+
+func worldOf(ts *testscript.TestScript) *world { return ts.Value("world").(*world) }
+
+// setUp provides the clouds sandbox, lab-small, wrong (a bad password) and gone (no answer).
+func setUp(env *testscript.Env) error {
+	w := new(world)
+	w.cloud.Store(sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, VolumeTime: -1, PendingTime: -1}))
+	env.Values["world"] = w
+	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/gone") {
+			panic(http.ErrAbortHandler)
+		}
+		if token := r.Header.Get("X-Auth-Token"); token != "" {
+			w.tokens.Store(token, true)
+		}
+		w.cloud.Load().ServeHTTP(out, r)
+	}))
+	env.Defer(server.Close)
+
+	const entry = "  %s: {auth: {auth_url: %q, username: lab, password: %s, project_name: lab, domain_name: Default}}\n"
+	clouds := fmt.Appendf(sandbox.CloudsYAML(server.URL), entry, "wrong", server.URL+"/identity/v3", canary)
+	clouds = fmt.Appendf(clouds, entry, "gone", server.URL+"/gone/v3", canary)
+	file := filepath.Join(env.WorkDir, "clouds.yaml")
+	env.Setenv("OS_CLIENT_CONFIG_FILE", file)
+	env.Setenv("GONE", server.Listener.Addr().String()+"/gone")
+	env.Setenv("CANARY", canary)
+	return os.WriteFile(file, clouds, 0o600)
+}
+
+func checkSecrets(ts *testscript.TestScript, output string) {
+	check := func(key, _ any) bool {
+		secret := key.(string)
+		if strings.Contains(output, secret) || strings.Contains(output, base64.RawStdEncoding.EncodeToString([]byte(secret))) {
+			ts.Fatalf("the secret %s shows in:\n%s", secret, output)
+		}
+		return true
+	}
+	check(canary, nil)
+	worldOf(ts).tokens.Range(check)
+}
+
+func checkStatus(ts *testscript.TestScript, err error, want string) {
+	status := 0
+	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
+		status = exit.ExitCode()
+	} else {
+		ts.Check(err)
+	}
+	if strconv.Itoa(status) != want {
+		ts.Fatalf("exit status %d, want %s", status, want)
+	}
+}
+
+// exits STATUS planctl ARG... runs a command, and checks its status and that it shows no secret.
+func exits(ts *testscript.TestScript, _ bool, args []string) {
+	checkStatus(ts, ts.Exec(args[1], args[2:]...), args[0])
+	checkSecrets(ts, ts.ReadFile("stdout")+ts.ReadFile("stderr"))
+}
+
+// cloud inspects the sandbox, or changes it behind planctl's back.
+func cloud(ts *testscript.TestScript, _ bool, args []string) {
+	c := worldOf(ts).cloud.Load()
+	switch args[0] {
+	case "servers": // NAME...: the cloud has exactly these
+		var names []string
+		for _, server := range c.Servers() {
+			names = append(names, server.Name)
+		}
+		if got, want := strings.Join(names, " "), strings.Join(args[1:], " "); got != want {
+			ts.Fatalf("the servers are [%s], want [%s]", got, want)
+		}
+	case "inventory":
+		for _, item := range c.Inventory() {
+			fmt.Fprintln(ts.Stdout(), item.Kind, item.Name)
+		}
+		fmt.Fprint(ts.Stdout())
+	case "slow": // starts afresh, with servers that never finish building
+		worldOf(ts).cloud.Store(sandbox.New(sandbox.Options{BuildTime: time.Hour, PortBindTime: -1}))
+	case "reset":
+		c.ResetRequests()
+	case "unwritten": // since the last reset
+		if writes := c.Writes(); len(writes) > 0 {
+			ts.Fatalf("the cloud was written to: %v", writes)
+		}
+	case "count": // prints the number of requests since the last reset, and resets
+		fmt.Fprintln(ts.Stdout(), len(c.Requests()))
+		c.ResetRequests()
+	case "delete-server":
+		ts.Check(c.DeleteServer(args[1]))
+	case "add-image":
+		c.AddImage(args[1])
+	case "fail": // PATTERN STATUS
+		status, err := strconv.Atoi(args[2])
+		ts.Check(err)
+		c.Intercept(sandbox.Always(args[1], sandbox.Fault{Status: status}))
+	default:
+		ts.Fatalf("unknown: cloud %s", args[0])
+	}
+}
+
+// replace FILE OLD NEW edits a file.
+func replace(ts *testscript.TestScript, _ bool, args []string) {
+	old := []byte(ts.ReadFile(args[0]))
+	if !bytes.Contains(old, []byte(args[1])) {
+		ts.Fatalf("%s has no %q", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[0]), bytes.ReplaceAll(old, []byte(args[1]), []byte(args[2])), 0o600))
+}
