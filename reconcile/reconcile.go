@@ -3,11 +3,16 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/lease"
+	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -16,6 +21,10 @@ type Options struct {
 	// Open returns a site's provider without using the network. It is called again when
 	// the site's settings change, or when the last call failed.
 	Open func(site *schema.Site) (providers.Provider, error)
+	// Interior sees and acts within the VMs. Without one, only "running" can be checked.
+	Interior Interior
+	// DryRun makes Serve report and never write.
+	DryRun bool
 	// Only narrows the work and the report to these clusters.
 	Only []string
 	// Holder tells other writers who this is: "planctl sync on ops-1 (pid 812)".
@@ -31,6 +40,18 @@ type Options struct {
 	// OnWrite and OnPass are called as work ends, from any goroutine, and must not block.
 	OnWrite func(Write)
 	OnPass  func(Pass)
+}
+
+// An Interior is to what runs inside a cluster's VMs what a provider is to a site. It is
+// called concurrently, but for one cluster an Inspect never overlaps another call.
+type Interior interface {
+	// Concerns reports whether there is anything to inspect in a cluster.
+	Concerns(cluster *schema.Cluster) bool
+	// Inspect writes nothing, and gives up on what does not answer within seconds. The
+	// view's Inside is that of the last inspection.
+	Inspect(ctx context.Context, view planner.View) planner.Inside
+	// Act makes the one write of an action that is marked Inside. Repeating it is harmless.
+	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
 // A Revision is one version of the plans.
@@ -50,23 +71,41 @@ type History interface {
 // An Engine reconciles one fleet. One of Diff, Sync and Serve runs at a time.
 type Engine struct {
 	options Options
+	holder  lease.Holder
+	report  atomic.Pointer[Report]
 }
 
-// New returns an engine. Close it to end its connections.
-func New(options Options) *Engine { return &Engine{options: options} }
+// New returns an engine.
+func New(options Options) *Engine {
+	options.Interval = cmp.Or(options.Interval, 30*time.Second)
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	e := &Engine{options: options, holder: lease.Holder{Name: options.Holder, ID: rand.Text()}}
+	e.report.Store(&Report{})
+	return e
+}
 
 // Diff observes each site once and plans. It writes nothing and takes no lease.
-func (e *Engine) Diff(ctx context.Context, revision Revision) Report { panic("not built") }
+func (e *Engine) Diff(ctx context.Context, revision Revision) Report {
+	return e.once(ctx, diffing, revision)
+}
 
 // Sync works until each cluster has converged, has only held actions left or has failed,
 // or until ctx ends. Then it lets the writes under way finish and releases its leases.
-func (e *Engine) Sync(ctx context.Context, revision Revision) Report { panic("not built") }
+func (e *Engine) Sync(ctx context.Context, revision Revision) Report {
+	return e.once(ctx, syncing, revision)
+}
 
 // Serve does what Sync does for the newest revision, and looks for drift, until ctx ends.
-func (e *Engine) Serve(ctx context.Context, revisions <-chan Revision) { panic("not built") }
+func (e *Engine) Serve(ctx context.Context, revisions <-chan Revision) {
+	newLoop(ctx, e, serving).run(revisions)
+}
 
 // Report returns how things stand. It may be called at any time, from any goroutine.
-func (e *Engine) Report() Report { panic("not built") }
+func (e *Engine) Report() Report { return *e.report.Load() }
 
-// Close ends the connections to the sites.
-func (e *Engine) Close() error { panic("not built") }
+func (e *Engine) once(ctx context.Context, mode mode, revision Revision) Report {
+	l := newLoop(ctx, e, mode)
+	l.adopt(revision)
+	l.run(nil)
+	return e.Report()
+}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -38,6 +39,8 @@ type SiteReport struct {
 	// Err is why the last observation failed. It is not repeated on the site's clusters.
 	Err      error
 	Warnings []string
+	// Free is what is left of each quota that has a limit.
+	Free []providers.Amount
 	// Observed is when the last whole observation began.
 	Observed time.Time
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"time"
@@ -71,7 +70,7 @@ func (p plans) result(r reconcile.Report) report.Result {
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
 	open := opener(clouds.System())
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
-	options.Only, options.Holder, options.Log = p.only, holder(cmd), slog.New(slog.DiscardHandler)
+	options.Only, options.Holder, options.Interior = p.only, holder(cmd), interior()
 	return reconcile.New(options)
 }
 
@@ -83,7 +82,6 @@ func (p plans) observe(cmd *cobra.Command, timeout time.Duration, options reconc
 	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 	defer cancel()
 	engine := p.engine(cmd, options)
-	defer engine.Close()
 	result := p.result(engine.Diff(ctx, p.Revision))
 	fmt.Fprint(cmd.ErrOrStderr(), result.CloudProblems())
 	return result

@@ -84,6 +84,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	return daemon.New(daemon.Options{
 		Source:        source,
 		Open:          opener(clouds.System()),
+		Interior:      interior(),
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
 		Only:          *c.only,

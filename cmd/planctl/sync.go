@@ -81,7 +81,6 @@ func (c *syncCommand) converge(p plans) error {
 	stderr := c.ErrOrStderr()
 	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
 	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
-	defer engine.Close()
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()
 	defer announceStop(c.Command)()

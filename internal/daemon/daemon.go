@@ -25,6 +25,8 @@ type Opener func(site *schema.Site, onRequest func(service string, status int, t
 type Options struct {
 	Source Source
 	Open   Opener
+	// Interior sees and acts within the VMs.
+	Interior reconcile.Interior
 	// Interval is how often the source is read, and DriftInterval how often the sites are.
 	Interval      time.Duration
 	DriftInterval time.Duration
@@ -64,6 +66,7 @@ func New(options Options) *Daemon {
 				d.metrics.Request(site.Name, service, status, took)
 			})
 		},
+		Interior: options.Interior,
 		Only:     options.Only,
 		Holder:   options.Holder,
 		Interval: options.DriftInterval,
@@ -95,9 +98,6 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	following.Go(func() { d.follow(ctx, revisions) })
 	d.engine.Serve(ctx, revisions)
 	following.Wait()
-	if err := d.engine.Close(); err != nil {
-		log.Warn("cannot close the sites", "error", err)
-	}
 	stopHTTP()
 	log.Info("stopped")
 	return <-served

@@ -108,7 +108,6 @@ func (s *stage) diff(ctx context.Context) (report.Result, error) {
 		Open: func(site *schema.Site) (providers.Provider, error) { return s.open(site, nil) },
 		Log:  slog.New(slog.DiscardHandler),
 	})
-	defer engine.Close()
 	result := report.Result{Fleet: revision.Fleet, Report: engine.Diff(ctx, revision)}
 	if result.Failed() {
 		return result, errors.New(report.PlanProblems(result.Fleet) + result.CloudProblems())

@@ -24,6 +24,8 @@ const (
 const (
 	KindRecord  providers.Kind = "record"
 	KindCluster providers.Kind = "cluster"
+	// KindMember is a member of etcd: it is created as a learner, and updated to a voter.
+	KindMember providers.Kind = "member"
 )
 
 // An Action is one write, or one thing to wait for.
@@ -39,6 +41,8 @@ type Action struct {
 	// LosesDisk and Outage are its impact.
 	LosesDisk bool
 	Outage    bool
+	// Inside is true for an action within the VMs, which no provider makes.
+	Inside bool
 	// Hold is set when it may not run now.
 	Hold *Hold
 
@@ -48,6 +52,13 @@ type Action struct {
 	Resource *providers.Resource
 	Object   *providers.Object
 	Facts    *providers.Facts
+
+	// step identifies the action for approval, where it may need one.
+	step string
+	// removes is true for a delete and for the wait that follows it.
+	removes bool
+	// budgeted marks the delete of a VM that lowers the number of nodes.
+	budgeted bool
 }
 
 // Writes reports whether the action changes anything when it runs.

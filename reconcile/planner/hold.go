@@ -1,19 +1,25 @@
 package planner
 
+import "fmt"
+
 // A Hold is why an action does not run now.
 type Hold struct {
 	Code HoldCode
 	// Message says what the action waits for, and what a person can do about it.
 	Message string
+
+	// step is set when an approval of that step lifts the hold.
+	step string
 }
 
 // A HoldCode is the stable name of a reason to hold.
 type HoldCode string
 
-// The reasons to hold.
+// The reasons to hold. docs/holds.md says what to do about each.
 const (
-	// HoldTurn is a step whose turn has not come.
-	HoldTurn HoldCode = "turn"
+	HoldTurn    HoldCode = "turn"
+	HoldWindow  HoldCode = "window"
+	HoldRollout HoldCode = "rollout"
 
 	HoldPaused     HoldCode = "paused"
 	HoldBootstrap  HoldCode = "bootstrap"
@@ -23,7 +29,13 @@ const (
 	HoldNoRecord   HoldCode = "no-record"
 	HoldImmutable  HoldCode = "immutable"
 	HoldApproval   HoldCode = "approval"
+	HoldReadiness  HoldCode = "readiness"
 	HoldMembership HoldCode = "membership"
+	HoldQuorum     HoldCode = "quorum"
+	HoldBudget     HoldCode = "budget"
+	HoldProtected  HoldCode = "protected"
+	HoldRename     HoldCode = "rename"
+	HoldStale      HoldCode = "stale"
 	HoldDuplicate  HoldCode = "duplicate"
 	HoldFailed     HoldCode = "failed"
 	HoldStuck      HoldCode = "stuck"
@@ -31,4 +43,25 @@ const (
 )
 
 // Passes reports whether such a hold ends without a person.
-func (c HoldCode) Passes() bool { return c == HoldTurn }
+func (c HoldCode) Passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
+
+// Approvable reports whether approving the plan's digest lifts the hold.
+func (h *Hold) Approvable() bool { return h != nil && h.step != "" }
+
+func hold(code HoldCode, format string, args ...any) *Hold {
+	return &Hold{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// until makes the hold one that an approval of the step lifts.
+func (h *Hold) until(step string) *Hold {
+	h.step = step
+	return h
+}
+
+// graver returns the hold that a person should see: the first, unless it would pass by itself.
+func graver(first, second *Hold) *Hold {
+	if first == nil || second != nil && first.Code.Passes() && !second.Code.Passes() {
+		return second
+	}
+	return first
+}

@@ -1,5 +1,9 @@
 // Package planner turns a cluster's plan and what was observed of it into actions.
-// It does no I/O and reads no clock.
+// It does no I/O and reads no clock. Its five stages each have a file of their name:
+//
+//	actions = guard(order(diff(expand(lifecycle(cluster, view)))))
+//
+// NewDraft runs the first four for one cluster, and Guard the last for the fleet.
 package planner
 
 import (
@@ -83,6 +87,6 @@ const (
 type QuorumStatus struct {
 	Voters int
 	Ready  int
-	// Formed is true once all voters have been ready together.
+	// Formed is true once a majority have been ready together.
 	Formed bool
 }

@@ -1,0 +1,93 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/internal/lease"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// syncTries is how often a sync tries one write.
+const syncTries = 4
+
+// A cluster is the loop's state for one cluster that has a plan or that a site shows.
+type cluster struct {
+	name string
+	// plan is nil when the revision has no valid one.
+	plan *schema.Cluster
+	// sites are those that the plan uses or that show the cluster, and home holds its
+	// record. home is nil when the cluster is not to be looked at.
+	sites []*site
+	home  *site
+	lease *lease.Lease
+
+	// planned is when the plan last changed, wrote when the last job that writes ended, and
+	// drafted when the oldest observation behind the draft began.
+	planned, wrote, drafted moment
+	// outdated is true when there is news since the draft.
+	outdated bool
+	draft    *planner.Draft
+	inside   planner.Inside
+	// shown is the draft after the guard, or the last such.
+	shown   planner.Plan
+	agenda  executor.Agenda
+	retries executor.Retries
+
+	// busy is true while a job writes, and interrupt stops it before its next write.
+	busy       bool
+	interrupt  context.CancelFunc
+	inspecting bool
+	// claimsTurn is true from when a job stores a turn to roll until a draft shows it.
+	claimsTurn bool
+	// changed is when something last happened, and lastWrite when that was a job.
+	changed, lastWrite time.Time
+
+	// passBegan is set from a pass's observation to its end.
+	passBegan   time.Time
+	lockedBy    string
+	commit      string
+	lastSuccess time.Time
+	// logged holds the errors and holds that have been logged and still stand.
+	logged []string
+}
+
+func (l *loop) cluster(name string) *cluster {
+	c := l.clusters[name]
+	if c == nil {
+		c = &cluster{name: name, outdated: true, changed: time.Now(), retries: l.newRetries()}
+		l.clusters[name] = c
+	}
+	return c
+}
+
+func (l *loop) newRetries() executor.Retries {
+	if l.mode == serving {
+		return executor.Retries{}
+	}
+	return executor.Retries{Limit: syncTries}
+}
+
+// writes reports whether the loop may write for a cluster.
+func (l *loop) writes(c *cluster) bool {
+	return l.mode != diffing && !l.options.DryRun && l.selected(c.name)
+}
+
+// current reports whether the draft has seen the effect of all that this process did.
+func (c *cluster) current() bool { return c.draft != nil && !c.busy && c.drafted > c.wrote }
+
+func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }
+
+func (c *cluster) waitsForTurn() bool {
+	return slices.ContainsFunc(c.shown.Actions, func(a planner.Action) bool {
+		return a.Hold != nil && (a.Hold.Code == planner.HoldTurn || a.Hold.Code == planner.HoldRollout)
+	})
+}
+
+// settled reports whether the listings show all that this process has made for the cluster.
+func (c *cluster) settled() bool {
+	return !slices.ContainsFunc(c.sites, func(s *site) bool { return !s.Ledger.Settled(c.name) })
+}

@@ -1,0 +1,178 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// idleLease is how long a cluster that only waits keeps its lease after a write.
+const idleLease = 20 * time.Second
+
+// dispatch starts the next job of each cluster whose plan is current. A write takes two
+// passes: one to take the lease, and one that observes again and acts.
+func (l *loop) dispatch() {
+	awaitsSites := l.awaitsSites(shortPatience)
+	for _, c := range l.clusters {
+		if c.busy || c.inspecting {
+			continue
+		}
+		if !c.current() || c.outdated {
+			l.releaseUnplanned(c)
+			continue
+		}
+		view := c.draft.View()
+		record := view.Home().Record
+		c.retries.Keep(c.shown.Actions)
+		c.agenda = c.retries.Agenda(c.shown.Actions, executor.RecordAction(view))
+		locked := l.checkLock(c, record)
+
+		switch {
+		case !l.writes(c):
+		case l.stopping() || !c.agenda.Writes:
+			idle := !c.agenda.Open || l.stopping() || time.Since(c.lastWrite) > idleLease
+			if idle && c.leased() && c.settled() {
+				l.release(c)
+			}
+		case c.leased():
+			l.execute(c, view)
+			continue
+		case !locked && (record != nil || !awaitsSites):
+			l.take(c, view)
+		}
+		if !c.passBegan.IsZero() {
+			l.endPass(c, len(c.shown.Errors) > 0 || len(c.retries.Failures()) > 0)
+		}
+	}
+}
+
+// checkLock reports whether another writer holds the lease of a cluster that has work left.
+func (l *loop) checkLock(c *cluster, record *providers.StoredRecord) bool {
+	who, left := c.lease.Rival(record, c.home.sight.now())
+	if who == "" || !c.agenda.Open {
+		c.lockedBy = ""
+		return false
+	}
+	if c.lockedBy == "" {
+		l.options.Log.Info("another writer holds the cluster", "cluster", c.name, "holder", who)
+	}
+	c.lockedBy = fmt.Sprintf("%s until %s", who, time.Now().Add(left).Round(time.Second).Format("15:04:05 MST"))
+	l.wakeAt(time.Now().Add(left))
+	return true
+}
+
+// work runs a job that writes. What was observed before it ends is not acted on.
+func (l *loop) work(c *cluster, job func(stop context.Context) []executor.Outcome) {
+	stop, interrupt := context.WithCancel(l.stop)
+	c.busy, c.interrupt = true, interrupt
+	sites := c.sites
+	for _, s := range sites {
+		s.users.Add(1)
+	}
+	l.start(func() func() {
+		defer interrupt()
+		outcomes := job(stop)
+		for _, s := range sites {
+			s.users.Done()
+		}
+		return func() {
+			c.busy, c.interrupt, c.wrote = false, nil, l.now()
+			c.changed, c.lastWrite = time.Now(), time.Now()
+			for _, outcome := range outcomes {
+				c.retries.Note(outcome)
+			}
+			if !c.passBegan.IsZero() {
+				l.endPass(c, slices.ContainsFunc(outcomes, func(o executor.Outcome) bool { return o.Err != nil }))
+			}
+		}
+	})
+}
+
+// take swaps the record for one with this process's lease. A first record has the planned facts.
+func (l *loop) take(c *cluster, view planner.View) {
+	old, action := view.Home().Record, executor.RecordAction(view)
+	next := providers.Record{Fleet: view.Fleet.Name, Cluster: c.name}
+	if old != nil {
+		next = old.Record
+	} else {
+		action = c.shown.Actions[0]
+		next.Facts = *action.Facts
+	}
+	if view.Behind == "" && l.revision.Commit != "" {
+		next.Commit = l.revision.Commit
+	}
+	held, tell := c.lease, l.teller(c)
+	l.work(c, func(context.Context) []executor.Outcome {
+		err := held.Take(l.abort, old, next)
+		if errors.Is(err, providers.ErrConflict) {
+			return nil
+		}
+		if err != nil || old == nil {
+			tell(action, err)
+		}
+		return []executor.Outcome{{Action: action, Err: err}}
+	})
+}
+
+func (l *loop) execute(c *cluster, view planner.View) {
+	run := &executor.Run{
+		View: view, Actions: c.shown.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
+		Lease: c.lease, Commit: l.revision.Commit, OnWrite: l.teller(c),
+		Inside: func(ctx context.Context, action planner.Action) error {
+			return l.options.Interior.Act(ctx, view, action)
+		},
+	}
+	for _, s := range c.sites {
+		run.Sites[s.plan.Name] = s.Site
+	}
+	if facts := run.Actions[0].Facts; facts != nil {
+		c.claimsTurn = facts.Rolling && !view.Home().Record.Rolling
+	}
+	l.work(c, func(stop context.Context) []executor.Outcome { return run.Do(stop, l.abort) })
+}
+
+// release gives the lease up. That changes nothing else, so the draft stays current.
+func (l *loop) release(c *cluster) {
+	held, home := c.lease, c.home
+	c.busy = true
+	home.users.Add(1)
+	l.start(func() func() {
+		defer home.users.Done()
+		if err := held.Release(l.abort); err != nil && !errors.Is(err, providers.ErrConflict) {
+			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
+		}
+		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }
+	})
+}
+
+// releaseUnplanned releases, at a stop, the lease of a cluster that no draft will come for.
+func (l *loop) releaseUnplanned(c *cluster) {
+	if l.stopping() && c.drafted > c.wrote && c.leased() && c.settled() {
+		l.release(c)
+	}
+}
+
+// teller returns the function that logs and announces a cluster's writes.
+func (l *loop) teller(c *cluster) func(planner.Action, error) {
+	log := l.options.Log.With("cluster", c.name)
+	if l.revision.Commit != "" {
+		log = log.With("commit", l.revision.Commit)
+	}
+	return func(action planner.Action, err error) {
+		log := log.With("verb", action.Verb, "kind", action.Kind, "name", action.Name, "reason", action.Reason)
+		if err != nil {
+			log.Error("write failed", "error", err)
+		} else {
+			log.Info("wrote")
+		}
+		if l.options.OnWrite != nil {
+			l.options.OnWrite(Write{Cluster: c.name, Action: action, Err: err})
+		}
+	}
+}

@@ -1,0 +1,169 @@
+// Package executor carries out the actions of one cluster's plan. It never waits for the
+// site: what needs an object that is not ready is left to a later plan.
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/lease"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// A Site is where actions happen.
+type Site struct {
+	Provider providers.Provider
+	Ledger   *ledger.Ledger
+	// Slots limits the writes that run at once, over all clusters.
+	Slots chan struct{}
+}
+
+// A Run is one attempt at a plan's actions.
+type Run struct {
+	View    planner.View
+	Actions []planner.Action
+	// Due marks the actions to carry out.
+	Due    []bool
+	Sites  map[string]Site
+	Lease  *lease.Lease
+	Commit string
+	// Inside carries out an action within the VMs.
+	Inside func(ctx context.Context, action planner.Action) error
+	// OnWrite is called concurrently, as each write ends.
+	OnWrite func(action planner.Action, err error)
+
+	mu      sync.Mutex
+	objects map[siteKey]providers.Object
+}
+
+type siteKey struct {
+	site string
+	providers.Key
+}
+
+// An Outcome is how one write went.
+type Outcome struct {
+	Action planner.Action
+	Err    error
+}
+
+// Do runs each action as soon as those before it are done. When stop ends no further write
+// starts, and when abort ends those under way are cut off.
+func (r *Run) Do(stop, abort context.Context) []Outcome {
+	r.objects = map[siteKey]providers.Object{}
+	for _, site := range r.View.Sites {
+		for _, object := range site.Objects {
+			if object.Phase != providers.Deleting && object.Phase != providers.Failed {
+				r.objects[siteKey{site.Name, object.Key}] = object
+			}
+		}
+	}
+	kept, stopKeeping := r.Lease.Keep(abort)
+	defer stopKeeping()
+
+	var outcomes []Outcome
+	var all sync.WaitGroup
+	ended := make([]chan struct{}, len(r.Actions))
+	done := make([]bool, len(r.Actions))
+	for i, action := range r.Actions {
+		if !r.Due[i] {
+			continue
+		}
+		ended[i] = make(chan struct{})
+		all.Go(func() {
+			defer close(ended[i])
+			for _, j := range action.After {
+				if <-ended[j]; !done[j] {
+					return
+				}
+			}
+			slots := r.Sites[action.Site].Slots
+			select {
+			case slots <- struct{}{}:
+				defer func() { <-slots }()
+			case <-stop.Done():
+			}
+			if stop.Err() != nil {
+				return
+			}
+			err := r.Lease.Ensure(abort)
+			if err != nil {
+				// The write was not tried, so it is the record that has failed, if anything.
+				action = RecordAction(r.View)
+			} else {
+				done[i], err = r.write(kept, action)
+			}
+			if err == lease.ErrLost || errors.Is(err, providers.ErrConflict) { //nolint:errorlint // A wrapped ErrLost has a cause to tell.
+				return
+			}
+			r.OnWrite(action, err)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			outcomes = append(outcomes, Outcome{action, err})
+		})
+	}
+	all.Wait()
+	return outcomes
+}
+
+// RecordAction stands for a write to the record that no plan shows, such as for the lease.
+func RecordAction(view planner.View) planner.Action {
+	return planner.Action{
+		Verb: planner.Update, Key: providers.Key{Kind: planner.KindRecord, Name: view.Name},
+		Site: view.Home().Name, Reason: "the lease",
+	}
+}
+
+// write makes an action's one write, and reports whether what needs it may follow.
+func (r *Run) write(ctx context.Context, action planner.Action) (done bool, err error) {
+	site := r.Sites[action.Site]
+	switch {
+	case action.Kind == planner.KindRecord && action.Verb == planner.Delete:
+		err = r.Lease.Delete(ctx)
+	case action.Kind == planner.KindRecord:
+		err = r.Lease.Store(ctx, *action.Facts, r.Commit)
+	case action.Inside:
+		err = r.Inside(ctx, action)
+	case action.Verb == planner.Create:
+		return r.create(ctx, site, action)
+	case action.Verb == planner.Update:
+		err = site.Provider.Update(ctx, *action.Object, *action.Resource, action.Changes, r.needs(action))
+	default:
+		if done, err = site.Provider.Delete(ctx, *action.Object); err != nil {
+			return false, err
+		}
+		site.Ledger.Deleted(*action.Object, done)
+		return done, nil
+	}
+	return err == nil, err
+}
+
+func (r *Run) create(ctx context.Context, site Site, action planner.Action) (ready bool, err error) {
+	object, err := site.Provider.Create(ctx, *action.Resource, r.needs(action))
+	if err != nil {
+		if !errors.Is(err, providers.ErrRefused) {
+			site.Ledger.Unanswered(*action.Resource)
+		}
+		return false, err
+	}
+	site.Ledger.Created(object)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.objects[siteKey{action.Site, action.Key}] = object
+	return object.Phase == providers.Ready, nil
+}
+
+func (r *Run) needs(action planner.Action) providers.Needs {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	needs := providers.Needs{}
+	for _, key := range action.Resource.Needs {
+		if object, found := r.objects[siteKey{action.Site, key}]; found {
+			needs[key] = object
+		}
+	}
+	return needs
+}

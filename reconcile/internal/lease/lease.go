@@ -1,0 +1,211 @@
+// Package lease keeps a cluster to one writer. The lease is part of the cluster's record,
+// and every swap of the record renews it. A swap that succeeds proves that nobody else
+// has written since the last, however long ago that was.
+package lease
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
+)
+
+const (
+	// Term is how long a lease lasts. It covers a write that starts just before a renewal
+	// is due, and the time that the write may take to show.
+	Term = renewAfter + ledger.Settle + margin
+
+	renewAfter = 10 * time.Second
+	margin     = 5 * time.Second
+)
+
+// ErrLost means that this process no longer holds the lease, or cannot tell.
+var ErrLost = errors.New("the lease is lost")
+
+// A Holder is one process.
+type Holder struct {
+	// Name is for people, and ID is unique.
+	Name, ID string
+}
+
+// A Lease is one process's dealings with one cluster's record. It is safe for concurrent use.
+type Lease struct {
+	provider providers.Provider
+	holder   Holder
+
+	mu   sync.Mutex
+	held bool
+	// own is the copy that this process wrote last, at the time written.
+	own     *providers.StoredRecord
+	written time.Time
+	deleted bool
+	// rival is the token of another's leased copy, and rivalSince when it was first seen.
+	rival      string
+	rivalSince time.Time
+}
+
+// New returns a lease that is not held.
+func New(provider providers.Provider, holder Holder) *Lease {
+	return &Lease{provider: provider, holder: holder}
+}
+
+// Held reports whether this process wrote the record last, as far as it knows, with a lease.
+func (l *Lease) Held() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.held
+}
+
+// Current returns the newer of a listed record and this process's own.
+func (l *Lease) Current(listed *providers.StoredRecord) *providers.StoredRecord {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.own == nil {
+		return listed
+	}
+	overtaken := listed != nil && (listed.Unreadable != nil || listed.Generation > l.own.Generation)
+	if overtaken || !l.held && time.Since(l.written) > ledger.Settle {
+		l.own, l.held = nil, false
+		return listed
+	}
+	if l.deleted {
+		return nil
+	}
+	return l.own
+}
+
+// Rival says who else holds a record's lease, and for how much longer. now is the site's time.
+func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string, left time.Duration) {
+	if record == nil || record.Lease == nil || record.Lease.ID == l.holder.ID {
+		return "", 0
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.rival != record.Token {
+		l.rival, l.rivalSince = record.Token, time.Now()
+	}
+	term := time.Duration(record.Lease.Seconds) * time.Second
+	left = term - time.Since(l.rivalSince)
+	if !record.Written.IsZero() {
+		// Both times are in whole seconds.
+		left = min(left, record.Written.Add(term+time.Second).Sub(now))
+	}
+	if left <= 0 {
+		return "", 0
+	}
+	return record.Lease.Holder, left
+}
+
+// Take swaps the old record, which may be nil, for next with the lease.
+func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(Term / time.Second)}
+	return l.swap(ctx, old, next)
+}
+
+// Ensure returns nil if a write may start now.
+func (l *Lease) Ensure(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.held && time.Since(l.written) >= renewAfter {
+		started := time.Now()
+		if err := l.swap(ctx, l.own, l.own.Record); err != nil {
+			return fmt.Errorf("%w: %w", ErrLost, err)
+		}
+		if time.Since(started) >= renewAfter {
+			return fmt.Errorf("%w: renewing it takes over %s", ErrLost, renewAfter)
+		}
+	}
+	if !l.held {
+		return ErrLost
+	}
+	return nil
+}
+
+// Keep renews the lease until the context that it returns is cancelled. If the lease is
+// lost, that context ends before the term does.
+func (l *Lease) Keep(ctx context.Context) (kept context.Context, stop func()) {
+	kept, cancel := context.WithCancel(ctx)
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		expiry := time.AfterFunc(l.left(), cancel)
+		defer expiry.Stop()
+		for {
+			select {
+			case <-kept.Done():
+				return
+			case <-time.After(margin):
+			}
+			// A renewal that was cut short would leave the record in doubt.
+			if l.Ensure(ctx) == nil {
+				expiry.Reset(l.left())
+			}
+		}
+	}()
+	return kept, func() { cancel(); <-done }
+}
+
+func (l *Lease) left() time.Duration {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return Term - margin - time.Since(l.written)
+}
+
+// Store writes facts, and the commit that they come from if there is one.
+func (l *Lease) Store(ctx context.Context, facts providers.Facts, commit string) error {
+	return l.change(ctx, func(next *providers.Record) {
+		next.Facts = facts
+		if commit != "" {
+			next.Commit = commit
+		}
+	})
+}
+
+// Release lets another writer in.
+func (l *Lease) Release(ctx context.Context) error {
+	return l.change(ctx, func(next *providers.Record) { next.Lease = nil })
+}
+
+// Delete removes the record, and the lease with it.
+func (l *Lease) Delete(ctx context.Context) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.held {
+		return ErrLost
+	}
+	l.held = false
+	if err := l.provider.DeleteRecord(ctx, *l.own); err != nil {
+		l.own = nil
+		return err
+	}
+	l.deleted, l.written = true, time.Now()
+	return nil
+}
+
+func (l *Lease) change(ctx context.Context, edit func(next *providers.Record)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.held {
+		return ErrLost
+	}
+	next := l.own.Record
+	edit(&next)
+	return l.swap(ctx, l.own, next)
+}
+
+func (l *Lease) swap(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
+	started := time.Now()
+	stored, err := l.provider.SwapRecord(ctx, old, next)
+	if err != nil {
+		l.own, l.held = nil, false
+		return err
+	}
+	l.own, l.written, l.deleted, l.held = &stored, started, false, next.Lease != nil
+	return nil
+}

@@ -1,0 +1,178 @@
+package reconcile
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+)
+
+// One goroutine owns the loop's state and makes every decision. Whatever waits for the
+// network is a job, whose last act is to hand the loop a function that takes in its result.
+
+// A mode says where the loop stops.
+type mode int
+
+const (
+	diffing mode = iota
+	syncing
+	serving
+)
+
+// stopGrace is how long the writes under way and the release of leases get after a stop.
+const stopGrace = 20 * time.Second
+
+// A moment orders the loop's events exactly, as a clock cannot.
+type moment int64
+
+type loop struct {
+	*Engine
+	mode mode
+	// stop ends when no further work is to start, and abort when all work is to end.
+	stop, abort context.Context
+	abortNow    context.CancelFunc
+
+	revision Revision
+	// adopted is when the revision arrived, and commits holds those of all so far.
+	adopted time.Time
+	commits map[string]bool
+	// sought is the last commit for which a fetch was asked.
+	sought   string
+	sites    map[string]*site
+	clusters map[string]*cluster
+	// unguarded is true when the drafts have changed since the guard saw them, and
+	// partial what it was told then.
+	unguarded, partial bool
+
+	clock   moment
+	results chan func()
+	jobs    sync.WaitGroup
+	// alarm is when the loop next has something to do unprompted.
+	alarm time.Time
+}
+
+func newLoop(ctx context.Context, engine *Engine, mode mode) *loop {
+	l := &loop{
+		Engine: engine, mode: mode, stop: ctx, results: make(chan func(), 64),
+		commits: map[string]bool{}, sites: map[string]*site{}, clusters: map[string]*cluster{},
+	}
+	l.abort, l.abortNow = context.WithCancel(context.WithoutCancel(ctx))
+	return l
+}
+
+func (l *loop) run(revisions <-chan Revision) {
+	defer l.close()
+	stopped := l.stop.Done()
+	for {
+		l.alarm = time.Time{}
+		if l.revision.Fleet != nil {
+			l.draft()
+			l.guard()
+			l.dispatch()
+			l.observe()
+			l.publish()
+		}
+		if l.finished() {
+			return
+		}
+		var alarm <-chan time.Time
+		if !l.alarm.IsZero() {
+			alarm = time.After(time.Until(l.alarm))
+		}
+		select {
+		case takeIn := <-l.results:
+			takeIn()
+			for range len(l.results) {
+				(<-l.results)()
+			}
+		case revision := <-revisions:
+			l.adopt(revision)
+		case <-alarm:
+		case <-stopped:
+			stopped, revisions = nil, nil
+			defer time.AfterFunc(stopGrace, l.abortNow).Stop()
+		case <-l.abort.Done():
+			return
+		}
+	}
+}
+
+// start runs a job.
+func (l *loop) start(job func() (takeIn func())) {
+	l.jobs.Go(func() {
+		takeIn := job()
+		select {
+		case l.results <- takeIn:
+		case <-l.abort.Done():
+		}
+	})
+}
+
+func (l *loop) now() moment {
+	l.clock++
+	return l.clock
+}
+
+func (l *loop) wakeAt(t time.Time) {
+	if l.alarm.IsZero() || t.Before(l.alarm) {
+		l.alarm = t
+	}
+}
+
+// before reports whether a time is yet to come, and has the loop wake when it does.
+func (l *loop) before(t time.Time) bool {
+	if !time.Now().Before(t) {
+		return false
+	}
+	l.wakeAt(t)
+	return true
+}
+
+func (l *loop) stopping() bool { return l.stop.Err() != nil }
+
+func (l *loop) selected(name string) bool {
+	return len(l.options.Only) == 0 || slices.Contains(l.options.Only, name)
+}
+
+// finished reports whether the loop has nothing left to do in its mode.
+func (l *loop) finished() bool {
+	if !l.stopping() && (l.mode == serving || l.awaitsSites(shortPatience)) {
+		return false
+	}
+	for _, c := range l.clusters {
+		if l.selected(c.name) && l.unfinished(c) {
+			return false
+		}
+	}
+	return true
+}
+
+func (l *loop) unfinished(c *cluster) bool {
+	switch {
+	case c.busy:
+		return true
+	case l.stopping():
+		// One more look tells how things were left, and whether the lease can go.
+		return c.wrote > 0 && c.home != nil && c.home.err == nil && c.drafted < c.wrote
+	case c.home == nil || l.givenUp(c.home):
+		return false
+	case !c.current():
+		return true
+	}
+	return l.mode == syncing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
+}
+
+// close ends the jobs that are left, which only read, and then the connections.
+func (l *loop) close() {
+	l.abortNow()
+	l.jobs.Wait()
+	for _, s := range l.sites {
+		if s.sight == nil && s.err == nil {
+			s.err = errNoAnswer
+		}
+		s.close(l.options.Log)
+	}
+	if l.revision.Fleet != nil {
+		l.publish()
+	}
+}

@@ -1,0 +1,138 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Draft is one cluster's actions before the guard, which looks at all clusters together.
+// Nothing changes it, so it can be kept until its view does.
+type Draft struct {
+	view View
+	// cluster is the plan, or a stand-in that asks for an orphan's teardown.
+	cluster *schema.Cluster
+	record  *providers.StoredRecord
+	// start is what the stages began with, and facts what they would have stored.
+	start, facts providers.Facts
+	plan         Plan
+	// hold stops the whole cluster.
+	hold      *Hold
+	obstacles []string
+	wantsTurn bool
+}
+
+// NewDraft runs the first four stages.
+func NewDraft(view View) *Draft {
+	home := view.Home()
+	cluster := view.Cluster
+	if cluster == nil {
+		cluster = &schema.Cluster{Name: view.Name, Site: home.Name, Hash: "orphan", Absent: true}
+	}
+	return redraft(view, cluster, startingFacts(view, cluster, home.Record))
+}
+
+func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
+	d := &Draft{view: view, cluster: cluster, record: view.Home().Record, start: start}
+	course := lifecycle(view, cluster, start)
+	d.plan = status(course)
+	d.facts, d.wantsTurn = course.facts, course.wantsTurn
+	if reason, why := d.standstill(course); why != nil {
+		d.facts, d.hold, d.wantsTurn = start, why, false
+		d.plan.Actions = []Action{{
+			Verb: Report, Key: providers.Key{Kind: KindCluster, Name: view.Name},
+			Site: cluster.Site, Reason: reason, Hold: why,
+		}}
+		return d
+	}
+
+	demands := expand(course)
+	difference := diff(course, demands)
+	d.plan.Actions = order(difference.actions)
+	d.plan.Errors = distinct(course.faults, difference.faults)
+	d.plan.Notes = distinct(course.notes, difference.notes)
+	d.facts.Attempts = difference.attempts
+	for _, demand := range demands {
+		d.plan.Notes = append(d.plan.Notes, demand.Notes...)
+		d.plan.Endpoints = append(d.plan.Endpoints, demand.Endpoints...)
+		d.obstacles = append(d.obstacles, demand.Obstacles...)
+		d.facts.Kinds = withKinds(d.facts.Kinds, demand.Resources)
+	}
+	return d
+}
+
+// standstill returns why nothing at all can be planned for the cluster.
+func (d *Draft) standstill(c *course) (reason string, why *Hold) {
+	for _, site := range d.view.Sites {
+		switch record := site.Record; {
+		case record == nil:
+		case record.Unreadable != nil:
+			return record.Unreadable.Error(), hold(HoldNoRecord, "planctl leaves a cluster alone whose record it cannot read")
+		case site.Name != d.cluster.Site:
+			return fmt.Sprintf("site %s -> %s", site.Name, d.cluster.Site), hold(HoldImmutable,
+				"a cluster cannot move: set site back to %q, and tear it down there or build one of another name", site.Name)
+		}
+	}
+	if d.view.Cluster == nil && !d.view.Fleet.Prune {
+		return fmt.Sprintf("its plan is gone, and it has %d nodes", len(c.nodes)), hold(HoldOrphan,
+			`left untouched; to remove it, add: cluster: %q: {site: %q, state: "absent"}`, d.view.Name, d.cluster.Site)
+	}
+	return "the plan does not fit the live cluster", c.hold
+}
+
+// View returns what the draft was made from.
+func (d *Draft) View() View { return d.view }
+
+// isNew reports whether nothing of the cluster exists yet.
+func (d *Draft) isNew() bool {
+	return !d.cluster.Absent && d.record == nil && d.hold == nil && len(d.view.VMs()) == 0
+}
+
+func status(c *course) Plan {
+	plan := Unobserved(c.cluster)
+	plan.Orphan, plan.Paused = c.view.Cluster == nil, c.cluster.Paused || c.view.Fleet.Paused
+	plan.Absent = plan.Absent && (!plan.Orphan || c.view.Fleet.Prune)
+	plan.Quorum.Formed = c.facts.Formed
+	ready := map[string]int{}
+	for _, n := range slices.SortedFunc(slices.Values(c.nodes), byIndex) {
+		plan.Nodes = append(plan.Nodes, n.status())
+		if n.ready() {
+			ready[n.setName]++
+		}
+		if c.onRoster(n) {
+			plan.Quorum.Voters++
+			if n.ready() {
+				plan.Quorum.Ready++
+			}
+		}
+	}
+	for i := range plan.Sets {
+		set := &plan.Sets[i]
+		set.Ready = ready[set.Name]
+		if set.Role == schema.RoleBootstrap && c.facts.BootstrapEnded {
+			set.Desired = 0
+		}
+	}
+	return plan
+}
+
+// Unobserved returns what can be told of a cluster from its plan alone.
+func Unobserved(cluster *schema.Cluster) Plan {
+	plan := Plan{Cluster: cluster.Name, Site: cluster.Site, Absent: cluster.Absent, Paused: cluster.Paused}
+	for _, set := range cluster.Sets {
+		status := SetStatus{Name: set.Name, Role: set.Role, Desired: set.Replicas}
+		if cluster.Absent {
+			status.Desired = 0
+		}
+		plan.Sets = append(plan.Sets, status)
+	}
+	return plan
+}
+
+func distinct(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}

@@ -1,0 +1,36 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// A demand is what one site should hold of the cluster, beside what it does.
+type demand struct {
+	site SiteView
+	providers.Expansion
+}
+
+// expand asks each site's provider what the cluster and its nodes need there. A site that
+// the plan does not use needs nothing.
+func expand(c *course) []demand {
+	var demands []demand
+	for _, site := range c.view.Sites {
+		if site.Down {
+			continue
+		}
+		d := demand{site: site}
+		if c.cluster.Absent || slices.Contains(c.cluster.Sites(), site.Name) {
+			request := providers.Request{Fleet: c.view.Fleet.Name, Cluster: c.cluster, Objects: site.Objects}
+			for _, n := range c.nodes {
+				if n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
+					request.Intents = append(request.Intents, providers.Intent{Name: n.name, Set: n.set, Serves: true})
+				}
+			}
+			d.Expansion = site.Expander.Expand(request)
+		}
+		demands = append(demands, d)
+	}
+	return demands
+}

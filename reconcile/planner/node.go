@@ -1,0 +1,210 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// How long something may take before it is reported as stuck. A node that is building
+// has its set's readiness timeout instead.
+const (
+	buildLimit  = 30 * time.Minute
+	deleteLimit = 10 * time.Minute
+)
+
+// A node is one that exists or should, and what lifecycle decided for it.
+type node struct {
+	name    string
+	setName string
+	role    schema.Role
+	// set is nil when the plan no longer has it.
+	set  *schema.NodeSet
+	site string
+	// vm is nil when there is none, or when its site is down.
+	vm     *providers.Object
+	state  NodeState
+	detail string
+	stuck  bool
+	// twinned is true when several VMs carry the node's mark.
+	twinned bool
+	// changes is how the VM differs from its set's machine.
+	changes []providers.Change
+
+	fate
+}
+
+// A fate is the next step of a node. With no verb, the node stays, or is created.
+type fate struct {
+	// verb is Delete, Replace, or Update for a resize.
+	verb   Verb
+	reason string
+	hold   *Hold
+	// step identifies it for approval, where it may need one.
+	step   string
+	outage bool
+	// budgeted marks a delete that lowers the number of nodes.
+	budgeted bool
+}
+
+func (n *node) ready() bool { return n.state == NodeReady }
+
+func (n *node) retired() bool { return n.set != nil && slices.Contains(n.set.Retire, n.name) }
+
+// outdated reports whether the plan wants the VM changed.
+func (n *node) outdated() bool { return len(n.changes) > 0 && n.set.Update != schema.UpdateOnCreate }
+
+// resizable reports whether all of the node's changes can be made in place.
+func (n *node) resizable() bool {
+	return !slices.ContainsFunc(n.changes, func(c providers.Change) bool { return c.Effect != providers.Resize })
+}
+
+// keepsName reports whether a replacement deletes the VM first and takes its name.
+func (n *node) keepsName() bool { return n.set != nil && n.set.KeepsName(n.name) }
+
+// intended reports whether the provider should keep what the node needs. That includes a
+// node whose departure is held, so that it goes on working meanwhile.
+func (n *node) intended() bool {
+	leaves := n.verb == Delete || n.verb == Replace && !n.keepsName()
+	return n.set != nil && (!leaves || n.hold != nil)
+}
+
+// census returns a node for each VM, and the faults met in comparing them with the plan.
+func census(view View, cluster *schema.Cluster) (nodes []*node, faults []string) {
+	byName := map[string]*node{}
+	for _, site := range view.Sites {
+		for i := range site.Objects {
+			vm := &site.Objects[i]
+			if vm.Kind != providers.KindNode {
+				continue
+			}
+			n := byName[vm.Name]
+			if n == nil {
+				n = &node{name: vm.Name}
+				byName[vm.Name] = n
+				nodes = append(nodes, n)
+			}
+			n.twinned = n.twinned || n.vm != nil && counts(n.vm) && counts(vm)
+			if n.vm == nil || !counts(n.vm) {
+				n.vm, n.site, n.setName, n.role = vm, site.Name, vm.Mark.Set, vm.Mark.Role
+			}
+		}
+	}
+	for _, n := range nodes {
+		if !cluster.Absent {
+			n.set = cluster.Set(n.setName)
+		}
+		n.examine(view)
+		if err := n.compare(view, cluster); err != nil {
+			faults = append(faults, err.Error())
+		}
+	}
+	slices.SortFunc(nodes, byIndex)
+	return nodes, faults
+}
+
+// counts reports whether an object is a candidate for its key, and no mere remnant.
+func counts(object *providers.Object) bool {
+	return object.Phase != providers.Deleting && object.Phase != providers.Failed
+}
+
+func byIndex(a, b *node) int {
+	return cmp.Or(strings.Compare(a.setName, b.setName), schema.NodeIndex(a.name)-schema.NodeIndex(b.name))
+}
+
+// examine sets the node's state from its VM and its readiness check.
+func (n *node) examine(view View) {
+	readiness := schema.Readiness{Check: schema.CheckRunning, Timeout: buildLimit}
+	if n.set != nil {
+		readiness = n.set.Ready
+	}
+	health, checked := view.Inside.Health[n.vm.ID]
+	n.detail = n.vm.Detail
+	switch phase := n.vm.Phase; {
+	case n.twinned:
+		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
+	case phase == providers.Deleting:
+		n.state, n.stuck = NodeDeleting, view.older(n.vm, deleteLimit)
+	case phase == providers.Building || phase == providers.Ready && n.vm.Unfinished != "":
+		n.state, n.stuck = NodeBuilding, view.older(n.vm, readiness.Timeout)
+	case phase == providers.Failed || phase == providers.Broken:
+		n.state = NodeFailed
+	case phase == providers.Stopped:
+		n.state = NodeStopped
+	case phase != providers.Ready:
+		n.state = NodeUnknown
+	case readiness.Check == schema.CheckRunning || health.Ready:
+		n.state = NodeReady
+	case checked:
+		n.state, n.detail = NodeUnready, health.Detail
+	default:
+		n.state, n.detail = NodeUnknown, "its readiness cannot be checked"
+	}
+}
+
+// compare finds how the VM differs from its set's machine.
+func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
+	if n.set == nil || n.twinned || n.vm.ID == "" || !counts(n.vm) {
+		return nil
+	}
+	if site := cluster.SiteOf(n.set, n.name); site != n.site {
+		n.changes = []providers.Change{{Field: "site", From: n.site, To: site, Effect: providers.Recreate}}
+		return nil
+	}
+	n.changes, err = view.site(n.site).Expander.Drift(cluster, n.set, *n.vm)
+	return err
+}
+
+func (n *node) status() NodeStatus {
+	status := NodeStatus{
+		Name: n.name, Set: n.setName, Role: n.role,
+		State: n.state, Detail: n.detail, Outdated: len(n.changes) > 0, Stuck: n.stuck,
+	}
+	if n.vm != nil {
+		status.ID, status.Addresses, status.Floating = n.vm.ID, n.vm.Addresses, n.vm.Floating
+	}
+	return status
+}
+
+func filter(nodes []*node, keep func(*node) bool) []*node {
+	var kept []*node
+	for _, n := range nodes {
+		if keep(n) {
+			kept = append(kept, n)
+		}
+	}
+	return kept
+}
+
+func count(nodes []*node, match func(*node) bool) int { return len(filter(nodes, match)) }
+
+// leavingOrder sorts nodes by which goes first: the retired, the unhealthy, the outdated
+// if a rollout is under way, then the highest index.
+func leavingOrder(nodes []*node, rolling bool) {
+	rank := func(n *node) int {
+		switch {
+		case n.retired():
+			return 0
+		case n.state == NodeAbsent || n.state == NodeFailed:
+			return 1
+		case !n.ready() && n.state != NodeUnknown:
+			return 2
+		case rolling && n.outdated():
+			return 3
+		}
+		return 4
+	}
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), byIndex(b, a)) })
+}
+
+func describe(changes []providers.Change) string {
+	parts := make([]string, len(changes))
+	for i, change := range changes {
+		parts[i] = change.String()
+	}
+	return strings.Join(parts, ", ")
+}

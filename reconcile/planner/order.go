@@ -1,0 +1,123 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// order sorts actions so that each follows those it needs, and fills in After. What is
+// made comes after what it needs; what is deleted, after all that used it.
+func order(actions []Action) []Action {
+	actions = slices.Clone(actions)
+	slices.SortStableFunc(actions, readingOrder)
+	needs := dependencies(actions)
+
+	sorted := make([]Action, 0, len(actions))
+	const unseen, visiting = 0, -1
+	position := make([]int, len(actions)) // in sorted, from 1
+	var visit func(i int)
+	visit = func(i int) {
+		if position[i] != unseen {
+			return
+		}
+		position[i] = visiting
+		action := actions[i]
+		for _, j := range needs[i] {
+			// Skipping one that is being visited breaks a cycle.
+			if visit(j); position[j] != visiting {
+				action.After = append(action.After, position[j]-1)
+			}
+		}
+		sorted = append(sorted, action)
+		position[i] = len(sorted)
+	}
+	for i := range actions {
+		visit(i)
+	}
+	return sorted
+}
+
+// readingOrder puts the cluster's own resources first, then each node with its parts,
+// and deletes last.
+func readingOrder(a, b Action) int {
+	group := func(a Action) int {
+		switch {
+		case a.removes && a.Node == "":
+			return 3
+		case a.removes:
+			return 2
+		case a.Node == "":
+			return 0
+		}
+		return 1
+	}
+	stem := func(a Action) string { return strings.TrimRight(a.Node, "0123456789") }
+	return cmp.Or(
+		group(a)-group(b),
+		strings.Compare(stem(a), stem(b)),
+		schema.NodeIndex(a.Node)-schema.NodeIndex(b.Node),
+		strings.Compare(string(a.Kind), string(b.Kind)),
+		strings.Compare(a.Name, b.Name),
+	)
+}
+
+// dependencies returns, for each action, the indexes of those that come first.
+func dependencies(actions []Action) [][]int {
+	type siteKey struct {
+		site string
+		providers.Key
+	}
+	on := map[siteKey][]int{}
+	for i, a := range actions {
+		key := siteKey{a.Site, a.Key}
+		on[key] = append(on[key], i)
+	}
+
+	needs := make([][]int, len(actions))
+	for i, a := range actions {
+		if a.Verb == Create {
+			// Its predecessor has to go, and any pause to end.
+			needs[i] = append(needs[i], on[siteKey{a.Site, a.Key}]...)
+		}
+		if a.Resource != nil && a.Writes() {
+			for _, key := range a.Resource.Needs {
+				for _, j := range on[siteKey{a.Site, key}] {
+					if !usable(actions[j]) {
+						needs[i] = append(needs[i], j)
+					}
+				}
+			}
+		}
+		if a.Object != nil && (a.removes || a.Verb == Update) {
+			for _, key := range a.Object.Needs {
+				for _, j := range on[siteKey{a.Site, key}] {
+					if actions[j].removes && (a.removes || actions[j].Verb == Delete) {
+						needs[j] = append(needs[j], i)
+					}
+				}
+			}
+		}
+	}
+	return needs
+}
+
+// usable reports whether others may build on the action's object without waiting for the
+// action: a VM that is on serves, though it be outdated or not ready yet.
+func usable(a Action) bool {
+	return a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
+}
+
+// spreadHolds holds each action that needs a held one.
+func spreadHolds(actions []Action) {
+	for i := range actions {
+		for _, j := range actions[i].After {
+			if actions[i].Writes() {
+				actions[i].Hold = graver(actions[i].Hold, actions[j].Hold)
+			}
+		}
+	}
+}

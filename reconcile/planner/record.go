@@ -1,0 +1,137 @@
+package planner
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// startingFacts returns the record's facts without those that a change of plan has voided.
+func startingFacts(view View, cluster *schema.Cluster, record *providers.StoredRecord) providers.Facts {
+	vms := view.VMs()
+	if record == nil {
+		// With VMs and no record, assume what makes planctl do least.
+		hasBootstrap := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Mark.Role == schema.RoleBootstrap })
+		return providers.Facts{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
+	}
+	facts := record.Facts
+	if facts.TearingDown && !cluster.Absent && len(vms) == 0 {
+		// The teardown took every node, so this is a new cluster of the same name.
+		return providers.Facts{Kinds: facts.Kinds, Approvals: facts.Approvals}
+	}
+	if facts.Approval != nil && facts.Approval.Plan != cluster.Hash {
+		facts.Approval = nil
+	}
+	if facts.OverBudget != cluster.Hash {
+		facts.OverBudget = ""
+	}
+	facts.Attempts = slices.DeleteFunc(slices.Clone(facts.Attempts), func(a providers.Attempt) bool { return a.Plan != cluster.Hash })
+	return facts
+}
+
+func presumedVoters(vms []providers.Object) []string {
+	var etcd, ctlplanes []string
+	for _, vm := range vms {
+		switch vm.Mark.Role {
+		case schema.RoleEtcd:
+			etcd = with(etcd, vm.Name)
+		case schema.RoleCtlplane, schema.RoleArbiter:
+			ctlplanes = with(ctlplanes, vm.Name)
+		}
+	}
+	if len(etcd) > 0 {
+		return etcd
+	}
+	return ctlplanes
+}
+
+func withKinds(kinds []providers.Kind, resources []providers.Resource) []providers.Kind {
+	for _, resource := range resources {
+		if i, found := slices.BinarySearch(kinds, resource.Kind); !found {
+			kinds = slices.Insert(slices.Clone(kinds), i, resource.Kind)
+		}
+	}
+	return kinds
+}
+
+// withRecord returns the actions behind the one that stores the facts, if they are news,
+// and ahead of the one that deletes the record of a teardown.
+func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
+	action := Action{Key: providers.Key{Kind: KindRecord, Name: d.view.Name}, Site: d.cluster.Site}
+	if d.cluster.Absent && (d.record != nil || len(actions) > 0) {
+		last := action
+		last.Verb, last.Reason, last.Hold = Delete, "teardown", d.recordDeleteHold(actions)
+		if actions = append(actions, last); len(actions) == 1 {
+			return actions
+		}
+	}
+
+	action.Facts = &facts
+	switch {
+	case d.record == nil && d.cluster.Absent && len(actions) == 0:
+		return nil
+	case d.record == nil:
+		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
+	default:
+		action.Verb, action.Reason = Update, news(d.record.Facts, facts)
+	}
+	if action.Reason == "" {
+		return actions
+	}
+	for i := range actions {
+		after := []int{0}
+		for _, j := range actions[i].After {
+			after = append(after, j+1)
+		}
+		actions[i].After = after
+	}
+	return slices.Insert(actions, 0, action)
+}
+
+// recordDeleteHold keeps the record until a whole listing shows nothing else.
+func (d *Draft) recordDeleteHold(others []Action) *Hold {
+	for _, site := range d.view.Sites {
+		if site.Down {
+			return hold(HoldUnhealthy, "site %s does not answer, and may hold more of the cluster", site.Name)
+		}
+	}
+	if len(others) > 0 {
+		return hold(HoldTurn, "it goes last")
+	}
+	return nil
+}
+
+// news says how two sets of facts differ, or nothing if they do not.
+func news(old, next providers.Facts) string {
+	var parts []string
+	tell := func(changed bool, text string) {
+		if changed {
+			parts = append(parts, text)
+		}
+	}
+	flag := func(was, is bool, on, off string) {
+		tell(!was && is, on)
+		tell(was && !is, off)
+	}
+	tell(next.Approvals != old.Approvals, "an approval is accepted")
+	tell(next.Approvals == old.Approvals && old.Approval != nil && next.Approval == nil, "an approval has ended")
+	flag(old.Protected, next.Protected, "protection is on", "protection is lifted")
+	flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is called off")
+	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
+	flag(old.BootstrapEnded, next.BootstrapEnded, "bootstrap has ended", "bootstrap starts anew")
+	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
+	tell(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
+	tell(!slices.Equal(old.Unborn, next.Unborn), "which voters have come up")
+	if was, is := old.VoterChange, next.VoterChange; is != nil {
+		tell(was == nil || *was != *is, string(is.Op)+" voter "+is.Node)
+	} else {
+		tell(was != nil, "no voter is changing")
+	}
+	sameCount := func(a, b providers.Attempt) bool { return a.ID == b.ID && a.Count == b.Count && a.Plan == b.Plan }
+	tell(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
+	tell(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
+	tell(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,86 @@
+package planner
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// planSet scales and rolls a set whose nodes do not vote. What counts is the number of
+// nodes: names are never renumbered. workersWait is why new workers cannot start yet.
+func (c *course) planSet(set *schema.NodeSet, workersWait *Hold) {
+	members := c.members(set.Name)
+	var live []*node
+	going := 0
+	leavingOrder(members, c.facts.Rolling)
+	for _, n := range members {
+		switch {
+		case n.retired():
+			c.dismiss(n, "retired")
+		case n.state == NodeDeleting:
+			n.fate = fate{verb: Delete}
+			if n.keepsName() {
+				n.verb = Replace
+			}
+			// Waiting for it lets its successor have the same index.
+			if !n.stuck || n.keepsName() {
+				going++
+			}
+		default:
+			live = append(live, n)
+		}
+	}
+
+	for _, n := range filter(live, (*node).outdated) {
+		c.proposeChange(n)
+	}
+	live = c.shrink(set, live)
+	c.repair(set, live)
+	surge := c.roll(set, live, going)
+
+	missing := max(set.Replicas-len(live)-going, 0)
+	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(live), set.Replicas)
+	for i, name := range c.newNames(set, missing+surge) {
+		if i == missing {
+			reason = "takes over from an outdated node"
+		}
+		if n := c.add(set, name, reason); set.Role == schema.RoleWorker {
+			n.hold = workersWait
+		}
+	}
+	c.holdWhileSiteIsDown(set)
+}
+
+// shrink dismisses the nodes beyond the set's count and a rollout's surge, and returns the rest.
+func (c *course) shrink(set *schema.NodeSet, live []*node) []*node {
+	leavingOrder(live, c.facts.Rolling || slices.ContainsFunc(live, cleared))
+	reason := fmt.Sprintf("%s scales from %d to %d", set.Name, len(live), set.Replicas)
+	old := count(live, cleared)
+	fresh := len(live) - count(live, (*node).outdated)
+	for len(live) > set.Replicas+min(surgeOf(set), old, fresh, set.Replicas) {
+		n := live[0]
+		if cleared(n) {
+			old--
+		} else if !n.outdated() {
+			fresh--
+		}
+		c.dismiss(n, reason)
+		live = live[1:]
+	}
+	return live
+}
+
+// holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
+func (c *course) holdWhileSiteIsDown(set *schema.NodeSet) {
+	for _, site := range set.Sites(c.cluster) {
+		if !c.view.site(site).Down {
+			continue
+		}
+		for _, n := range c.members(set.Name) {
+			if n.verb != "" && n.state != NodeDeleting {
+				n.hold = graver(n.hold, hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
+			}
+		}
+	}
+}

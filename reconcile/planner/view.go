@@ -1,0 +1,123 @@
+package planner
+
+import (
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A View is all that is known of one cluster at one moment.
+type View struct {
+	Fleet *schema.Fleet
+	Name  string
+	// Cluster is nil for an orphan.
+	Cluster *schema.Cluster
+	// Now is the time by the clock of the cluster's site.
+	Now time.Time
+	// Sites holds each site that the plan uses or that shows the cluster.
+	Sites []SiteView
+	// Behind names the commit that last changed the cluster, if the plans lack it.
+	Behind string
+	Inside Inside
+}
+
+// A SiteView is what one site shows of a cluster.
+type SiteView struct {
+	Name  string
+	Place string
+	// Down is true when the site does not answer. Then what it holds is unknown.
+	Down bool
+	// Objects may include one without an ID: a create that had no answer and may yet show.
+	Objects  []providers.Object
+	Record   *providers.StoredRecord
+	Expander providers.Expander
+}
+
+// Inside is what was observed within the VMs.
+type Inside struct {
+	// Health holds the result of each readiness check, by VM ID. One that is missing is unknown.
+	Health map[string]Health
+	// BootstrapDone is true when the cluster itself says that bootstrap may go.
+	BootstrapDone bool
+	// Etcd is nil when the cluster has no way to change its membership.
+	Etcd *Etcd
+}
+
+// Health is the answer of a node's readiness check.
+type Health struct {
+	Ready  bool
+	Detail string
+	// Since is when the check was first seen to give this answer.
+	Since time.Time
+}
+
+// Etcd is the membership as etcd tells it.
+type Etcd struct {
+	Members []Member
+	// Err is why the members could not be read.
+	Err error
+}
+
+// A Member is one member of etcd.
+type Member struct {
+	// Node is the name of its node, or etcd's own name for it if it has none.
+	Node    string
+	Learner bool
+	// Healthy is true for a voter that answers, and for a learner that has caught up.
+	Healthy bool
+}
+
+func (e *Etcd) member(node string) (member Member, found bool) {
+	for _, m := range e.Members {
+		if m.Node == node {
+			return m, true
+		}
+	}
+	return Member{}, false
+}
+
+// Home returns the site that holds the cluster's record, or that would.
+func (v View) Home() SiteView {
+	var home SiteView
+	for _, site := range v.Sites {
+		if v.Cluster != nil && site.Name == v.Cluster.Site {
+			return site
+		}
+		if home.Name == "" || home.Record == nil && site.Record != nil {
+			home = site
+		}
+	}
+	return home
+}
+
+func (v View) site(name string) SiteView {
+	for _, site := range v.Sites {
+		if site.Name == name {
+			return site
+		}
+	}
+	return SiteView{Name: name, Down: true}
+}
+
+// VMs returns the cluster's VMs on all sites.
+func (v View) VMs() []providers.Object {
+	var vms []providers.Object
+	for _, site := range v.Sites {
+		for _, object := range site.Objects {
+			if object.Kind == providers.KindNode {
+				vms = append(vms, object)
+			}
+		}
+	}
+	return vms
+}
+
+// older reports whether an object last changed more than a limit ago.
+func (v View) older(object *providers.Object, limit time.Duration) bool {
+	since := object.Created
+	if object.Changed.After(since) {
+		since = object.Changed
+	}
+	return !since.IsZero() && v.Now.Sub(since) > limit
+}

@@ -1,0 +1,181 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// changeVoters goes on with the operation in the record, or starts the next one.
+func (c *course) changeVoters() {
+	var current *node
+	if change := c.facts.VoterChange; change != nil {
+		current = c.enterVoter(change.Node)
+		if !c.resume(change.Op, current) {
+			c.facts.VoterChange, current = nil, nil
+		}
+	}
+	var joining *node
+	if current != nil && c.facts.VoterChange.Op == providers.AddVoter {
+		joining = current
+	}
+
+	steps := c.voterSteps(joining)
+	if joining != nil {
+		c.join(joining, steps)
+	}
+	busy := current != nil
+	for _, step := range steps {
+		switch n := step.node; {
+		case n == current || n.hold != nil:
+		case busy:
+			n.hold = hold(HoldTurn, "voters change one at a time")
+		default:
+			busy = c.begin(step)
+		}
+	}
+}
+
+// resume reports whether an operation has begun and is not done. One that has not begun
+// is decided afresh, so that a reverted plan calls it off.
+func (c *course) resume(op providers.VoterOp, n *node) bool {
+	etcd := c.view.Inside.Etcd
+	if op == providers.ResizeVoter {
+		if n.ready() || n.vm == nil || n.state == NodeDeleting || n.outdated() && n.vm.Phase == providers.Ready && n.vm.Unfinished == "" {
+			return false
+		}
+		// Its changes are shown again if they outlast the resize.
+		n.changes = nil
+		return true
+	}
+	if etcd == nil || etcd.Err != nil {
+		if op == providers.RemoveVoter {
+			n.fate = fate{verb: Delete, reason: "it is leaving etcd", hold: c.quorumHold(n)}
+		}
+		return true
+	}
+
+	member, isMember := etcd.member(n.name)
+	switch {
+	case op == providers.AddVoter && isMember && !member.Learner && member.Healthy && n.ready():
+		c.facts.Voters = with(c.facts.Voters, n.name)
+		return false
+	case op == providers.AddVoter:
+		return true
+	case isMember && c.onRoster(n):
+		return false
+	case !isMember && n.state == NodeAbsent:
+		c.facts.Voters, c.facts.Unborn = without(c.facts.Voters, n.name), without(c.facts.Unborn, n.name)
+		c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
+		delete(c.byName, n.name)
+		return false
+	}
+	n.fate = fate{verb: Delete, reason: "it has left etcd"}
+	if n.keepsName() && !n.retired() {
+		n.verb = Replace
+	}
+	c.leave(n)
+	return true
+}
+
+// begin starts a step if all other voters are ready, and reports whether it did.
+func (c *course) begin(step voterStep) bool {
+	n := step.node
+	target := n
+	if step.op == providers.AddVoter {
+		target = nil
+	}
+	if n.hold = c.quorumHold(target); n.hold != nil {
+		return false
+	}
+	if step.op == providers.AddVoter && n.verb == Replace {
+		n.hold = hold(HoldTurn, "it goes when its successor has joined etcd")
+		n = c.add(n.set, c.newNames(n.set, 1)[0], "takes over from "+n.name)
+	}
+	c.facts.VoterChange = &providers.VoterChange{Op: step.op, Node: n.name}
+	if step.op == providers.RemoveVoter {
+		c.leave(n)
+	}
+	return true
+}
+
+// join takes a new VM into etcd, first as a learner. If the plan no longer calls for
+// it, the operation turns into its removal.
+func (c *course) join(n *node, steps []voterStep) {
+	etcd := c.view.Inside.Etcd
+	if etcd == nil || etcd.Err != nil {
+		n.reason, n.hold = "it is joining etcd", c.quorumHold(n)
+		c.steps = append(c.steps, memberAction(Create, n, n.reason, n.hold))
+		return
+	}
+	member, isMember := etcd.member(n.name)
+	wanted := slices.ContainsFunc(steps, func(s voterStep) bool {
+		return s.op == providers.AddVoter && s.node.set == n.set
+	})
+	lost := isMember && (n.state == NodeAbsent || n.state == NodeDeleting)
+	if !wanted || lost || n.retired() || n.outdated() {
+		c.facts.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
+		n.fate = fate{verb: Delete, reason: "its joining is called off"}
+		c.leave(n)
+		return
+	}
+
+	n.reason = "joins etcd"
+	switch {
+	case n.vm == nil || n.vm.Phase != providers.Ready:
+	case !isMember:
+		c.steps = append(c.steps, memberAction(Create, n, "joins etcd as a learner", c.quorumHold(n)))
+	case member.Learner && member.Healthy:
+		c.steps = append(c.steps, memberAction(Update, n, "has caught up, and becomes a voter", c.quorumHold(n)))
+	case !member.Healthy:
+		c.await(n, KindMember, n.name, "it has not caught up with etcd")
+	}
+}
+
+// leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.
+func (c *course) leave(n *node) {
+	if _, isMember := c.view.Inside.Etcd.member(n.name); isMember {
+		c.steps = append(c.steps, memberAction(Delete, n, "leaves etcd before its VM goes", c.quorumHold(n)))
+		n.hold = hold(HoldTurn, "it goes when it has left etcd")
+	} else if n.state == NodeAbsent {
+		// Nothing is left to write but the record, which the next pass closes.
+		c.steps = append(c.steps, memberAction(Wait, n, "it has left etcd", nil))
+	}
+}
+
+func memberAction(verb Verb, n *node, reason string, why *Hold) Action {
+	return Action{
+		Verb: verb, Key: providers.Key{Kind: KindMember, Name: n.name},
+		Site: n.site, Node: n.name, Reason: reason, Hold: why, Object: n.vm, Inside: true,
+	}
+}
+
+// quorumHold returns why a voter may not change now: every other one has to be proven
+// ready. With a nil target, all have to be.
+func (c *course) quorumHold(target *node) *Hold {
+	for _, n := range c.nodes {
+		if n != target && c.onRoster(n) && !n.ready() {
+			return hold(HoldQuorum, "voter %s is %s, and voters change only while all the others are ready", n.name, n.state)
+		}
+	}
+	etcd := c.view.Inside.Etcd
+	switch {
+	case etcd == nil && c.facts.VoterChange != nil:
+		return c.membershipHold(false)
+	case etcd == nil:
+		return nil
+	case etcd.Err != nil:
+		return hold(HoldQuorum, "etcd's members are unknown: %v", etcd.Err)
+	}
+	for _, member := range etcd.Members {
+		if !member.Healthy && !member.Learner && (target == nil || member.Node != target.name) {
+			return hold(HoldQuorum, "etcd member %s is unhealthy, and voters change only while all the others are ready", member.Node)
+		}
+	}
+	for _, name := range c.facts.Voters {
+		if member, found := etcd.member(name); (!found || member.Learner) && (target == nil || name != target.name) {
+			return hold(HoldQuorum, "%s does not vote in etcd: bring it back, or retire it", name)
+		}
+	}
+	return nil
+}

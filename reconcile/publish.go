@@ -1,0 +1,81 @@
+package reconcile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// show makes a guarded plan the cluster's, and logs what is new in it.
+func (l *loop) show(c *cluster, plan planner.Plan) {
+	if len(plan.Actions) != len(c.shown.Actions) {
+		c.changed = time.Now()
+	}
+	c.shown = plan
+	if !l.selected(c.name) {
+		return
+	}
+	var standing []string
+	isNew := func(message string) bool {
+		if slices.Contains(standing, message) {
+			return false
+		}
+		standing = append(standing, message)
+		return !slices.Contains(c.logged, message)
+	}
+	for _, message := range plan.Errors {
+		if isNew(message) {
+			l.options.Log.Error("the plan cannot be met", "cluster", c.name, "error", message)
+		}
+	}
+	for _, a := range plan.Actions {
+		if a.NeedsPerson() && len(plan.Errors) == 0 && isNew(a.Hold.Message) {
+			l.options.Log.Warn("held", "cluster", c.name, "code", a.Hold.Code, "why", a.Hold.Message, "digest", plan.Digest)
+		}
+	}
+	c.logged = standing
+}
+
+func (l *loop) endPass(c *cluster, failed bool) {
+	pass := Pass{Cluster: c.name, Failed: failed}
+	if !c.passBegan.IsZero() {
+		pass.Duration = time.Since(c.passBegan)
+	}
+	c.passBegan = time.Time{}
+	if !failed {
+		c.lastSuccess = time.Now()
+	}
+	if !failed && len(c.shown.Actions) == 0 {
+		c.commit = l.revision.Commit
+	}
+	if l.options.OnPass != nil && l.selected(c.name) {
+		l.options.OnPass(pass)
+	}
+}
+
+// publish replaces the engine's report.
+func (l *loop) publish() {
+	report := new(Report)
+	for _, name := range slices.Sorted(maps.Keys(l.clusters)) {
+		c := l.clusters[name]
+		// One that was never planned may have a plan outside what was read.
+		if !l.selected(name) || c.shown.Cluster == "" {
+			continue
+		}
+		report.Clusters = append(report.Clusters, ClusterReport{
+			Plan: c.shown, Observed: c.draft != nil, Failures: c.retries.Failures(),
+			LockedBy: c.lockedBy, Commit: c.commit, LastSuccess: c.lastSuccess,
+		})
+	}
+	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
+		s := l.sites[name]
+		part := SiteReport{Name: name, Err: s.err}
+		if s.sight != nil {
+			part.Warnings, part.Free, part.Observed = s.sight.Warnings, s.sight.Free, s.sight.began
+		}
+		report.Sites = append(report.Sites, part)
+	}
+	l.report.Store(report)
+}

@@ -1,0 +1,63 @@
+package reconcile
+
+import (
+	"reflect"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// adopt makes a revision the one to work from.
+func (l *loop) adopt(revision Revision) {
+	old, fleet := l.revision.Fleet, revision.Fleet
+	l.revision, l.adopted, l.unguarded = revision, time.Now(), true
+	l.commits[revision.Commit] = true
+	renamed := old != nil && old.Name != fleet.Name
+
+	for name, s := range l.sites {
+		if renamed || !reflect.DeepEqual(s.plan, fleet.Sites[name]) {
+			delete(l.sites, name)
+			l.jobs.Go(func() { s.close(l.options.Log) })
+		}
+	}
+	for name, plan := range fleet.Sites {
+		if l.sites[name] == nil && fleet.Name != "" {
+			l.sites[name] = newSite(plan)
+		}
+	}
+
+	for _, plan := range fleet.Clusters {
+		l.cluster(plan.Name)
+	}
+	for _, c := range l.clusters {
+		was, is := c.plan, fleet.Cluster(c.name)
+		c.plan, c.outdated = is, true
+		same := was != nil && is != nil && was.Hash == is.Hash
+		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || renamed) {
+			c.interrupt()
+		}
+		if same && !renamed || was == nil && is == nil {
+			continue
+		}
+		c.planned, c.changed, c.draft = l.now(), time.Now(), nil
+		c.retries = l.newRetries()
+		if is != nil && c.shown.Nodes == nil {
+			c.shown = planner.Unobserved(is)
+		}
+	}
+}
+
+// behind returns the commit that last changed a cluster, if the revision may be older.
+// One that this process has itself followed was dropped on purpose, as by a force push.
+func (l *loop) behind(record *providers.StoredRecord) string {
+	history := l.revision.History
+	if record == nil || record.Commit == "" || history == nil || l.commits[record.Commit] || history.Contains(record.Commit) {
+		return ""
+	}
+	if l.options.Refetch != nil && l.sought != record.Commit {
+		l.sought = record.Commit
+		l.options.Refetch()
+	}
+	return record.Commit
+}

@@ -1,0 +1,230 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	observeLimit = 3 * time.Minute
+	// siteTries is how often in a row a sync tries a site that has answered before.
+	siteTries = 6
+
+	// A cluster that waits is looked at after a share of the time since it last changed.
+	pollShare    = 5
+	shortestPoll = 100 * time.Millisecond
+	longestPoll  = 10 * time.Second
+)
+
+var errNoAnswer = errors.New("it did not answer in time")
+
+// A site is the loop's connection to one site, and what it last saw there.
+type site struct {
+	executor.Site
+	plan *schema.Site
+	// users counts the jobs that use the provider.
+	users sync.WaitGroup
+
+	// sight is the last whole observation. It is current only while err is nil.
+	sight *sight
+	err   error
+	// failures counts those in a row, and retry is when to try again.
+	failures int
+	retry    time.Time
+	// tried is when the last observation that has ended began.
+	tried     moment
+	observing bool
+}
+
+// A sight is a snapshot, by cluster.
+type sight struct {
+	*providers.Snapshot
+	began, ended time.Time
+	// skew is how far the site's clock is ahead.
+	skew    time.Duration
+	objects map[string][]providers.Object
+	records map[string]*providers.StoredRecord
+}
+
+func newSite(plan *schema.Site) *site {
+	return &site{plan: plan, Site: executor.Site{Ledger: new(ledger.Ledger), Slots: make(chan struct{}, max(plan.Concurrency, 1))}}
+}
+
+func newSight(snapshot *providers.Snapshot, began time.Time) *sight {
+	s := &sight{
+		Snapshot: snapshot, began: began, ended: time.Now(),
+		objects: map[string][]providers.Object{}, records: map[string]*providers.StoredRecord{},
+	}
+	if !snapshot.Now.IsZero() {
+		s.skew = time.Until(snapshot.Now)
+	}
+	// Providers list cluster by cluster, so that most runs can share the snapshot's memory.
+	for rest := snapshot.Objects; len(rest) > 0; {
+		name, n := rest[0].Mark.Cluster, 1
+		for n < len(rest) && rest[n].Mark.Cluster == name {
+			n++
+		}
+		if earlier := s.objects[name]; earlier != nil {
+			s.objects[name] = append(earlier, rest[:n]...)
+		} else {
+			s.objects[name] = slices.Clip(rest[:n])
+		}
+		rest = rest[n:]
+	}
+	for i := range snapshot.Records {
+		s.records[snapshot.Records[i].Cluster] = &snapshot.Records[i]
+	}
+	return s
+}
+
+func (s *sight) shows(cluster string) bool {
+	return s != nil && (s.objects[cluster] != nil || s.records[cluster] != nil)
+}
+
+// now is the time by the site's clock.
+func (s *sight) now() time.Time { return time.Now().Add(s.skew) }
+
+func (s *site) close(log *slog.Logger) {
+	s.users.Wait()
+	if s.Provider == nil {
+		return
+	}
+	if err := s.Provider.Close(); err != nil {
+		log.Warn("cannot close the site", "site", s.plan.Name, "error", err)
+	}
+}
+
+// givenUp reports whether a failing site is not tried again.
+func (l *loop) givenUp(s *site) bool {
+	return s.err != nil && l.mode != serving && (s.sight == nil || l.mode == diffing || s.failures >= siteTries)
+}
+
+// observe starts an observation of each site that is due for one. All of a site's clusters share it.
+func (l *loop) observe() {
+	due := map[*site]time.Time{}
+	want := func(s *site, t time.Time) {
+		if earlier, found := due[s]; !found || t.Before(earlier) {
+			due[s] = t
+		}
+	}
+	for _, s := range l.sites {
+		switch {
+		case l.stopping():
+		case s.tried == 0 || s.err != nil:
+			want(s, time.Time{})
+		case l.mode == serving:
+			want(s, s.sight.ended.Add(l.options.Interval))
+		}
+	}
+	for _, c := range l.clusters {
+		for _, s := range c.sites {
+			if t, wanted := l.nextLook(c, s); wanted {
+				want(s, t)
+			}
+		}
+	}
+	for s, t := range due {
+		if !s.observing && !l.givenUp(s) && !l.before(t) && !l.before(s.retry) {
+			l.look(s)
+		}
+	}
+}
+
+// nextLook returns when a cluster needs a site observed, if it does.
+func (l *loop) nextLook(c *cluster, s *site) (t time.Time, wanted bool) {
+	switch {
+	case c.busy:
+		return t, false
+	case l.stopping():
+		return t, s.tried < c.wrote && s.err == nil
+	case s.tried < max(c.planned, c.wrote):
+		return t, true
+	case s.sight == nil || !l.writes(c) || c.inspecting || !c.agenda.Open && !c.leased():
+		return t, false
+	}
+	pause := min(max(s.sight.ended.Sub(c.changed)/pollShare, shortestPoll), longestPoll)
+	// A slow site gets as much rest as it took.
+	return s.sight.ended.Add(max(pause, s.sight.ended.Sub(s.sight.began)/2)), true
+}
+
+func (l *loop) look(s *site) {
+	began, at := l.now(), time.Now()
+	if s.Provider == nil {
+		provider, err := l.options.Open(s.plan)
+		if err != nil {
+			l.sighted(s, began, nil, err)
+			l.wakeAt(at)
+			return
+		}
+		s.Provider = provider
+	}
+	scope := providers.Scope{Fleet: l.revision.Fleet.Name}
+	for _, plan := range l.revision.Fleet.Clusters {
+		if slices.Contains(plan.Sites(), s.plan.Name) {
+			scope.Clusters = append(scope.Clusters, plan)
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(l.abort, observeLimit, errNoAnswer)
+	s.observing = true
+	s.users.Add(1)
+	l.start(func() func() {
+		defer s.users.Done()
+		defer cancel()
+		snapshot, err := s.Ledger.Observe(ctx, s.Provider, scope)
+		var seen *sight
+		if err == nil {
+			seen = newSight(snapshot, at)
+		} else if ctx.Err() != nil {
+			err = context.Cause(ctx)
+		}
+		return func() { l.sighted(s, began, seen, err) }
+	})
+}
+
+// sighted takes in the end of an observation.
+func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
+	if err == nil && s.sight != nil && seen.Project != s.sight.Project {
+		err = fmt.Errorf("the credentials now lead to project %s, and led to %s before: put them back, "+
+			"or restart planctl if that is meant", seen.Project, s.sight.Project)
+	}
+	log := l.options.Log.With("site", s.plan.Name)
+	switch {
+	case err == nil && s.err != nil:
+		log.Info("the site answers again")
+	case err != nil && (s.err == nil || s.err.Error() != err.Error()):
+		log.Error("cannot observe the site", "error", err)
+	}
+	s.tried, s.err, s.observing = began, err, false
+	if err == nil {
+		s.sight, s.failures = seen, 0
+		l.enterClusters(seen)
+	} else {
+		s.failures++
+		s.retry = time.Now().Add(min(executor.Backoff(s.failures), l.options.Interval))
+	}
+	for _, c := range l.clusters {
+		if slices.Contains(c.sites, s) || s.sight.shows(c.name) {
+			c.outdated = true
+		}
+	}
+}
+
+// enterClusters takes note of the clusters that a site shows, with or without a plan.
+func (l *loop) enterClusters(seen *sight) {
+	for name := range seen.objects {
+		l.cluster(name)
+	}
+	for name := range seen.records {
+		l.cluster(name)
+	}
+}
