@@ -117,6 +117,10 @@ type Intent struct {
 	Set  *schema.NodeSet
 	// Serves is true when the node should get traffic.
 	Serves bool
+	// Peers names the voters of a node that votes, itself included. Joins is true when they
+	// run etcd already, and false when they start it together.
+	Peers []string
+	Joins bool
 }
 
 // Mark returns the mark of a cluster-wide resource.

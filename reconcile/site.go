@@ -168,12 +168,7 @@ func (l *loop) look(s *site) {
 		}
 		s.Provider = provider
 	}
-	scope := providers.Scope{Fleet: l.revision.Fleet.Name}
-	for _, plan := range l.revision.Fleet.Clusters {
-		if slices.Contains(plan.Sites(), s.plan.Name) {
-			scope.Clusters = append(scope.Clusters, plan)
-		}
-	}
+	scope := l.scope(s)
 	ctx, cancel := context.WithTimeoutCause(l.abort, observeLimit, errNoAnswer)
 	s.observing = true
 	s.users.Add(1)
@@ -191,6 +186,16 @@ func (l *loop) look(s *site) {
 	})
 }
 
+func (l *loop) scope(s *site) providers.Scope {
+	scope := providers.Scope{Fleet: l.revision.Fleet.Name}
+	for _, plan := range l.revision.Fleet.Clusters {
+		if slices.Contains(plan.Sites(), s.plan.Name) {
+			scope.Clusters = append(scope.Clusters, plan)
+		}
+	}
+	return scope
+}
+
 // sighted takes in the end of an observation.
 func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 	if err == nil && s.sight != nil && seen.Project != s.sight.Project {
@@ -201,7 +206,10 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 	switch {
 	case err == nil && s.err != nil:
 		log.Info("the site answers again")
-	case err != nil && (s.err == nil || s.err.Error() != err.Error()):
+	case err == nil || s.err != nil && s.err.Error() == err.Error():
+	case len(l.scope(s).Clusters) == 0:
+		log.Warn("cannot look for orphans on a site that no plan uses", "error", err)
+	default:
 		log.Error("cannot observe the site", "error", err)
 	}
 	s.tried, s.err, s.observing = began, err, false

@@ -25,6 +25,8 @@ type Cluster struct {
 	// Protect forbids teardown. ProtectStated is false when that is only the default.
 	Protect       bool
 	ProtectStated bool
+	// Force names nodes that go down without a drain, even while their state is unknown.
+	Force []string
 	// Approve is the digest of the held actions that the plan releases.
 	Approve string
 	// Windows are the cluster's own, or else the fleet's. With none, any time will do.

@@ -16,6 +16,8 @@ package schema
 #Cluster: {
 	// Forbid teardown until a synced plan lifts it.
 	protect?: bool
+	// Nodes that go down without a drain, even while their state is unknown.
+	force?: [...string] @want(a list of node names such as ["edge-worker-1"])
 	// The digest of the held actions to release.
 	approve?: string @want(the digest that diff prints, in double quotes)
 }

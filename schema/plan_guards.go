@@ -17,4 +17,10 @@ func decodeGuards(p *clusterPlan) {
 	protect := p.field.Get("protect")
 	p.cluster.Protect, p.cluster.ProtectStated = protect.Bool(), protect.Stated()
 	p.cluster.Approve = strings.TrimSpace(p.field.Get("approve").Text())
+	for _, item := range p.field.Get("force").Items() {
+		if !strings.HasPrefix(item.Text(), p.cluster.Name+"-") {
+			item.Errorf("%q is not a node of this cluster; its nodes have names such as %q", item.Text(), p.cluster.Name+"-worker-1")
+		}
+		p.cluster.Force = append(p.cluster.Force, item.Text())
+	}
 }

@@ -52,7 +52,7 @@ func (all Aspects) Inspect(ctx context.Context, view planner.View) planner.Insid
 		}
 	}
 	group.Wait()
-	inside := planner.Inside{Health: map[string]planner.Health{}}
+	inside := planner.Inside{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
 	for _, add := range findings {
 		if add != nil {
 			add(&inside)

@@ -19,7 +19,9 @@ type Draft struct {
 	start, facts providers.Facts
 	plan         Plan
 	// hold stops the whole cluster.
-	hold      *Hold
+	hold *Hold
+	// faulty is true when the plan cannot be met on its site.
+	faulty    bool
 	obstacles []string
 	wantsTurn bool
 }
@@ -51,8 +53,10 @@ func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
 	demands := expand(course)
 	difference := diff(course, demands)
 	d.plan.Actions = order(difference.actions)
-	d.plan.Errors = distinct(course.faults, difference.faults)
-	d.plan.Notes = distinct(course.notes, difference.notes)
+	d.faulty = len(course.faults)+len(difference.faults) > 0
+	d.plan.Errors = distinct(course.faults, difference.faults, view.Inside.Errors)
+	d.plan.Notes = distinct(course.notes, difference.notes, view.Inside.Notes)
+	d.plan.CredentialsExpire = view.Inside.CredentialsExpire
 	d.facts.Attempts = difference.attempts
 	for _, demand := range demands {
 		d.plan.Notes = append(d.plan.Notes, demand.Notes...)

@@ -25,7 +25,7 @@ func expand(c *course) []demand {
 			request := providers.Request{Fleet: c.view.Fleet.Name, Cluster: c.cluster, Objects: site.Objects}
 			for _, n := range c.nodes {
 				if n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
-					request.Intents = append(request.Intents, providers.Intent{Name: n.name, Set: n.set, Serves: true})
+					request.Intents = append(request.Intents, c.intent(n))
 				}
 			}
 			d.Expansion = site.Expander.Expand(request)
@@ -33,4 +33,13 @@ func expand(c *course) []demand {
 		demands = append(demands, d)
 	}
 	return demands
+}
+
+func (c *course) intent(n *node) providers.Intent {
+	intent := providers.Intent{Name: n.name, Set: n.set, Serves: true}
+	if n.set.Voter {
+		intent.Peers = with(c.facts.Voters, n.name)
+		intent.Joins = !c.onRoster(n) || c.facts.Formed
+	}
+	return intent
 }

@@ -113,7 +113,7 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	switch {
 	case r.plan.Paused:
 		return hold(HoldPaused, "the plan says paused: true")
-	case len(r.plan.Errors) > 0:
+	case r.faulty:
 		return hold(HoldPreflight, "the cluster has an error")
 	case r.cluster.Absent && (r.cluster.Protect || r.facts.Protected && !r.cluster.ProtectStated):
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")

@@ -40,6 +40,7 @@ const (
 	HoldFailed     HoldCode = "failed"
 	HoldStuck      HoldCode = "stuck"
 	HoldUnhealthy  HoldCode = "unhealthy"
+	HoldDrain      HoldCode = "drain"
 )
 
 // Passes reports whether such a hold ends without a person.
@@ -50,6 +51,11 @@ func (h *Hold) Approvable() bool { return h != nil && h.step != "" }
 
 func hold(code HoldCode, format string, args ...any) *Hold {
 	return &Hold{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// ApprovalHold returns a hold that an approval lifts, for as long as the subject is the same.
+func ApprovalHold(message string, subject ...string) *Hold {
+	return hold(HoldApproval, "%s", message).until(shortHash(stepDigits, subject...))
 }
 
 // until makes the hold one that an approval of the step lifts.

@@ -53,6 +53,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *cours
 			c.dismiss(n, "the plan has no set "+n.setName)
 		}
 	}
+	c.planInside()
 	c.endRollout()
 	return c
 }
@@ -127,8 +128,8 @@ func (c *course) dismiss(n *node, reason string) {
 	if n.vm.Phase == providers.Failed {
 		return
 	}
-	if n.state == NodeUnknown && !n.twinned {
-		n.hold = hold(HoldUnhealthy, "its state is unknown, so it is left alone")
+	if n.state == NodeUnknown && !n.twinned && !c.forced(n) {
+		n.hold = hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
 	}
 	n.hold = graver(n.hold, closedWindow(c.cluster, c.view))
 	if n.role != schema.RoleWorker && !c.votes(n) {

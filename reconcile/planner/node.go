@@ -34,6 +34,8 @@ type node struct {
 	twinned bool
 	// changes is how the VM differs from its set's machine.
 	changes []providers.Change
+	// leaving is true once its drain has begun.
+	leaving bool
 
 	fate
 }
@@ -123,7 +125,7 @@ func (n *node) examine(view View) {
 		readiness = n.set.Ready
 	}
 	health, checked := view.Inside.Health[n.vm.ID]
-	n.detail = n.vm.Detail
+	n.detail, n.leaving = n.vm.Detail, len(view.Inside.Workloads[n.vm.ID].Return) > 0
 	switch phase := n.vm.Phase; {
 	case n.twinned:
 		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
@@ -182,8 +184,8 @@ func filter(nodes []*node, keep func(*node) bool) []*node {
 
 func count(nodes []*node, match func(*node) bool) int { return len(filter(nodes, match)) }
 
-// leavingOrder sorts nodes by which goes first: the retired, the unhealthy, the outdated
-// if a rollout is under way, then the highest index.
+// leavingOrder sorts nodes by which goes first: the retired, the unhealthy, the half
+// drained, the outdated if a rollout is under way, then the highest index.
 func leavingOrder(nodes []*node, rolling bool) {
 	rank := func(n *node) int {
 		switch {
@@ -193,10 +195,12 @@ func leavingOrder(nodes []*node, rolling bool) {
 			return 1
 		case !n.ready() && n.state != NodeUnknown:
 			return 2
-		case rolling && n.outdated():
+		case n.leaving && (!rolling || n.outdated()):
 			return 3
+		case rolling && n.outdated():
+			return 4
 		}
-		return 4
+		return 5
 	}
 	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), byIndex(b, a)) })
 }

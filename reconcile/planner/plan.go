@@ -9,6 +9,7 @@ package planner
 import (
 	"net/netip"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -26,10 +27,13 @@ type Plan struct {
 	Actions []Action
 	// Digest names the held actions that an approval would release. It is empty with none.
 	Digest string
-	// Errors are faults of the plan on its site, such as an unknown image.
+	// Errors are faults of the plan on its site, such as an unknown image, and those met
+	// within the VMs, such as refused credentials.
 	Errors []string
 	// Notes tell of things that are no drift.
 	Notes []string
+	// CredentialsExpire is when the way into the cluster stops working, or zero if unknown.
+	CredentialsExpire time.Time
 
 	Sets      []SetStatus
 	Nodes     []NodeStatus

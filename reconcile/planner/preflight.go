@@ -49,7 +49,7 @@ func (r *review) claim(left map[quota]int) {
 	slices.Sort(shortfalls)
 	why := hold(HoldPreflight, "quota is short (%s): free some, have it raised, or ask for less", strings.Join(shortfalls, "; "))
 	for i := range r.actions {
-		if a := &r.actions[i]; a.Verb == Create && a.Kind != KindMember && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
+		if a := &r.actions[i]; a.Verb == Create && !a.Inside && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
 			a.Hold = why
 		}
 	}

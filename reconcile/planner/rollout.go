@@ -49,7 +49,7 @@ func (c *course) clearance(n *node) *Hold {
 		c.wantsTurn = true
 		return hold(HoldRollout, "waits for its turn to roll")
 	}
-	if n.state == NodeStopped || n.state == NodeUnknown {
+	if (n.state == NodeStopped || n.state == NodeUnknown) && !c.forced(n) {
 		return hold(HoldUnhealthy, "it is %s, so it is left alone", n.state)
 	}
 	return nil

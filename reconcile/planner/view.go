@@ -42,6 +42,26 @@ type Inside struct {
 	BootstrapDone bool
 	// Etcd is nil when the cluster has no way to change its membership.
 	Etcd *Etcd
+	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
+	Workloads map[string]Workload
+	// Steps are the actions within the cluster that no node's fate bears on, such as approving
+	// a certificate. A node without a VM is not created while a step names it.
+	Steps []Action
+	// Notes tell of things that are no drift, and Errors of faults that a person has to mend.
+	// Neither holds anything.
+	Notes, Errors []string
+	// CredentialsExpire is when the way into the cluster stops working, or zero if unknown.
+	CredentialsExpire time.Time
+}
+
+// A Workload is what a VM runs for its cluster.
+type Workload struct {
+	// Leave holds what is left to do before the VM may go down, such as a cordon and evictions.
+	// Where that cannot be told, it is one held Report.
+	Leave []Action
+	// Return undoes what Leave has done, for a node that stays after all or has been resized.
+	// It is empty until leaving has begun.
+	Return []Action
 }
 
 // Health is the answer of a node's readiness check.

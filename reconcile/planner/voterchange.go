@@ -135,7 +135,10 @@ func (c *course) join(n *node, steps []voterStep) {
 // leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.
 func (c *course) leave(n *node) {
 	if _, isMember := c.view.Inside.Etcd.member(n.name); isMember {
-		c.steps = append(c.steps, memberAction(Delete, n, "leaves etcd before its VM goes", c.quorumHold(n)))
+		if n.hold = c.quorumHold(n); n.hold != nil || !c.drained(n) {
+			return
+		}
+		c.steps = append(c.steps, memberAction(Delete, n, "leaves etcd before its VM goes", nil))
 		n.hold = hold(HoldTurn, "it goes when it has left etcd")
 	} else if n.state == NodeAbsent {
 		// Nothing is left to write but the record, which the next pass closes.
