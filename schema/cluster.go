@@ -32,6 +32,11 @@ type Cluster struct {
 	// Windows are the cluster's own, or else the fleet's. With none, any time will do.
 	Windows []Window
 
+	// Kubeconfig is the plan's own, or else that of its assets. It is nil with neither.
+	Kubeconfig *File
+	// Assets names the folder that openshift-install wrote, if the plan has one.
+	Assets string
+
 	Network Network
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"github.com/planctl/planctl/schema/internal/fields"
+	"github.com/planctl/planctl/schema/internal/repo"
 )
 
 // A topic of the plan is a pair of files. plan_TOPIC.cue adds its fields, their
@@ -17,12 +18,14 @@ var siteTopics = []func(*fields.Field, *Site){
 // clusterTopics run before the sets are decoded.
 var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
+	decodeAssets,
 	decodeGuards,
 	decodeWindows,
 }
 
 var setTopics = []func(*setPlan){
 	decodeMachine,
+	decodeIgnition,
 	decodeReadiness,
 	decodeBootstrap,
 	decodeRollout,
@@ -33,6 +36,7 @@ var setTopics = []func(*setPlan){
 // clusterRules run last, and not for a cluster that is absent.
 var clusterRules = []func(*clusterPlan){
 	checkVoters,
+	checkBootstrapEnd,
 	checkNetworkSize,
 }
 
@@ -45,6 +49,8 @@ var machineFields = []machineField{
 	{"diskGiB", decodeDisk},
 	{"rootVolume", decodeRootVolume},
 	{"sshKeys", decodeSSHKeys},
+	{"files", decodeFiles},
+	{"units", decodeUnits},
 }
 
 // A dirPlan is a directory that is being decoded.
@@ -54,6 +60,9 @@ type dirPlan struct {
 	fleet   *Fleet
 	windows []Window
 	sites   map[string]*Site
+	// repository and secrets note what is read through them. secrets is nil without a secrets folder.
+	repository, secrets *repo.View
+	key                 ageKey
 }
 
 // A clusterPlan is a cluster that is being decoded.
@@ -64,6 +73,8 @@ type clusterPlan struct {
 	// site is nil when the plan names one that does not exist.
 	site *Site
 	sets []*setPlan
+	// assets is nil unless the plan names such a folder.
+	assets *reference
 }
 
 // A setPlan is a node set that is being decoded.

@@ -44,8 +44,10 @@ func (j job) problems(found ...fields.Problem) []Problem {
 // An evaluation is what one directory declares, with what it shares from its
 // parents. It is plain data, and holds on to nothing of CUE's.
 type evaluation struct {
-	Job          job
-	Dependencies []repo.Dependency
+	Job job
+	// Dependencies, SecretDependencies and Access are what it read, and with what.
+	Dependencies, SecretDependencies []repo.Dependency
+	Access                           string
 	// Used names the .cue files that took part.
 	Used     []string
 	Problems []Problem
@@ -72,9 +74,13 @@ type declared[T any] struct {
 	Value *T
 }
 
-func evaluate(snapshot *repo.Snapshot, job job) (e *evaluation) {
-	e = &evaluation{Job: job}
-	view := snapshot.View()
+func evaluate(in inputs, job job) (e *evaluation) {
+	e = &evaluation{Job: job, Access: in.access}
+	view := in.repository.View()
+	dir := &dirPlan{job: job, repository: view, key: in.key}
+	if in.secrets != nil {
+		dir.secrets = in.secrets.View()
+	}
 	folder := fields.Position{File: job.Dir}
 	defer func() {
 		// One directory that trips the evaluator must not stop the fleet.
@@ -82,6 +88,9 @@ func evaluate(snapshot *repo.Snapshot, job job) (e *evaluation) {
 			e.Problems = job.problems(fields.Problem{Position: folder, Message: fmt.Sprintf("the evaluation crashed, which is a bug in planctl: %v", cause)})
 		}
 		e.Dependencies = view.Dependencies()
+		if dir.secrets != nil {
+			e.SecretDependencies = dir.secrets.Dependencies()
+		}
 	}()
 	pkg, err := view.Build(job.Dir, job.Module)
 	if err != nil {
@@ -89,9 +98,9 @@ func evaluate(snapshot *repo.Snapshot, job job) (e *evaluation) {
 		return e
 	}
 	e.Used = pkg.Used
-	root := fields.Read(pkg.Value, pkg.Syntax, planShape())
-	e.decode(&dirPlan{job: job, root: root})
-	e.Problems = job.problems(root.Problems()...)
+	dir.root = fields.Read(pkg.Value, pkg.Syntax, planShape())
+	e.decode(dir)
+	e.Problems = job.problems(dir.root.Problems()...)
 	return e
 }
 

@@ -18,6 +18,9 @@ import (
 // something that it read has changed, and returns the same *Cluster and *Site for
 // as long as they are equal. The zero value is ready, and safe for concurrent use.
 type Loader struct {
+	// Secrets is read anew by each Load. It must not change after the first.
+	Secrets Secrets
+
 	mu          sync.Mutex
 	evaluations map[job]*evaluation
 	last        Fleet
@@ -30,7 +33,7 @@ func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
 	source.Dir = path.Clean(source.Dir)
 	snapshot := repo.NewSnapshot(source.FS)
 	layout := snapshot.Scan(source.Dir)
-	evaluations, err := l.evaluateAll(ctx, snapshot, layout.Dirs, source.Prefix)
+	evaluations, err := l.evaluateAll(ctx, l.Secrets.open(snapshot), layout.Dirs, source.Prefix)
 	if err != nil {
 		fleet := emptyFleet()
 		fleet.Problems = []Problem{{Message: "the plans were not read to the end: " + err.Error()}}
@@ -55,7 +58,7 @@ func keepEqual[T any](old, fresh *T) *T {
 }
 
 // evaluateAll returns an evaluation for each directory, and keeps just those for the next load.
-func (l *Loader) evaluateAll(ctx context.Context, snapshot *repo.Snapshot, dirs []*repo.Dir, prefix string) ([]*evaluation, error) {
+func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, prefix string) ([]*evaluation, error) {
 	cached := l.evaluations
 	evaluations := make([]*evaluation, len(dirs))
 	done := make(chan struct{})
@@ -65,11 +68,11 @@ func (l *Loader) evaluateAll(ctx context.Context, snapshot *repo.Snapshot, dirs 
 		group.SetLimit(runtime.GOMAXPROCS(0))
 		for i, dir := range dirs {
 			job := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}
-			if old := cached[job]; old != nil && snapshot.Unchanged(old.Dependencies) {
+			if old := cached[job]; old != nil && in.unchanged(old) {
 				evaluations[i] = old
 			} else if ctx.Err() == nil {
 				group.Go(func() error {
-					evaluations[i] = evaluate(snapshot, job)
+					evaluations[i] = evaluate(in, job)
 					return nil
 				})
 			}

@@ -9,6 +9,10 @@ type Machine struct {
 	DiskGiB    int
 	RootVolume *RootVolume
 	SSHKeys    []string
+	// Ignition is the set's own file, or else its role's file of the cluster's assets.
+	Ignition *File
+	Files    []NodeFile
+	Units    []Unit
 
 	// Inputs fingerprints what the plan declares of this machine, by field name.
 	// A node's mark keeps a copy, which is how a later change is seen.

@@ -11,4 +11,5 @@ package schema
 }
 
 #Text: string & !=""       @want(a string in double quotes that is not empty)
+#File: string & !=""       @want(a path from the folder of this file, or "secret:NAME")
 #Port: int & >=1 & <=65535 @want(a port from 1 to 65535)

@@ -1,6 +1,7 @@
 package schema
 
 #NodeSet: {
-	// When bootstrap ends: once all voters are ready, or once the plan says replicas: 0.
-	until?: *"manual" | "ready" @want("ready" or "manual")
+	// When bootstrap ends: once Kubernetes says so (the default with a kubeconfig), once all
+	// voters are ready, or once the plan says replicas: 0 (the default otherwise).
+	until?: "kubernetes" | "ready" | "manual" @want("kubernetes", "ready" or "manual")
 }

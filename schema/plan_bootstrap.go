@@ -1,13 +1,37 @@
 package schema
 
+import "slices"
+
 func decodeBootstrap(p *setPlan) {
 	if p.set.Role != RoleBootstrap {
 		p.onlyFor(RoleBootstrap, "until")
 		return
 	}
-	p.set.Until = BootstrapEnd(p.field.Get("until").Text())
+	until := p.field.Get("until")
+	switch p.set.Until = BootstrapEnd(until.Text()); {
+	case p.set.Until == UntilKubernetes:
+		p.parent.needKubeconfig(until)
+	case p.set.Until != "":
+	case p.parent.cluster.Kubeconfig != nil:
+		p.set.Until = UntilKubernetes
+	default:
+		p.set.Until = UntilManual
+	}
 	if p.set.Replicas > 1 {
 		p.field.Get("replicas").Errorf("is %d; a cluster has one bootstrap node, so write 1, or 0 to end it", p.set.Replicas)
+	}
+}
+
+// checkBootstrapEnd refuses to end a real install as soon as its voters are switched on.
+func checkBootstrapEnd(p *clusterPlan) {
+	bootstrap := p.firstSet(RoleBootstrap)
+	if bootstrap == nil || bootstrap.set.Until != UntilReady || !p.field.Get("ready").Sound() {
+		return
+	}
+	installs := slices.ContainsFunc(p.cluster.Sets, func(s *NodeSet) bool { return s.Machine.Ignition != nil })
+	unproven := slices.ContainsFunc(p.cluster.Sets, func(s *NodeSet) bool { return s.Voter && s.Ready.Check == CheckRunning })
+	if installs && unproven {
+		bootstrap.field.Get("until").Errorf(`is "ready" while ready is "running", which would end the install as soon as the VMs are on; write "kubernetes" or "manual", or give ready a check such as {tcp: 6443}`)
 	}
 }
 

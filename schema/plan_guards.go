@@ -16,6 +16,9 @@ func decodeFleetGuards(field *fields.Field, fleet *Fleet) {
 func decodeGuards(p *clusterPlan) {
 	protect := p.field.Get("protect")
 	p.cluster.Protect, p.cluster.ProtectStated = protect.Bool(), protect.Stated()
+	if !protect.Stated() {
+		p.cluster.Protect = p.cluster.Kubeconfig != nil
+	}
 	p.cluster.Approve = strings.TrimSpace(p.field.Get("approve").Text())
 	for _, item := range p.field.Get("force").Items() {
 		if !strings.HasPrefix(item.Text(), p.cluster.Name+"-") {

@@ -31,7 +31,7 @@ func decodeMachine(p *setPlan) {
 		if field := p.inherit(known.name); field != nil {
 			input.Value = known.decode(p, field)
 		}
-		machine.Inputs = append(machine.Inputs, input)
+		machine.addInput(input)
 	}
 	if p.set.Role == RoleArbiter && machine.Flavor == "" {
 		if machine.CPUs == 0 {
@@ -46,10 +46,20 @@ func decodeMachine(p *setPlan) {
 	}
 }
 
+// unknown is the value of an input whose file is unavailable.
+const unknown = ""
+
+// addInput leaves out an input that is unknown, so that it is no difference.
+func (m *Machine) addInput(input Input) {
+	if input.Value != unknown {
+		m.Inputs = append(m.Inputs, input)
+	}
+}
+
 // inherit returns the machine field that applies to the set, or nil.
 func (p *setPlan) inherit(name string) *fields.Field {
 	layers := []*fields.Field{p.field, p.parent.field.Get("machine")}
-	if p.set.Role == RoleBootstrap {
+	if p.set.Role == RoleBootstrap && name != "ignition" {
 		layers = slices.Insert(layers, 1, p.parent.field.Get("nodes").Get("ctlplane"))
 	}
 	if p.set.Role == RoleArbiter && (name == "flavor" || name == "cpus" || name == "memoryMiB") {

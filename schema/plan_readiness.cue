@@ -4,7 +4,7 @@ package schema
 #Cluster: ready?: #Ready
 #NodeSet: ready?: #Ready
 
-#Ready: "running" | #Probe @want("running", {tcp: PORT} or {http: {port: PORT}})
+#Ready: "running" | "kubernetes" | #Probe @want("running", "kubernetes", {tcp: PORT} or {http: {port: PORT}})
 
 #Probe: {
 	tcp?: #Port

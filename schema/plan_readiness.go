@@ -4,14 +4,22 @@ import "github.com/planctl/planctl/schema/internal/fields"
 
 func decodeReadiness(p *setPlan) {
 	// The cluster's is decoded even where the set has its own, so that its faults are found.
-	p.set.Ready = readinessOf(p.parent.field.Get("ready"))
+	p.set.Ready = p.readinessOf(p.parent.field.Get("ready"))
 	if own := p.field.Get("ready"); own.Stated() {
-		p.set.Ready = readinessOf(own)
+		p.set.Ready = p.readinessOf(own)
 	}
 }
 
-func readinessOf(field *fields.Field) Readiness {
+func (p *setPlan) readinessOf(field *fields.Field) Readiness {
 	ready := Readiness{Check: CheckRunning, Stated: field.Stated(), Timeout: field.Get("timeout").Duration()}
+	if field.Text() == string(CheckKubernetes) || !field.Stated() && p.parent.cluster.Kubeconfig != nil {
+		p.parent.needKubeconfig(field)
+		ready.Check, ready.Stated = CheckKubernetes, true
+		// These never become Kubernetes nodes, so a check that is the whole cluster's passes them by.
+		if outside := p.set.Role == RoleBootstrap || p.set.Role == RoleLB || p.set.Role == RoleEtcd; outside && field != p.field.Get("ready") {
+			ready.Check, ready.Stated = CheckRunning, false
+		}
+	}
 	if !field.IsStruct() {
 		return ready
 	}

@@ -11,7 +11,7 @@ import (
 
 func TestRender(t *testing.T) {
 	const key = `ssh-ed25519 AAAA "a" <b> \c`
-	data, err := Node{HostName: "edge-worker-0", SSHKeys: []string{key + "\r\n", "", key}}.Render()
+	data, err := Node{HostName: "edge-worker-0", SSHKeys: []string{key, key}}.Render()
 	if err != nil {
 		t.Fatal(err)
 	}

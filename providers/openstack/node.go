@@ -53,7 +53,7 @@ func (l *servers) expand(x *expansion) {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
 		spec := &serverSpec{
 			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.Hash,
-			Ignition: ignition.Node{HostName: node.Name, SSHKeys: plan.SSHKeys},
+			Ignition: ignition.For(node),
 		}
 		r := x.add(providers.Resource{
 			Key: nodeKey(node.Name), Mark: x.NodeMark(node), Spec: spec, Fault: m.fault(),

@@ -30,7 +30,7 @@ func (s *Snapshot) readHeader(name string) File {
 	file := File{Path: name, Declares: true, Unused: fields.Problem{Position: fields.Position{File: name}}}
 	content := s.ask(opRead, name)
 	if content.err != nil {
-		file.Unused.Message = "cannot read the file: " + reason(content.err)
+		file.Unused.Message = "cannot read the file: " + Reason(content.err)
 		return file
 	}
 	header, err := parser.ParseFile(name, content.data, parser.PackageClauseOnly)

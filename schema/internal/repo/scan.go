@@ -61,7 +61,7 @@ type scanner struct {
 func (s scanner) visit(dir Dir) *Dir {
 	listing := s.snapshot.ask(opList, dir.Path)
 	if listing.err != nil {
-		s.skip(dir.Path, false, "cannot read the folder: "+reason(listing.err))
+		s.skip(dir.Path, false, "cannot read the folder: "+Reason(listing.err))
 	}
 	hasPlans := false
 	for _, entry := range listing.entries {
@@ -105,7 +105,7 @@ func (s scanner) follows(link string) bool {
 	switch {
 	case path.Ext(link) == ".cue":
 	case stat.err != nil:
-		s.skip(link, true, "cannot follow the link ("+reason(stat.err)+"); it may hide plans, so no cluster counts as gone")
+		s.skip(link, true, "cannot follow the link ("+Reason(stat.err)+"); it may hide plans, so no cluster counts as gone")
 	case !stat.info.IsDir():
 	case target == "..data/"+path.Base(link):
 		return true
@@ -120,8 +120,8 @@ func (s scanner) skip(name string, warning bool, message string) {
 	s.layout.Problems = append(s.layout.Problems, fields.Problem{Position: fields.Position{File: name}, Message: message, Warning: warning})
 }
 
-// reason is an error without the path, which a problem has already.
-func reason(err error) string {
+// Reason is an error without the path, which a problem has already.
+func Reason(err error) string {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err.Error()
 	}

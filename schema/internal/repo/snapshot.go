@@ -27,6 +27,7 @@ const (
 	opList
 	// opListCUE lists only .cue files, so that a new sibling does not outdate a directory.
 	opListCUE
+	opLink
 )
 
 // A Read is one question to the repository.
@@ -84,6 +85,10 @@ func (s *Snapshot) askLocked(op Op, name string) *answer {
 		a.info, a.err = fs.Stat(s.fsys, name)
 	case opRead:
 		a.data, a.err = s.readFile(name)
+	case opLink:
+		var target string
+		target, a.err = fs.ReadLink(s.fsys, name)
+		a.data = []byte(target)
 	case opList:
 		a.entries, a.err = fs.ReadDir(s.fsys, name)
 	case opListCUE:

@@ -1,0 +1,78 @@
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"testing/fstest"
+)
+
+// A File is a file that a plan names, as it was when the plan was loaded, and decrypted.
+// It prints as its name, never as its content.
+//
+// A topic declares a field as #File and reads it with clusterPlan.file, laterFile or tree,
+// which keep it inside the allowed folders and load the plan again when it changes.
+type File struct {
+	// Name is for messages: a path, or "secret:NAME".
+	Name string
+	// Unavailable is a sentence that says why there is no content, such as that no key was
+	// given. That is no fault of the plan, and holds only what needs the content.
+	Unavailable string
+	// content is behind a pointer, which fmt does not follow.
+	content *[]byte
+}
+
+// NewFile returns a file with a content.
+func NewFile(name string, content []byte) *File { return &File{Name: name, content: &content} }
+
+// Bytes returns the content, which must not be changed or shown. It fails if the file is Unavailable.
+func (f *File) Bytes() ([]byte, error) {
+	if f.content == nil {
+		return nil, errors.New(f.Unavailable)
+	}
+	return *f.content, nil
+}
+
+func (f *File) String() string { return f.Name }
+
+// Equal reports whether two files have the same name and content.
+func (f *File) Equal(other *File) bool {
+	if f == nil || other == nil {
+		return f == other
+	}
+	a, _ := f.Bytes()
+	b, _ := other.Bytes()
+	return f.Name == other.Name && f.Unavailable == other.Unavailable && bytes.Equal(a, b)
+}
+
+// A Tree is a folder that a plan names, or a single file, with all that is in it.
+type Tree struct {
+	// Name is for messages.
+	Name string
+	// Path is where the folder or file is in FS.
+	Path string
+	// Files is by path from the root of the repository, or of the secrets folder. NAME.age is under NAME.
+	Files map[string]*File
+	// Unavailable says why the tree as a whole has no content.
+	Unavailable string
+}
+
+// FS returns the files, in memory. It fails if any is unavailable.
+func (t *Tree) FS() (fs.FS, error) {
+	if t.Unavailable != "" {
+		return nil, errors.New(t.Unavailable)
+	}
+	files := fstest.MapFS{}
+	for _, name := range slices.Sorted(maps.Keys(t.Files)) {
+		data, err := t.Files[name].Bytes()
+		if err != nil {
+			return nil, err
+		}
+		files[name] = &fstest.MapFile{Data: data}
+	}
+	return files, nil
+}
+
+func (t *Tree) String() string { return t.Name }

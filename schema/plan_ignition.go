@@ -1,0 +1,157 @@
+package schema
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planctl/planctl/internal/ignition/spec"
+	"github.com/planctl/planctl/schema/internal/fields"
+)
+
+// A NodeFile is a file that a node has from its first boot.
+type NodeFile struct {
+	Path    string
+	Mode    int
+	Content *File
+}
+
+// A Unit is a systemd unit, or a drop-in of one, that a node has from its first boot.
+type Unit struct {
+	Name string
+	// DropIn names the drop-in that Content is, if it is one.
+	DropIn string
+	// Content is nil for a unit that the image has.
+	Content *File
+	// Enabled is nil to leave that as it is.
+	Enabled *bool
+}
+
+// Text returns the unit's content as systemd wants it, however it was saved.
+func (u Unit) Text() (string, error) {
+	if u.Content == nil {
+		return "", nil
+	}
+	data, err := u.Content.Bytes()
+	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
+}
+
+// decodeIgnition is no machineField, as the config may come from the assets.
+func decodeIgnition(p *setPlan) {
+	machine, field := &p.set.Machine, p.inherit("ignition")
+	if field != nil {
+		machine.Ignition = p.parent.file(field)
+		if p.set.Role == RoleBootstrap && path.Base(field.Text()) == assetBootstrap {
+			p.parent.warnIfBare(field, machine.Ignition)
+		}
+	} else if name := roleAssets[p.set.Role]; name != "" {
+		field, machine.Ignition = p.parent.field.Get("assets"), p.parent.asset(name)
+	}
+	machine.addInput(Input{Field: "ignition", Value: p.hashIgnition(field, machine.Ignition)})
+}
+
+func (p *setPlan) hashIgnition(field *fields.Field, file *File) string {
+	if file == nil {
+		return Undeclared
+	}
+	data, err := file.Bytes()
+	if err != nil {
+		return unknown
+	}
+	config, err := spec.Parse(data)
+	if err != nil {
+		p.parent.fileFault(field)("%s %v", file, err)
+		return unknown
+	}
+	if config.HasFile(spec.HostNameFile) {
+		field.Warnf("%s writes %s; each node gets its own name there instead", file, spec.HostNameFile)
+	}
+	return p.hashed(config.Canonical())
+}
+
+// contentOf reads an item that has content or source. It returns nil with neither.
+func (p *setPlan) contentOf(item *fields.Field) *File {
+	content, source := item.Get("content"), item.Get("source")
+	if !content.Stated() {
+		return p.parent.file(source)
+	}
+	if source.Stated() {
+		source.Errorf("is given beside content; remove one of the two")
+	}
+	return NewFile(content.Path(), []byte(content.Text()))
+}
+
+// hashItems returns the input's value for a list whose order does not count.
+func (p *setPlan) hashItems(items []string, known bool) string {
+	switch {
+	case !known:
+		return unknown
+	case len(items) == 0:
+		return Undeclared
+	}
+	slices.Sort(items)
+	return p.hashed(strings.Join(items, "\n"))
+}
+
+func decodeFiles(p *setPlan, field *fields.Field) string {
+	machine, known := &p.set.Machine, true
+	var declared []string
+	for _, item := range field.Items() {
+		name, mode := item.Get("path"), item.Get("mode")
+		file := NodeFile{Path: path.Clean(name.Text()), Mode: 0o644, Content: p.contentOf(item)}
+		switch {
+		case !item.Sound() || !name.Stated():
+		case !path.IsAbs(file.Path) || strings.HasSuffix(name.Text(), "/"):
+			name.Errorf(`is not the whole path of a file on the node, such as "/etc/motd"`)
+		case file.Path == spec.HostNameFile:
+			name.Errorf("is %s, where each node gets its own name; remove the entry", file.Path)
+		case slices.ContainsFunc(machine.Files, func(other NodeFile) bool { return other.Path == file.Path }):
+			name.Errorf("%s is given twice; remove one of the two", file.Path)
+		case !item.Get("content").Stated() && !item.Get("source").Stated():
+			item.Errorf("has no content and no source; state one of the two")
+		}
+		if file.Content == nil {
+			continue
+		}
+		stated, err := strconv.ParseInt(mode.Text(), 8, 0)
+		if err == nil {
+			file.Mode = int(stated)
+		} else if file.Content.isSecret() {
+			file.Mode = 0o600
+		}
+		data, err := file.Content.Bytes()
+		known = known && err == nil
+		declared = append(declared, fmt.Sprintf("%q %t %o %x", file.Path, mode.Stated(), stated, sha256.Sum256(data)))
+		machine.Files = append(machine.Files, file)
+	}
+	return p.hashItems(declared, known)
+}
+
+func decodeUnits(p *setPlan, field *fields.Field) string {
+	machine, known := &p.set.Machine, true
+	var declared []string
+	for _, item := range field.Items() {
+		enabled := item.Get("enabled")
+		unit := Unit{Name: item.Get("name").Text(), DropIn: item.Get("dropIn").Text(), Content: p.contentOf(item)}
+		if enabled.Stated() || unit.DropIn == "" {
+			unit.Enabled = new(!enabled.Stated() || enabled.Bool())
+		}
+		text, err := unit.Text()
+		known = known && err == nil
+		switch err := spec.CheckUnit(unit.Name, text); {
+		case !item.Sound() || unit.Name == "":
+		case err != nil:
+			item.Errorf("%v", err)
+		case unit.DropIn != "" && !item.Get("content").Stated() && !item.Get("source").Stated():
+			item.Errorf("is a drop-in with no content and no source; state one of the two")
+		case slices.ContainsFunc(machine.Units, func(other Unit) bool { return other.Name == unit.Name && other.DropIn == unit.DropIn }):
+			item.Errorf("%s is given twice; remove one of the two", path.Join(unit.Name, unit.DropIn))
+		}
+		declared = append(declared, fmt.Sprintf("%q %q %t %t %q", unit.Name, unit.DropIn, enabled.Stated(), enabled.Bool(), text))
+		machine.Units = append(machine.Units, unit)
+	}
+	return p.hashItems(declared, known)
+}

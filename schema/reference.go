@@ -1,0 +1,227 @@
+package schema
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/planctl/planctl/internal/secrets"
+	"github.com/planctl/planctl/schema/internal/fields"
+	"github.com/planctl/planctl/schema/internal/repo"
+)
+
+const secretPrefix = "secret:"
+
+// maxReference is the longest path that a plan may give. What is longer is likely a file's content.
+const maxReference = 200
+
+// A reference is a path in the repository or in the secrets folder.
+type reference struct {
+	dir    *dirPlan
+	secret bool
+	path   string
+}
+
+// isSecret reports whether the file is encrypted or lies in the secrets folder.
+func (f *File) isSecret() bool {
+	return strings.HasPrefix(f.Name, secretPrefix) || strings.HasSuffix(f.Name, secrets.Suffix)
+}
+
+// A missingError says that a file is not there.
+type missingError struct{ name string }
+
+func (e missingError) Error() string { return e.name + " does not exist" }
+
+// file reads the file that a field names. It returns nil where the field is left out or
+// its fault has been reported, and a file that may be Unavailable otherwise.
+func (p *clusterPlan) file(field *fields.Field) *File {
+	return p.readField(field, p.fileFault(field))
+}
+
+// laterFile is file for what an install writes: that it is missing is only a warning.
+func (p *clusterPlan) laterFile(field *fields.Field) *File { return p.readField(field, field.Warnf) }
+
+// fileFault lets no file stand in the way of a teardown.
+func (p *clusterPlan) fileFault(field *fields.Field) func(string, ...any) {
+	if p.cluster.Absent {
+		return field.Warnf
+	}
+	return field.Errorf
+}
+
+func (p *clusterPlan) readField(field *fields.Field, reportMissing func(string, ...any)) *File {
+	ref, ok := p.dir.reference(field)
+	if !ok {
+		return nil
+	}
+	file, err := ref.read(field)
+	if _, missing := errors.AsType[missingError](err); missing && !p.cluster.Absent {
+		if ref.secret {
+			reportMissing = field.Warnf // It is the operator's to supply, not the plan's.
+		}
+		reportMissing("%v", err)
+	} else if err != nil && !missing {
+		p.fileFault(field)("%v", err)
+	}
+	return file
+}
+
+// reference reads a field as a path from the folder of the file that states it, or as "secret:NAME".
+func (dir *dirPlan) reference(field *fields.Field) (ref reference, ok bool) {
+	if !field.Stated() || !field.Sound() {
+		return reference{}, false
+	}
+	name, secret := strings.CutPrefix(field.Text(), secretPrefix)
+	ref = reference{dir: dir, secret: secret, path: path.Clean(name)}
+	if !secret {
+		ref.path = path.Join(path.Dir(field.Position.File), name)
+	}
+	switch {
+	case len(name) > maxReference || strings.ContainsAny(name, "\r\n{"):
+		field.Errorf(`is not the name of a file; put the content in one, and write its path or "secret:NAME"`)
+	case strings.Contains(name, "://"):
+		field.Errorf(`is a URL, which planctl does not fetch; write a path or "secret:NAME"`)
+	case strings.Contains(name, `\`):
+		field.Errorf("has a backslash; write the path with /")
+	case secret && (name == "" || !fs.ValidPath(ref.path)):
+		field.Errorf(`%q is not inside --secrets-dir; write "secret:NAME" with the name of a file there`, field.Text())
+	case path.IsAbs(name) || strings.HasPrefix(name, "~/") || !fs.ValidPath(ref.path):
+		field.Errorf(`%q is outside the repository; write a path from this file's folder that stays inside it, or "secret:NAME" for a file in --secrets-dir`, name)
+	default:
+		return ref, true
+	}
+	return reference{}, false
+}
+
+func (r reference) String() string {
+	if r.secret {
+		return secretPrefix + r.path
+	}
+	return path.Join(r.dir.job.Prefix, r.path)
+}
+
+// join returns the reference to a path from this one.
+func (r reference) join(name string) reference {
+	r.path = path.Join(r.path, name)
+	return r
+}
+
+// view is nil for a secret when there is no secrets folder.
+func (r reference) view() *repo.View {
+	if r.secret {
+		return r.dir.secrets
+	}
+	return r.dir.repository
+}
+
+func (r reference) noSecrets() string { return fmt.Sprintf("%s needs --secrets-dir", r) }
+
+// read returns the file, or else what NAME.age holds. With an error the file is Unavailable.
+// Warnings go to the field.
+func (r reference) read(field *fields.Field) (*File, error) {
+	if r.view() == nil {
+		return &File{Name: r.String(), Unavailable: r.noSecrets()}, nil
+	}
+	file, err := r.readExact()
+	if strings.HasSuffix(r.path, secrets.Suffix) {
+		return file, err
+	}
+	twin := r
+	twin.path += secrets.Suffix
+	sealed, sealedErr := twin.readExact()
+	_, missing := errors.AsType[missingError](err)
+	if _, noTwin := errors.AsType[missingError](sealedErr); missing && !noTwin {
+		return sealed, sealedErr
+	}
+	if file.content != nil && sealed.content != nil && !bytes.Equal(*file.content, *sealed.content) {
+		field.Warnf("%s is used, and %s holds something else; seal it again, or remove one of the two", r, twin)
+	}
+	return file, err
+}
+
+func (r reference) readExact() (*File, error) {
+	fail := func(err error) (*File, error) { return &File{Name: r.String(), Unavailable: err.Error()}, err }
+	data, err := r.view().ReadNamed(r.path)
+	if err != nil {
+		return fail(r.explain(err))
+	}
+	key, keyErr := r.dir.key.key, r.dir.key.err
+	switch {
+	case key != nil && key.Sum == sha256.Sum256(data):
+		return fail(fmt.Errorf("%s is the age key itself, which a plan may not name", r))
+	case !strings.HasSuffix(r.path, secrets.Suffix):
+	case keyErr != nil:
+		return fail(keyErr)
+	case key == nil:
+		return &File{Name: r.String(), Unavailable: fmt.Sprintf("%s is encrypted, and needs --age-key", r)}, nil
+	default:
+		if data, err = key.Decrypt(data); err != nil {
+			return fail(fmt.Errorf("%s %w", r, err))
+		}
+	}
+	return NewFile(r.String(), data), nil
+}
+
+func (r reference) explain(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return missingError{r.String()}
+	}
+	return fmt.Errorf("cannot read %s: %s", r, repo.Reason(err))
+}
+
+// tree reads the folder or file that a field names, but for hidden names. It returns nil as
+// file does. If follow is not nil, it is given each file that has a content, and returns
+// further files and folders to take in, by path from that file's folder.
+func (p *clusterPlan) tree(field *fields.Field, follow func(path string, content []byte) []string) *Tree {
+	ref, ok := p.dir.reference(field)
+	if !ok {
+		return nil
+	}
+	tree := &Tree{Name: ref.String(), Path: strings.TrimSuffix(ref.path, secrets.Suffix), Files: map[string]*File{}}
+	if ref.view() == nil {
+		tree.Unavailable = ref.noSecrets()
+		return tree
+	}
+	seen := map[string]bool{}
+	for queue := []reference{ref}; len(queue) > 0; queue = queue[1:] {
+		if seen[queue[0].path] {
+			continue
+		}
+		seen[queue[0].path] = true
+		more, err := queue[0].addTo(tree, field, follow)
+		if err != nil {
+			p.fileFault(field)("%v", err)
+			tree.Unavailable = err.Error()
+			break
+		}
+		for _, name := range more {
+			queue = append(queue, queue[0].join(name))
+		}
+	}
+	return tree
+}
+
+// addTo adds a file to a tree. It returns what to read next, by path from r.
+func (r reference) addTo(tree *Tree, field *fields.Field, follow func(string, []byte) []string) (more []string, err error) {
+	if names, isFolder, err := r.view().ListNamed(r.path); err != nil {
+		return nil, r.explain(err)
+	} else if isFolder {
+		return names, nil
+	}
+	name := strings.TrimSuffix(r.path, secrets.Suffix)
+	if tree.Files[name] != nil {
+		return nil, nil
+	}
+	file, err := r.read(field)
+	tree.Files[name] = file
+	if follow != nil && file.content != nil {
+		for _, next := range follow(name, *file.content) {
+			more = append(more, path.Join("..", next))
+		}
+	}
+	return more, err
+}
