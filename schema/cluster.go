@@ -38,6 +38,10 @@ type Cluster struct {
 	Assets string
 
 	Network Network
+	// Firewall asks for a security group for each role, which admits what Access says.
+	Firewall bool
+	Access   Access
+	Ports    Ports
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet
 }
@@ -89,14 +93,6 @@ func (c *Cluster) FreeNames(set *NodeSet, n int, taken func(name string) bool) [
 	return names
 }
 
-// Network is the cluster's machine network: its own, or one that exists.
-type Network struct {
-	// CIDR is the subnet of the cluster's own network. It is empty with Existing.
-	CIDR string
-	// Existing is the name or ID of a network that planctl does not own.
-	Existing string
-}
-
 // A Role is what the nodes of a set do.
 type Role string
 
@@ -130,6 +126,10 @@ type NodeSet struct {
 	// Until says when bootstrap ends. Other roles leave it empty.
 	Until   BootstrapEnd
 	Machine Machine
+	// SecurityGroups names groups that exist. With Rules they come on top of the role's group.
+	SecurityGroups []string
+	Rules          []Rule
+	Floating       FloatingIPs
 }
 
 // An UpdatePolicy says what a changed machine does to the nodes that exist.

@@ -19,6 +19,7 @@ var siteTopics = []func(*fields.Field, *Site){
 var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
 	decodeAssets,
+	decodeFirewall,
 	decodeGuards,
 	decodeWindows,
 }
@@ -26,6 +27,8 @@ var clusterTopics = []func(*clusterPlan){
 var setTopics = []func(*setPlan){
 	decodeMachine,
 	decodeIgnition,
+	decodeSetFirewall,
+	decodeFloatingIPs,
 	decodeReadiness,
 	decodeBootstrap,
 	decodeRollout,
@@ -48,6 +51,7 @@ var machineFields = []machineField{
 	{"memoryMiB", decodeMemory},
 	{"diskGiB", decodeDisk},
 	{"rootVolume", decodeRootVolume},
+	{"networks", decodeNetworks},
 	{"sshKeys", decodeSSHKeys},
 	{"files", decodeFiles},
 	{"units", decodeUnits},

@@ -5,13 +5,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/netip"
 	"runtime"
 	"strings"
 	"testing"
 	"testing/fstest"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
+
+var addresses = cmpopts.EquateComparable(netip.Addr{}, netip.Prefix{})
 
 const sharedPlan = `package plans
 fleet: name: "acme"
@@ -86,7 +90,7 @@ cluster: b: nodes: {ctlplane: {}, worker: {replicas: lib.N, sshKeys: [for key in
 		if before.Sites["east"] != after.Sites["east"] {
 			t.Errorf("%s: the site is a new pointer", step.name)
 		}
-		if diff := cmp.Diff(mustLoad(t, new(Loader), source), after); diff != "" {
+		if diff := cmp.Diff(mustLoad(t, new(Loader), source), after, addresses); diff != "" {
 			t.Errorf("%s: (-fresh +cached):\n%s", step.name, diff)
 		}
 		before = after
@@ -101,7 +105,7 @@ func TestEvaluationIsPlainData(t *testing.T) {
 	if err := json.Unmarshal([]byte(encode(want)), &got); err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(want, got[0]); diff != "" {
+	if diff := cmp.Diff(want, got[0], addresses); diff != "" {
 		t.Error(diff)
 	}
 }

@@ -13,6 +13,8 @@ type Machine struct {
 	Ignition *File
 	Files    []NodeFile
 	Units    []Unit
+	// Networks names existing networks, for interfaces after the first.
+	Networks []string
 
 	// Inputs fingerprints what the plan declares of this machine, by field name.
 	// A node's mark keeps a copy, which is how a later change is seen.

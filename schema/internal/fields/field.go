@@ -85,6 +85,9 @@ func (f *Field) Stated() bool { return f.kind != cue.BottomKind || f.refused }
 // IsStruct reports whether the plan gives a struct, for fields that take several forms.
 func (f *Field) IsStruct() bool { return f.kind == cue.StructKind }
 
+// IsText reports whether the plan gives a string, for fields that take several forms.
+func (f *Field) IsText() bool { return f.kind == cue.StringKind }
+
 // Sound reports whether nothing in the field was refused. A rule that reads one
 // field and blames another checks this first.
 func (f *Field) Sound() bool {

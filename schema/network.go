@@ -1,0 +1,52 @@
+package schema
+
+import "net/netip"
+
+// Network is the cluster's machine network: its own, or one that exists.
+type Network struct {
+	// CIDR is the subnet of the cluster's own network, IPv4 or IPv6. It is empty with Existing.
+	CIDR string
+	// CIDR6 is the IPv6 subnet of a dual stack, whose CIDR is IPv4.
+	CIDR6 string
+	// IPv6Mode is "dhcpv6-stateful", "dhcpv6-stateless" or "slaac" where there is an IPv6 subnet.
+	IPv6Mode string
+	// DNSServers is nil when the plan leaves them to the site.
+	DNSServers []netip.Addr
+	// Router asks for a way out of the cluster's own network, where the site has one to give.
+	Router bool
+	// Existing is the name or ID of a network that planctl does not own.
+	Existing string
+}
+
+// Access says who may connect from outside the machine network. An empty list admits nobody.
+type Access struct {
+	SSH, API, Console, Ingress []netip.Prefix
+	// Internal is trusted as the machine network is.
+	Internal []netip.Prefix
+}
+
+// Ports are the TCP ports that a plan can move. They are equal unless it gives the console its own.
+type Ports struct {
+	API, Console int
+}
+
+// A Rule admits traffic to the nodes of a set.
+type Rule struct {
+	// Protocol is a name in lower case, such as "tcp". Empty means any.
+	Protocol string
+	// FirstPort and LastPort are 0 for all ports.
+	FirstPort, LastPort int
+	// From is nil for the machine network.
+	From []netip.Prefix
+}
+
+// FloatingIPs says which public addresses the nodes of a set get: none, if both fields are zero.
+type FloatingIPs struct {
+	// Allocate gives each node an address that comes and goes with it.
+	Allocate bool
+	// Supplied are the user's own addresses, which the nodes share out.
+	Supplied []netip.Addr
+}
+
+// Wanted reports whether the nodes get public addresses of either sort.
+func (f FloatingIPs) Wanted() bool { return f.Allocate || len(f.Supplied) > 0 }
