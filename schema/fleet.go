@@ -74,6 +74,8 @@ type OpenStackSite struct {
 	ExternalNetwork string
 	// ProjectID, when set, is the only project that the site may work in.
 	ProjectID string
+	// MinimumCPUs and MinimumMemoryMiB are the least that a flavor must have.
+	MinimumCPUs, MinimumMemoryMiB int
 }
 
 // LibvirtSite says how to reach a hypervisor.

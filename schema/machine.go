@@ -7,7 +7,8 @@ type Machine struct {
 	CPUs       int
 	MemoryMiB  int
 	DiskGiB    int
-	RootVolume *RootVolume
+	RootVolume *Volume
+	Disks      []Disk
 	SSHKeys    []string
 	// Ignition is the set's own file, or else its role's file of the cluster's assets.
 	Ignition *File
@@ -15,16 +16,14 @@ type Machine struct {
 	Units    []Unit
 	// Networks names existing networks, for interfaces after the first.
 	Networks []string
+	// Zones are the availability zones over which the nodes are spread.
+	Zones PerZone
+	// ServerGroup is the stated policy of the set's server group: see NodeSet.GroupPolicy.
+	ServerGroup string
 
 	// Inputs fingerprints what the plan declares of this machine, by field name.
 	// A node's mark keeps a copy, which is how a later change is seen.
 	Inputs []Input
-}
-
-// RootVolume is a boot volume, made from the image and deleted with its node.
-type RootVolume struct {
-	SizeGiB int
-	Type    string
 }
 
 // An Input is one declared field of a machine.

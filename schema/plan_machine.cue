@@ -8,16 +8,13 @@ package schema
 #Machine: {
 	image?:     #Text
 	flavor?:    #Text
-	cpus?:      int & >=1 & <=4096       @want(a whole number from 1 to 4096)
-	memoryMiB?: int & >=128 & <=67108864 @want(a whole number of MiB from 128 to 67108864, such as 8192 for 8 GiB)
+	cpus?:      #CPUs
+	memoryMiB?: #MiB
 	diskGiB?:   #GiB
-	// Boot from a volume, made from the image and deleted with the node.
-	rootVolume?: #RootVolume
 }
 
-#RootVolume: {
-	sizeGiB!: #GiB
-	type?:    #Text
-}
+#CPUs: int & >=1 & <=4096 @want(a whole number from 1 to 4096)
+
+#MiB: int & >=128 & <=67108864 @want(a whole number of MiB from 128 to 67108864, such as 8192 for 8 GiB)
 
 #GiB: int & >=1 & <=1048576 @want(a whole number of GiB from 1 to 1048576)

@@ -135,13 +135,3 @@ func decodeDisk(p *setPlan, field *fields.Field) string {
 	p.set.Machine.DiskGiB = field.Int()
 	return strconv.Itoa(field.Int())
 }
-
-func decodeRootVolume(p *setPlan, field *fields.Field) string {
-	volume := &RootVolume{SizeGiB: field.Get("sizeGiB").Int(), Type: field.Get("type").Text()}
-	p.set.Machine.RootVolume = volume
-	text := strconv.Itoa(volume.SizeGiB) + " GiB"
-	if volume.Type != "" {
-		text += ", type " + volume.Type
-	}
-	return p.shown(text)
-}

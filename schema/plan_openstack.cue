@@ -9,4 +9,9 @@ package schema
 	externalNetwork?: #Text
 	// The only project that the site may work in.
 	projectID?: #Text
+	// Smaller flavors are refused.
+	minimumFlavor?: {
+		cpus?:      #CPUs
+		memoryMiB?: #MiB
+	}
 }

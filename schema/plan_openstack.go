@@ -7,9 +7,11 @@ func decodeOpenStack(field *fields.Field, site *Site) {
 		return
 	}
 	site.OpenStack = &OpenStackSite{
-		Cloud:           field.Get("cloud").Text(),
-		Region:          field.Get("region").Text(),
-		ExternalNetwork: field.Get("externalNetwork").Text(),
-		ProjectID:       field.Get("projectID").Text(),
+		Cloud:            field.Get("cloud").Text(),
+		Region:           field.Get("region").Text(),
+		ExternalNetwork:  field.Get("externalNetwork").Text(),
+		ProjectID:        field.Get("projectID").Text(),
+		MinimumCPUs:      field.Get("minimumFlavor").Get("cpus").Int(),
+		MinimumMemoryMiB: field.Get("minimumFlavor").Get("memoryMiB").Int(),
 	}
 }

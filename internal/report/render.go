@@ -33,11 +33,20 @@ type renderedNode struct {
 	MemoryMiB  int             `json:"memoryMiB,omitempty"`
 	DiskGiB    int             `json:"diskGiB,omitempty"`
 	RootVolume *renderedVolume `json:"rootVolume,omitempty"`
+	Disks      []renderedDisk  `json:"disks,omitempty"`
+	Zone       string          `json:"zone,omitempty"`
 }
 
 type renderedVolume struct {
 	SizeGiB int    `json:"sizeGiB"`
 	Type    string `json:"type,omitempty"`
+	Zone    string `json:"zone,omitempty"`
+}
+
+type renderedDisk struct {
+	Name string `json:"name"`
+	renderedVolume
+	Keep bool `json:"keep,omitempty"`
 }
 
 // Render resolves some of a fleet's clusters into nodes.
@@ -63,8 +72,17 @@ func renderNode(name string, set *schema.NodeSet) renderedNode {
 		Name: name, Set: set.Name, Role: set.Role,
 		Image: m.Image, Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB,
 	}
+	slot := schema.NodeIndex(name)
+	node.Zone = m.Zones.At(slot)
+	volume := func(v schema.Volume) renderedVolume {
+		return renderedVolume{SizeGiB: v.SizeGiB, Type: v.Types.At(slot), Zone: v.Zones.At(slot)}
+	}
 	if m.RootVolume != nil {
-		node.RootVolume = &renderedVolume{SizeGiB: m.RootVolume.SizeGiB, Type: m.RootVolume.Type}
+		root := volume(*m.RootVolume)
+		node.RootVolume = &root
+	}
+	for _, disk := range m.Disks {
+		node.Disks = append(node.Disks, renderedDisk{disk.Name, volume(disk.Volume), disk.Keep})
 	}
 	return node
 }

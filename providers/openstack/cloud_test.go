@@ -74,7 +74,7 @@ func testNames(t *testing.T, site conformance.Site) {
 		{schema.Machine{Image: "rhcos", Flavor: "m1.larg"}, []string{`no flavor "m1.larg"`, "m1.large, m1.medium"}},
 		{schema.Machine{Image: "rhcos,rhcos-next", CPUs: 1}, []string{`no image "rhcos,rhcos-next"`, "rhcos, rhcos-next"}},
 		{schema.Machine{Image: "0b9ac1de-0000-4000-8000-000000000000", CPUs: 1}, []string{"no image"}},
-		{schema.Machine{Image: "rhcos", CPUs: 1, RootVolume: &schema.RootVolume{SizeGiB: 5, Type: "slow"}}, []string{`no volume type "slow"`, "fast, standard"}},
+		{schema.Machine{Image: "rhcos", CPUs: 1, RootVolume: &schema.Volume{SizeGiB: 5, Types: schema.PerZone{"slow"}}}, []string{`no volume type "slow"`, "fast, standard"}},
 	} {
 		d.Edit(func(m *schema.Machine) { *m = c.machine })
 		view := d.Look()

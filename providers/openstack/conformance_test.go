@@ -14,7 +14,7 @@ import (
 
 var (
 	fromImage  = schema.Machine{Image: "rhcos", Flavor: "m1.medium", SSHKeys: []string{"ssh-ed25519 AAAA test"}}
-	fromVolume = schema.Machine{Image: "rhcos", CPUs: 2, RootVolume: &schema.RootVolume{SizeGiB: 10, Type: "fast"}}
+	fromVolume = schema.Machine{Image: "rhcos", CPUs: 2, RootVolume: &schema.Volume{SizeGiB: 10, Types: schema.PerZone{"fast"}}}
 )
 
 // testSite describes the cloud "lab", which the sandbox and the lab both have.

@@ -41,7 +41,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 		return nil, errors.New(m.imageFault)
 	}
 	if root := plan.RootVolume; root != nil {
-		if fault := listingOf[*volumes](inv).fault(inv, root.Type); fault != "" {
+		if fault := listingOf[*volumes](inv).fault(inv, root.Types.At(0)); fault != "" {
 			return nil, errors.New(fault)
 		}
 	}

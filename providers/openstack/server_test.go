@@ -129,7 +129,7 @@ func TestImageTooLarge(t *testing.T) {
 		flavors: []flavor{{"1", "tiny", size{1, 512, 1}}, {"2", "large", size{4, 8192, 40}}},
 	}
 	contains(t, inv.resolve(schema.Machine{Image: "big", Flavor: "tiny"}).fault(), "16 GiB", "use one of large")
-	contains(t, inv.resolve(schema.Machine{Image: "big", RootVolume: &schema.RootVolume{SizeGiB: 10}}).fault(), "raise rootVolume.sizeGiB")
+	contains(t, inv.resolve(schema.Machine{Image: "big", RootVolume: &schema.Volume{SizeGiB: 10}}).fault(), "raise rootVolume.sizeGiB")
 	if m := inv.resolve(schema.Machine{Image: "big", CPUs: 1}); m.flavor.Name != "large" || m.fault() != "" {
 		t.Errorf("the smallest flavor that holds the image is %+v", m)
 	}

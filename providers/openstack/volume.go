@@ -186,16 +186,16 @@ func (l *volumes) expand(x *expansion) {
 		m := x.machineOf(node.Set)
 		x.add(providers.Resource{
 			Key: key, Mark: x.NodeMark(node), AtBirth: true,
-			Summary: fmt.Sprintf("%d GiB, %s", root.SizeGiB, cmp.Or(root.Type, "default type")),
+			Summary: fmt.Sprintf("%d GiB, %s", root.SizeGiB, cmp.Or(root.Types.At(0), "default type")),
 			// These tell whether a volume that is left from a failed try can still serve.
 			Fields: []providers.Field{
 				{Name: fieldImage, Value: plan.Image, Effect: providers.Recreate},
 				{Name: "sizeGiB", Value: strconv.Itoa(root.SizeGiB), Effect: providers.Recreate},
-				{Name: "type", Value: cmp.Or(root.Type, schema.Undeclared), Effect: providers.Recreate},
+				{Name: "type", Value: cmp.Or(root.Types.At(0), schema.Undeclared), Effect: providers.Recreate},
 			},
 			Cost:  []providers.Amount{{Quota: quotaVolumes, N: 1}, {Quota: quotaGigabytes, N: root.SizeGiB}},
-			Fault: cmp.Or(l.fault(x.inventory, root.Type), m.imageFault),
-			Spec:  &volumeSpec{SizeGiB: root.SizeGiB, Type: root.Type, ImageID: m.image.ID},
+			Fault: cmp.Or(l.fault(x.inventory, root.Types.At(0)), m.imageFault),
+			Spec:  &volumeSpec{SizeGiB: root.SizeGiB, Type: root.Types.At(0), ImageID: m.image.ID},
 		})
 		vm, spec := amend[*serverSpec](x, nodeKey(node.Name))
 		spec.ImageID = ""

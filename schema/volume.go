@@ -1,0 +1,50 @@
+package schema
+
+import "slices"
+
+// A Volume is a node's boot volume, or the volume of one of its disks.
+type Volume struct {
+	SizeGiB int
+	// Types and Zones are empty where the site chooses.
+	Types, Zones PerZone
+}
+
+// A Disk is a further, blank disk of a node.
+type Disk struct {
+	// Name tells it from the node's other disks. It is never empty, nor "root".
+	Name string
+	Volume
+	// Keep hands it on to the node's replacement. Of such a disk only the name is in
+	// the machine's inputs, as no replacement could change the rest.
+	Keep bool
+}
+
+// PerZone holds one value for each slot of a machine, or one for all of them.
+type PerZone []string
+
+// At returns the value of a slot, or "" when there are none. At a first creation,
+// a node's slot is its index.
+func (p PerZone) At(slot int) string {
+	if len(p) == 0 {
+		return ""
+	}
+	return p[slot%len(p)]
+}
+
+// Slots returns the number of places over which the nodes are spread: the length
+// that the machine's lists of zones and types share.
+func (m Machine) Slots() int {
+	slots := max(len(m.Zones), 1)
+	if root := m.RootVolume; root != nil {
+		slots = max(slots, len(root.Types), len(root.Zones))
+	}
+	for _, disk := range m.Disks {
+		slots = max(slots, len(disk.Types), len(disk.Zones))
+	}
+	return slots
+}
+
+// KeepsDisk reports whether a disk outlives the replacement of its node.
+func (m Machine) KeepsDisk() bool {
+	return slices.ContainsFunc(m.Disks, func(disk Disk) bool { return disk.Keep })
+}
