@@ -92,7 +92,8 @@ func TestAnyFailedPageFailsAll(t *testing.T) {
 				}
 			})
 		}
-		r.during(sandbox.Always("limits|quotas", sandbox.Fault{Status: 403}), "", func() {
+		r.Set().Replicas++ // quotas are read only for a create
+		r.during(sandbox.Always("quota", sandbox.Fault{Status: 403}), "", func() {
 			if view := r.Look(); len(view.Warnings) != 3 || len(view.Free) > 0 {
 				t.Errorf("unreadable quotas gave %q and %v", view.Warnings, view.Free)
 			}

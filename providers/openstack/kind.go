@@ -67,6 +67,11 @@ type (
 	confirmer interface {
 		confirm(ctx context.Context, s *survey) error
 	}
+	// A preparer reads, through also, what only a create has to know. It is given a sample
+	// of the resources that are missing on the site, which is empty when all are at rest.
+	preparer interface {
+		prepare(ctx context.Context, s *survey, missing []providers.Resource)
+	}
 	// An obstructer names the foreign things that would block a cluster's teardown.
 	obstructer interface {
 		obstacles(x *expansion) []string

@@ -48,16 +48,20 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 			}
 		}
 	}
+	objects := s.collect()
+	records := s.records()
+	if err := s.preflight(ctx, objects, records); err != nil {
+		return nil, err
+	}
 	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
 	slices.Sort(s.warnings)
-	objects := s.collect()
 	return &providers.Snapshot{
 		Place:   session.Place,
 		Project: session.Project,
 		// Glance stamps the records, so its clock is the one by which a lease lapses.
 		Now:      cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron)),
 		Objects:  objects,
-		Records:  s.records(),
+		Records:  records,
 		Free:     s.free,
 		Warnings: s.warnings,
 		Expander: s.inventory,
@@ -95,8 +99,6 @@ func (s *survey) listAll(ctx context.Context) error {
 	if len(s.plans) > 0 {
 		s.also(func() error { return s.listFlavors(ctx) })
 		s.also(func() error { return s.listImages(ctx) })
-		s.also(func() error { return s.readComputeQuota(ctx) })
-		s.also(func() error { return s.readNetworkQuota(ctx) })
 	}
 	return s.group.Wait()
 }

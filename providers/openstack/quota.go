@@ -2,95 +2,118 @@ package openstack
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
 
-// The quotas, as costs and shortfalls name them.
+// The quotas, as shortfalls name them. To have preflight count a kind, give its resources
+// a Cost, such as one(quotaRouters) or append(one(quotaSecurityGroups), cost(quotaRules, 2)).
 const (
-	quotaInstances = "instances"
-	quotaCores     = "cores"
-	quotaRAM       = "ram (MiB)"
-	quotaNetworks  = "networks"
-	quotaSubnets   = "subnets"
-	quotaPorts     = "ports"
-	quotaVolumes   = "volumes"
-	quotaGigabytes = "gigabytes"
+	quotaInstances      = "instances"
+	quotaCores          = "cores"
+	quotaRAM            = "ram (MiB)"
+	quotaServerGroups   = "server groups"
+	quotaNetworks       = "networks"
+	quotaSubnets        = "subnets"
+	quotaPorts          = "ports"
+	quotaRouters        = "routers"
+	quotaSecurityGroups = "security groups"
+	quotaRules          = "security group rules"
+	quotaFloatingIPs    = "floating IPs"
+	quotaVolumes        = "volumes"
+	quotaGigabytes      = "gigabytes"
 )
 
-// A limit names the two numbers by which Nova or Cinder tells of a quota.
-type limit struct{ quota, most, used string }
+// A quotaSource tells where a quota is read: by which service, and under which of its names.
+type quotaSource struct {
+	service api.Service
+	name    string
+}
 
-var (
-	computeLimits = []limit{
-		{quotaInstances, "maxTotalInstances", "totalInstancesUsed"},
-		{quotaCores, "maxTotalCores", "totalCoresUsed"},
-		{quotaRAM, "maxTotalRAMSize", "totalRAMUsed"},
-	}
-	volumeLimits = []limit{
-		{quotaVolumes, "maxTotalVolumes", "totalVolumesUsed"},
-		{quotaGigabytes, "maxTotalVolumeGigabytes", "totalGigabytesUsed"},
-	}
-	// networkQuotas is by Neutron's name for each.
-	networkQuotas = map[string]string{
-		"network": quotaNetworks,
-		"subnet":  quotaSubnets,
-		"port":    quotaPorts,
-	}
-)
+var quotaSources = map[string]quotaSource{
+	quotaInstances:      {api.Nova, "instances"},
+	quotaCores:          {api.Nova, "cores"},
+	quotaRAM:            {api.Nova, "ram"},
+	quotaServerGroups:   {api.Nova, "server_groups"},
+	quotaNetworks:       {api.Neutron, "network"},
+	quotaSubnets:        {api.Neutron, "subnet"},
+	quotaPorts:          {api.Neutron, "port"},
+	quotaRouters:        {api.Neutron, "router"},
+	quotaSecurityGroups: {api.Neutron, "security_group"},
+	quotaRules:          {api.Neutron, "security_group_rule"},
+	quotaFloatingIPs:    {api.Neutron, "floatingip"},
+	quotaVolumes:        {api.Cinder, "volumes"},
+	quotaGigabytes:      {api.Cinder, "gigabytes"},
+}
 
-func one(quota string) []providers.Amount { return []providers.Amount{{Quota: quota, N: 1}} }
+func cost(quota string, n int) providers.Amount { return providers.Amount{Quota: quota, N: n} }
 
-func (s *survey) readLimits(ctx context.Context, service api.Service, limits []limit) error {
-	var reply struct {
-		Limits struct{ Absolute map[string]int }
+func one(quota string) []providers.Amount { return []providers.Amount{cost(quota, 1)} }
+
+// ofType names the share of a quota of Cinder's that one volume type has.
+func ofType(quota, volumeType string) string { return quota + " of type " + volumeType }
+
+// A quotaDetail is one quota as any service tells it. Neutron says used, and the others in_use.
+type quotaDetail struct {
+	Limit, Used, Reserved int
+	InUse                 int `json:"in_use"`
+}
+
+// readQuotas adds what is left of a service's quotas, or a warning.
+func (s *survey) readQuotas(ctx context.Context, service api.Service) error {
+	at, member := service.At("os-quota-sets", s.session.Project, "detail"), "quota_set"
+	switch service {
+	case api.Neutron:
+		at, member = service.At("quotas", s.session.Project, "details"), "quota"
+	case api.Cinder:
+		at = service.At("os-quota-sets", s.session.Project).With("usage", "true")
 	}
-	if err := s.client.Get(ctx, service.At("limits"), &reply); err != nil {
-		return s.doWithoutQuota(ctx, service, err)
+	var reply map[string]map[string]json.RawMessage
+	if err := s.client.Get(ctx, at, &reply); err != nil {
+		if ctx.Err() != nil {
+			return err
+		}
+		s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
+		return nil
 	}
-	for _, l := range limits {
-		if most, told := reply.Limits.Absolute[l.most]; told {
-			s.addFree(l.quota, most, reply.Limits.Absolute[l.used])
+	for name, text := range reply[member] {
+		var detail quotaDetail
+		if json.Unmarshal(text, &detail) != nil || detail.Limit < 0 {
+			continue // the project's ID, or unlimited
+		}
+		for quota, source := range quotaSources {
+			volumeType, typed := strings.CutPrefix(name, source.name+"_")
+			switch {
+			case source.service != service:
+			case name == source.name:
+				s.addFree(quota, detail)
+			case typed && service == api.Cinder:
+				s.addFree(ofType(quota, volumeType), detail)
+			}
 		}
 	}
 	return nil
 }
 
-func (s *survey) readComputeQuota(ctx context.Context) error {
-	return s.readLimits(ctx, api.Nova, computeLimits)
-}
-
-func (s *survey) readNetworkQuota(ctx context.Context) error {
-	var reply struct {
-		Quota map[string]struct{ Limit, Used, Reserved int }
-	}
-	if err := s.client.Get(ctx, api.Neutron.At("quotas", s.session.Project, "details"), &reply); err != nil {
-		return s.doWithoutQuota(ctx, api.Neutron, err)
-	}
-	for name, quota := range networkQuotas {
-		if detail, told := reply.Quota[name]; told {
-			s.addFree(quota, detail.Limit, detail.Used+detail.Reserved)
-		}
-	}
-	return nil
-}
-
-// doWithoutQuota turns the failure into a warning, unless the observation itself has ended.
-func (s *survey) doWithoutQuota(ctx context.Context, service api.Service, err error) error {
-	if ctx.Err() != nil {
-		return err
-	}
-	s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
-	return nil
-}
-
-func (s *survey) addFree(quota string, most, used int) {
-	if most < 0 {
-		return // unlimited
-	}
+func (s *survey) addFree(quota string, detail quotaDetail) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free = append(s.free, providers.Amount{Quota: quota, N: max(most-used, 0)})
+	s.free = append(s.free, cost(quota, max(detail.Limit-detail.Used-detail.InUse-detail.Reserved, 0)))
+}
+
+// chargedBy returns the services whose quotas some resources would use.
+func chargedBy(resources []providers.Resource) (services []api.Service) {
+	for _, resource := range resources {
+		for _, amount := range resource.Cost {
+			if source, known := quotaSources[amount.Quota]; known && !slices.Contains(services, source.service) {
+				services = append(services, source.service)
+			}
+		}
+	}
+	return services
 }

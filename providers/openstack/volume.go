@@ -76,7 +76,6 @@ func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) 
 		return l, nil
 	}
 	if planned {
-		s.also(func() error { return s.readLimits(ctx, api.Cinder, volumeLimits) })
 		s.also(func() (err error) {
 			l.types, err = api.List[volumeType](ctx, s.client, api.Cinder.At("types"), "volume_types")
 			return err

@@ -1,0 +1,81 @@
+package openstack
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// preflight reads what matters only to a create, such as the quotas. For a site at rest it reads nothing.
+func (s *survey) preflight(ctx context.Context, objects []providers.Object, records []providers.StoredRecord) error {
+	byCluster := map[string][]providers.Object{}
+	for _, o := range objects {
+		byCluster[o.Mark.Cluster] = append(byCluster[o.Mark.Cluster], o)
+	}
+	bootstrapEnded := map[string]bool{}
+	for _, record := range records {
+		bootstrapEnded[record.Cluster] = record.BootstrapEnded
+	}
+	var missing []providers.Resource
+	for _, cluster := range s.plans {
+		missing = append(missing, s.foresee(cluster, byCluster[cluster.Name], bootstrapEnded[cluster.Name])...)
+	}
+
+	s.group, ctx = errgroup.WithContext(ctx)
+	for _, service := range chargedBy(missing) {
+		if s.session.Lacks(service) == "" {
+			s.also(func() error { return s.readQuotas(ctx, service) })
+		}
+	}
+	for _, listing := range s.listings {
+		if own, ok := listing.(preparer); ok {
+			own.prepare(ctx, s, missing)
+		}
+	}
+	return s.group.Wait()
+}
+
+// foresee returns a sample of each resource that the planner may ask to create. It errs
+// towards too many: one more node stands for all that a set which is not at rest may get.
+func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
+	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Objects: objects}
+	working, taken := map[providers.Key]bool{}, map[string]bool{}
+	vms := map[string][]providers.Object{}
+	for _, o := range objects {
+		if o.Phase == providers.Failed || o.Phase == providers.Deleting {
+			continue
+		}
+		if o.Kind == providers.KindNode {
+			taken[o.Name], vms[o.Mark.Set] = true, append(vms[o.Mark.Set], o)
+		}
+	}
+	for _, o := range objects {
+		// What a vanished node has left may have to be made again.
+		working[o.Key] = o.Phase != providers.Failed && (o.Mark.Node == "" || taken[o.Mark.Node])
+	}
+	for _, set := range cluster.Sets {
+		grows := len(vms[set.Name]) < set.Replicas && (set.Role != schema.RoleBootstrap || !bootstrapEnded)
+		for _, vm := range vms[set.Name] {
+			request.Intents = append(request.Intents, providers.Intent{Name: vm.Name, Set: set, Serves: true})
+			grows = grows || inv.mayBeReplaced(cluster, set, vm)
+		}
+		if !grows {
+			continue
+		}
+		for _, name := range cluster.FreeNames(set, 1, func(name string) bool { return taken[name] }) {
+			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
+		}
+	}
+	return slices.DeleteFunc(inv.Expand(request).Resources, func(r providers.Resource) bool {
+		return working[r.Key] || r.AtBirth && working[nodeKey(r.Mark.Node)]
+	})
+}
+
+func (inv *inventory) mayBeReplaced(cluster *schema.Cluster, set *schema.NodeSet, vm providers.Object) bool {
+	changes, _ := inv.Drift(cluster, set, vm) // the planner meets the same error
+	return len(changes) > 0 && set.Update != schema.UpdateOnCreate || slices.Contains(set.Retire, vm.Name)
+}
