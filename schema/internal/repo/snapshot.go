@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -122,10 +123,17 @@ func (s *Snapshot) readFile(name string) ([]byte, error) {
 		return nil, fmt.Errorf("larger than %d MiB", maxFileMiB)
 	}
 	data, err := fs.ReadFile(s.fsys, name)
-	if err == nil && path.Ext(name) == ".cue" {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || path.Ext(name) != ".cue" {
+		return data, err
+	}
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if loneCR.Match(data) {
+		return nil, errors.New("it has lines that end in CR alone; save it with LF or CRLF line ends")
 	}
 	return data, err
 }
+
+// CUE ends no line at a lone CR, so a comment would silently swallow the lines after it.
+var loneCR = regexp.MustCompile(`\r[^\r\n]`)
 
 func hidden(name string) bool { return name[0] == '.' }
