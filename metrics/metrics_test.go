@@ -28,7 +28,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 			Cluster: "edge", Site: "east",
 			Sets:    []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
 			Nodes:   []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
-			Actions: []planner.Action{{}, {}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
+			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
 		}}},
 	}
 	c := metrics.New(func() reconcile.Report { return *report })

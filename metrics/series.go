@@ -32,7 +32,7 @@ var (
 	voters        = gauge("voters", "Members of the cluster's etcd.", "cluster")
 	votersReady   = gauge("voters_ready", "Members of the cluster's etcd that are ready.", "cluster")
 
-	actionsPending = gauge("actions_pending", "Actions that can go ahead or are under way.", "cluster")
+	actionsPending = gauge("actions_pending", "Actions that can go ahead, are under way or wait their turn.", "cluster")
 	actionsHeld    = gauge("actions_held", "Actions that are held.", "cluster")
 	holds          = gauge("holds", "Actions that are held, by reason.", "cluster", "reason")
 
@@ -127,7 +127,7 @@ func (s *scrape) addNodes(plan planner.Plan) {
 func (s *scrape) addActions(plan planner.Plan) {
 	held, reasons := 0, map[planner.HoldCode]int{}
 	for _, action := range plan.Actions {
-		if action.Hold != nil {
+		if action.Held() {
 			held++
 			reasons[action.Hold.Code]++
 		}

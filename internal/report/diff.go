@@ -51,7 +51,7 @@ func writeGroups(p *page, cluster reconcile.ClusterReport) {
 	for _, g := range groups(cluster.Actions) {
 		indent := "  "
 		if g.hold != nil {
-			p.line(bold, "  held (%s): %s", g.hold.Code, g.hold.Message)
+			p.line(bold, "  %s: %s", g.label(), g.hold.Message)
 			indent = "    "
 		}
 		width := 0

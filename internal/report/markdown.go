@@ -38,7 +38,8 @@ func (r Result) Markdown() string {
 func writeMarkdownGroup(p *page, g group) {
 	p.blank()
 	if g.hold != nil {
-		p.line(plain, "**Held (%s):** %s", g.hold.Code, code(g.hold.Message))
+		label := g.label()
+		p.line(plain, "**%s:** %s", strings.ToUpper(label[:1])+label[1:], code(g.hold.Message))
 		p.blank()
 	}
 	for _, s := range g.steps {

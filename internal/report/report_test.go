@@ -187,3 +187,32 @@ func TestProgress(t *testing.T) {
 		})
 	}
 }
+
+func TestWaitingForATurnIsNotHeld(t *testing.T) {
+	last := action(planner.Delete, "record", "edge", "teardown", &planner.Hold{Code: planner.HoldTurn, Message: "it goes last"})
+	r := result(observed(planner.Plan{Cluster: "edge", Site: "east", Actions: []planner.Action{last}}))
+	for got, want := range map[string]string{
+		r.Diff(false):               "  later: it goes last\n",
+		r.summary():                 " 0 held.",
+		r.Markdown():                "**Later:** `it goes last`",
+		r.Status(false):             "cluster edge on east: pending, 1 action\n",
+		jsonOf(t, r.DiffDocument()): `"held": "it goes last"`,
+	} {
+		if !strings.Contains(got, want) || strings.Contains(got, "(turn)") {
+			t.Errorf("want %q and no (turn) in:\n%s", want, got)
+		}
+	}
+}
+
+func TestHoldsThatReadTheSameAreShownOnce(t *testing.T) {
+	var actions []planner.Action
+	for _, node := range []string{"edge-worker-0", "edge-worker-1"} {
+		actions = append(actions, action(planner.Replace, "node", node, "new image", planner.ApprovalHold("needs approval", node)))
+	}
+	r := result(observed(planner.Plan{Cluster: "edge", Actions: actions}))
+	for _, text := range []string{r.Diff(false), r.Markdown(), r.Status(false)} {
+		if strings.Count(text, "needs approval") != 1 {
+			t.Errorf("got:\n%s", text)
+		}
+	}
+}

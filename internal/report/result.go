@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -118,7 +119,7 @@ func condition(c reconcile.ClusterReport) string {
 		return "absent"
 	case c.Converged():
 		return "converged"
-	case c.Active():
+	case c.Active() || !slices.ContainsFunc(c.Actions, planner.Action.Held):
 		return "pending"
 	}
 	return "held"

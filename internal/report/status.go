@@ -29,8 +29,8 @@ func (r Result) Status(colour bool) string {
 			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 		}
 		for _, g := range groups(cluster.Actions) {
-			if g.steps[0].NeedsPerson() {
-				p.line(yellow, "  held (%s): %s", g.hold.Code, g.hold.Message)
+			if g.steps[0].Held() {
+				p.line(yellow, "  %s: %s", g.label(), g.hold.Message)
 			}
 		}
 		for _, remark := range remarks(cluster) {

@@ -22,6 +22,14 @@ type group struct {
 	steps []*step
 }
 
+// label says in a word or two why the steps of a group with a hold do not run now.
+func (g group) label() string {
+	if !g.steps[0].Held() {
+		return "later"
+	}
+	return fmt.Sprintf("held (%s)", g.hold.Code)
+}
+
 type look struct {
 	sign string
 	tone tone
@@ -39,13 +47,15 @@ var looks = map[planner.Verb]look{
 // groups sorts actions by hold, those that can run first, and keeps their order otherwise.
 func groups(actions []planner.Action) []group {
 	all := []group{{}}
+	// Holds that read the same are one group, though each may have an approval of its own.
 	index := map[planner.Hold]int{}
 	for _, s := range fold(actions) {
 		i := 0
 		if s.Hold != nil {
-			if i = index[*s.Hold]; i == 0 {
+			wording := planner.Hold{Code: s.Hold.Code, Message: s.Hold.Message}
+			if i = index[wording]; i == 0 {
 				i = len(all)
-				index[*s.Hold] = i
+				index[wording] = i
 				all = append(all, group{hold: s.Hold})
 			}
 		}
@@ -181,7 +191,7 @@ func (r Result) summary() string {
 			if action.Kind == providers.KindNode {
 				nodes[action.Verb]++
 			}
-			if action.Hold != nil {
+			if action.Held() {
 				held++
 			}
 		}

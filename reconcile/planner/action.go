@@ -67,5 +67,8 @@ func (a Action) Writes() bool { return a.Verb != Wait && a.Verb != Report }
 // Destroys reports whether the action deletes its object.
 func (a Action) Destroys() bool { return a.Verb == Delete || a.Verb == Replace }
 
+// Held reports whether the action counts as held. One that only waits its turn does not.
+func (a Action) Held() bool { return a.Hold != nil && a.Hold.Code != HoldTurn }
+
 // NeedsPerson reports whether the action stays held until someone steps in.
 func (a Action) NeedsPerson() bool { return a.Hold != nil && !a.Hold.Code.Passes() }
