@@ -54,6 +54,8 @@ type state struct {
 	read     time.Time
 	// failure is why the last read failed, or empty.
 	failure string
+	// ready is true once a revision has named a fleet, as a wrong --path never does.
+	ready bool
 }
 
 // New returns a daemon that does nothing until it is Run.
@@ -115,7 +117,7 @@ func (d *Daemon) Wake() {
 func (d *Daemon) Result() report.Result { return d.result(d.current()) }
 
 func (d *Daemon) result(s state) report.Result {
-	result := report.Result{Fleet: s.revision.Fleet, Report: d.engine.Report()}
+	result := report.Result{Fleet: s.revision.Fleet, Report: withoutStale(d.engine.Report())}
 	if result.Fleet == nil {
 		result.Fleet = &schema.Fleet{}
 	}
@@ -167,6 +169,7 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	if err != nil {
 		next = state{revision: last.revision, read: last.read, failure: err.Error()}
 	}
+	next.ready = last.ready || err == nil && revision.Fleet.Name != ""
 	d.mu.Lock()
 	d.state = next
 	d.mu.Unlock()

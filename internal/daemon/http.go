@@ -52,8 +52,8 @@ func (d *Daemon) routes() http.Handler {
 // serveReady stays ready through an outage of Git or a site, which is when the metrics
 // and the API are needed most.
 func (d *Daemon) serveReady(w http.ResponseWriter, _ *http.Request) {
-	if d.current().revision.Fleet == nil {
-		http.Error(w, "no plans have been read yet", http.StatusServiceUnavailable)
+	if !d.current().ready {
+		http.Error(w, "no fleet has been read yet; /api/v1/clusters says why", http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")
