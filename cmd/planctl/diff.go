@@ -28,7 +28,7 @@ Exit status: 0 no actions, 1 some, 2 error.`,
 	}
 	output := addOutput(cmd, "markdown")
 	timeout := addPeriod(cmd, "timeout", observeTimeout, "how long to wait for the sites")
-	return takesPlans(cmd, func(p plans) error {
+	return takesPlansOrOrphans(cmd, timeout, func(p plans) error {
 		result := p.observe(cmd, timeout.Duration, reconcile.Options{})
 		text := result.Diff
 		if output.value == "markdown" {

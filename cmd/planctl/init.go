@@ -15,6 +15,7 @@ Try it on a simulated cloud:
 
   export OS_CLIENT_CONFIG_FILE="$(mktemp)"
   planctl sandbox --clouds-file "$OS_CLIENT_CONFIG_FILE" &
+  sleep 1
   planctl sync %[2]s
 
 For a real one, name its entry of clouds.yaml in fleet.cue.

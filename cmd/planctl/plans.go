@@ -28,6 +28,34 @@ type plans struct {
 // takesPlans gives a command its DIR argument and --cluster, and has it run on the plans.
 // Their problems have been printed by then.
 func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
+	return readsPlans(cmd, func(p plans) error {
+		if unplanned := p.unplanned(); len(unplanned) > 0 {
+			return p.unknownCluster(unplanned[0])
+		}
+		return run(p)
+	})
+}
+
+// takesPlansOrOrphans is takesPlans for a command whose --cluster may also name an orphan.
+// Only the sites can tell one from a misspelt name, so they are asked before anything runs.
+func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) *cobra.Command {
+	return readsPlans(cmd, func(p plans) error {
+		search := p
+		if search.only = p.unplanned(); len(search.only) == 0 {
+			return run(p)
+		}
+		found := search.look(cmd, min(timeout.Duration, observeTimeout), reconcile.Options{})
+		for _, name := range search.only {
+			if !slices.ContainsFunc(found.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.Cluster == name }) {
+				fmt.Fprint(cmd.ErrOrStderr(), found.CloudProblems())
+				return p.unknownCluster(name)
+			}
+		}
+		return run(p)
+	})
+}
+
+func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 	only := addClusters(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
@@ -39,14 +67,18 @@ func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		}
 		p := plans{Revision: revision, dir: dir, only: *only}
 		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
-		for _, name := range p.only {
-			if p.Fleet.Cluster(name) == nil {
-				return fmt.Errorf("no valid plan in %s has a cluster named %q; planctl render lists those that it has", p.dir, name)
-			}
-		}
 		return run(p)
 	}
 	return cmd
+}
+
+// unplanned returns the names of --cluster that no valid plan has.
+func (p plans) unplanned() []string {
+	return slices.DeleteFunc(slices.Clone(p.only), func(name string) bool { return p.Fleet.Cluster(name) != nil })
+}
+
+func (p plans) unknownCluster(name string) error {
+	return fmt.Errorf("no valid plan in %s has a cluster named %q; planctl render lists those that it has", p.dir, name)
 }
 
 func dirArgument(args []string) string {
@@ -76,15 +108,18 @@ func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.
 
 // observe plans each cluster against its site, and prints the sites' and clusters' errors.
 func (p plans) observe(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
+	result := p.look(cmd, timeout, options)
+	fmt.Fprint(cmd.ErrOrStderr(), result.CloudProblems())
+	return result
+}
+
+func (p plans) look(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
 	if p.Fleet.Name == "" {
 		return p.result(reconcile.Report{})
 	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
 	defer cancel()
-	engine := p.engine(cmd, options)
-	result := p.result(engine.Diff(ctx, p.Revision))
-	fmt.Fprint(cmd.ErrOrStderr(), result.CloudProblems())
-	return result
+	return p.result(p.engine(cmd, options).Diff(ctx, p.Revision))
 }
 
 // holder tells other writers who holds a lease.

@@ -21,7 +21,7 @@ Exit status: 0, or 2 on an error. Use diff to test for differences.`,
 	}
 	output := addOutput(cmd)
 	timeout := addPeriod(cmd, "timeout", observeTimeout, "how long to wait for the sites")
-	return takesPlans(cmd, func(p plans) error {
+	return takesPlansOrOrphans(cmd, timeout, func(p plans) error {
 		result := p.observe(cmd, timeout.Duration, reconcile.Options{})
 		return cmp.Or(show(cmd, output, result.StatusDocument(), result.Status), failure(result))
 	})

@@ -39,7 +39,7 @@ Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
 	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up")
 	c.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	c.Flags().StringSliceVar(&c.approve, "approve", nil, "release the held actions that diff shows with this `digest`; may be repeated")
-	return takesPlans(c.Command, c.run)
+	return takesPlansOrOrphans(c.Command, c.timeout, c.run)
 }
 
 func (c *syncCommand) run(p plans) error {
