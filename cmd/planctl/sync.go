@@ -50,6 +50,7 @@ func (c *syncCommand) run(p plans) error {
 	// A cluster whose changes the person could not see is not theirs to confirm.
 	sound, active := shown.Sound()
 	if !active {
+		fmt.Fprint(c.ErrOrStderr(), shown.Unapproved(c.approve))
 		return cmp.Or(show(c.Command, c.output, shown.DiffDocument(), shown.Diff), convergence(shown))
 	}
 	preview := c.OutOrStdout()
@@ -88,7 +89,7 @@ func (c *syncCommand) converge(p plans) error {
 	var result report.Result
 	started := time.Now()
 	writes := progress.During(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
-	fmt.Fprint(stderr, result.CloudProblems())
+	fmt.Fprint(stderr, result.CloudProblems(), result.Unapproved(c.approve))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !result.Converged() {
 		fmt.Fprintf(stderr, "Stopped by --timeout after %s. The next sync goes on from here.\n", c.timeout)
 	}

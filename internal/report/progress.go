@@ -78,7 +78,7 @@ func (p *Progress) draw(activity string) {
 			continue
 		}
 		p.writes++
-		out.line(looks[write.Action.Verb].tone, "%s: %s", write.Cluster, subject(write.Action))
+		out.line(looks[write.Action.Verb].tone, "%s: %s", write.Cluster, written(write.Action))
 	}
 	line := fmt.Sprintf("[%s] %s", time.Since(p.started).Round(time.Second), Printable(activity))
 	switch {
@@ -91,6 +91,14 @@ func (p *Progress) draw(activity string) {
 		out.line(plain, "%s", line)
 	}
 	fmt.Fprint(p.Out, out.String())
+}
+
+// written words a write. One object may be updated several times in a row, so an update says why.
+func written(a planner.Action) string {
+	if a.Verb == planner.Update {
+		return subject(a) + "  " + a.Reason
+	}
+	return subject(a)
 }
 
 // activity says how far the fleet is, and one thing that it waits for.

@@ -188,6 +188,17 @@ func TestProgress(t *testing.T) {
 	}
 }
 
+func TestProgressSaysWhatAnUpdateDid(t *testing.T) {
+	var out strings.Builder
+	p := Progress{Out: &out, Width: func() int { return 0 }}
+	p.During(func() reconcile.Report { return reconcile.Report{} }, func() {
+		p.Write(reconcile.Write{Cluster: "edge", Action: action(planner.Update, "record", "edge", "teardown begins", nil)})
+	})
+	if want := "edge: ~ record edge  teardown begins\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
+
 func TestWaitingForATurnIsNotHeld(t *testing.T) {
 	last := action(planner.Delete, "record", "edge", "teardown", &planner.Hold{Code: planner.HoldTurn, Message: "it goes last"})
 	r := result(observed(planner.Plan{Cluster: "edge", Site: "east", Actions: []planner.Action{last}}))

@@ -104,6 +104,17 @@ func (r Result) CloudProblems() string {
 	return p.String()
 }
 
+// Unapproved warns of each cluster that still waits for approval, though digests were given.
+func (r Result) Unapproved(digests []string) string {
+	var p page
+	for _, c := range r.Report.Clusters {
+		if len(digests) > 0 && c.Digest != "" {
+			p.line(plain, "warning: cluster %s: --approve does not cover what is held now, whose digest is %s", c.Cluster, c.Digest)
+		}
+	}
+	return p.String()
+}
+
 // condition is a cluster's standing in one word.
 func condition(c reconcile.ClusterReport) string {
 	switch {
