@@ -3,6 +3,8 @@ package repo
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -26,6 +28,11 @@ type Package struct {
 // Build evaluates a directory in a cue.Context of its own, as a context keeps
 // everything that it has ever loaded.
 func (v *View) Build(dir, module string) (Package, error) {
+	// CUE takes a module file that it cannot read for none.
+	moduleFile := path.Join(module, "cue.mod/module.cue")
+	if _, err := v.ReadFile(moduleFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Package{}, fmt.Errorf("cannot read %s: %s", moduleFile, Reason(err))
+	}
 	v.list = opListCUE
 	instance := load.Instances([]string{"."}, &load.Config{
 		FS:         v,
