@@ -42,6 +42,10 @@ type Cluster struct {
 	Firewall bool
 	Access   Access
 	Ports    Ports
+
+	LoadBalancer LoadBalancer
+	DNS          DNS
+
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet
 }
@@ -113,6 +117,8 @@ type NodeSet struct {
 	Replicas int
 	// Voter is true when the set's nodes are etcd members.
 	Voter bool
+	// Proxy is true for the set whose node runs HAProxy as the cluster's endpoint.
+	Proxy bool
 	// Retire names nodes that must go and stay gone.
 	Retire []string
 	Update UpdatePolicy

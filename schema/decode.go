@@ -20,6 +20,8 @@ var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
 	decodeAssets,
 	decodeFirewall,
+	decodeLoadBalancer,
+	decodeDNS,
 	decodeGuards,
 	decodeWindows,
 }
@@ -30,6 +32,7 @@ var setTopics = []func(*setPlan){
 	decodeSetFirewall,
 	decodeFloatingIPs,
 	checkVolumeLists,
+	addProxyInputs,
 	decodeReadiness,
 	decodeBootstrap,
 	decodeRollout,
@@ -42,6 +45,7 @@ var clusterRules = []func(*clusterPlan){
 	checkVoters,
 	checkBootstrapEnd,
 	checkNetworkSize,
+	checkEndpoint,
 }
 
 // machineFields are inherited by the sets, and each gives one Input.

@@ -10,4 +10,4 @@ func (c *Cluster) SiteOf(*NodeSet, string) string { return c.Site }
 func (s *NodeSet) Sites(cluster *Cluster) []string { return cluster.Sites() }
 
 // KeepsName reports whether a node's replacement has to take over its name.
-func (s *NodeSet) KeepsName(string) bool { return s.Machine.KeepsDisk() }
+func (s *NodeSet) KeepsName(string) bool { return s.Proxy || s.Machine.KeepsDisk() }

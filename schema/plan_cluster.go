@@ -62,6 +62,7 @@ func decodeSets(p *clusterPlan) {
 		set := &NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int()}
 		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
 	}
+	addProxySet(p)
 	slices.SortFunc(p.sets, func(a, b *setPlan) int {
 		return cmp.Or(
 			cmp.Compare(slices.Index(roles, string(a.set.Role)), slices.Index(roles, string(b.set.Role))),
