@@ -90,7 +90,10 @@ func outcome(t *testing.T, archive *txtar.Archive, save func(string) string) str
 
 	var out strings.Builder
 	for _, problem := range fleet.Problems {
-		fmt.Fprintln(&out, problem)
+		// Most plans here have no endpoint, and are about something else.
+		if !problem.Warning || !strings.HasSuffix(problem.Field, ".loadBalancer") || strings.Contains(string(archive.Comment), "LoadBalancer") {
+			fmt.Fprintln(&out, problem)
+		}
 	}
 	fmt.Fprintf(&out, "clusters: %v, whole: %v\n", clusterNames(fleet), fleet.Whole)
 	flatten("fleet", reflect.ValueOf(fleet), func(path string, value any) {

@@ -65,6 +65,10 @@ func (p *setPlan) inherit(name string) *fields.Field {
 	if p.set.Role == RoleArbiter && (name == "flavor" || name == "cpus" || name == "memoryMiB") {
 		layers = layers[:1]
 	}
+	// The cluster's config would make the lb node join the cluster.
+	if p.set.Proxy && name == "ignition" {
+		layers = layers[:1]
+	}
 	for _, layer := range layers {
 		if field := layer.Get(name); field.Stated() {
 			return field

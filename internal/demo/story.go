@@ -30,6 +30,7 @@ cluster: edge: {
 	site: "east"
 	machine: {image: "rhcos", flavor: "m1.large"}
 	ready: "running"
+	loadBalancer: kind: "external"
 	nodes: {
 		bootstrap: until: "ready"
 		ctlplane: {replicas: 2, rootVolume: {sizeGiB: 120, type: "fast"}}

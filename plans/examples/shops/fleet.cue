@@ -9,5 +9,6 @@ cluster: [string]: {
 	site: "east"
 	// A star marks a default, which a cluster can override.
 	machine: {image: *"rhcos" | string, flavor: *"m1.large" | string}
+	loadBalancer: kind: "vip"
 	nodes: ctlplane: ready: tcp: 6443
 }
