@@ -51,6 +51,9 @@ type Resource struct {
 	// AtBirth marks a part of a machine, such as its root volume. While the VM exists the
 	// part is neither created nor recreated: the VM's Drift tells of the change.
 	AtBirth bool
+	// Spent says why the object that exists cannot serve again, such as the root volume of a
+	// deleted VM. It is deleted, data and all, and made anew.
+	Spent string
 	// Cost is the quota that creating it takes.
 	Cost []Amount
 	// Fault says why it cannot be created as planned, such as an unknown image. If it has

@@ -8,14 +8,15 @@ import (
 	"github.com/planctl/planctl/schema/internal/fields"
 )
 
-const defaultGroupPolicy = "soft-anti-affinity"
+// DefaultGroupPolicy is the policy of a set that states none.
+const DefaultGroupPolicy = "soft-anti-affinity"
 
 // GroupPolicy returns the policy of the set's server group, or "" when it has none.
 func (s *NodeSet) GroupPolicy() string {
 	if s.Role == RoleBootstrap || s.Machine.ServerGroup == "none" {
 		return ""
 	}
-	return cmp.Or(s.Machine.ServerGroup, defaultGroupPolicy)
+	return cmp.Or(s.Machine.ServerGroup, DefaultGroupPolicy)
 }
 
 func decodeZones(p *setPlan, field *fields.Field) string {
@@ -42,7 +43,7 @@ func decodeServerGroup(p *setPlan, field *fields.Field) string {
 		return Undeclared
 	}
 	p.set.Machine.ServerGroup = field.Text()
-	if field.Text() == defaultGroupPolicy {
+	if field.Text() == DefaultGroupPolicy {
 		return Undeclared
 	}
 	return field.Text()

@@ -71,6 +71,7 @@ func setUp(env *testscript.Env) error {
 	file := filepath.Join(env.WorkDir, "clouds.yaml")
 	env.Setenv("OS_CLIENT_CONFIG_FILE", file)
 	env.Setenv("GONE", server.Listener.Addr().String()+"/gone")
+	env.Setenv("SANDBOX", server.URL)
 	env.Setenv("CANARY", canary)
 	return os.WriteFile(file, clouds, 0o600)
 }
@@ -124,6 +125,16 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		fmt.Fprint(ts.Stdout())
 	case "slow": // starts afresh, with servers that never finish building
 		worldOf(ts).cloud.Store(sandbox.New(sandbox.Options{BuildTime: time.Hour, PortBindTime: -1}))
+	case "zones": // NAME...: starts afresh, with these zones
+		worldOf(ts).cloud.Store(sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, VolumeTime: -1, PendingTime: -1, Zones: args[1:]}))
+	case "placement":
+		for _, server := range c.Servers() {
+			fmt.Fprintln(ts.Stdout(), server.Name, server.Zone)
+		}
+	case "quota": // NAME LIMIT
+		limit, err := strconv.Atoi(args[2])
+		ts.Check(err)
+		c.SetQuota(sandbox.Project, args[1], limit)
 	case "reset":
 		c.ResetRequests()
 	case "unwritten": // since the last reset

@@ -160,7 +160,7 @@ func (c *Cloud) destroy(s *server) {
 		if d.volume == nil {
 			continue
 		}
-		if c.detach(d); d.ephemeral {
+		if c.detach(d); d.ephemeral && !c.opts.Quirks.LeavesVolumes {
 			c.deleteVolume(d.volume)
 		}
 	}

@@ -16,8 +16,9 @@ type Quirks struct {
 	ExtraMetadata bool // servers and volumes show metadata that nobody set
 	BlankImage    bool // every server shows `image: ""`, as if booted from a volume
 
-	Fate       func(serverName string) Fate // decides how each new server's build ends
-	SoftDelete time.Duration                // a deleted server stays SOFT_DELETED for this long
+	Fate          func(serverName string) Fate // decides how each new server's build ends
+	SoftDelete    time.Duration                // a deleted server stays SOFT_DELETED for this long
+	LeavesVolumes bool                         // Nova fails to delete volumes with their server
 
 	MissingServices []string // left out of the catalog, such as Volume or DNS
 	MaxMicroversion int      // the minor part of Nova's highest; 93

@@ -80,6 +80,9 @@ func (d *Driver) Edit(change func(*schema.Machine)) {
 	if m.RootVolume != nil {
 		values["rootVolume"] = fmt.Sprint(*m.RootVolume)
 	}
+	if len(m.Disks) > 0 {
+		values["disks"] = fmt.Sprint(m.Disks)
+	}
 	m.Inputs = nil
 	for _, field := range slices.Sorted(maps.Keys(values)) {
 		m.Inputs = append(m.Inputs, schema.Input{Field: field, Value: cmp.Or(strings.TrimPrefix(values[field], "0"), schema.Undeclared)})
@@ -161,7 +164,7 @@ func (d *Driver) Step(view View) (atRest bool) {
 	ctx, objects := context.Background(), view.Needs()
 	atRest = true
 	for _, object := range view.Objects {
-		wanted := view.Resource(object.Key).Name != ""
+		wanted := view.Resource(object.Key).Name != "" && view.Resource(object.Key).Spent == ""
 		needed := slices.ContainsFunc(view.Objects, func(o providers.Object) bool { return slices.Contains(o.Needs, object.Key) })
 		switch {
 		case !wanted && !needed && object.Phase != providers.Deleting && object.Phase != providers.Building:
@@ -180,7 +183,9 @@ func (d *Driver) Step(view View) (atRest bool) {
 				continue
 			}
 			atRest = false
-			if !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool { return objects[k].Phase != providers.Ready }) {
+			if !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool {
+				return objects[k].Phase != providers.Ready || view.Resource(k).Spent != ""
+			}) {
 				objects[resource.Key], made = d.create(resource, objects), true
 			}
 		}

@@ -21,6 +21,7 @@ var cloudTests = map[string]func(*testing.T, conformance.Site){
 	"Paging":          testPaging,
 	"ExistingNetwork": testExistingNetwork,
 	"UnusedVolume":    testUnusedVolume,
+	"Disks":           testDisks,
 	"DetachedPort":    testDetachedPort,
 	"UserDataInError": testUserDataInError,
 }
@@ -53,7 +54,8 @@ func testSnapshot(t *testing.T, site conformance.Site) {
 	t.Logf("the cloud's clock: %v", view.Now)
 	for _, resource := range view.Resources {
 		for _, cost := range resource.Cost {
-			if !slices.ContainsFunc(view.Free, func(a providers.Amount) bool { return a.Quota == cost.Quota && a.N >= cost.N }) {
+			// The lab has no limit for any one volume type.
+			if !strings.Contains(cost.Quota, "of type") && !slices.ContainsFunc(view.Free, func(a providers.Amount) bool { return a.Quota == cost.Quota && a.N >= cost.N }) {
 				t.Errorf("%s costs %v, and free are %v", resource.Key, cost, view.Free)
 			}
 		}
@@ -75,6 +77,8 @@ func testNames(t *testing.T, site conformance.Site) {
 		{schema.Machine{Image: "rhcos,rhcos-next", CPUs: 1}, []string{`no image "rhcos,rhcos-next"`, "rhcos, rhcos-next"}},
 		{schema.Machine{Image: "0b9ac1de-0000-4000-8000-000000000000", CPUs: 1}, []string{"no image"}},
 		{schema.Machine{Image: "rhcos", CPUs: 1, RootVolume: &schema.Volume{SizeGiB: 5, Types: schema.PerZone{"slow"}}}, []string{`no volume type "slow"`, "fast, standard"}},
+		{schema.Machine{Image: "rhcos", CPUs: 1, Zones: schema.PerZone{"nova", "az9"}}, []string{`no zone "az9": the cloud has nova`}},
+		{schema.Machine{Image: "rhcos", CPUs: 1, RootVolume: &schema.Volume{SizeGiB: 5, Zones: schema.PerZone{"az9"}}}, []string{`no volume zone "az9": the cloud has nova`}},
 	} {
 		d.Edit(func(m *schema.Machine) { *m = c.machine })
 		view := d.Look()

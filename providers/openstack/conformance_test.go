@@ -15,6 +15,14 @@ import (
 var (
 	fromImage  = schema.Machine{Image: "rhcos", Flavor: "m1.medium", SSHKeys: []string{"ssh-ed25519 AAAA test"}}
 	fromVolume = schema.Machine{Image: "rhcos", CPUs: 2, RootVolume: &schema.Volume{SizeGiB: 10, Types: schema.PerZone{"fast"}}}
+	// withDisks has each sort of volume, and names each sort of zone.
+	withDisks = schema.Machine{
+		Image: "rhcos", CPUs: 2, Zones: schema.PerZone{"nova"}, RootVolume: fromVolume.RootVolume,
+		Disks: []schema.Disk{
+			{Name: "data", Volume: schema.Volume{SizeGiB: 2, Zones: schema.PerZone{"nova"}}, Keep: true},
+			{Name: "scratch", Volume: schema.Volume{SizeGiB: 1}},
+		},
+	}
 )
 
 // testSite describes the cloud "lab", which the sandbox and the lab both have.
@@ -24,7 +32,7 @@ func testSite(options Options) conformance.Site {
 			return New(&schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "lab"}}, options)
 		},
 		Network:    schema.Network{CIDR: "10.0.0.0/24"},
-		Machines:   map[string]schema.Machine{"from an image": fromImage, "from a volume": fromVolume},
+		Machines:   map[string]schema.Machine{"from an image": fromImage, "from a volume": withDisks},
 		OtherImage: "rhcos-next",
 		Enlarge: func(m *schema.Machine) {
 			if m.Flavor != "" {

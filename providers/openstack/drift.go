@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -37,13 +38,8 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 		}
 		return nil, nil
 	}
-	if m.imageFault != "" {
-		return nil, errors.New(m.imageFault)
-	}
-	if root := plan.RootVolume; root != nil {
-		if fault := listingOf[*volumes](inv).fault(inv, root.Types.At(0)); fault != "" {
-			return nil, errors.New(fault)
-		}
+	if fault := cmp.Or(m.fault(), listingOf[*volumes](inv).fault(inv, plan)); fault != "" {
+		return nil, errors.New(fault)
 	}
 	return changes, nil
 }

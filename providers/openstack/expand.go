@@ -21,6 +21,7 @@ type expansion struct {
 	byKey     map[providers.Key]*providers.Resource
 	existing  map[providers.Key]providers.Object
 	machines  map[*schema.NodeSet]machine
+	slots     map[string]int
 }
 
 // Expand implements providers.Expander.
@@ -30,6 +31,7 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		byKey:    map[providers.Key]*providers.Resource{},
 		existing: make(map[providers.Key]providers.Object, len(request.Objects)),
 		machines: map[*schema.NodeSet]machine{},
+		slots:    map[string]int{},
 	}
 	for _, object := range request.Objects {
 		x.existing[object.Key] = object

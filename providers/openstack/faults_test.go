@@ -83,16 +83,16 @@ func TestRequestsDoNotGrow(t *testing.T) {
 func TestAnyFailedPageFailsAll(t *testing.T) {
 	simulate(t, fromVolume, 3, func(t *testing.T, r rig) {
 		r.Converge()
+		r.Set().Replicas++ // types and quotas are read only for a create
 		r.cloud.SetQuirks(sandbox.Quirks{PageSize: 2})
 		for _, page := range []string{"servers/detail.*marker", "ports.*marker", "volumes/detail.*marker", "flavors/detail.*marker",
-			`/networks\?`, `/subnets\?`, "/types", "images.*os_hidden", "images.*rhcos"} {
+			`/networks\?`, `/subnets\?`, "/types", "server-groups", "images.*os_hidden", "images.*rhcos"} {
 			r.during(sandbox.Always(page, sandbox.Fault{Status: 500}), "", func() {
 				if snapshot, err := r.observe(t.Context()); err == nil || snapshot != nil {
 					t.Errorf("with %s failing, the observation succeeded", page)
 				}
 			})
 		}
-		r.Set().Replicas++ // quotas are read only for a create
 		r.during(sandbox.Always("quota", sandbox.Fault{Status: 403}), "", func() {
 			if view := r.Look(); len(view.Warnings) != 3 || len(view.Free) > 0 {
 				t.Errorf("unreadable quotas gave %q and %v", view.Warnings, view.Free)

@@ -14,6 +14,7 @@ var kinds = []kind{
 	subnetKind{},
 	portKind{},
 	nodeKind{},
+	serverGroupKind{},
 	volumeKind{},
 	oldRecordKind{},
 }

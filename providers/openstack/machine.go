@@ -50,9 +50,10 @@ type machine struct {
 	image                   image
 	flavor                  flavor
 	imageFault, flavorFault string
+	zoneFault               string
 }
 
-func (m machine) fault() string { return cmp.Or(m.imageFault, m.flavorFault) }
+func (m machine) fault() string { return cmp.Or(m.imageFault, m.flavorFault, m.zoneFault) }
 
 // machineOf resolves each set's machine once.
 func (x *expansion) machineOf(set *schema.NodeSet) machine {
@@ -66,7 +67,11 @@ func (x *expansion) machineOf(set *schema.NodeSet) machine {
 
 func (inv *inventory) resolve(plan schema.Machine) (m machine) {
 	m.image, m.imageFault = inv.images.named(plan.Image)
-	least := size{MemoryMiB: m.image.MinRAM}
+	if vms := listingOf[*servers](inv); vms != nil {
+		m.zoneFault = vms.zones.fault("zone", plan.Zones)
+	}
+	minimum := size{CPUs: inv.site.MinimumCPUs, MemoryMiB: inv.site.MinimumMemoryMiB}
+	least := size{CPUs: minimum.CPUs, MemoryMiB: max(minimum.MemoryMiB, m.image.MinRAM)}
 	if root := plan.RootVolume; root == nil {
 		least.DiskGiB = m.image.diskGiB()
 	} else if root.SizeGiB < m.image.diskGiB() {
@@ -81,9 +86,14 @@ func (inv *inventory) resolve(plan schema.Machine) (m machine) {
 	if m.flavor.DiskGiB == 0 {
 		least.DiskGiB = 0 // such a flavor makes the disk as large as the image
 	}
-	if m.flavorFault == "" && !m.flavor.holds(least) {
+	switch {
+	case m.flavorFault != "":
+	case !m.flavor.holds(minimum):
+		m.flavorFault = fmt.Sprintf("flavor %q has %d CPUs and %d MiB, and the site's minimumFlavor is %d CPUs and %d MiB: use one of %s",
+			plan.Flavor, m.flavor.CPUs, m.flavor.MemoryMiB, minimum.CPUs, minimum.MemoryMiB, inv.flavorsThatHold(least))
+	case !m.flavor.holds(least):
 		m.flavorFault = fmt.Sprintf("image %q needs %d MiB and %d GiB of disk, more than flavor %q has: use one of %s",
-			plan.Image, least.MemoryMiB, least.DiskGiB, plan.Flavor, inv.flavorsThatHold(least))
+			plan.Image, m.image.MinRAM, least.DiskGiB, plan.Flavor, inv.flavorsThatHold(least))
 	}
 	return m
 }
@@ -99,7 +109,7 @@ func askedSize(plan schema.Machine) size {
 
 func (inv *inventory) smallestFlavor(plan schema.Machine, least size) (flavor, string) {
 	asked := askedSize(plan)
-	asked.MemoryMiB, asked.DiskGiB = max(asked.MemoryMiB, least.MemoryMiB), max(asked.DiskGiB, least.DiskGiB)
+	asked = size{max(asked.CPUs, least.CPUs), max(asked.MemoryMiB, least.MemoryMiB), max(asked.DiskGiB, least.DiskGiB)}
 	var all []string
 	for _, f := range inv.flavors {
 		if f.holds(asked) {

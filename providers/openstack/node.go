@@ -39,7 +39,7 @@ type serverSpec struct {
 type attachment struct {
 	Volume ref
 	Boot   bool
-	// Keep lets the volume outlive the server.
+	// Keep lets it be one that an earlier server has used.
 	Keep bool
 }
 
@@ -62,6 +62,9 @@ func (l *servers) expand(x *expansion) {
 				{Quota: quotaInstances, N: 1}, {Quota: quotaCores, N: m.flavor.CPUs}, {Quota: quotaRAM, N: m.flavor.MemoryMiB},
 			},
 		})
+		if spec.Zone = plan.Zones.At(x.slotOf(node)); spec.Zone != "" {
+			r.Summary += ", zone " + spec.Zone
+		}
 		r.Mark.Role, r.Mark.Inputs = node.Set.Role, plan.Inputs
 		spec.Ports = []ref{need(r, portKey(node.Name))}
 		for _, id := range l.byName[node.Name] {
@@ -137,17 +140,20 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 		body.Networks = append(body.Networks, serverPort{id})
 	}
 	for _, a := range spec.Volumes {
-		volume := serverVolume{ID: a.Volume.in(needs), Source: "volume", Destination: "volume", BootIndex: -1, Delete: !a.Keep}
+		// Nova deletes only the root volume, so that a disk can become a kept one at any time.
+		volume := serverVolume{ID: a.Volume.in(needs), Source: "volume", Destination: "volume", BootIndex: -1, Delete: a.Boot}
 		if a.Boot {
 			volume.BootIndex = 0
 		}
 		body.Volumes = append(body.Volumes, volume)
 	}
 	var reply struct{ Server struct{ ID string } }
-	err = c.Post(ctx, api.Nova.At("servers"), struct {
-		Server serverBody     `json:"server"`
-		Hints  schedulerHints `json:"os:scheduler_hints,omitzero"`
-	}{body, schedulerHints{spec.Group.in(needs)}}, &reply)
+	err = whileUsed(ctx, c, spec.Volumes, needs, func() error {
+		return c.Post(ctx, api.Nova.At("servers"), struct {
+			Server serverBody     `json:"server"`
+			Hints  schedulerHints `json:"os:scheduler_hints,omitzero"`
+		}{body, schedulerHints{spec.Group.in(needs)}}, &reply)
+	})
 	return providers.Object{ID: reply.Server.ID, Phase: providers.Building, Addresses: needs[portKey(r.Name)].Addresses}, err
 }
 

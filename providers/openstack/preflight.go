@@ -36,7 +36,21 @@ func (s *survey) preflight(ctx context.Context, objects []providers.Object, reco
 			own.prepare(ctx, s, missing)
 		}
 	}
-	return s.group.Wait()
+	if err := s.group.Wait(); err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(s.free, func(a providers.Amount) bool { return a.Quota == quotaMembers }); i >= 0 {
+		s.free = append(s.free, listingOf[serverGroups](s.inventory).room(s, s.free[i].N)...)
+	}
+	return nil
+}
+
+// anySpec reports whether one of the resources has a matching spec of type S.
+func anySpec[S providers.Spec](resources []providers.Resource, match func(S) bool) bool {
+	return slices.ContainsFunc(resources, func(r providers.Resource) bool {
+		spec, ok := r.Spec.(S)
+		return ok && match(spec)
+	})
 }
 
 // foresee returns a sample of each resource that the planner may ask to create. It errs

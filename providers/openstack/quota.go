@@ -18,6 +18,7 @@ const (
 	quotaCores          = "cores"
 	quotaRAM            = "ram (MiB)"
 	quotaServerGroups   = "server groups"
+	quotaMembers        = "members of a server group"
 	quotaNetworks       = "networks"
 	quotaSubnets        = "subnets"
 	quotaPorts          = "ports"
@@ -40,6 +41,7 @@ var quotaSources = map[string]quotaSource{
 	quotaCores:          {api.Nova, "cores"},
 	quotaRAM:            {api.Nova, "ram"},
 	quotaServerGroups:   {api.Nova, "server_groups"},
+	quotaMembers:        {api.Nova, "server_group_members"},
 	quotaNetworks:       {api.Neutron, "network"},
 	quotaSubnets:        {api.Neutron, "subnet"},
 	quotaPorts:          {api.Neutron, "port"},

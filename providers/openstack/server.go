@@ -37,6 +37,7 @@ type server struct {
 	Name     string   `json:"name"`
 	Status   string   `json:"status"`
 	Task     string   `json:"OS-EXT-STS:task_state"`
+	Zone     string   `json:"OS-EXT-AZ:availability_zone"`
 	Launched api.Time `json:"OS-SRV-USG:launched_at"`
 	Created  api.Time `json:"created"`
 	Updated  api.Time `json:"updated"`
@@ -61,6 +62,7 @@ type servers struct {
 	byID   table[server]
 	byName map[string][]string
 	byNode map[nodeName][]string
+	zones  zones
 }
 
 // list sets no filter and no page size: with either, Nova leaves out the servers of a cell that is down.

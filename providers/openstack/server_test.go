@@ -126,6 +126,7 @@ func TestChangesInTheCloudReplaceNothing(t *testing.T) {
 func TestImageTooLarge(t *testing.T) {
 	inv := &inventory{
 		images:  imageCatalog{"1": {ID: "1", Name: "big", Status: "active", VirtualSize: 16 << 30}},
+		site:    &schema.OpenStackSite{},
 		flavors: []flavor{{"1", "tiny", size{1, 512, 1}}, {"2", "large", size{4, 8192, 40}}},
 	}
 	contains(t, inv.resolve(schema.Machine{Image: "big", Flavor: "tiny"}).fault(), "16 GiB", "use one of large")

@@ -1,7 +1,6 @@
 package openstack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -17,18 +16,20 @@ const (
 	kindVolume providers.Kind = "volume"
 
 	fieldImage = "image"
+	fieldSize  = "sizeGiB"
+	// fieldUsed is there, and usedKey is set, once a server may have written to the volume.
+	fieldUsed = "used"
+	usedKey   = "planctl:used"
 )
 
-func rootVolumeKey(node string) providers.Key {
-	return providers.Key{Kind: kindVolume, Name: node + "-root"}
-}
+func rootVolumeKey(node string) providers.Key { return diskKey(node, rootDisk) }
 
 type volumeKind struct{}
 
 type volume struct {
 	ID          string   `json:"id"`
 	Status      string   `json:"status"`
-	Bootable    string   `json:"bootable"`
+	SizeGiB     int      `json:"size"`
 	Metadata    metadata `json:"metadata"`
 	CreatedAt   api.Time `json:"created_at"`
 	UpdatedAt   api.Time `json:"updated_at"`
@@ -54,8 +55,10 @@ type volumeSpec struct {
 }
 
 type volumes struct {
-	byID  table[volume]
+	byID table[volume]
+	// types and zones are read only when a volume that names one is to be made.
 	types []volumeType
+	zones zones
 }
 
 func (*volumeSpec) Kind() providers.Kind          { return kindVolume }
@@ -63,23 +66,16 @@ func (volumeKind) name() providers.Kind           { return kindVolume }
 func (volumeKind) url(o providers.Object) api.URL { return api.Cinder.At("volumes", o.ID) }
 
 func (volumeKind) usedBy(cluster *schema.Cluster) bool {
-	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool { return set.Machine.RootVolume != nil })
+	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool { return len(disksOf(set.Machine)) > 0 })
 }
 
 func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) {
 	l := &volumes{}
-	planned := slices.ContainsFunc(s.plans, k.usedBy)
 	if lack := s.session.Lacks(api.Cinder); lack != "" {
-		if !planned {
+		if !slices.ContainsFunc(s.plans, k.usedBy) {
 			s.warn("volumes that a cluster once had cannot be listed: " + lack)
 		}
 		return l, nil
-	}
-	if planned {
-		s.also(func() (err error) {
-			l.types, err = api.List[volumeType](ctx, s.client, api.Cinder.At("types"), "volume_types")
-			return err
-		})
 	}
 	l.byID, err = listTable[volume](ctx, s.client, api.Cinder.At("volumes", "detail").With("limit", largestPage), "volumes")
 	return l, err
@@ -108,15 +104,19 @@ func (l *volumes) all() table[volume] {
 	return l.byID
 }
 
-// fault says why no volume of a type can be made. The empty type is the cloud's default.
-func (l *volumes) fault(inv *inventory, typeName string) (fault string) {
-	if lack := inv.session.Lacks(api.Cinder); lack != "" {
-		return "the plan needs volumes, and " + lack
+func (l *volumes) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+	if l.byID == nil {
+		return
 	}
-	if l != nil && typeName != "" {
-		_, fault = choose("volume type", typeName, l.types)
+	if anySpec(missing, func(spec *volumeSpec) bool { return spec.Type != "" }) {
+		s.also(func() (err error) {
+			l.types, err = api.List[volumeType](ctx, s.client, api.Cinder.At("types"), "volume_types")
+			return err
+		})
 	}
-	return fault
+	if anySpec(missing, func(spec *volumeSpec) bool { return spec.Zone != "" }) {
+		s.also(func() error { return l.zones.read(ctx, s, api.Cinder) })
+	}
 }
 
 func (l *volumes) objects(inv *inventory) (all []observed) {
@@ -128,78 +128,72 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 		}
 		o.Created, o.Changed = v.CreatedAt.Time, v.UpdatedAt.Time
 		o.Phase, o.Detail = v.phase()
-		for _, input := range v.Metadata.inputs() {
-			o.Fields = append(o.Fields, providers.Field{Name: input.Field, Value: input.Value})
-		}
+		o.Fields = v.fields()
 		o.usedBy = slices.Clone(vms.byNode[nodeOf(o.Mark)])
 		for _, a := range v.Attachments {
 			o.usedBy = append(o.usedBy, a.ServerID)
-			if _, exists := vms.byID[a.ServerID]; !exists && o.Phase == providers.Ready {
+			switch _, exists := vms.byID[a.ServerID]; {
+			case o.Phase != providers.Ready:
+			case !exists:
 				o.Phase, o.Detail = providers.Building, "it is still attached to the deleted server "+a.ServerID
+			case !slices.Contains(vms.byNode[nodeOf(o.Mark)], a.ServerID):
+				o.Phase, o.Detail = providers.Broken, "it is attached to server "+a.ServerID+", which is not its node"
 			}
 		}
-		// A root volume that no server has holds only the image.
-		o.HoldsData = !v.fromImage() || len(o.usedBy) > 0
+		o.HoldsData = v.used()
 		all = append(all, o)
 	}
 	return all
 }
 
-func (v volume) fromImage() bool { return v.Metadata[inputPrefix+fieldImage] != "" }
+// obstacles names the cluster's volumes that a foreign server has.
+func (l *volumes) obstacles(x *expansion) (found []string) {
+	vms := listingOf[*servers](x.inventory)
+	for _, o := range x.Objects {
+		for _, a := range l.byID[o.ID].Attachments {
+			vm, exists := vms.byID[a.ServerID]
+			if m, ours := x.marked(vm.Metadata[markKey]); exists && (!ours || m.Cluster != x.Cluster.Name) {
+				found = append(found, fmt.Sprintf("server %s (%q) has %s attached and is not the cluster's", vm.ID, vm.Name, o.Key))
+			}
+		}
+	}
+	return found
+}
+
+func (v volume) used() bool { return v.Metadata[usedKey] != "" || len(v.Attachments) > 0 }
+
+// fields tells the real size, and the rest as the plan worded it.
+func (v volume) fields() []providers.Field {
+	fields := []providers.Field{{Name: fieldSize, Value: strconv.Itoa(v.SizeGiB)}}
+	for _, input := range v.Metadata.inputs() {
+		if input.Field != fieldSize {
+			fields = append(fields, providers.Field{Name: input.Field, Value: input.Value})
+		}
+	}
+	if v.used() {
+		fields = append(fields, providers.Field{Name: fieldUsed, Value: "true"})
+	}
+	return fields
+}
 
 func (v volume) phase() (providers.Phase, string) {
 	switch v.Status {
 	case "available", "in-use":
 		return providers.Ready, ""
-	case "creating", "downloading", "reserved", "attaching", "detaching":
+	case "creating", "downloading", "reserved", "attaching", "detaching", "extending":
 		// A reserved volume belongs to a server, even if no list shows that server yet.
 		return providers.Building, v.Status
 	case "deleting":
 		return providers.Deleting, ""
 	case "error":
-		// Cinder makes a volume bootable once the image is in it.
-		if v.fromImage() && v.Bootable == "false" && len(v.Attachments) == 0 {
+		if !v.used() {
 			return providers.Failed, "Cinder could not create it: `openstack volume message list` may say why"
 		}
 		return providers.Broken, v.Status
-	case "error_deleting":
+	case "error_deleting", "error_extending":
 		return providers.Broken, v.Status
 	}
 	return providers.Unknown, v.Status
-}
-
-// expand gives a root volume to each node that asks for one. Nova deletes it with the server;
-// if there never is a server, or Nova fails to, the mark lets planctl do so.
-func (l *volumes) expand(x *expansion) {
-	for _, node := range x.Intents {
-		key, plan := rootVolumeKey(node.Name), node.Set.Machine
-		root := plan.RootVolume
-		if root == nil {
-			_, built := x.existing[nodeKey(node.Name)]
-			if _, has := x.existing[key]; has && built {
-				// The plan has dropped the root volume, which stays until its VM is replaced.
-				x.add(providers.Resource{Key: key, Mark: x.NodeMark(node), AtBirth: true, Spec: &volumeSpec{}})
-			}
-			continue
-		}
-		m := x.machineOf(node.Set)
-		x.add(providers.Resource{
-			Key: key, Mark: x.NodeMark(node), AtBirth: true,
-			Summary: fmt.Sprintf("%d GiB, %s", root.SizeGiB, cmp.Or(root.Types.At(0), "default type")),
-			// These tell whether a volume that is left from a failed try can still serve.
-			Fields: []providers.Field{
-				{Name: fieldImage, Value: plan.Image, Effect: providers.Recreate},
-				{Name: "sizeGiB", Value: strconv.Itoa(root.SizeGiB), Effect: providers.Recreate},
-				{Name: "type", Value: cmp.Or(root.Types.At(0), schema.Undeclared), Effect: providers.Recreate},
-			},
-			Cost:  []providers.Amount{{Quota: quotaVolumes, N: 1}, {Quota: quotaGigabytes, N: root.SizeGiB}},
-			Fault: cmp.Or(l.fault(x.inventory, root.Types.At(0)), m.imageFault),
-			Spec:  &volumeSpec{SizeGiB: root.SizeGiB, Type: root.Types.At(0), ImageID: m.image.ID},
-		})
-		vm, spec := amend[*serverSpec](x, nodeKey(node.Name))
-		spec.ImageID = ""
-		spec.Volumes = slices.Insert(spec.Volumes, 0, attachment{Volume: need(vm, key), Boot: true})
-	}
 }
 
 // create keeps the resource's fields in the metadata, as the plan words them: Cinder
@@ -216,6 +210,19 @@ func (volumeKind) create(ctx context.Context, c *api.Client, r providers.Resourc
 	}{r.Spec.(*volumeSpec), r.Name, items})
 	phase, detail := v.phase()
 	return providers.Object{ID: v.ID, Phase: phase, Detail: detail, Created: v.CreatedAt.Time}, err
+}
+
+// update extends a kept disk.
+func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
+	spec, ok := u.resource.Spec.(*volumeSpec)
+	if !ok {
+		return api.Refusal("%s has no spec", u.object.Key)
+	}
+	v, found, err := api.Find[volume](ctx, c, k.url(u.object), "volume")
+	if !found || v.SizeGiB >= spec.SizeGiB || v.Status == "extending" {
+		return err
+	}
+	return c.Post(ctx, api.Cinder.At("volumes", v.ID, "action"), map[string]map[string]int{"os-extend": {"new_size": spec.SizeGiB}}, nil)
 }
 
 func (k volumeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

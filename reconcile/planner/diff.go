@@ -149,6 +149,14 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 		return
 	}
 
+	if resource.Spent != "" {
+		// While its node is held, it may be all that is left of that node's data.
+		if a := d.remove(object, Replace, resource.Spent); n != nil {
+			a.Hold = graver(a.Hold, n.hold)
+		}
+		d.create(resource, n)
+		return
+	}
 	update.Changes = fieldChanges(resource, object)
 	update.Reason = describe(update.Changes)
 	has := func(effect providers.Effect) bool {

@@ -30,7 +30,7 @@ type review struct {
 	// actions and facts are the draft's, with the guard's changes.
 	actions []Action
 	facts   providers.Facts
-	// stopped is true when the whole cluster is held.
+	// stopped is true when the cluster can neither create nor roll.
 	stopped bool
 	digest  string
 }
@@ -100,6 +100,8 @@ func (f *fleetView) review(d *Draft) *review {
 				a.Hold = why
 			}
 		}
+	} else if r.faulty {
+		r.holdForFault()
 	}
 	r.digest = d.digest(heldSteps(r.actions))
 	return r
@@ -113,8 +115,6 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	switch {
 	case r.plan.Paused:
 		return hold(HoldPaused, "the plan says paused: true")
-	case r.faulty:
-		return hold(HoldPreflight, "the cluster has an error")
 	case r.cluster.Absent && (r.cluster.Protect || r.facts.Protected && !r.cluster.ProtectStated):
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
 	}

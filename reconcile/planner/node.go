@@ -68,6 +68,13 @@ func (n *node) resizable() bool {
 // keepsName reports whether a replacement deletes the VM first and takes its name.
 func (n *node) keepsName() bool { return n.set != nil && n.set.KeepsName(n.name) }
 
+// comeBack turns the delete of a node that keeps its name into a replacement, so that its disks stay.
+func (n *node) comeBack() {
+	if n.keepsName() && !n.retired() {
+		n.verb = Replace
+	}
+}
+
 // intended reports whether the provider should keep what the node needs. That includes a
 // node whose departure is held, so that it goes on working meanwhile.
 func (n *node) intended() bool {

@@ -55,6 +55,26 @@ func (r *review) claim(left map[quota]int) {
 	}
 }
 
+// holdForFault holds all but the plain deletes of a cluster whose plan cannot be met. A
+// replacement waits, as nothing could take the place of what it removes.
+func (r *review) holdForFault() {
+	r.stopped = true
+	leaving, deletes := map[string]bool{}, false
+	for _, a := range r.actions {
+		if a.Verb == Delete && !a.Inside {
+			deletes = true
+			leaving[a.Node] = leaving[a.Node] || a.Kind == providers.KindNode
+		}
+	}
+	for i := range r.actions {
+		a := &r.actions[i]
+		goesOn := a.Verb == Delete && !a.Inside || a.Inside && leaving[a.Node] || a.Kind == KindRecord && deletes
+		if a.Verb != Report && !goesOn {
+			a.Hold = hold(HoldPreflight, "the cluster has an error")
+		}
+	}
+}
+
 // cost adds up the creates that will run, now or when their time comes. One that takes
 // the place of an object that is still there costs nothing more.
 func (r *review) cost() map[quota]int {

@@ -71,9 +71,7 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 		return false
 	}
 	n.fate = fate{verb: Delete, reason: "it has left etcd"}
-	if n.keepsName() && !n.retired() {
-		n.verb = Replace
-	}
+	n.comeBack()
 	c.leave(n)
 	return true
 }
@@ -116,6 +114,9 @@ func (c *course) join(n *node, steps []voterStep) {
 	if !wanted || lost || n.retired() || n.outdated() {
 		c.facts.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
 		n.fate = fate{verb: Delete, reason: "its joining is called off"}
+		if wanted {
+			n.comeBack()
+		}
 		c.leave(n)
 		return
 	}

@@ -155,6 +155,7 @@ func (c *course) setSteps(set *schema.NodeSet, joining *node) []voterStep {
 			steps = append(steps, c.dropVoter(n, fmt.Sprintf("%s has %d voters and is to have %d", set.Name, staying, set.Replicas)))
 		case vanished && c.view.Inside.Etcd != nil && len(c.facts.Voters) > 1:
 			steps = append(steps, c.dropVoter(n, "its VM has vanished"))
+			n.comeBack()
 		case vanished:
 			c.holdVanished(n)
 			continue

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -85,6 +86,14 @@ func explain(service Service, endpoint string, err error, secrets ...string) err
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 		return &Error{text: fmt.Sprintf("cannot reach %s at %s (%v)", service.Name, endpoint, failure.Err), cause: err, refused: true}
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "proxyconnect" {
+		text := fmt.Sprintf("cannot reach the proxy for %s (%v); see HTTPS_PROXY, HTTP_PROXY and NO_PROXY", service.Name, failure.Err)
+		return &Error{text: text, cause: err, refused: true}
+	}
+	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		text := fmt.Sprintf("cannot trust %s at %s (%s); a private CA goes in cacert", service.Name, endpoint, Sentence(failure.Err.Error()))
+		return &Error{text: text, cause: err, refused: true}
 	}
 	reason := Sentence(err.Error())
 	if errors.Is(err, context.DeadlineExceeded) {

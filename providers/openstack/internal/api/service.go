@@ -53,6 +53,10 @@ func (s Service) headers() map[string]string {
 	if s == Nova {
 		return map[string]string{"OpenStack-API-Version": "compute " + Microversion, "X-OpenStack-Nova-API-Version": Microversion}
 	}
+	if s == Cinder {
+		// The first that extends an attached volume. It is older than Microversion.
+		return map[string]string{"OpenStack-API-Version": "volume 3.42"}
+	}
 	return map[string]string{}
 }
 
