@@ -137,7 +137,7 @@ func testExistingNetwork(t *testing.T, site conformance.Site) {
 	shared := owner.Converge().Object(networkKey("edge"))
 	guest := conformance.NewDriver(t, site, fromImage, 1)
 	guest.Cluster.Network = schema.Network{Existing: shared.ID}
-	if view := guest.Converge(); len(view.Objects) != 2 || len(view.Object(conformance.Node(0)).Addresses) != 1 {
+	if view := guest.Converge(); len(view.Objects) != 3 || len(view.Object(conformance.Node(0)).Addresses) != 1 {
 		t.Errorf("on an existing network the cluster has %+v", view.Objects)
 	}
 	for _, c := range []struct {

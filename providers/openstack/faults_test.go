@@ -58,7 +58,7 @@ func noFault(sandbox.Request) sandbox.Fault { return sandbox.Fault{} }
 
 func TestRequestsDoNotGrow(t *testing.T) {
 	simulate(t, fromVolume, 0, func(t *testing.T, r rig) {
-		const want = 13
+		const want = 14
 		for _, size := range []struct{ workers, clusters int }{{10, 1}, {100, 1}, {100, 50}} {
 			r.Set().Replicas = size.workers
 			r.Converge()
@@ -199,7 +199,7 @@ func TestConnectionErrors(t *testing.T) {
 func TestCloudWithoutCinder(t *testing.T) {
 	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
 		r.Restart()
-		if requests := r.during(noFault, "", func() { r.Look() }); requests != 10 {
+		if requests := r.during(noFault, "", func() { r.Look() }); requests != 11 {
 			t.Errorf("a plan without volumes took %d requests: %v", requests, r.cloud.Requests())
 		}
 		r.cloud.SetQuirks(sandbox.Quirks{MissingServices: []string{sandbox.Volume}})

@@ -29,11 +29,7 @@ type Project struct {
 // NewProject makes a project and its member, through the cloud lab-admin.
 func NewProject(t *testing.T) *Project {
 	t.Helper()
-	file := cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), "/tmp/openstack-lab/clouds.yaml")
-	auth, _, _, err := clouds.Parse(clouds.WithLocations(file), clouds.WithCloudName("lab-admin"))
-	if err != nil {
-		t.Fatalf("no OpenStack lab; start it with test/lab/openstack/lab.sh up: %v", err)
-	}
+	auth := labAccount(t, "lab-admin")
 	admin := logIn(t, auth)
 
 	p := &Project{t: t, Name: "e2e-" + strings.ToLower(rand.Text()[:8]), Password: rand.Text()}
@@ -58,6 +54,28 @@ func NewProject(t *testing.T) *Project {
 	})
 	p.Tap = newTap(t, auth.IdentityEndpoint)
 	return p
+}
+
+// SmallProject returns the lab's own project lab-small, and a shell that has the lab's clouds.
+// It has no Tap, and what a test makes in it stays.
+func SmallProject(t *testing.T) (*Project, *Shell) {
+	t.Helper()
+	p := &Project{t: t, Name: "lab-small", Account: logIn(t, labAccount(t, "lab-small"))}
+	p.ID = logIn(t, labAccount(t, "lab-admin")).Keystone.ID("projects", p.Name)
+	return p, NewShell(t, "OS_CLIENT_CONFIG_FILE="+labClouds())
+}
+
+func labClouds() string {
+	return cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), "/tmp/openstack-lab/clouds.yaml")
+}
+
+func labAccount(t *testing.T, cloud string) gophercloud.AuthOptions {
+	t.Helper()
+	auth, _, _, err := clouds.Parse(clouds.WithLocations(labClouds()), clouds.WithCloudName(cloud))
+	if err != nil {
+		t.Fatalf("no OpenStack lab; start it with test/lab/openstack/lab.sh up: %v", err)
+	}
+	return auth
 }
 
 // Cloud returns an entry of clouds.yaml for the project's member.
