@@ -214,6 +214,10 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 	}
 	s.tried, s.err, s.observing = began, err, false
 	if err == nil {
+		if l.mode == syncing && s.sight != nil {
+			// A sync reports at its end, when the creates that a warning was about are over.
+			seen.Warnings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.sight.Warnings, seen.Warnings))))
+		}
 		s.sight, s.failures = seen, 0
 		l.enterClusters(seen)
 	} else {
