@@ -28,7 +28,7 @@ type Provider interface {
 	// Create makes a resource with one write that also sets its mark, and does not wait
 	// for it. It never repeats a request that may have taken effect. The object that it
 	// returns has at least its key, ID, mark and phase, and whatever the resources that
-	// need it will read.
+	// need it will read. Any further write must be one that Update would make up for.
 	Create(ctx context.Context, resource Resource, needs Needs) (Object, error)
 
 	// Update makes one write towards the changes, or the next one of an Unfinished

@@ -3,6 +3,7 @@ package providers
 import (
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/schema"
@@ -57,9 +58,9 @@ type Resource struct {
 	// Cost is the quota that creating it takes.
 	Cost []Amount
 	// Fault says why it cannot be created as planned, such as an unknown image. If it has
-	// to be created, that is an error, and holds all of the cluster's creates.
+	// to be created or changed, that is an error, and holds all of the cluster's creates.
 	Fault string
-	// Blocked says why it cannot be created yet, such as a file that is not there. It
+	// Blocked says why it cannot be created or changed yet, such as a file that is not there. It
 	// holds this resource and what needs it.
 	Blocked string
 	Spec    Spec
@@ -135,6 +136,27 @@ type Field struct {
 	Value string
 	// Effect is what a difference takes. It is set on a resource's fields only.
 	Effect Effect
+	// List marks a resource's field whose value is items joined by ListSeparator.
+	List bool
+}
+
+// ListSeparator stands between the items of a list.
+const ListSeparator = ", "
+
+// ChangeFrom returns the change from an object's value to the field's. That of a list
+// holds only the items that go and come.
+func (f Field) ChangeFrom(value string) Change {
+	change := Change{Field: f.Name, From: value, To: f.Value, Effect: f.Effect, Items: f.List}
+	if f.List {
+		change.From, change.To = itemsBeyond(value, f.Value), itemsBeyond(f.Value, value)
+	}
+	return change
+}
+
+func itemsBeyond(list, other string) string {
+	others := strings.Split(other, ListSeparator)
+	items := slices.DeleteFunc(strings.Split(list, ListSeparator), func(item string) bool { return slices.Contains(others, item) })
+	return strings.Join(items, ListSeparator)
 }
 
 // An Effect is what it takes to change a field.
@@ -158,9 +180,21 @@ type Change struct {
 	From   string `json:"from"`
 	To     string `json:"to"`
 	Effect Effect `json:"effect"`
+	// Items is true when From is what leaves a list, and To what joins it.
+	Items bool `json:"items,omitempty"`
 }
 
-func (c Change) String() string { return c.Field + " " + c.From + " -> " + c.To }
+func (c Change) String() string {
+	switch {
+	case !c.Items:
+		return c.Field + " " + c.From + " -> " + c.To
+	case c.From == "":
+		return c.Field + ": add " + c.To
+	case c.To == "":
+		return c.Field + ": remove " + c.From
+	}
+	return c.Field + ": add " + c.To + "; remove " + c.From
+}
 
 // InputChanges compares a machine's inputs with those in a VM's mark. An input that
 // either side lacks is no difference, so that neither adoption nor an upgrade replaces a

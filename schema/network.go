@@ -12,7 +12,8 @@ type Network struct {
 	IPv6Mode string
 	// DNSServers is nil when the plan leaves them to the site.
 	DNSServers []netip.Addr
-	// Router asks for a way out of the cluster's own network, where the site has one to give.
+	// Router asks for a way out of the cluster's own network. It is false on an OpenStack
+	// site where a router would have nothing to do.
 	Router bool
 	// Existing is the name or ID of a network that planctl does not own.
 	Existing string

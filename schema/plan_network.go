@@ -29,7 +29,6 @@ func decodeNetwork(p *clusterPlan) {
 		network.Existing = existing.Text()
 		return
 	}
-	network.Router = field.Get("router").Bool()
 	subnets := decodeSubnets(field, network)
 	if mode := field.Get("ipv6Mode"); len(subnets) > 0 && subnets[len(subnets)-1].Addr().Is6() {
 		network.IPv6Mode = mode.Text()
@@ -39,6 +38,9 @@ func decodeNetwork(p *clusterPlan) {
 	} else if mode.Stated() && len(subnets) > 0 && !field.Get("cidr6").Stated() {
 		mode.Errorf("applies only to an IPv6 subnet; add cidr6 or remove it")
 	}
+	// On OpenStack a router serves the external network, or else only to announce an IPv6 subnet.
+	idle := p.site != nil && p.site.OpenStack != nil && p.site.OpenStack.ExternalNetwork == "" && network.IPv6Mode == ""
+	network.Router = field.Get("router").Bool() && !idle
 	if servers := field.Get("dnsServers"); servers.Stated() {
 		network.DNSServers = decodeResolvers(servers, subnets)
 	}

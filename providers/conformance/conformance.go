@@ -14,6 +14,8 @@ type Site struct {
 	// Connect returns a provider that shares no memory with earlier ones.
 	Connect func() (providers.Provider, error)
 	Network schema.Network
+	// Plan, if set, adds to each cluster's plan.
+	Plan func(*schema.Cluster)
 	// Machines are the sorts of machine to try, by a name for the test. Their Inputs are filled in.
 	Machines map[string]schema.Machine
 	// Enlarge changes a machine's size, or is nil if the provider cannot resize.

@@ -38,6 +38,9 @@ func NewDriver(t *testing.T, site Site, machine schema.Machine, workers int) *Dr
 	d.Cluster = &schema.Cluster{Name: "edge", Network: site.Network, Sets: []*schema.NodeSet{
 		{Name: "worker", Role: schema.RoleWorker, Replicas: workers, Machine: machine},
 	}}
+	if site.Plan != nil {
+		site.Plan(d.Cluster)
+	}
 	d.Edit(func(*schema.Machine) {})
 	d.Restart()
 	t.Cleanup(func() {

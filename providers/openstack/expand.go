@@ -20,6 +20,7 @@ type expansion struct {
 	resources []*providers.Resource
 	byKey     map[providers.Key]*providers.Resource
 	existing  map[providers.Key]providers.Object
+	owned     map[string]bool
 	machines  map[*schema.NodeSet]machine
 	slots     map[string]int
 }
@@ -30,11 +31,12 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		inventory: inv, Request: request,
 		byKey:    map[providers.Key]*providers.Resource{},
 		existing: make(map[providers.Key]providers.Object, len(request.Objects)),
+		owned:    make(map[string]bool, len(request.Objects)),
 		machines: map[*schema.NodeSet]machine{},
 		slots:    map[string]int{},
 	}
 	for _, object := range request.Objects {
-		x.existing[object.Key] = object
+		x.existing[object.Key], x.owned[object.ID] = object, true
 	}
 	var result providers.Expansion
 	var fault string
@@ -67,6 +69,23 @@ func (x *expansion) add(resource providers.Resource) *providers.Resource {
 	x.resources = append(x.resources, &resource)
 	x.byKey[resource.Key] = &resource
 	return &resource
+}
+
+// owns reports whether an ID is that of one of the cluster's objects.
+func (x *expansion) owns(id string) bool { return id != "" && x.owned[id] }
+
+func (x *expansion) noteOnce(note string) {
+	if !slices.Contains(x.notes, note) {
+		x.notes = append(x.notes, note)
+	}
+}
+
+// nothing is the value of a field that is not set.
+const nothing = "(none)"
+
+// listText returns the value of a field that is a List.
+func listText(items []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), providers.ListSeparator)
 }
 
 // amend returns a resource that an earlier kind added, and its spec, for changing:

@@ -12,7 +12,12 @@ import (
 var kinds = []kind{
 	networkKind{},
 	subnetKind{},
+	routerKind{},
+	interfaceKind{},
 	portKind{},
+	securityGroupKind{},
+	floatingIPKind{},
+	attachmentKind{},
 	nodeKind{},
 	serverGroupKind{},
 	volumeKind{},

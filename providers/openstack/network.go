@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -24,7 +25,10 @@ type networkKind struct{ always }
 
 type network struct {
 	neutronItem
-	Subnets []string `json:"subnets"`
+	Subnets  []string `json:"subnets"`
+	External bool     `json:"router:external"`
+	// PortSecurity is nil on a cloud where it cannot be switched off.
+	PortSecurity *bool `json:"port_security_enabled"`
 }
 
 type networkSpec struct{}
@@ -70,6 +74,47 @@ func (l networks) named(name string) (network, string) {
 	return n, fault
 }
 
+// external returns the site's external network, or a sentence for a Fault.
+func (l networks) external(name string) (network, string) {
+	if name == "" {
+		return network{}, "the site has no externalNetwork: state one"
+	}
+	return choose("external network", name, slices.DeleteFunc(slices.Collect(maps.Values(l.byID)), func(n network) bool { return !n.External }))
+}
+
+// nameOf returns how the diff shows a network: by name, unless that could mean another.
+func (l networks) nameOf(id string) string {
+	name := l.byID[id].Name
+	for _, other := range l.byID {
+		if other.Name == name && other.ID != id && other.External == l.byID[id].External {
+			return cmp.Or(id, nothing)
+		}
+	}
+	return cmp.Or(name, id, nothing)
+}
+
+// liveNetwork returns the ID of the network that the cluster's nodes are on, if it has any.
+func (x *expansion) liveNetwork() string {
+	for _, o := range x.Objects {
+		if o.Key == portKey(o.Mark.Node) {
+			if p, listed := listingOf[ports](x.inventory).byID[o.ID]; listed {
+				return p.NetworkID
+			}
+		}
+	}
+	return ""
+}
+
+// machineNetwork returns the network that the nodes are on, whatever the plan says, or else
+// the one that they will be on. It has no ID before the cluster's own is built.
+func (x *expansion) machineNetwork() (network, string) {
+	nets := listingOf[networks](x.inventory)
+	if id := cmp.Or(x.liveNetwork(), x.existing[networkKey(x.Cluster.Name)].ID); id != "" || x.Cluster.Network.Existing == "" {
+		return nets.byID[id], ""
+	}
+	return nets.named(x.Cluster.Network.Existing)
+}
+
 // expand keeps a network that the plan has given up, so that the switch is held, not carried out.
 func (networks) expand(x *expansion) {
 	key := networkKey(x.Cluster.Name)
@@ -97,21 +142,22 @@ func (x *expansion) movedNetwork(wanted string) string {
 	return ""
 }
 
-// obstacles names the ports of others on the cluster's own network.
+// obstacles names the ports and subnets of others on the cluster's own network.
 func (networks) obstacles(x *expansion) (found []string) {
 	own, built := x.existing[networkKey(x.Cluster.Name)]
 	if !built {
 		return nil
 	}
-	ours := map[string]bool{}
-	for _, o := range x.Objects {
-		ours[o.ID] = true
-	}
 	for _, p := range listingOf[ports](x.inventory).byID {
 		// Neutron deletes these two with the network.
 		automatic := p.DeviceOwner == "network:dhcp" || p.DeviceOwner == "network:distributed"
-		if p.NetworkID == own.ID && !ours[p.ID] && !ours[p.DeviceID] && !automatic {
-			found = append(found, fmt.Sprintf("port %s (%q) is on network %s and is not the cluster's", p.ID, p.Name, own.Name))
+		if p.NetworkID == own.ID && !x.owns(p.ID) && !x.owns(p.DeviceID) && !automatic {
+			found = append(found, fmt.Sprintf("%s is on network %s and is not the cluster's", p.describe(), own.Name))
+		}
+	}
+	for _, s := range listingOf[subnets](x.inventory).byID {
+		if s.NetworkID == own.ID && !x.owns(s.ID) {
+			found = append(found, fmt.Sprintf("subnet %s (%s) is not the cluster's, and would be deleted with network %s", s.ID, s.CIDR, own.Name))
 		}
 	}
 	slices.Sort(found)

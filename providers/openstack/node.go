@@ -66,7 +66,9 @@ func (l *servers) expand(x *expansion) {
 			r.Summary += ", zone " + spec.Zone
 		}
 		r.Mark.Role, r.Mark.Inputs = node.Set.Role, plan.Inputs
-		spec.Ports = []ref{need(r, portKey(node.Name))}
+		for _, key := range portKeys(node) {
+			spec.Ports = append(spec.Ports, need(r, key))
+		}
 		for _, id := range l.byName[node.Name] {
 			if m, ours := x.marked(l.byID[id].Metadata[markKey]); !ours || m.Cluster != x.Cluster.Name {
 				x.notes = append(x.notes, fmt.Sprintf("server %s is also named %s but is not the cluster's, and is left alone", id, node.Name))
@@ -98,15 +100,16 @@ func (s *serverSpec) userData() (string, error) {
 }
 
 type serverBody struct {
-	Name     string         `json:"name"`
-	Flavor   string         `json:"flavorRef"`
-	Image    string         `json:"imageRef"`
-	Zone     string         `json:"availability_zone,omitempty"`
-	Metadata metadata       `json:"metadata"`
-	Tags     []string       `json:"tags"`
-	UserData string         `json:"user_data"`
-	Networks []serverPort   `json:"networks"`
-	Volumes  []serverVolume `json:"block_device_mapping_v2,omitempty"`
+	Name        string         `json:"name"`
+	Flavor      string         `json:"flavorRef"`
+	Image       string         `json:"imageRef"`
+	Zone        string         `json:"availability_zone,omitempty"`
+	Metadata    metadata       `json:"metadata"`
+	Tags        []string       `json:"tags"`
+	UserData    string         `json:"user_data"`
+	Networks    []serverPort   `json:"networks"`
+	Volumes     []serverVolume `json:"block_device_mapping_v2,omitempty"`
+	ConfigDrive bool           `json:"config_drive,omitempty"`
 }
 
 type serverPort struct {
@@ -136,6 +139,10 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
 	}
 	body.Metadata[portIDKey] = needs[portKey(r.Name)].ID
+	// Without IPv4, Ignition cannot reach the metadata service.
+	if own := needs[portKey(r.Name)].Addresses; len(own) > 0 && own[0].Is6() {
+		body.ConfigDrive = true
+	}
 	for _, id := range idsOf(spec.Ports, needs) {
 		body.Networks = append(body.Networks, serverPort{id})
 	}

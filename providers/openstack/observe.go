@@ -111,6 +111,14 @@ func (s *survey) list(ctx context.Context, kind kind) error {
 	return err
 }
 
+// listToo lets a confirmer list a kind that neither a plan nor a record has called for.
+func (s *survey) listToo(ctx context.Context, kind kind) error {
+	if s.listings[kind.name()] != nil {
+		return nil
+	}
+	return s.list(ctx, kind)
+}
+
 // also lets a kind's list make a further request at the same time. If it fails, the observation does.
 func (s *survey) also(read func() error) { s.group.Go(read) }
 

@@ -3,12 +3,14 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
 )
 
 const (
@@ -22,6 +24,15 @@ const (
 // portKey is the key of a node's port on the machine network.
 func portKey(node string) providers.Key { return providers.Key{Kind: kindPort, Name: node} }
 
+// portKeys returns the keys of all of a node's ports, in the order of its interfaces.
+func portKeys(node providers.Intent) []providers.Key {
+	keys := []providers.Key{portKey(node.Name)}
+	for i := range node.Set.Machine.Networks {
+		keys = append(keys, portKey(fmt.Sprintf("%s-net%d", node.Name, i+1)))
+	}
+	return keys
+}
+
 type portKind struct{ always }
 
 type port struct {
@@ -34,12 +45,16 @@ type port struct {
 		Address  netip.Addr `json:"ip_address"`
 	} `json:"fixed_ips"`
 	SecurityGroups []string `json:"security_groups"`
+	PortSecurity   *bool    `json:"port_security_enabled"`
 }
 
 type portSpec struct {
 	Network ref
 	// SecurityGroups, if there are any, replace the project's default group.
 	SecurityGroups []ref
+	// Leave holds the IDs of the groups that an update takes away, and Fallback the one that it gives a port left with none.
+	Leave    []string
+	Fallback string
 }
 
 type ports struct{ byID table[port] }
@@ -59,6 +74,15 @@ func (p port) server() string {
 		return p.DeviceID
 	}
 	return ""
+}
+
+// describe tells a person which port of another's is meant, and what it serves.
+func (p port) describe() string {
+	text := fmt.Sprintf("port %s (%q)", p.ID, p.Name)
+	if p.DeviceID != "" {
+		text += fmt.Sprintf(" of %s %s", cmp.Or(p.DeviceOwner, "device"), p.DeviceID)
+	}
+	return text
 }
 
 // addresses returns the port's addresses, IPv4 first.
@@ -83,7 +107,7 @@ func (l ports) primaries(inv *inventory) map[nodeName]port {
 }
 
 func (l ports) objects(inv *inventory) (all []observed) {
-	vms, nets := listingOf[*servers](inv), listingOf[networks](inv)
+	vms := listingOf[*servers](inv)
 	for _, p := range l.byID {
 		o, ours := p.claim(inv, kindPort)
 		if !ours {
@@ -96,11 +120,10 @@ func (l ports) objects(inv *inventory) (all []observed) {
 		}
 		// A server that is building, or has failed, is not yet named by its port.
 		o.usedBy = append([]string{p.DeviceID}, vms.byNode[nodeOf(o.Mark)]...)
-		on := p.NetworkID
-		if m, ours := inv.marked(nets.byID[on].markIn(inv)); ours && m.Cluster == o.Mark.Cluster {
-			on = ownNetwork
+		o.Fields = []providers.Field{
+			{Name: fieldNetwork, Value: inv.networkField(o.Mark.Cluster, p.NetworkID)},
+			{Name: fieldSecurityGroups, Value: listText(inv.groupNames(o.Mark.Cluster, p.SecurityGroups))},
 		}
-		o.Fields = []providers.Field{{Name: fieldNetwork, Value: on}}
 		if _, exists := vms.byID[p.server()]; p.server() != "" && !exists {
 			o.Unfinished = releasePort
 			o.Fields = append(o.Fields, providers.Field{Name: fieldServer, Value: p.server()})
@@ -133,28 +156,70 @@ func (ports) expand(x *expansion) {
 		})
 		if plan.Existing == "" {
 			spec.Network = need(r, networkKey(x.Cluster.Name))
-			need(r, subnetKey(x.Cluster.Name))
+			for _, subnet := range x.ownSubnets() {
+				need(r, subnet.Key)
+			}
 		}
+		x.addExtraPorts(node)
 	}
 }
 
+// addExtraPorts adds a node's ports on further networks. They are part of its machine, so
+// a change of networks replaces the node, and only then the ports.
+func (x *expansion) addExtraPorts(node providers.Intent) {
+	for i, key := range portKeys(node)[1:] {
+		name := node.Set.Machine.Networks[i]
+		network, fault := listingOf[networks](x.inventory).named(name)
+		wanted := x.networkField(x.Cluster.Name, network.ID)
+		actual, built := x.existing[key].Field(fieldNetwork)
+		x.add(providers.Resource{
+			Key: key, Mark: x.NodeMark(node), Summary: name, AtBirth: !built || actual != wanted,
+			Fields: []providers.Field{{Name: fieldNetwork, Value: wanted, Effect: providers.Recreate}},
+			Cost:   one(quotaPorts), Fault: fault, Spec: &portSpec{Network: ref{ID: network.ID}},
+		})
+	}
+}
+
+// portFault says why a new node of a set could not have its ports.
+func (inv *inventory) portFault(cluster *schema.Cluster, set *schema.NodeSet) string {
+	var faults []string
+	for _, name := range set.Machine.Networks {
+		_, fault := listingOf[networks](inv).named(name)
+		faults = append(faults, fault)
+	}
+	for _, name := range set.SecurityGroups {
+		_, fault := inv.namedGroup(cluster.Name, name)
+		faults = append(faults, fault)
+	}
+	return cmp.Or(faults...)
+}
+
+// networkField returns the value of fieldNetwork for one of a cluster's ports.
+func (inv *inventory) networkField(cluster, networkID string) string {
+	if m, ours := inv.marked(listingOf[networks](inv).byID[networkID].markIn(inv)); ours && m.Cluster == cluster {
+		return ownNetwork
+	}
+	return networkID
+}
+
 func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	spec := r.Spec.(*portSpec)
+	spec, label := r.Spec.(*portSpec), labelOf(r)
+	label.Description = withJoined(label.Description, spec.SecurityGroups)
 	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", struct {
 		neutronLabel
 		NetworkID      string   `json:"network_id"`
 		SecurityGroups []string `json:"security_groups,omitempty"`
-	}{labelOf(r), spec.Network.in(needs), idsOf(spec.SecurityGroups, needs)})
+	}{label, spec.Network.in(needs), idsOf(spec.SecurityGroups, needs)})
 	object := p.created()
 	object.Addresses = p.addresses()
 	return object, err
 }
 
-// update releases a port that Nova failed to release, as no new server could take it.
+// update releases a port that Nova failed to release, as no new server could take it, or else sets its groups.
 func (k portKind) update(ctx context.Context, c *api.Client, u update) error {
 	deleted, stale := u.object.Field(fieldServer)
 	if !stale {
-		return api.Refusal("%s cannot be changed in place", u.object.Key)
+		return k.regroup(ctx, c, u)
 	}
 	// The port may have been listed just before Nova released it, and be in use again.
 	p, found, err := api.Find[port](ctx, c, k.url(u.object), "port")

@@ -158,7 +158,7 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 		if o.Phase == providers.Ready && !named {
 			o.Phase, o.Detail = l.withoutPort(vm, p, l.byNode[nodeOf(o.Mark)])
 		}
-		o.Addresses = p.addresses()
+		o.Addresses, o.Floating = p.addresses(), listingOf[floatingIPs](inv).byPort[p.ID].Address
 		o.HoldsData = o.Phase != providers.Failed
 		for _, v := range vm.Volumes {
 			o.uses = append(o.uses, v.ID)

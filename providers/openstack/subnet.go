@@ -1,8 +1,12 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -11,22 +15,31 @@ import (
 const (
 	kindSubnet providers.Kind = "subnet"
 
-	fieldCIDR = "cidr"
+	fieldCIDR       = "cidr"
+	fieldIPv6Mode   = "ipv6Mode"
+	fieldDNSServers = "dnsServers"
 )
 
 func subnetKey(cluster string) providers.Key { return providers.Key{Kind: kindSubnet, Name: cluster} }
+
+// subnet6Key is the key of a dual stack's second subnet.
+func subnet6Key(cluster string) providers.Key { return subnetKey(cluster + "-v6") }
 
 type subnetKind struct{ always }
 
 type subnet struct {
 	neutronItem
-	NetworkID string       `json:"network_id"`
-	CIDR      netip.Prefix `json:"cidr"`
+	NetworkID  string       `json:"network_id"`
+	CIDR       netip.Prefix `json:"cidr"`
+	IPv6Mode   string       `json:"ipv6_address_mode"`
+	DNSServers []netip.Addr `json:"dns_nameservers"`
 }
 
 type subnetSpec struct {
-	Network ref
-	CIDR    netip.Prefix
+	Network    ref
+	CIDR       netip.Prefix
+	IPv6Mode   string
+	DNSServers []netip.Addr
 }
 
 type subnets struct{ byID table[subnet] }
@@ -58,7 +71,11 @@ func (l subnets) confirm(ctx context.Context, s *survey) error {
 func (l subnets) objects(inv *inventory) (all []observed) {
 	for _, s := range l.byID {
 		if o, ours := s.claim(inv, kindSubnet); ours {
-			o.Fields = []providers.Field{{Name: fieldCIDR, Value: s.CIDR.String()}}
+			o.Fields = []providers.Field{
+				{Name: fieldCIDR, Value: s.CIDR.String()},
+				{Name: fieldIPv6Mode, Value: cmp.Or(s.IPv6Mode, nothing)},
+				{Name: fieldDNSServers, Value: addressesText(s.DNSServers)},
+			}
 			o.uses = []string{s.NetworkID}
 			all = append(all, o)
 		}
@@ -66,37 +83,92 @@ func (l subnets) objects(inv *inventory) (all []observed) {
 	return all
 }
 
+// addressesText keeps the order, as resolvers are asked in it.
+func addressesText(addresses []netip.Addr) string {
+	return cmp.Or(strings.Trim(fmt.Sprint(addresses), "[]"), nothing)
+}
+
 func (subnets) expand(x *expansion) {
-	key, plan := subnetKey(x.Cluster.Name), x.Cluster.Network
-	if _, built := x.existing[key]; plan.Existing != "" && !built {
-		return
+	x.addSubnet(subnetKey(x.Cluster.Name), x.Cluster.Network.CIDR)
+	second := x.addSubnet(subnet6Key(x.Cluster.Name), x.Cluster.Network.CIDR6)
+	if second != nil && x.existing[second.Key].ID == "" && x.liveNetwork() != "" {
+		second.Blocked = "the nodes would get no address on it: remove cidr6, or tear the cluster down first"
+	}
+}
+
+// addSubnet keeps a subnet that the plan has given up, so that the change is held, not carried out.
+func (x *expansion) addSubnet(key providers.Key, cidr string) *providers.Resource {
+	plan := x.Cluster.Network
+	if _, built := x.existing[key]; cidr == "" && !built {
+		return nil
 	}
 	spec := &subnetSpec{}
-	r := x.add(providers.Resource{Key: key, Mark: x.Mark(), Summary: plan.CIDR, Cost: one(quotaSubnets), Spec: spec})
+	r := x.add(providers.Resource{Key: key, Mark: x.Mark(), Summary: cidr, Cost: one(quotaSubnets), Spec: spec})
 	if plan.Existing != "" {
-		return // kept with its network, which tells of the switch
+		return r // its network tells of the switch
 	}
 	spec.Network = need(r, networkKey(x.Cluster.Name))
-	cidr, err := netip.ParsePrefix(plan.CIDR)
-	if err != nil {
+	r.Fields = []providers.Field{{Name: fieldCIDR, Value: cmp.Or(cidr, nothing), Effect: providers.Immutable}}
+	var err error
+	if spec.CIDR, err = netip.ParsePrefix(cidr); err != nil {
 		r.Fault = "the network's cidr is not like 10.0.0.0/24"
-		return
+		return r
 	}
-	spec.CIDR = cidr.Masked()
-	r.Fields = []providers.Field{{Name: fieldCIDR, Value: spec.CIDR.String(), Effect: providers.Immutable}}
+	if spec.CIDR.Addr().Is6() {
+		spec.IPv6Mode = plan.IPv6Mode
+		r.Fields = append(r.Fields, providers.Field{Name: fieldIPv6Mode, Value: cmp.Or(plan.IPv6Mode, nothing), Effect: providers.Immutable})
+	}
+	// Resolvers that the plan leaves out are the cloud's to choose.
+	if plan.DNSServers != nil {
+		spec.DNSServers = slices.DeleteFunc(slices.Clone(plan.DNSServers), func(a netip.Addr) bool { return a.Is4() != spec.CIDR.Addr().Is4() })
+		r.Fields = append(r.Fields, providers.Field{Name: fieldDNSServers, Value: addressesText(spec.DNSServers), Effect: providers.InPlace})
+	}
+	return r
+}
+
+// ownSubnets returns the resources of the cluster's subnets: none on an existing network.
+func (x *expansion) ownSubnets() []*providers.Resource {
+	both := []*providers.Resource{x.byKey[subnetKey(x.Cluster.Name)], x.byKey[subnet6Key(x.Cluster.Name)]}
+	return slices.DeleteFunc(both, func(r *providers.Resource) bool { return r == nil })
+}
+
+// machineCIDRs returns the subnets of the machine network. Those that exist count and not the
+// plan's, so that a change which is held does not reach the firewall.
+func (x *expansion) machineCIDRs() (cidrs []netip.Prefix) {
+	listed := listingOf[subnets](x.inventory).byID
+	network, _ := x.machineNetwork()
+	for _, id := range network.Subnets {
+		if s, visible := listed[id]; visible {
+			cidrs = append(cidrs, s.CIDR)
+		}
+	}
+	for _, r := range x.ownSubnets() {
+		if _, built := listed[x.existing[r.Key].ID]; !built && r.Fault == "" && x.liveNetwork() == "" {
+			cidrs = append(cidrs, r.Spec.(*subnetSpec).CIDR)
+		}
+	}
+	return slices.DeleteFunc(cidrs, func(cidr netip.Prefix) bool { return !cidr.IsValid() })
 }
 
 func (subnetKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	spec := r.Spec.(*subnetSpec)
-	body := struct {
-		neutronLabel
-		NetworkID string       `json:"network_id"`
-		CIDR      netip.Prefix `json:"cidr"`
-		IPVersion int          `json:"ip_version"`
-	}{labelOf(r), spec.Network.in(needs), spec.CIDR, 4}
+	spec, version := r.Spec.(*subnetSpec), 4
 	if spec.CIDR.Addr().Is6() {
-		body.IPVersion = 6
+		version = 6
 	}
-	s, err := api.Create[subnet](ctx, c, api.Neutron.At("subnets"), "subnet", body)
+	s, err := api.Create[subnet](ctx, c, api.Neutron.At("subnets"), "subnet", struct {
+		neutronLabel
+		NetworkID   string       `json:"network_id"`
+		CIDR        netip.Prefix `json:"cidr"`
+		IPVersion   int          `json:"ip_version"`
+		AddressMode string       `json:"ipv6_address_mode,omitempty"`
+		RAMode      string       `json:"ipv6_ra_mode,omitempty"`
+		DNSServers  []netip.Addr `json:"dns_nameservers,omitzero"`
+	}{labelOf(r), spec.Network.in(needs), spec.CIDR, version, spec.IPv6Mode, spec.IPv6Mode, spec.DNSServers})
 	return s.created(), err
+}
+
+func (k subnetKind) update(ctx context.Context, c *api.Client, u update) error {
+	return c.Put(ctx, k.url(u.object), map[string]map[string][]netip.Addr{
+		"subnet": {"dns_nameservers": u.resource.Spec.(*subnetSpec).DNSServers},
+	})
 }

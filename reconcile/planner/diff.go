@@ -167,6 +167,12 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 	case has(providers.Immutable) || has(providers.Recreate) && (isVM || object.HoldsData):
 		update.Verb, update.Hold = Report, immutable()
 		d.add(update, object.Mark)
+	case resource.Fault != "" || resource.Blocked != "":
+		update.Hold = hold(HoldBlocked, "%s", cmp.Or(resource.Fault, resource.Blocked))
+		d.add(update, object.Mark)
+		if resource.Fault != "" {
+			d.faults = append(d.faults, resource.Fault)
+		}
 	case has(providers.Recreate):
 		d.remove(object, Replace, update.Reason).Changes = update.Changes
 		d.create(resource, n)
@@ -183,7 +189,7 @@ func fieldChanges(resource *providers.Resource, object *providers.Object) []prov
 	var changes []providers.Change
 	for _, field := range resource.Fields {
 		if have, found := object.Field(field.Name); found && have != field.Value {
-			changes = append(changes, providers.Change{Field: field.Name, From: have, To: field.Value, Effect: field.Effect})
+			changes = append(changes, field.ChangeFrom(have))
 		}
 	}
 	return changes

@@ -1,0 +1,209 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+// kindFloatingIP is an address that planctl allocates and releases. The user's own are in floatingattachment.go.
+const (
+	kindFloatingIP providers.Kind = "floating-ip"
+
+	fieldPort = "port"
+	// fieldOwner changes when a plan names an address that planctl allocated.
+	fieldOwner = "owner"
+)
+
+func floatingIPKey(name string) providers.Key { return providers.Key{Kind: kindFloatingIP, Name: name} }
+
+type floatingIPKind struct{}
+
+type floatingIP struct {
+	// The name stays empty: a floating IP has none.
+	neutronItem
+	Address netip.Addr `json:"floating_ip_address"`
+	PortID  string     `json:"port_id"`
+}
+
+type floatingIPSpec struct {
+	NetworkID string
+	Port      ref
+	// HandOver takes the mark off, after which the address is the user's.
+	HandOver bool
+}
+
+// floatingIPs has all of the project's.
+type floatingIPs struct {
+	byID      table[floatingIP]
+	byPort    map[string]floatingIP
+	byAddress map[netip.Addr]floatingIP
+}
+
+func (*floatingIPSpec) Kind() providers.Kind          { return kindFloatingIP }
+func (floatingIPKind) name() providers.Kind           { return kindFloatingIP }
+func (floatingIPKind) url(o providers.Object) api.URL { return api.Neutron.At("floatingips", o.ID) }
+
+func (floatingIPKind) usedBy(c *schema.Cluster) bool {
+	return c.LoadBalancer.API.Floating || c.LoadBalancer.Ingress.Floating ||
+		slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Floating.Wanted() })
+}
+
+func (floatingIPKind) list(ctx context.Context, s *survey) (listing, error) {
+	byID, err := listTable[floatingIP](ctx, s.client, api.Neutron.At("floatingips"), "floatingips")
+	l := floatingIPs{byID, map[string]floatingIP{}, map[netip.Addr]floatingIP{}}
+	for _, f := range byID {
+		if l.byAddress[f.Address] = f; f.PortID != "" {
+			l.byPort[f.PortID] = f
+		}
+	}
+	return l, err
+}
+
+func (l floatingIPs) objects(inv *inventory) (all []observed) {
+	routed := interfacesBySubnet(inv)
+	for _, f := range l.byID {
+		if o, ours := f.claim(inv, kindFloatingIP); ours {
+			f.show(&o, inv, routed)
+			o.Fields = append(o.Fields, providers.Field{Name: fieldOwner, Value: "planctl"})
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+// show fills in the address, and where it is attached.
+func (f floatingIP) show(o *observed, inv *inventory, routed map[string]string) {
+	p := listingOf[ports](inv).byID[f.PortID]
+	o.Floating, o.uses = f.Address, []string{f.PortID}
+	for _, ip := range p.FixedIPs {
+		o.uses = append(o.uses, routed[ip.SubnetID])
+	}
+	at := cmp.Or(f.PortID, nothing)
+	if m, ours := inv.marked(p.markIn(inv)); ours && m.Cluster == o.Mark.Cluster {
+		at, o.Parent = m.name, f.PortID
+	}
+	o.Fields = []providers.Field{{Name: fieldPort, Value: at}}
+}
+
+func (floatingIPs) expand(x *expansion) {
+	supplied := []netip.Addr{x.Cluster.LoadBalancer.API.Supplied, x.Cluster.LoadBalancer.Ingress.Supplied}
+	for _, set := range x.Cluster.Sets {
+		supplied = append(supplied, set.Floating.Supplied...)
+	}
+	for _, o := range x.Objects {
+		if o.Kind == kindFloatingIP && o.Floating.IsValid() && slices.Contains(supplied, o.Floating) {
+			x.handOver(o)
+		}
+	}
+	for _, node := range x.Intents {
+		if node.Set.Floating.Allocate {
+			x.addFloatingIP(node.Name, x.NodeMark(node), portKey(node.Name))
+		}
+	}
+}
+
+// addFloatingIP adds a new public address for one of the cluster's ports. Its object tells
+// the address in Floating. With a cluster's mark and a fixed name it outlasts the port, and
+// follows when it is given another.
+func (x *expansion) addFloatingIP(name string, mark providers.Mark, port providers.Key) *providers.Resource {
+	if leaving := x.byKey[floatingIPKey(name)]; leaving != nil {
+		return leaving // a new one follows its hand-over
+	}
+	external, fault := listingOf[networks](x.inventory).external(x.site.ExternalNetwork)
+	spec := &floatingIPSpec{NetworkID: external.ID}
+	r := x.add(providers.Resource{
+		Key: floatingIPKey(name), Mark: mark, Summary: "from " + x.site.ExternalNetwork,
+		Cost: one(quotaFloatingIPs), Fault: fault, Spec: spec,
+	})
+	spec.Port = x.attach(r, listingOf[floatingIPs](x.inventory).byID[x.existing[r.Key].ID], port)
+	return r
+}
+
+// attach makes a resource put a floating IP, which may not exist yet, on a port. It takes
+// no address from a port of another's, and drives none off.
+func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.Key) ref {
+	r.Fields = append(r.Fields, providers.Field{Name: fieldPort, Value: port.Name, Effect: providers.InPlace})
+	if routed := interfaceKey(x.Cluster.Name); x.byKey[routed] != nil {
+		need(r, routed)
+	}
+	switch other, taken := listingOf[floatingIPs](x.inventory).byPort[x.existing[port].ID]; {
+	case f.PortID != "" && !x.owns(f.PortID):
+		r.Blocked = fmt.Sprintf("%s is attached to port %s, which is not the cluster's: detach it", f.Address, f.PortID)
+	case !taken || other.ID == f.ID:
+	case x.owns(other.ID):
+		r.Blocked = fmt.Sprintf("%s has %s, which has to leave it first", port, other.Address)
+	default:
+		r.Blocked = fmt.Sprintf("%s has %s, which planctl did not attach: detach it, or name it in the plan", port, other.Address)
+	}
+	return need(r, port)
+}
+
+// handOver keeps an address that planctl allocated and the plan now names, and makes it the user's.
+func (x *expansion) handOver(object providers.Object) {
+	x.add(providers.Resource{
+		Key: object.Key, Mark: object.Mark, Spec: &floatingIPSpec{HandOver: true},
+		Fields: []providers.Field{{Name: fieldOwner, Value: "you, as the plan names " + object.Floating.String(), Effect: providers.InPlace}},
+	})
+}
+
+func (floatingIPKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	spec := r.Spec.(*floatingIPSpec)
+	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", metadata{
+		"description": markText(r), "floating_network_id": spec.NetworkID, "port_id": spec.Port.in(needs),
+	})
+	object := f.created()
+	object.Floating = f.Address
+	return object, err
+}
+
+// A floatingChange is the body of an update. A port that points to nil detaches the address.
+type floatingChange struct {
+	Description *string  `json:"description,omitempty"`
+	PortID      **string `json:"port_id,omitempty"`
+}
+
+func changeFloatingIP(ctx context.Context, c *api.Client, id string, change floatingChange) error {
+	return c.Put(ctx, api.Neutron.At("floatingips", id), map[string]floatingChange{"floatingip": change})
+}
+
+func toPort(id string) **string { return new(&id) }
+func toNoPort() **string        { return new(*string) }
+
+func (floatingIPKind) update(ctx context.Context, c *api.Client, u update) error {
+	spec := u.resource.Spec.(*floatingIPSpec)
+	if spec.HandOver {
+		return changeFloatingIP(ctx, c, u.object.ID, floatingChange{Description: new("")})
+	}
+	return changeFloatingIP(ctx, c, u.object.ID, floatingChange{PortID: toPort(spec.Port.in(u.needs))})
+}
+
+// exists is false for an address that has lost its mark, so that none is released after a hand-over.
+func (k floatingIPKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	f, _, err := api.Find[floatingIP](ctx, c, k.url(object), "floatingip")
+	_, marked := parseMark(f.Description)
+	return marked, err
+}
+
+func (k floatingIPKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	// A released address cannot be had again, so the mark is read once more.
+	if ours, err := k.exists(ctx, c, object); !ours {
+		return err == nil, err
+	}
+	_, err := c.Delete(ctx, k.url(object))
+	if api.Status(err) != http.StatusForbidden {
+		return err == nil, err
+	}
+	// Some clouds let nobody release an address. Once detached, it holds up nothing else.
+	if object.Parent != "" {
+		err = cmp.Or(changeFloatingIP(ctx, c, object.ID, floatingChange{PortID: toNoPort()}), err)
+	}
+	return false, fmt.Errorf("%s is left over, as the cloud forbids releasing it; clear its description to keep it: %w", object.Floating, err)
+}

@@ -1,0 +1,139 @@
+package openstack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	kindRouter providers.Kind = "router"
+
+	fieldExternal = "externalNetwork"
+	fieldRouter   = "router"
+)
+
+func routerKey(cluster string) providers.Key { return providers.Key{Kind: kindRouter, Name: cluster} }
+
+type routerKind struct{}
+
+type router struct {
+	neutronItem
+	Gateway gateway `json:"external_gateway_info"`
+	Routes  []struct {
+		Destination string `json:"destination"`
+	} `json:"routes"`
+}
+
+type gateway struct {
+	NetworkID string `json:"network_id"`
+}
+
+// A routerSpec has no gateway on a site without an external network, where IPv6 still needs the router.
+type routerSpec struct{ Gateway gateway }
+
+type routers struct{ byID table[router] }
+
+func (*routerSpec) Kind() providers.Kind          { return kindRouter }
+func (routerKind) name() providers.Kind           { return kindRouter }
+func (routerKind) url(o providers.Object) api.URL { return api.Neutron.At("routers", o.ID) }
+func (routerKind) usedBy(c *schema.Cluster) bool  { return c.Network.Router }
+
+func (routerKind) list(ctx context.Context, s *survey) (listing, error) {
+	byID, err := listTable[router](ctx, s.client, api.Neutron.At("routers"), "routers")
+	return routers{byID}, err
+}
+
+func (l routers) confirm(ctx context.Context, s *survey) error {
+	var ids []string
+	nets := listingOf[networks](s.inventory)
+	for _, p := range listingOf[ports](s.inventory).byID {
+		if _, ours := s.marked(nets.byID[p.NetworkID].markIn(s.inventory)); ours && p.isInterface() {
+			ids = append(ids, p.DeviceID)
+		}
+	}
+	return l.byID.fetchMissing(ctx, s.client, ids, routerKind{}, "router")
+}
+
+func (l routers) objects(inv *inventory) (all []observed) {
+	for _, r := range l.byID {
+		if o, ours := r.claim(inv, kindRouter); ours {
+			o.Fields = []providers.Field{
+				{Name: fieldRouter, Value: "true"},
+				{Name: fieldExternal, Value: listingOf[networks](inv).nameOf(r.Gateway.NetworkID)},
+			}
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (l routers) expand(x *expansion) {
+	key, plan := routerKey(x.Cluster.Name), x.Cluster.Network
+	object, built := x.existing[key]
+	if !plan.Router && (!built || x.liveNetwork() == "") {
+		return
+	}
+	spec := &routerSpec{}
+	r := x.add(providers.Resource{Key: key, Mark: x.Mark(), Summary: "without a gateway", Cost: one(quotaRouters), Spec: spec})
+	if !plan.Router {
+		// Nodes keep their way out. After a switch to an existing network, the network tells of it.
+		if plan.Existing == "" {
+			r.Fields = []providers.Field{{Name: fieldRouter, Value: "false", Effect: providers.Immutable}}
+		}
+		return
+	}
+	r.Blocked = x.movedNetwork(ownNetwork)
+	if x.site.ExternalNetwork == "" {
+		return
+	}
+	nets := listingOf[networks](x.inventory)
+	external, fault := nets.external(x.site.ExternalNetwork)
+	spec.Gateway.NetworkID, r.Summary, r.Fault = external.ID, "to "+x.site.ExternalNetwork, fault
+	field := providers.Field{Name: fieldExternal, Value: nets.nameOf(external.ID), Effect: providers.InPlace}
+	if fault != "" {
+		field.Value = x.site.ExternalNetwork
+	} else if l.byID[object.ID].Gateway.NetworkID != "" {
+		field.Effect = providers.Immutable // every public address would change
+	}
+	r.Fields = []providers.Field{field}
+}
+
+// obstacles names what others have added to the router and Neutron will not delete with it.
+func (l routers) obstacles(x *expansion) (found []string) {
+	own, built := x.existing[routerKey(x.Cluster.Name)]
+	if !built {
+		return nil
+	}
+	for _, p := range listingOf[ports](x.inventory).byID {
+		if p.DeviceID == own.ID && p.isInterface() && !x.owns(p.ID) {
+			network := cmp.Or(listingOf[networks](x.inventory).byID[p.NetworkID].Name, p.NetworkID)
+			found = append(found, fmt.Sprintf("port %s joins router %s to network %q and is not the cluster's", p.ID, own.Name, network))
+		}
+	}
+	for _, route := range l.byID[own.ID].Routes {
+		found = append(found, fmt.Sprintf("router %s has a route to %s that is not the cluster's", own.Name, route.Destination))
+	}
+	slices.Sort(found)
+	return found
+}
+
+func (routerKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
+	made, err := api.Create[router](ctx, c, api.Neutron.At("routers"), "router", struct {
+		neutronLabel
+		Gateway gateway `json:"external_gateway_info,omitzero"`
+	}{labelOf(r), r.Spec.(*routerSpec).Gateway})
+	return made.created(), err
+}
+
+// update gives a router the gateway that it lacks.
+func (k routerKind) update(ctx context.Context, c *api.Client, u update) error {
+	return c.Put(ctx, k.url(u.object), map[string]map[string]gateway{
+		"router": {"external_gateway_info": u.resource.Spec.(*routerSpec).Gateway},
+	})
+}

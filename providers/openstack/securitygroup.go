@@ -1,0 +1,230 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	kindSecurityGroup providers.Kind = "security-group"
+
+	// fieldRules lists the rules that carry the group's mark.
+	fieldRules = "rules"
+)
+
+func securityGroupKey(cluster, suffix string) providers.Key {
+	return providers.Key{Kind: kindSecurityGroup, Name: cluster + "-" + suffix}
+}
+
+type securityGroupKind struct{}
+
+type securityGroup struct {
+	neutronItem
+	Rules []ruleItem `json:"security_group_rules"`
+}
+
+type securityGroupSpec struct{ Rules []rule }
+
+type securityGroups struct{ byID table[securityGroup] }
+
+func (*securityGroupSpec) Kind() providers.Kind { return kindSecurityGroup }
+func (securityGroupKind) name() providers.Kind  { return kindSecurityGroup }
+
+func (securityGroupKind) url(o providers.Object) api.URL {
+	return api.Neutron.At("security-groups", o.ID)
+}
+
+func (securityGroupKind) usedBy(c *schema.Cluster) bool {
+	return c.Firewall || slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return len(s.Rules)+len(s.SecurityGroups) > 0 })
+}
+
+func (securityGroupKind) list(ctx context.Context, s *survey) (listing, error) {
+	byID, err := listTable[securityGroup](ctx, s.client, api.Neutron.At("security-groups"), "security_groups")
+	return securityGroups{byID}, err
+}
+
+func (l securityGroups) confirm(ctx context.Context, s *survey) error {
+	var ids []string
+	for _, p := range listingOf[ports](s.inventory).byID {
+		if _, ours := s.marked(p.markIn(s.inventory)); ours {
+			ids = append(ids, p.SecurityGroups...)
+		}
+	}
+	return l.byID.fetchMissing(ctx, s.client, ids, securityGroupKind{}, "security_group")
+}
+
+// split tells the rules that carry a cluster's mark from the rest.
+func (g securityGroup) split(owner providers.Mark) (ours, others []ruleItem) {
+	for _, item := range g.Rules {
+		if m, ok := parseMark(item.Description); ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster {
+			ours = append(ours, item)
+		} else {
+			others = append(others, item)
+		}
+	}
+	return ours, others
+}
+
+func rulesOf(items []ruleItem) []rule {
+	rules := make([]rule, len(items))
+	for i, item := range items {
+		rules[i] = item.rule()
+	}
+	return rules
+}
+
+func (l securityGroups) objects(inv *inventory) (all []observed) {
+	for _, g := range l.byID {
+		if o, ours := g.claim(inv, kindSecurityGroup); ours {
+			own, _ := g.split(o.Mark)
+			o.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(rulesOf(own))}}
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (l securityGroups) expand(x *expansion) {
+	wall := firewall{x.Cluster, slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal)}
+	planned := map[*schema.NodeSet][]groupPlan{}
+	for _, node := range x.Intents {
+		if _, done := planned[node.Set]; !done {
+			planned[node.Set] = wall.groupsOf(node.Set)
+		}
+		for _, key := range portKeys(node) {
+			if !x.filters(key) {
+				if len(planned[node.Set])+len(node.Set.SecurityGroups) > 0 && key == portKey(node.Name) {
+					x.noteOnce("port security is off for set " + node.Set.Name + ", wholly or in part, and no security group applies there")
+				}
+				continue
+			}
+			var own []providers.Key
+			for _, group := range planned[node.Set] {
+				own = append(own, x.addSecurityGroup(group.suffix, group.rules))
+			}
+			x.join(key, own, node.Set.SecurityGroups)
+		}
+	}
+}
+
+// addSecurityGroup adds a group of the cluster's with these ingress rules, unless it is added
+// already. Its name is the cluster's, a hyphen and the suffix.
+func (x *expansion) addSecurityGroup(suffix string, ingress []rule) providers.Key {
+	key := securityGroupKey(x.Cluster.Name, suffix)
+	if x.byKey[key] != nil {
+		return key
+	}
+	ingress = distinct(ingress)
+	wanted := slices.Concat(openEgress, ingress)
+	r := x.add(providers.Resource{
+		Key: key, Mark: x.Mark(), Summary: summarize(ingress), Spec: &securityGroupSpec{wanted},
+		Cost: append(one(quotaSecurityGroups), cost(quotaRules, len(wanted))),
+	})
+	if network, fault := x.machineNetwork(); fault != "" {
+		r.Fault = fault
+	} else if x.Cluster.Firewall && len(x.machineCIDRs())+len(x.Cluster.Access.Internal) == 0 {
+		r.Fault = fmt.Sprintf("the project cannot see the subnets of network %q, which the firewall has to admit: list them in access.internal", network.Name)
+	}
+
+	// Neutron refuses a second rule with the same effect, so another's rule may stand in for ours.
+	ours, others := listingOf[securityGroups](x.inventory).byID[x.existing[key].ID].split(r.Mark)
+	own, foreign := rulesOf(ours), rulesOf(others)
+	marked := slices.DeleteFunc(slices.Clone(wanted), func(r rule) bool { return slices.Contains(foreign, r) && !slices.Contains(own, r) })
+	r.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(marked), Effect: providers.InPlace, List: true}}
+	if extra := slices.DeleteFunc(foreign, func(r rule) bool { return slices.Contains(wanted, r) }); len(extra) > 0 {
+		x.notes = append(x.notes, fmt.Sprintf("%s has rules that planctl did not make, and leaves: %s", key, rulesText(extra)))
+	}
+	return key
+}
+
+// summarize counts a new group's rules, and spells out those that admit the whole internet.
+func summarize(ingress []rule) string {
+	text := fmt.Sprintf("%d rules", len(ingress))
+	if len(ingress) == 1 {
+		text = "1 rule"
+	}
+	if public := slices.DeleteFunc(slices.Clone(ingress), func(r rule) bool { return r.Remote.Bits() > 0 }); len(public) > 0 {
+		text += ", with " + rulesText(public)
+	}
+	return text
+}
+
+func distinct[T comparable](items []T) (once []T) {
+	for _, item := range items {
+		if !slices.Contains(once, item) {
+			once = append(once, item)
+		}
+	}
+	return once
+}
+
+// obstacles names the ports of others that are in the cluster's groups.
+func (securityGroups) obstacles(x *expansion) (found []string) {
+	for _, group := range x.Objects {
+		if group.Kind != kindSecurityGroup {
+			continue
+		}
+		for _, p := range listingOf[ports](x.inventory).byID {
+			if slices.Contains(p.SecurityGroups, group.ID) && !x.owns(p.ID) && !x.owns(p.DeviceID) {
+				found = append(found, fmt.Sprintf("%s is in %s and is not the cluster's", p.describe(), group.Key))
+			}
+		}
+	}
+	slices.Sort(found)
+	return found
+}
+
+// create goes on to add the rules, so that no node boots behind an empty group.
+func (securityGroupKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
+	g, err := api.Create[securityGroup](ctx, c, api.Neutron.At("security-groups"), "security_group", labelOf(r))
+	if err != nil {
+		return providers.Object{}, err
+	}
+	object := g.created()
+	if g.addRules(ctx, c, r) != nil {
+		// The group exists. The next listing shows what it lacks, and update tells why.
+		object.Phase = providers.Building
+	}
+	return object, nil
+}
+
+// addRules makes all the rules that the group lacks, with one request.
+func (g securityGroup) addRules(ctx context.Context, c *api.Client, r providers.Resource) error {
+	var missing []ruleItem
+	present := rulesOf(g.Rules)
+	for _, wanted := range r.Spec.(*securityGroupSpec).Rules {
+		if !slices.Contains(present, wanted) {
+			missing = append(missing, wanted.item(g.ID, markText(r)))
+		}
+	}
+	if len(missing) == 0 {
+		return nil
+	}
+	return c.Post(ctx, api.Neutron.At("security-group-rules"), map[string][]ruleItem{"security_group_rules": missing}, nil)
+}
+
+// update adds before it removes, so that a narrowed rule cuts off nobody who stays admitted.
+func (k securityGroupKind) update(ctx context.Context, c *api.Client, u update) error {
+	g, found, err := api.Find[securityGroup](ctx, c, k.url(u.object), "security_group")
+	if !found {
+		return err
+	}
+	if err := g.addRules(ctx, c, u.resource); err != nil {
+		return err
+	}
+	ours, _ := g.split(u.resource.Mark)
+	for _, item := range ours {
+		if slices.Contains(u.resource.Spec.(*securityGroupSpec).Rules, item.rule()) {
+			continue
+		}
+		if _, err := c.Delete(ctx, api.Neutron.At("security-group-rules", item.ID)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

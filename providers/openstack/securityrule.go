@@ -1,0 +1,131 @@
+package openstack
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// A rule is what a security group rule does, in one form for all the ways to write it.
+type rule struct {
+	Egress bool
+	// Protocol is a name, or empty for any.
+	Protocol string
+	// First and Last are 0 for all ports.
+	First, Last int
+	// Remote also gives the IP version.
+	Remote netip.Prefix
+	// Detail holds what only the rules of others have: a remote group, or a type of ICMP.
+	Detail string
+}
+
+var (
+	anyIPv4 = netip.MustParsePrefix("0.0.0.0/0")
+	anyIPv6 = netip.MustParsePrefix("::/0")
+
+	// openEgress is what Neutron gives each new group.
+	openEgress = []rule{{Egress: true, Remote: anyIPv4}, {Egress: true, Remote: anyIPv6}}
+
+	protocolNames = map[string]string{
+		"0": "", "1": "icmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp", "51": "ah", "58": "icmp",
+		"112": "vrrp", "132": "sctp", "icmpv6": "icmp", "ipv6-icmp": "icmp",
+	}
+)
+
+// admit returns the rules that open a range of ports to some sources. A source within another needs none.
+func admit(protocol string, first, last int, sources []netip.Prefix) (rules []rule) {
+	if first == 1 && last == math.MaxUint16 {
+		first, last = 0, 0 // as Neutron stores it
+	}
+	for _, source := range sources {
+		if !slices.ContainsFunc(sources, func(wider netip.Prefix) bool { return wider.Bits() < source.Bits() && wider.Overlaps(source) }) {
+			rules = append(rules, rule{Protocol: protocol, First: first, Last: last, Remote: source})
+		}
+	}
+	return rules
+}
+
+// String gives "tcp 9000-9999 from 10.0.0.0/24".
+func (r rule) String() string {
+	text, way := cmp.Or(r.Protocol, "all"), " from "
+	if r.Egress {
+		way = " to "
+	}
+	if r.First != 0 {
+		text += " " + strconv.Itoa(r.First)
+	}
+	if r.Last != r.First {
+		text += "-" + strconv.Itoa(r.Last)
+	}
+	return text + way + r.Remote.String() + r.Detail
+}
+
+func rulesText(rules []rule) string {
+	texts := make([]string, len(rules))
+	for i, r := range rules {
+		texts[i] = r.String()
+	}
+	return listText(texts)
+}
+
+// A ruleItem is a rule as Neutron takes and shows it.
+type ruleItem struct {
+	ID           string `json:"id,omitempty"`
+	Description  string `json:"description"`
+	GroupID      string `json:"security_group_id"`
+	Direction    string `json:"direction"`
+	EtherType    string `json:"ethertype"`
+	Protocol     string `json:"protocol,omitempty"`
+	First        *int   `json:"port_range_min,omitempty"`
+	Last         *int   `json:"port_range_max,omitempty"`
+	Prefix       string `json:"remote_ip_prefix,omitempty"`
+	RemoteGroup  string `json:"remote_group_id,omitempty"`
+	AddressGroup string `json:"remote_address_group_id,omitempty"`
+}
+
+func (r rule) item(groupID, mark string) ruleItem {
+	item := ruleItem{
+		Description: mark, GroupID: groupID, Direction: "ingress", EtherType: "IPv4",
+		Protocol: r.Protocol, Prefix: r.Remote.String(),
+	}
+	if r.Egress {
+		item.Direction = "egress"
+	}
+	if r.Remote.Addr().Is6() {
+		item.EtherType = "IPv6"
+		if r.Protocol == "icmp" {
+			item.Protocol = "ipv6-icmp"
+		}
+	}
+	if r.First != 0 {
+		item.First, item.Last = &r.First, &r.Last
+	}
+	return item
+}
+
+func (item ruleItem) rule() rule {
+	r := rule{Egress: item.Direction == "egress", Protocol: strings.ToLower(item.Protocol), Remote: anyIPv4}
+	if name, known := protocolNames[r.Protocol]; known {
+		r.Protocol = name
+	}
+	if prefix, err := netip.ParsePrefix(item.Prefix); err == nil {
+		r.Remote = prefix.Masked()
+	} else if item.EtherType == "IPv6" {
+		r.Remote = anyIPv6
+	}
+	if group := cmp.Or(item.RemoteGroup, item.AddressGroup); group != "" {
+		r.Detail = " in group " + group
+	}
+	switch {
+	case item.First == nil:
+	case r.Protocol == "icmp":
+		r.Detail += fmt.Sprintf(" of type %d", *item.First)
+	case item.Last != nil && (*item.First > 1 || *item.Last < math.MaxUint16):
+		r.First, r.Last = *item.First, *item.Last
+	}
+	return r
+}
