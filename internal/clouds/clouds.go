@@ -18,6 +18,8 @@ import (
 // Cloud is all that is needed to log in to one region of one cloud.
 type Cloud struct {
 	Name string
+	// InFile is false for the cloud that is made of OS_* variables.
+	InFile bool
 	// Auth allows re-authentication unless it rests on a token or a one-time passcode.
 	Auth gophercloud.AuthOptions
 	// Endpoint has the region, which may be empty, and the interface.
@@ -41,7 +43,7 @@ func Load(env Env, cloud, region string) (Cloud, error) {
 	if err != nil {
 		return Cloud{}, err
 	}
-	out := Cloud{Name: found.name}
+	out := Cloud{Name: found.name, InFile: found.at != ""}
 	if out.Endpoint.Region, err = found.enterRegion(region); err != nil {
 		return Cloud{}, err
 	}

@@ -11,8 +11,10 @@ import (
 	"github.com/planctl/planctl/providers/conformance"
 )
 
-func labSite() conformance.Site {
-	return testSite(Options{Env: clouds.FromFile(cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), "/tmp/openstack-lab/clouds.yaml"))})
+func labSite() conformance.Site { return testSite(labOptions()) }
+
+func labOptions() Options {
+	return Options{Env: clouds.FromFile(cmp.Or(os.Getenv("OS_CLIENT_CONFIG_FILE"), "/tmp/openstack-lab/clouds.yaml"))}
 }
 
 func TestLabConformance(t *testing.T) {
@@ -24,3 +26,5 @@ func TestLabCloud(t *testing.T) {
 		t.Run(name, func(t *testing.T) { test(t, labSite()) })
 	}
 }
+
+func TestLabApplicationCredential(t *testing.T) { testApplicationCredential(t, labOptions()) }

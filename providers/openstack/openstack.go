@@ -64,8 +64,8 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 		Transport: options.Transport,
 		OnRequest: options.OnRequest,
 	}
-	if name := site.OpenStack.Cloud; name != "" {
-		config.Source = fmt.Sprintf("cloud %q in clouds.yaml", name)
+	if cloud.InFile {
+		config.Source = fmt.Sprintf("cloud %q in clouds.yaml", cloud.Name)
 	}
 	if config.Transport == nil {
 		p.network = http.DefaultTransport.(*http.Transport).Clone()

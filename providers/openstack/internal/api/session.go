@@ -97,6 +97,9 @@ func (c *Client) login(ctx context.Context) (*Session, error) {
 		return nil
 	})
 	switch {
+	case auth.ApplicationCredentialSecret != "" && (Status(err) == http.StatusUnauthorized || Status(err) == http.StatusNotFound):
+		return nil, fmt.Errorf("%s rejected the credentials: check that the application credential of %s still exists and has not expired, and auth_url",
+			Keystone.Name, c.config.Source)
 	case Status(err) == http.StatusUnauthorized:
 		return nil, fmt.Errorf("%s rejected the credentials: check the user, password and project of %s", Keystone.Name, c.config.Source)
 	case err != nil && ctx.Err() == nil:
