@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -37,7 +36,8 @@ type Lease struct {
 	provider providers.Provider
 	holder   Holder
 
-	mu   sync.Mutex
+	// turn guards the rest. It is held during swaps, and a virtual clock cannot pass a mutex.
+	turn chan struct{}
 	held bool
 	// own is the copy that this process wrote last, at the time written.
 	own     *providers.StoredRecord
@@ -50,20 +50,23 @@ type Lease struct {
 
 // New returns a lease that is not held.
 func New(provider providers.Provider, holder Holder) *Lease {
-	return &Lease{provider: provider, holder: holder}
+	return &Lease{provider: provider, holder: holder, turn: make(chan struct{}, 1)}
+}
+
+func (l *Lease) lock() (unlock func()) {
+	l.turn <- struct{}{}
+	return func() { <-l.turn }
 }
 
 // Held reports whether this process wrote the record last, as far as it knows, with a lease.
 func (l *Lease) Held() bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	return l.held
 }
 
 // Current returns the newer of a listed record and this process's own.
 func (l *Lease) Current(listed *providers.StoredRecord) *providers.StoredRecord {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	if l.own == nil {
 		return listed
 	}
@@ -83,8 +86,7 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 	if record == nil || record.Lease == nil || record.Lease.ID == l.holder.ID {
 		return "", 0
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	if l.rival != record.Token {
 		l.rival, l.rivalSince = record.Token, time.Now()
 	}
@@ -102,16 +104,14 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 
 // Take swaps the old record, which may be nil, for next with the lease.
 func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(Term / time.Second)}
 	return l.swap(ctx, old, next)
 }
 
 // Ensure returns nil if a write may start now.
 func (l *Lease) Ensure(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	for l.held && time.Since(l.written) >= renewAfter {
 		started := time.Now()
 		if err := l.swap(ctx, l.own, l.own.Record); err != nil {
@@ -152,8 +152,7 @@ func (l *Lease) Keep(ctx context.Context) (kept context.Context, stop func()) {
 }
 
 func (l *Lease) left() time.Duration {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	return Term - margin - time.Since(l.written)
 }
 
@@ -174,8 +173,7 @@ func (l *Lease) Release(ctx context.Context) error {
 
 // Delete removes the record, and the lease with it.
 func (l *Lease) Delete(ctx context.Context) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	if !l.held {
 		return ErrLost
 	}
@@ -189,8 +187,7 @@ func (l *Lease) Delete(ctx context.Context) error {
 }
 
 func (l *Lease) change(ctx context.Context, edit func(next *providers.Record)) error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.lock()()
 	if !l.held {
 		return ErrLost
 	}
