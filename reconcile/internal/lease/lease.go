@@ -4,6 +4,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -99,7 +100,7 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 	if left <= 0 {
 		return "", 0
 	}
-	return record.Lease.Holder, left
+	return cmp.Or(record.Lease.Holder, "another planctl"), left
 }
 
 // Take swaps the old record, which may be nil, for next with the lease.
