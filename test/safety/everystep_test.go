@@ -1,0 +1,117 @@
+package safety
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
+)
+
+// A change takes a cluster from one plan, or from nothing, to another.
+type change struct {
+	name string
+	from *plan
+	to   plan
+}
+
+func changes() []change {
+	built := fullCluster
+	installing := built.with(func(p *plan) { p.Until = "manual" })
+	return []change{
+		{"creation", nil, built},
+		{"end of bootstrap", &installing, built},
+		{"scale up", &built, built.with(func(p *plan) { p.Workers = 3 })},
+		{"scale down", &built, built.with(func(p *plan) { p.Workers = 1 })},
+		{"worker rollout", &built, built.with(func(p *plan) { p.WorkerImage = "rhcos-next" })},
+		{"voter resize", &built, built.with(func(p *plan) { p.VoterFlavor = "m1.xlarge" })},
+		{"voter replacement", &built, built.with(func(p *plan) { p.VoterImage = "rhcos-next" })},
+		{"teardown", &built, built.with(func(p *plan) { p.Absent = true })},
+	}
+}
+
+// start runs the change in a process that meets the faults.
+func (c change) start(w *world, faultAt func(write string) fault) {
+	if c.from != nil {
+		w.push(*c.from)
+		w.sync()
+	}
+	// A new server shows late, so that a hasty successor would make it again.
+	w.setQuirks(sandbox.Quirks{ListDelay: 2 * time.Second})
+	p := w.newProcess(reconcile.Options{})
+	seen := map[string]int{}
+	p.faultAt = func(write string) fault {
+		seen[write]++
+		return faultAt(fmt.Sprintf("%s #%d", write, seen[write]))
+	}
+	p.sync(w.push(c.to)).wait()
+}
+
+// TestEveryStep meets each write of each change with each fault, and has a fresh process finish.
+func TestEveryStep(t *testing.T) {
+	// Every run builds a whole cluster, so all of them take minutes under the race detector.
+	stride := 23
+	if os.Getenv("PLANCTL_EVERY_STEP") != "" {
+		stride = 1
+	}
+	for _, c := range changes() {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			var writes []string
+			var holdings map[string]int
+			inWorld(t, func(_ *testing.T, w *world) {
+				c.start(w, func(write string) fault { writes = append(writes, write); return "" })
+				w.checkRest(w.sync())
+				holdings = w.holdings()
+			})
+			if t.Failed() || c.to.Absent && len(holdings) > 0 {
+				t.Fatalf("the undisturbed run failed, and left %v", holdings)
+			}
+			slices.Sort(writes)
+			runs, met := 0, 0
+			for i := 0; i < len(writes)*len(faults); i += stride {
+				runs++
+				if c.disturb(t, writes[i/len(faults)], faults[i%len(faults)], holdings) {
+					met++
+				}
+			}
+			t.Logf("%d writes, %d runs, %d of which met their fault", len(writes), runs, met)
+			// How often the record is stored depends on timing, so a run may lack its write.
+			if met*10 < runs*8 {
+				t.Errorf("only %d of %d runs met their fault", met, runs)
+			}
+		})
+	}
+}
+
+func (c change) disturb(t *testing.T, at string, f fault, holdings map[string]int) (met bool) {
+	t.Run(string(f)+" "+at, func(t *testing.T) {
+		inWorld(t, func(t *testing.T, w *world) {
+			c.start(w, func(write string) fault {
+				if write != at {
+					return ""
+				}
+				met = true
+				return f
+			})
+			switch {
+			case f == partialList:
+				// A newcomer that is told half the truth may hold, but must do no harm.
+				w.sync()
+				time.Sleep(badSpell)
+			case !strings.HasPrefix(at, "POST servers "):
+				time.Sleep(40 * time.Second) // spares most of the polls for the dead one's lease
+			}
+			w.checkRest(w.sync())
+			if have := w.holdings(); !maps.Equal(have, holdings) {
+				t.Errorf("the cloud holds %v, and after an undisturbed run %v", have, holdings)
+			}
+		})
+	})
+	return met
+}

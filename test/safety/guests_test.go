@@ -1,0 +1,187 @@
+package safety
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	bootTime    = time.Second
+	catchUpTime = time.Second
+	// brokenFlavor gives a VM that is on and never becomes ready.
+	brokenFlavor = "broken"
+)
+
+// A guest is one of the fleet's servers as it truly is.
+type guest struct {
+	sandbox.Server
+	cluster, set string
+	ready        bool
+}
+
+func (g guest) alive() bool {
+	return !g.Deleting && g.Status != "ERROR" && g.Status != "SOFT_DELETED"
+}
+
+// A member is one of etcd's. Its data is on one server, and no other can stand in.
+type member struct {
+	server  string
+	learner bool
+	added   time.Time
+}
+
+// An etcd holds a cluster's members by node name.
+type etcd map[string]*member
+
+// A census is the truth at one moment.
+type census struct {
+	guests []guest
+	// voters says of each voting member whether it works, by cluster and node.
+	voters map[string]map[string]bool
+}
+
+// census is called with the world locked.
+func (w *world) census() census {
+	c := census{voters: map[string]map[string]bool{}}
+	ready := map[string]bool{}
+	for _, s := range w.cloud.Servers() {
+		if w.foreign[s.ID] != "" {
+			continue
+		}
+		g := guest{Server: s}
+		g.cluster, g.set, _ = strings.Cut(s.Name, "-")
+		g.set, _, _ = strings.Cut(g.set, "-")
+		switch since, on := w.onSince[s.ID]; {
+		case s.Deleting || s.Status != "ACTIVE" && s.Status != "VERIFY_RESIZE":
+			delete(w.onSince, s.ID)
+		case !on:
+			w.onSince[s.ID] = time.Now()
+			if m := w.etcd[g.cluster][s.Name]; m != nil && m.server == "" {
+				m.server = s.ID
+			}
+		default:
+			g.ready = time.Since(since) >= bootTime && s.Flavor != brokenFlavor && !w.sick[s.ID]
+		}
+		c.guests, ready[s.ID] = append(c.guests, g), g.ready
+	}
+	for cluster, members := range w.etcd {
+		c.voters[cluster] = map[string]bool{}
+		for name, m := range members {
+			if !m.learner {
+				c.voters[cluster][name] = ready[m.server]
+			}
+		}
+	}
+	return c
+}
+
+func (c census) down(cluster string) (names []string) {
+	for name, works := range c.voters[cluster] {
+		if !works {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (c census) hasQuorum(cluster string) bool {
+	return 2*len(c.down(cluster)) < len(c.voters[cluster])
+}
+
+func (c census) readyWorkers(cluster string) (n int) {
+	for _, g := range c.guests {
+		if g.cluster == cluster && g.set == "worker" && g.ready {
+			n++
+		}
+	}
+	return n
+}
+
+func (c census) isReady(id string) bool {
+	return slices.ContainsFunc(c.guests, func(g guest) bool { return g.ID == id && g.ready })
+}
+
+// probes answers readiness checks in place of the network.
+type probes struct{ *world }
+
+func (probes) Concerns(*schema.Cluster) bool { return true }
+
+func (p probes) Inspect(context.Context, planner.View) func(*planner.Inside) {
+	now := p.look()
+	return func(inside *planner.Inside) {
+		for _, g := range now.guests {
+			if g.Status == "ACTIVE" && !p.blind.Load() {
+				inside.Health[g.ID] = planner.Health{Ready: g.ready, Detail: "connection refused"}
+			}
+		}
+	}
+}
+
+// membership is one process's way to the simulated etcd.
+type membership struct{ *process }
+
+var errNoQuorum = errors.New("etcd has no leader")
+
+func (m membership) Concerns(*schema.Cluster) bool { return !m.world.noEtcd }
+
+func (m membership) Members(_ context.Context, view planner.View) (members []planner.Member, err error) {
+	w := m.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	now := w.census()
+	if !now.hasQuorum(view.Name) {
+		return nil, errNoQuorum
+	}
+	for _, name := range slices.Sorted(maps.Keys(w.etcd[view.Name])) {
+		e := w.etcd[view.Name][name]
+		healthy := now.isReady(e.server) && time.Since(e.added) >= catchUpTime
+		members = append(members, planner.Member{Node: name, Learner: e.learner, Healthy: healthy})
+	}
+	return members, nil
+}
+
+func (m membership) change(ctx context.Context, view planner.View, what string, edit func(etcd)) error {
+	return m.write(ctx, what, func() error {
+		if !m.world.census().hasQuorum(view.Name) {
+			return errNoQuorum
+		}
+		edit(m.world.etcd[view.Name])
+		return nil
+	})
+}
+
+func (m membership) Add(ctx context.Context, view planner.View, node string) error {
+	return m.change(ctx, view, "add member "+node, func(members etcd) {
+		for _, vm := range view.VMs() {
+			if vm.Name == node && members[node] == nil {
+				members[node] = &member{server: vm.ID, learner: true, added: time.Now()}
+			}
+		}
+	})
+}
+
+func (m membership) Promote(ctx context.Context, view planner.View, node string) error {
+	return m.change(ctx, view, "promote member "+node, func(members etcd) {
+		if members[node] != nil {
+			members[node].learner = false
+		}
+	})
+}
+
+func (m membership) Remove(ctx context.Context, view planner.View, node string) error {
+	return m.change(ctx, view, "remove member "+node, func(members etcd) {
+		if m.world.refusesRemoval.Load() {
+			return
+		}
+		delete(members, node)
+	})
+}

@@ -1,0 +1,112 @@
+package safety
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"testing/fstest"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// A plan is one cluster as a test edits it. The zero value is edge, with one ctlplane.
+type plan struct {
+	Name   string
+	Absent bool
+	// Full adds every kind of resource that a cluster can have.
+	Full      bool
+	Bootstrap bool
+	Ctlplanes int
+	Arbiter   bool
+	Workers   int
+	// The machines default to m1.large and rhcos.
+	VoterFlavor, VoterImage   string
+	WorkerFlavor, WorkerImage string
+	// Update defaults to rolling, Ready to a probe, and Until to ready.
+	Update, Ready, Until string
+	// More holds further fields of the cluster, in CUE.
+	More string
+}
+
+// fullCluster has two ctlplanes and an arbiter, and all that goes with them.
+var fullCluster = plan{Full: true, Bootstrap: true, Ctlplanes: 2, Arbiter: true, Workers: 2}
+
+const everyKind = `
+	nodes: ctlplane: rootVolume: sizeGiB: 20
+`
+
+func (p plan) name() string { return cmp.Or(p.Name, "edge") }
+
+func (p plan) with(edit func(*plan)) plan {
+	edit(&p)
+	return p
+}
+
+// founders names the voters of a first creation.
+func (p plan) founders() (names []string) {
+	for i := range max(p.Ctlplanes, 1) {
+		names = append(names, fmt.Sprintf("%s-ctlplane-%d", p.name(), i))
+	}
+	if p.Arbiter {
+		names = append(names, p.name()+"-arbiter-0")
+	}
+	return names
+}
+
+func (p plan) cue() string {
+	var b strings.Builder
+	line := func(wanted bool, format string, args ...any) {
+		if wanted {
+			fmt.Fprintf(&b, "\t"+format+"\n", args...)
+		}
+	}
+	update, voterImage := cmp.Or(p.Update, "rolling"), cmp.Or(p.VoterImage, "rhcos")
+	line(true, `site: *"east" | string`)
+	line(p.Absent, `state: "absent"`)
+	line(p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
+	line(p.Bootstrap, "nodes: bootstrap: until: %q", cmp.Or(p.Until, "ready"))
+	line(true, "nodes: ctlplane: {replicas: %d, update: %q, image: %q, flavor: %q}",
+		max(p.Ctlplanes, 1), update, voterImage, cmp.Or(p.VoterFlavor, "m1.large"))
+	line(p.Arbiter, "nodes: arbiter: {update: %q, image: %q, flavor: %q}", update, voterImage, cmp.Or(p.VoterFlavor, "m1.medium"))
+	line(true, "nodes: worker: {replicas: %d, update: %q, image: %q, flavor: %q}",
+		p.Workers, update, cmp.Or(p.WorkerImage, "rhcos"), cmp.Or(p.WorkerFlavor, "m1.large"))
+	line(p.Full, "%s", everyKind)
+	return fmt.Sprintf("cluster: %q: {\n%s%s\n}\n", p.name(), b.String(), p.More)
+}
+
+// A repository is the plans of a fleet, each in a folder of its own.
+type repository struct {
+	Plans []plan
+	// Fleet defaults to acme. Root holds further fields of the root folder, in CUE.
+	Fleet, Root string
+}
+
+const root = `package plans
+fleet: name: %q
+site: east: openstack: {cloud: *"lab" | string, externalNetwork: "public"}
+`
+
+// loaded keeps each fleet by its text, as evaluating CUE costs more than a whole sync.
+var loaded sync.Map
+
+func (r repository) load() *schema.Fleet {
+	text := fmt.Sprintf(root, cmp.Or(r.Fleet, "acme")) + r.Root
+	files := fstest.MapFS{"fleet.cue": {Data: []byte(text)}}
+	for _, p := range r.Plans {
+		files[p.name()+"/plan.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + p.cue())}
+		text += p.cue()
+	}
+	fleet, found := loaded.Load(text)
+	if !found {
+		fleet, _ = loaded.LoadOrStore(text, new(schema.Loader).Load(context.Background(), schema.Source{FS: files, Dir: "."}))
+	}
+	return fleet.(*schema.Fleet)
+}
+
+// A history is a line of commits.
+type history []string
+
+func (h history) Contains(commit string) bool { return slices.Contains(h, commit) }

@@ -1,0 +1,224 @@
+package safety
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/inside"
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	// latency lets the requests of two processes interleave. A shorter one means more polls, and slower tests.
+	latency     = 200 * time.Millisecond
+	syncTimeout = 30 * time.Minute
+	// badSpell is how long listings stay stale or partial.
+	badSpell = 3 * time.Second
+)
+
+// A fault is what happens at one write.
+type fault string
+
+const (
+	killBefore  fault = "kill before"
+	killAfter   fault = "kill after"
+	lostReply   fault = "lost reply"
+	staleList   fault = "stale listing"
+	partialList fault = "partial listing"
+	// suspend freezes the process after the write, for longer than a lease lasts.
+	suspend fault = "suspend"
+)
+
+var (
+	faults    = []fault{killBefore, killAfter, lostReply, staleList, partialList}
+	errKilled = errors.New("the process is dead")
+)
+
+// A process is one run of planctl. It shares no memory with any other.
+type process struct {
+	world  *world
+	engine *reconcile.Engine
+	stop   context.CancelFunc
+	done   chan struct{}
+	// over is closed when it has ended or been killed.
+	over      chan struct{}
+	endOnce   sync.Once
+	dead      atomic.Bool
+	revisions chan reconcile.Revision
+	// faultAt is asked at each write, with the world locked.
+	faultAt func(write string) fault
+
+	mu         sync.Mutex
+	replies    map[string][]byte
+	staleUntil time.Time
+	wakes      time.Time
+}
+
+func (w *world) newProcess(options reconcile.Options) *process {
+	p := &process{
+		world: w, done: make(chan struct{}), over: make(chan struct{}),
+		replies: map[string][]byte{}, faultAt: func(string) fault { return "" },
+	}
+	options.Open = func(site *schema.Site) (providers.Provider, error) {
+		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
+	}
+	options.Interior = inside.Aspects{probes{w}, inside.Members{Membership: membership{p}}}
+	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
+	p.engine = reconcile.New(options)
+	return p
+}
+
+func sandboxCredentials() clouds.Env { return clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL)) }
+
+func (p *process) run(limit time.Duration, work func(ctx context.Context)) *process {
+	ctx, stop := context.WithTimeout(context.Background(), limit)
+	p.stop = stop
+	p.world.processes = append(p.world.processes, p)
+	go func() {
+		defer close(p.done)
+		defer p.end()
+		defer stop()
+		work(ctx)
+	}()
+	return p
+}
+
+func (p *process) sync(revision reconcile.Revision) *process {
+	return p.run(syncTimeout, func(ctx context.Context) { p.engine.Sync(ctx, revision) })
+}
+
+func (p *process) serve(revision reconcile.Revision) *process {
+	p.revisions = make(chan reconcile.Revision, 100)
+	p.revisions <- revision
+	return p.run(1000*time.Hour, func(ctx context.Context) { p.engine.Serve(ctx, p.revisions) })
+}
+
+func (p *process) end() { p.endOnce.Do(func() { close(p.over) }) }
+
+// kill is kill -9: nothing that the process does from now on reaches the world.
+func (p *process) kill() {
+	p.dead.Store(true)
+	p.stop()
+	p.end()
+}
+
+func (p *process) ended() bool {
+	select {
+	case <-p.over:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) wait() reconcile.Report {
+	<-p.over
+	return p.engine.Report()
+}
+
+// write makes one write to the cloud or to etcd, under the world's eyes.
+func (p *process) write(ctx context.Context, name string, do func() error) error {
+	w := p.world
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if p.dead.Load() || ctx.Err() != nil {
+		return errKilled
+	}
+	f := p.faultAt(name)
+	if f == killBefore {
+		p.kill()
+		return errKilled
+	}
+	before := w.census()
+	err := do()
+	w.judge(name, before, w.census())
+	switch f {
+	case killAfter:
+		p.kill()
+		return errKilled
+	case lostReply:
+		return io.ErrUnexpectedEOF
+	case staleList:
+		p.mu.Lock()
+		p.staleUntil = time.Now().Add(badSpell)
+		p.mu.Unlock()
+	case suspend:
+		p.mu.Lock()
+		p.wakes = time.Now().Add(5 * time.Minute)
+		p.mu.Unlock()
+	case partialList:
+		w.hideHalf(badSpell)
+	}
+	return err
+}
+
+// RoundTrip is the process's network.
+func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	p.sleep(latency)
+	defer p.sleep(0)
+	if p.dead.Load() {
+		return nil, errKilled
+	}
+	var body []byte
+	if r.Body != nil {
+		if body, err = io.ReadAll(r.Body); err != nil {
+			return nil, err
+		}
+		if p.world.misdirected.Load() && strings.HasSuffix(r.URL.Path, "/auth/tokens") {
+			body = bytes.ReplaceAll(body, []byte(`"name":"lab"`), []byte(`"name":"lab-small"`))
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
+	if !(sandbox.Request{Method: r.Method, Path: r.URL.Path}).IsWrite() {
+		return p.read(r)
+	}
+	err = p.write(r.Context(), p.world.nameOf(r, body), func() (err error) {
+		response, err = p.world.cloud.Transport().RoundTrip(r) //nolint:bodyclose // The caller closes it.
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return response, nil
+}
+
+// sleep also lasts for as long as the process is suspended.
+func (p *process) sleep(d time.Duration) {
+	p.mu.Lock()
+	wakes := p.wakes
+	p.mu.Unlock()
+	time.Sleep(max(d, time.Until(wakes)))
+}
+
+var uuidPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+
+// read gives a listing its previous answer again while listings are stale.
+func (p *process) read(r *http.Request) (*http.Response, error) {
+	response, err := p.world.cloud.Transport().RoundTrip(r)
+	if err != nil || r.Method != http.MethodGet || response.StatusCode != http.StatusOK || uuidPattern.MatchString(r.URL.Path) {
+		return response, err
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	body, known := p.replies[r.URL.String()]
+	if !known || !time.Now().Before(p.staleUntil) {
+		body, err = io.ReadAll(response.Body)
+		p.replies[r.URL.String()] = body
+	}
+	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	return response, err
+}

@@ -1,0 +1,237 @@
+package safety
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"hash/crc32"
+	"net/http"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
+)
+
+// A world is a cloud, the guests in it, a Git repository, and the judge of every write.
+type world struct {
+	cloud       *sandbox.Cloud
+	quirks      sandbox.Quirks
+	credentials clouds.Env
+	processes   []*process
+	log         journal
+	// noEtcd leaves planctl without a way to change the members.
+	noEtcd bool
+	// blind makes every readiness check give no answer.
+	blind, refusesRemoval atomic.Bool
+	// misdirected makes every login lead to another project.
+	misdirected atomic.Bool
+	// foreign names what is not the fleet's, by ID.
+	foreign map[string]string
+
+	mu         sync.Mutex
+	repository repository
+	commits    history
+	etcd       map[string]etcd
+	onSince    map[string]time.Time
+	sick       map[string]bool
+	// doomed holds the clusters whose teardown has been asked for, and spent those whose bootstrap has ended.
+	doomed, spent map[string]bool
+	// floor is the fewest ready workers that planctl may leave a cluster with.
+	floor      map[string]int
+	writes     []string
+	violations []string
+}
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // the heap is tiny, and the garbage is much
+	m.Run()
+}
+
+// inWorld runs a test on a virtual clock, and fails it if an invariant is broken.
+func inWorld(t *testing.T, test func(*testing.T, *world)) {
+	t.Helper()
+	observe(t, func(t *testing.T, w *world) {
+		t.Cleanup(func() {
+			for _, violation := range w.violations {
+				t.Error(violation)
+			}
+			if t.Failed() {
+				t.Log(w.log.tail())
+			}
+		})
+		test(t, w)
+	})
+}
+
+// observe runs a test on a virtual clock, and returns the world as it was left.
+func observe(t *testing.T, test func(*testing.T, *world)) (w *world) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w = newWorld()
+		defer w.close()
+		test(t, w)
+	})
+	return w
+}
+
+func newWorld() *world {
+	w := &world{
+		cloud: sandbox.New(sandbox.Options{}), credentials: sandboxCredentials(), foreign: map[string]string{},
+		etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
+		doomed: map[string]bool{}, spent: map[string]bool{}, floor: map[string]int{},
+	}
+	w.cloud.AddFlavor(brokenFlavor, 8, 32768, 200)
+	w.seedForeign()
+	return w
+}
+
+func (w *world) close() {
+	for _, p := range w.processes {
+		p.kill()
+		<-p.done
+	}
+	w.processes = nil
+}
+
+// push commits the plans, with no other change to the repository.
+func (w *world) push(plans ...plan) reconcile.Revision {
+	return w.commit(repository{Plans: plans, Fleet: w.repository.Fleet, Root: w.repository.Root})
+}
+
+func (w *world) commit(r repository) reconcile.Revision {
+	r.load()
+	w.mu.Lock()
+	w.repository = r
+	w.commits = append(w.commits, fmt.Sprintf("%040x", len(w.commits)+1))
+	for _, p := range r.Plans {
+		name := p.name()
+		if w.etcd[name] == nil {
+			w.etcd[name], w.floor[name] = etcd{}, p.Workers
+			for _, founder := range p.founders() {
+				w.etcd[name][founder] = new(member)
+			}
+		}
+		w.doomed[name] = w.doomed[name] || p.Absent
+		w.floor[name] = min(w.floor[name], p.Workers)
+	}
+	w.mu.Unlock()
+	return w.head()
+}
+
+func (w *world) head() reconcile.Revision {
+	return reconcile.Revision{Fleet: w.repository.load(), Commit: w.commits[len(w.commits)-1], History: w.commits}
+}
+
+func (w *world) look() census {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.census()
+}
+
+// sync runs a fresh process on the newest commit, to its end.
+func (w *world) sync() reconcile.Report { return w.approve("") }
+
+func (w *world) approve(digest string) reconcile.Report {
+	return w.newProcess(reconcile.Options{Approve: digest}).sync(w.head()).wait()
+}
+
+func (w *world) serve() *process { return w.newProcess(reconcile.Options{}).serve(w.head()) }
+
+func (w *world) diff() reconcile.Report {
+	return w.newProcess(reconcile.Options{}).engine.Diff(context.Background(), w.head())
+}
+
+// build pushes the plans and converges on them.
+func (w *world) build(plans ...plan) {
+	w.push(plans...)
+	if report := w.sync(); !report.Converged() {
+		w.violate("the sync did not converge:\n%s", describe(report))
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, p := range plans {
+		w.floor[p.name()] = p.Workers
+	}
+}
+
+// written returns the writes since it was last called, but for those of records.
+func (w *world) written() (writes []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, name := range w.writes {
+		if !strings.Contains(name, "planctl-record") {
+			writes = append(writes, name)
+		}
+	}
+	w.writes = nil
+	return writes
+}
+
+func (w *world) setQuirks(quirks sandbox.Quirks) {
+	w.quirks = quirks
+	w.cloud.SetQuirks(quirks)
+}
+
+// hideHalf leaves half of what exists out of the listings for a while, without a sign.
+func (w *world) hideHalf(spell time.Duration) {
+	quirks, until := w.quirks, time.Now().Add(spell)
+	quirks.Unlisted = func(item sandbox.Item) bool {
+		return item.Project != "" && time.Now().Before(until) && crc32.ChecksumIEEE([]byte(item.ID))%2 == 0
+	}
+	w.cloud.SetQuirks(quirks)
+}
+
+var namePattern = regexp.MustCompile(`"(?:name|description)":"([^"]+)"|^{"(\w+)"`)
+
+// nameOf describes a write in the same words in every run: "DELETE servers/edge-worker-0".
+func (w *world) nameOf(r *http.Request, body []byte) string {
+	names := map[string]string{}
+	if uuidPattern.MatchString(r.URL.Path) {
+		for _, item := range w.cloud.Inventory() {
+			names[item.ID] = item.Name
+		}
+	}
+	path := uuidPattern.ReplaceAllStringFunc(r.URL.Path, func(id string) string {
+		if w.foreign[id] != "" {
+			w.violate("%s touches the foreign %s", r.Method, w.foreign[id])
+		}
+		return names[id]
+	})
+	name := r.Method + " " + strings.SplitN(path, "/", 4)[3]
+	if found := namePattern.FindAllSubmatch(body, 2); found != nil {
+		last := found[len(found)-1]
+		name += " " + string(last[1]) + string(last[2])
+	}
+	return name
+}
+
+// A journal holds the processes' logs, to show when a test fails.
+type journal struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (j *journal) Write(p []byte) (int, error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.Write(p)
+}
+
+func (j *journal) String() string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.text.String()
+}
+
+func (j *journal) tail() string {
+	lines := strings.Split(j.String(), "\n")
+	return strings.Join(lines[max(len(lines)-40, 0):], "\n")
+}

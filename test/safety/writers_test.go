@@ -1,0 +1,90 @@
+package safety
+
+import (
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+func TestWritersThatStartTogetherMakeOneCluster(t *testing.T) {
+	scenario(t, nil, func(_ *testing.T, w *world) {
+		w.setQuirks(sandbox.Quirks{ListDelay: 2 * time.Second})
+		revision := w.push(fullCluster)
+		var writers []*process
+		for range 3 {
+			writers = append(writers, w.newProcess(reconcile.Options{}).sync(revision))
+		}
+		for _, p := range writers {
+			p.wait()
+		}
+		w.checkRest(w.sync())
+	})
+}
+
+func TestAKilledWritersLeaseIsToldAndLapses(t *testing.T) {
+	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+		first := w.newProcess(reconcile.Options{Holder: "planctl sync on ops-1"})
+		first.faultAt = faultOn("POST servers edge-worker-0", killBefore)
+		first.sync(w.push(plan{Workers: 1})).wait()
+		w.written()
+
+		second := w.newProcess(reconcile.Options{}).sync(w.head())
+		time.Sleep(30 * time.Second)
+		mentions(t, second.engine.Report().Clusters[0].LockedBy, "planctl sync on ops-1 until 00:0")
+		w.untouched(t)
+		time.Sleep(30 * time.Second)
+		equal(t, "the writes", w.vmWrites(), []string{"POST servers edge-worker-0"})
+	})
+}
+
+func TestACleanExitReleasesTheLease(t *testing.T) {
+	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+		first := w.newProcess(reconcile.Options{})
+		first.faultAt = func(write string) fault {
+			if write == "POST servers edge-worker-0" {
+				first.stop()
+			}
+			return ""
+		}
+		first.sync(w.push(plan{Workers: 1})).wait()
+		w.push(plan{Workers: 2})
+		w.newProcess(reconcile.Options{}).sync(w.head())
+		time.Sleep(5 * time.Second)
+		equal(t, "the workers", w.servers("edge-worker"), []string{"edge-worker-0", "edge-worker-1"})
+	})
+}
+
+func TestAWriterThatLostTheLeaseWritesNoMore(t *testing.T) {
+	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+		// The first is suspended between its port and its server, while the second does the work.
+		first := w.newProcess(reconcile.Options{})
+		first.faultAt = faultOn("POST ports edge-worker-0", suspend)
+		first.sync(w.push(plan{Workers: 1}))
+		time.Sleep(5 * time.Second)
+		w.checkRest(w.sync())
+		w.written()
+		first.wait()
+		w.untouched(t)
+	})
+}
+
+func TestAnOlderCommitDoesNotUndoANewerOne(t *testing.T) {
+	scenario(t, []plan{{Workers: 1}}, func(t *testing.T, w *world) {
+		old := w.head()
+		fetches := make(chan struct{}, 10)
+		daemon := w.newProcess(reconcile.Options{Refetch: func() { fetches <- struct{}{} }}).serve(old)
+		w.build(plan{Workers: 2})
+		w.written()
+
+		held(t, w.newProcess(reconcile.Options{}).sync(old).wait(), "edge", planner.HoldStale, "fetch it")
+		time.Sleep(5 * time.Minute)
+		w.untouched(t)
+		equal(t, "the daemon's fetches", len(fetches), 1)
+		daemon.revisions <- w.head()
+		time.Sleep(time.Minute)
+		w.checkRest(daemon.engine.Report())
+	})
+}
