@@ -117,6 +117,8 @@ type Intent struct {
 	Set  *schema.NodeSet
 	// Serves is true when the node should get traffic.
 	Serves bool
+	// Booted is true when its VM passes a check that it can pass only after Ignition has run.
+	Booted bool
 	// Peers names the voters of a node that votes, itself included. Joins is true when they
 	// run etcd already, and false when they start it together.
 	Peers []string

@@ -68,7 +68,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 	})
 	root.AddCommand(
 		newValidateCommand(), newRenderCommand(), newDiffCommand(), newSyncCommand(), newStatusCommand(),
-		newServeCommand(), newInitCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
+		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 	)
 	return root
 }

@@ -25,7 +25,7 @@ type plans struct {
 	only []string
 }
 
-// takesPlans gives a command its DIR argument and --cluster, and has it run on the plans.
+// takesPlans gives a command its DIR argument, --cluster and the flags for secrets, and has it run on the plans.
 // Their problems have been printed by then.
 func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 	return readsPlans(cmd, func(p plans) error {
@@ -56,12 +56,15 @@ func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) er
 }
 
 func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
-	only := addClusters(cmd)
+	only, secrets := addClusters(cmd), addSecrets(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := checkSecretFlags(secrets); err != nil {
+			return err
+		}
 		dir := dirArgument(args)
-		revision, err := daemon.ReadFolder(cmd.Context(), new(schema.Loader), dir)
+		revision, err := daemon.ReadFolder(cmd.Context(), &schema.Loader{Secrets: *secrets}, dir)
 		if err != nil {
 			return err
 		}

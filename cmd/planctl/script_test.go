@@ -2,7 +2,6 @@ package main
 
 import (
 	"bytes"
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -10,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -33,6 +33,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push,
 			"start": start, "await": await, "get": get, "terminate": terminate,
+			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten,
 		},
 	})
 }
@@ -42,8 +43,10 @@ const canary = "canary-s3cret"
 
 // A world is what one script runs in.
 type world struct {
-	cloud      atomic.Pointer[sandbox.Cloud]
-	tokens     sync.Map
+	cloud  atomic.Pointer[sandbox.Cloud]
+	tokens sync.Map
+	// echoing has Nova refuse each server, and repeat its user data.
+	echoing    atomic.Bool
 	background *exec.Cmd
 }
 
@@ -61,7 +64,14 @@ func setUp(env *testscript.Env) error {
 		if token := r.Header.Get("X-Auth-Token"); token != "" {
 			w.tokens.Store(token, true)
 		}
+		if w.echoing.Load() && r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/servers") {
+			echoUserData(out, r)
+			return
+		}
 		w.cloud.Load().ServeHTTP(out, r)
+		if token := out.Header().Get("X-Subject-Token"); token != "" {
+			w.tokens.Store(token, true)
+		}
 	}))
 	env.Defer(server.Close)
 
@@ -79,7 +89,7 @@ func setUp(env *testscript.Env) error {
 func checkSecrets(ts *testscript.TestScript, output string) {
 	check := func(key, _ any) bool {
 		secret := key.(string)
-		if strings.Contains(output, secret) || strings.Contains(output, base64.RawStdEncoding.EncodeToString([]byte(secret))) {
+		if slices.ContainsFunc(encodings(secret, 2), func(text string) bool { return strings.Contains(output, text) }) {
 			ts.Fatalf("the secret %s shows in:\n%s", secret, output)
 		}
 		return true
@@ -135,6 +145,8 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		limit, err := strconv.Atoi(args[2])
 		ts.Check(err)
 		c.SetQuota(sandbox.Project, args[1], limit)
+	case "echo", "mend":
+		worldOf(ts).echoing.Store(args[0] == "echo")
 	case "reset":
 		c.ResetRequests()
 	case "unwritten": // since the last reset

@@ -13,6 +13,7 @@ import (
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/schema"
 )
 
 type serveCommand struct {
@@ -20,6 +21,7 @@ type serveCommand struct {
 	repo, branch, path, dir, listen string
 	interval, driftInterval         *period
 	only                            *nameList
+	secrets                         *schema.Secrets
 	logFormat, logLevel             *choice
 }
 
@@ -45,7 +47,7 @@ SIGTERM or Ctrl-C lets the writes under way finish.`,
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the metrics and the API")
 	c.interval = addPeriod(c.Command, "interval", 30*time.Second, "how often to poll the repository or read the folder again")
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
-	c.only = addClusters(c.Command)
+	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
 	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
 	c.RunE = func(*cobra.Command, []string) error { return c.run() }
@@ -53,6 +55,9 @@ SIGTERM or Ctrl-C lets the writes under way finish.`,
 }
 
 func (c *serveCommand) run() error {
+	if err := checkSecretFlags(c.secrets); err != nil {
+		return err
+	}
 	switch {
 	case (c.repo == "") == (c.dir == ""):
 		return errors.New("give either --repo URL or --dir DIR")
@@ -62,11 +67,11 @@ func (c *serveCommand) run() error {
 			return err
 		}
 		defer repo.Close()
-		return c.serve(daemon.Repository(repo, c.path))
+		return c.serve(daemon.Repository(repo, c.path, *c.secrets))
 	case c.branch != "" || c.path != "":
 		return errors.New("--branch and --path go with --repo, not with --dir")
 	}
-	return c.serve(daemon.Folder(c.dir))
+	return c.serve(daemon.Folder(c.dir, *c.secrets))
 }
 
 func (c *serveCommand) serve(source daemon.Source, err error) error {

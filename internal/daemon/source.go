@@ -32,19 +32,20 @@ type repository struct {
 }
 
 // Repository is the plans in one folder of a Git repository; "" is its root.
-func Repository(repo *gitsource.Repo, dir string) (Source, error) {
+func Repository(repo *gitsource.Repo, dir string, secrets schema.Secrets) (Source, error) {
 	clean := path.Clean(strings.Trim(dir, "/"))
 	if !fs.ValidPath(clean) {
 		return nil, fmt.Errorf("the path %s is not a folder inside the repository", dir)
 	}
-	return &repository{Repo: repo, dir: clean}, nil
+	return &repository{Repo: repo, dir: clean, loader: schema.Loader{Secrets: secrets}}, nil
 }
 
 func (r *repository) read(ctx context.Context, last reconcile.Revision, collector *metrics.Collector) (reconcile.Revision, error) {
 	started := time.Now()
 	commit, err := r.Fetch(ctx)
 	collector.Fetch(time.Since(started), err)
-	if err != nil || commit.Hash == last.Commit {
+	// Secrets change without a commit.
+	if err != nil || commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) {
 		return last, err
 	}
 	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir})
@@ -59,11 +60,11 @@ type folder struct {
 }
 
 // Folder is the plans in a folder, which must exist now.
-func Folder(dir string) (Source, error) {
+func Folder(dir string, secrets schema.Secrets) (Source, error) {
 	if _, err := schema.OpenDir(dir); err != nil {
 		return nil, err
 	}
-	return &folder{dir: dir}, nil
+	return &folder{dir: dir, loader: schema.Loader{Secrets: secrets}}, nil
 }
 
 // ReadFolder reads the plans in dir, with the commit that is checked out there, if any.

@@ -17,6 +17,7 @@ import (
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/schema"
 )
 
 // Options configures the demo.
@@ -96,7 +97,7 @@ func (s *stage) startDaemon(ctx context.Context) (stop func() error, err error) 
 	if err != nil {
 		return nil, err
 	}
-	source, err := daemon.Repository(repo, "")
+	source, err := daemon.Repository(repo, "", schema.Secrets{})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 
 	"filippo.io/age"
 	"filippo.io/age/armor"
@@ -27,6 +28,9 @@ type Key struct {
 
 // ReadKey reads a file that age-keygen wrote.
 func ReadKey(name string) (*Key, error) {
+	if strings.Contains(strings.ToUpper(name), "AGE-SECRET-KEY-1") {
+		return nil, errors.New("--age-key takes the path of a key file, not the key")
+	}
 	data, err := os.ReadFile(name)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the age key: %w", err)

@@ -53,6 +53,7 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 			fault = fmt.Sprintf("the plan needs a %s, and the site was observed without this plan", kind.name())
 		}
 	}
+	x.planUserData()
 	if err := inv.unreadable[request.Cluster.Name]; err != nil {
 		fault = err.Error()
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -15,6 +16,8 @@ type inventory struct {
 	fleet   string
 	site    *schema.OpenStackSite
 	session *api.Session
+	// now is the time by the cloud's clock, or zero.
+	now time.Time
 
 	listings map[providers.Kind]listing
 	flavors  []flavor

@@ -21,6 +21,7 @@ var kinds = []kind{
 	nodeKind{},
 	serverGroupKind{},
 	volumeKind{},
+	ignitionKind{},
 	oldRecordKind{},
 }
 

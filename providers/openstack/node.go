@@ -3,18 +3,13 @@ package openstack
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"fmt"
 	"net/http"
 
 	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
-	"github.com/planctl/planctl/schema"
 )
-
-// maxUserData is the most that Nova takes, in base64.
-const maxUserData = 65535
 
 func nodeKey(node string) providers.Key { return providers.Key{Kind: providers.KindNode, Name: node} }
 
@@ -31,6 +26,8 @@ type serverSpec struct {
 	Group    ref
 	Zone     string
 	Ignition ignition.Node
+	// IgnitionImage is to hold a config that is too large for user data.
+	IgnitionImage ref
 	// Plan is the hash of the cluster's plan, under which the tries of a resize are counted.
 	Plan string
 }
@@ -48,7 +45,6 @@ func (nodeKind) name() providers.Kind           { return providers.KindNode }
 func (nodeKind) url(o providers.Object) api.URL { return api.Nova.At("servers", o.ID) }
 
 func (l *servers) expand(x *expansion) {
-	configFaults := map[*schema.NodeSet]string{}
 	for _, node := range x.Intents {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
 		spec := &serverSpec{
@@ -74,29 +70,7 @@ func (l *servers) expand(x *expansion) {
 				x.notes = append(x.notes, fmt.Sprintf("server %s is also named %s but is not the cluster's, and is left alone", id, node.Name))
 			}
 		}
-		if _, built := x.existing[r.Key]; built {
-			continue
-		}
-		// Rendering is costly, so one new node stands for its set.
-		if _, tried := configFaults[node.Set]; !tried {
-			configFaults[node.Set] = ""
-			if _, err := spec.userData(); err != nil {
-				configFaults[node.Set] = err.Error()
-			}
-		}
-		r.Fault = cmp.Or(r.Fault, configFaults[node.Set])
 	}
-}
-
-func (s *serverSpec) userData() (string, error) {
-	config, err := s.Ignition.Render()
-	if err != nil {
-		return "", api.Refusal("%v", err)
-	}
-	if base64.StdEncoding.EncodedLen(len(config)) > maxUserData {
-		return "", api.Refusal("the Ignition config is over the %d bytes that Nova takes: shorten sshKeys", maxUserData/4*3)
-	}
-	return base64.StdEncoding.EncodeToString(config), nil
 }
 
 type serverBody struct {
@@ -130,7 +104,7 @@ type schedulerHints struct {
 
 func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*serverSpec)
-	userData, err := spec.userData()
+	userData, err := userData(ctx, c, r, needs)
 	if err != nil {
 		return providers.Object{}, err
 	}

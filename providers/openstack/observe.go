@@ -48,6 +48,8 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 			}
 		}
 	}
+	// Glance stamps the records, so its clock is the one by which a lease lapses.
+	s.now = cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron))
 	objects := s.collect()
 	records := s.records()
 	if err := s.preflight(ctx, objects, records); err != nil {
@@ -56,10 +58,9 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
 	slices.Sort(s.warnings)
 	return &providers.Snapshot{
-		Place:   session.Place,
-		Project: session.Project,
-		// Glance stamps the records, so its clock is the one by which a lease lapses.
-		Now:      cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron)),
+		Place:    session.Place,
+		Project:  session.Project,
+		Now:      s.now,
 		Objects:  objects,
 		Records:  records,
 		Free:     s.free,

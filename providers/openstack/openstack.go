@@ -63,6 +63,7 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 		Project:   site.OpenStack.ProjectID,
 		Transport: options.Transport,
 		OnRequest: options.OnRequest,
+		CA:        cloud.CACert,
 	}
 	if cloud.InFile {
 		config.Source = fmt.Sprintf("cloud %q in clouds.yaml", cloud.Name)

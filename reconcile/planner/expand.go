@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
 )
 
 // A demand is what one site should hold of the cluster, beside what it does.
@@ -37,6 +38,7 @@ func expand(c *course) []demand {
 
 func (c *course) intent(n *node) providers.Intent {
 	intent := providers.Intent{Name: n.name, Set: n.set, Serves: true}
+	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
 		intent.Peers = with(c.facts.Voters, n.name)
 		intent.Joins = !c.onRoster(n) || c.facts.Formed

@@ -23,11 +23,13 @@ type course struct {
 	// rolls is true when a rollout is cleared but for its window and its turn, and
 	// wantsTurn when only the turn is missing.
 	rolls, wantsTurn bool
+	// unbuildable keeps the answers of noSuccessor.
+	unbuildable map[*schema.NodeSet]string
 }
 
 // lifecycle knows of roles, bootstrap, quorum and rollouts, and of no cloud.
 func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *course {
-	c := &course{view: view, cluster: cluster, facts: facts, byName: map[string]*node{}}
+	c := &course{view: view, cluster: cluster, facts: facts, byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
 	c.nodes, c.faults = census(view, cluster)
 	for _, n := range c.nodes {
 		c.byName[n.name] = n
@@ -47,6 +49,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *cours
 		if !set.Voter && set.Role != schema.RoleBootstrap {
 			c.planSet(set, workersWait)
 		}
+		c.noteUncompared(set)
 	}
 	for _, n := range c.nodes {
 		if n.set == nil && n.verb == "" && !c.votes(n) {

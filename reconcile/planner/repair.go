@@ -38,7 +38,9 @@ func (c *course) repair(set *schema.NodeSet, live []*node) {
 				"look for a common cause", len(sick), set.Name, limit)
 			continue
 		}
-		c.facts.Attempts, n.hold = attempt(c.facts, c.cluster.Hash, n.vm, n.detail, c.view.Now)
+		if n.hold = c.noSuccessor(n); n.hold == nil {
+			c.facts.Attempts, n.hold = attempt(c.facts, c.cluster.Hash, n.vm, n.detail, c.view.Now)
+		}
 	}
 }
 

@@ -26,6 +26,11 @@ func (c *course) proposeChange(n *node) {
 
 // clearance returns the first thing that a node's change still waits for.
 func (c *course) clearance(n *node) *Hold {
+	if n.verb == Replace {
+		if why := c.noSuccessor(n); why != nil {
+			return why
+		}
+	}
 	if c.votes(n) && n.verb == Replace {
 		if why := c.membershipHold(true); why != nil {
 			return why

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -36,6 +37,8 @@ type Config struct {
 	// Project, if set, is the only project that a token may be for.
 	Project   string
 	Transport http.RoundTripper
+	// CA holds the certificates that Transport trusts in place of the system's, as PEM.
+	CA        []byte
 	OnRequest func(service string, status int, took time.Duration)
 }
 
@@ -64,6 +67,10 @@ type Request struct {
 	Data []byte
 	// Reply, if set, receives the JSON of the answer.
 	Reply any
+	// Download, if set, receives the answer as it is.
+	Download *[]byte
+	// Header adds to the headers that every request has.
+	Header map[string]string
 }
 
 // Get reads a URL into reply.
@@ -150,6 +157,7 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 		JSONBody: request.Body, KeepResponseBody: true, MoreHeaders: service.headers(),
 		OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent},
 	}
+	maps.Copy(options.MoreHeaders, request.Header)
 	if request.Data != nil {
 		options.RawBody = bytes.NewReader(request.Data)
 		options.MoreHeaders["Content-Type"] = "application/octet-stream"
@@ -164,6 +172,9 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return explain(service, base, err)
+	}
+	if request.Download != nil {
+		*request.Download = body
 	}
 	if request.Reply != nil && json.Unmarshal(body, request.Reply) != nil {
 		return unexpected(service)

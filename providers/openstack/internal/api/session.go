@@ -21,10 +21,13 @@ type Session struct {
 	Project string
 	// Place is the same for all sessions with this project and region, whichever interface they use.
 	Place string
+	// CA is that of the Config.
+	CA []byte
 
-	client    *gophercloud.ProviderClient
-	endpoints map[Service]string
-	where     gophercloud.EndpointOpts
+	client       *gophercloud.ProviderClient
+	endpoints    map[Service]string
+	where        gophercloud.EndpointOpts
+	publicGlance string
 }
 
 // Lacks says that the catalog has no endpoint for a service. It is empty if there is one.
@@ -128,7 +131,7 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 	}
 	where := c.config.Endpoint
 	where.Availability = cmp.Or(where.Availability, gophercloud.AvailabilityPublic)
-	session := &Session{Project: project.ID, client: client, endpoints: map[Service]string{}, where: where}
+	session := &Session{Project: project.ID, CA: c.config.CA, client: client, endpoints: map[Service]string{}, where: where}
 	for _, service := range services {
 		regions := endpointsByRegion(catalog, service, where)
 		if len(regions) > 1 && service != Keystone {
@@ -143,6 +146,10 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 	where.Availability = gophercloud.AvailabilityPublic
 	for _, endpoint := range endpointsByRegion(catalog, Nova, where) {
 		compute = Nova.base(endpoint)
+	}
+	session.publicGlance = session.endpoints[Glance]
+	for _, endpoint := range endpointsByRegion(catalog, Glance, where) {
+		session.publicGlance = Glance.base(endpoint)
 	}
 	session.Place = "project " + project.ID + " at " + compute
 	return session, nil

@@ -1,0 +1,146 @@
+package secrets
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"filippo.io/age"
+	"filippo.io/age/armor"
+)
+
+// A Sealer encrypts files.
+type Sealer struct {
+	// key is nil where only recipients were given.
+	key        *Key
+	recipients []age.Recipient
+	// keepEqual leaves a sealed file alone that holds the same already.
+	keepEqual bool
+}
+
+// NewSealer returns a sealer for the owner of a key file, if one is named, and for each
+// recipient: a public key, or a file of them.
+func NewSealer(keyFile string, recipients []string) (*Sealer, error) {
+	s := &Sealer{keepEqual: len(recipients) == 0}
+	if keyFile != "" {
+		var err error
+		if s.key, err = ReadKey(keyFile); err != nil {
+			return nil, err
+		}
+		for _, identity := range s.key.identities {
+			switch identity := identity.(type) {
+			case *age.X25519Identity:
+				s.recipients = append(s.recipients, identity.Recipient())
+			case *age.HybridIdentity:
+				s.recipients = append(s.recipients, identity.Recipient())
+			}
+		}
+	}
+	for i, text := range recipients {
+		list, err := os.ReadFile(text)
+		if err != nil {
+			list = []byte(strings.TrimSpace(text))
+		}
+		more, err := age.ParseRecipients(withoutBOM(list))
+		if err != nil {
+			// The text is not repeated, as it may be a secret key.
+			return nil, fmt.Errorf("recipient %d is not a public key that starts with age1, nor a file of them; age-keygen -y KEYFILE prints one", i+1)
+		}
+		s.recipients = append(s.recipients, more...)
+	}
+	if len(s.recipients) == 0 {
+		return nil, errors.New("say who may decrypt the files, with --to or --age-key; age-keygen -o FILE makes a key")
+	}
+	return s, nil
+}
+
+// encrypt writes armor, which survives Git's conversion of line ends.
+func (s *Sealer) encrypt(plain []byte) ([]byte, error) {
+	var sealed bytes.Buffer
+	armored := armor.NewWriter(&sealed)
+	out, err := age.Encrypt(armored, s.recipients...)
+	if err != nil {
+		return nil, err
+	}
+	_, err = out.Write(plain)
+	err = cmp.Or(err, out.Close(), armored.Close())
+	return sealed.Bytes(), err
+}
+
+// A Job is one file to seal.
+type Job struct{ From, To string }
+
+// Jobs lists a file, or those of a folder, that are not sealed yet. Each goes beside
+// itself, or into a folder if one is named.
+func (s *Sealer) Jobs(name, into string) ([]Job, error) {
+	info, err := os.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	root, start := name, "."
+	if !info.IsDir() {
+		root, start = filepath.Dir(name), filepath.Base(name)
+	}
+	var jobs []Job
+	err = fs.WalkDir(os.DirFS(root), start, func(inside string, entry fs.DirEntry, err error) error {
+		from := filepath.Join(root, inside)
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == ".git" || filepath.Ext(inside) == ".cue":
+			return fmt.Errorf("%s must stay readable; name the secret files, or a folder that holds only those", from)
+		case entry.IsDir() || strings.HasSuffix(inside, Suffix) || strings.HasPrefix(entry.Name(), ".git"):
+			return nil
+		case !entry.Type().IsRegular():
+			return fmt.Errorf("%s is a link or a device; name the file itself", from)
+		}
+		plain, err := os.ReadFile(from)
+		if err == nil && s.key != nil && s.key.Sum == sha256.Sum256(plain) {
+			return fmt.Errorf("%s is the age key itself; keep it elsewhere", from)
+		}
+		jobs = append(jobs, Job{From: from, To: filepath.Join(cmp.Or(into, root), inside+Suffix)})
+		return err
+	})
+	if err == nil && len(jobs) == 0 {
+		err = fmt.Errorf("%s has nothing that is not sealed already", name)
+	}
+	return jobs, err
+}
+
+// Seal writes a job's encrypted file, whole or not at all. It reports false if that held
+// the same already: each encryption differs, and would show in Git as a change.
+func (s *Sealer) Seal(job Job) (written bool, err error) {
+	plain, err := os.ReadFile(job.From)
+	if err != nil {
+		return false, err
+	}
+	if old, err := os.ReadFile(job.To); err == nil && s.keepEqual {
+		if held, err := s.key.Decrypt(old); err == nil && bytes.Equal(held, plain) {
+			return false, nil
+		}
+	}
+	sealed, err := s.encrypt(plain)
+	if err != nil {
+		return false, fmt.Errorf("encrypting %s: %w", job.From, err)
+	}
+	if err := os.MkdirAll(filepath.Dir(job.To), 0o755); err != nil {
+		return false, err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(job.To), ".*"+Suffix)
+	if err != nil {
+		return false, err
+	}
+	defer os.Remove(draft.Name())
+	_, err = draft.Write(sealed)
+	// The caller may remove the original next, so the copy must be on the disk.
+	if err := cmp.Or(err, draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
+		return false, err
+	}
+	return true, os.Rename(draft.Name(), job.To)
+}

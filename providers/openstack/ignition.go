@@ -1,0 +1,145 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+// kindIgnition is a private Glance image for one node's Ignition config, where that is too
+// large for Nova. It is born empty: the create of its server fills it and issues the token
+// (userdata.go), so that a node which has to wait leaves no secret in the cloud meanwhile.
+const kindIgnition providers.Kind = "ignition"
+
+const (
+	// fieldToken is tokenExpired once the node can no longer fetch the image.
+	fieldToken   = "token"
+	tokenExpired = "expired"
+)
+
+func ignitionKey(node string) providers.Key {
+	return providers.Key{Kind: kindIgnition, Name: node + "-ignition"}
+}
+
+type (
+	ignitionKind struct{}
+	ignitionSpec struct{}
+)
+
+type ignitionImage struct {
+	ID        string   `json:"id"`
+	Status    string   `json:"status"`
+	Owner     string   `json:"owner"`
+	CreatedAt api.Time `json:"created_at"`
+	UpdatedAt api.Time `json:"updated_at"`
+	Mark      string   `json:"planctl"`
+	// Token is locked with the image's data, and Expires is when it ends by itself.
+	Token   string `json:"planctl_token"`
+	Expires string `json:"planctl_token_expires"`
+}
+
+type ignitionImages table[ignitionImage]
+
+func (i ignitionImage) id() string                  { return i.ID }
+func (*ignitionSpec) Kind() providers.Kind          { return kindIgnition }
+func (ignitionKind) name() providers.Kind           { return kindIgnition }
+func (ignitionKind) url(o providers.Object) api.URL { return api.Glance.At("images", o.ID) }
+
+func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
+	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool {
+		return set.Machine.Ignition != nil || len(set.Machine.Files)+len(set.Machine.Units) > 0
+	})
+}
+
+func (ignitionKind) list(ctx context.Context, s *survey) (listing, error) {
+	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", s.fleet).With("limit", largestPage)
+	images, err := listTable[ignitionImage](ctx, s.client, at, "images")
+	return ignitionImages(images), err
+}
+
+func (l ignitionImages) objects(inv *inventory) (all []observed) {
+	for _, image := range l {
+		if image.Owner != inv.session.Project || image.Status == "deleted" || image.Status == "pending_delete" {
+			continue
+		}
+		o, ours := inv.claim(kindIgnition, image.ID, image.Mark)
+		if !ours {
+			continue
+		}
+		o.Created, o.Changed = image.CreatedAt.Time, image.UpdatedAt.Time
+		switch image.Status {
+		case "queued", "active":
+		case "saving":
+			o.Phase, o.Detail = providers.Building, "uploading"
+		default:
+			o.Phase, o.Detail = providers.Failed, "Glance has it as "+image.Status
+		}
+		var expires api.Time
+		if expires.UnmarshalText([]byte(image.Expires)) == nil && !expires.IsZero() && expires.Before(inv.now) {
+			o.Fields = []providers.Field{{Name: fieldToken, Value: tokenExpired}}
+		}
+		all = append(all, o)
+	}
+	return all
+}
+
+// expand keeps the image of a VM that may still fetch it. planUserData asks for new ones.
+func (ignitionImages) expand(x *expansion) {
+	for _, node := range x.Intents {
+		image, exists := x.existing[ignitionKey(node.Name)]
+		if token, _ := image.Field(fieldToken); exists && x.hasServer(node.Name) && !node.Booted && token != tokenExpired {
+			x.addIgnition(node, "")
+		}
+	}
+}
+
+func (x *expansion) addIgnition(node providers.Intent, summary string) {
+	x.add(providers.Resource{Key: ignitionKey(node.Name), Mark: x.NodeMark(node), Summary: summary, Spec: &ignitionSpec{}})
+}
+
+func (ignitionKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
+	image, err := api.Create[ignitionImage](ctx, c, api.Glance.At("images"), "", struct {
+		Name       string `json:"name"`
+		Visibility string `json:"visibility"`
+		Hidden     bool   `json:"os_hidden"`
+		Disk       string `json:"disk_format"`
+		Container  string `json:"container_format"`
+		Mark       string `json:"planctl"`
+		Fleet      string `json:"planctl_ignition"`
+	}{r.Name, "private", true, "raw", "bare", markText(r), r.Mark.Fleet})
+	return providers.Object{ID: image.ID, Phase: providers.Ready, Created: image.CreatedAt.Time, Changed: image.UpdatedAt.Time}, err
+}
+
+// delete revokes the token first, as the image is the only note of it.
+func (k ignitionKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	_, found, err := recall(ctx, c, object.ID)
+	if err == nil && found {
+		_, err = c.Delete(ctx, k.url(object))
+	}
+	return err == nil, err
+}
+
+// recall revokes the token that was last issued for an image, and returns the image's data, if it has any.
+func recall(ctx context.Context, c *api.Client, id string) (data []byte, found bool, err error) {
+	image, found, err := api.Find[ignitionImage](ctx, c, api.Glance.At("images", id), "")
+	if !found || image.Status != "active" {
+		return nil, found, err
+	}
+	if err := c.Do(ctx, api.Request{Method: http.MethodGet, URL: api.Glance.At("images", id, "file"), Download: &data}); err != nil {
+		return nil, true, fmt.Errorf("reading image %s: %w", id, err)
+	}
+	token, ok := unlockToken(image.Token, data)
+	if !ok {
+		return data, true, nil
+	}
+	// A cloud that lets no member revoke a token must not make the image stay as well.
+	if err := c.RevokeToken(ctx, token); err != nil && api.Status(err) != http.StatusForbidden {
+		return nil, true, fmt.Errorf("revoking the token of image %s: %w", id, err)
+	}
+	return data, true, nil
+}
