@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"path"
@@ -66,6 +67,9 @@ func (p *setPlan) hashIgnition(field *fields.Field, file *File) string {
 		p.parent.fileFault(field)("%s %v", file, err)
 		return unknown
 	}
+	if key := config.UnknownKey(); key != "" {
+		field.Warnf("%s has the key %q, which its spec version lacks and Ignition ignores; check the spelling and the version", file, key)
+	}
 	if config.HasFile(spec.HostNameFile) {
 		field.Warnf("%s writes %s; each node gets its own name there instead", file, spec.HostNameFile)
 	}
@@ -124,6 +128,9 @@ func decodeFiles(p *setPlan, field *fields.Field) string {
 		}
 		data, err := file.Content.Bytes()
 		known = known && err == nil
+		if line, _, _ := bytes.Cut(data, []byte("\n")); bytes.HasPrefix(line, []byte("\ufeff#!")) || bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r")) {
+			item.Warnf("%s is a script with a BOM or CRLF line ends, and is copied as it is; save it with neither, or it will not run", file.Content)
+		}
 		declared = append(declared, fmt.Sprintf("%q %t %o %x", file.Path, mode.Stated(), stated, sha256.Sum256(data)))
 		machine.Files = append(machine.Files, file)
 	}

@@ -99,7 +99,7 @@ func CheckUnit(name, text string) error {
 	c := New()
 	c.SetUnit(name, text, nil)
 	if _, err := c.Bytes(); err != nil {
-		return errors.New(strings.Replace(err.Error(), "systemd.units.0.", "its ", 1))
+		return errors.New(strings.Replace(err.Error(), "at systemd.units.0.", "in its ", 1))
 	}
 	return nil
 }

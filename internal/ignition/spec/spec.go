@@ -20,6 +20,8 @@ import (
 type Config struct {
 	version string
 	root    object
+	// text is what was parsed.
+	text []byte
 }
 
 // An object is a JSON object.
@@ -65,9 +67,9 @@ func (o object) find(list, key, value string) object {
 // New returns an empty config.
 func New() *Config { return empty(defaultVersion) }
 
-func empty(version string) *Config {
-	c := &Config{version: version, root: object{}}
-	c.root.at("ignition")["version"] = version
+func empty(number string) *Config {
+	c := &Config{version: number, root: object{}}
+	c.root.at("ignition")["version"] = number
 	return c
 }
 
@@ -87,15 +89,15 @@ func Parse(data []byte) (*Config, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, explainJSON(data, err)
 	}
-	c := &Config{version: head.Ignition.Version}
+	c := &Config{version: head.Ignition.Version, text: data}
 	switch {
-	case readers[c.version] != nil:
+	case versions[c.version].config != nil:
 	case plainVersion.MatchString(c.version):
 		return nil, fmt.Errorf("has spec %s; planctl takes %s", c.version, knownVersions)
 	default:
 		return nil, fmt.Errorf("has no ignition.version such as %q, so it is not an Ignition config", defaultVersion)
 	}
-	if data, err = readers[c.version](data); err != nil {
+	if data, err = versions[c.version].read(data); err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -109,7 +111,7 @@ func (c *Config) Bytes() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return readers[c.version](data)
+	return versions[c.version].read(data)
 }
 
 // Canonical returns a text that is the same for two configs that differ only in layout,

@@ -1,10 +1,12 @@
 package spec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"strings"
 
 	v22 "github.com/coreos/ignition/config/v2_2/types"
@@ -26,29 +28,46 @@ const (
 	knownVersions  = "2.2.0 and 3.0.0 to 3.6.0"
 )
 
-// readers pass a config through the types and the validator of its version.
-var readers = map[string]func(data []byte) ([]byte, error){
-	version2: reader[v22.Config](validate2),
-	"3.0.0":  reader[v30.Config](validate3),
-	"3.1.0":  reader[v31.Config](validate3),
-	"3.2.0":  reader[v32.Config](validate3),
-	"3.3.0":  reader[v33.Config](validate3),
-	"3.4.0":  reader[v34.Config](validate3),
-	"3.5.0":  reader[v35.Config](validate3),
-	"3.6.0":  reader[v36.Config](validate3),
+// A version is the Go type of a spec's configs, and its validator.
+type version struct {
+	config   reflect.Type
+	validate func(config reflect.Value) error
 }
 
-func reader[T any](check func(reflect.Value) error) func([]byte) ([]byte, error) {
-	return func(data []byte) ([]byte, error) {
-		var config T
-		if err := json.Unmarshal(data, &config); err != nil {
-			return nil, explainJSON(data, err)
-		}
-		if err := check(reflect.ValueOf(config)); err != nil {
-			return nil, err
-		}
-		return json.Marshal(config)
+var versions = map[string]version{
+	version2: {reflect.TypeFor[v22.Config](), validate2},
+	"3.0.0":  {reflect.TypeFor[v30.Config](), validate3},
+	"3.1.0":  {reflect.TypeFor[v31.Config](), validate3},
+	"3.2.0":  {reflect.TypeFor[v32.Config](), validate3},
+	"3.3.0":  {reflect.TypeFor[v33.Config](), validate3},
+	"3.4.0":  {reflect.TypeFor[v34.Config](), validate3},
+	"3.5.0":  {reflect.TypeFor[v35.Config](), validate3},
+	"3.6.0":  {reflect.TypeFor[v36.Config](), validate3},
+}
+
+// read passes a config through the version's types and validator.
+func (v version) read(data []byte) ([]byte, error) {
+	config := reflect.New(v.config)
+	if err := json.Unmarshal(data, config.Interface()); err != nil {
+		return nil, explainJSON(data, err)
 	}
+	if err := v.validate(config.Elem()); err != nil {
+		return nil, err
+	}
+	return json.Marshal(config.Interface())
+}
+
+// plainKey matches only what is too plain to be a secret.
+var plainKey = regexp.MustCompile(`^json: unknown field "([A-Za-z_]{1,30})"$`)
+
+// UnknownKey returns the first key of the parsed text that its spec lacks, or nothing.
+func (c *Config) UnknownKey() string {
+	decoder := json.NewDecoder(bytes.NewReader(c.text))
+	decoder.DisallowUnknownFields()
+	if match := plainKey.FindStringSubmatch(fmt.Sprint(decoder.Decode(reflect.New(versions[c.version].config).Interface()))); match != nil {
+		return match[1]
+	}
+	return ""
 }
 
 func validate3(config reflect.Value) error {
