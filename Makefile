@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build demo test e2e lint soak
+.PHONY: build demo test e2e lint every-step soak
 
 # Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -27,6 +27,9 @@ lint:
 	golangci-lint run ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache .
+
+every-step:
+	CGO_ENABLED=0 PLANCTL_EVERY_STEP=1 go test ./test/safety -run TestEveryStep -timeout 20m
 
 soak:
 	PLANCTL_SOAK=10000 go test ./test/safety -run TestRandomHistories -timeout 0
