@@ -10,7 +10,7 @@ import (
 // A Cluster is the resolved plan of one cluster.
 type Cluster struct {
 	Name string
-	// Site holds the cluster's record and its nodes.
+	// Site holds the cluster's record, and the nodes that name no other.
 	Site     string
 	Position Position
 	// Hash changes when anything that the plan says of this cluster does, but for
@@ -119,6 +119,9 @@ type NodeSet struct {
 	Voter bool
 	// Proxy is true for the set whose node runs HAProxy as the cluster's endpoint.
 	Proxy bool
+	// Site and Pins are empty unless the plan places nodes: see Cluster.SiteOf.
+	Site string
+	Pins map[string]Pin
 	// Retire names nodes that must go and stay gone.
 	Retire []string
 	Update UpdatePolicy

@@ -37,6 +37,8 @@ var setTopics = []func(*setPlan){
 	decodeBootstrap,
 	decodeRollout,
 	decodeRetire,
+	decodePlacement,
+	decodeLibvirtMachine,
 	checkNodeNameLength,
 }
 
@@ -46,6 +48,8 @@ var clusterRules = []func(*clusterPlan){
 	checkBootstrapEnd,
 	checkNetworkSize,
 	checkEndpoint,
+	checkPlacement,
+	checkLibvirt,
 }
 
 // machineFields are inherited by the sets, and each gives one Input.

@@ -78,12 +78,6 @@ type OpenStackSite struct {
 	MinimumCPUs, MinimumMemoryMiB int
 }
 
-// LibvirtSite says how to reach a hypervisor.
-type LibvirtSite struct {
-	URI  string
-	Pool string
-}
-
 // A Position is a place in the user's files.
 type Position struct {
 	File string

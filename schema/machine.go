@@ -20,6 +20,8 @@ type Machine struct {
 	Zones PerZone
 	// ServerGroup is the stated policy of the set's server group: see NodeSet.GroupPolicy.
 	ServerGroup string
+	// NoAutostart and UEFI are for libvirt.
+	NoAutostart, UEFI bool
 
 	// Inputs fingerprints what the plan declares of this machine, by field name.
 	// A node's mark keeps a copy, which is how a later change is seen.
