@@ -19,7 +19,7 @@ import (
 type stream struct {
 	in   io.Writer
 	out  io.Reader
-	conn net.Conn
+	conn io.Closer
 	// explain may replace the error of a host that hung up with what it said.
 	explain func(error) error
 	asked   bool
