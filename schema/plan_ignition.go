@@ -129,7 +129,7 @@ func decodeFiles(p *setPlan, field *fields.Field) string {
 		data, err := file.Content.Bytes()
 		known = known && err == nil
 		if line, _, _ := bytes.Cut(data, []byte("\n")); bytes.HasPrefix(line, []byte("\ufeff#!")) || bytes.HasPrefix(line, []byte("#!")) && bytes.HasSuffix(line, []byte("\r")) {
-			item.Warnf("%s is a script with a BOM or CRLF line ends, and is copied as it is; save it with neither, or it will not run", file.Content)
+			item.Warnf("is a script with a BOM or CRLF line ends, and is copied as it is; save it with neither, or it will not run")
 		}
 		declared = append(declared, fmt.Sprintf("%q %t %o %x", file.Path, mode.Stated(), stated, sha256.Sum256(data)))
 		machine.Files = append(machine.Files, file)
