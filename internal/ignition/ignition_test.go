@@ -146,7 +146,7 @@ func TestFaults(t *testing.T) {
 		"{\n\n\"a\": s3cret}": "the fault is on line 3",
 		`{"kind": "s3cret"}`:  "has no ignition.version",
 		`{"ignition": {"version": "3.7.0-experimental"}}`:                                             "has spec 3.7.0-experimental; planctl takes",
-		`{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"mode": "s3cret"}]}}`:              "mode, on line 1: the value has the wrong type",
+		`{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"mode": "s3cret"}]}}`:              "at storage.files.mode, on line 1: the value has the wrong type",
 		`{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "s3cret"}]}}`:              "at storage.files.0.path: path not absolute",
 		`{"ignition": {"version": "2.2.0"}, "storage": {"files": [{"path": "/s3cret"}]}}`:             "at storage.files.0: no filesystem specified",
 		`{"ignition": {"version": "2.2.0", "config": {"append": [{"source": "s3cret://"}]}}}`:         "at ignition.config.append.0: invalid url scheme",

@@ -120,11 +120,14 @@ func invalid(at, message string) error {
 	return fmt.Errorf("is not valid at %s: %s", at, message)
 }
 
+// embeddedType matches the names of Go types in a path of JSON keys.
+var embeddedType = regexp.MustCompile(`\.[A-Z]\w*`)
+
 // explainJSON says where a fault is. The cause may quote the config.
 func explainJSON(data []byte, err error) error {
 	line := func(offset int64) int { return 1 + strings.Count(string(data[:min(int(offset), len(data))]), "\n") }
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return fmt.Errorf("is not valid at %s, on line %d: the value has the wrong type", wrong.Field, line(wrong.Offset))
+		return fmt.Errorf("is not valid at %s, on line %d: the value has the wrong type", embeddedType.ReplaceAllString(wrong.Field, ""), line(wrong.Offset))
 	}
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.HasPrefix(strings.TrimSpace(string(data)), "{") {
 		return fmt.Errorf("is not JSON: the fault is on line %d, at byte %d", line(syntax.Offset-1), syntax.Offset)
