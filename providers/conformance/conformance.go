@@ -31,7 +31,7 @@ func Run(t *testing.T, within func(t *testing.T, test func(*testing.T, Site))) {
 		name string
 		run  func(*testing.T, Site)
 	}{
-		{"Life", testLife},
+		{"Life", Life},
 		{"VanishedNode", testVanishedNode},
 		{"Drift", testDrift},
 		{"Resize", testResize},

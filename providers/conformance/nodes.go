@@ -60,7 +60,9 @@ func (d *Driver) checkAtRest(view View) {
 	}
 }
 
-func testLife(t *testing.T, site Site) {
+// Life builds a cluster, scales it down and tears it down, and checks marks, fields and needs on the way.
+// Run includes it. A provider calls it again with a Plan that brings in its other kinds.
+func Life(t *testing.T, site Site) {
 	eachMachine(t, site, 2, func(d *Driver, first View) {
 		d.Restart()
 		view := d.Look()

@@ -29,7 +29,7 @@ var (
 func testSite(options Options) conformance.Site {
 	return conformance.Site{
 		Connect: func() (providers.Provider, error) {
-			return New(&schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "lab"}}, options)
+			return New(&schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "lab", ExternalNetwork: "public"}}, options)
 		},
 		Network:    schema.Network{CIDR: "10.0.0.0/24"},
 		Machines:   map[string]schema.Machine{"from an image": fromImage, "from a volume": withDisks},
