@@ -20,8 +20,8 @@ var networkingTests = map[string]func(*testing.T, conformance.Site){
 	"ByHand":      testChangesByHand,
 }
 
-// onSandbox runs a test on a cloud that lists in small pages and any order, and demands that nothing is left.
-func onSandbox(t *testing.T, test func(*testing.T, *sandbox.Cloud, conformance.Site)) {
+// onUntidyCloud runs a test on a cloud that lists in small pages and any order, and demands that nothing is left.
+func onUntidyCloud(t *testing.T, test func(*testing.T, *sandbox.Cloud, conformance.Site)) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := sandbox.New(sandbox.Options{Quirks: sandbox.Quirks{PageSize: 5, Shuffle: true}})
 		t.Cleanup(func() {
@@ -34,13 +34,13 @@ func onSandbox(t *testing.T, test func(*testing.T, *sandbox.Cloud, conformance.S
 }
 
 func asPerson(t *testing.T, test func(*testing.T, *sandbox.Cloud, *person)) {
-	onSandbox(t, func(t *testing.T, cloud *sandbox.Cloud, site conformance.Site) { test(t, cloud, newPerson(t, site)) })
+	onUntidyCloud(t, func(t *testing.T, cloud *sandbox.Cloud, site conformance.Site) { test(t, cloud, newPerson(t, site)) })
 }
 
 func TestNetworking(t *testing.T) {
 	for name, test := range networkingTests {
 		t.Run(name, func(t *testing.T) {
-			onSandbox(t, func(t *testing.T, _ *sandbox.Cloud, site conformance.Site) { test(t, site) })
+			onUntidyCloud(t, func(t *testing.T, _ *sandbox.Cloud, site conformance.Site) { test(t, site) })
 		})
 	}
 }
@@ -244,6 +244,35 @@ func TestRouterObstacles(t *testing.T) {
 		}
 		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "remove_router_interface"), other))
 		p.remove(extra)
+	})
+}
+
+func TestNetworkingCostsThreeListings(t *testing.T) {
+	asPerson(t, func(t *testing.T, cloud *sandbox.Cloud, p *person) {
+		cloud.SetQuirks(sandbox.Quirks{})
+		requests := func() int {
+			p.converge()
+			cloud.ResetRequests()
+			p.diff()
+			return len(cloud.Requests())
+		}
+		p.plan = `network: router: false, firewall: false, nodes: {ctlplane: {}, worker: {}}`
+		bare := requests()
+		p.plan = `nodes: {ctlplane: {}, worker: {replicas: 1, floatingIP: true}}`
+		small := requests()
+		if groups, rules := countOf(cloud, "security-group"), countOf(cloud, "security-group-rule"); groups != 3 || rules+groups*len(openEgress) != 31 {
+			t.Errorf("%d groups have %d ingress rules, which is not what the manual says", groups, rules)
+		}
+		p.edit("replicas: 1", "replicas: 5")
+		for range 3 {
+			neighbour := newPerson(t, p.site)
+			neighbour.plan = p.plan
+			neighbour.converge()
+		}
+		if large := requests(); small != bare+3 || large != small {
+			t.Errorf("a diff took %d requests without networking, %d with it, and %d with more nodes and clusters", bare, small, large)
+		}
+		t.Logf("requests: %d bare, %d with networking", bare, small)
 	})
 }
 
