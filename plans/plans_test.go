@@ -30,9 +30,13 @@ func TestExamplesLoad(t *testing.T) {
 }
 
 func TestPlansInTheReferenceLoad(t *testing.T) {
-	page, err := os.ReadFile("../docs/plans.md")
-	if err != nil {
-		t.Fatal(err)
+	var page []byte
+	for _, name := range []string{"plans", "templates", "install-config"} {
+		text, err := os.ReadFile("../docs/" + name + ".md")
+		if err != nil {
+			t.Fatal(err)
+		}
+		page = append(page, text...)
 	}
 	plans := regexp.MustCompile("(?s)```cue\r?\n(package plans.*?)```").FindAllSubmatch(page, -1)
 	if len(plans) == 0 {

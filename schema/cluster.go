@@ -46,6 +46,8 @@ type Cluster struct {
 	LoadBalancer LoadBalancer
 	DNS          DNS
 
+	// OpenShift is nil unless the plan has that block.
+	OpenShift *OpenShift
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet
 }

@@ -13,6 +13,7 @@ import (
 var siteTopics = []func(*fields.Field, *Site){
 	decodeOpenStack,
 	decodeLibvirt,
+	checkClasses,
 }
 
 // clusterTopics run before the sets are decoded.
@@ -44,9 +45,11 @@ var setTopics = []func(*setPlan){
 
 // clusterRules run last, and not for a cluster that is absent.
 var clusterRules = []func(*clusterPlan){
+	checkTemplateCounts,
 	checkVoters,
 	checkBootstrapEnd,
 	checkNetworkSize,
+	decodeOpenShift,
 	checkEndpoint,
 	checkPlacement,
 	checkLibvirt,
@@ -79,6 +82,7 @@ type dirPlan struct {
 	// repository and secrets note what is read through them. secrets is nil without a secrets folder.
 	repository, secrets *repo.View
 	key                 ageKey
+	library
 }
 
 // A clusterPlan is a cluster that is being decoded.

@@ -48,6 +48,8 @@ type evaluation struct {
 	// Dependencies, SecretDependencies and Access are what it read, and with what.
 	Dependencies, SecretDependencies []repo.Dependency
 	Access                           string
+	// Unfetched is true when a collection was out of reach, as it may not be next time.
+	Unfetched bool
 	// Used names the .cue files that took part.
 	Used     []string
 	Problems []Problem
@@ -77,7 +79,7 @@ type declared[T any] struct {
 func evaluate(in inputs, job job) (e *evaluation) {
 	e = &evaluation{Job: job, Access: in.access}
 	view := in.repository.View()
-	dir := &dirPlan{job: job, repository: view, key: in.key}
+	dir := &dirPlan{job: job, repository: view, key: in.key, library: library{fetch: in.fetch}}
 	if in.secrets != nil {
 		dir.secrets = in.secrets.View()
 	}
@@ -98,7 +100,9 @@ func evaluate(in inputs, job job) (e *evaluation) {
 		return e
 	}
 	e.Used = pkg.Used
-	dir.root = fields.Read(pkg.Value, pkg.Syntax, planShape())
+	dir.read(pkg)
+	dir.expand()
+	e.Unfetched = dir.unfetched
 	e.decode(dir)
 	e.Problems = job.problems(dir.root.Problems()...)
 	return e

@@ -33,7 +33,9 @@ func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
 	source.Dir = path.Clean(source.Dir)
 	snapshot := repo.NewSnapshot(source.FS)
 	layout := snapshot.Scan(source.Dir)
-	evaluations, err := l.evaluateAll(ctx, l.Secrets.open(snapshot), layout.Dirs, source.Prefix)
+	in := l.Secrets.open(snapshot)
+	in.fetch = source.Fetch.once(ctx)
+	evaluations, err := l.evaluateAll(ctx, in, layout.Dirs, source.Prefix)
 	if err != nil {
 		fleet := emptyFleet()
 		fleet.Problems = []Problem{{Message: "the plans were not read to the end: " + err.Error()}}
@@ -68,7 +70,7 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 		group.SetLimit(runtime.GOMAXPROCS(0))
 		for i, dir := range dirs {
 			job := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}
-			if old := cached[job]; old != nil && in.unchanged(old) {
+			if old := cached[job]; old != nil && !old.Unfetched && in.unchanged(old) {
 				evaluations[i] = old
 			} else if ctx.Err() == nil {
 				group.Go(func() error {

@@ -67,7 +67,8 @@ func merge(source Source, layout *repo.Layout, evaluations []*evaluation) *Fleet
 		}
 	}
 	fleet.Problems = sortProblems(fleet.Problems)
-	fleet.Whole = !layout.Partial && !hidesPlans && len(fleet.Errors()) == 0
+	held := slices.ContainsFunc(dirs, func(d *directory) bool { return d.held })
+	fleet.Whole = !layout.Partial && !hidesPlans && !held && len(fleet.Errors()) == 0
 	return fleet
 }
 

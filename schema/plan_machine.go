@@ -89,7 +89,7 @@ func checkMachine(p *setPlan) {
 		shared.Get("image").Errorf("is missing; state it here or in every set")
 	}
 	switch {
-	case p.set.Role == RoleArbiter || p.inherit("flavor") != nil || p.inherit("cpus") != nil || p.inherit("memoryMiB") != nil:
+	case p.set.Role == RoleArbiter || p.inherit("class") != nil || p.inherit("flavor") != nil || p.inherit("cpus") != nil || p.inherit("memoryMiB") != nil:
 	case disk != nil:
 		disk.Errorf("is a size, and sizes replace an inherited flavor; state cpus and memoryMiB or a flavor beside it, or use rootVolume")
 	default:

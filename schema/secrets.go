@@ -28,6 +28,7 @@ type inputs struct {
 	key                 ageKey
 	// access changes when the key does.
 	access string
+	fetch  fetch
 }
 
 func (s Secrets) open(repository *repo.Snapshot) inputs {

@@ -16,6 +16,8 @@ type Source struct {
 	// Prefix is the folder put before file names in positions, so that they are
 	// right from the user's working directory.
 	Prefix string
+	// Fetch gets the collections that are in other repositories. Without it, they are an error.
+	Fetch Fetcher
 }
 
 // OpenDir returns the source for a folder. Its root is the nearest folder with

@@ -7,6 +7,7 @@ import (
 
 	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/internal/scaffold"
+	"github.com/planctl/planctl/schema"
 )
 
 const initDone = `Wrote the fleet %s to %[2]s, with one cluster.
@@ -22,16 +23,22 @@ For a real one, name its entry of clouds.yaml in fleet.cue.
 `
 
 func newInitCommand() *cobra.Command {
-	return &cobra.Command{
+	var template string
+	cmd := &cobra.Command{
 		Use:   "init [DIR]",
 		Short: "Start a repository of plans",
 		Long: `Writes a fleet with a name of its own, a site and an example cluster, ready to commit.
 It overwrites nothing and uses no network.`,
-		Example: "  planctl init plans",
+		Example: "  planctl init plans\n  planctl init plans --template small",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := dirArgument(args)
-			fleet, err := scaffold.Write(dir)
+			if cmd.Flags().Changed("template") {
+				if _, err := findTemplate(schema.Builtin(), template); err != nil {
+					return err
+				}
+			}
+			fleet, err := scaffold.Write(dir, template)
 			if err != nil {
 				return err
 			}
@@ -39,4 +46,6 @@ It overwrites nothing and uses no network.`,
 			return err
 		},
 	}
+	cmd.Flags().StringVar(&template, "template", "", "build the cluster from the built-in template of this `name`")
+	return cmd
 }

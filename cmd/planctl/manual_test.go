@@ -47,6 +47,11 @@ func TestManualListsEveryCommandAndFlag(t *testing.T) {
 	actual := map[string][]string{}
 	for _, cmd := range root.Commands() {
 		actual[cmd.CommandPath()] = flagRows(cmd)
+		for _, sub := range cmd.Commands() {
+			if cmd.Name() != "completion" {
+				actual[sub.CommandPath()] = flagRows(sub)
+			}
+		}
 	}
 	if diff := cmp.Diff(listed, actual); diff != "" {
 		t.Errorf("docs/commands.md (-) differs from the code (+):\n%s", diff)

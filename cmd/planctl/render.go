@@ -20,6 +20,7 @@ Exit status: 0, or 2 if a plan is invalid.`,
   planctl render --cluster edge -o json`,
 	}
 	output := addOutput(cmd)
+	cmd.AddCommand(newInstallConfigCommand())
 	return takesPlans(cmd, func(p plans) error {
 		rendering := p.render()
 		return cmp.Or(show(cmd, output, rendering, rendering.Text), failure(p.result(reconcile.Report{})))

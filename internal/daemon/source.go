@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planctl/planctl/internal/collection"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/internal/watch"
 	"github.com/planctl/planctl/metrics"
@@ -44,11 +45,11 @@ func (r *repository) read(ctx context.Context, last reconcile.Revision, collecto
 	started := time.Now()
 	commit, err := r.Fetch(ctx)
 	collector.Fetch(time.Since(started), err)
-	// Secrets change without a commit.
-	if err != nil || commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) {
+	// Secrets change without a commit, and a collection that was out of reach comes back.
+	if err != nil || commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
 		return last, err
 	}
-	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir})
+	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch})
 	return reconcile.Revision{Fleet: fleet, Commit: commit.Hash, History: commit.History}, nil
 }
 
@@ -73,6 +74,7 @@ func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconci
 	if err != nil {
 		return reconcile.Revision{}, err
 	}
+	source.Fetch = collection.UserCache().Fetch
 	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
 	if hash, history, ok := gitsource.Head(dir); ok {
 		revision.Commit, revision.History = hash, history

@@ -46,3 +46,9 @@ func displayName(raw string, endpoint transport.Endpoint) string {
 	endpoint.Password = ""
 	return endpoint.String()
 }
+
+// IsLocal reports whether a URL names a repository on this machine.
+func IsLocal(url string) bool {
+	endpoint, err := parseURL(url)
+	return err == nil && endpoint.Protocol == "file"
+}

@@ -18,15 +18,18 @@ var (
 	//go:embed files/fleet.cue
 	fleetPlan string
 	//go:embed files/example.cue
-	clusterPlan []byte
+	clusterPlan string
+	//go:embed files/templated.cue
+	templatedPlan string
 )
 
 // The module makes the folder a root of its own, even inside another Git repository.
 const module = "module: \"planctl.example/plans\"\nlanguage: version: \"v0.12.0\"\n"
 
 // Write fills dir, which need not exist, and returns the name of the new fleet. It
-// overwrites nothing, and refuses a folder that already has plans.
-func Write(dir string) (fleet string, err error) {
+// overwrites nothing, and refuses a folder that already has plans. The cluster is
+// built from the named template, if there is one.
+func Write(dir, template string) (fleet string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -41,10 +44,18 @@ func Write(dir string) (fleet string, err error) {
 		return "", err
 	}
 	fleet = fleetName(filepath.Base(absolute))
+	cluster := clusterPlan
+	if template != "" {
+		kind := "external"
+		if template == "ha" {
+			kind = "octavia" // Its own default.
+		}
+		cluster = strings.NewReplacer("TEMPLATE", template, "KIND", kind).Replace(templatedPlan)
+	}
 	return fleet, os.CopyFS(dir, fstest.MapFS{
 		"cue.mod/module.cue":           {Data: []byte(module)},
 		"fleet.cue":                    {Data: []byte(strings.Replace(fleetPlan, "FLEET", fleet, 1))},
-		"clusters/example/cluster.cue": {Data: clusterPlan},
+		"clusters/example/cluster.cue": {Data: []byte(cluster)},
 	})
 }
 

@@ -50,6 +50,8 @@ type Field struct {
 	refused  bool
 	shape    *Shape
 	problems *[]Problem
+	// origin is nil for what the plan itself states.
+	origin *Origin
 }
 
 // Get returns the named field of a struct, stated or not. It is never nil.
@@ -61,7 +63,7 @@ func (f *Field) Get(name string) *Field {
 	if shape == nil {
 		panic("the schema has no field " + join(f.path, name))
 	}
-	return &Field{Name: name, Position: f.Position, path: join(f.path, name), refused: f.refused, shape: shape, problems: f.problems}
+	return &Field{Name: name, Position: f.Position, path: join(f.path, name), refused: f.refused, shape: shape, problems: f.problems, origin: f.origin}
 }
 
 func (f *Field) child(name string) *Field {
@@ -128,14 +130,14 @@ func (f *Field) Warnf(format string, args ...any) { f.report(true, fmt.Sprintf(f
 
 func (f *Field) report(warning bool, message string) {
 	if !f.refused {
-		*f.problems = append(*f.problems, Problem{f.Position, f.path, message, warning})
+		f.record(Problem{f.Position, f.path, message, warning})
 	}
 }
 
 // refuse reports an error and drops the field's value.
 func (f *Field) refuse(format string, args ...any) {
 	f.Errorf(format, args...)
-	f.refused, f.kind, f.scalar, f.children = true, cue.BottomKind, nil, nil
+	f.Abandon()
 }
 
 // Problems returns all that has been reported in the field's tree.

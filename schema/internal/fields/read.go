@@ -12,8 +12,9 @@ import (
 
 // Read returns the tree of a package's value, checked against a shape. The files
 // are the package's syntax; where several state a field, the first is blamed.
+// What is missing is for CheckRequired to find, as a template may yet give it.
 func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
-	root := &Field{Position: Position{fileName(files[0].Filename), 1}, problems: new([]Problem)}
+	root := &Field{Position: Position{fileName(files[0].Filename), 1}, problems: new([]Problem), shape: shape}
 	var declarations []ast.Node
 	for _, file := range files {
 		declarations = append(declarations, file)
@@ -21,7 +22,7 @@ func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
 	root.read(value, declarations)
 	// The walk does not see hidden fields and definitions.
 	for _, problem := range Explain(value.Validate(cue.Concrete(true)), root.Position) {
-		if !slices.ContainsFunc(root.Problems(), func(p Problem) bool { return p.Field == problem.Field }) {
+		if !root.defers(problem.Field) && !slices.ContainsFunc(root.Problems(), func(p Problem) bool { return p.Field == problem.Field }) {
 			*root.problems = append(*root.problems, problem)
 		}
 	}
@@ -31,6 +32,10 @@ func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
 
 // read fills the field from its value and from the expressions that declare it.
 func (f *Field) read(value cue.Value, declarations []ast.Node) {
+	if f.shape != nil && f.shape.deferred {
+		f.kind = cue.TopKind
+		return
+	}
 	value, _ = value.Default()
 	f.kind = value.Kind()
 	if iter, err := value.List(); err == nil {
@@ -40,7 +45,9 @@ func (f *Field) read(value cue.Value, declarations []ast.Node) {
 	} else if iter, err := value.Fields(cue.Concrete(true)); err == nil {
 		f.readFields(iter, declarations)
 	} else if err := value.Validate(cue.Concrete(true)); err != nil {
-		*f.problems = append(*f.problems, explainAt(err, f.path, f.Position)...)
+		if f.origin == nil || !f.origin.Unfinished || value.Validate() != nil {
+			f.record(explainAt(err, f.path, f.Position)...)
+		}
 		f.kind, f.refused = cue.BottomKind, true
 	} else {
 		f.scalar = scalarOf(value)
@@ -49,6 +56,9 @@ func (f *Field) read(value cue.Value, declarations []ast.Node) {
 
 func (f *Field) readItem(value cue.Value) {
 	f.kind = cue.ListKind
+	if f.substitute("", value) {
+		return
+	}
 	f.add("", fmt.Sprintf("%s[%d]", f.path, len(f.children)), value.Pos()).read(value, nil)
 }
 
@@ -66,6 +76,9 @@ func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 			continue
 		}
 		name := iter.Selector().Unquoted()
+		if f.substitute(name, iter.Value()) {
+			continue
+		}
 		nodes := declared[name]
 		if len(nodes) == 0 && len(declared[computed]) == 1 {
 			nodes = declared[computed]
@@ -80,7 +93,10 @@ func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 }
 
 func (f *Field) add(name, path string, pos token.Pos) *Field {
-	child := &Field{Name: name, Position: f.Position, path: path, problems: f.problems}
+	child := &Field{Name: name, Position: f.Position, path: path, problems: f.problems, origin: f.origin}
+	if f.shape != nil {
+		child.shape = f.shape.field(name)
+	}
 	if pos.IsValid() {
 		child.Position = positionOf(pos)
 	}

@@ -19,6 +19,8 @@ import (
 type Shape struct {
 	kinds    cue.Kind
 	required bool
+	// deferred is true for a field with @deferred, whose value is not known until a template is used.
+	deferred bool
 	// want ends the sentence "write ...". It comes from the field's @want attribute.
 	want     string
 	fallback any
@@ -68,6 +70,8 @@ func Compile(files fs.FS, definition string) (*Shape, error) {
 func newShape(value cue.Value, context *sharedContext) (*Shape, error) {
 	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context}
 	s.want = wantOf(value)
+	deferred := value.Attribute("deferred")
+	s.deferred = deferred.Err() == nil
 	if s.kinds == cue.TopKind {
 		s.pattern, s.element = s, s
 		return s, nil
@@ -155,7 +159,7 @@ func (s *Shape) allows(f *Field) bool {
 func (f *Field) check(shape *Shape) {
 	f.shape = shape
 	switch {
-	case f.refused:
+	case f.refused, shape.deferred:
 	case !shape.allows(f):
 		f.refuse("is %s; write %s", f.show(), shape.want)
 	case f.kind == cue.ListKind:
@@ -174,6 +178,16 @@ func (f *Field) checkStruct() {
 		} else {
 			f.checkUnknown(child)
 		}
+	}
+}
+
+// CheckRequired reports the required fields that are missing in the field and all inside it.
+func (f *Field) CheckRequired() {
+	for _, child := range f.children {
+		child.CheckRequired()
+	}
+	if !f.IsStruct() {
+		return
 	}
 	for _, name := range f.shape.names() {
 		if shape := f.shape.fields[name]; shape.required && f.child(name) == nil {

@@ -21,8 +21,9 @@ type View struct {
 	snapshot *Snapshot
 	list     Op
 
-	mu    sync.Mutex
-	reads map[Read]*answer
+	mu     sync.Mutex
+	reads  map[Read]*answer
+	mounts map[string]*View
 }
 
 // View returns a view that has read nothing yet.
@@ -42,6 +43,9 @@ func (v *View) Dependencies() []Dependency {
 func (v *View) ask(op Op, name string) *answer {
 	if !fs.ValidPath(name) {
 		return &answer{err: &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}}
+	}
+	if mount, inside := v.mounted(name); mount != nil {
+		return mount.ask(op, inside)
 	}
 	a := v.snapshot.ask(op, name)
 	v.mu.Lock()

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/importer"
+	"github.com/planctl/planctl/internal/report"
+)
+
+func newImportCommand() *cobra.Command {
+	var names, lines []string
+	for _, format := range importer.Formats {
+		names, lines = append(names, format.Name), append(lines, fmt.Sprintf("  %-16s%s", format.Name, format.Takes))
+	}
+	cmd := &cobra.Command{
+		Use:   "import FORMAT FILE",
+		Short: "Print a plan from the file of another tool",
+		Long: "Prints a complete plan, and lists on stderr what it does not carry over. It copies no\n" +
+			"secret and uses no network. The formats are:\n\n" + strings.Join(lines, "\n") +
+			"\n\nExit status: 0, or 2 if the file cannot be read or planctl refuses its cluster.",
+		Example: `  planctl import kcli kcli_parameters.yml > plan.cue
+  planctl import install-config install-config.yaml --image rhcos-4.20 > plan.cue
+  planctl import osac roles/ocp_small > plan.cue`,
+		Args: cobra.ExactArgs(2),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				return names, cobra.ShellCompDirectiveNoFileComp
+			}
+			return nil, cobra.ShellCompDirectiveDefault
+		},
+	}
+	var options importer.Options
+	flags := cmd.Flags()
+	flags.StringVar(&options.Name, "name", "", "`name` of the cluster (default: the source's)")
+	flags.StringVar(&options.Fleet, "fleet", "", "`name` of the fleet (default: the cluster's or the template's)")
+	flags.StringVar(&options.Site, "site", "main", "`name` of the site")
+	flags.StringVar(&options.Cloud, "cloud", "", "`entry` of clouds.yaml, for an OpenStack site")
+	flags.StringVar(&options.Image, "image", "", "`name` of the image (default: the source's, or rhcos)")
+	flags.StringVar(&options.Network, "network", "", "`name` of an existing network for the nodes")
+	flags.StringVar(&options.Version, "openshift-version", "", "OpenShift `release`, such as 4.20")
+	flags.BoolVar(&options.Fencing, "fencing", false, "allow two ctlplanes without an arbiter")
+	provider := addChoice(cmd, "provider", "", "kind of site", "auto", "openstack", "libvirt")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		i := slices.Index(names, strings.ToLower(args[0]))
+		if i < 0 {
+			return fmt.Errorf("there is no format %q; choose from %s", args[0], strings.Join(names, ", "))
+		}
+		if provider.value != "auto" {
+			options.Provider = provider.value
+		}
+		result, err := importer.Formats[i].Import(cmd.Context(), args[1], options)
+		if err != nil {
+			return err
+		}
+		for _, note := range result.Notes {
+			fmt.Fprintln(cmd.ErrOrStderr(), report.Printable(note))
+		}
+		_, err = cmd.OutOrStdout().Write(result.Plan)
+		return err
+	}
+	return cmd
+}

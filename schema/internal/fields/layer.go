@@ -1,0 +1,134 @@
+package fields
+
+import (
+	"fmt"
+	"slices"
+
+	"cuelang.org/go/cue"
+)
+
+// An Origin is where fields come from that a plan does not state itself: a template.
+type Origin struct {
+	// Blame is the user's field that brought them in. Their problems are reported at its line.
+	// If it is nil, they are reported at their own.
+	Blame *Field
+	// Path is the path that messages give the outermost field.
+	Path string
+	// Unfinished keeps quiet about values that wait for a parameter.
+	Unfinished bool
+	// Parameter reports whether a value only passes on a parameter, and returns the user's
+	// field for it. With a nil field, the value is left out.
+	Parameter func(cue.Value) (given *Field, ok bool)
+}
+
+// ReadAlike returns the tree of a value, checked against the shape of f.
+func (f *Field) ReadAlike(value cue.Value, origin Origin) *Field {
+	alike := &Field{Name: f.Name, Position: f.Position, path: origin.Path, shape: f.shape, problems: f.problems, origin: &origin}
+	if value.Pos().IsValid() {
+		alike.Position = positionOf(value.Pos())
+	}
+	alike.read(value, nil)
+	alike.check(f.shape)
+	return alike
+}
+
+// substitute puts the user's own field in the place of a parameter, so that a fault is
+// found at its line, and a path starts from its file.
+func (f *Field) substitute(name string, value cue.Value) bool {
+	if f.origin == nil || f.origin.Parameter == nil {
+		return false
+	}
+	given, ok := f.origin.Parameter(value)
+	if given != nil {
+		f.children = append(f.children, given.clone())
+		f.children[len(f.children)-1].Name = name
+	}
+	return ok
+}
+
+func (f *Field) record(problems ...Problem) {
+	for _, problem := range problems {
+		if f.origin != nil && f.origin.Blame != nil {
+			problem.Message += fmt.Sprintf(" (from the template, at %s:%d)", problem.File, problem.Line)
+			problem.Position, problem.Field = f.origin.Blame.Position, f.path
+		}
+		*f.problems = append(*f.problems, problem)
+	}
+}
+
+// defers reports whether a path leads into a field that was not read.
+func (f *Field) defers(path string) bool {
+	return f.kind == cue.TopKind || slices.ContainsFunc(f.children, func(child *Field) bool {
+		return Within(path, child.path) && child.defers(path)
+	})
+}
+
+// clone leaves out what was refused.
+func (f *Field) clone() *Field {
+	clone := *f
+	clone.children = nil
+	for _, child := range f.children {
+		if !child.refused {
+			clone.children = append(clone.children, child.clone())
+		}
+	}
+	return &clone
+}
+
+// FromTemplate reports whether the field is a template's, and not the plan's own.
+func (f *Field) FromTemplate() bool { return f.origin != nil }
+
+// Fill gives a struct what it leaves out and defaults states, at any depth, but for what was refused there.
+func (f *Field) Fill(defaults *Field) {
+	if !f.IsStruct() || !defaults.IsStruct() {
+		return
+	}
+	for _, fallback := range defaults.children {
+		if own := f.child(fallback.Name); own != nil {
+			own.Fill(fallback)
+		} else if !fallback.refused {
+			f.children = append(f.children, fallback.clone())
+		}
+	}
+}
+
+// Prepend puts the elements of another list before those of a list.
+func (f *Field) Prepend(list *Field) {
+	if f.kind == cue.ListKind && list.kind == cue.ListKind {
+		f.children = slices.Concat(list.children, f.children)
+	}
+}
+
+// Remove takes the named fields out of a struct.
+func (f *Field) Remove(names ...string) {
+	f.children = slices.DeleteFunc(f.children, func(child *Field) bool { return slices.Contains(names, child.Name) })
+}
+
+// Abandon refuses a field whose fault has been reported, so that nothing more is said of it.
+func (f *Field) Abandon() { f.refused, f.kind, f.scalar, f.children = true, cue.BottomKind, nil, nil }
+
+// Kind returns the type of the stated value.
+func (f *Field) Kind() cue.Kind { return f.kind }
+
+// Shown returns the value as a message may repeat it.
+func (f *Field) Shown() string { return f.show() }
+
+// Data returns what the field states as JSON's types, with int64 for whole numbers.
+// It is for the fields whose content is not planctl's to know.
+func (f *Field) Data() any {
+	switch f.kind {
+	case cue.StructKind:
+		data := map[string]any{}
+		for _, child := range f.children {
+			data[child.Name] = child.Data()
+		}
+		return data
+	case cue.ListKind:
+		data := []any{}
+		for _, item := range f.children {
+			data = append(data, item.Data())
+		}
+		return data
+	}
+	return f.scalar
+}

@@ -1,0 +1,39 @@
+package repo
+
+import (
+	"cmp"
+	"io/fs"
+	"path"
+	"strings"
+)
+
+// Mount shows another repository as a folder of the root, and returns that folder. Its
+// content must follow from the name, as reads of it are not noted.
+func (v *View) Mount(name string, fsys fs.FS) string {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.mounts == nil {
+		v.mounts = map[string]*View{}
+	}
+	v.mounts["@"+name] = NewSnapshot(fsys).View()
+	return "@" + name
+}
+
+// mounted returns the mount that holds a path, or nil, and the path inside it.
+func (v *View) mounted(name string) (*View, string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	top, rest, _ := strings.Cut(name, "/")
+	return v.mounts[top], cmp.Or(rest, ".")
+}
+
+// ModuleOf returns the root of the CUE module that a folder is in.
+func (v *View) ModuleOf(folder string) string {
+	for ; folder != "."; folder = path.Dir(folder) {
+		// The root of a mount has a module, its own or the supplied one.
+		if v.ask(opStat, path.Join(folder, "cue.mod")).err == nil {
+			break
+		}
+	}
+	return folder
+}

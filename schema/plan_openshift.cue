@@ -1,0 +1,28 @@
+package schema
+
+// What "planctl render install-config" needs besides the machines. It changes no node.
+#Cluster: openshift?: #OpenShift
+
+#OpenShift: {
+	version?: string & =~"^[1-9][0-9]?\\.[0-9]{1,3}(\\.[0-9]+\\S*)?$" @want(a release in double quotes such as "4.20" or "4.20.3")
+	// Unstated, it is the domain of the cluster's dns.
+	baseDomain?: #Text
+	pullSecret?: #File
+	platform?:   *"none" | "openstack" | "baremetal" @want("none", "openstack" or "baremetal")
+	// PEM certificates for the cluster to trust.
+	trustBundle?: #File
+	// How each ctlplane of a cluster with fencing is reached, in the order of their names.
+	fencing?: [...#BMC] @want(a list with an address, a username and a password for each ctlplane)
+	// More of install-config.yaml, passed through.
+	extra?: [string]: _
+	// The same from YAML files, for what is secret.
+	extraFiles?: [...#File] @want(a list of paths or secrets such as ["secret:proxy.yaml"])
+}
+
+#BMC: {
+	address!:  #Text @want(the Redfish URL of the node)
+	username!: #Text
+	password!: #File
+	// Accept any certificate.
+	insecure?: *false | bool
+}

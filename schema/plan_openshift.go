@@ -1,0 +1,90 @@
+package schema
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+// OpenShift is what a cluster's install-config.yaml needs besides its machines.
+type OpenShift struct {
+	// Release is zero where the plan states no version.
+	Release    Release
+	BaseDomain string
+	// Platform is "none", "openstack" or "baremetal".
+	Platform                string
+	PullSecret, TrustBundle *File
+	// Fencing has an entry for each ctlplane, or none.
+	Fencing []BMC
+	// Extra and ExtraFiles hold further fields of install-config.yaml, which planctl passes on unread.
+	Extra      map[string]any
+	ExtraFiles []*File
+}
+
+// A Release is a minor version of OpenShift.
+type Release struct{ Major, Minor int }
+
+// Before reports whether a release is older than major.minor.
+func (r Release) Before(major, minor int) bool {
+	return r.Major < major || r.Major == major && r.Minor < minor
+}
+
+func (r Release) String() string { return fmt.Sprintf("%d.%d", r.Major, r.Minor) }
+
+// A BMC is how a node is fenced.
+type BMC struct {
+	Address, Username string
+	Password          *File
+	Insecure          bool
+}
+
+// decodeOpenShift runs after the rules of the other topics, as it rests on the sets and the domain.
+func decodeOpenShift(p *clusterPlan) {
+	field := p.field.Get("openshift")
+	if !field.Stated() {
+		return
+	}
+	// Only an install needs these files, so one that is gone does not hold the cluster.
+	o := &OpenShift{
+		BaseDomain: cmp.Or(field.Get("baseDomain").Text(), p.cluster.DNS.Domain), Platform: field.Get("platform").Text(),
+		PullSecret: p.laterFile(field.Get("pullSecret")), TrustBundle: p.laterFile(field.Get("trustBundle")),
+	}
+	p.cluster.OpenShift = o
+	p.warnIfBare(field.Get("pullSecret"), o.PullSecret)
+	_, _ = fmt.Sscanf(field.Get("version").Text(), "%d.%d", &o.Release.Major, &o.Release.Minor) // The schema has checked its form.
+	for _, item := range field.Get("fencing").Items() {
+		bmc := BMC{item.Get("address").Text(), item.Get("username").Text(), p.laterFile(item.Get("password")), item.Get("insecure").Bool()}
+		p.warnIfBare(item.Get("password"), bmc.Password)
+		o.Fencing = append(o.Fencing, bmc)
+	}
+	for _, item := range field.Get("extraFiles").Items() {
+		o.ExtraFiles = append(o.ExtraFiles, p.laterFile(item))
+	}
+	o.Extra, _ = field.Get("extra").Data().(map[string]any)
+	for _, item := range field.Get("extra").Items() {
+		if strings.EqualFold(item.Name, "pullSecret") {
+			item.Errorf("must not stand in the plan; put it in a file, and name that in openshift.pullSecret")
+		}
+	}
+	checkOpenShift(p)
+}
+
+func checkOpenShift(p *clusterPlan) {
+	field, c := p.field.Get("openshift"), p.cluster
+	o, arbiters := c.OpenShift, c.Replicas(RoleArbiter) > 0
+	switch platform := field.Get("platform"); {
+	case o.Platform == "openstack" && p.site != nil && p.site.OpenStack == nil:
+		platform.Errorf(`is "openstack", and the site %s is not one; write "none"`, p.site.Name)
+	case o.Platform == "openstack" && arbiters:
+		platform.Errorf(`is "openstack", on which OpenShift has no arbiters; write "none", which runs on OpenStack too`)
+	}
+	if arbiters && o.Release != (Release{}) && o.Release.Before(4, 19) {
+		field.Get("version").Errorf("is %s, and OpenShift has arbiters from 4.19; choose a later release, or 3 ctlplanes", o.Release)
+	}
+	if len(o.Fencing) > 0 && (!c.Fencing || len(o.Fencing) != 2 || c.Replicas(RoleCtlplane) != 2 || arbiters) {
+		field.Get("fencing").Errorf("is for a cluster with fencing: true, 2 ctlplanes and no arbiter, and has an entry for each of the two")
+	}
+	if domain := c.DNS.Domain; domain != "" && !strings.EqualFold(strings.TrimSuffix(o.BaseDomain, "."), domain) {
+		field.Get("baseDomain").Errorf("differs from %s, under which the cluster's DNS records are; remove it", domain)
+	}
+}
