@@ -55,8 +55,7 @@ func (x *expansion) nodesOf(set *schema.NodeSet) (nodes []providers.Intent) {
 
 // vmOf returns a node's server, unless it has none or is about to get another.
 func (x *expansion) vmOf(node string) (vm providers.Object, built bool) {
-	vm, built = x.existing[nodeKey(node)]
-	return vm, built && vm.Phase != providers.Failed && vm.Phase != providers.Deleting
+	return x.existing[nodeKey(node)], x.hasServer(node)
 }
 
 // slotOf spreads each set once.

@@ -1,0 +1,56 @@
+package safety
+
+import (
+	"net/http"
+	"testing"
+
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// TestPreflightCountsWhatTheCloudCharges fails for a kind of resource that states no cost, or a
+// wrong one. Its plans use all that there is, so it also bounds the requests of a diff.
+func TestPreflightCountsWhatTheCloudCharges(t *testing.T) {
+	const everything = `
+		machine: {zones: ["nova"], rootVolume: {sizeGiB: 20, type: "fast", zone: "nova"}, disks: [{sizeGiB: 3}]}
+		machine: {image: "rhcos", flavor: "m1.medium"}
+		machine: files: [{path: "/etc/motd", content: "hello"}]
+		nodes: worker: floatingIP: true
+		dns: zone: "example.com"`
+	for _, kind := range []string{"octavia", "vm", "vip"} {
+		t.Run(kind, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				w.person().send(http.MethodPost, "/dns/v2/zones", `{"name": "example.com.", "email": "dns@example.com"}`)
+				edge := trio.and(everything).and(`loadBalancer: kind: "` + kind + `"`)
+				w.push(edge)
+				w.cloud.ResetRequests()
+				before := w.diff()
+				if requests := w.cloud.Requests(); len(requests) > 25 {
+					t.Errorf("a diff took %d requests: %v", len(requests), requests)
+				}
+				counted, charged := map[string]int{}, map[string]int{}
+				for _, a := range clusterOf(t, before, "edge").Actions {
+					if a.Verb == planner.Create && a.Resource != nil {
+						for _, cost := range a.Resource.Cost {
+							counted[cost.Quota] += cost.N
+						}
+					}
+				}
+				w.checkRest(w.sync())
+
+				w.push(edge.workers(3)) // quotas are read only for a create
+				for _, free := range before.Sites[0].Free {
+					charged[free.Quota] = free.N
+				}
+				for _, free := range w.diff().Sites[0].Free {
+					charged[free.Quota] -= free.N
+				}
+				for quota, n := range charged {
+					if counted[quota] != n {
+						t.Errorf("%s: preflight counted %d, and the cloud charged %d", quota, counted[quota], n)
+					}
+				}
+				equal(t, "the routers", charged["routers"], 1)
+			})
+		})
+	}
+}
