@@ -35,7 +35,7 @@ func TestPreflightCountsWhatTheCloudCharges(t *testing.T) {
 						}
 					}
 				}
-				w.checkRest(w.sync())
+				equal(t, "whether the sync converged", w.sync().Converged(), true)
 
 				w.push(edge.workers(3)) // quotas are read only for a create
 				for _, free := range before.Sites[0].Free {
