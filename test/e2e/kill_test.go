@@ -43,7 +43,7 @@ func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
 	plans(states)
 
 	var syncs errgroup.Group
-	for cluster, line := range map[string]string{"a": "created network", "b": "created port", "c": "created node"} {
+	for cluster, line := range map[string]string{"a": `\+ network`, "b": `\+ port`, "c": `\+ node`} {
 		syncs.Go(func() error { return shell.KillAt(line, sync(cluster)...) })
 	}
 	shell.Planctl(0, sync("gone")...)
@@ -52,7 +52,7 @@ func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
 	}
 	states["gone"] = "absent"
 	plans(states)
-	syncs.Go(func() error { return shell.KillAt("deleted node", sync("gone")...) })
+	syncs.Go(func() error { return shell.KillAt(": - node", sync("gone")...) })
 	for range 3 {
 		syncs.Go(func() error { return shell.Try(sync("rivals")...) })
 	}
