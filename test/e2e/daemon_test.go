@@ -133,7 +133,7 @@ func (s *story) expectWorkers(workers ...string) {
 	}
 	equal(s.t, "the servers", machines(s.project), append(want, "edge-worker-9 ACTIVE m1.tiny"))
 	equal(s.t, "the volumes", len(s.project.Volumes()), 2)
-	equal(s.t, "the ports, with the bystander's", len(s.project.Inventory()["ports"]), len(want)+1)
+	equal(s.t, "the ports, with the router's and the bystander's", len(s.project.Inventory()["ports"]), len(want)+2)
 
 	bySet := map[string]float64{"bootstrap": 0, "ctlplane": 2, "arbiter": 1, "gpu": 2, "worker": float64(len(workers))}
 	s.prometheus.Await(`planctl_nodes_ready{cluster="edge"}`, "set", bySet)

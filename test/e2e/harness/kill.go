@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// KillAt runs a planctl command and sends it SIGKILL as soon as a line of its stderr
+// KillAt runs a planctl command and sends it SIGKILL as soon as a line of its output
 // matches. It may run beside other commands.
 func (s *Shell) KillAt(pattern string, args ...string) error {
 	cmd := s.command(s.t.Context(), binary, args...)
@@ -17,6 +17,7 @@ func (s *Shell) KillAt(pattern string, args ...string) error {
 	if err != nil {
 		return err
 	}
+	cmd.Stdout = cmd.Stderr
 	if err := cmd.Start(); err != nil {
 		return err
 	}

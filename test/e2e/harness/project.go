@@ -41,7 +41,7 @@ func NewProject(t *testing.T) *Project {
 		admin.Keystone.Call(http.MethodPut, "projects/"+p.ID+"/users/"+user+"/roles/"+admin.Keystone.ID("roles", role), nil, nil)
 	}
 	admin.Nova.Call(http.MethodPut, "os-quota-sets/"+p.ID,
-		Fields{"quota_set": Fields{"instances": 100, "cores": 800, "ram": 1_638_400, "server_group_members": 100}}, nil)
+		Fields{"quota_set": Fields{"instances": 100, "cores": 800, "ram": 1_638_400, "server_groups": 100, "server_group_members": 100}}, nil)
 	admin.Cinder.Call(http.MethodPut, "os-quota-sets/"+p.ID, Fields{"quota_set": Fields{"volumes": 100, "gigabytes": 12_000}}, nil)
 
 	p.Account = logIn(t, gophercloud.AuthOptions{IdentityEndpoint: auth.IdentityEndpoint, UserID: user, Password: p.Password, TenantID: p.ID})
