@@ -3,6 +3,8 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/demo"
 )
 
@@ -21,8 +23,9 @@ It listens on loopback only, and reads neither your credentials nor your Git set
 	keep := cmd.Flags().Bool("keep", false, "stay up afterwards, and say how to push plans of your own")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		out := cmd.OutOrStdout()
+		open := func(env clouds.Env) daemon.Opener { return opener(cmd, env, nil) }
 		return demo.Run(cmd.Context(), demo.Options{
-			Out: out, Log: cmd.ErrOrStderr(), Colour: colour(out), Keep: *keep, Opener: opener,
+			Out: out, Log: cmd.ErrOrStderr(), Colour: colour(out), Keep: *keep, Opener: open,
 		})
 	}
 	return cmd

@@ -23,6 +23,8 @@ type plans struct {
 	dir string
 	// only holds the names of --cluster.
 	only []string
+	// progress, if set, is told how a long write stands.
+	progress func(text string)
 }
 
 // takesPlans gives a command its DIR argument, --cluster and the flags for secrets, and has it run on the plans.
@@ -39,6 +41,7 @@ func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 // takesPlansOrOrphans is takesPlans for a command whose --cluster may also name an orphan.
 // Only the sites can tell one from a misspelt name, so they are asked before anything runs.
 func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) *cobra.Command {
+	addImageDirs(cmd)
 	return readsPlans(cmd, func(p plans) error {
 		search := p
 		if search.only = p.unplanned(); len(search.only) == 0 {
@@ -103,7 +106,7 @@ func (p plans) result(r reconcile.Report) report.Result {
 
 // engine completes the options. It logs nothing, as commands print from its report.
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
-	open := opener(clouds.System())
+	open := opener(cmd, clouds.System(), p.progress)
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
 	options.Only, options.Holder, options.Interior = p.only, holder(cmd), interior()
 	return reconcile.New(options)

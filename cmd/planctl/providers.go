@@ -1,21 +1,30 @@
 package main
 
 import (
-	"errors"
 	"time"
+
+	"github.com/spf13/cobra"
 
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/libvirt"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/schema"
 )
 
-// opener picks each site's provider, with the credentials in env.
-func opener(env clouds.Env) daemon.Opener {
+const imageDirFlag = "image-dir"
+
+func addImageDirs(cmd *cobra.Command) {
+	cmd.Flags().StringArray(imageDirFlag, nil, "`folder` whose files a plan may name as libvirt images; may be repeated")
+}
+
+// opener picks each site's provider, with the credentials in env. progress may be nil.
+func opener(cmd *cobra.Command, env clouds.Env, progress func(text string)) daemon.Opener {
+	imageDirs, _ := cmd.Flags().GetStringArray(imageDirFlag) // a command without the flag allows none
 	return func(site *schema.Site, onRequest func(string, int, time.Duration)) (providers.Provider, error) {
-		if site.OpenStack == nil {
-			return nil, errors.New("this planctl can validate a libvirt site but not use it")
+		if site.Libvirt != nil {
+			return libvirt.New(site, libvirt.Options{ImageDirs: imageDirs, Progress: progress})
 		}
 		return openstack.New(site, openstack.Options{Env: env, OnRequest: onRequest})
 	}

@@ -81,6 +81,7 @@ func (c *syncCommand) run(p plans) error {
 func (c *syncCommand) converge(p plans) error {
 	stderr := c.ErrOrStderr()
 	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
+	p.progress = progress.Say
 	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()

@@ -27,6 +27,7 @@ type Progress struct {
 
 	mu      sync.Mutex
 	pending []reconcile.Write
+	said    []string
 
 	writes   int
 	started  time.Time
@@ -39,6 +40,13 @@ func (p *Progress) Write(write reconcile.Write) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pending = append(p.pending, write)
+}
+
+// Say takes note of a line about a write that is under way. It never waits for Out.
+func (p *Progress) Say(text string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.said = append(p.said, text)
 }
 
 // During shows progress while work runs, and returns how many writes succeeded.
@@ -64,13 +72,16 @@ func (p *Progress) During(current func() reconcile.Report, work func()) (writes 
 
 func (p *Progress) draw(activity string) {
 	p.mu.Lock()
-	pending := p.pending
-	p.pending = nil
+	pending, said := p.pending, p.said
+	p.pending, p.said = nil, nil
 	p.mu.Unlock()
 
 	out, width := page{colour: p.Colour}, p.Width()
 	if width > 0 {
 		out.WriteString(eraseLine)
+	}
+	for _, text := range said {
+		out.line(plain, "%s", text)
 	}
 	for _, write := range pending {
 		if write.Err != nil {

@@ -23,7 +23,8 @@ func example(t *testing.T, name string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return string(plan)
+	// The machine's own libvirt is not the test's to use.
+	return strings.ReplaceAll(string(plan), `"qemu:///system"`, `"`+harness.LibvirtURI+`"`)
 }
 
 // edit replaces the one place where a plan has old.

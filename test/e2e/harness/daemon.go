@@ -16,9 +16,9 @@ type Document struct {
 
 // A Cluster is one cluster of a Document.
 type Cluster struct {
-	Name, Condition, Commit string
-	Actions                 []struct{ Verb, Kind, Name, Reason, Held string }
-	Errors                  []string
+	Name, Condition, Commit, Digest string
+	Actions                         []struct{ Verb, Kind, Name, Reason, Held string }
+	Errors                          []string
 }
 
 // Cluster returns the cluster of this name, or one with no condition.

@@ -1,7 +1,7 @@
 //go:build lab
 
 // Package harness runs the planctl binary as an operator does: with Git, Prometheus and a
-// project in the OpenStack lab. It imports none of planctl's code, so that a fault there
+// project or a hypervisor in the labs. It imports none of planctl's code, so that a fault there
 // cannot hide itself. Whatever a function starts or makes goes when the test ends.
 package harness
 
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -45,6 +46,8 @@ type Shell struct {
 	Dir string
 	Env []string
 	t   *testing.T
+	// within is a command that runs each program in its own place, and with its own process ID.
+	within []string
 }
 
 // NewShell returns a shell in an empty folder, with these variables besides PATH and HOME.
@@ -95,7 +98,8 @@ func (s *Shell) pipe(input string, status int, program string, args ...string) O
 }
 
 func (s *Shell) command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, program, args...)
+	line := slices.Concat(s.within, []string{program}, args)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Dir, cmd.Env = s.Dir, s.Env
 	return cmd
 }

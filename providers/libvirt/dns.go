@@ -1,0 +1,133 @@
+package libvirt
+
+import (
+	"cmp"
+	"context"
+	"net/netip"
+	"slices"
+
+	virt "github.com/digitalocean/go-libvirt"
+	"libvirt.org/go/libvirtxml"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/libvirt/internal/rpc"
+	"github.com/planctl/planctl/schema"
+)
+
+// kindDNS is the one entry for api and api-int in the DNS of the cluster's own network.
+const kindDNS providers.Kind = "dns"
+
+var apiNameKey = providers.Key{Kind: kindDNS, Name: "api"}
+
+// clusterDomain falls back on the top-level domain that is set aside for private use.
+func clusterDomain(cluster *schema.Cluster) string {
+	return cluster.Name + "." + cmp.Or(cluster.DNS.Domain, "internal")
+}
+
+// apiName returns the network's entry for the API, or nil.
+func (n *network) apiName() *libvirtxml.NetworkDNSHost {
+	if n == nil || n.DNS == nil || n.Domain == nil {
+		return nil
+	}
+	for i, entry := range n.DNS.Host {
+		if slices.Contains(entry.Hostnames, libvirtxml.NetworkDNSHostHostname{Hostname: "api." + n.Domain.Name}) {
+			return &n.DNS.Host[i]
+		}
+	}
+	return nil
+}
+
+func (n *network) apiNameObjects() []providers.Object {
+	entry := n.apiName()
+	if entry == nil {
+		return nil
+	}
+	return []providers.Object{{
+		Key: apiNameKey, ID: n.UUID, Mark: n.mark.owner(), Phase: providers.Ready,
+		Needs: []providers.Key{networkKey(n.mark.Cluster)}, Fields: []providers.Field{{Name: "address", Value: entry.IP}},
+	}}
+}
+
+func (x *expansion) expandNames(plan *addressPlan) {
+	x.tellEndpoints(plan.api, plan.ingress)
+	if !plan.api.IsValid() {
+		return
+	}
+	x.add(providers.Resource{
+		Key: apiNameKey, Mark: x.Mark(), Needs: []providers.Key{networkKey(x.Cluster.Name)},
+		Summary: "api and api-int." + clusterDomain(x.Cluster) + " at " + plan.api.String(), Spec: apiNameSpec{plan.api},
+		Fields: []providers.Field{{Name: "address", Value: plan.api.String(), Effect: providers.InPlace}},
+	})
+}
+
+// tellOutsideEndpoints is for an existing network, where only the plan knows the addresses.
+func (x *expansion) tellOutsideEndpoints() {
+	lb := x.Cluster.LoadBalancer
+	api := lb.API.Address
+	for _, vm := range x.Objects {
+		if set := x.Cluster.Set(vm.Mark.Set); set != nil && set.Proxy && len(vm.Addresses) > 0 {
+			x.tellEndpoints(vm.Addresses[0], vm.Addresses[0])
+		}
+	}
+	if lb.Kind != schema.EndpointVM && x.siteName == x.Cluster.Site {
+		x.tellEndpoints(api, cmp.Or(lb.Ingress.Address, api))
+	}
+}
+
+// tellEndpoints names the records that DNS outside the network needs.
+func (x *expansion) tellEndpoints(api, ingress netip.Addr) {
+	tell := func(name string, address netip.Addr) {
+		if address.IsValid() {
+			x.Endpoints = append(x.Endpoints, providers.Endpoint{Kind: "dns", Name: name + "." + clusterDomain(x.Cluster), Address: address.String()})
+		}
+	}
+	tell("api", api)
+	tell("api-int", api)
+	tell("*.apps", ingress)
+}
+
+type apiNameSpec struct{ Address netip.Addr }
+
+func (apiNameSpec) Kind() providers.Kind { return kindDNS }
+
+func (s apiNameSpec) create(ctx context.Context, p *provider, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	object := providers.Object{ID: uuidText(stableUUID(r.Mark)), Mark: r.Mark, Phase: providers.Ready}
+	return object, refusedIfAnswered(s.update(ctx, p, object, r, nil))
+}
+
+// update deletes and adds, as libvirt cannot change a DNS entry.
+func (s apiNameSpec) update(ctx context.Context, p *provider, o providers.Object, _ providers.Resource, _ []providers.Change) error {
+	return p.client.Do(ctx, func(l *virt.Libvirt) error {
+		n, err := dropAPIName(l, o)
+		if err != nil {
+			return err
+		}
+		if n.Domain == nil {
+			return refusef("network %s has lost its domain name", n.Name)
+		}
+		return n.edit(l, virt.NetworkUpdateCommandAddLast, virt.NetworkSectionDNSHost, &libvirtxml.NetworkDNSHost{
+			IP:        s.Address.String(),
+			Hostnames: []libvirtxml.NetworkDNSHostHostname{{Hostname: "api." + n.Domain.Name}, {Hostname: "api-int." + n.Domain.Name}},
+		})
+	})
+}
+
+func dropAPIName(l *virt.Libvirt, o providers.Object) (*network, error) {
+	n, err := ownNetwork(l, o.Mark)
+	if entry := n.apiName(); err == nil && entry != nil {
+		err = n.edit(l, virt.NetworkUpdateCommandDelete, virt.NetworkSectionDNSHost, entry)
+	}
+	return n, err
+}
+
+func apiNameExists(l *virt.Libvirt, o providers.Object) (bool, error) {
+	n, err := ownNetwork(l, o.Mark)
+	return n.apiName() != nil, err
+}
+
+func deleteAPIName(ctx context.Context, p *provider, o providers.Object) error {
+	return p.client.Do(ctx, func(l *virt.Libvirt) error {
+		_, err := dropAPIName(l, o)
+		return rpc.UnlessAbsent(err)
+	})
+}

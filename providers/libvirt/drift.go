@@ -1,0 +1,85 @@
+package libvirt
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// idleInputs mean nothing on a single host, so changing them replaces no node.
+var idleInputs = []string{"zones", "serverGroup"}
+
+// Drift implements providers.Expander.
+func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
+	d := inv.domainOf(cluster.Name, vm.Name)
+	if d == nil {
+		return nil, nil // it is not listed yet
+	}
+	machine := set.Machine
+	// Sizes are compared with the domain's own, which also shows a change by hand or to the site's flavors.
+	changes := slices.DeleteFunc(providers.InputChanges(machine, vm.Mark), func(c providers.Change) bool {
+		return c.Effect == providers.Resize || slices.Contains(idleInputs, c.Field)
+	})
+	size, err := inv.site.SizeOf(machine)
+	if err != nil {
+		return nil, err
+	}
+	changes = slices.Concat(changes, inv.birthChanges(cluster, set, d, vm), d.sizeChanges(size))
+
+	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
+		// A node must not go when no other could be made.
+		if fault := inv.machineFault(cluster, machine); fault != "" {
+			return nil, errors.New(fault)
+		}
+	} else if more, free := size.MemoryMiB-d.memoryMiB(), inv.freeMemoryMiB(); more > max(free, 0) && d.mark.Step == "" && set.Update != schema.UpdateOnCreate {
+		return nil, fmt.Errorf("%s cannot grow by %d MiB, as the host has %d free", vm.Name, more, max(free, 0))
+	}
+	return changes, nil
+}
+
+// birthChanges compares what a VM is born with and the machine's inputs leave out.
+func (inv *inventory) birthChanges(cluster *schema.Cluster, set *schema.NodeSet, d *domain, vm providers.Object) (changes []providers.Change) {
+	compare := func(field, have, want string) {
+		if have != want {
+			changes = append(changes, providers.Change{Field: field, From: have, To: want, Effect: providers.Recreate})
+		}
+	}
+	uefi := d.OS != nil && (d.OS.Firmware == "efi" || d.OS.Loader != nil && d.OS.Loader.Type == "pflash")
+	compare("uefi", fmt.Sprint(uefi), fmt.Sprint(inv.bootsUEFI(set.Machine)))
+	nics := d.nics()
+	if len(nics) == 0 {
+		return changes
+	}
+	pin, want := set.Pins[vm.Name], firstNIC(cluster, vm.Mark)
+	compare("network", nics[0].place(), want.place())
+	compare("mac", nics[0].MAC, cmp.Or(pin.MAC, nics[0].MAC))
+	if cluster.Network.CIDR == "" || len(vm.Addresses) == 0 {
+		return changes
+	}
+	if set.Proxy {
+		pin.Address = cmp.Or(pin.Address, cluster.LoadBalancer.API.Address)
+	}
+	compare("address", vm.Addresses[0].String(), cmp.Or(pin.Address, vm.Addresses[0]).String())
+	return changes
+}
+
+func (d *domain) sizeChanges(want schema.Size) (changes []providers.Change) {
+	compare := func(field string, have, want int, effect providers.Effect) {
+		if have != want {
+			changes = append(changes, providers.Change{Field: field, From: strconv.Itoa(have), To: strconv.Itoa(want), Effect: effect})
+		}
+	}
+	compare("cpus", d.cpus(), want.CPUs, providers.Resize)
+	compare("memoryMiB", d.memoryMiB(), want.MemoryMiB, providers.Resize)
+	if want.DiskGiB > d.mark.RootGiB {
+		compare("diskGiB", d.mark.RootGiB, want.DiskGiB, providers.Resize)
+	} else if want.DiskGiB > 0 {
+		compare("diskGiB", d.mark.RootGiB, want.DiskGiB, providers.Recreate) // a disk cannot shrink
+	}
+	return changes
+}

@@ -1,0 +1,136 @@
+// Package libvirt is the provider for one storage pool of one KVM host.
+//
+// Each kind of resource has a file: network.go, address.go, dns.go, image.go, volume.go and,
+// for the VM, node.go. Where libvirt needs several calls for one write, their order is such
+// that what a crash leaves behind is listed, and is finished or deleted by the next run.
+package libvirt
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/libvirt/internal/images"
+	"github.com/planctl/planctl/providers/libvirt/internal/rpc"
+	"github.com/planctl/planctl/schema"
+)
+
+// Options are what the operator, and never a plan, decides.
+type Options struct {
+	// ImageDirs are the folders whose files a plan may name as images.
+	ImageDirs []string
+	// HTTP, if set, downloads the images.
+	HTTP *http.Client
+	// Progress, if set, is told how an image's transfer stands. It is called concurrently.
+	Progress func(text string)
+}
+
+type provider struct {
+	name   string
+	site   *schema.LibvirtSite
+	client *rpc.Client
+	images *images.Library
+
+	// imageTurn lets one image be uploaded or deleted at a time, so that two clusters share one upload.
+	imageTurn chan struct{}
+	// poolMu guards the making of the pool, and refreshed.
+	poolMu    sync.Mutex
+	refreshed time.Time
+}
+
+// New returns the provider of a site. It connects when it is first used.
+func New(site *schema.Site, options Options) (providers.Provider, error) {
+	if site.Libvirt.Lost {
+		return lostHost{site.Name}, nil
+	}
+	client, err := rpc.New(site.Libvirt.URI)
+	if err != nil {
+		return nil, err
+	}
+	return &provider{
+		name: site.Name, site: site.Libvirt, client: client, imageTurn: make(chan struct{}, 1),
+		images: &images.Library{Dirs: options.ImageDirs, HTTP: options.HTTP, Progress: options.Progress},
+	}, nil
+}
+
+// A spec makes the writes for a resource.
+type spec interface {
+	providers.Spec
+	create(ctx context.Context, p *provider, r providers.Resource, needs providers.Needs) (providers.Object, error)
+	update(ctx context.Context, p *provider, o providers.Object, r providers.Resource, changes []providers.Change) error
+}
+
+// A kind finds and deletes objects by their IDs.
+type kind struct {
+	exists func(l *virt.Libvirt, o providers.Object) (bool, error)
+	delete func(ctx context.Context, p *provider, o providers.Object) error
+}
+
+var kinds = map[providers.Kind]kind{
+	kindNetwork:        {networkExists, deleteNetwork},
+	kindAddress:        {addressExists, deleteAddress},
+	kindDNS:            {apiNameExists, deleteAPIName},
+	kindImage:          {volumeExists, deleteImage},
+	kindVolume:         {volumeExists, deleteVolume},
+	providers.KindNode: {nodeExists, deleteNode},
+}
+
+func (p *provider) Exists(ctx context.Context, object providers.Object) (found bool, err error) {
+	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
+		found, err = kinds[object.Kind].exists(l, object)
+		return rpc.UnlessAbsent(err)
+	})
+	return found, err
+}
+
+func (p *provider) Create(ctx context.Context, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	s, writable := r.Spec.(spec)
+	if r.Fault != "" || r.Blocked != "" || !writable {
+		return providers.Object{}, refusef("%s cannot be created: %s%s", r.Key, r.Fault, r.Blocked)
+	}
+	object, err := s.create(ctx, p, r, needs)
+	if errors.Is(err, rpc.ErrUnreached) {
+		err = refusal{err}
+	}
+	object.Key, object.Mark, object.Needs = r.Key, r.Mark, r.Needs
+	return object, err
+}
+
+func (p *provider) Update(ctx context.Context, o providers.Object, r providers.Resource, changes []providers.Change, _ providers.Needs) error {
+	s, writable := r.Spec.(spec)
+	if !writable {
+		return refusef("the plan no longer says how to make %s: retire the nodes that use it", r.Key)
+	}
+	return s.update(ctx, p, o, r, changes)
+}
+
+func (p *provider) Delete(ctx context.Context, object providers.Object) (bool, error) {
+	err := kinds[object.Kind].delete(ctx, p, object)
+	return err == nil, err
+}
+
+func (p *provider) Close() error {
+	p.client.Close()
+	return nil
+}
+
+// A refusal is the error of a write that has left nothing behind.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() []error { return []error{r.error, providers.ErrRefused} }
+
+func refusef(format string, args ...any) error { return refusal{fmt.Errorf(format, args...)} }
+
+// refusedIfAnswered is for the first call of a write: when libvirt says no, nothing has happened.
+func refusedIfAnswered(err error) error {
+	if rpc.Answered(err) {
+		return refusal{err}
+	}
+	return err
+}

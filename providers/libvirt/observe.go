@@ -1,0 +1,108 @@
+package libvirt
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	virt "github.com/digitalocean/go-libvirt"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// The quotas of a host.
+const (
+	quotaMemory = "MiB of the host's memory"
+	quotaDisk   = "GiB in the pool"
+)
+
+// An inventory is one whole observation of the host. It is the site's Expander.
+type inventory struct {
+	siteName string
+	site     *schema.LibvirtSite
+	fleet    string
+	host     host
+	pool     pool
+
+	// domains, networks and volumes hold the foreign ones too.
+	domains  []*domain
+	networks []*network
+	volumes  map[string]virt.StorageVol
+	// images holds what each image of the plans stands for.
+	images  map[string]image
+	records []providers.StoredRecord
+	// otherPools names, by cluster, another pool of this host that has its record.
+	otherPools map[string]string
+
+	objects []providers.Object
+}
+
+func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*providers.Snapshot, error) {
+	inv := &inventory{siteName: p.name, site: p.site, fleet: scope.Fleet, otherPools: map[string]string{}}
+	if err := p.client.Do(ctx, func(l *virt.Libvirt) error { p.refreshPool(l); return inv.read(l, scope) }); err != nil {
+		return nil, err
+	}
+	inv.resolveImages(ctx, p.images, scope.Clusters)
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(inv.objects, func(a, b providers.Object) int { return strings.Compare(a.Mark.Cluster, b.Mark.Cluster) })
+	snapshot := &providers.Snapshot{
+		Place: "libvirt " + inv.host.ID + " " + p.site.Pool, Objects: inv.objects, Records: inv.records, Expander: inv,
+		Free: []providers.Amount{{Quota: quotaMemory, N: inv.freeMemoryMiB()}},
+	}
+	if inv.pool.exists {
+		snapshot.Free = append(snapshot.Free, providers.Amount{Quota: quotaDisk, N: int(inv.pool.freeBytes>>30) * p.site.DiskPercent / 100})
+	}
+	if inv.host.Engine != "kvm" && len(scope.Clusters) > 0 {
+		snapshot.Warnings = []string{"the host offers no KVM, so new nodes are emulated and slow"}
+	}
+	return snapshot, nil
+}
+
+// read lists volumes before domains. A domain is defined before its volumes are made, so
+// none of a new node's volumes is taken for a stray.
+func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
+	if inv.host, err = readHost(l); err != nil {
+		return err
+	}
+	if err := inv.readRecords(l); err != nil {
+		return err
+	}
+	if inv.pool, err = readPool(l, inv.site.Pool); err != nil {
+		return err
+	}
+	if inv.volumes, err = inv.pool.volumes(l); err != nil {
+		return fmt.Errorf("listing volumes: %w", err)
+	}
+	if inv.networks, err = listNetworks(l); err != nil {
+		return fmt.Errorf("listing networks: %w", err)
+	}
+	if inv.domains, err = listDomains(l); err != nil {
+		return fmt.Errorf("listing domains: %w", err)
+	}
+	inv.enterNetworks()
+	inv.enterImages()
+	if err := inv.enterVolumes(l); err != nil {
+		return err
+	}
+	return inv.enterNodes(l, scope.Clusters)
+}
+
+// owns reports whether a mark is that of the fleet on this site.
+func (inv *inventory) owns(m *mark) bool {
+	return m != nil && m.Fleet == inv.fleet && m.Pool == inv.site.Pool
+}
+
+// freeMemoryMiB counts what running domains may use, as a guest touches its memory only bit by bit.
+func (inv *inventory) freeMemoryMiB() int {
+	free := inv.host.MemoryMiB * inv.site.MemoryPercent / 100
+	for _, d := range inv.domains {
+		if d.active() || d.mark != nil && d.mark.Step != "" {
+			free -= d.memoryMiB()
+		}
+	}
+	return free
+}
