@@ -77,6 +77,10 @@ type Etcd struct {
 	Members []Member
 	// Err is why the members could not be read.
 	Err error
+	// Unaided is true when the cluster adds and promotes a new node's member by itself.
+	Unaided bool
+	// Settling says what the cluster still has to do about the last change, if anything.
+	Settling string
 }
 
 // A Member is one member of etcd.

@@ -76,12 +76,25 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 	return true
 }
 
-// begin starts a step if all other voters are ready, and reports whether it did.
+// settling reports whether the next step waits for etcd. A cluster that is short of a
+// voter may never settle, so its repair does not wait.
+func (c *course) settling() bool {
+	etcd := c.view.Inside.Etcd
+	ready := count(filter(c.nodes, c.onRoster), (*node).ready)
+	return etcd != nil && etcd.Settling != "" && ready == len(c.facts.Voters) && ready >= 3
+}
+
+// begin starts a step if all other voters are ready, and reports whether the later ones must wait.
 func (c *course) begin(step voterStep) bool {
 	n := step.node
 	target := n
 	if step.op == providers.AddVoter {
 		target = nil
+	}
+	if c.settling() {
+		n.hold = hold(HoldTurn, "waits until etcd has settled")
+		c.steps = append(c.steps, memberAction(Wait, n, c.view.Inside.Etcd.Settling, nil))
+		return true
 	}
 	if n.hold = c.quorumHold(target); n.hold != nil {
 		return false
@@ -124,6 +137,8 @@ func (c *course) join(n *node, steps []voterStep) {
 	n.reason = "joins etcd"
 	switch {
 	case n.vm == nil || n.vm.Phase != providers.Ready:
+	case etcd.Unaided && (!isMember || member.Learner):
+		c.await(n, KindMember, n.name, "the cluster has not made it a voter")
 	case !isMember:
 		c.steps = append(c.steps, memberAction(Create, n, "joins etcd as a learner", c.quorumHold(n)))
 	case member.Learner && member.Healthy:
