@@ -25,7 +25,8 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 	report := &reconcile.Report{
 		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0)}},
 		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Plan: planner.Plan{
-			Cluster: "edge", Site: "east",
+			CredentialsExpire: time.Unix(900, 0),
+			Cluster:           "edge", Site: "east",
 			Sets:    []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
 			Nodes:   []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
 			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
@@ -89,6 +90,7 @@ func TestValues(t *testing.T) {
 		"nodes_desired edge,worker,gpu 3", "nodes_ready edge,worker,gpu 2", "nodes edge,building 1", "nodes edge,failed 0",
 		"actions_pending edge 2", "actions_held edge 1", "holds edge,approval 1", "cluster_converged edge 0",
 		"reconciles_total edge 2", "reconcile_errors_total edge 1", "reconcile_last_success_timestamp_seconds edge 100",
+		"kubeconfig_expiry_timestamp_seconds edge 900",
 		"writes_total edge,success,create 1", "cloud_requests_total compute,east,429 1", "site_up east 1",
 		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
 }

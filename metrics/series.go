@@ -43,6 +43,8 @@ var (
 	clusterOrphan    = gauge("cluster_orphan", "1 while the cluster has no plan.", "cluster")
 	clusterPaused    = gauge("cluster_paused", "1 while the cluster is paused.", "cluster")
 
+	credentialsExpiry = gauge("kubeconfig_expiry_timestamp_seconds", "When the kubeconfig's certificate or token expires.", "cluster")
+
 	passes       = counter("reconciles_total", "Passes over the cluster.", "cluster")
 	failedPasses = counter("reconcile_errors_total", "Passes that ended in an error.", "cluster")
 	lastSuccess  = gauge("reconcile_last_success_timestamp_seconds", "When a pass last ended without an error.", "cluster")
@@ -58,7 +60,7 @@ var (
 	allSeries = []series{
 		nodesDesired, nodesReady, nodesByState, nodesOutdated, voters, votersReady,
 		actionsPending, actionsHeld, holds,
-		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused,
+		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		passes, failedPasses, lastSuccess, writes,
 		siteUp, plansInfo, plansInvalid, sourceUp, sourceLastSuccess,
 	}
@@ -93,6 +95,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterOrphan, truth(c.Orphan), c.Cluster)
 	s.add(clusterPaused, truth(c.Paused), c.Cluster)
 	s.addTime(lastSuccess, c.LastSuccess, c.Cluster)
+	s.addTime(credentialsExpiry, c.CredentialsExpire, c.Cluster)
 	for _, set := range c.Sets {
 		s.add(nodesDesired, set.Desired, c.Cluster, set.Name, string(set.Role))
 	}

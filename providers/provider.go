@@ -100,6 +100,12 @@ type Expander interface {
 	Drift(cluster *schema.Cluster, set *schema.NodeSet, vm Object) ([]Change, error)
 }
 
+// A VolumeCatalog is an Expander that knows its site's volume types.
+type VolumeCatalog interface {
+	// VolumeTypes returns their names, in the site's order, if a plan in the scope has storage.
+	VolumeTypes() []string
+}
+
 // A Request asks what a cluster needs.
 type Request struct {
 	Fleet   string

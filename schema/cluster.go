@@ -36,6 +36,8 @@ type Cluster struct {
 	Kubeconfig *File
 	// Assets names the folder that openshift-install wrote, if the plan has one.
 	Assets string
+	// Kubernetes is what planctl does through the kubeconfig.
+	Kubernetes Kubernetes
 
 	Network Network
 	// Firewall asks for a security group for each role, which admits what Access says.
@@ -135,7 +137,10 @@ type NodeSet struct {
 	Repair *Repair
 	Ready  Readiness
 	// Until says when bootstrap ends. Other roles leave it empty.
-	Until   BootstrapEnd
+	Until BootstrapEnd
+	// Labels and Taints go on the set's Kubernetes Nodes.
+	Labels  map[string]string
+	Taints  []Taint
 	Machine Machine
 	// SecurityGroups names groups that exist. With Rules they come on top of the role's group.
 	SecurityGroups []string

@@ -20,6 +20,9 @@ var siteTopics = []func(*fields.Field, *Site){
 var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
 	decodeAssets,
+	decodeKubernetes,
+	decodePostInstall,
+	decodeStorage,
 	decodeFirewall,
 	decodeLoadBalancer,
 	decodeDNS,
@@ -40,6 +43,8 @@ var setTopics = []func(*setPlan){
 	decodeRetire,
 	decodePlacement,
 	decodeLibvirtMachine,
+	decodeLabels,
+	decodeTaints,
 	checkNodeNameLength,
 }
 

@@ -7,7 +7,9 @@ package schema
 #Ready: "running" | "kubernetes" | #Probe @want("running", "kubernetes", {tcp: PORT} or {http: {port: PORT}})
 
 #Probe: {
-	tcp?: #Port
+	// The long form of "kubernetes", for a timeout.
+	kubernetes?: true @want(true)
+	tcp?:        #Port
 	// Passes on a 2xx status.
 	http?: {
 		port!:   #Port

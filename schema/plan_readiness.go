@@ -12,7 +12,7 @@ func decodeReadiness(p *setPlan) {
 
 func (p *setPlan) readinessOf(field *fields.Field) Readiness {
 	ready := Readiness{Check: CheckRunning, Stated: field.Stated(), Timeout: field.Get("timeout").Duration()}
-	if field.Text() == string(CheckKubernetes) || !field.Stated() && p.parent.cluster.Kubeconfig != nil {
+	if field.Text() == string(CheckKubernetes) || field.Get("kubernetes").Bool() || !field.Stated() && p.parent.cluster.Kubeconfig != nil {
 		p.parent.needKubeconfig(field)
 		ready.Check, ready.Stated = CheckKubernetes, true
 		// These never become Kubernetes nodes, so a check that is the whole cluster's passes them by.
@@ -23,7 +23,10 @@ func (p *setPlan) readinessOf(field *fields.Field) Readiness {
 	if !field.IsStruct() {
 		return ready
 	}
-	exactlyOne(field, "tcp", "http")
+	exactlyOne(field, "tcp", "http", "kubernetes")
+	if field.Get("kubernetes").Stated() {
+		return ready
+	}
 	ready.Check = CheckTCP
 	ready.Probe = Probe{Port: field.Get("tcp").Int(), Floating: field.Get("address").Text() == "floating"}
 	if http := field.Get("http"); http.Stated() {

@@ -1,11 +1,22 @@
 package main
 
 import (
+	"github.com/spf13/cobra"
+
 	"github.com/planctl/planctl/internal/inside"
+	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/reconcile"
 )
 
-// interior lists what planctl can know of the inside of the VMs.
-func interior() reconcile.Interior {
-	return inside.Aspects{inside.Probes{}}
+const trustFlag = "trust-kubeconfigs"
+
+func addTrust(cmd *cobra.Command) {
+	cmd.Flags().Bool(trustFlag, false, "let a kubeconfig run a command and name any file")
+}
+
+// interior lists what planctl can know of the inside of the VMs. Kubernetes comes last, as it
+// builds on what the others find.
+func interior(cmd *cobra.Command) reconcile.Interior {
+	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
+	return inside.Aspects{inside.Probes{}, &kube.Clusters{Trusted: trusted}}
 }

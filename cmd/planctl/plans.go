@@ -42,6 +42,7 @@ func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 // Only the sites can tell one from a misspelt name, so they are asked before anything runs.
 func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) *cobra.Command {
 	addImageDirs(cmd)
+	addTrust(cmd)
 	return readsPlans(cmd, func(p plans) error {
 		search := p
 		if search.only = p.unplanned(); len(search.only) == 0 {
@@ -108,7 +109,7 @@ func (p plans) result(r reconcile.Report) report.Result {
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
 	open := opener(cmd, clouds.System(), p.progress)
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
-	options.Only, options.Holder, options.Interior = p.only, holder(cmd), interior()
+	options.Only, options.Holder, options.Interior = p.only, holder(cmd), interior(cmd)
 	return reconcile.New(options)
 }
 

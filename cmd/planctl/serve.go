@@ -49,6 +49,7 @@ SIGTERM or Ctrl-C lets the writes under way finish.`,
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
 	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
 	addImageDirs(c.Command)
+	addTrust(c.Command)
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
 	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
 	c.RunE = func(*cobra.Command, []string) error { return c.run() }
@@ -90,7 +91,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	return daemon.New(daemon.Options{
 		Source:        source,
 		Open:          opener(c.Command, clouds.System(), func(text string) { log.Info(text) }),
-		Interior:      interior(),
+		Interior:      interior(c.Command),
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
 		Only:          *c.only,

@@ -22,6 +22,8 @@ type inventory struct {
 	listings map[providers.Kind]listing
 	flavors  []flavor
 	images   imageCatalog
+	// volumeTypes is read only for a plan with storage.
+	volumeTypes []string
 	// unreadable says, by cluster, why one of its marks cannot be read.
 	unreadable map[string]error
 }

@@ -100,6 +100,7 @@ func (s *survey) listAll(ctx context.Context) error {
 	if len(s.plans) > 0 {
 		s.also(func() error { return s.listFlavors(ctx) })
 		s.also(func() error { return s.listImages(ctx) })
+		s.also(func() error { return s.listVolumeTypes(ctx) })
 	}
 	return s.group.Wait()
 }

@@ -1,0 +1,120 @@
+//go:build lab
+
+package kube_test
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/sandbox"
+)
+
+const (
+	operator    = "/apis/operator.openshift.io/v1/etcds/cluster"
+	etcdPods    = "/api/v1/namespaces/openshift-etcd/pods"
+	etcdSecrets = "/api/v1/namespaces/openshift-etcd/secrets"
+)
+
+// installOperator creates etcd/cluster, which makes the cluster an OpenShift.
+func (w *world) installOperator() {
+	const crds = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+	if !w.api.Has(crds + "/etcds.operator.openshift.io") {
+		w.api.Create(w, crds, "%s", crd("operator.openshift.io", "Etcd"))
+	}
+	kubetest.Eventually(w, "the CRD is served", func() bool {
+		_, err := w.api.Do(http.MethodPost, strings.TrimSuffix(operator, "/cluster"),
+			`{apiVersion: operator.openshift.io/v1, kind: Etcd, metadata: {name: cluster}, spec: {managementState: Managed}}`, nil)
+		return err == nil
+	})
+	w.Cleanup(func() { w.api.Delete(w, operator) })
+}
+
+func bootstrapEnd(w *world) {
+	const progress = "/api/v1/namespaces/kube-system/configmaps"
+	signal := func(status, removed string) {
+		w.api.Patch(w, progress+"/bootstrap", `{"data": {"status": %q}}`, status)
+		w.api.Patch(w, operator, `{"status": {"conditions": [{"type": "EtcdBootstrapMemberRemoved", "status": %q}]}}`, removed)
+	}
+	const waiting = "^wait cluster c: the cluster has not said that bootstrap is complete"
+	w.plan("nodes: {bootstrap: rootVolume: sizeGiB: 20, worker: {}}")
+	w.create("c-ctlplane-0")
+	w.join("c-ctlplane-0")
+	w.syncUntil(waiting, "^note: bootstrap stays until the ConfigMap")
+
+	w.installOperator()
+	w.api.Create(w, progress, `{metadata: {name: bootstrap}}`)
+	signal("progressing", "True")
+	w.diff(waiting, "^note: bootstrap stays until the ConfigMap")
+	signal("complete", "False")
+	w.syncUntil(waiting, "^note: bootstrap stays until etcd/cluster")
+	w.expect("bootstrap is there, and no worker", w.vm("c-bootstrap").ID != "" && w.vm("c-worker-0").ID == "")
+
+	signal("complete", "True")
+	w.create("c-worker-0")
+	signal("progressing", "False")
+	w.join("c-worker-0")
+	w.converge()
+	w.wrote("delete node c-bootstrap", "create node c-worker-0")
+	w.expect("nothing of bootstrap is left", !slices.ContainsFunc(w.cloud.Inventory(), func(item sandbox.Item) bool {
+		return strings.Contains(item.Name, "bootstrap")
+	}))
+}
+
+func openShiftEtcd(w *world) {
+	const guard = `{"useUnsupportedUnsafeNonHANonProductionUnstableEtcd":true}`
+	overrides := func() string { return w.api.Field(w, operator, "spec", "unsupportedConfigOverrides") }
+	w.installOperator()
+	w.api.Create(w, "/api/v1/namespaces", `{metadata: {name: openshift-etcd}}`)
+	w.plan("nodes: ctlplane: replicas: 3")
+	founders := []string{"c-ctlplane-0", "c-ctlplane-1", "c-ctlplane-2"}
+	w.create(founders...)
+	etcd := newControlPlane(w, founders)
+	w.converge()
+
+	// A dead voter leaves etcd first. The guard is off while its successor joins.
+	etcd.kill("c-ctlplane-1")
+	if err := w.cloud.DeleteServer("c-ctlplane-1"); err != nil {
+		w.Fatal(err)
+	}
+	w.syncUntil("^wait member c-ctlplane-1: the cluster has not made it a voter", "^note: OpenShift's quorum guard is off")
+	w.expect("the old secrets went before the new VM came", slices.Index(w.writes, "delete etcd-secret etcd-peer-c-ctlplane-1") > 0)
+	w.wrote("delete member c-ctlplane-1", "delete quorum-guard c", "create node c-ctlplane-1")
+	w.equal("the members", etcd.members(), "c-ctlplane-0 c-ctlplane-2")
+	w.equal("the overrides", overrides(), guard)
+	for _, prefix := range secretPrefixes {
+		w.expect("only the dead voter's secrets are gone", !w.api.Has(etcdSecrets+prefix+"c-ctlplane-1") && w.api.Has(etcdSecrets+prefix+"c-ctlplane-0"))
+	}
+	w.api.Patch(w, operator, `{"spec": {"unsupportedConfigOverrides": {"theirs": 1}}}`)
+	etcd.admit("c-ctlplane-1")
+	w.converge()
+	w.equal("the overrides, as another process has restored them", overrides(), `{"theirs":1}`)
+	w.equal("the annotations", w.api.Field(w, operator, "metadata", "annotations"), "")
+
+	// A healthy voter, the leader, goes when its successor votes and the revisions have settled.
+	leader := etcd.leader()
+	w.plan("nodes: ctlplane: replicas: 4")
+	w.syncUntil("^wait member c-ctlplane-3")
+	etcd.admit("c-ctlplane-3")
+	w.converge()
+	const revisions = `{"status": {"latestAvailableRevision": 5, "nodeStatuses": [{"nodeName": "c-ctlplane-3", "currentRevision": %d}]}}`
+	w.api.Patch(w, operator, revisions, 4)
+	w.plan("nodes: ctlplane: {replicas: 3, retire: [%q]}", leader)
+	w.syncUntil("^wait member " + leader + ": etcd's revision 5 has not reached c-ctlplane-3")
+	w.api.Patch(w, operator, revisions, 5)
+	w.writes = nil
+	w.converge()
+	w.expect("the guard stayed on", !slices.Contains(w.writes, "delete quorum-guard c"))
+	w.wrote("create cordon "+leader, "delete member "+leader, "delete node "+leader, "delete kube-node "+leader)
+	w.expect("the leadership was moved", etcd.ran("move-leader"))
+	stayers := slices.DeleteFunc(append(founders, "c-ctlplane-3"), func(name string) bool { return name == leader })
+	w.equal("the members", etcd.members(), strings.Join(stayers, " "))
+
+	// Without a quorum nothing is deleted.
+	etcd.kill(stayers[1])
+	etcd.kill(stayers[2])
+	w.plan("nodes: ctlplane: {replicas: 3, retire: [%q, %q]}", leader, stayers[2])
+	w.expect("the sync ends held", shows(w.syncUntil(), `^delete node `+stayers[2]+`: .*\[quorum\] .*restore etcd from a backup`))
+	w.expect("all VMs are there", len(w.cloud.Servers()) == 3)
+}

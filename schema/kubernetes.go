@@ -1,0 +1,60 @@
+package schema
+
+import (
+	"strings"
+	"time"
+)
+
+// Kubernetes is what a plan asks of the cluster inside the VMs.
+type Kubernetes struct {
+	// Files are those that the kubeconfig names within the allowed folders, by the path that it gives.
+	Files        map[string]*File
+	DrainTimeout time.Duration
+	PostInstall  []Manifest
+	// Storage is nil unless the plan asks for storage classes.
+	Storage *Storage
+}
+
+// A Taint keeps pods off a Node. Its JSON is that of Kubernetes.
+type Taint struct {
+	Key    string `json:"key"`
+	Value  string `json:"value,omitempty"`
+	Effect string `json:"effect"`
+}
+
+func (t Taint) String() string { return strings.TrimSuffix(t.Key+"="+t.Value, "=") + ":" + t.Effect }
+
+// A Manifest is one entry of postInstall, after kustomize.
+type Manifest struct {
+	// Path is from the root of the repository, or "secret:NAME".
+	Path string
+	// Private is true when a secret or encrypted file went into it.
+	Private bool
+	// Unavailable says why it has no objects, such as that no key was given.
+	Unavailable string
+	Objects     []ManifestObject
+}
+
+// A ManifestObject is one Kubernetes object.
+type ManifestObject struct {
+	APIVersion, Kind, Namespace, Name string
+	// Content is the whole object as canonical JSON.
+	Content *File
+}
+
+func (o ManifestObject) String() string {
+	return o.Kind + " " + strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
+}
+
+// Storage describes the storage class of each Cinder volume type.
+type Storage struct {
+	// VolumeTypes is empty for all of the site's, and DefaultVolumeType for the first.
+	VolumeTypes          []string
+	DefaultVolumeType    string
+	ReclaimPolicy        string
+	AllowVolumeExpansion bool
+	VolumeBindingMode    string
+	FSType               string
+	Zone                 string
+	AllowedTopologies    []string
+}
