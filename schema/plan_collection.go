@@ -153,7 +153,8 @@ func (dir *dirPlan) openCollection(name string) (cue.Value, error) {
 // collectionFolder returns where a collection's templates are in the repository's view.
 func (dir *dirPlan) collectionFolder(name string) (string, error) {
 	if name == builtin {
-		return path.Join(dir.repository.Mount("builtin", plans.Builtin), "templates"), nil
+		// No collection has a capital in its name.
+		return path.Join(dir.repository.Mount("Builtin", plans.Builtin), "templates"), nil
 	}
 	field := dir.root.Get("collection").Get(name)
 	folder, git := field.Get("path"), field.Get("git")
@@ -176,7 +177,7 @@ func (dir *dirPlan) collectionFolder(name string) (string, error) {
 		dir.unfetched = true
 		return "", err
 	}
-	return path.Join(dir.repository.Mount(name+"-"+commit[:12], files), inside), nil
+	return path.Join(dir.repository.Mount(name, files), inside), nil
 }
 
 // lockPath returns the lock file of a collection: the one beside the file that names its tag.

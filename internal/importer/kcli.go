@@ -79,6 +79,9 @@ func (k *kcli) readShared() {
 	if len(k.shared.SSHKeys) == 0 {
 		k.notef("kcli adds the key in ~/.ssh, and planctl does not; put it in the cluster's machine.sshKeys")
 	}
+	if k.Provider == libvirt && k.file.get("autostart").stated() {
+		k.shared.Autostart = new(k.file.get("autostart").truth(false))
+	}
 	for _, file := range k.file.get("files").items() {
 		k.readFile(file)
 	}

@@ -101,6 +101,9 @@ func (v value) fill(node *yaml.Node) {
 		return
 	}
 	v.kind, v.tag, v.scalar = node.Kind, node.ShortTag(), node.Value
+	if node.Style == 0 && slices.Contains([]string{"yes", "no", "on", "off"}, strings.ToLower(node.Value)) {
+		v.tag = "!!bool" // These tools read YAML 1.1.
+	}
 	if node.Kind == yaml.MappingNode {
 		v.fillMapping(node)
 		return

@@ -175,6 +175,7 @@ func (n *node) chain() (*ast.Field, []string) {
 		return field, n.comments
 	}
 	inner, comments := n.children[0].chain()
+	ast.SetRelPos(inner, token.Blank)
 	field.Value = &ast.StructLit{Elts: []ast.Decl{inner}}
 	return field, slices.Concat(n.comments, comments)
 }

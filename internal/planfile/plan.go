@@ -79,6 +79,7 @@ type Machine struct {
 	ServerGroup    string   `cue:"serverGroup"`
 	Networks       []string `cue:"networks"`
 	SecurityGroups []string `cue:"securityGroups"`
+	Autostart      *bool    `cue:"autostart"`
 	SSHKeys        []Text   `cue:"sshKeys"`
 	Files          []File   `cue:"files"`
 	Units          []File   `cue:"units"`

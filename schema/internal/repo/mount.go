@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// Mount shows another repository as a folder of the root, and returns that folder. Its
-// content must follow from the name, as reads of it are not noted.
+// Mount shows another repository as a folder of the root, and returns that folder. Reads of
+// it are not noted, so its content must follow from what else the view has read.
 func (v *View) Mount(name string, fsys fs.FS) string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
