@@ -121,6 +121,7 @@ func (dir *dirPlan) applyTemplate(cluster *fields.Field) bool {
 		return false
 	}
 	yieldTo(cluster, defaults)
+	cluster.Get("postInstall").Prepend(defaults.Get("postInstall"))
 	cluster.Fill(defaults)
 	dir.templates[cluster.Name] = t
 	return t.checkSizes(cluster)
