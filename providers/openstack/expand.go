@@ -57,6 +57,9 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	if err := inv.unreadable[request.Cluster.Name]; err != nil {
 		fault = err.Error()
 	}
+	if !request.Cluster.Absent {
+		x.tellEndpoints()
+	}
 	result.Notes, result.Endpoints = x.notes, x.endpoints
 	for _, resource := range x.resources {
 		resource.Fault = cmp.Or(fault, resource.Fault)

@@ -92,6 +92,7 @@ func (attachments) expand(x *expansion) {
 			x.shareOut(set, bySet[set])
 		}
 	}
+	x.addFrontFloatingIPs()
 }
 
 // shareOut gives a set's addresses to its nodes. A node keeps the one that it has until its

@@ -19,9 +19,12 @@ var kinds = []kind{
 	floatingIPKind{},
 	attachmentKind{},
 	nodeKind{},
+	backendsKind{},
 	serverGroupKind{},
 	volumeKind{},
 	ignitionKind{},
+	balancerKind{},
+	dnsRecordKind{},
 	oldRecordKind{},
 }
 

@@ -44,8 +44,9 @@ type port struct {
 		SubnetID string     `json:"subnet_id"`
 		Address  netip.Addr `json:"ip_address"`
 	} `json:"fixed_ips"`
-	SecurityGroups []string `json:"security_groups"`
-	PortSecurity   *bool    `json:"port_security_enabled"`
+	SecurityGroups []string      `json:"security_groups"`
+	PortSecurity   *bool         `json:"port_security_enabled"`
+	Pairs          []addressPair `json:"allowed_address_pairs"`
 }
 
 type portSpec struct {
@@ -55,6 +56,12 @@ type portSpec struct {
 	// Leave holds the IDs of the groups that an update takes away, and Fallback the one that it gives a port left with none.
 	Leave    []string
 	Fallback string
+	// Address, if set, is the port's. AlsoOn is then a further subnet to have an address on.
+	Address netip.Addr
+	AlsoOn  ref
+	// Pair names the ports whose addresses this one may take, and Unpair holds the addresses that it otherwise may not.
+	Pair   []providers.Key
+	Unpair []netip.Addr
 }
 
 type ports struct{ byID table[port] }
@@ -107,7 +114,7 @@ func (l ports) primaries(inv *inventory) map[nodeName]port {
 }
 
 func (l ports) objects(inv *inventory) (all []observed) {
-	vms := listingOf[*servers](inv)
+	vms, fronts := listingOf[*servers](inv), l.frontPorts(inv)
 	for _, p := range l.byID {
 		o, ours := p.claim(inv, kindPort)
 		if !ours {
@@ -123,7 +130,9 @@ func (l ports) objects(inv *inventory) (all []observed) {
 		o.Fields = []providers.Field{
 			{Name: fieldNetwork, Value: inv.networkField(o.Mark.Cluster, p.NetworkID)},
 			{Name: fieldSecurityGroups, Value: listText(inv.groupNames(o.Mark.Cluster, p.SecurityGroups))},
+			{Name: fieldAddress, Value: addressLike(o.Addresses, netip.Addr{}).String()},
 		}
+		p.showPairs(&o, fronts[o.Mark.Cluster])
 		if _, exists := vms.byID[p.server()]; p.server() != "" && !exists {
 			o.Unfinished = releasePort
 			o.Fields = append(o.Fields, providers.Field{Name: fieldServer, Value: p.server()})
@@ -148,10 +157,10 @@ func (ports) expand(x *expansion) {
 			fields = []providers.Field{{Name: fieldNetwork, Value: wanted, Effect: providers.Immutable}}
 		}
 	}
-	for _, node := range x.Intents {
+	addPort := func(key providers.Key, mark providers.Mark) {
 		spec := &portSpec{Network: ref{ID: existing.ID}}
 		r := x.add(providers.Resource{
-			Key: portKey(node.Name), Mark: x.NodeMark(node), Summary: cmp.Or(plan.Existing, plan.CIDR),
+			Key: key, Mark: mark, Summary: cmp.Or(plan.Existing, plan.CIDR),
 			Fields: slices.Clone(fields), Cost: one(quotaPorts), Fault: fault, Blocked: blocked, Spec: spec,
 		})
 		if plan.Existing == "" {
@@ -160,8 +169,12 @@ func (ports) expand(x *expansion) {
 				need(r, subnet.Key)
 			}
 		}
+	}
+	for _, node := range x.Intents {
+		addPort(portKey(node.Name), x.NodeMark(node))
 		x.addExtraPorts(node)
 	}
+	x.addFrontPorts(addPort)
 }
 
 // addExtraPorts adds a node's ports on further networks. They are part of its machine, so
@@ -205,17 +218,26 @@ func (inv *inventory) networkField(cluster, networkID string) string {
 func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec, label := r.Spec.(*portSpec), labelOf(r)
 	label.Description = withJoined(label.Description, spec.SecurityGroups)
+	var fixed []metadata
+	if spec.Address.IsValid() {
+		fixed = append(fixed, metadata{"ip_address": spec.Address.String()})
+	}
+	if id := spec.AlsoOn.in(needs); id != "" {
+		fixed = append(fixed, metadata{"subnet_id": id})
+	}
 	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", struct {
 		neutronLabel
-		NetworkID      string   `json:"network_id"`
-		SecurityGroups []string `json:"security_groups,omitempty"`
-	}{label, spec.Network.in(needs), idsOf(spec.SecurityGroups, needs)})
+		NetworkID      string        `json:"network_id"`
+		SecurityGroups []string      `json:"security_groups,omitempty"`
+		FixedIPs       []metadata    `json:"fixed_ips,omitempty"`
+		Pairs          []addressPair `json:"allowed_address_pairs,omitempty"`
+	}{label, spec.Network.in(needs), idsOf(spec.SecurityGroups, needs), fixed, spec.paired(nil, needs)})
 	object := p.created()
 	object.Addresses = p.addresses()
 	return object, err
 }
 
-// update releases a port that Nova failed to release, as no new server could take it, or else sets its groups.
+// update releases a port that Nova failed to release, as no new server could take it, or else sets its groups and pairs.
 func (k portKind) update(ctx context.Context, c *api.Client, u update) error {
 	deleted, stale := u.object.Field(fieldServer)
 	if !stale {

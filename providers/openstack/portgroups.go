@@ -156,11 +156,12 @@ func (k portKind) regroup(ctx context.Context, c *api.Client, u update) error {
 		return err
 	}
 	type body struct {
-		Description    string   `json:"description"`
-		SecurityGroups []string `json:"security_groups"`
+		Description    string        `json:"description"`
+		SecurityGroups []string      `json:"security_groups"`
+		Pairs          []addressPair `json:"allowed_address_pairs,omitzero"`
 	}
 	spec := u.resource.Spec.(*portSpec)
 	return c.Put(ctx, k.url(u.object), map[string]body{
-		"port": {withJoined(p.Description, spec.SecurityGroups), spec.regrouped(p.SecurityGroups, u.needs)},
+		"port": {withJoined(p.Description, spec.SecurityGroups), spec.regrouped(p.SecurityGroups, u.needs), spec.paired(p.Pairs, u.needs)},
 	})
 }

@@ -1,6 +1,10 @@
 package planner
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/planctl/planctl/providers"
+)
 
 // fleetDeletes counts the nodes that one change would delete across the fleet.
 type fleetDeletes struct {
@@ -76,6 +80,12 @@ func (f *fleetView) checkBudget(r *review) {
 	for i := range r.actions {
 		if a := &r.actions[i]; a.Writes() && holds[a.Node] != nil {
 			a.Hold = graver(a.Hold, holds[a.Node])
+			// A node that stays keeps its traffic: the update that would let go of it waits too.
+			for _, j := range a.After {
+				if user := &r.actions[j]; a.Kind == providers.KindNode && user.Verb == Update && user.Object != nil {
+					user.Hold = graver(user.Hold, holds[a.Node])
+				}
+			}
 		}
 	}
 }

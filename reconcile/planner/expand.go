@@ -37,7 +37,9 @@ func expand(c *course) []demand {
 }
 
 func (c *course) intent(n *node) providers.Intent {
-	intent := providers.Intent{Name: n.name, Set: n.set, Serves: true}
+	// One whose birth is held gets no traffic yet, and one that makes way for its namesake no more.
+	serves := n.vm == nil && n.hold == nil || n.vm != nil && (n.verb != Replace || n.hold != nil)
+	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves}
 	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
 		intent.Peers = with(c.facts.Voters, n.name)

@@ -92,10 +92,11 @@ func dependencies(actions []Action) [][]int {
 				}
 			}
 		}
-		if a.Object != nil && (a.removes || a.Verb == Update) {
+		if a.Object != nil && (a.removes || a.Verb == Update || a.Verb == Wait && a.Node == "") {
 			for _, key := range a.Object.Needs {
 				for _, j := range on[siteKey{a.Site, key}] {
-					if actions[j].removes && (a.removes || actions[j].Verb == Delete) {
+					// A VM leaves its balancer first, also when it is replaced.
+					if actions[j].removes && (a.removes || actions[j].Verb == Delete || actions[j].Kind == providers.KindNode) {
 						needs[j] = append(needs[j], i)
 					}
 				}

@@ -5,6 +5,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/planctl/planctl/providers"
@@ -77,6 +78,11 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 			defer close(ended[i])
 			for _, j := range action.After {
 				if <-ended[j]; !done[j] {
+					return
+				}
+				// Only a later listing shows that an update has let go of a VM.
+				if user := r.Actions[j]; user.Verb == planner.Update && user.Object != nil && action.Kind == providers.KindNode &&
+					slices.Contains(user.Object.Needs, action.Key) {
 					return
 				}
 			}

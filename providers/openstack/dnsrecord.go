@@ -1,0 +1,215 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+	"github.com/planctl/planctl/schema"
+)
+
+const (
+	kindDNSRecord providers.Kind = "dns-record"
+
+	fieldDNSName = "name"
+	fieldDNSZone = "zone"
+	fieldTTL     = "ttl"
+
+	// maxDNSMark is the length of a description in Designate.
+	maxDNSMark = 160
+)
+
+type dnsRecordKind struct{}
+
+type recordSet struct {
+	ID          string   `json:"id"`
+	Name        string   `json:"name"`
+	Type        string   `json:"type"`
+	Description string   `json:"description"`
+	ProjectID   string   `json:"project_id"`
+	ZoneID      string   `json:"zone_id"`
+	ZoneName    string   `json:"zone_name"`
+	Records     []string `json:"records"`
+	TTL         int      `json:"ttl"`
+	Status      string   `json:"status"`
+	Action      string   `json:"action"`
+	CreatedAt   api.Time `json:"created_at"`
+	UpdatedAt   api.Time `json:"updated_at"`
+}
+
+type dnsZone struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+func (z dnsZone) id() string    { return z.ID }
+func (z dnsZone) label() string { return plainName(z.Name) }
+
+// plainName returns a DNS name in the form that plans have.
+func plainName(name string) string { return strings.TrimSuffix(strings.ToLower(name), ".") }
+
+type dnsRecordSpec struct {
+	dnsName
+	ZoneID string
+	TTL    int
+}
+
+type dnsRecords struct {
+	// absent says why there is no Designate, if there is none.
+	absent string
+	zones  []dnsZone
+	byName map[string][]recordSet
+}
+
+func (*dnsRecordSpec) Kind() providers.Kind         { return kindDNSRecord }
+func (dnsRecordKind) name() providers.Kind          { return kindDNSRecord }
+func (dnsRecordKind) usedBy(c *schema.Cluster) bool { return c.DNS.Zone != "" }
+
+func (dnsRecordKind) url(o providers.Object) api.URL {
+	return api.Designate.At("zones", o.Parent, "recordsets", o.ID)
+}
+
+func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
+	l := &dnsRecords{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}}
+	if l.absent != "" {
+		if !slices.ContainsFunc(s.plans, k.usedBy) {
+			s.warn("DNS records that a cluster once had cannot be listed: " + l.absent)
+		}
+		return l, nil
+	}
+	s.also(func() (err error) {
+		l.zones, err = api.List[dnsZone](ctx, s.client, api.Designate.At("zones").With("limit", largestPage), "zones")
+		return err
+	})
+	sets, err := api.List[recordSet](ctx, s.client, api.Designate.At("recordsets").With("limit", largestPage), "recordsets")
+	for _, set := range sets {
+		l.byName[plainName(set.Name)] = append(l.byName[plainName(set.Name)], set)
+	}
+	return l, err
+}
+
+func (l *dnsRecords) objects(inv *inventory) (all []observed) {
+	for name, sets := range l.byName {
+		for _, set := range sets {
+			o, ours := inv.claim(kindDNSRecord, set.ID, set.Description)
+			if !ours || set.ProjectID != inv.session.Project {
+				continue
+			}
+			o.Parent, o.Created, o.Changed = set.ZoneID, set.CreatedAt.Time, set.UpdatedAt.Time
+			o.Phase, o.Detail = set.phase()
+			var values []string
+			for _, text := range set.Records {
+				if address, err := netip.ParseAddr(text); err == nil {
+					values = append(values, address.String())
+				}
+			}
+			o.Fields = []providers.Field{
+				{Name: fieldDNSName, Value: name},
+				{Name: fieldDNSZone, Value: plainName(set.ZoneName)},
+				{Name: fieldAddress, Value: some(values)},
+				{Name: fieldTTL, Value: strconv.Itoa(set.TTL)},
+			}
+			all = append(all, o)
+		}
+	}
+	return all
+}
+
+func (s recordSet) phase() (providers.Phase, string) {
+	switch {
+	case s.Status == statusActive:
+		return providers.Ready, ""
+	case s.Status == "ERROR":
+		return providers.Broken, "Designate could not pass it on to the name servers"
+	case s.Action == "DELETE":
+		return providers.Deleting, ""
+	}
+	return providers.Building, "it is on its way to the name servers"
+}
+
+func (l *dnsRecords) expand(x *expansion) {
+	plan := x.Cluster.DNS
+	if plan.Zone == "" {
+		return
+	}
+	zone, fault := choose("DNS zone", plan.Zone, l.zones)
+	if l.absent != "" {
+		fault = l.absent + ": write dns.domain instead of dns.zone, and create the records that status prints"
+	}
+	for _, name := range x.dnsNames() {
+		r := x.add(providers.Resource{
+			Key: providers.Key{Kind: kindDNSRecord, Name: name.Key}, Mark: name.Mark, Summary: name.recordType() + " " + name.Name,
+			Fault: fault, Blocked: l.clash(x, zone, name), Spec: &dnsRecordSpec{name, zone.ID, plan.TTL},
+			Fields: []providers.Field{
+				{Name: fieldDNSName, Value: name.Name, Effect: providers.Recreate},
+				{Name: fieldAddress, Value: name.Target.describe(x.existing), Effect: providers.InPlace},
+				{Name: fieldTTL, Value: strconv.Itoa(plan.TTL), Effect: providers.InPlace},
+				{Name: fieldDNSZone, Value: plan.Zone, Effect: providers.Recreate},
+			},
+		})
+		// Once it has the address, a record is no reason to keep the port.
+		if have, _ := x.existing[r.Key].Field(fieldAddress); have == name.Target.describe(x.existing) {
+			r.Spec.(*dnsRecordSpec).Target.Address = name.Target.in(x.existing)
+		} else if name.Target.Key.Name != "" {
+			need(r, name.Target.Key)
+		}
+		if len(markText(*r)) > maxDNSMark {
+			r.Fault = fmt.Sprintf("the mark of %s is over Designate's %d characters: shorten the name of the fleet, cluster or set", r.Key, maxDNSMark)
+		}
+	}
+}
+
+// clash tells of another's record that has the place of one of the cluster's.
+func (l *dnsRecords) clash(x *expansion, zone dnsZone, name dnsName) string {
+	for _, set := range l.byName[name.Name] {
+		m, ours := x.marked(set.Description)
+		if set.ZoneID == zone.ID && (set.Type == name.recordType() || set.Type == "CNAME") && (!ours || m.Cluster != x.Cluster.Name) {
+			return fmt.Sprintf("the zone has a record %s %s that is not the cluster's, and planctl leaves it alone: delete it, or choose another domain", set.Type, name.Name)
+		}
+	}
+	return ""
+}
+
+type recordSetBody struct {
+	Name        string       `json:"name,omitempty"`
+	Type        string       `json:"type,omitempty"`
+	Description string       `json:"description,omitempty"`
+	TTL         int          `json:"ttl"`
+	Records     []netip.Addr `json:"records"`
+}
+
+func (s *dnsRecordSpec) body(needs providers.Needs) (recordSetBody, error) {
+	address := s.Target.in(needs)
+	if !address.IsValid() {
+		return recordSetBody{}, api.Refusal("%s has no address for a record of type %s", s.Target.Key, s.recordType())
+	}
+	return recordSetBody{TTL: s.TTL, Records: []netip.Addr{address}}, nil
+}
+
+func (dnsRecordKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
+	spec := r.Spec.(*dnsRecordSpec)
+	body, err := spec.body(needs)
+	if err != nil {
+		return providers.Object{}, err
+	}
+	body.Name, body.Type, body.Description = spec.Name+".", spec.recordType(), markText(r)
+	set, err := api.Create[recordSet](ctx, c, api.Designate.At("zones", spec.ZoneID, "recordsets"), "", body)
+	return providers.Object{ID: set.ID, Parent: spec.ZoneID, Phase: providers.Building}, err
+}
+
+func (k dnsRecordKind) update(ctx context.Context, c *api.Client, u update) error {
+	body, err := u.resource.Spec.(*dnsRecordSpec).body(u.needs)
+	if err != nil {
+		return err
+	}
+	return c.Put(ctx, k.url(u.object), body)
+}
+
+func (k dnsRecordKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	return c.Delete(ctx, k.url(object))
+}

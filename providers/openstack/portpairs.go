@@ -1,0 +1,102 @@
+package openstack
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A node may take a virtual IP only if its port has that as an allowed address pair. The pairs
+// with the addresses of the cluster's front ports are planctl's, and any other is left alone.
+const fieldVirtualIPs = "virtualIPs"
+
+type addressPair struct {
+	// Address may be a CIDR.
+	Address string `json:"ip_address"`
+	MAC     string `json:"mac_address,omitempty"`
+}
+
+func (p addressPair) isOneOf(addresses []netip.Addr) bool {
+	address, _ := netip.ParseAddr(p.Address)
+	return slices.Contains(addresses, address)
+}
+
+// frontPorts returns each cluster's ports that are no node's, by name.
+func (l ports) frontPorts(inv *inventory) map[string]map[string]port {
+	result := map[string]map[string]port{}
+	for _, p := range l.byID {
+		if m, ours := inv.marked(p.markIn(inv)); ours && m.Node == "" {
+			if result[m.Cluster] == nil {
+				result[m.Cluster] = map[string]port{}
+			}
+			result[m.Cluster][m.name] = p
+		}
+	}
+	return result
+}
+
+// showPairs tells which of the fronts' addresses a port may take.
+func (p port) showPairs(o *observed, fronts map[string]port) {
+	var names []string
+	for name, f := range fronts {
+		allowed := slices.DeleteFunc(f.addresses(), func(address netip.Addr) bool {
+			return !slices.ContainsFunc(p.Pairs, func(pair addressPair) bool { return pair.isOneOf([]netip.Addr{address}) })
+		})
+		if len(allowed) == 0 {
+			continue
+		}
+		if len(allowed) < len(f.FixedIPs) {
+			name += " (in part)"
+		}
+		names, o.uses = append(names, name), append(o.uses, f.ID)
+	}
+	o.Fields = append(o.Fields, providers.Field{Name: fieldVirtualIPs, Value: listText(names)})
+}
+
+func (x *expansion) addPairs() {
+	var virtual []providers.Key
+	var ours []netip.Addr
+	for _, name := range []string{frontAPI, frontIngress} {
+		key := frontPortKey(x.Cluster.Name, name)
+		ours = append(ours, x.existing[key].Addresses...)
+		if x.Cluster.LoadBalancer.Kind == schema.EndpointVIP {
+			virtual = append(virtual, key)
+		}
+	}
+	if len(virtual)+len(ours) == 0 {
+		return
+	}
+	for _, node := range x.Intents {
+		r, spec := amend[*portSpec](x, portKey(node.Name))
+		spec.Unpair = ours
+		var names []string
+		// Without port security a port may take any address, and Neutron refuses pairs.
+		if role := node.Set.Role; role != schema.RoleLB && role != schema.RoleEtcd && x.filters(r.Key) {
+			for _, key := range virtual {
+				need(r, key)
+				spec.Pair, names = append(spec.Pair, key), append(names, key.Name)
+			}
+		}
+		r.Fields = append(r.Fields, providers.Field{Name: fieldVirtualIPs, Value: listText(names), Effect: providers.InPlace, List: true})
+	}
+}
+
+// paired returns the pairs that a port should have, given those that it has just now, or nil if they are right.
+func (s *portSpec) paired(current []addressPair, needs providers.Needs) []addressPair {
+	var wanted []netip.Addr
+	for _, key := range s.Pair {
+		wanted = append(wanted, needs[key].Addresses...)
+	}
+	pairs := slices.DeleteFunc(append([]addressPair{}, current...), func(p addressPair) bool { return p.isOneOf(s.Unpair) && !p.isOneOf(wanted) })
+	for _, address := range wanted {
+		if !slices.ContainsFunc(pairs, func(p addressPair) bool { return p.isOneOf([]netip.Addr{address}) }) {
+			pairs = append(pairs, addressPair{Address: address.String()})
+		}
+	}
+	if slices.Equal(pairs, current) {
+		return nil
+	}
+	return pairs
+}
