@@ -68,7 +68,7 @@ func (d *Driver) Restart() {
 	d.Provider = provider
 }
 
-// Set returns the cluster's one set.
+// Set returns the set of workers.
 func (d *Driver) Set() *schema.NodeSet { return d.Cluster.Sets[0] }
 
 // Edit changes the set's machine, and its inputs to match.
@@ -134,8 +134,10 @@ func (d *Driver) Look() View {
 	snapshot, err := d.Provider.Observe(context.Background(), providers.Scope{Fleet: d.Fleet, Clusters: []*schema.Cluster{d.Cluster}})
 	d.Must(err)
 	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Objects: snapshot.Objects}
-	for _, name := range d.Cluster.FreeNames(d.Set(), d.Set().Replicas, nil) {
-		request.Intents = append(request.Intents, providers.Intent{Name: name, Set: d.Set(), Serves: true})
+	for _, set := range d.Cluster.Sets {
+		for _, name := range d.Cluster.FreeNames(set, set.Replicas, nil) {
+			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
+		}
 	}
 	return View{snapshot, snapshot.Expander.Expand(request)}
 }
@@ -175,6 +177,8 @@ func (d *Driver) Step(view View) (atRest bool) {
 			d.Must(err)
 		case wanted && object.Unfinished != "":
 			d.Must(d.Provider.Update(ctx, object, view.Resource(object.Key), nil, objects))
+		case wanted && object.Phase == providers.Ready && d.update(object, view.Resource(object.Key), objects):
+			atRest = false
 		}
 		atRest = atRest && wanted && object.Phase == providers.Ready && object.Unfinished == ""
 	}
@@ -194,6 +198,21 @@ func (d *Driver) Step(view View) (atRest bool) {
 		}
 	}
 	return atRest
+}
+
+// update reports whether an object differs in what changes in place, and writes if its needs are ready.
+func (d *Driver) update(object providers.Object, resource providers.Resource, objects providers.Needs) bool {
+	d.t.Helper()
+	var changes []providers.Change
+	for _, field := range resource.Fields {
+		if value, told := object.Field(field.Name); told && value != field.Value && field.Effect == providers.InPlace {
+			changes = append(changes, field.ChangeFrom(value))
+		}
+	}
+	if len(changes) > 0 && !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool { return objects[k].Phase != providers.Ready }) {
+		d.Must(d.Provider.Update(context.Background(), object, resource, changes, objects))
+	}
+	return len(changes) > 0
 }
 
 func (d *Driver) create(resource providers.Resource, objects providers.Needs) providers.Object {

@@ -28,3 +28,9 @@ func TestLabCloud(t *testing.T) {
 }
 
 func TestLabApplicationCredential(t *testing.T) { testApplicationCredential(t, labOptions()) }
+
+func TestLabEndpoints(t *testing.T) {
+	for name, test := range endpointTests {
+		t.Run(name, func(t *testing.T) { test(t, labSite()) })
+	}
+}
