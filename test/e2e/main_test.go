@@ -1,5 +1,3 @@
-//go:build lab
-
 // Package e2e tests the planctl binary against the labs.
 package e2e
 

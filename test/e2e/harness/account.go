@@ -1,5 +1,3 @@
-//go:build lab
-
 package harness
 
 import (
@@ -22,7 +20,7 @@ type API struct {
 type Fields = map[string]any
 
 // An Account is one user's access to the lab.
-type Account struct{ Keystone, Nova, Neutron, Cinder, Glance API }
+type Account struct{ Keystone, Nova, Neutron, Cinder, Glance, Octavia, Designate API }
 
 func logIn(t *testing.T, auth gophercloud.AuthOptions) Account {
 	t.Helper()
@@ -36,11 +34,13 @@ func logIn(t *testing.T, auth gophercloud.AuthOptions) Account {
 	}
 	var public gophercloud.EndpointOpts
 	account := Account{
-		Keystone: api(openstack.NewIdentityV3(provider, public)),
-		Nova:     api(openstack.NewComputeV2(provider, public)),
-		Neutron:  api(openstack.NewNetworkV2(provider, public)),
-		Cinder:   api(openstack.NewBlockStorageV3(provider, public)),
-		Glance:   api(openstack.NewImageV2(provider, public)),
+		Keystone:  api(openstack.NewIdentityV3(provider, public)),
+		Nova:      api(openstack.NewComputeV2(provider, public)),
+		Neutron:   api(openstack.NewNetworkV2(provider, public)),
+		Cinder:    api(openstack.NewBlockStorageV3(provider, public)),
+		Glance:    api(openstack.NewImageV2(provider, public)),
+		Octavia:   api(openstack.NewLoadBalancerV2(provider, public)),
+		Designate: api(openstack.NewDNSV2(provider, public)),
 	}
 	account.Nova.client.Microversion = "2.79"
 	return account

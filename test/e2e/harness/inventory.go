@@ -1,5 +1,3 @@
-//go:build lab
-
 package harness
 
 import (
@@ -7,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"path"
 	"slices"
 	"strings"
 
@@ -33,6 +32,20 @@ type Object struct {
 	// Of a port:
 	DeviceID    string `json:"device_id"`
 	DeviceOwner string `json:"device_owner"`
+	FixedIPs    []struct {
+		Address string `json:"ip_address"`
+	} `json:"fixed_ips"`
+	Pairs []struct {
+		Address string `json:"ip_address"`
+	} `json:"allowed_address_pairs"`
+
+	// Of a floating IP:
+	Floating    string `json:"floating_ip_address"`
+	PortID      string `json:"port_id"`
+	Description string
+
+	// Of a record set:
+	Records []string
 }
 
 // A kind is one collection of one service. In query, PROJECT stands for the project's ID,
@@ -43,10 +56,12 @@ type kind struct {
 	path, query string
 }
 
-func nova(a Account) API    { return a.Nova }
-func neutron(a Account) API { return a.Neutron }
-func cinder(a Account) API  { return a.Cinder }
-func glance(a Account) API  { return a.Glance }
+func nova(a Account) API      { return a.Nova }
+func neutron(a Account) API   { return a.Neutron }
+func cinder(a Account) API    { return a.Cinder }
+func glance(a Account) API    { return a.Glance }
+func octavia(a Account) API   { return a.Octavia }
+func designate(a Account) API { return a.Designate }
 
 const (
 	owned       = "?project_id=PROJECT"
@@ -57,9 +72,12 @@ var (
 	servers        = kind{"servers", nova, "servers", "/detail"}
 	volumes        = kind{"volumes", cinder, "volumes", "/detail"}
 	securityGroups = kind{"security groups", neutron, "security-groups", owned}
+	balancers      = kind{"load balancers", octavia, "lbaas/loadbalancers", ""}
 
 	// kinds is in an order in which they can be deleted.
 	kinds = []kind{
+		balancers,
+		{"DNS zones", designate, "zones", ""},
 		servers,
 		{"server groups", nova, "os-server-groups", ""},
 		volumes,
@@ -77,7 +95,7 @@ var (
 
 func (p *Project) list(k kind) []Object {
 	p.t.Helper()
-	key := strings.ReplaceAll(strings.TrimPrefix(k.path, "os-"), "-", "_")
+	key := strings.ReplaceAll(strings.TrimPrefix(path.Base(k.path), "os-"), "-", "_")
 	objects := k.api(p.Account).List(k.path+strings.ReplaceAll(k.query, "PROJECT", p.ID), key)
 	slices.SortFunc(objects, func(a, b Object) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return objects
@@ -120,6 +138,9 @@ func (p *Project) remove(k kind, object Object) error {
 	if object.DeviceOwner == "network:router_interface" {
 		return p.Neutron.request(http.MethodPut, "routers/"+object.DeviceID+"/remove_router_interface",
 			gophercloud.RequestOpts{JSONBody: Fields{"port_id": object.ID}})
+	}
+	if k.name == balancers.name {
+		object.ID += "?cascade=true"
 	}
 	return k.api(p.Account).request(http.MethodDelete, k.path+"/"+object.ID, gophercloud.RequestOpts{})
 }

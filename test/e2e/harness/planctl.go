@@ -1,5 +1,3 @@
-//go:build lab
-
 // Package harness runs the planctl binary as an operator does: with Git, Prometheus and a
 // project or a hypervisor in the labs. It imports none of planctl's code, so that a fault there
 // cannot hide itself. Whatever a function starts or makes goes when the test ends.

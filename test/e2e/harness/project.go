@@ -1,5 +1,3 @@
-//go:build lab
-
 package harness
 
 import (
@@ -8,11 +6,14 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
 // A Project is a project in the lab that only one test uses, so that every change in it
@@ -43,6 +44,7 @@ func NewProject(t *testing.T) *Project {
 	admin.Nova.Call(http.MethodPut, "os-quota-sets/"+p.ID,
 		Fields{"quota_set": Fields{"instances": 100, "cores": 800, "ram": 1_638_400, "server_groups": 100, "server_group_members": 100}}, nil)
 	admin.Cinder.Call(http.MethodPut, "os-quota-sets/"+p.ID, Fields{"quota_set": Fields{"volumes": 100, "gigabytes": 12_000}}, nil)
+	admin.Neutron.Call(http.MethodPut, "quotas/"+p.ID, Fields{"quota": Fields{"security_group": 100, "security_group_rule": 2000}}, nil)
 
 	p.Account = logIn(t, gophercloud.AuthOptions{IdentityEndpoint: auth.IdentityEndpoint, UserID: user, Password: p.Password, TenantID: p.ID})
 	t.Cleanup(func() {
@@ -53,6 +55,24 @@ func NewProject(t *testing.T) *Project {
 		}
 	})
 	p.Tap = newTap(t, auth.IdentityEndpoint)
+	return p
+}
+
+// SandboxProject runs planctl's sandbox, and returns its project. It needs no lab.
+func SandboxProject(t *testing.T) *Project {
+	t.Helper()
+	shell := NewShell(t)
+	file := filepath.Join(shell.Dir, "clouds.yaml")
+	shell.start(regexp.MustCompile(`is at http://(\S+)\. `), binary, "sandbox", "--clouds-file", file)
+	auth, _, _, err := clouds.Parse(clouds.WithLocations(file), clouds.WithCloudName("sandbox"))
+	check(t, err)
+	p := &Project{t: t, Name: auth.Username, Password: auth.Password, Account: logIn(t, auth), Tap: newTap(t, auth.IdentityEndpoint)}
+	token, ok := p.Keystone.client.GetAuthResult().(tokens.CreateResult)
+	project, err := token.ExtractProject()
+	if !ok || err != nil {
+		t.Fatalf("the sandbox's token names no project: %v", err)
+	}
+	p.ID = project.ID
 	return p
 }
 

@@ -1,5 +1,3 @@
-//go:build lab
-
 package harness
 
 import (
@@ -15,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 )
 
@@ -27,6 +26,7 @@ type Tap struct {
 	mu      sync.Mutex
 	proxies map[string]*httptest.Server // by the origin that each stands for
 	writes  []Write
+	reads   atomic.Int64
 }
 
 // A Write is a request that is neither a read nor a login.
@@ -52,6 +52,9 @@ func (tap *Tap) Writes() []Write {
 	return slices.Clone(tap.writes)
 }
 
+// Reads returns how many GET requests there have been.
+func (tap *Tap) Reads() int { return int(tap.reads.Load()) }
+
 // divert replaces each address of the lab with that of its proxy.
 func (tap *Tap) divert(text string) string {
 	tap.mu.Lock()
@@ -71,6 +74,9 @@ func (tap *Tap) proxy(host string) http.Handler {
 	proxy.Transport = &http.Transport{DisableKeepAlives: true}
 	proxy.ModifyResponse = tap.divertCatalog
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodGet {
+			tap.reads.Add(1)
+		}
 		if r.Method != http.MethodGet && r.Method != http.MethodHead && !isLogin(r) {
 			body, err := io.ReadAll(r.Body)
 			if err != nil {

@@ -1,0 +1,11 @@
+//go:build lab
+
+package e2e
+
+import (
+	"testing"
+
+	"github.com/planctl/planctl/test/e2e/harness"
+)
+
+func TestLabWholeCluster(t *testing.T) { testWholeCluster(t, harness.NewProject(t)) }
