@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -155,7 +156,7 @@ func (t *balancerTree) phase() (providers.Phase, string) {
 	switch {
 	case t.Status == "PENDING_DELETE":
 		return providers.Deleting, ""
-	case t.Status == "ERROR" && !slices.ContainsFunc(t.Tags, isSeal): // the seals follow its first ACTIVE
+	case t.Status == "ERROR" && !slices.ContainsFunc(t.Tags, isSeal): // it has never been complete
 		return providers.Failed, "Octavia shows ERROR"
 	case t.Status != "ERROR" && t.changing():
 		return providers.Building, "Octavia is applying a change"
@@ -192,7 +193,7 @@ func (t *balancerTree) fields() (fields []providers.Field) {
 		}
 	}
 	slices.Sort(words)
-	fields = append(fields, providers.Field{Name: fieldListeners, Value: strings.Join(words, " ")})
+	fields = append(fields, providers.Field{Name: fieldListeners, Value: cmp.Or(strings.Join(words, " "), "none")})
 	if len(t.members) > 0 {
 		seals := providers.Field{Name: fieldSeals, Value: sealsAreSet}
 		if !t.sealed() {

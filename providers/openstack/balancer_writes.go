@@ -23,19 +23,15 @@ type listenerBody struct {
 	Sources       []netip.Prefix `json:"allowed_cidrs,omitempty"`
 	ClientTimeout int            `json:"timeout_client_data"`
 	MemberTimeout int            `json:"timeout_member_data"`
-	// Pool is for a listener that is born with its balancer, and the IDs for any other.
-	Pool       *poolBody `json:"default_pool,omitempty"`
-	BalancerID string    `json:"loadbalancer_id,omitempty"`
-	PoolID     string    `json:"default_pool_id,omitempty"`
+	BalancerID    string         `json:"loadbalancer_id,omitempty"`
+	PoolID        string         `json:"default_pool_id,omitempty"`
 }
 
 type poolBody struct {
 	neutronLabel
-	Protocol   string       `json:"protocol"`
-	Algorithm  string       `json:"lb_algorithm"`
-	Monitor    *monitorBody `json:"healthmonitor,omitempty"`
-	Members    []memberBody `json:"members,omitempty"`
-	BalancerID string       `json:"loadbalancer_id,omitempty"`
+	Protocol   string `json:"protocol"`
+	Algorithm  string `json:"lb_algorithm"`
+	BalancerID string `json:"loadbalancer_id,omitempty"`
 }
 
 type monitorBody struct {
@@ -93,20 +89,16 @@ func branchOf(r providers.Resource, needs providers.Needs, service schema.Servic
 	return b
 }
 
+// create leaves the parts to update. Octavia can take them all in this request, but Zed's
+// amphora provider then leaves them pending for ever.
 func (balancerKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*balancerSpec)
 	body := struct {
 		neutronLabel
 		PortID string `json:"vip_port_id"`
 		// On a dual-stack port Octavia does not choose.
-		Address   netip.Addr     `json:"vip_address"`
-		Listeners []listenerBody `json:"listeners"`
-	}{labelOf(r), needs[spec.Port].ID, cmp.Or(spec.Address, addressLike(needs[spec.Port].Addresses, netip.Addr{})), nil}
-	for _, service := range spec.Services {
-		b := branchOf(r, needs, service, body.Address)
-		b.listener.Pool, b.pool.Monitor, b.pool.Members = &b.pool, &b.monitor, b.members
-		body.Listeners = append(body.Listeners, b.listener)
-	}
+		Address netip.Addr `json:"vip_address"`
+	}{labelOf(r), needs[spec.Port].ID, cmp.Or(spec.Address, addressLike(needs[spec.Port].Addresses, netip.Addr{}))}
 	made, err := api.Create[octaviaRef](ctx, c, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancer", body)
 	return providers.Object{ID: made.ID, Phase: providers.Building, Addresses: []netip.Addr{body.Address}}, err
 }
