@@ -43,6 +43,11 @@ func (h *Hypervisor) Dial(ctx context.Context, network, address string) (conn ne
 	return conn, err
 }
 
+// Transport makes HTTP requests from the lab's network.
+func (h *Hypervisor) Transport() *http.Transport {
+	return &http.Transport{DialContext: h.Dial, DisableKeepAlives: true}
+}
+
 // Serve answers HTTP in the lab's network until the test ends, and returns the port. A guest
 // reaches it at the first address of its subnet, to fetch what is too large for its config.
 func (h *Hypervisor) Serve(handler http.Handler) (port int) {
@@ -79,7 +84,7 @@ func (h *Hypervisor) Address(node string) string {
 
 // GuestFile returns a file of a guest's disk, which the guest serves once Ignition has run.
 func (h *Hypervisor) GuestFile(address, path string) (string, error) {
-	client := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{DialContext: h.Dial, DisableKeepAlives: true}}
+	client := http.Client{Timeout: 20 * time.Second, Transport: h.Transport()}
 	if net.ParseIP(address) == nil {
 		return "", fmt.Errorf("%q is not a guest's address", address)
 	}

@@ -60,6 +60,7 @@ func (h *Hypervisor) Preamble(uri string) string {
 func (h *Hypervisor) Shell(env ...string) *Shell {
 	s := NewShell(h.t, env...)
 	s.within = []string{"nsenter", "--net=" + h.netns}
+	s.transport = h.Transport()
 	return s
 }
 

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +47,8 @@ type Shell struct {
 	t   *testing.T
 	// within is a command that runs each program in its own place, and with its own process ID.
 	within []string
+	// transport, if set, reaches the loopback of that place.
+	transport http.RoundTripper
 }
 
 // NewShell returns a shell in an empty folder, with these variables besides PATH and HOME.

@@ -38,6 +38,7 @@ type Server struct {
 	name   string
 	log    string
 	exited chan struct{}
+	client http.Client
 }
 
 // start runs a program that picks its own port, so that no other can take it first. The
@@ -50,7 +51,7 @@ func (s *Shell) start(announcement *regexp.Regexp, program string, args ...strin
 	defer log.Close()
 	server := &Server{
 		t: t, name: filepath.Base(program), log: log.Name(), exited: make(chan struct{}),
-		cmd: s.command(t.Context(), program, args...),
+		cmd: s.command(t.Context(), program, args...), client: http.Client{Transport: s.transport},
 	}
 	server.cmd.Stdout, server.cmd.Stderr = log, log
 	check(t, server.cmd.Start())
@@ -115,7 +116,7 @@ func (s *Server) Get(path string) ([]byte, error) {
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.Address+path, nil)
 	check(s.t, err)
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.client.Do(request)
 	if err != nil {
 		return nil, err
 	}
