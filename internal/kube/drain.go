@@ -24,17 +24,23 @@ func (s *survey) findDrains(ctx context.Context) {
 			continue
 		}
 		var work planner.Workload
-		began, err := time.Parse(time.RFC3339, n.Metadata.Annotations[markDraining])
-		if err == nil {
+		var err error
+		began, draining := n.drainBegan()
+		if draining && !s.silentSinceResize(vm) {
 			work.Return = []planner.Action{actionOn(planner.Delete, kindCordon, n.Metadata, "the node stays")}
 		}
-		if err != nil || !n.Spec.Unschedulable {
+		if !draining || !n.Spec.Unschedulable {
 			work.Leave = []planner.Action{actionOn(planner.Create, kindCordon, n.Metadata, "begins the drain")}
 		} else if work.Leave, err = s.newDrain(vm, n, began).steps(ctx); err != nil {
 			work.Leave = cannotDrain(vm.Name, s.failed(err))
 		}
 		s.found.Workloads[vm.ID] = work
 	}
+}
+
+func (n *node) drainBegan() (began time.Time, draining bool) {
+	began, err := time.Parse(time.RFC3339, n.Metadata.Annotations[markDraining])
+	return began, err == nil
 }
 
 func cannotDrain(name, why string) []planner.Action {

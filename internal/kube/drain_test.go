@@ -2,6 +2,8 @@
 
 package kube_test
 
+import "time"
+
 const (
 	pods    = "/api/v1/namespaces/default/pods"
 	budgets = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
@@ -107,7 +109,15 @@ func resizeDrains(w *world) {
 	w.plan(worker, "m1.large")
 	w.syncUntil("^wait pod default/web: it is terminating")
 	w.equal("the flavor during the drain", w.vm("c-worker-0").Flavor, "m1.medium")
+	beat := func(at time.Time) {
+		w.api.Patch(w, nodes+"/c-worker-0/status", `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": %q}]}}`,
+			at.Format(time.RFC3339))
+	}
+	beat(time.Now().Add(-time.Minute))
 	w.api.Delete(w, pods+"/web")
+	w.syncUntil("^wait node c-worker-0: not ready: its kubelet has not reported")
+	w.expect("a Ready from before the restart lifts no cordon", w.cordoned("c-worker-0"))
+	beat(time.Now().Add(time.Minute))
 	w.converge()
 	w.wrote("create cordon c-worker-0", "delete pod default/web", "update node c-worker-0", "delete cordon c-worker-0")
 	w.expect("it is resized and schedulable", w.vm("c-worker-0").Flavor == "m1.large" && !w.cordoned("c-worker-0"))

@@ -38,9 +38,11 @@ func (s *survey) readNodes(ctx context.Context) error {
 		byHost[host] = append(byHost[host], &nodes[i])
 	}
 	for _, vm := range s.vms {
-		// The list is by name, so the Node without a domain comes first.
-		if i := slices.IndexFunc(byHost[vm.Name], func(n *node) bool { return s.belongs(n, vm) }); i >= 0 {
-			s.nodeOf[vm.ID] = byHost[vm.Name][i]
+		for _, n := range byHost[vm.Name] {
+			// A VM whose host name has gained or lost a domain has two, and one of them works.
+			if other := s.nodeOf[vm.ID]; s.belongs(n, vm) && (other == nil || n.ready() && !other.ready()) {
+				s.nodeOf[vm.ID] = n
+			}
 		}
 	}
 	return nil
@@ -81,10 +83,36 @@ func (s *survey) belongs(n *node, vm providers.Object) bool {
 
 func (s *survey) findHealth() {
 	for _, vm := range s.vms {
-		if set := s.cluster.Set(vm.Mark.Set); set != nil && set.Ready.Check == schema.CheckKubernetes {
+		if s.silentSinceResize(vm) {
+			s.found.Health[vm.ID] = planner.Health{Detail: "its kubelet has not reported since the VM changed"}
+		} else if s.checks(vm) {
 			s.found.Health[vm.ID] = healthOf(s.nodeOf[vm.ID])
 		}
 	}
+}
+
+// checks reports whether a VM's readiness is its Node's.
+func (s *survey) checks(vm providers.Object) bool {
+	set := s.cluster.Set(vm.Mark.Set)
+	return set != nil && set.Ready.Check == schema.CheckKubernetes
+}
+
+// silentSinceResize reports whether a drained Node's condition is older than the last change
+// of its VM. Kubernetes takes most of a minute to miss a kubelet, and a resize can be over by then.
+func (s *survey) silentSinceResize(vm providers.Object) bool {
+	n := s.nodeOf[vm.ID]
+	if n == nil || !s.checks(vm) {
+		return false
+	}
+	if began, draining := n.drainBegan(); !draining || vm.Changed.Before(began) {
+		return false
+	}
+	for _, c := range n.Status.Conditions {
+		if c.Type == "Ready" && !c.LastHeartbeatTime.IsZero() {
+			return c.LastHeartbeatTime.Add(-s.skew).Before(vm.Changed)
+		}
+	}
+	return false
 }
 
 func healthOf(n *node) planner.Health {

@@ -49,7 +49,10 @@ type metadata struct {
 // A head is any object of which only the metadata matters.
 type head struct{ Metadata metadata }
 
-type conditions []struct{ Type, Status, Reason, Message string }
+type conditions []struct {
+	Type, Status, Message string
+	LastHeartbeatTime     time.Time
+}
 
 // status returns "True", "False", "Unknown", or "" for a condition that is not there.
 func (all conditions) status(kind string) string {

@@ -3,12 +3,14 @@
 package kube_test
 
 import (
+	"crypto/rand"
+	"encoding/hex"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/planctl/planctl/internal/kube/kubetest"
-	"github.com/planctl/planctl/internal/sandbox"
 )
 
 const (
@@ -38,7 +40,16 @@ func bootstrapEnd(w *world) {
 		w.api.Patch(w, operator, `{"status": {"conditions": [{"type": "EtcdBootstrapMemberRemoved", "status": %q}]}}`, removed)
 	}
 	const waiting = "^wait cluster c: the cluster has not said that bootstrap is complete"
-	w.plan("nodes: {bootstrap: rootVolume: sizeGiB: 20, worker: {}}")
+	w.file("large.ign", `{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/a", "contents": {"source": "data:,`+noise()+`"}}]}}`)
+	w.plan(`nodes: {bootstrap: {rootVolume: sizeGiB: 20, floatingIP: true, ignition: "large.ign"}, worker: {}}`)
+	parts := func() (kinds []string) {
+		for _, item := range w.cloud.Inventory() {
+			if strings.Contains(item.Name, "c-bootstrap") || strings.HasPrefix(item.Kind, "floating") {
+				kinds = append(kinds, item.Kind)
+			}
+		}
+		return kinds
+	}
 	w.create("c-ctlplane-0")
 	w.join("c-ctlplane-0")
 	w.syncUntil(waiting, "^note: bootstrap stays until the ConfigMap")
@@ -49,7 +60,10 @@ func bootstrapEnd(w *world) {
 	w.diff(waiting, "^note: bootstrap stays until the ConfigMap")
 	signal("complete", "False")
 	w.syncUntil(waiting, "^note: bootstrap stays until etcd/cluster")
-	w.expect("bootstrap is there, and no worker", w.vm("c-bootstrap").ID != "" && w.vm("c-worker-0").ID == "")
+	w.expect("there is no worker", w.vm("c-worker-0").ID == "")
+	for _, kind := range []string{"server", "port", "floating", "volume", "image"} {
+		w.expect(fmt.Sprint("bootstrap has its ", kind, " among ", parts()), strings.Contains(fmt.Sprint(parts()), kind))
+	}
 
 	signal("complete", "True")
 	w.create("c-worker-0")
@@ -57,9 +71,14 @@ func bootstrapEnd(w *world) {
 	w.join("c-worker-0")
 	w.converge()
 	w.wrote("delete node c-bootstrap", "create node c-worker-0")
-	w.expect("nothing of bootstrap is left", !slices.ContainsFunc(w.cloud.Inventory(), func(item sandbox.Item) bool {
-		return strings.Contains(item.Name, "bootstrap")
-	}))
+	w.equal("what is left of bootstrap", fmt.Sprint(parts()), "[]")
+}
+
+// noise does not fit into Nova's user data, even compressed.
+func noise() string {
+	random := make([]byte, 100<<10)
+	rand.Read(random)
+	return hex.EncodeToString(random)
 }
 
 func openShiftEtcd(w *world) {
@@ -79,7 +98,8 @@ func openShiftEtcd(w *world) {
 		w.Fatal(err)
 	}
 	w.syncUntil("^wait member c-ctlplane-1: the cluster has not made it a voter", "^note: OpenShift's quorum guard is off")
-	w.expect("the old secrets went before the new VM came", slices.Index(w.writes, "delete etcd-secret etcd-peer-c-ctlplane-1") > 0)
+	secret := slices.Index(w.writes, "delete etcd-secret etcd-peer-c-ctlplane-1")
+	w.expect("the old secrets went before the new VM came", secret > 0 && slices.Contains(w.writes[secret:], "create node c-ctlplane-1"))
 	w.wrote("delete member c-ctlplane-1", "delete quorum-guard c", "create node c-ctlplane-1")
 	w.equal("the members", etcd.members(), "c-ctlplane-0 c-ctlplane-2")
 	w.equal("the overrides", overrides(), guard)

@@ -86,7 +86,7 @@ func (w *world) file(name, content string) { w.files[name] = &fstest.MapFile{Dat
 func (w *world) plan(format string, args ...any) {
 	w.file("plan.cue", `package plans
 fleet: name: "acme"
-site: east: openstack: cloud: "sandbox"
+site: east: openstack: {cloud: "sandbox", externalNetwork: "public"}
 cluster: c: {
 	site: "east", kubeconfig: "kubeconfig", protect: false
 	machine: {image: "rhcos", flavor: "m1.medium"}

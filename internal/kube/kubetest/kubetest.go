@@ -14,6 +14,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -23,6 +24,9 @@ const AdminToken = "kubetest-admin-token"
 
 // patience is generous, as the labs share the machine.
 const patience = 2 * time.Minute
+
+// dieWithTest is set where the system can end a program with its parent.
+var dieWithTest *syscall.SysProcAttr
 
 // A Server is a running API server. It ends with its test.
 type Server struct {
@@ -101,7 +105,7 @@ func Run(t testing.TB, program string, args ...string) (kill func()) {
 	t.Helper()
 	var log bytes.Buffer
 	cmd := exec.CommandContext(t.Context(), program, args...)
-	cmd.Stdout, cmd.Stderr = &log, &log
+	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = &log, &log, dieWithTest
 	if err := cmd.Start(); err != nil {
 		t.Fatalf("%v; install conda-forge's kubernetes-server and etcd, as .ci/run does", err)
 	}
