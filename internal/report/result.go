@@ -80,7 +80,10 @@ func (r Result) cloudWarnings() []string {
 }
 
 func (r Result) uses(site string) bool {
-	return slices.ContainsFunc(r.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.Site == site })
+	return slices.ContainsFunc(r.Report.Clusters, func(c reconcile.ClusterReport) bool {
+		plan := r.Fleet.Cluster(c.Cluster)
+		return c.Site == site || plan != nil && slices.Contains(plan.Sites(), site)
+	})
 }
 
 // PlanProblems lists the errors and warnings of the plans, each as "file:line: ...".

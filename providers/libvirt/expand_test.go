@@ -50,7 +50,7 @@ func (s scene) expand() map[string]providers.Resource {
 	}
 	resources := map[string]providers.Resource{}
 	for _, resource := range s.Expand(request).Resources {
-		resources[resource.Key.String()] = resource
+		resources[string(resource.Kind)+" "+resource.Name] = resource
 	}
 	return resources
 }

@@ -125,3 +125,53 @@ func TestLabLibvirtHolds(t *testing.T) {
 	equal(t, "the host after the teardown", host.Inventory(), []string{"clash-ctlplane-0"})
 	equal(t, "the foreign domain", host.Virsh("dumpxml", "clash-ctlplane-0"), foreign)
 }
+
+// The lab has one libvirtd, so each host is a pool of it, behind a relay of its own.
+func TestLabClusterAcrossHosts(t *testing.T) {
+	host := harness.NewHypervisor(t)
+	shell, relays := host.Shell(), map[string]*harness.Relay{"a": host.Relay(), "b": host.Relay()}
+	host.Define("net-create", `<network><name>`+host.Fleet+`</name><bridge name="span0" stp="off"/><ip address="10.75.0.1" prefix="24">
+		<dhcp><host mac="52:54:00:75:00:01" ip="10.75.0.11"/></dhcp></ip></network>`)
+	plan := fmt.Sprintf("package plans\nfleet: name: %q\n", host.Fleet)
+	for name, relay := range relays {
+		plan += fmt.Sprintf("site: %s: libvirt: {uri: %q, pool: %q}\n", name, relay.URI, host.Fleet+name)
+	}
+	plan += plainPlan("span", `existing: "bridge:span0"`, `site: "a"
+		nodes: ctlplane: {site: "b", ready: tcp: 6443, pins: "span-ctlplane-0": {mac: "52:54:00:75:00:01", address: "10.75.0.11"}}
+		nodes: worker: {}`)
+	sync := func(status int, plan string, more ...string) harness.Output {
+		t.Helper()
+		shell.Write("plan.cue", plan)
+		return shell.Planctl(status, append([]string{"sync", "--yes", imageDir}, more...)...)
+	}
+	expectPool := func(node, site string) {
+		t.Helper()
+		expectText(t, host.Virsh("domblklist", node), "/"+host.Fleet+site+"/")
+	}
+
+	sync(0, plan)
+	name, err := host.GuestFile("10.75.0.11", "/etc/hostname")
+	equal(t, "the host name at the pinned address", fmt.Sprint(name, err), "span-ctlplane-0\n<nil>")
+	expectPool("span-ctlplane-0", "b")
+	expectPool("span-worker-0", "a")
+	settledOn(t, relays["a"], shell)
+
+	relays["b"].Cut()
+	before := relays["a"].Writes()
+	expectText(t, sync(2, plan).Stdout, "neither there nor gone until site b answers")
+	equal(t, "the writes while a host does not answer", relays["a"].Writes(), before)
+	relays["b"].Mend()
+
+	// The host with the record burns down.
+	relays["a"].Cut()
+	host.Virsh("destroy span-worker-0; undefine span-worker-0; secret-undefine " + host.Records()[0])
+	expectText(t, sync(2, plan).Stderr, "cannot reach libvirt")
+	plan = edit(t, plan, `site: "a"`, `site: "b"`) + "site: a: libvirt: lost: true\n"
+	sync(1, plan)
+	equal(t, "the domains before the approval", host.Domains(), []string{"span-ctlplane-0"})
+	sync(0, plan, "--approve", shell.Document(1, "diff", imageDir).Cluster("span").Digest)
+	expectPool("span-worker-0", "b")
+
+	sync(0, plan+`cluster: span: state: "absent"`)
+	equal(t, "the domains and records after the teardown", append(host.Domains(), host.Records()...), nil)
+}
