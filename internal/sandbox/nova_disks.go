@@ -36,6 +36,9 @@ func (q *call) resolveDisks(s *server, in serverRequest) error {
 		if wanted.Destination == "local" {
 			continue
 		}
+		if wanted.Source == "image" && wanted.Destination == "local" {
+			continue // the disk that imageRef makes
+		}
 		d := &disk{boot: wanted.BootIndex == "0", ephemeral: wanted.Ephemeral}
 		if d.boot && slices.ContainsFunc(s.disks, func(other *disk) bool { return other.boot }) {
 			return fail(400, "Block Device Mapping is Invalid: Boot sequence for the instance and image/block device mapping combination is not valid.")

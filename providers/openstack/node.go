@@ -120,6 +120,10 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 	for _, id := range idsOf(spec.Ports, needs) {
 		body.Networks = append(body.Networks, serverPort{id})
 	}
+	if spec.ImageID != "" && len(spec.Volumes) > 0 {
+		// Nova refuses a list of devices that lacks the one to boot from.
+		body.Volumes = []serverVolume{{ID: spec.ImageID, Source: "image", Destination: "local", Delete: true}}
+	}
 	for _, a := range spec.Volumes {
 		// Nova deletes only the root volume, so that a disk can become a kept one at any time.
 		volume := serverVolume{ID: a.Volume.in(needs), Source: "volume", Destination: "volume", BootIndex: -1, Delete: a.Boot}
