@@ -38,6 +38,8 @@ type Cluster struct {
 	Assets string
 	// Kubernetes is what planctl does through the kubeconfig.
 	Kubernetes Kubernetes
+	// Etcd is nil unless the plan has that block.
+	Etcd *Etcd
 
 	Network Network
 	// Firewall asks for a security group for each role, which admits what Access says.
@@ -184,6 +186,7 @@ const (
 	CheckTCP        Check = "tcp"
 	CheckHTTP       Check = "http"
 	CheckKubernetes Check = "kubernetes"
+	CheckEtcd       Check = "etcd"
 )
 
 // Readiness says when a set's nodes count as ready.

@@ -23,6 +23,7 @@ var clusterTopics = []func(*clusterPlan){
 	decodeKubernetes,
 	decodePostInstall,
 	decodeStorage,
+	decodeEtcd,
 	decodeFirewall,
 	decodeLoadBalancer,
 	decodeDNS,
@@ -52,6 +53,7 @@ var setTopics = []func(*setPlan){
 var clusterRules = []func(*clusterPlan){
 	checkTemplateCounts,
 	checkVoters,
+	checkEtcd,
 	checkBootstrapEnd,
 	checkNetworkSize,
 	decodeOpenShift,

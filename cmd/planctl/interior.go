@@ -3,6 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/internal/etcd"
 	"github.com/planctl/planctl/internal/inside"
 	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/reconcile"
@@ -18,5 +19,5 @@ func addTrust(cmd *cobra.Command) {
 // builds on what the others find.
 func interior(cmd *cobra.Command) reconcile.Interior {
 	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
-	return inside.Aspects{inside.Probes{}, &kube.Clusters{Trusted: trusted}}
+	return inside.Aspects{inside.Probes{}, etcd.Aspect(), &kube.Clusters{Trusted: trusted}}
 }

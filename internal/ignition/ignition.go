@@ -24,10 +24,11 @@ type Node struct {
 	// Of two files with one path, or two units with one name, the later wins.
 	Files []schema.NodeFile
 	Units []schema.Unit
+	// Member is nil but for a voter of a plain etcd.
+	Member *Member
 }
 
-// For returns the config of a node as its plan gives it. What follows from the intent
-// alone, such as its Peers, belongs here too.
+// For returns the config of a node as its plan gives it.
 func For(node providers.Intent) Node {
 	plan := node.Set.Machine
 	return Node{HostName: node.Name, Base: plan.Ignition, SSHKeys: plan.SSHKeys, Files: plan.Files, Units: plan.Units}
@@ -143,6 +144,9 @@ func (n Node) build() (*spec.Config, error) {
 	config.SetFile(spec.HostNameFile, 0o644, []byte(n.HostName+"\n"))
 	for _, key := range n.SSHKeys {
 		config.AddSSHKey(key)
+	}
+	if n.Member != nil {
+		config.SetFile(MemberFile, 0o644, n.Member.environment(n.HostName))
 	}
 	for _, file := range n.Files {
 		content, err := file.Content.Bytes()

@@ -16,7 +16,11 @@ import (
 
 // create defines the domain first, so that its mark answers for the volumes that follow.
 func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	config, err := s.Ignition.Render()
+	firstBoot, err := s.Ignition.Addressed(needs, addressKey)
+	if err != nil {
+		return providers.Object{}, refusal{err}
+	}
+	config, err := firstBoot.Render()
 	if err != nil {
 		return providers.Object{}, refusal{err}
 	}

@@ -11,13 +11,12 @@ import (
 
 // planFirstBoot gives a node that is not built yet its Ignition config.
 func (x *expansion) planFirstBoot(r *providers.Resource, spec *nodeSpec, node providers.Intent, addresses *addressPlan) {
-	// A voter waits until its peers' addresses are reserved, so that its config may name them.
-	for _, peer := range node.Peers {
+	spec.Ignition = ignition.For(node).AsMember(x.Request, node)
+	for _, peer := range spec.Ignition.AwaitedPeers() {
 		if peer != node.Name && addresses != nil && addresses.nodes[peer].Address.IsValid() {
 			r.Needs = append(r.Needs, addressKey(peer))
 		}
 	}
-	spec.Ignition = ignition.For(node)
 	var err error
 	if node.Set.Proxy {
 		spec.Ignition, err = x.proxy(addresses).AddTo(spec.Ignition)

@@ -78,9 +78,17 @@ func (f firewall) ofRole(role schema.Role) []rule {
 	}
 	apart := slices.ContainsFunc(f.cluster.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
 	if role == schema.RoleEtcd || !apart && (role == schema.RoleCtlplane || role == schema.RoleArbiter) {
-		rules = append(rules, f.internal(toEtcd)...)
+		rules = append(rules, f.internal(f.etcdPorts()...)...)
 	}
 	return rules
+}
+
+func (f firewall) etcdPorts() []opening {
+	etcd := f.cluster.Etcd
+	if etcd == nil || etcd.ClientPort == toEtcd.first && etcd.PeerPort == toEtcd.last {
+		return []opening{toEtcd}
+	}
+	return []opening{{"tcp", etcd.ClientPort, etcd.ClientPort}, {"tcp", etcd.PeerPort, etcd.PeerPort}}
 }
 
 // services opens the API, ingress and the like on the role that serves each, and all of them on an lb node.

@@ -48,6 +48,12 @@ func (x *expansion) planUserData() {
 			continue
 		}
 		r, server := amend[*serverSpec](x, nodeKey(node.Name))
+		server.Ignition = server.Ignition.AsMember(x.Request, node)
+		for _, peer := range server.Ignition.AwaitedPeers() {
+			if x.byKey[portKey(peer)] != nil {
+				need(r, portKey(peer))
+			}
+		}
 		verdict, judged := verdicts[node.Set]
 		if !judged {
 			verdict = x.judge(node, server.Ignition)
@@ -102,7 +108,11 @@ func pointer(session *api.Session, node string, role schema.Role, config []byte,
 // userData returns what Nova is sent. Whatever fails here, no server has been made.
 func userData(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (string, error) {
 	server := r.Spec.(*serverSpec)
-	data, err := server.Ignition.Render()
+	config, err := server.Ignition.Addressed(needs, portKey)
+	if err != nil {
+		return "", api.Refusal("%v", err)
+	}
+	data, err := config.Render()
 	if id := server.IgnitionImage.in(needs); err == nil && id != "" {
 		data, err = publish(ctx, c, r, id, data)
 	}

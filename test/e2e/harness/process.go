@@ -108,6 +108,14 @@ func (s *Server) Stop() {
 	}
 }
 
+// Kill is kill -9.
+func (s *Server) Kill() {
+	s.t.Helper()
+	s.mustRun()
+	check(s.t, s.cmd.Process.Kill())
+	<-s.exited
+}
+
 // Get returns the body at a path. Any status but 200 is an error.
 func (s *Server) Get(path string) ([]byte, error) {
 	s.t.Helper()

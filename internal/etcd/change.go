@@ -1,0 +1,135 @@
+package etcd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+const (
+	// changeLimit is well above the five seconds for which etcd wants its members connected before a change.
+	changeLimit = 20 * time.Second
+	changePause = 500 * time.Millisecond
+)
+
+// notYet are the refusals that pass by themselves.
+var notYet = []error{rpctypes.ErrUnhealthy, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrNotLeader}
+
+// change looks at etcd before each try, as the plan behind the change is some seconds old.
+func change(ctx context.Context, view planner.View, try func(context.Context, *survey) error) error {
+	ctx, cancel := context.WithTimeout(ctx, changeLimit)
+	defer cancel()
+	for last := time.Now().Add(changeLimit / 2); ; {
+		s := look(ctx, view)
+		err := s.err
+		if err == nil {
+			err = try(ctx, s)
+		}
+		s.close()
+		if time.Now().After(last) || !slices.ContainsFunc(notYet, func(refusal error) bool { return errors.Is(err, refusal) }) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(changePause):
+		}
+	}
+}
+
+// Add implements inside.Membership.
+func (Membership) Add(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *survey) error {
+		if s.member(node) != nil {
+			return nil
+		}
+		c := s.contact(node)
+		if c == nil || len(c.vm.Addresses) == 0 {
+			return errors.New("its address is not known")
+		}
+		through, err := s.steadyVoter(node)
+		if err == nil {
+			_, err = through.contact.client.MemberAddAsLearner(ctx, []string{s.peerURL(c.vm)})
+		}
+		return err
+	})
+}
+
+// Promote implements inside.Membership.
+func (Membership) Promote(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *survey) error {
+		m := s.member(node)
+		switch {
+		case m == nil:
+			return errors.New("it is no member of etcd")
+		case !m.IsLearner:
+			return nil
+		case !m.healthy:
+			// etcd goes by the log alone, and would promote one that has died since it caught up.
+			return rpctypes.ErrMemberLearnerNotReady
+		}
+		through, err := s.steadyVoter(node)
+		if err != nil {
+			return err
+		}
+		// Another voter would pass the request on to the leader, and lose the reason of a refusal.
+		if leader := s.leader(); leader != nil {
+			through = leader
+		}
+		_, err = through.contact.client.MemberPromote(ctx, m.ID)
+		return err
+	})
+}
+
+// Remove implements inside.Membership.
+func (Membership) Remove(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *survey) error {
+		m := s.member(node)
+		if m == nil {
+			return nil
+		}
+		heir, err := s.steadyVoter(node)
+		if err != nil {
+			return err
+		}
+		if s.leader() == m {
+			if _, err := m.contact.client.MoveLeader(ctx, heir.ID); err != nil {
+				return fmt.Errorf("moving the leadership to %s: %w", heir.node, err)
+			}
+		}
+		_, err = heir.contact.client.MemberRemove(ctx, m.ID)
+		return err
+	})
+}
+
+// steadyVoter fails unless all voters but the changing one are healthy. Of them it returns
+// that with the youngest VM, which a rollout is the least likely to take next.
+func (s *survey) steadyVoter(changing string) (youngest *member, err error) {
+	for _, m := range s.members {
+		switch {
+		case m.IsLearner || m.node == changing:
+		case !m.healthy:
+			return nil, fmt.Errorf("etcd member %s is unhealthy, and members change only while all the other voters are healthy", m.node)
+		case youngest == nil || m.contact.vm.Created.After(youngest.contact.vm.Created):
+			youngest = m
+		}
+	}
+	if youngest == nil {
+		return nil, errors.New("it is etcd's only voter")
+	}
+	return youngest, nil
+}
+
+// leader returns the healthy member that says it leads, or nil.
+func (s *survey) leader() *member {
+	if i := slices.IndexFunc(s.members, func(m *member) bool { return m.healthy && m.contact.status.Leader == m.ID }); i >= 0 {
+		return s.members[i]
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+//go:build lab
+
+package etcd
+
+import (
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/etcd"
+	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+const five = "nodes: ctlplane: replicas: 5"
+
+func TestLabThreeToFiveAndBack(t *testing.T) {
+	w := newWorld(t)
+	w.converge(five)
+	w.equal("the writes", w.took(), "create node 3, create member 3, update member 3, create node 4, create member 4, update member 4")
+	w.expectVoters(0, 1, 2, 3, 4)
+
+	last, _ := w.status(4)
+	for index := range 4 {
+		if _, leads := w.status(index); leads {
+			w.etcdctl(index, "move-leader", last)
+		}
+	}
+	leader := w.server(4)
+	w.converge("")
+	w.equal("the writes", w.took(), "delete member 4, delete node 4, delete member 3, delete node 3")
+	w.expectVoters(0, 1, 2)
+	log, err := os.ReadFile(w.logOf(leader))
+	w.must(err)
+	if !strings.Contains(string(log), last+" sends MsgTimeoutNow") && !strings.Contains(string(log), last+" sent MsgTimeoutNow") {
+		t.Error("the leader was removed, and had not handed over")
+	}
+}
+
+func TestLabADeadVoterIsRecovered(t *testing.T) {
+	w := newWorld(t)
+	w.must(w.cloud.DeleteServer(w.server(1).ID))
+	w.converge("")
+	w.equal("the writes", w.took(), "delete member 1, create node 1, create member 1, update member 1")
+	w.expectVoters(0, 1, 2)
+
+	// A VM that is on may be mended, so it stays until it is retired.
+	w.crashed.Store(w.server(2).ID, true)
+	kubetest.Eventually(t, "the diff shows the crash", func() bool {
+		return strings.Contains(told(w.diff(five)), "voter db-ctlplane-2 is unready")
+	})
+	w.converge(`nodes: ctlplane: retire: ["db-ctlplane-2"]`)
+	w.equal("the writes", w.took(), "delete member 2, delete node 2, create node 3, create member 3, update member 3")
+	w.expectVoters(0, 1, 3)
+}
+
+func TestLabWithoutQuorumNothingIsDeleted(t *testing.T) {
+	w := newWorld(t)
+	w.write("other.crt", kubetest.NewAuthority(t).Cert)
+	report := w.diff(`etcd: tls: ca: "other.crt"`)
+	w.expectText(strings.Join(report.Errors, "\n"), "unknown authority", "check etcd.tls")
+	if strings.Contains(told(report), "quorum is lost") {
+		t.Errorf("a wrong CA is taken for an outage:\n%s", told(report))
+	}
+
+	crashed := w.server(2).ID
+	w.crashed.Store(crashed, true)
+	w.must(w.cloud.DeleteServer(w.server(1).ID))
+	kubetest.Eventually(t, "the diff shows the loss", func() bool {
+		return strings.Contains(told(w.diff("")), "quorum is lost, with 2 of 3 voters down")
+	})
+	w.expectText(told(w.sync(`nodes: ctlplane: retire: ["db-ctlplane-2"]`, 10*time.Second)), "restore etcd from a backup")
+	w.equal("the writes", w.took(), "")
+
+	w.crashed.Delete(crashed)
+	w.etcdctl(0, "get", "canary")
+	w.converge("")
+	w.expectVoters(0, 1, 2)
+}
+
+func TestLabANodeThatStartsAnotherEtcdIsNotBelieved(t *testing.T) {
+	w := newWorld(t)
+	w.astray.Store("db-ctlplane-3", true)
+	kubetest.Eventually(t, "the new node is found out", func() bool {
+		w.sync(five, 5*time.Second)
+		return strings.Contains(told(w.diff(five)), "another etcd")
+	})
+	w.converge("")
+	w.equal("the writes", w.took(), "create node 3, create member 3, delete member 3, delete node 3")
+	w.expectVoters(0, 1, 2)
+}
+
+// The planner asks for none of this, unless what it has seen is out of date.
+func TestLabAChangeLooksAtEtcdAgain(t *testing.T) {
+	w := newWorld(t)
+	_, revision := w.start("")
+	var site planner.SiteView
+	for _, node := range w.diff("").Nodes {
+		site.Objects = append(site.Objects, providers.Object{
+			Key: providers.Key{Kind: providers.KindNode, Name: node.Name}, Mark: providers.Mark{Set: node.Set}, Phase: providers.Ready, Addresses: node.Addresses,
+		})
+	}
+	view, members := planner.View{Cluster: revision.Fleet.Clusters[0], Sites: []planner.SiteView{site}}, etcd.Membership{}
+	w.must(members.Add(t.Context(), view, "db-ctlplane-0"))
+	w.must(members.Promote(t.Context(), view, "db-ctlplane-0"))
+	w.must(members.Remove(t.Context(), view, "db-ctlplane-7"))
+	w.expectVoters(0, 1, 2)
+
+	w.crashed.Store(w.server(2).ID, true)
+	kubetest.Eventually(t, "the crash shows", func() bool {
+		listed, err := members.Members(t.Context(), view)
+		return err == nil && listed[0].Healthy && listed[1].Healthy && !listed[2].Healthy
+	})
+	if err := members.Remove(t.Context(), view, "db-ctlplane-1"); err == nil || !strings.Contains(err.Error(), "db-ctlplane-2 is unhealthy") {
+		t.Errorf("removing one of the two voters that are left: %v", err)
+	}
+}
