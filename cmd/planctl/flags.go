@@ -83,3 +83,18 @@ func (l *nameList) Set(value string) error {
 	}
 	return nil
 }
+
+// A guardFile is a flag whose file protects something. It refuses an empty name, as an unset
+// shell variable gives: that must not turn the protection off.
+type guardFile string
+
+func (f *guardFile) String() string { return string(*f) }
+func (f *guardFile) Type() string   { return "file" }
+
+func (f *guardFile) Set(value string) error {
+	if value == "" {
+		return errors.New("give a file's name")
+	}
+	*f = guardFile(value)
+	return nil
+}

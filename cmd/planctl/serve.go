@@ -18,11 +18,13 @@ import (
 
 type serveCommand struct {
 	*cobra.Command
-	repo, branch, path, dir, listen string
-	interval, driftInterval         *period
-	only                            *nameList
-	secrets                         *schema.Secrets
-	logFormat, logLevel             *choice
+	git                     *gitFlags
+	exposure                daemon.Exposure
+	dir, listen             string
+	interval, driftInterval *period
+	only                    *nameList
+	secrets                 *schema.Secrets
+	logFormat, logLevel     *choice
 }
 
 func newServeCommand() *cobra.Command {
@@ -32,19 +34,23 @@ func newServeCommand() *cobra.Command {
 		Long: `Does what sync --yes does, for ever: whenever the plans change, and on a timer to find
 drift. While the plans cannot be read it goes on with the last good ones.
 
-It serves /metrics, /healthz, /readyz and /api/v1/clusters, and logs to stderr.
-SIGTERM or Ctrl-C lets the writes under way finish.`,
+It serves /metrics, /healthz, /readyz, /api/v1/clusters and /webhook, and logs to stderr.
+SIGTERM or Ctrl-C lets the writes under way finish.
+
+Each flag can also be set by a variable: --git-token-file by PLANCTL_GIT_TOKEN_FILE.
+The flag wins. Commas separate the values of a flag that may be repeated.`,
 		Example: `  planctl serve --repo https://git.example.com/ops/plans.git --branch main
   planctl serve --repo /srv/git/infra.git --path plans --interval 10s
   planctl serve --dir plans --listen 127.0.0.1:9500`,
 		Args: cobra.NoArgs,
 	}}
 	flags := c.Flags()
-	flags.StringVar(&c.repo, "repo", "", "Git repository to poll, by `URL` or local path")
-	flags.StringVar(&c.branch, "branch", "", "branch to follow (default: the repository's own)")
-	flags.StringVar(&c.path, "path", "", "folder of the plans within the repository (default: its root)")
+	c.git = addGit(c.Command)
 	flags.StringVar(&c.dir, "dir", "", "folder to watch, in place of a repository")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the metrics and the API")
+	flags.Var((*guardFile)(&c.exposure.ConfigFile), "web-config-file", "file that turns on TLS or basic authentication, in the format of Prometheus")
+	flags.Var((*guardFile)(&c.exposure.TokenFile), "web-token-file", "file with a token that the page, the API and the metrics then ask for")
+	flags.StringVar(&c.exposure.WebhookSecretFile, "webhook-secret-file", "", "`file` with the secret that turns on /webhook")
 	c.interval = addPeriod(c.Command, "interval", 30*time.Second, "how often to poll the repository or read the folder again")
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
 	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
@@ -52,6 +58,7 @@ SIGTERM or Ctrl-C lets the writes under way finish.`,
 	addTrust(c.Command)
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
 	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
+	c.PreRunE = func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd) }
 	c.RunE = func(*cobra.Command, []string) error { return c.run() }
 	return c.Command
 }
@@ -60,18 +67,21 @@ func (c *serveCommand) run() error {
 	if err := checkSecretFlags(c.secrets); err != nil {
 		return err
 	}
+	if err := c.exposure.Check(); err != nil {
+		return err
+	}
 	switch {
-	case (c.repo == "") == (c.dir == ""):
-		return errors.New("give either --repo URL or --dir DIR")
-	case c.repo != "":
-		repo, err := gitsource.Open(gitsource.Options{URL: c.repo, Branch: c.branch})
+	case (c.git.URL == "") == (c.dir == ""):
+		return errors.New("give either --repo URL or --dir DIR, or set PLANCTL_REPO or PLANCTL_DIR")
+	case c.git.URL != "":
+		repo, err := gitsource.Open(c.git.Options)
 		if err != nil {
 			return err
 		}
 		defer repo.Close()
-		return c.serve(daemon.Repository(repo, c.path, *c.secrets))
-	case c.branch != "" || c.path != "":
-		return errors.New("--branch and --path go with --repo, not with --dir")
+		return c.serve(daemon.Repository(repo, c.git.path, *c.secrets))
+	case c.git.given() != "":
+		return fmt.Errorf("--%s goes with --repo, not with --dir", c.git.given())
 	}
 	return c.serve(daemon.Folder(c.dir, *c.secrets))
 }
@@ -83,6 +93,9 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	log, err := c.logger()
 	if err != nil {
 		return err
+	}
+	for _, name := range strayVariables(c.Command) {
+		log.Warn("no flag of serve goes by this variable", "name", name)
 	}
 	listener, err := net.Listen("tcp", c.listen)
 	if err != nil {
@@ -97,6 +110,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Only:          *c.only,
 		Holder:        holder(c.Command),
 		Log:           log,
+		Exposure:      c.exposure,
 	}).Run(c.Context(), listener)
 }
 

@@ -21,7 +21,7 @@ import (
 // An Opener returns a site's provider, which tells onRequest of each request it makes.
 type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
 
-// Options configures a Daemon. All but Only are required.
+// Options configures a Daemon. All but Only and Exposure are required.
 type Options struct {
 	Source Source
 	Open   Opener
@@ -34,6 +34,8 @@ type Options struct {
 	Only   []string
 	Holder string
 	Log    *slog.Logger
+
+	Exposure Exposure
 }
 
 // A Daemon is what planctl serve runs.
@@ -91,7 +93,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	httpCtx, stopHTTP := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
 	go func() {
-		served <- ServeHTTP(httpCtx, listener, d.routes())
+		served <- d.expose(httpCtx, listener)
 		stop()
 	}()
 

@@ -16,6 +16,10 @@ import (
 
 // ServeHTTP answers requests until ctx ends, and then gives those under way a moment.
 func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
+	return serveHTTP(ctx, listener, handler, (*http.Server).Serve)
+}
+
+func serveHTTP(ctx context.Context, listener net.Listener, handler http.Handler, serve func(*http.Server, net.Listener) error) error {
 	server := &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
@@ -26,7 +30,7 @@ func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 	}
 	defer server.Close()
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	go func() { failed <- serve(server, listener) }()
 	select {
 	case err := <-failed:
 		return fmt.Errorf("serving %s: %w", listener.Addr(), err)
@@ -38,13 +42,12 @@ func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler)
 	return nil
 }
 
+// routes is what the token guards.
 func (d *Daemon) routes() http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(d.metrics, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /readyz", d.serveReady)
 	mux.HandleFunc("GET /api/v1/clusters", d.serveClusters)
 	return mux
 }

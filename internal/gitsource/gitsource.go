@@ -37,6 +37,10 @@ type Options struct {
 	SSHKeyFile string
 	// KnownHostsFile replaces ~/.ssh/known_hosts and /etc/ssh/ssh_known_hosts.
 	KnownHostsFile string
+
+	// TrustedKeyFiles hold public GPG and SSH keys. If there are any, Fetch gives only a commit
+	// that one of them has signed.
+	TrustedKeyFiles []string
 }
 
 // Commit is one revision. It is safe for concurrent use, and outlives later fetches and Close.
@@ -62,12 +66,14 @@ type Repo struct {
 	timeout  time.Duration
 	source   source
 	graph    *graph
+	keyFiles []string
 
 	mu     sync.Mutex
 	closed bool
 	target plumbing.Hash // what the ref held at the last fetch: a commit or an annotated tag
 	root   *node
 	last   Commit
+	signed signature // of last
 }
 
 // Open checks the options. It does not reach the repository.
@@ -80,7 +86,13 @@ func Open(opts Options) (*Repo, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Repo{name: displayName(opts.URL, *endpoint), selector: sel, timeout: cmp.Or(opts.Timeout, 2*time.Minute)}
+	if _, err := readKeyring(opts.TrustedKeyFiles); err != nil {
+		return nil, err
+	}
+	r := &Repo{
+		name: displayName(opts.URL, *endpoint), selector: sel,
+		timeout: cmp.Or(opts.Timeout, 2*time.Minute), keyFiles: opts.TrustedKeyFiles,
+	}
 	if r.source, err = newSource(opts, endpoint, r.name); err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name, err)
 	}
@@ -121,7 +133,7 @@ func (r *Repo) Fetch(ctx context.Context) (Commit, error) {
 		return Commit{}, fmt.Errorf("fetch %s: %w", r.name, fs.ErrClosed)
 	}
 	if !r.target.IsZero() && r.target == r.selector.commit {
-		return r.last, nil
+		return r.trusted()
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, r.timeout, fmt.Errorf("not done after %s: %w", r.timeout, context.DeadlineExceeded))
 	defer cancel()
@@ -130,6 +142,21 @@ func (r *Repo) Fetch(ctx context.Context) (Commit, error) {
 	})
 	if err != nil {
 		return Commit{}, fmt.Errorf("fetch %s: %w", r.name, cmp.Or(context.Cause(ctx), err))
+	}
+	return r.trusted()
+}
+
+// trusted gives the last commit if the keys allow it now: they change without a push.
+func (r *Repo) trusted() (Commit, error) {
+	if len(r.keyFiles) == 0 {
+		return r.last, nil
+	}
+	keys, err := readKeyring(r.keyFiles)
+	if err != nil {
+		return Commit{}, err
+	}
+	if err := keys.verify(r.signed); err != nil {
+		return Commit{}, fmt.Errorf("%s: the commit %s %w", r.name, r.last.Hash, err)
 	}
 	return r.last, nil
 }
@@ -147,7 +174,11 @@ func (r *Repo) read(ctx context.Context, s store, target plumbing.Hash) error {
 	if err != nil {
 		return err
 	}
-	r.target, r.root = target, root
+	signed, err := signatureOf(commit)
+	if err != nil {
+		return err
+	}
+	r.target, r.root, r.signed = target, root, signed
 	r.last = Commit{Hash: commit.Hash.String(), FS: treeFS{root}, History: r.graph.history(commit.Hash)}
 	return nil
 }

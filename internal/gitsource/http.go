@@ -9,15 +9,14 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/protocol/packp"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/planctl/planctl/internal/credential"
 )
 
 // go-git hides a host's multi_ack unless this global is cleared, and Azure DevOps serves nothing without it.
@@ -47,12 +46,9 @@ func (h httpHost) dial(context.Context) (session, error) {
 func (h httpHost) auth() (transport.AuthMethod, error) {
 	user, password := cmp.Or(h.opts.Username, h.endpoint.User), h.endpoint.Password
 	if h.opts.TokenFile != "" {
-		token, err := readText(h.opts.TokenFile, "token")
-		if err != nil {
+		var err error
+		if password, err = credential.ReadToken(h.opts.TokenFile, "token"); err != nil {
 			return nil, err
-		}
-		if password = strings.TrimSpace(string(token)); password == "" || strings.Contains(password, "\n") {
-			return nil, fmt.Errorf("%s must hold the token alone, on one line", h.opts.TokenFile)
 		}
 	}
 	if user+password == "" {
@@ -65,7 +61,7 @@ func (h httpHost) roots() (*x509.CertPool, error) {
 	if h.opts.CAFile == "" {
 		return nil, nil
 	}
-	bundle, err := readText(h.opts.CAFile, "CA")
+	bundle, err := credential.ReadFile(h.opts.CAFile, "CA")
 	if err != nil {
 		return nil, err
 	}
@@ -77,16 +73,6 @@ func (h httpHost) roots() (*x509.CertPool, error) {
 		return nil, fmt.Errorf("%s holds no PEM certificate", h.opts.CAFile)
 	}
 	return roots, nil
-}
-
-// readText leaves the path out of its error, since people pass the secret itself by mistake.
-func readText(path, what string) ([]byte, error) {
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the %s file: %w", what, errors.Unwrap(err))
-	}
-	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return data, err
 }
 
 // checked turns all but Git's own answers and redirects into errors. go-git would quote
