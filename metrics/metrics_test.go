@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil"
 
 	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -23,7 +24,7 @@ import (
 // busy returns a collector that has every metric, and the report that it reads.
 func busy() (*metrics.Collector, *reconcile.Report) {
 	report := &reconcile.Report{
-		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0)}},
+		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0), Shared: true, Quotas: []providers.Quota{{Name: "cores", Used: 7, Limit: 8}}}},
 		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Plan: planner.Plan{
 			CredentialsExpire: time.Unix(900, 0),
 			Cluster:           "edge", Site: "east",
@@ -92,6 +93,7 @@ func TestValues(t *testing.T) {
 		"reconciles_total edge 2", "reconcile_errors_total edge 1", "reconcile_last_success_timestamp_seconds edge 100",
 		"kubeconfig_expiry_timestamp_seconds edge 900",
 		"writes_total edge,success,create 1", "cloud_requests_total compute,east,429 1", "site_up east 1",
+		"quota_used cores,east 7", "quota_limit cores,east 8", "site_led east 0", "quorum_formed edge 0",
 		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
 }
 
@@ -107,7 +109,7 @@ func TestRemovedClustersAndSitesLeaveNoSeries(t *testing.T) {
 func TestUnknownIsNotZero(t *testing.T) {
 	c, report := busy()
 	report.Clusters[0].Observed, report.Sites[0].Err = false, errors.New("no route")
-	expect(t, c, "nodes_ready|actions_", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0")
+	expect(t, c, "nodes_ready|actions_|quota_", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0")
 }
 
 func TestLastGoodPlansStandThroughAnOutage(t *testing.T) {

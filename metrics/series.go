@@ -31,6 +31,7 @@ var (
 	nodesOutdated = gauge("nodes_outdated", "Nodes that differ from their set's machine.", "cluster")
 	voters        = gauge("voters", "Members of the cluster's etcd.", "cluster")
 	votersReady   = gauge("voters_ready", "Members of the cluster's etcd that are ready.", "cluster")
+	quorumFormed  = gauge("quorum_formed", "1 once a majority of the voters have been ready together, until a teardown.", "cluster")
 
 	actionsPending = gauge("actions_pending", "Actions that can go ahead, are under way or wait their turn.", "cluster")
 	actionsHeld    = gauge("actions_held", "Actions that are held.", "cluster")
@@ -50,7 +51,10 @@ var (
 	lastSuccess  = gauge("reconcile_last_success_timestamp_seconds", "When a pass last ended without an error.", "cluster")
 	writes       = counter("writes_total", "Actions carried out, by result: success or error.", "cluster", "verb", "result")
 
-	siteUp = gauge("site_up", "1 when the last observation of the site succeeded.", "site")
+	siteUp     = gauge("site_up", "1 when the last observation of the site succeeded.", "site")
+	siteLed    = gauge("site_led", "1 while this replica leads the site. Only with --coordinate.", "site")
+	quotaUsed  = gauge("quota_used", "How much of a quota is in use, by the fleet or anything else.", "site", "quota")
+	quotaLimit = gauge("quota_limit", "The limit of a quota. An unlimited one has no series.", "site", "quota")
 
 	plansInfo         = gauge("plans_info", "Always 1. The commit is the one that the daemon works from.", "fleet", "commit")
 	plansInvalid      = gauge("plans_invalid", "Plan files that have an error.")
@@ -58,11 +62,11 @@ var (
 	sourceLastSuccess = gauge("source_last_success_timestamp_seconds", "When the repository or folder was last read.")
 
 	allSeries = []series{
-		nodesDesired, nodesReady, nodesByState, nodesOutdated, voters, votersReady,
+		nodesDesired, nodesReady, nodesByState, nodesOutdated, voters, votersReady, quorumFormed,
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		passes, failedPasses, lastSuccess, writes,
-		siteUp, plansInfo, plansInvalid, sourceUp, sourceLastSuccess,
+		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess,
 	}
 )
 
@@ -85,6 +89,16 @@ func (s *scrape) addTime(of series, at time.Time, labels ...string) {
 
 func (s *scrape) addSite(site reconcile.SiteReport) {
 	s.add(siteUp, truth(site.Err == nil && !site.Observed.IsZero()), site.Name)
+	if site.Shared {
+		s.add(siteLed, truth(site.Led), site.Name)
+	}
+	if site.Err != nil {
+		return
+	}
+	for _, quota := range site.Quotas {
+		s.add(quotaUsed, quota.Used, site.Name, quota.Name)
+		s.add(quotaLimit, quota.Limit, site.Name, quota.Name)
+	}
 }
 
 func (s *scrape) addCluster(c reconcile.ClusterReport) {
@@ -125,6 +139,7 @@ func (s *scrape) addNodes(plan planner.Plan) {
 	s.add(nodesOutdated, outdated, plan.Cluster)
 	s.add(voters, plan.Quorum.Voters, plan.Cluster)
 	s.add(votersReady, plan.Quorum.Ready, plan.Cluster)
+	s.add(quorumFormed, truth(plan.Quorum.Formed && !plan.Absent), plan.Cluster)
 }
 
 func (s *scrape) addActions(plan planner.Plan) {

@@ -66,6 +66,8 @@ type Scope struct {
 	// images and networks that they name. Objects of all the fleet's clusters are
 	// listed, with or without a plan.
 	Clusters []*schema.Cluster
+	// Quotas asks for Snapshot.Quotas, which may cost further requests.
+	Quotas bool
 }
 
 // A Snapshot is one whole observation of a site. Nothing changes it afterwards.
@@ -83,9 +85,17 @@ type Snapshot struct {
 	Records []StoredRecord
 	// Free is what is left of each quota. One that is unlimited or unknown is left out.
 	Free []Amount
+	// Quotas holds those that have a limit and can be read, if the scope asks for them.
+	Quotas []Quota
 	// Warnings are for the operator, such as a quota that could not be read.
 	Warnings []string
 	Expander Expander
+}
+
+// A Quota is how much of one limit is in use, by the fleet or anything else.
+type Quota struct {
+	Name        string
+	Used, Limit int
 }
 
 // An Expander is the pure half of a provider: it answers from its snapshot, with no I/O.

@@ -51,8 +51,8 @@ type cluster struct {
 	lockedBy    string
 	commit      string
 	lastSuccess time.Time
-	// logged holds the errors and holds that have been logged and still stand.
-	logged []string
+	// logged holds the errors, holds and dry runs' writes that have been logged and still stand.
+	logged map[string]bool
 }
 
 func (l *loop) cluster(name string) *cluster {
@@ -73,7 +73,7 @@ func (l *loop) newRetries() executor.Retries {
 
 // writes reports whether the loop may write for a cluster.
 func (l *loop) writes(c *cluster) bool {
-	return l.mode != diffing && !l.options.DryRun && l.selected(c.name)
+	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c)
 }
 
 // current reports whether the draft has seen the effect of all that this process did.

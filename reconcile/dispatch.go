@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -34,12 +35,12 @@ func (l *loop) dispatch() {
 		locked := l.checkLock(c, record)
 
 		switch {
-		case !l.writes(c):
-		case l.stopping() || !c.agenda.Writes:
-			idle := !c.agenda.Open || l.stopping() || time.Since(c.lastWrite) > idleLease
+		case !l.writes(c) || l.stopping() || !c.agenda.Writes:
+			idle := !l.writes(c) || !c.agenda.Open || l.stopping() || time.Since(c.lastWrite) > idleLease
 			if idle && c.leased() && c.settled() {
 				l.release(c)
 			}
+		case c.leased() && l.awaitsOthers(c):
 		case c.leased():
 			l.execute(c, view)
 			continue
@@ -158,14 +159,23 @@ func (l *loop) releaseUnplanned(c *cluster) {
 	}
 }
 
-// teller returns the function that logs and announces a cluster's writes.
-func (l *loop) teller(c *cluster) func(planner.Action, error) {
+func (l *loop) clusterLog(c *cluster) *slog.Logger {
 	log := l.options.Log.With("cluster", c.name)
 	if l.revision.Commit != "" {
 		log = log.With("commit", l.revision.Commit)
 	}
+	return log
+}
+
+func withAction(log *slog.Logger, action planner.Action) *slog.Logger {
+	return log.With("verb", action.Verb, "kind", action.Kind, "name", action.Name, "reason", action.Reason)
+}
+
+// teller returns the function that logs and announces a cluster's writes.
+func (l *loop) teller(c *cluster) func(planner.Action, error) {
+	log := l.clusterLog(c)
 	return func(action planner.Action, err error) {
-		log := log.With("verb", action.Verb, "kind", action.Kind, "name", action.Name, "reason", action.Reason)
+		log := withAction(log, action)
 		if err != nil {
 			log.Error("write failed", "error", err)
 		} else {

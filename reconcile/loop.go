@@ -44,6 +44,10 @@ type loop struct {
 	// partial what it was told then.
 	unguarded, partial bool
 
+	// led holds the sites of Options.Led, and recheck is when a look at the others was last asked for.
+	led     []string
+	recheck moment
+
 	clock   moment
 	results chan func()
 	jobs    sync.WaitGroup
@@ -87,6 +91,8 @@ func (l *loop) run(revisions <-chan Revision) {
 			}
 		case revision := <-revisions:
 			l.adopt(revision)
+		case sites := <-l.options.Led:
+			l.lead(sites)
 		case <-alarm:
 		case <-stopped:
 			stopped, revisions = nil, nil

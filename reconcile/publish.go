@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -17,13 +18,13 @@ func (l *loop) show(c *cluster, plan planner.Plan) {
 	if !l.selected(c.name) {
 		return
 	}
-	var standing []string
+	standing := map[string]bool{}
 	isNew := func(message string) bool {
-		if slices.Contains(standing, message) {
+		if standing[message] {
 			return false
 		}
-		standing = append(standing, message)
-		return !slices.Contains(c.logged, message)
+		standing[message] = true
+		return !c.logged[message]
 	}
 	for _, message := range plan.Errors {
 		if isNew(message) {
@@ -33,6 +34,11 @@ func (l *loop) show(c *cluster, plan planner.Plan) {
 	for _, a := range plan.Actions {
 		if a.NeedsPerson() && len(plan.Errors) == 0 && isNew(a.Hold.Message) {
 			l.options.Log.Warn("held", "cluster", c.name, "code", a.Hold.Code, "why", a.Hold.Message, "digest", plan.Digest)
+		}
+	}
+	for _, a := range plan.Actions {
+		if l.options.DryRun && a.Writes() && a.Hold == nil && isNew(fmt.Sprint(a.Verb, a.Key, a.Reason)) {
+			withAction(l.clusterLog(c), a).Info("would write")
 		}
 	}
 	c.logged = standing
@@ -71,7 +77,7 @@ func (l *loop) publish() {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		s := l.sites[name]
-		part := SiteReport{Name: name, Err: s.err}
+		part := SiteReport{Name: name, Err: s.err, Quotas: s.quotas, Shared: l.options.Led != nil, Led: slices.Contains(l.led, name)}
 		if s.sight != nil {
 			part.Warnings, part.Free, part.Observed = s.sight.Warnings, s.sight.Free, s.sight.began
 		}

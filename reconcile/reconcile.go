@@ -25,12 +25,16 @@ type Options struct {
 	Interior Interior
 	// DryRun makes Serve report and never write.
 	DryRun bool
+	// Led, if set, sends the sites that this replica leads. Serve writes for their clusters only.
+	Led <-chan []string
 	// Only narrows the work and the report to these clusters.
 	Only []string
 	// Holder tells other writers who this is: "planctl sync on ops-1 (pid 812)".
 	Holder string
 	// Interval is how often Serve looks for drift.
 	Interval time.Duration
+	// QuotaInterval is how often Serve reads the quotas of a site at rest. Zero is never.
+	QuotaInterval time.Duration
 	// Approve holds digests of held actions to release, separated by commas.
 	Approve string
 	// Refetch is called when a record names a commit that the revision lacks.

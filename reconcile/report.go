@@ -41,6 +41,10 @@ type SiteReport struct {
 	Warnings []string
 	// Free is what is left of each quota that has a limit.
 	Free []providers.Amount
+	// Quotas is how much of each was used when they were last read, with Options.QuotaInterval.
+	Quotas []providers.Quota
+	// Shared is true with Options.Led, and Led while this replica leads the site.
+	Shared, Led bool
 	// Observed is when the last whole observation began.
 	Observed time.Time
 }

@@ -44,6 +44,9 @@ type site struct {
 	// tried is when the last observation that has ended began.
 	tried     moment
 	observing bool
+	// quotas are from the last observation that asked for them, which began at quotasRead.
+	quotas     []providers.Quota
+	quotasRead time.Time
 }
 
 // A sight is a snapshot, by cluster.
@@ -147,9 +150,9 @@ func (l *loop) nextLook(c *cluster, s *site) (t time.Time, wanted bool) {
 		return t, false
 	case l.stopping():
 		return t, s.tried < c.wrote && s.err == nil
-	case s.tried < max(c.planned, c.wrote):
+	case s.tried < max(c.planned, c.wrote), s.tried < l.recheck && !l.leads(c):
 		return t, true
-	case s.sight == nil || !l.writes(c) || c.inspecting || !c.agenda.Open && !c.leased():
+	case s.sight == nil || c.inspecting || !c.leased() && (!l.writes(c) || !c.agenda.Open):
 		return t, false
 	}
 	pause := min(max(s.sight.ended.Sub(c.changed)/pollShare, shortestPoll), longestPoll)
@@ -169,6 +172,7 @@ func (l *loop) look(s *site) {
 		s.Provider = provider
 	}
 	scope := l.scope(s)
+	scope.Quotas = l.options.QuotaInterval > 0 && at.Sub(s.quotasRead) >= l.options.QuotaInterval
 	ctx, cancel := context.WithTimeoutCause(l.abort, observeLimit, errNoAnswer)
 	s.observing = true
 	s.users.Add(1)
@@ -182,7 +186,11 @@ func (l *loop) look(s *site) {
 		} else if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		return func() { l.sighted(s, began, seen, err) }
+		return func() {
+			if l.sighted(s, began, seen, err); scope.Quotas && s.err == nil {
+				s.quotas, s.quotasRead = seen.Quotas, at
+			}
+		}
 	})
 }
 

@@ -51,7 +51,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	slices.SortStableFunc(inv.objects, func(a, b providers.Object) int { return strings.Compare(a.Mark.Cluster, b.Mark.Cluster) })
 	snapshot := &providers.Snapshot{
 		Place: "libvirt " + inv.host.ID + " " + p.site.Pool, Objects: inv.objects, Records: inv.records, Expander: inv,
-		Free: []providers.Amount{{Quota: quotaMemory, N: inv.freeMemoryMiB()}},
+		Free: []providers.Amount{{Quota: quotaMemory, N: inv.freeMemoryMiB()}}, Quotas: inv.quotas(),
 	}
 	if inv.pool.exists {
 		snapshot.Free = append(snapshot.Free, providers.Amount{Quota: quotaDisk, N: int(inv.pool.freeBytes>>30) * p.site.DiskPercent / 100})
@@ -94,6 +94,15 @@ func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
 // owns reports whether a mark is that of the fleet on this site.
 func (inv *inventory) owns(m *mark) bool {
 	return m != nil && m.Fleet == inv.fleet && m.Pool == inv.site.Pool
+}
+
+func (inv *inventory) quotas() []providers.Quota {
+	memory := inv.host.MemoryMiB * inv.site.MemoryPercent / 100
+	quotas := []providers.Quota{{Name: quotaMemory, Used: memory - inv.freeMemoryMiB(), Limit: memory}}
+	if size := int(inv.pool.sizeBytes >> 30); inv.pool.exists {
+		quotas = append(quotas, providers.Quota{Name: quotaDisk, Used: size - int(inv.pool.freeBytes>>30), Limit: size})
+	}
+	return quotas
 }
 
 // freeMemoryMiB counts what running domains may use, as a guest touches its memory only bit by bit.

@@ -27,6 +27,7 @@ type pool struct {
 	exists    bool
 	dir       string
 	freeBytes uint64
+	sizeBytes uint64
 }
 
 // newPoolDir returns where a pool of this name is made.
@@ -49,11 +50,11 @@ func readPool(l *virt.Libvirt, name string) (pool, error) {
 	if !slices.Contains(filePools, definition.Type) {
 		return pool{}, fmt.Errorf("pool %s has the type %s, and overlays need files: name a pool of the type dir, fs or netfs", name, definition.Type)
 	}
-	state, _, _, free, err := l.StoragePoolGetInfo(handle)
+	state, size, _, free, err := l.StoragePoolGetInfo(handle)
 	if err == nil && virt.StoragePoolState(state) != virt.StoragePoolRunning {
 		err = fmt.Errorf("pool %s is not running, so its volumes cannot be listed: start it with virsh pool-start", name)
 	}
-	return pool{handle: handle, exists: true, dir: definition.Target.Path, freeBytes: free}, err
+	return pool{handle: handle, exists: true, dir: definition.Target.Path, freeBytes: free, sizeBytes: size}, err
 }
 
 // refreshPool has libvirt look at the pool's folder again, now and then.

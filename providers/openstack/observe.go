@@ -25,6 +25,7 @@ type survey struct {
 	// mu guards what the listings, which run at once, all add to.
 	mu       sync.Mutex
 	free     []providers.Amount
+	quotas   []providers.Quota
 	warnings []string
 }
 
@@ -52,10 +53,11 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	s.now = cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron))
 	objects := s.collect()
 	records := s.records()
-	if err := s.preflight(ctx, objects, records); err != nil {
+	if err := s.preflight(ctx, objects, records, scope.Quotas); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
+	slices.SortFunc(s.quotas, func(a, b providers.Quota) int { return cmp.Compare(a.Name, b.Name) })
 	slices.Sort(s.warnings)
 	return &providers.Snapshot{
 		Place:    session.Place,
@@ -64,6 +66,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 		Objects:  objects,
 		Records:  records,
 		Free:     s.free,
+		Quotas:   s.quotas,
 		Warnings: s.warnings,
 		Expander: s.inventory,
 	}, nil

@@ -7,11 +7,13 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
 
-// preflight reads what matters only to a create, such as the quotas. For a site at rest it reads nothing.
-func (s *survey) preflight(ctx context.Context, objects []providers.Object, records []providers.StoredRecord) error {
+// preflight reads what matters only to a create, such as the quotas. For a site at rest it
+// reads nothing, unless all quotas are asked for.
+func (s *survey) preflight(ctx context.Context, objects []providers.Object, records []providers.StoredRecord, allQuotas bool) error {
 	byCluster := map[string][]providers.Object{}
 	for _, o := range objects {
 		byCluster[o.Mark.Cluster] = append(byCluster[o.Mark.Cluster], o)
@@ -26,9 +28,10 @@ func (s *survey) preflight(ctx context.Context, objects []providers.Object, reco
 	}
 
 	s.group, ctx = errgroup.WithContext(ctx)
-	for _, service := range chargedBy(missing) {
-		if s.session.Lacks(service) == "" {
-			s.also(func() error { return s.readQuotas(ctx, service) })
+	charged := chargedBy(missing)
+	for _, service := range []api.Service{api.Nova, api.Neutron, api.Cinder} {
+		if needed := slices.Contains(charged, service); (needed || allQuotas) && s.session.Lacks(service) == "" {
+			s.also(func() error { return s.readQuotas(ctx, service, needed) })
 		}
 	}
 	for _, listing := range s.listings {

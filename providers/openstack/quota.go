@@ -66,8 +66,8 @@ type quotaDetail struct {
 	InUse                 int `json:"in_use"`
 }
 
-// readQuotas adds what is left of a service's quotas, or a warning.
-func (s *survey) readQuotas(ctx context.Context, service api.Service) error {
+// readQuotas adds what is left of a service's quotas, or a warning if a create needs them.
+func (s *survey) readQuotas(ctx context.Context, service api.Service, needed bool) error {
 	at, member := service.At("os-quota-sets", s.session.Project, "detail"), "quota_set"
 	switch service {
 	case api.Neutron:
@@ -80,7 +80,9 @@ func (s *survey) readQuotas(ctx context.Context, service api.Service) error {
 		if ctx.Err() != nil {
 			return err
 		}
-		s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
+		if needed {
+			s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
+		}
 		return nil
 	}
 	for name, text := range reply[member] {
@@ -105,7 +107,11 @@ func (s *survey) readQuotas(ctx context.Context, service api.Service) error {
 func (s *survey) addFree(quota string, detail quotaDetail) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.free = append(s.free, cost(quota, max(detail.Limit-detail.Used-detail.InUse-detail.Reserved, 0)))
+	used := detail.Used + detail.InUse + detail.Reserved
+	s.free = append(s.free, cost(quota, max(detail.Limit-used, 0)))
+	if quota != quotaMembers { // It limits each group, and Nova tells no use of it.
+		s.quotas = append(s.quotas, providers.Quota{Name: quota, Used: used, Limit: detail.Limit})
+	}
 }
 
 // chargedBy returns the services whose quotas some resources would use.
