@@ -25,6 +25,7 @@ type serveCommand struct {
 	only                    *nameList
 	secrets                 *schema.Secrets
 	logFormat, logLevel     *choice
+	dryRun                  bool
 }
 
 func newServeCommand() *cobra.Command {
@@ -34,8 +35,8 @@ func newServeCommand() *cobra.Command {
 		Long: `Does what sync --yes does, for ever: whenever the plans change, and on a timer to find
 drift. While the plans cannot be read it goes on with the last good ones.
 
-It serves /metrics, /healthz, /readyz, /api/v1/clusters and /webhook, and logs to stderr.
-SIGTERM or Ctrl-C lets the writes under way finish.
+It serves a status page, /metrics, /healthz, /readyz, /api/v1/clusters and /webhook, and
+logs to stderr. SIGTERM or Ctrl-C lets the writes under way finish.
 
 Each flag can also be set by a variable: --git-token-file by PLANCTL_GIT_TOKEN_FILE.
 The flag wins. Commas separate the values of a flag that may be repeated.`,
@@ -56,6 +57,7 @@ The flag wins. Commas separate the values of a flag that may be repeated.`,
 	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
 	addImageDirs(c.Command)
 	addTrust(c.Command)
+	flags.BoolVar(&c.dryRun, "dry-run", false, "report drift, and write nothing")
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
 	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
 	c.PreRunE = func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd) }
@@ -110,6 +112,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Only:          *c.only,
 		Holder:        holder(c.Command),
 		Log:           log,
+		DryRun:        c.dryRun,
 		Exposure:      c.exposure,
 	}).Run(c.Context(), listener)
 }

@@ -15,14 +15,19 @@ func newStatusCommand() *cobra.Command {
 		Long: `Reads each site once, and shows each cluster's nodes, their state and their addresses.
 It writes nothing.
 
+With --server it asks a daemon instead, and shows what the daemon's status page does.
+
 Exit status: 0, or 2 on an error. Use diff to test for differences.`,
 		Example: `  planctl status
-  planctl status --cluster edge -o json`,
+  planctl status --cluster edge -o json
+  planctl status --server http://127.0.0.1:9464`,
 	}
 	output := addOutput(cmd)
 	timeout := addPeriod(cmd, "timeout", observeTimeout, "how long to wait for the sites")
-	return takesPlansOrOrphans(cmd, timeout, func(p plans) error {
+	takesPlansOrOrphans(cmd, timeout, func(p plans) error {
 		result := p.observe(cmd, timeout.Duration, reconcile.Options{})
 		return cmp.Or(show(cmd, output, result.StatusDocument(), result.Status), failure(result))
 	})
+	addServer(cmd, output, timeout)
+	return cmd
 }

@@ -34,6 +34,8 @@ type Options struct {
 	Only   []string
 	Holder string
 	Log    *slog.Logger
+	// DryRun, which is optional, has the daemon report and never write.
+	DryRun bool
 
 	Exposure Exposure
 }
@@ -43,6 +45,7 @@ type Daemon struct {
 	options Options
 	engine  *reconcile.Engine
 	metrics *metrics.Collector
+	journal report.Journal
 	wake    chan struct{}
 
 	mu    sync.Mutex
@@ -70,14 +73,16 @@ func New(options Options) *Daemon {
 				d.metrics.Request(site.Name, service, status, took)
 			})
 		},
-		Interior: options.Interior,
-		Only:     options.Only,
-		Holder:   options.Holder,
-		Interval: options.DriftInterval,
-		Log:      options.Log,
-		OnWrite:  d.metrics.Write,
-		OnPass:   d.metrics.Pass,
-		Refetch:  d.Wake,
+		Interior:      options.Interior,
+		Only:          options.Only,
+		Holder:        options.Holder,
+		Interval:      options.DriftInterval,
+		Log:           options.Log,
+		OnWrite:       d.noteWrite,
+		OnPass:        d.metrics.Pass,
+		Refetch:       d.Wake,
+		DryRun:        options.DryRun,
+		QuotaInterval: quotaEvery,
 	})
 	return d
 }
@@ -89,6 +94,9 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	defer stop()
 	log := d.options.Log
 	log.Info("serving", "address", listener.Addr().String(), "source", d.options.Source.String())
+	if d.options.DryRun {
+		log.Warn("dry run: nothing is written")
+	}
 
 	httpCtx, stopHTTP := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error, 1)
@@ -100,6 +108,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	revisions := make(chan reconcile.Revision)
 	var following sync.WaitGroup
 	following.Go(func() { d.follow(ctx, revisions) })
+	following.Go(func() { d.keepJournal(ctx) })
 	d.engine.Serve(ctx, revisions)
 	following.Wait()
 	stopHTTP()

@@ -11,7 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/internal/statuspage"
 )
 
 // ServeHTTP answers requests until ctx ends, and then gives those under way a moment.
@@ -49,6 +49,7 @@ func (d *Daemon) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /api/v1/clusters", d.serveClusters)
+	mux.Handle("GET /{$}", statuspage.Handler(d.live))
 	return mux
 }
 
@@ -60,29 +61,4 @@ func (d *Daemon) serveReady(w http.ResponseWriter, _ *http.Request) {
 		return
 	}
 	fmt.Fprintln(w, "ok")
-}
-
-type clustersDocument struct {
-	report.Document
-	Source sourceDocument `json:"source"`
-}
-
-type sourceDocument struct {
-	Location string    `json:"location"`
-	Commit   string    `json:"commit,omitempty"`
-	LastRead time.Time `json:"lastRead,omitzero"`
-	Error    string    `json:"error,omitempty"`
-}
-
-func (d *Daemon) serveClusters(w http.ResponseWriter, _ *http.Request) {
-	s := d.current()
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	// An error here means that the client has gone.
-	_ = report.WriteJSON(w, clustersDocument{
-		Document: d.result(s).StatusDocument(),
-		Source: sourceDocument{
-			Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure,
-		},
-	})
 }

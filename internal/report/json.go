@@ -31,7 +31,7 @@ type clusterDocument struct {
 	Actions   []actionDocument `json:"actions"`
 	Errors    []string         `json:"errors"`
 	Notes     []string         `json:"notes"`
-	*standingDocument
+	*Standing
 }
 
 type actionDocument struct {
@@ -47,7 +47,8 @@ type actionDocument struct {
 	Outage    bool               `json:"outage,omitempty"`
 }
 
-type standingDocument struct {
+// Standing is what status adds to a cluster.
+type Standing struct {
 	Commit      string               `json:"commit,omitempty"`
 	LastSuccess time.Time            `json:"lastSuccess,omitzero"`
 	Quorum      quorumDocument       `json:"quorum"`
@@ -123,7 +124,7 @@ func (r Result) DiffDocument() Document {
 func (r Result) StatusDocument() Document {
 	document := r.DiffDocument()
 	for i, cluster := range r.Report.Clusters {
-		document.Clusters[i].standingDocument = documentStanding(cluster)
+		document.Clusters[i].Standing = documentStanding(cluster)
 	}
 	return document
 }
@@ -148,8 +149,8 @@ func documentAction(a planner.Action) actionDocument {
 	return document
 }
 
-func documentStanding(c reconcile.ClusterReport) *standingDocument {
-	return &standingDocument{
+func documentStanding(c reconcile.ClusterReport) *Standing {
+	return &Standing{
 		Commit:      c.Commit,
 		LastSuccess: c.LastSuccess.UTC(),
 		Quorum:      quorumDocument{Voters: c.Quorum.Voters, Ready: c.Quorum.Ready, Formed: c.Quorum.Formed},

@@ -58,11 +58,13 @@ func (r Result) cloudErrors() []string {
 	}
 	for _, cluster := range r.Report.Clusters {
 		for _, message := range slices.Concat(cluster.Errors, cluster.Failures) {
-			lines = append(lines, fmt.Sprintf("cluster %s: %s", cluster.Cluster, message))
+			lines = append(lines, clusterError(cluster.Cluster, message))
 		}
 	}
 	return lines
 }
+
+func clusterError(cluster, message string) string { return "cluster " + cluster + ": " + message }
 
 // cloudWarnings includes the failure of a site that no cluster uses: it is read only to
 // find orphans, so it holds nothing back.

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/reconcile"
-	"github.com/planctl/planctl/reconcile/planner"
 )
 
 var conditionTones = map[string]tone{"converged": green, "absent": faint, "failed": red, "unknown": red}
@@ -23,7 +22,7 @@ func (r Result) Status(colour bool) string {
 		}
 		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, standing(cluster))
 		if cluster.Observed && len(cluster.Nodes) > 0 {
-			p.table(nodeRows(cluster.Nodes))
+			p.table(nodeRows(documentStanding(cluster).Nodes))
 		}
 		for _, endpoint := range cluster.Endpoints {
 			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
@@ -68,7 +67,7 @@ func readiness(c reconcile.ClusterReport) (ready, desired int) {
 	return ready, desired
 }
 
-func nodeRows(nodes []planner.NodeStatus) [][]string {
+func nodeRows(nodes []nodeDocument) [][]string {
 	rows := [][]string{{"NODE", "ROLE", "STATE", "ADDRESSES", "DETAIL"}}
 	for _, node := range nodes {
 		state := string(node.State)
@@ -78,14 +77,7 @@ func nodeRows(nodes []planner.NodeStatus) [][]string {
 		if node.Outdated {
 			state += ",outdated"
 		}
-		var addresses []string
-		for _, address := range node.Addresses {
-			addresses = append(addresses, address.String())
-		}
-		if node.Floating.IsValid() {
-			addresses = append(addresses, node.Floating.String())
-		}
-		rows = append(rows, []string{node.Name, string(node.Role), state, strings.Join(addresses, ","), node.Detail})
+		rows = append(rows, []string{node.Name, string(node.Role), state, strings.Join(node.Where(), ","), node.Detail})
 	}
 	return rows
 }

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/daemon"
+	"github.com/planctl/planctl/internal/report"
+)
+
+// addServer lets status ask a daemon in place of the plans and the sites.
+func addServer(cmd *cobra.Command, output *choice, timeout *period) {
+	var client daemon.Client
+	flags := cmd.Flags()
+	flags.StringVar(&client.URL, "server", "", "ask the daemon at this `URL`, with no plans or cloud credentials")
+	flags.StringVar(&client.CAFile, "ca-file", "", "`file` of the authority that signed the daemon's certificate")
+	flags.StringVar(&client.CertFile, "cert-file", "", "`file` of a client certificate and its key, for the daemon")
+	flags.StringVar(&client.TokenFile, "token-file", "", "`file` of the daemon's token")
+	flags.StringVar(&client.User, "user", "", "`name` for the daemon's basic authentication")
+	flags.StringVar(&client.PasswordFile, "password-file", "", "`file` of the password that goes with --user")
+	local := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case flags.Changed("server") && len(args) > 0:
+			return errors.New("give either DIR or --server URL")
+		case flags.Changed("server"):
+			return serverStatus(cmd, client, output, timeout.Duration)
+		case client != daemon.Client{}:
+			return errors.New("--ca-file, --cert-file, --token-file, --user and --password-file go with --server URL")
+		}
+		return local(cmd, args)
+	}
+}
+
+func serverStatus(cmd *cobra.Command, client daemon.Client, output *choice, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(cmd.Context(), timeout)
+	defer cancel()
+	live, err := client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	only := *cmd.Flag("cluster").Value.(*nameList)
+	for _, name := range only {
+		if !slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.Name == name }) {
+			return fmt.Errorf("the daemon has no cluster named %q; leave out --cluster to list those that it has", name)
+		}
+	}
+	if len(only) > 0 {
+		live = live.Only(only)
+	}
+	if err := show(cmd, output, live, func(colour bool) string { return live.Text(colour, len(only) > 0) }); err != nil {
+		return err
+	}
+	if len(live.Errors) > 0 || live.Source.Error != "" {
+		return errReported
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// eventsKept is how many a journal keeps of each cluster.
+const eventsKept = 20
+
+// An Event is a write, or a change in the condition of a cluster or the state of a node.
+type Event struct {
+	Time time.Time `json:"time"`
+	Text string    `json:"text"`
+	Bad  bool      `json:"bad,omitempty"`
+}
+
+// A Journal keeps each cluster's last events, in memory. It is safe for concurrent use.
+type Journal struct {
+	mu       sync.Mutex
+	clusters map[string]*history
+}
+
+type history struct {
+	condition string
+	since     time.Time
+	// nodes are those of the last report that had observed the cluster.
+	nodes  []planner.NodeStatus
+	events []Event
+}
+
+// Write takes note of a write.
+func (j *Journal) Write(write reconcile.Write, now time.Time) {
+	a := write.Action
+	event := Event{Time: now.UTC(), Text: fmt.Sprintf("%s %s: %s", a.Verb, a.Key, a.Reason)}
+	if write.Err != nil {
+		event.Text, event.Bad = fmt.Sprintf("could not %s %s: %v", a.Verb, a.Key, write.Err), true
+	}
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.of(write.Cluster).add(event)
+}
+
+// Compare takes note of how a report differs from the last, and forgets the clusters that have left.
+func (j *Journal) Compare(report reconcile.Report, now time.Time) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	kept := make(map[string]*history, len(report.Clusters))
+	for _, c := range report.Clusters {
+		h := j.of(c.Cluster)
+		kept[c.Cluster] = h
+		if c.Observed {
+			h.compareNodes(c.Nodes, now.UTC())
+		}
+		if is := condition(c); is != h.condition {
+			// That a new daemon gets to know a cluster is no event.
+			if h.condition != "" && (h.condition != "unknown" || len(h.events) > 0) {
+				h.add(Event{Time: now.UTC(), Text: fmt.Sprintf("the cluster went from %s to %s", h.condition, is), Bad: c.Failed()})
+			}
+			h.condition, h.since = is, now.UTC()
+		}
+	}
+	j.clusters = kept
+}
+
+func (j *Journal) of(cluster string) *history {
+	if j.clusters == nil {
+		j.clusters = map[string]*history{}
+	}
+	if j.clusters[cluster] == nil {
+		j.clusters[cluster] = new(history)
+	}
+	return j.clusters[cluster]
+}
+
+func (j *Journal) recall(cluster, condition string) (since time.Time, events []Event) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	h := j.of(cluster)
+	if h.condition == condition {
+		since = h.since
+	}
+	return since, orEmpty(h.events)
+}
+
+// compareNodes tells of the nodes that have become ready, or have ceased to be.
+func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
+	before := h.nodes
+	h.nodes = nodes
+	if slices.EqualFunc(before, nodes, func(a, b planner.NodeStatus) bool { return a.Name == b.Name && a.State == b.State }) {
+		return
+	}
+	states := make(map[string]planner.NodeState, len(before))
+	for _, node := range before {
+		states[node.Name] = node.State
+	}
+	for _, node := range nodes {
+		if was, known := states[node.Name]; known && (was == planner.NodeReady) != (node.State == planner.NodeReady) {
+			bad := was == planner.NodeReady && node.State != planner.NodeDeleting
+			h.add(Event{Time: now, Text: fmt.Sprintf("node %s is %s", node.Name, node.State), Bad: bad})
+		}
+	}
+}
+
+// add puts an event first. A failure that repeats moves up, and so does not push out all the rest.
+func (h *history) add(event Event) {
+	h.events = slices.DeleteFunc(h.events, func(old Event) bool { return old.Bad && old.Text == event.Text })
+	h.events = slices.Insert(h.events[:min(len(h.events), eventsKept-1)], 0, event)
+}

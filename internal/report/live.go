@@ -1,0 +1,215 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// Live is the JSON of the daemon's API: that of status, and what only a daemon knows.
+// The status page and status --server are both made from it.
+type Live struct {
+	Fleet    string        `json:"fleet"`
+	Clusters []LiveCluster `json:"clusters"`
+	Errors   []string      `json:"errors"`
+	Warnings []string      `json:"warnings"`
+	Sites    []LiveSite    `json:"sites"`
+	Source   Source        `json:"source"`
+	DryRun   bool          `json:"dryRun,omitempty"`
+	// Time is the daemon's, by which ages are told.
+	Time time.Time `json:"time"`
+}
+
+// A Source is where a daemon reads its plans, and how that last went.
+type Source struct {
+	Location string    `json:"location"`
+	Commit   string    `json:"commit,omitempty"`
+	LastRead time.Time `json:"lastRead,omitzero"`
+	Error    string    `json:"error,omitempty"`
+}
+
+// A LiveSite is one site of a Live.
+type LiveSite struct {
+	Name string `json:"name"`
+	Up   bool   `json:"up"`
+	// Leader is the replica that writes there. It is empty without replicas, or while none does.
+	Leader string `json:"leader,omitempty"`
+}
+
+// A LiveCluster is one cluster of a Live.
+type LiveCluster struct {
+	clusterDocument
+	// Observed is false while its state is unknown, and Teardown true when it is to go or has gone.
+	Observed bool `json:"observed"`
+	Teardown bool `json:"teardown,omitempty"`
+	// Attention says why the cluster needs a person, if it does.
+	Attention string `json:"attention,omitempty"`
+	// ApproveLine, in the plan, or ApproveCommand releases the actions that the digest names.
+	ApproveLine    string `json:"approveLine,omitempty"`
+	ApproveCommand string `json:"approveCommand,omitempty"`
+	// Since is when this daemon first saw the cluster in its condition.
+	Since time.Time `json:"since,omitzero"`
+	// Events are the newest first.
+	Events []Event `json:"events"`
+}
+
+// Live completes the result with a journal's events. The caller adds the source.
+func (r Result) Live(journal *Journal, now time.Time) Live {
+	document := r.StatusDocument()
+	live := Live{
+		Fleet: document.Fleet, Errors: document.Errors, Warnings: document.Warnings, Time: now.UTC(),
+		Clusters: make([]LiveCluster, len(document.Clusters)),
+		Sites: each(r.Report.Sites, func(s reconcile.SiteReport) LiveSite {
+			return LiveSite{Name: s.Name, Up: s.Err == nil && !s.Observed.IsZero()}
+		}),
+	}
+	for i, cluster := range r.Report.Clusters {
+		c := LiveCluster{clusterDocument: document.Clusters[i], Observed: cluster.Observed, Teardown: cluster.Absent, Attention: attention(cluster)}
+		c.Since, c.Events = journal.recall(c.Name, c.Condition)
+		if c.Digest != "" {
+			c.ApproveCommand = r.approveCommand(cluster)
+		}
+		if c.Digest != "" && !cluster.Orphan {
+			c.ApproveLine = approveLine(cluster)
+		}
+		live.Clusters[i] = c
+	}
+	return live
+}
+
+// attention returns the gravest reason for which a cluster needs a person.
+func attention(c reconcile.ClusterReport) string {
+	q := c.Quorum
+	majority := q.Voters/2 + 1
+	short := c.Observed && q.Formed && !c.Absent && q.Ready < q.Voters
+	voters := fmt.Sprintf("%d of %d voters ready", q.Ready, q.Voters)
+	switch {
+	case short && q.Ready < majority:
+		return "quorum is lost: " + voters
+	case c.Failed():
+		return slices.Concat(c.Errors, c.Failures)[0]
+	case short && q.Ready == majority && !c.Active():
+		return "quorum is at risk: " + voters
+	}
+	for _, a := range c.Actions {
+		if a.NeedsPerson() && a.Hold.Code != planner.HoldPaused {
+			return a.Hold.Message
+		}
+	}
+	return ""
+}
+
+// A Rank sorts clusters by how soon an operator should look at them.
+type Rank string
+
+// The ranks.
+const (
+	RankAttention Rank = "attention"
+	RankUnknown   Rank = "unknown"
+	RankChanging  Rank = "changing"
+	RankPaused    Rank = "paused"
+	RankConverged Rank = "converged"
+)
+
+// Ranks lists them in their order.
+var Ranks = []Rank{RankAttention, RankUnknown, RankChanging, RankPaused, RankConverged}
+
+// Label words a rank, to follow a number of clusters.
+func (r Rank) Label() string {
+	if r == RankAttention {
+		return "for a person"
+	}
+	return string(r)
+}
+
+// Rank returns the cluster's rank.
+func (c LiveCluster) Rank() Rank {
+	switch {
+	case c.Attention != "":
+		return RankAttention
+	case c.Condition == "unknown":
+		return RankUnknown
+	case c.Condition == "paused":
+		return RankPaused
+	case c.Condition == "converged" || c.Condition == "absent":
+		return RankConverged
+	}
+	return RankChanging
+}
+
+// Known reports whether the counts of the cluster's nodes and voters mean anything.
+func (c LiveCluster) Known() bool { return c.Observed && c.Condition != "absent" }
+
+// Short reports whether a quorum that had formed lacks a voter.
+func (c LiveCluster) Short() bool {
+	return c.Observed && !c.Teardown && c.Quorum.Formed && c.Quorum.Ready < c.Quorum.Voters
+}
+
+// Broken reports whether the cluster has an error or is short of voters, as against waiting for a word.
+func (c LiveCluster) Broken() bool {
+	return c.Attention != "" && (len(c.Errors) > 0 || c.Short())
+}
+
+// Ranked returns the clusters, those that need a person first.
+func (l Live) Ranked() []LiveCluster {
+	order := func(c LiveCluster) int {
+		switch {
+		case c.Short() && c.Quorum.Ready <= c.Quorum.Voters/2:
+			return -2
+		case c.Broken():
+			return -1
+		}
+		return slices.Index(Ranks, c.Rank())
+	}
+	return slices.SortedStableFunc(slices.Values(l.Clusters), func(a, b LiveCluster) int { return cmp.Compare(order(a), order(b)) })
+}
+
+// Problems lists the errors that are no single cluster's.
+func (l Live) Problems() []string {
+	if l.Source.Error == "" {
+		return l.sharedErrors()
+	}
+	return append([]string{"the plans cannot be read: " + l.Source.Error}, l.sharedErrors()...)
+}
+
+func (l Live) sharedErrors() []string {
+	own := map[string]bool{}
+	for _, c := range l.Clusters {
+		for _, message := range c.Errors {
+			own[clusterError(c.Name, message)] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(l.Errors), func(line string) bool { return own[line] })
+}
+
+// Only leaves out all other clusters, and their errors.
+func (l Live) Only(names []string) Live {
+	l.Errors = orEmpty(l.sharedErrors())
+	l.Clusters = slices.DeleteFunc(slices.Clone(l.Clusters), func(c LiveCluster) bool { return !slices.Contains(names, c.Name) })
+	for _, c := range l.Clusters {
+		for _, message := range c.Errors {
+			l.Errors = append(l.Errors, clusterError(c.Name, message))
+		}
+	}
+	return l
+}
+
+// Ago words the age of a time by the daemon's clock, as "5m".
+func (l Live) Ago(t time.Time) string {
+	switch age := max(l.Time.Sub(t), 0); {
+	case t.IsZero():
+		return ""
+	case age < time.Minute:
+		return fmt.Sprintf("%ds", age/time.Second)
+	case age < time.Hour:
+		return fmt.Sprintf("%dm", age/time.Minute)
+	case age < 48*time.Hour:
+		return fmt.Sprintf("%dh", age/time.Hour)
+	default:
+		return fmt.Sprintf("%dd", age/(24*time.Hour))
+	}
+}

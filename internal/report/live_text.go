@@ -1,0 +1,125 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+)
+
+const (
+	// detailedClusters is how many clusters a terminal shows in full without being asked for them.
+	detailedClusters = 10
+	eventsShown      = 5
+)
+
+var rankTones = map[Rank]tone{RankAttention: red, RankUnknown: red, RankChanging: yellow, RankPaused: yellow, RankConverged: green}
+
+// Text shows in a terminal what the status page does. named is true when the clusters were
+// asked for by name: then each is shown in full, with all its events.
+func (l Live) Text(colour, named bool) string {
+	p := page{colour: colour}
+	clusters := l.Ranked()
+	l.writeHeading(&p)
+	if !named && len(clusters) > 0 {
+		p.blank()
+		p.table(append([][]string{{"CLUSTER", "SITE", "CONDITION", "FOR", "NODES", "VOTERS", "WHY"}}, each(clusters, l.row)...))
+	}
+	if !named && len(clusters) > detailedClusters {
+		p.blank()
+		p.line(faint, "--cluster NAME shows a cluster's nodes, actions and events.")
+		return p.String()
+	}
+	for _, c := range clusters {
+		if !named {
+			c.Events = c.Events[:min(len(c.Events), eventsShown)]
+		}
+		p.blank()
+		l.writeCluster(&p, c)
+	}
+	return p.String()
+}
+
+func (l Live) writeHeading(p *page) {
+	ranked := map[Rank]int{}
+	for _, c := range l.Clusters {
+		ranked[c.Rank()]++
+	}
+	facts := []string{count(len(l.Clusters), "cluster")}
+	for _, rank := range Ranks {
+		if ranked[rank] > 0 {
+			facts = append(facts, fmt.Sprint(ranked[rank], " ", rank.Label()))
+		}
+	}
+	p.line(bold, "fleet %s: %s", cmp.Or(l.Fleet, "unknown"), strings.Join(facts, ", "))
+	source := "plans from " + l.Source.Location
+	if l.Source.Commit != "" {
+		source += fmt.Sprintf(" at %.12s", l.Source.Commit)
+	}
+	if !l.Source.LastRead.IsZero() {
+		source += ", read " + l.Ago(l.Source.LastRead) + " ago"
+	}
+	p.line(plain, "%s", source)
+	if l.DryRun {
+		p.line(yellow, "dry run: this daemon writes nothing")
+	}
+	for _, site := range l.Sites {
+		if site.Leader != "" {
+			p.line(plain, "site %s is led by %s", site.Name, site.Leader)
+		}
+	}
+	for _, problem := range l.Problems() {
+		p.line(red, "error: %s", problem)
+	}
+	for _, warning := range l.Warnings {
+		p.line(yellow, "warning: %s", warning)
+	}
+}
+
+func (l Live) row(c LiveCluster) []string {
+	nodes, voters := "-", "-"
+	if n := c.Count(); c.Known() {
+		nodes, voters = fmt.Sprintf("%d/%d", n.Ready, n.Desired), fmt.Sprintf("%d/%d", c.Quorum.Ready, c.Quorum.Voters)
+	}
+	return []string{c.Name, c.Site, c.Condition, l.Ago(c.Since), nodes, voters, c.Headline()}
+}
+
+func (l Live) writeCluster(p *page, c LiveCluster) {
+	facts := []string{c.Condition}
+	if n := c.Count(); c.Known() {
+		facts = append(facts, fmt.Sprintf("%d/%d nodes ready, %d/%d voters ready", n.Ready, n.Desired, c.Quorum.Ready, c.Quorum.Voters))
+	}
+	if c.Commit != "" {
+		facts = append(facts, fmt.Sprintf("last converged at %.12s", c.Commit))
+	}
+	p.line(rankTones[c.Rank()], "cluster %s on %s: %s", c.Name, c.Site, strings.Join(facts, ", "))
+	for _, message := range c.Errors {
+		p.line(red, "  error: %s", message)
+	}
+	if len(c.Nodes) > 0 {
+		p.table(nodeRows(c.Nodes))
+	}
+	for _, endpoint := range c.Endpoints {
+		p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
+	}
+	for _, batch := range c.Batches() {
+		p.line(bold, "  %s: %s", batch.Label, batch.Why)
+		for _, s := range batch.Steps {
+			if len(s.Impact) > 0 {
+				s.Why += " [" + strings.Join(s.Impact, ", ") + "]"
+			}
+			p.line(looks[s.Verb].tone, "    %s %s  %s", looks[s.Verb].sign, s.Subject, s.Why)
+		}
+	}
+	if c.ApproveCommand != "" {
+		p.line(bold, "  to approve: %s", c.ApproveCommand)
+	}
+	if c.ApproveLine != "" {
+		p.line(bold, "  or add to the plan: %s", c.ApproveLine)
+	}
+	for _, note := range c.Notes {
+		p.line(faint, "  note: %s", note)
+	}
+	for _, event := range c.Events {
+		p.line(faint, "  %s ago: %s", l.Ago(event.Time), event.Text)
+	}
+}
