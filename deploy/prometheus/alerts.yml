@@ -1,0 +1,99 @@
+# Alerts for planctl serve. docs/monitoring.md says what to do about each.
+# Replicas all report the whole fleet, so the rules join their series. Give each fleet a job of its own.
+groups:
+  - name: planctl
+    rules:
+      - alert: PlanctlQuorumLost
+        expr: max by (job, cluster) (planctl_voters_ready <= planctl_voters / 2 and planctl_quorum_formed == 1)
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} has lost quorum. Voters ready: {{ $value }}"
+
+      - alert: PlanctlQuorumAtRisk
+        expr: |
+          max by (job, cluster) (
+            planctl_voters_ready == floor(planctl_voters / 2) + 1
+            and planctl_voters_ready < planctl_voters
+            and planctl_quorum_formed == 1
+          )
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} cannot spare another voter. Voters ready: {{ $value }}"
+
+      - alert: PlanctlNotConverging
+        expr: |
+          max by (job, cluster) (
+            (planctl_cluster_failed == 1 or (planctl_actions_pending > 0 unless planctl_actions_held > 0))
+            unless planctl_cluster_paused == 1
+          )
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} has had errors or unfinished actions for an hour"
+
+      - alert: PlanctlHeldTooLong
+        expr: max by (job, cluster, reason) (planctl_holds{reason!~"window|rollout|paused|orphan"}) > 0
+        for: 4h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} has waited four hours for a person: {{ $labels.reason }}"
+
+      - alert: PlanctlOrphan
+        expr: max by (job, cluster) (planctl_cluster_orphan) == 1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} exists and has no plan"
+
+      - alert: PlanctlInvalidPlan
+        expr: max by (job) (planctl_plans_invalid) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Plan files with an error: {{ $value }}. Their clusters get no repairs"
+
+      - alert: PlanctlGitStale
+        expr: planctl_source_up == 0 or time() - planctl_source_last_success_timestamp_seconds > 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} does not get the newest plans"
+
+      - alert: PlanctlSiteDown
+        expr: min by (job, site) (planctl_site_up) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Site {{ $labels.site }} cannot be observed"
+
+      - alert: PlanctlCloudErrors
+        expr: |
+          sum by (job, site, service) (rate(planctl_cloud_requests_total{status=~"0|401|403|429|5.."}[10m]))
+          / sum by (job, site, service) (rate(planctl_cloud_requests_total[10m])) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the requests to {{ $labels.service }} on {{ $labels.site }} fail"
+
+      - alert: PlanctlQuotaNearlyUsed
+        expr: max by (job, site, quota) (planctl_quota_used / (planctl_quota_limit > 0)) >= 0.9
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.site }} has used {{ $value | humanizePercentage }} of its quota: {{ $labels.quota }}"
+
+      - alert: PlanctlSiteWithoutLeader
+        expr: max by (job, site) (planctl_site_led) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "No replica writes on site {{ $labels.site }}"
+
+      - alert: PlanctlDown
+        expr: absent(planctl_source_up)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No planctl daemon is being scraped

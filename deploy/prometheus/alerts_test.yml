@@ -1,0 +1,164 @@
+# promtool test rules deploy/prometheus/alerts_test.yml
+# Each case has series that must alert, and near misses that must not.
+rule_files: [alerts.yml]
+tests:
+  - name: quorum
+    interval: 1m
+    input_series:
+      - {series: 'planctl_voters{cluster="whole"}', values: 3x30}
+      - {series: 'planctl_voters_ready{cluster="whole"}', values: 3x30}
+      - {series: 'planctl_quorum_formed{cluster="whole"}', values: 1x30}
+      - {series: 'planctl_voters{cluster="single"}', values: 1x30}
+      - {series: 'planctl_voters_ready{cluster="single"}', values: 1x30}
+      - {series: 'planctl_quorum_formed{cluster="single"}', values: 1x30}
+      - {series: 'planctl_voters{cluster="five"}', values: 5x30}
+      - {series: 'planctl_voters_ready{cluster="five"}', values: 4x30}
+      - {series: 'planctl_quorum_formed{cluster="five"}', values: 1x30}
+      - {series: 'planctl_voters{cluster="new"}', values: 3x30}
+      - {series: 'planctl_voters_ready{cluster="new"}', values: 0x30}
+      - {series: 'planctl_quorum_formed{cluster="new"}', values: 0x30}
+      - {series: 'planctl_voters{cluster="short"}', values: 3x30}
+      - {series: 'planctl_voters_ready{cluster="short"}', values: 2x30}
+      - {series: 'planctl_quorum_formed{cluster="short"}', values: 1x30}
+      - {series: 'planctl_voters{cluster="pair"}', values: 2x30}
+      - {series: 'planctl_voters_ready{cluster="pair"}', values: 1x30}
+      - {series: 'planctl_quorum_formed{cluster="pair"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: PlanctlQuorumLost}
+      - {eval_time: 14m, alertname: PlanctlQuorumAtRisk}
+      - eval_time: 20m
+        alertname: PlanctlQuorumLost
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: pair}
+            exp_annotations: {summary: "pair has lost quorum. Voters ready: 1"}
+      - eval_time: 20m
+        alertname: PlanctlQuorumAtRisk
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: short}
+            exp_annotations: {summary: "short cannot spare another voter. Voters ready: 2"}
+
+  - name: convergence
+    interval: 1m
+    input_series:
+      - {series: 'planctl_actions_pending{cluster="slow"}', values: 2x90}
+      - {series: 'planctl_actions_pending{cluster="done"}', values: 2x40 0x50}
+      - {series: 'planctl_actions_pending{cluster="held"}', values: 2x90}
+      - {series: 'planctl_actions_held{cluster="held"}', values: 1x90}
+      - {series: 'planctl_cluster_failed{cluster="failed"}', values: 1x90}
+      - {series: 'planctl_actions_held{cluster="failed"}', values: 1x90}
+      - {series: 'planctl_cluster_failed{cluster="paused"}', values: 1x90}
+      - {series: 'planctl_cluster_paused{cluster="paused"}', values: 1x90}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: PlanctlNotConverging}
+      - eval_time: 70m
+        alertname: PlanctlNotConverging
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: slow}
+            exp_annotations: {summary: slow has had errors or unfinished actions for an hour}
+          - exp_labels: {severity: warning, cluster: failed}
+            exp_annotations: {summary: failed has had errors or unfinished actions for an hour}
+
+  - name: holds and orphans, from two replicas of which one goes
+    interval: 1m
+    input_series:
+      - {series: 'planctl_holds{instance="a", cluster="edge", reason="approval"}', values: 2x100}
+      - {series: 'planctl_holds{instance="b", cluster="edge", reason="approval"}', values: 2x250}
+      - {series: 'planctl_holds{instance="b", cluster="shop", reason="window"}', values: 2x250}
+      - {series: 'planctl_holds{instance="b", cluster="old", reason="orphan"}', values: 1x250}
+      - {series: 'planctl_cluster_orphan{instance="a", cluster="old"}', values: 1x100}
+      - {series: 'planctl_cluster_orphan{instance="b", cluster="old"}', values: 1x250}
+      - {series: 'planctl_cluster_orphan{instance="b", cluster="edge"}', values: 0x250}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: PlanctlOrphan}
+      - {eval_time: 239m, alertname: PlanctlHeldTooLong}
+      - eval_time: 70m
+        alertname: PlanctlOrphan
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: old}
+            exp_annotations: {summary: old exists and has no plan}
+      - eval_time: 245m
+        alertname: PlanctlHeldTooLong
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: edge, reason: approval}
+            exp_annotations: {summary: "edge has waited four hours for a person: approval"}
+
+  - name: plans
+    interval: 1m
+    input_series:
+      - {series: planctl_plans_invalid, values: 0x9 2x9 0x9}
+      - {series: 'planctl_source_up{instance="refused"}', values: 0x29 1x60}
+      - {series: 'planctl_source_up{instance="hung"}', values: 1x90}
+      - {series: 'planctl_source_last_success_timestamp_seconds{instance="hung"}', values: 0x90}
+      - {series: 'planctl_source_up{instance="well"}', values: 1x90}
+      - {series: 'planctl_source_last_success_timestamp_seconds{instance="well"}', values: 0+60x90}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: PlanctlInvalidPlan}
+      - eval_time: 16m
+        alertname: PlanctlInvalidPlan
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Plan files with an error: 2. Their clusters get no repairs"}
+      - {eval_time: 21m, alertname: PlanctlInvalidPlan}
+      - {eval_time: 14m, alertname: PlanctlGitStale}
+      - eval_time: 20m
+        alertname: PlanctlGitStale
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: refused}
+            exp_annotations: {summary: refused does not get the newest plans}
+      - eval_time: 80m
+        alertname: PlanctlGitStale
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: hung}
+            exp_annotations: {summary: hung does not get the newest plans}
+      - {eval_time: 90m, alertname: PlanctlDown}
+      - eval_time: 105m
+        alertname: PlanctlDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: No planctl daemon is being scraped}
+
+  - name: sites
+    interval: 1m
+    input_series:
+      - {series: 'planctl_site_up{site="east"}', values: 1x40}
+      - {series: 'planctl_site_up{site="west"}', values: 0x40}
+      - {series: 'planctl_cloud_requests_total{site="east", service="compute", status="200"}', values: 0+30x40}
+      - {series: 'planctl_cloud_requests_total{site="east", service="compute", status="503"}', values: 0+10x40}
+      - {series: 'planctl_cloud_requests_total{site="east", service="network", status="200"}', values: 0+30x40}
+      - {series: 'planctl_cloud_requests_total{site="east", service="network", status="404"}', values: 0+30x40}
+      - {series: 'planctl_cloud_requests_total{site="east", service="network", status="500"}', values: 0+1x40}
+      - {series: 'planctl_quota_used{site="east", quota="cores"}', values: 95x40}
+      - {series: 'planctl_quota_limit{site="east", quota="cores"}', values: 100x40}
+      - {series: 'planctl_quota_used{site="east", quota="ports"}', values: 89x40}
+      - {series: 'planctl_quota_limit{site="east", quota="ports"}', values: 100x40}
+      - {series: 'planctl_quota_used{site="east", quota="routers"}', values: 1x40}
+      - {series: 'planctl_quota_limit{site="east", quota="routers"}', values: 0x40}
+      - {series: 'planctl_site_led{instance="a", site="east"}', values: 1x40}
+      - {series: 'planctl_site_led{instance="b", site="east"}', values: 0x40}
+      - {series: 'planctl_site_led{instance="a", site="west"}', values: 0x40}
+      - {series: 'planctl_site_led{instance="b", site="west"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: PlanctlSiteWithoutLeader}
+      - {eval_time: 9m, alertname: PlanctlSiteDown}
+      - {eval_time: 14m, alertname: PlanctlCloudErrors}
+      - {eval_time: 29m, alertname: PlanctlQuotaNearlyUsed}
+      - eval_time: 35m
+        alertname: PlanctlSiteDown
+        exp_alerts:
+          - exp_labels: {severity: warning, site: west}
+            exp_annotations: {summary: Site west cannot be observed}
+      - eval_time: 35m
+        alertname: PlanctlCloudErrors
+        exp_alerts:
+          - exp_labels: {severity: warning, site: east, service: compute}
+            exp_annotations: {summary: 25% of the requests to compute on east fail}
+      - eval_time: 35m
+        alertname: PlanctlQuotaNearlyUsed
+        exp_alerts:
+          - exp_labels: {severity: warning, site: east, quota: cores}
+            exp_annotations: {summary: "east has used 95% of its quota: cores"}
+      - eval_time: 35m
+        alertname: PlanctlSiteWithoutLeader
+        exp_alerts:
+          - exp_labels: {severity: warning, site: west}
+            exp_annotations: {summary: No replica writes on site west}
