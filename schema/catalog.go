@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
-	"slices"
 	"strings"
 	"sync"
 
@@ -19,17 +17,20 @@ import (
 type Fetcher func(ctx context.Context, url, commit string) (fs.FS, error)
 
 // A fetch is a Fetcher with the context of one load.
-type fetch func(url, commit string) (fs.FS, error)
+type fetch func(url, commit string) (*repo.Snapshot, error)
 
 // once returns the fetcher for one load, in which a commit is asked for at most once.
 func (f Fetcher) once(ctx context.Context) fetch {
 	var fetches sync.Map
-	return func(url, commit string) (fs.FS, error) {
+	return func(url, commit string) (*repo.Snapshot, error) {
 		if f == nil {
 			return nil, errors.New("collections in other repositories are not read here")
 		}
-		fetch, _ := fetches.LoadOrStore(url+" "+commit, sync.OnceValues(func() (fs.FS, error) { return f(ctx, url, commit) }))
-		return fetch.(func() (fs.FS, error))()
+		fetch, _ := fetches.LoadOrStore(url+" "+commit, sync.OnceValues(func() (*repo.Snapshot, error) {
+			files, err := f(ctx, url, commit)
+			return repo.NewSnapshot(files), err
+		}))
+		return fetch.(func() (*repo.Snapshot, error))()
 	}
 }
 
@@ -97,80 +98,24 @@ type Collection struct {
 }
 
 // Builtin lists the built-in templates.
-func Builtin() (templates []Template) {
-	survey(Source{FS: plans.Builtin, Dir: "."}, nil, func(dir *dirPlan) {
-		for _, name := range namesOf(dir.root.Get("template")) {
-			templates = append(templates, dir.ownTemplate(name).describe(dir, "built-in"))
-		}
-	})
-	return templates
+func Builtin() []Template {
+	found, _ := survey(context.Background(), Source{FS: plans.Builtin, Dir: "."}, surveyTask{Templates: true})
+	for i := range found.Templates {
+		found.Templates[i].Source = "built-in"
+	}
+	return found.Templates
 }
 
 // ReadCatalog lists the built-in templates, and those of a source and its collections.
 func ReadCatalog(ctx context.Context, source Source) Catalog {
-	catalog := Catalog{Templates: Builtin()}
-	add := func(dir *dirPlan, t *templatePlan, from string) {
-		listed := func(known Template) bool { return known.Name == t.name && known.Source == from }
-		if !slices.ContainsFunc(catalog.Templates, listed) && t.check() {
-			catalog.Templates = append(catalog.Templates, t.describe(dir, from))
-		}
-	}
-	seen := map[string]bool{}
-	catalog.Problems = survey(source, source.Fetch.once(ctx), func(dir *dirPlan) {
-		for _, name := range namesOf(dir.root.Get("template")) {
-			t := dir.ownTemplate(name)
-			add(dir, t, dir.job.position(t.field.Position).String())
-		}
-		for _, field := range dir.root.Get("collection").Items() {
-			// Each folder below has the collection too.
-			key := field.Position.File + field.Digest()
-			if seen[key] || !field.Sound() {
-				continue
-			}
-			seen[key] = true
-			if err := dir.shelf(field.Name).err; err != nil {
-				field.Errorf("%v", err)
-				continue
-			}
-			for _, name := range dir.shelf(field.Name).names() {
-				add(dir, dir.shelvedTemplate(field.Name, name, field), dir.job.position(field.Position).String())
-			}
-		}
-	})
-	return catalog
+	found, problems := survey(ctx, source, surveyTask{Templates: true})
+	return Catalog{append(Builtin(), found.Templates...), problems}
 }
 
 // Collections lists those of a source that are in other repositories. It fetches nothing.
-func Collections(source Source) (collections []Collection, problems []Problem) {
-	problems = survey(source, nil, func(dir *dirPlan) {
-		for _, field := range dir.root.Get("collection").Items() {
-			c := Collection{field.Name, field.Get("git").Text(), field.Get("tag").Text(), strings.ToLower(field.Get("commit").Text()), lockPath(field)}
-			if field.Sound() && c.Git != "" && !slices.Contains(collections, c) {
-				collections = append(collections, c)
-			}
-		}
-	})
-	return collections, problems
-}
-
-// survey visits each directory of a source, and returns the faults of its templates and
-// collections. Those of its clusters are for Load to find.
-func survey(source Source, fetch fetch, visit func(*dirPlan)) (problems []Problem) {
-	snapshot := repo.NewSnapshot(source.FS)
-	for _, d := range snapshot.Scan(path.Clean(source.Dir)).Dirs {
-		dir := &dirPlan{job: job{Dir: d.Path, Module: d.Module, Prefix: source.Prefix}, repository: snapshot.View(), library: library{fetch: fetch}}
-		pkg, err := dir.repository.Build(d.Path, d.Module)
-		if err != nil {
-			problems = append(problems, dir.job.problems(fields.Explain(err, fields.Position{File: d.Path})...)...)
-			continue
-		}
-		dir.read(pkg)
-		visit(dir)
-		problems = append(problems, slices.DeleteFunc(dir.job.problems(dir.root.Problems()...), func(p Problem) bool {
-			return slices.ContainsFunc([]string{"fleet", "site", "cluster"}, func(field string) bool { return fields.Within(p.Field, field) })
-		})...)
-	}
-	return sortProblems(problems)
+func Collections(source Source) ([]Collection, []Problem) {
+	found, problems := survey(context.Background(), source, surveyTask{})
+	return found.Collections, problems
 }
 
 func (t *templatePlan) describe(dir *dirPlan, source string) Template {

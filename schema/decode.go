@@ -51,6 +51,7 @@ var setTopics = []func(*setPlan){
 
 // clusterRules run last, and not for a cluster that is absent.
 var clusterRules = []func(*clusterPlan){
+	checkNodeCount,
 	checkTemplateCounts,
 	checkVoters,
 	checkEtcd,
@@ -86,6 +87,8 @@ type dirPlan struct {
 	fleet   *Fleet
 	windows []Window
 	sites   map[string]*Site
+	// nodes counts those of the clusters so far.
+	nodes int
 	// repository and secrets note what is read through them. secrets is nil without a secrets folder.
 	repository, secrets *repo.View
 	key                 ageKey

@@ -48,8 +48,10 @@ type evaluation struct {
 	// Dependencies, SecretDependencies and Access are what it read, and with what.
 	Dependencies, SecretDependencies []repo.Dependency
 	Access                           string
-	// Unfetched is true when a collection was out of reach, as it may not be next time.
-	Unfetched bool
+	// Retry is true when the same files may give another result, as when a collection was out of reach.
+	Retry bool
+	// OverLimit is true when it was ended for the time or the memory that it took.
+	OverLimit bool
 	// Used names the .cue files that took part.
 	Used     []string
 	Problems []Problem
@@ -58,6 +60,8 @@ type evaluation struct {
 	Fleet    *declared[Fleet]
 	Sites    []declared[Site]
 	Clusters []declared[Cluster]
+	// Survey stands in for those three in a survey.
+	Survey surveyResult
 }
 
 // A claim is a directory's word on the fleet, a site or a cluster.
@@ -76,36 +80,44 @@ type declared[T any] struct {
 	Value *T
 }
 
-func evaluate(in inputs, job job) (e *evaluation) {
-	e = &evaluation{Job: job, Access: in.access}
-	view := in.repository.View()
-	dir := &dirPlan{job: job, repository: view, key: in.key, library: library{fetch: in.fetch}}
+// evaluate does a job in this process, or surveys its directory if survey is not nil.
+func evaluate(in inputs, job job, survey *surveyTask) (e *evaluation) {
+	e = &evaluation{Job: job}
+	dir := &dirPlan{job: job, repository: in.repository.View(), key: in.key, library: library{fetch: in.fetch}}
 	if in.secrets != nil {
 		dir.secrets = in.secrets.View()
 	}
-	folder := fields.Position{File: job.Dir}
 	defer func() {
 		// One directory that trips the evaluator must not stop the fleet.
 		if cause := recover(); cause != nil {
-			e.Problems = job.problems(fields.Problem{Position: folder, Message: fmt.Sprintf("the evaluation crashed, which is a bug in planctl: %v", cause)})
+			e.Problems = job.fault(fmt.Sprintf("the evaluation crashed, which is a bug in planctl: %v", cause))
 		}
-		e.Dependencies = view.Dependencies()
-		if dir.secrets != nil {
-			e.SecretDependencies = dir.secrets.Dependencies()
-		}
+		e.noteReads(in.access, dir.repository, dir.secrets)
 	}()
-	pkg, err := view.Build(job.Dir, job.Module)
+	pkg, err := dir.repository.Build(job.Dir, job.Module)
 	if err != nil {
-		e.Problems = job.problems(fields.Explain(err, folder)...)
+		e.Problems = job.problems(fields.Explain(err, fields.Position{File: job.Dir})...)
 		return e
 	}
 	e.Used = pkg.Used
 	dir.read(pkg)
+	if survey != nil {
+		e.Survey, e.Problems = survey.visit(dir)
+		return e
+	}
 	dir.expand()
-	e.Unfetched = dir.unfetched
+	e.Retry = dir.unfetched
 	e.decode(dir)
 	e.Problems = job.problems(dir.root.Problems()...)
 	return e
+}
+
+// noteReads takes what the evaluation depends on from its views. secrets may be nil.
+func (e *evaluation) noteReads(access string, repository, secrets *repo.View) {
+	e.Access, e.Dependencies = access, repository.Dependencies()
+	if secrets != nil {
+		e.SecretDependencies = secrets.Dependencies()
+	}
 }
 
 func (e *evaluation) decode(dir *dirPlan) {

@@ -2,11 +2,17 @@ package schema
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"io/fs"
 	"maps"
+	"runtime"
 	"slices"
+	"sync"
 	"testing/fstest"
+	"weak"
+
+	"github.com/fxamacker/cbor/v2"
 )
 
 // A File is a file that a plan names, as it was when the plan was loaded, and decrypted.
@@ -33,6 +39,47 @@ func (f *File) Bytes() ([]byte, error) {
 		return nil, errors.New(f.Unavailable)
 	}
 	return *f.content, nil
+}
+
+// plainFile is a File on its way from a child process.
+type plainFile struct {
+	Name, Unavailable []byte
+	Readable          bool
+	Content           []byte
+}
+
+// MarshalCBOR is for the way from a child process. Unlike all else, it gives the content away.
+func (f *File) MarshalCBOR() ([]byte, error) {
+	content, err := f.Bytes()
+	return cbor.Marshal(plainFile{[]byte(f.Name), []byte(f.Unavailable), err == nil, content})
+}
+
+// UnmarshalCBOR reads what MarshalCBOR wrote.
+func (f *File) UnmarshalCBOR(data []byte) error {
+	var plain plainFile
+	err := cbor.Unmarshal(data, &plain)
+	*f = File{Name: string(plain.Name), Unavailable: string(plain.Unavailable)}
+	if plain.Readable {
+		f.content = shared(plain.Content)
+	}
+	return err
+}
+
+// contents has a weak pointer to each content that has come from a child, by its hash.
+var contents sync.Map
+
+// shared keeps a file in memory once, however many clusters name it.
+func shared(content []byte) *[]byte {
+	sum := sha256.Sum256(content)
+	if known, ok := contents.Load(sum); ok {
+		if pointer := known.(weak.Pointer[[]byte]).Value(); pointer != nil {
+			return pointer
+		}
+	}
+	pointer := weak.Make(&content)
+	contents.Store(sum, pointer)
+	runtime.AddCleanup(&content, func(sum [sha256.Size]byte) { contents.CompareAndDelete(sum, pointer) }, sum)
+	return &content
 }
 
 func (f *File) String() string { return f.Name }

@@ -86,7 +86,7 @@ func outcome(t *testing.T, archive *txtar.Archive, save func(string) string) str
 			shown = append(shown, regexp.MustCompile(rest))
 		}
 	}
-	fleet := new(schema.Loader).Load(t.Context(), source)
+	fleet := schema.LoadBothWays(t, schema.Secrets{}, source)
 
 	var out strings.Builder
 	for _, problem := range fleet.Problems {

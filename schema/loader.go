@@ -67,21 +67,29 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 	go func() {
 		defer close(done)
 		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
+		group.SetLimit(min(runtime.GOMAXPROCS(0), maxEvaluations))
+		results := make(map[*repo.Dir]func() *evaluation, len(dirs))
 		for i, dir := range dirs {
-			job := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}
-			if old := cached[job]; old != nil && !old.Unfetched && in.unchanged(old) {
-				evaluations[i] = old
-			} else if ctx.Err() == nil {
+			job, parent := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}, results[dir.Parent]
+			result := sync.OnceValue(func() *evaluation {
+				if parent != nil && parent().OverLimit {
+					return parent().below(job)
+				}
+				if old := cached[job]; old != nil && in.unchanged(old) {
+					return old
+				}
+				return in.run(ctx, job, nil)
+			})
+			if results[dir] = result; ctx.Err() == nil {
 				group.Go(func() error {
-					evaluations[i] = evaluate(in, job)
+					evaluations[i] = result()
 					return nil
 				})
 			}
 		}
 		_ = group.Wait() // Faults are in the evaluations.
 	}()
-	// CUE cannot be interrupted, so a cancelled load leaves what is running to end by itself.
+	// CUE cannot be interrupted, so a cancelled load leaves what runs in this process to end by itself.
 	select {
 	case <-done:
 	case <-ctx.Done():

@@ -15,6 +15,7 @@ import (
 	"github.com/planctl/planctl/internal/lockfile"
 	"github.com/planctl/planctl/plans"
 	"github.com/planctl/planctl/schema/internal/fields"
+	"github.com/planctl/planctl/schema/internal/repo"
 )
 
 // builtin is the name under which the built-in templates are kept as a collection.
@@ -154,7 +155,7 @@ func (dir *dirPlan) openCollection(name string) (cue.Value, error) {
 func (dir *dirPlan) collectionFolder(name string) (string, error) {
 	if name == builtin {
 		// No collection has a capital in its name.
-		return path.Join(dir.repository.Mount("Builtin", plans.Builtin), "templates"), nil
+		return path.Join(dir.repository.Mount("Builtin", repo.NewSnapshot(plans.Builtin)), "templates"), nil
 	}
 	field := dir.root.Get("collection").Get(name)
 	folder, git := field.Get("path"), field.Get("git")

@@ -149,17 +149,17 @@ func (r reference) readExact() (*File, error) {
 	if err != nil {
 		return fail(r.explain(err))
 	}
-	key, keyErr := r.dir.key.key, r.dir.key.err
+	key := r.dir.key
 	switch {
-	case key != nil && key.Sum == sha256.Sum256(data):
+	case key.sum != nil && *key.sum == sha256.Sum256(data):
 		return fail(fmt.Errorf("%s is the age key itself, which a plan may not name", r))
 	case !strings.HasSuffix(r.path, secrets.Suffix):
-	case keyErr != nil:
-		return fail(keyErr)
-	case key == nil:
+	case key.err != nil:
+		return fail(key.err)
+	case key.sum == nil:
 		return &File{Name: r.String(), Unavailable: fmt.Sprintf("%s is encrypted, and needs --age-key", r)}, nil
 	default:
-		if data, err = key.Decrypt(data); err != nil {
+		if data, err = key.decrypt(data); err != nil {
 			return fail(fmt.Errorf("%s %w", r, err))
 		}
 	}

@@ -62,6 +62,7 @@ func (r *machineRoom) load(source string) (content, input string) {
 	plans, err := schema.OpenDir(r.path("repo"))
 	r.must(err)
 	fleet := r.loader.Load(r.t.Context(), plans)
+	schema.LoadBothWays(r.t, r.loader.Secrets, plans)
 	if len(fleet.Errors()) > 0 {
 		return fmt.Sprint(fleet.Errors()), ""
 	}

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"crypto/sha256"
 	"fmt"
 
 	"github.com/planctl/planctl/internal/secrets"
@@ -16,10 +17,12 @@ type Secrets struct {
 	AgeKey string
 }
 
-// An ageKey has neither field where no key was given.
+// An ageKey has neither a sum nor an error where no key was given.
 type ageKey struct {
-	key *secrets.Key
-	err error
+	// sum is the hash of the key's file.
+	sum     *[sha256.Size]byte
+	decrypt func(sealed []byte) ([]byte, error)
+	err     error
 }
 
 // inputs are all that the evaluations of one load may read.
@@ -37,10 +40,10 @@ func (s Secrets) open(repository *repo.Snapshot) inputs {
 		in.secrets = repo.NewSnapshot(rootFS(s.Dir))
 	}
 	if s.AgeKey != "" {
-		if in.key.key, in.key.err = secrets.ReadKey(s.AgeKey); in.key.err != nil {
-			in.access = in.key.err.Error()
+		if key, err := secrets.ReadKey(s.AgeKey); err != nil {
+			in.key, in.access = ageKey{err: err}, err.Error()
 		} else {
-			in.access = fmt.Sprintf("%x", in.key.key.Sum)
+			in.key, in.access = ageKey{sum: &key.Sum, decrypt: key.Decrypt}, fmt.Sprintf("%x", key.Sum)
 		}
 	}
 	return in
@@ -48,5 +51,5 @@ func (s Secrets) open(repository *repo.Snapshot) inputs {
 
 // unchanged reports whether an evaluation would come out the same again.
 func (in inputs) unchanged(e *evaluation) bool {
-	return e.Access == in.access && in.repository.Unchanged(e.Dependencies) && (in.secrets == nil || in.secrets.Unchanged(e.SecretDependencies))
+	return !e.Retry && e.Access == in.access && in.repository.Unchanged(e.Dependencies) && (in.secrets == nil || in.secrets.Unchanged(e.SecretDependencies))
 }

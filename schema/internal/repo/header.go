@@ -44,12 +44,14 @@ func (s *Snapshot) readHeader(name string) File {
 		file.Unused.Message, file.Unused.Warning = "is not read, as its @if attribute does not hold", true
 		return file
 	}
-	syntax, err := parser.ParseFile(name, content.data)
-	if err != nil && skipped == "" {
-		file.Unused = fields.Explain(err, file.Unused.Position)[0]
-		return file
+	if len(content.data) <= maxParsedBytes {
+		syntax, err := parser.ParseFile(name, content.data)
+		if err != nil && skipped == "" {
+			file.Unused = fields.Explain(err, file.Unused.Position)[0]
+			return file
+		}
+		file.Declares = err != nil || declaresFleet(syntax)
 	}
-	file.Declares = err != nil || declaresFleet(syntax)
 	file.Unused.Line = 1
 	for _, decl := range header.Decls {
 		if clause, ok := decl.(*ast.Package); ok {

@@ -2,20 +2,19 @@ package repo
 
 import (
 	"cmp"
-	"io/fs"
 	"path"
 	"strings"
 )
 
 // Mount shows another repository as a folder of the root, and returns that folder. Reads of
 // it are not noted, so its content must follow from what else the view has read.
-func (v *View) Mount(name string, fsys fs.FS) string {
+func (v *View) Mount(name string, other *Snapshot) string {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if v.mounts == nil {
 		v.mounts = map[string]*View{}
 	}
-	v.mounts["@"+name] = NewSnapshot(fsys).View()
+	v.mounts["@"+name] = other.View()
 	return "@" + name
 }
 

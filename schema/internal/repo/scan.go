@@ -2,6 +2,7 @@ package repo
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
@@ -33,7 +34,7 @@ type Layout struct {
 
 // Scan finds the plans in and below a folder, and those above it that they share.
 func (s *Snapshot) Scan(folder string) *Layout {
-	scan := scanner{snapshot: s, layout: &Layout{}}
+	scan := &scanner{snapshot: s, layout: &Layout{}}
 	chain := []string{folder}
 	for top := folder; top != "." && !s.isModule(top); {
 		top = path.Dir(top)
@@ -55,21 +56,29 @@ func (s *Snapshot) isModule(folder string) bool {
 type scanner struct {
 	snapshot *Snapshot
 	layout   *Layout
+	// entries and bytes count what has been met.
+	entries, bytes int
 }
 
 // visit notes a folder's files, and returns the Dir that is the parent of its subfolders.
-func (s scanner) visit(dir Dir) *Dir {
+func (s *scanner) visit(dir Dir) *Dir {
 	listing := s.snapshot.ask(opList, dir.Path)
 	if listing.err != nil {
 		s.skip(dir.Path, false, "cannot read the folder: "+Reason(listing.err))
 	}
 	hasPlans := false
+	s.entries += len(listing.entries)
 	for _, entry := range listing.entries {
-		if !entry.IsDir() && !hidden(entry.Name()) && strings.EqualFold(path.Ext(entry.Name()), ".cue") {
+		if !s.full() && !entry.IsDir() && !hidden(entry.Name()) && strings.EqualFold(path.Ext(entry.Name()), ".cue") {
 			file := s.snapshot.readHeader(path.Join(dir.Path, entry.Name()))
+			s.bytes += len(s.snapshot.ask(opRead, file.Path).data)
 			s.layout.Files = append(s.layout.Files, file)
 			hasPlans = hasPlans || file.Plan
 		}
+	}
+	if s.full() {
+		s.skip(dir.Path, false, fmt.Sprintf("is not read, nor is any folder after it: the limit is %d files and folders, with %d MiB of .cue files; keep the plans in a folder or a repository of their own", maxEntries, maxScanMiB))
+		return dir.Parent
 	}
 	if !hasPlans {
 		return dir.Parent
@@ -78,7 +87,12 @@ func (s scanner) visit(dir Dir) *Dir {
 	return &dir
 }
 
-func (s scanner) walk(dir Dir) {
+func (s *scanner) full() bool { return s.entries > maxEntries || s.bytes > maxScanMiB<<20 }
+
+func (s *scanner) walk(dir Dir) {
+	if s.full() {
+		return
+	}
 	entries := s.snapshot.ask(opList, dir.Path).entries
 	for _, entry := range entries {
 		if entry.Name() == "cue.mod" {
@@ -99,7 +113,7 @@ func (s scanner) walk(dir Dir) {
 
 // follows reports whether a link is a folder of a mounted ConfigMap. Other links
 // to folders would give the same plans twice, or go round in a circle.
-func (s scanner) follows(link string) bool {
+func (s *scanner) follows(link string) bool {
 	stat := s.snapshot.ask(opStat, link)
 	target, _ := fs.ReadLink(s.snapshot.fsys, link)
 	switch {
@@ -115,7 +129,7 @@ func (s scanner) follows(link string) bool {
 	return false
 }
 
-func (s scanner) skip(name string, warning bool, message string) {
+func (s *scanner) skip(name string, warning bool, message string) {
 	s.layout.Partial = true
 	s.layout.Problems = append(s.layout.Problems, fields.Problem{Position: fields.Position{File: name}, Message: message, Warning: warning})
 }

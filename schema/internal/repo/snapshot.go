@@ -16,7 +16,16 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileMiB = 16
+// The limits of docs/limits.md.
+const (
+	maxFileMiB = 16
+	// maxEntries counts the files and folders that a scan comes across.
+	maxEntries = 200_000
+	// maxScanMiB is for all .cue files together.
+	maxScanMiB = 512
+	// maxParsedBytes is the largest file that a scan parses to its end, as nothing bounds what that takes.
+	maxParsedBytes = 256 << 10
+)
 
 // An Op is a way to read a path.
 type Op byte
@@ -55,7 +64,9 @@ type answer struct {
 // same shared files even while they are being edited. It is safe for concurrent
 // use whether or not the file system is.
 type Snapshot struct {
-	fsys    fs.FS
+	fsys fs.FS
+	// remote stands in for fsys in a child process.
+	remote  func(Read) Reply
 	mu      sync.Mutex
 	answers map[Read]*answer
 }
@@ -78,6 +89,11 @@ func (s *Snapshot) ask(op Op, name string) *answer {
 
 func (s *Snapshot) askLocked(op Op, name string) *answer {
 	if a, ok := s.answers[Read{op, name}]; ok {
+		return a
+	}
+	if s.remote != nil {
+		a := s.remote(Read{op, name}).answer()
+		s.answers[Read{op, name}] = a
 		return a
 	}
 	a := &answer{}
@@ -120,7 +136,7 @@ func (s *Snapshot) readFile(name string) ([]byte, error) {
 	case !stat.info.Mode().IsRegular():
 		return nil, errors.New("not a regular file")
 	case stat.info.Size() > maxFileMiB<<20:
-		return nil, fmt.Errorf("larger than %d MiB", maxFileMiB)
+		return nil, fmt.Errorf("larger than %d MiB, the limit for one file", maxFileMiB)
 	}
 	data, err := fs.ReadFile(s.fsys, name)
 	if err != nil || path.Ext(name) != ".cue" {

@@ -47,16 +47,21 @@ func (v *View) ask(op Op, name string) *answer {
 	if mount, inside := v.mounted(name); mount != nil {
 		return mount.ask(op, inside)
 	}
-	a := v.snapshot.ask(op, name)
-	v.mu.Lock()
-	v.reads[Read{op, name}] = a
-	v.mu.Unlock()
+	a := v.note(Read{op, name})
 	if errors.Is(a.err, fs.ErrNotExist) && (name == "cue.mod" || name == "cue.mod/module.cue") {
 		supplied := &answer{}
 		supplied.info, _ = suppliedModule.Stat(name)
 		supplied.data, _ = suppliedModule.ReadFile(name)
 		return supplied
 	}
+	return a
+}
+
+func (v *View) note(read Read) *answer {
+	a := v.snapshot.ask(read.Op, read.Path)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.reads[read] = a
 	return a
 }
 

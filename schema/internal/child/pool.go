@@ -1,0 +1,147 @@
+package child
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/fxamacker/cbor/v2"
+)
+
+const (
+	// idleTime is how long a child waits for another task.
+	idleTime = 30 * time.Second
+	// patience, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
+	patience = 30
+)
+
+// The errors of a task that passed a limit.
+var (
+	ErrTime   = errors.New("too much time")
+	ErrMemory = errors.New("too much memory")
+)
+
+// A Pool holds the children that wait for a task. It is safe for concurrent use.
+type Pool struct {
+	limits  Limits
+	program func() (string, error)
+
+	mu   sync.Mutex
+	idle []*process
+}
+
+// NewPool returns a pool that starts children as they are needed.
+func NewPool(limits Limits) *Pool { return &Pool{limits: limits, program: ownProgram()} }
+
+type process struct {
+	cmd    *exec.Cmd
+	in     *cbor.Decoder
+	out    *cbor.Encoder
+	expiry *time.Timer
+}
+
+// Run has a child do a task, and answers its questions meanwhile.
+func Run[Result, Task, Question, Answer any](ctx context.Context, pool *Pool, task Task, answer func(Question) Answer) (result Result, err error) {
+	p, err := pool.take()
+	if err != nil {
+		return result, fmt.Errorf("cannot start a process: %w", err)
+	}
+	keep := context.AfterFunc(ctx, p.kill)
+	m, err := p.exchange(pool.limits, task)
+	for err == nil && !m.Result {
+		var question Question
+		if question, err = decode[Question](m); err == nil {
+			m, err = p.exchange(pool.limits, answer(question))
+		}
+	}
+	if err == nil {
+		result, err = decode[Result](m)
+	}
+	if keep() && err == nil {
+		pool.put(p)
+		return result, nil
+	}
+	switch state := p.end(); {
+	case state.ExitCode() == statusTime:
+		return result, ErrTime
+	case state.ExitCode() == statusMemory:
+		return result, ErrMemory
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.EPIPE):
+		return result, fmt.Errorf("a message did not get through, which is a bug in planctl: %w", err)
+	default:
+		return result, fmt.Errorf("its process ended with %s", state)
+	}
+}
+
+func (p *process) exchange(limits Limits, body any) (m message, err error) {
+	defer time.AfterFunc(patience*limits.Time, p.kill).Stop()
+	if err = send(p.out, message{Limits: limits}, body); err == nil {
+		err = p.in.Decode(&m)
+	}
+	return m, err
+}
+
+func (p *process) kill() { _ = p.cmd.Process.Kill() } // It may have exited.
+
+func (p *process) end() *os.ProcessState {
+	p.kill()
+	_ = p.cmd.Wait() // The state tells it.
+	return p.cmd.ProcessState
+}
+
+func (pool *Pool) take() (*process, error) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	last := len(pool.idle) - 1
+	if last < 0 {
+		return pool.start()
+	}
+	p := pool.idle[last]
+	pool.idle = pool.idle[:last]
+	p.expiry.Stop()
+	return p, nil
+}
+
+func (pool *Pool) put(p *process) {
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	pool.idle = append(pool.idle, p)
+	p.expiry = time.AfterFunc(idleTime, func() {
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		if i := slices.Index(pool.idle, p); i >= 0 {
+			pool.idle = slices.Delete(pool.idle, i, i+1)
+			p.end()
+		}
+	})
+}
+
+func (pool *Pool) start() (*process, error) {
+	program, err := pool.program()
+	if err != nil {
+		return nil, err
+	}
+	cmd := &exec.Cmd{
+		Path: program, Args: []string{os.Args[0], argument},
+		// There is a child for each core.
+		Env: append(os.Environ(), "GOMAXPROCS=1"),
+		// Ctrl-C is for the parent, which would otherwise take the child's end for a crash.
+		SysProcAttr: &syscall.SysProcAttr{Setpgid: true},
+	}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &process{cmd: cmd, in: decoding().NewDecoder(stdout), out: cbor.NewEncoder(stdin)}, cmd.Start()
+}
