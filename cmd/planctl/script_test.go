@@ -33,7 +33,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push,
 			"start": start, "await": await, "get": get, "terminate": terminate,
-			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten,
+			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 		},
 	})
 }
