@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -63,6 +64,17 @@ func TestLabPushAPlanGetVMs(t *testing.T) {
 	if log := s.daemon.Log(); strings.Contains(log, "level=ERROR") || strings.Contains(log, project.Password) {
 		t.Error("the daemon's log has an error, or the password")
 	}
+}
+
+// example returns the plan of one of the examples.
+func example(t *testing.T, name string) string {
+	t.Helper()
+	plan, err := os.ReadFile("../../plans/examples/" + name + "/plan.cue")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The machine's own libvirt is not the test's to use.
+	return strings.ReplaceAll(string(plan), `"qemu:///system"`, `"`+harness.LibvirtURI+`"`)
 }
 
 // addBystanders gives the project things that are not planctl's, named as if they were.

@@ -3,7 +3,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -13,17 +12,6 @@ import (
 )
 
 func TestMain(m *testing.M) { harness.Main(m) }
-
-// example returns the plan of one of the examples.
-func example(t *testing.T, name string) string {
-	t.Helper()
-	plan, err := os.ReadFile("../../plans/examples/" + name + "/plan.cue")
-	if err != nil {
-		t.Fatal(err)
-	}
-	// The machine's own libvirt is not the test's to use.
-	return strings.ReplaceAll(string(plan), `"qemu:///system"`, `"`+harness.LibvirtURI+`"`)
-}
 
 // edit replaces the one place where a plan has old.
 func edit(t *testing.T, plan, old, replacement string) string {

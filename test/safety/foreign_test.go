@@ -76,6 +76,7 @@ func (w *world) seedForeign() {
 	p.create("/network/v2.0/floatingips", "floatingip", `"floating_network_id": %q`, external)
 	p.create("/compute/v2.1/servers", "server", `"name": "edge-worker-0", "flavorRef": %q, "imageRef": %q, "networks": [{"uuid": %q}]`,
 		w.cloud.AddFlavor("foreign", 1, 512, 1), w.cloud.AddImage("foreign"), network)
+	p.send(http.MethodPost, "/dns/v2/zones", `{"name": "example.com.", "email": "ops@example.com"}`)
 	time.Sleep(time.Second) // Nova makes the server's port
 	for _, item := range w.cloud.Inventory() {
 		w.foreign[item.ID] = item.Kind + " " + item.Name

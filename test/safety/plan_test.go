@@ -35,7 +35,10 @@ type plan struct {
 var fullCluster = plan{Full: true, Bootstrap: true, Ctlplanes: 2, Arbiter: true, Workers: 2}
 
 const everyKind = `
+	loadBalancer: kind: "octavia"
+	dns: zone: "example.com"
 	nodes: ctlplane: rootVolume: sizeGiB: 20
+	nodes: worker: disks: [{name: "data", sizeGiB: 1}]
 `
 
 func (p plan) name() string { return cmp.Or(p.Name, "edge") }
@@ -74,6 +77,7 @@ func (p plan) cue() string {
 	line(true, "nodes: worker: {replicas: %d, update: %q, image: %q, flavor: %q}",
 		p.Workers, update, cmp.Or(p.WorkerImage, "rhcos"), cmp.Or(p.WorkerFlavor, "m1.large"))
 	line(p.Full, "%s", everyKind)
+	line(p.Full && p.Bootstrap, "nodes: bootstrap: floatingIP: true")
 	return fmt.Sprintf("cluster: %q: {\n%s%s\n}\n", p.name(), b.String(), p.More)
 }
 

@@ -200,7 +200,8 @@ func (w *world) nameOf(r *http.Request, body []byte) string {
 		}
 	}
 	path := uuidPattern.ReplaceAllStringFunc(r.URL.Path, func(id string) string {
-		if w.foreign[id] != "" {
+		// The zone is the operator's, and the records in it are judged by their own IDs.
+		if w.foreign[id] != "" && !strings.Contains(r.URL.Path, id+"/recordsets") {
 			w.violate("%s touches the foreign %s", r.Method, w.foreign[id])
 		}
 		return names[id]
