@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -63,13 +62,9 @@ func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
 	shell.Planctl(0, "sync", "--yes")
 	var want []string
 	for _, cluster := range []string{"a", "b", "c", "rivals"} {
-		want = append(want, cluster+"-ctlplane-0 ACTIVE m1.tiny 1GiB", cluster+"-worker-0 ACTIVE m1.tiny")
+		want = append(want, cluster+"-ctlplane-0 ACTIVE m1.tiny 1GiB standard", cluster+"-worker-0 ACTIVE m1.tiny")
 	}
-	var have []string
-	for _, machine := range machines(project) {
-		have = append(have, strings.TrimSuffix(machine, " __DEFAULT__"))
-	}
-	equal(t, "the servers", have, want)
+	equal(t, "the servers", machines(project), want)
 	for kind, n := range map[string]int{"ports": 8, "volumes": 4, "subnets": 4} {
 		equal(t, "the number of "+kind, len(project.Inventory()[kind])-len(before[kind]), n)
 	}
