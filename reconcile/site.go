@@ -157,7 +157,7 @@ func (l *loop) nextLook(c *cluster, s *site) (t time.Time, wanted bool) {
 	}
 	pause := min(max(s.sight.ended.Sub(c.changed)/pollShare, shortestPoll), longestPoll)
 	// A slow site gets as much rest as it took.
-	return s.sight.ended.Add(max(pause, s.sight.ended.Sub(s.sight.began)/2)), true
+	return s.sight.ended.Add(max(pause, s.sight.ended.Sub(s.sight.began))), true
 }
 
 func (l *loop) look(s *site) {

@@ -19,7 +19,6 @@ func TestPreflightCountsWhatTheCloudCharges(t *testing.T) {
 	for _, kind := range []string{"octavia", "vm", "vip"} {
 		t.Run(kind, func(t *testing.T) {
 			scenario(t, nil, func(t *testing.T, w *world) {
-				w.person().send(http.MethodPost, "/dns/v2/zones", `{"name": "example.com.", "email": "dns@example.com"}`)
 				edge := trio.and(everything).and(`loadBalancer: kind: "` + kind + `"`)
 				w.push(edge)
 				w.cloud.ResetRequests()
