@@ -72,6 +72,7 @@ func TestLabImages(t *testing.T) {
 		t.Fatalf("an upload that broke gave %v", err)
 	}
 	relay.Mend()
+	_, _ = d.Provider.Observe(t.Context(), providers.Scope{Fleet: d.Fleet}) // may still meet the cut connection
 	if object := d.Look().Object(claim.Key); object.Phase == providers.Ready || object.Unfinished == "" {
 		t.Fatalf("an upload that broke shows as %+v", object)
 	}

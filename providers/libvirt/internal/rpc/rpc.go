@@ -11,6 +11,8 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -37,6 +39,8 @@ type Client struct {
 type connection struct {
 	*virt.Libvirt
 	wire net.Conn
+	// broken is set by a failed write, which go-libvirt itself notices only later.
+	broken atomic.Bool
 }
 
 // New returns a client for a URI that the schema has checked.
@@ -66,7 +70,7 @@ func (c *Client) shared(ctx context.Context) (*connection, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreached, err)
 	}
-	if c.current != nil && c.current.IsConnected() {
+	if c.current != nil && c.current.IsConnected() && !c.current.broken.Load() {
 		return c.current, nil
 	}
 	if c.current != nil {
@@ -98,7 +102,8 @@ func (c *connection) run(ctx context.Context, work func(*virt.Libvirt) error) er
 		return err
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case errors.Is(err, virt.ErrInterrupted) || !c.IsConnected():
+	case errors.Is(err, virt.ErrInterrupted) || errors.Is(err, syscall.EPIPE) || !c.IsConnected():
+		c.broken.Store(true)
 		return fmt.Errorf("the connection to libvirt broke: %w", err)
 	default:
 		return err
