@@ -16,7 +16,18 @@ type Record struct {
 	Lease *Lease `json:"lease,omitempty"`
 	// Commit is the Git commit that the last writer worked from.
 	Commit string `json:"commit,omitempty"`
+	// Shared names what the last writer left on this site besides the nodes and their parts. A
+	// new process asks for each by ID before it believes a listing that lacks it.
+	Shared []Reference `json:"shared,omitempty"`
 	Facts
+}
+
+// A Reference is enough of an object to ask whether it exists.
+type Reference struct {
+	Kind   Kind   `json:"kind"`
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+	Parent string `json:"parent,omitempty"`
 }
 
 // A Lease lets one process write. It runs from when the record was last written.

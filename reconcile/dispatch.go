@@ -10,6 +10,7 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -141,11 +142,12 @@ func (l *loop) execute(c *cluster, view planner.View) {
 // release gives the lease up. That changes nothing else, so the draft stays current.
 func (l *loop) release(c *cluster) {
 	held, home := c.lease, c.home
+	shared := ledger.Shared(home.sight.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {
 		defer home.users.Done()
-		if err := held.Release(l.abort); err != nil && !errors.Is(err, providers.ErrConflict) {
+		if err := held.Release(l.abort, shared); err != nil && !errors.Is(err, providers.ErrConflict) {
 			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
 		}
 		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }

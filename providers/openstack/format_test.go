@@ -3,6 +3,7 @@ package openstack
 import (
 	"encoding/json"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -44,7 +45,8 @@ func TestFormat1(t *testing.T) {
 	if diff := cmp.Diff(fixture.Server, markMetadata(providers.Resource{Key: worker, Mark: node})); diff != "" {
 		t.Errorf("a server's metadata (-fixture +written):\n%s", diff)
 	}
-	if r := fixture.Record.stored(); r.Unreadable != nil || r.Generation != 7 || !r.BootstrapEnded || len(r.Kinds) != 1 || r.Written.IsZero() {
+	if r := fixture.Record.stored(); r.Unreadable != nil || r.Generation != 7 || !r.BootstrapEnded || len(r.Kinds) != 1 ||
+		!slices.Equal(r.Shared, []providers.Reference{{Kind: kindRouter, Name: "edge", ID: "r1"}}) || r.Written.IsZero() {
 		t.Errorf("the record reads as %+v", r)
 	}
 	if id := firstRecordID("project", "acme", "edge", 0); id != fixture.FirstRecordID {

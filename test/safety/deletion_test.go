@@ -67,14 +67,14 @@ func TestDeletesOverABudgetAreHeldAsAWhole(t *testing.T) {
 }
 
 func TestTheFleetsBudgetDoesNotTrickle(t *testing.T) {
-	a, b := plan{Name: "a", Workers: 2}, plan{Name: "b", Workers: 2}
+	a, b := plan{Name: "a", Workers: 3}, plan{Name: "b", Workers: 3}
 	scenario(t, []plan{a, b}, func(t *testing.T, w *world) {
-		w.commit(repository{Root: "fleet: budget: fleet: 3", Plans: []plan{a.workers(0), b.workers(0)}})
+		w.commit(repository{Root: "fleet: budget: fleet: 3", Plans: []plan{a.workers(1), b.workers(1)}})
 		digest := held(t, w.sync(), "a", planner.HoldBudget, "deletes 4 nodes of the fleet")
 		w.untouched(t)
 		w.approve(digest)
 		held(t, w.sync(), "b", planner.HoldBudget)
-		equal(t, "the servers", w.servers(""), []string{"a-ctlplane-0", "b-ctlplane-0", "b-worker-0", "b-worker-1"})
+		equal(t, "the servers", w.servers(""), []string{"a-ctlplane-0", "a-worker-0", "b-ctlplane-0", "b-worker-0", "b-worker-1", "b-worker-2"})
 	})
 }
 

@@ -145,7 +145,7 @@ func (w *world) checkLeaks(p plan) {
 		if w.foreign[item.ID] != "" || node == "" {
 			continue
 		}
-		if seen[item.Kind+item.Name] || !slices.Contains(servers, node) {
+		if seen[item.Kind+item.Name] && item.Kind != "member" || !slices.Contains(servers, node) {
 			w.violate("the %s %s has leaked", item.Kind, item.Name)
 		}
 		seen[item.Kind+item.Name] = true

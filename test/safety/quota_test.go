@@ -1,7 +1,6 @@
 package safety
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/planctl/planctl/reconcile/planner"

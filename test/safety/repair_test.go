@@ -136,6 +136,20 @@ func TestAServerThatAListingOmitsIsNotMadeAgain(t *testing.T) {
 	})
 }
 
+func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
+	scenario(t, []plan{fullCluster}, func(t *testing.T, w *world) {
+		until := time.Now().Add(time.Minute)
+		w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
+			shared := []string{"router", "load-balancer", "floating-ip", "server-group", "record-set"}
+			return (slices.Contains(shared, item.Kind) || item.Kind == "port" && !nodeName.MatchString(item.Name)) && time.Now().Before(until)
+		}})
+		before := w.holdings()
+		report := w.sync()
+		equal(t, "what the cloud holds", w.holdings(), before)
+		w.checkRest(report)
+	})
+}
+
 func TestDuplicatesAreReportedAndNoneIsPicked(t *testing.T) {
 	scenario(t, []plan{{Workers: 2}}, func(t *testing.T, w *world) {
 		time.Sleep(time.Hour) // of two born together, the one that lost the port is deleted

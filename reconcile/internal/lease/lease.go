@@ -167,9 +167,9 @@ func (l *Lease) Store(ctx context.Context, facts providers.Facts, commit string)
 	})
 }
 
-// Release lets another writer in.
-func (l *Lease) Release(ctx context.Context) error {
-	return l.change(ctx, func(next *providers.Record) { next.Lease = nil })
+// Release lets another writer in, and tells it what to expect.
+func (l *Lease) Release(ctx context.Context, shared []providers.Reference) error {
+	return l.change(ctx, func(next *providers.Record) { next.Lease, next.Shared = nil, shared })
 }
 
 // Delete removes the record, and the lease with it.

@@ -24,6 +24,8 @@ const (
 	forgetAfter = 15 * time.Minute
 
 	confirmAtOnce = 8
+
+	leftOut = "it exists, but the listing leaves it out"
 )
 
 // A Ledger belongs to one site. The zero value is ready, and safe for concurrent use.
@@ -36,6 +38,8 @@ type Ledger struct {
 	// unlisted holds the objects that exist, or may, although the last listing lacks them.
 	unlisted []entry
 	deleted  map[identity]deletion
+	// known holds the objects that the records name and that this process has listed or asked for.
+	known map[identity]bool
 }
 
 type identity struct {
@@ -51,6 +55,8 @@ type entry struct {
 	since time.Time
 	// create is its number, or 0 if this process did not make it.
 	create int
+	// hearsay is true when only a record tells of it. It may have lost its mark since.
+	hearsay bool
 }
 
 type deletion struct {
@@ -115,6 +121,7 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	for i := range snapshot.Objects {
 		shown[identify(&snapshot.Objects[i])] = true
 	}
+	l.recall(snapshot.Records, shown)
 	absent, err := confirm(ctx, provider, l.doubts(snapshot.Objects, shown, creates))
 	if err != nil {
 		return nil, err
@@ -125,7 +132,8 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	l.unlisted = slices.DeleteFunc(l.unlisted, func(e entry) bool {
 		_, deleted := l.deleted[identify(&e.Object)]
 		age := began.Sub(e.since)
-		return deleted || e.create <= creates && absent[identify(&e.Object)] || age > forgetAfter || e.ID == "" && age > Settle
+		return deleted || e.create <= creates && absent[identify(&e.Object)] || age > forgetAfter ||
+			e.ID == "" && age > Settle || e.hearsay && age > doubtAfter
 	})
 	maps.DeleteFunc(l.deleted, func(id identity, d deletion) bool {
 		return began.Sub(d.at) > forgetAfter || began.Sub(d.at) > Settle && (d.gone || !shown[id])
@@ -148,7 +156,7 @@ func (l *Ledger) doubts(listing []providers.Object, shown map[identity]bool, cre
 	for i := range l.listed {
 		if object := &l.listed[i]; !shown[identify(object)] && object.Phase != providers.Deleting {
 			l.unlisted = append(l.unlisted, entry{Object: *object, since: time.Now()})
-			l.unlisted[len(l.unlisted)-1].Detail = "it exists, but the listing leaves it out"
+			l.unlisted[len(l.unlisted)-1].Detail = leftOut
 		}
 	}
 	l.listed = listing
