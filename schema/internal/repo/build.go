@@ -47,6 +47,11 @@ func (v *View) Build(dir, module string) (Package, error) {
 	if instance.Err != nil {
 		return Package{}, instance.Err
 	}
+	for _, file := range instance.Files {
+		if slices.ContainsFunc(file.Decls, isSchemaAttribute) {
+			file.Decls, file.Unresolved = file.Preamble(), nil
+		}
+	}
 	pkg := Package{Value: cuecontext.New().BuildInstance(instance), Syntax: slices.Clone(instance.Files)}
 	slices.SortStableFunc(pkg.Syntax, func(a, b *ast.File) int {
 		return cmp.Compare(strings.Count(b.Filename, "/"), strings.Count(a.Filename, "/"))
@@ -57,4 +62,13 @@ func (v *View) Build(dir, module string) (Package, error) {
 		}
 	}
 	return pkg, nil
+}
+
+// SchemaAttribute marks a copy of the schema that is there for other tools. It is not evaluated:
+// it may be another release's, and its disjunctions would hide the line of a fault.
+const SchemaAttribute = "@planctl(schema)"
+
+func isSchemaAttribute(decl ast.Decl) bool {
+	attribute, ok := decl.(*ast.Attribute)
+	return ok && attribute.Text == SchemaAttribute
 }
