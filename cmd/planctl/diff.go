@@ -21,19 +21,29 @@ It writes nothing and takes no lock.
   +  create     -  delete     .  wait
   ~  update   -/+  replace    !  left to a person
 
+With --base it compares the plans with those of a Git revision instead. That needs no
+credentials, and ? marks what cannot be known without them.
+
 Exit status: 0 no actions, 1 some, 2 error.`,
 		Example: `  planctl diff
   planctl diff --cluster edge -o json
-  planctl diff -o markdown > comment.md`,
+  planctl diff --base origin/main -o markdown > comment.md`,
 	}
 	output := addOutput(cmd, "markdown")
 	timeout := addPeriod(cmd, "timeout", observeTimeout, "how long to wait for the sites")
-	return takesPlansOrOrphans(cmd, timeout, func(p plans) error {
+	base := cmd.Flags().String("base", "", "compare offline with this Git `revision`, and not with the sites")
+	live := findsOrphans(cmd, timeout, func(p plans) error {
 		result := p.observe(cmd, timeout.Duration, reconcile.Options{})
 		text := result.Diff
 		if output.value == "markdown" {
 			text = func(bool) string { return result.Markdown() }
 		}
 		return cmp.Or(show(cmd, output, result.DiffDocument(), text), convergence(result))
+	})
+	return readsPlans(cmd, func(p plans) error {
+		if cmd.Flags().Changed("base") {
+			return p.diffWithBase(cmd, *base, output)
+		}
+		return live(p)
 	})
 }

@@ -20,7 +20,8 @@ import (
 // plans is a folder of plans as a command has read it.
 type plans struct {
 	reconcile.Revision
-	dir string
+	dir     string
+	secrets schema.Secrets
 	// only holds the names of --cluster.
 	only []string
 	// progress, if set, is told how a long write stands.
@@ -41,9 +42,13 @@ func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 // takesPlansOrOrphans is takesPlans for a command whose --cluster may also name an orphan.
 // Only the sites can tell one from a misspelt name, so they are asked before anything runs.
 func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) *cobra.Command {
+	return readsPlans(cmd, findsOrphans(cmd, timeout, run))
+}
+
+func findsOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) func(plans) error {
 	addImageDirs(cmd)
 	addTrust(cmd)
-	return readsPlans(cmd, func(p plans) error {
+	return func(p plans) error {
 		search := p
 		if search.only = p.unplanned(); len(search.only) == 0 {
 			return run(p)
@@ -56,7 +61,7 @@ func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) er
 			}
 		}
 		return run(p)
-	})
+	}
 }
 
 func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
@@ -72,7 +77,7 @@ func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		p := plans{Revision: revision, dir: dir, only: *only}
+		p := plans{Revision: revision, dir: dir, secrets: *secrets, only: *only}
 		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
 		return run(p)
 	}

@@ -32,7 +32,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push,
-			"start": start, "await": await, "get": get, "terminate": terminate,
+			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 		},
 	})

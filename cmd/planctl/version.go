@@ -21,12 +21,15 @@ func newVersionCommand() *cobra.Command {
 	}
 }
 
-// version is what Go recorded at the build: a tag, a pseudo-version that names the commit
-// and any uncommitted change, or "(devel)" outside Git.
 func version() string {
-	module := "(unknown)"
-	if build, ok := debug.ReadBuildInfo(); ok {
-		module = build.Main.Version
+	return fmt.Sprintf("%s %s %s/%s", moduleVersion(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+}
+
+// moduleVersion is what Go recorded at the build: a tag, a pseudo-version that names the commit
+// and any uncommitted change, or "(devel)" outside Git. No build flag can set it to anything else.
+func moduleVersion() string {
+	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
+		return build.Main.Version
 	}
-	return fmt.Sprintf("%s %s %s/%s", module, runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	return "(devel)"
 }

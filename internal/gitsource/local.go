@@ -36,11 +36,16 @@ func Head(dir string) (hash string, history History, ok bool) {
 	return head.Hash().String(), newGraph(checkout.open).history(head.Hash()), true
 }
 
-func enclosingCheckout(dir string) (local, bool) {
+func realPath(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
-	if err == nil {
-		dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
+		return "", err
 	}
+	return filepath.EvalSymlinks(dir)
+}
+
+func enclosingCheckout(dir string) (local, bool) {
+	dir, err := realPath(dir)
 	if err != nil {
 		return "", false
 	}

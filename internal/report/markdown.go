@@ -2,7 +2,11 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
 )
 
 // Markdown is the diff as a comment on a pull request: the summary first, and
@@ -10,16 +14,9 @@ import (
 func (r Result) Markdown() string {
 	var p page
 	p.line(plain, "**%s**", r.summary())
-	for _, message := range r.errors() {
-		p.blank()
-		p.line(plain, "**Error:** %s", code(message))
-	}
-	for _, cluster := range r.changed() {
-		p.blank()
-		p.line(plain, "### %s", code(heading(cluster)))
-		for _, g := range groups(cluster.Actions) {
-			writeMarkdownGroup(&p, g)
-		}
+	writeMarkdownProblems(&p, r.DiffDocument())
+	for _, cluster := range destructiveFirst(r.changed(), func(c reconcile.ClusterReport) []planner.Action { return c.Actions }) {
+		writeMarkdownActions(&p, cluster)
 		for _, remark := range remarks(cluster) {
 			p.blank()
 			p.line(plain, "Note: %s", code(remark))
@@ -32,7 +29,60 @@ func (r Result) Markdown() string {
 			}
 		}
 	}
-	return p.String()
+	return fitComment(p.String())
+}
+
+// maxComment is below GitHub's limit of 65,536 characters, with room for a heading.
+const maxComment = 60_000
+
+func fitComment(text string) string {
+	if len(text) <= maxComment {
+		return text
+	}
+	kept := text[:strings.LastIndexByte(text[:maxComment], '\n')+1]
+	return fmt.Sprintf("%s\n**Cut short: %s more would not fit a comment. The text output has them.**\n",
+		kept, count(strings.Count(text[len(kept):], "\n"), "line"))
+}
+
+// destructiveFirst puts the clusters that lose something where a reviewer looks, and a cut comes last.
+func destructiveFirst[C any](clusters []C, actions func(C) []planner.Action) []C {
+	var first, rest []C
+	for _, cluster := range clusters {
+		if slices.ContainsFunc(actions(cluster), planner.Action.Destroys) {
+			first = append(first, cluster)
+		} else {
+			rest = append(rest, cluster)
+		}
+	}
+	return append(first, rest...)
+}
+
+func writeMarkdownProblems(p *page, document Document) {
+	for _, message := range document.Errors {
+		p.blank()
+		p.line(plain, "**Error:** %s", code(message))
+	}
+	for _, message := range document.Warnings {
+		p.blank()
+		p.line(plain, "**Warning:** %s", code(message))
+	}
+}
+
+func writeMarkdownList(p *page, label string, items []string) {
+	if len(items) > 0 {
+		p.blank()
+	}
+	for _, item := range items {
+		p.line(plain, "- %s %s", label, code(item))
+	}
+}
+
+func writeMarkdownActions(p *page, cluster reconcile.ClusterReport) {
+	p.blank()
+	p.line(plain, "### %s", code(heading(cluster)))
+	for _, g := range groups(cluster.Actions) {
+		writeMarkdownGroup(p, g)
+	}
 }
 
 func writeMarkdownGroup(p *page, g group) {

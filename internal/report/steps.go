@@ -199,9 +199,7 @@ func (r Result) summary() string {
 	var text string
 	switch {
 	case actions > 0:
-		text = fmt.Sprintf("Nodes: %d to create, %d to update, %d to replace, %d to delete. %s in %s, %d held.",
-			nodes[planner.Create], nodes[planner.Update], nodes[planner.Replace], nodes[planner.Delete],
-			count(actions, "action"), count(clusters, "cluster"), held)
+		text = fmt.Sprintf("%s %s in %s, %d held.", nodeCounts(nodes), count(actions, "action"), count(clusters, "cluster"), held)
 	case r.Converged():
 		return fmt.Sprintf("No changes in %s.", count(len(r.Report.Clusters), "cluster"))
 	default:
@@ -211,4 +209,9 @@ func (r Result) summary() string {
 		text += fmt.Sprintf(" Incomplete: %s.", count(n, "error"))
 	}
 	return text
+}
+
+func nodeCounts(nodes map[planner.Verb]int) string {
+	return fmt.Sprintf("Nodes: %d to create, %d to update, %d to replace, %d to delete.",
+		nodes[planner.Create], nodes[planner.Update], nodes[planner.Replace], nodes[planner.Delete])
 }

@@ -1,0 +1,65 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/collection"
+	"github.com/planctl/planctl/internal/compare"
+	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/schema"
+)
+
+// diffWithBase compares the plans with those of a revision. It opens no site.
+func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice) error {
+	source, err := schema.OpenDir(p.dir)
+	if err != nil {
+		return err
+	}
+	commit, dir, err := gitsource.ReadRevision(cmd.Context(), p.dir, revision)
+	if err != nil {
+		return fmt.Errorf("--base: %w", err)
+	}
+	// The root of the plans, where cue.mod is, may lie below that of the checkout.
+	root := dir
+	if source.Dir != "." {
+		root = path.Clean(strings.TrimSuffix(dir, source.Dir))
+	}
+	files, err := fs.Sub(commit.FS, root)
+	if err != nil {
+		return err
+	}
+	base := compare.Side{Source: schema.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
+	base.Fleet = (&schema.Loader{Secrets: p.secrets}).Load(cmd.Context(), base.Source)
+	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	for _, name := range p.unplanned() {
+		if base.Fleet.Cluster(name) == nil {
+			return p.unknownCluster(name)
+		}
+	}
+
+	result := report.Comparison{
+		Comparison: compare.Revisions(base, compare.Side{Source: source, Fleet: p.Fleet}, p.only, time.Now()),
+		Fleet:      p.Fleet, Base: commit.Hash,
+	}
+	text := result.Diff
+	if output.value == "markdown" {
+		text = func(bool) string { return result.Markdown() }
+	}
+	var status error
+	if result.Failed() {
+		status = errReported
+	} else if !result.Empty() {
+		status = errUnfinished
+	}
+	return cmp.Or(show(cmd, output, result.Document(), text), status)
+}
