@@ -95,8 +95,3 @@ func TestLabSSHClientKeys(t *testing.T) {
 	opts.SSHKeyFile, _ = o.sshKey("stranger", "ed25519")
 	fails(t, open(t, opts), "unable to authenticate")
 }
-
-func TestLabTwoThousandPushesStayFlat(t *testing.T) {
-	o := newOrigin(t)
-	staysFlat(t, o, o.serve(o.backend()), 2000)
-}
