@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build demo test e2e lint every-step soak
+.PHONY: build dist demo test e2e lint every-step soak
 
 # Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -10,6 +10,10 @@ build e2e lint: export CGO_ENABLED = 0
 
 build:
 	go build -o bin/planctl ./cmd/planctl
+
+# Binaries, and a .deb and an .rpm for each Linux one. The script lists its variables, such as PLATFORMS.
+dist:
+	deploy/package/dist.sh
 
 demo: build
 	bin/planctl demo

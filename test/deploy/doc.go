@@ -1,0 +1,2 @@
+// Package deploy tests the packages and the manifests.
+package deploy
