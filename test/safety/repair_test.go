@@ -124,6 +124,28 @@ func TestACreateWithAnUnknownOutcomeMakesOneServer(t *testing.T) {
 	}
 }
 
+// Nothing names these when they are new, so only the writer's own memory keeps it from a second create.
+func TestAnUnansweredCreateIsGivenTimeToShow(t *testing.T) {
+	for kind, collection := range map[string]string{
+		"network": "networks", "router": "routers", "port": "ports", "security-group": "security-groups",
+		"volume": "volumes", "server-group": "os-server-groups",
+	} {
+		t.Run(kind, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				until := time.Now().Add(20 * time.Second)
+				w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
+					return item.Kind == kind && item.Project != "" && time.Now().Before(until)
+				}})
+				w.cloud.Intercept(sandbox.Times(1, "POST .*/"+collection+"$", sandbox.Fault{Drop: true, AfterEffect: true}))
+				edge := plan{}.and("machine: rootVolume: sizeGiB: 20")
+				w.push(edge)
+				w.checkRest(w.sync())
+				w.checkLeaks(edge)
+			})
+		})
+	}
+}
+
 func TestAServerThatAListingOmitsIsNotMadeAgain(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		until := time.Now().Add(time.Minute)
