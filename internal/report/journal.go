@@ -60,7 +60,7 @@ func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 		if is := condition(c); is != h.condition {
 			// That a new daemon gets to know a cluster is no event.
 			if h.condition != "" && (h.condition != "unknown" || len(h.events) > 0) {
-				h.add(Event{Time: now.UTC(), Text: fmt.Sprintf("the cluster went from %s to %s", h.condition, is), Bad: c.Failed()})
+				h.add(Event{Time: now.UTC(), Text: fmt.Sprintf("went from %s to %s", h.condition, is), Bad: c.Failed()})
 			}
 			h.condition, h.since = is, now.UTC()
 		}

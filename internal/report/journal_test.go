@@ -34,7 +34,7 @@ func TestJournalKeepsWhatHappenedAndStaysSmall(t *testing.T) {
 	for range 100 {
 		journal.Write(reconcile.Write{Cluster: "edge", Action: start, Err: errors.New("no host")}, now)
 	}
-	want := []string{"could not update node a: no host", "the cluster went from converged to pending", "node a is stopped"}
+	want := []string{"could not update node a: no host", "went from converged to pending", "node a is stopped"}
 	if diff := cmp.Diff(want, see(planner.NodeStopped, start)); diff != "" {
 		t.Error(diff)
 	}

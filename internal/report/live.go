@@ -121,7 +121,7 @@ var Ranks = []Rank{RankAttention, RankUnknown, RankChanging, RankPaused, RankCon
 // Label words a rank, to follow a number of clusters.
 func (r Rank) Label() string {
 	if r == RankAttention {
-		return "for a person"
+		return "needing a person"
 	}
 	return string(r)
 }

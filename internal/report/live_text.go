@@ -71,7 +71,7 @@ func (l Live) writeHeading(p *page) {
 		p.line(red, "error: %s", problem)
 	}
 	for _, warning := range l.Warnings {
-		p.line(yellow, "warning: %s", warning)
+		p.line(yellow, "warning: %s", strings.Replace(warning, ": warning: ", ": ", 1))
 	}
 }
 
