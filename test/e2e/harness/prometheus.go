@@ -12,15 +12,19 @@ import (
 // Prometheus is a real Prometheus server.
 type Prometheus struct{ *Server }
 
-// StartPrometheus starts the prometheus on PATH, which scrapes target every second.
-func StartPrometheus(t *testing.T, target string) Prometheus {
+// StartPrometheus starts the prometheus on PATH, which scrapes target every second, and
+// evaluates the rules of these files as often.
+func StartPrometheus(t *testing.T, target string, rules ...string) Prometheus {
 	t.Helper()
 	shell := NewShell(t)
-	config := shell.Write("prometheus.yml", fmt.Sprintf(`global: {scrape_interval: 1s}
+	ruleFiles, err := json.Marshal(rules)
+	check(t, err)
+	config := shell.Write("prometheus.yml", fmt.Sprintf(`global: {scrape_interval: 1s, evaluation_interval: 1s}
+rule_files: %s
 scrape_configs:
   - job_name: planctl
     static_configs: [{targets: [%q]}]
-`, target))
+`, ruleFiles, target))
 	return Prometheus{shell.start(regexp.MustCompile(`msg="Listening on" address=(\S+)\s`), "prometheus",
 		"--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", "127.0.0.1:0")}
 }
