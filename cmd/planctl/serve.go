@@ -25,6 +25,7 @@ type serveCommand struct {
 	only                    *nameList
 	secrets                 *schema.Secrets
 	logFormat, logLevel     *choice
+	coordinate              *choice
 	dryRun                  bool
 }
 
@@ -58,6 +59,7 @@ The flag wins. Commas separate the values of a flag that may be repeated.`,
 	addImageDirs(c.Command)
 	addTrust(c.Command)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "report drift, and write nothing")
+	c.coordinate = addChoice(c.Command, "coordinate", "", "how replicas share out the sites", "none", "kubernetes")
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
 	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
 	c.PreRunE = func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd) }
@@ -99,6 +101,10 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	for _, name := range strayVariables(c.Command) {
 		log.Warn("no flag of serve goes by this variable", "name", name)
 	}
+	replica, err := c.replica(log)
+	if err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", c.listen)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
@@ -112,6 +118,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Only:          *c.only,
 		Holder:        holder(c.Command),
 		Log:           log,
+		Replica:       replica,
 		DryRun:        c.dryRun,
 		Exposure:      c.exposure,
 	}).Run(c.Context(), listener)

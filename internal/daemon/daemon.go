@@ -36,6 +36,8 @@ type Options struct {
 	Log    *slog.Logger
 	// DryRun, which is optional, has the daemon report and never write.
 	DryRun bool
+	// Replica, which is optional, limits the writes to the sites that it leads.
+	Replica Replica
 
 	Exposure Exposure
 }
@@ -82,6 +84,7 @@ func New(options Options) *Daemon {
 		OnPass:        d.metrics.Pass,
 		Refetch:       d.Wake,
 		DryRun:        options.DryRun,
+		Led:           options.led(),
 		QuotaInterval: quotaEvery,
 	})
 	return d
@@ -109,7 +112,9 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	var following sync.WaitGroup
 	following.Go(func() { d.follow(ctx, revisions) })
 	following.Go(func() { d.keepJournal(ctx) })
+	leave := d.join(ctx)
 	d.engine.Serve(ctx, revisions)
+	leave()
 	following.Wait()
 	stopHTTP()
 	log.Info("stopped")
@@ -151,6 +156,7 @@ func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision
 	defer timer.Stop()
 	for {
 		if revision, changed := d.read(ctx); changed {
+			d.share(revision.Fleet)
 			select {
 			case revisions <- revision:
 			case <-ctx.Done():

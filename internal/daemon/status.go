@@ -21,6 +21,7 @@ func (d *Daemon) live() report.Live {
 	live := d.result(s).Live(&d.journal, time.Now())
 	live.DryRun = d.options.DryRun
 	live.Source = report.Source{Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure}
+	d.nameLeaders(&live)
 	return live
 }
 

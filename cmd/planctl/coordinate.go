@@ -1,0 +1,21 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+
+	"github.com/planctl/planctl/internal/daemon"
+	"github.com/planctl/planctl/internal/replicas"
+)
+
+// replica returns nil for a daemon that works alone. A dry run does, as it would keep sites
+// from those that write.
+func (c *serveCommand) replica(log *slog.Logger) (daemon.Replica, error) {
+	switch {
+	case c.coordinate.value == "none" || c.dryRun:
+		return nil, nil
+	case len(*c.only) > 0:
+		return nil, errors.New("--cluster does not go with --coordinate: a replica works on all the clusters of its sites")
+	}
+	return replicas.Kubernetes(log)
+}
