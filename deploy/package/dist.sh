@@ -17,7 +17,8 @@ STAGE=$(mktemp -d)
 trap 'rm -rf "$STAGE"' EXIT
 mkdir "$STAGE/out"
 
-build() { go build ${flags[@]+"${flags[@]}"} -o "$1" ./cmd/planctl; }
+# A release names its commit even where GOFLAGS turns that off.
+build() { go build -buildvcs=auto ${flags[@]+"${flags[@]}"} -o "$1" ./cmd/planctl; }
 
 # The packages take their version from the binary, so the two cannot disagree.
 build "$STAGE/host"

@@ -47,7 +47,7 @@ func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {
 		}
 		return review.Status.Allowed
 	}
-	for _, verb := range []string{"get", "create", "update"} {
+	for _, verb := range []string{"get", "list", "create", "update", "delete"} {
 		kubetest.Eventually(t, "planctl may "+verb+" Leases", func() bool { return may(verb, "coordination.k8s.io", "leases", "planctl") })
 	}
 	if may("update", "coordination.k8s.io", "leases", "kube-system") || may("get", "", "secrets", "planctl") {
