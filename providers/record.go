@@ -58,6 +58,12 @@ type Facts struct {
 	// Attempts counts the objects that failed to come up.
 	Attempts []Attempt `json:"attempts,omitempty"`
 
+	// Adopted gives the node of each voter that was adopted, by the VM's own name. etcd
+	// knows it by that, even when the VM is gone.
+	Adopted map[string]string `json:"adopted,omitempty"`
+	// Halted says why the marks are not to be acted on, and what ends that.
+	Halted string `json:"halted,omitempty"`
+
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	// Rolling is set while the cluster has one of the fleet's turns to roll.

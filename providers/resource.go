@@ -37,6 +37,8 @@ type Mark struct {
 	// Role and Inputs are set on a VM.
 	Role   schema.Role
 	Inputs []schema.Input
+	// Adopted is the name that a VM had, and keeps, if planctl took it over.
+	Adopted string
 }
 
 // A Resource is something that should exist.

@@ -130,6 +130,8 @@ type NodeSet struct {
 	Pins map[string]Pin
 	// Retire names nodes that must go and stay gone.
 	Retire []string
+	// Adopt gives, by node, the name or ID of the VM that "planctl adopt" takes for it.
+	Adopt  map[string]string
 	Update UpdatePolicy
 	// MaxSurge and MaxUnavailable are how far a rollout of workers may go above
 	// and below Replicas. They are never both 0.

@@ -42,6 +42,7 @@ var setTopics = []func(*setPlan){
 	decodeBootstrap,
 	decodeRollout,
 	decodeRetire,
+	decodeAdopt,
 	decodePlacement,
 	decodeLibvirtMachine,
 	decodeLabels,

@@ -71,7 +71,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 	root.AddCommand(
 		newValidateCommand(), newRenderCommand(), newDiffCommand(), newSyncCommand(), newStatusCommand(),
 		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
-		newTemplatesCommand(), newImportCommand(), newSchemaCommand(), newManCommand(),
+		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
 	)
 	return root
 }

@@ -82,7 +82,7 @@ func (s *survey) judge(c csr) (planner.Action, error) {
 		return planner.Action{}, errors.New("its subject is not O=system:nodes, CN=system:node:NAME")
 	}
 	vms := slices.DeleteFunc(slices.Clone(s.vms), func(vm providers.Object) bool {
-		return vm.Name != hostOf(name) || vm.ID == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
+		return hostName(vm) != hostOf(name) || vm.ID == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
 	})
 	if len(vms) != 1 {
 		return planner.Action{}, fmt.Errorf("%.80q is not the name of exactly one of the cluster's VMs", name)
@@ -113,8 +113,8 @@ func (s *survey) checkClient(c csr, asked *x509.CertificateRequest, name string,
 		return errors.New("its usages are not digital signature and client auth")
 	case len(asked.DNSNames)+len(asked.IPAddresses)+len(asked.EmailAddresses)+len(asked.URIs) > 0:
 		return errors.New("a client certificate has no alternative names")
-	case name != vm.Name:
-		return fmt.Errorf("%.80q has a domain, and the VM is named %s", name, vm.Name)
+	case name != hostName(vm):
+		return fmt.Errorf("%.80q has a domain, and the VM is named %s", name, hostName(vm))
 	case s.nodeOf[vm.ID] != nil || slices.ContainsFunc(s.nodes, func(n node) bool { return n.Metadata.Name == name }):
 		return fmt.Errorf("%s has a Node already", name)
 	case s.sinceBirth(c.Metadata, vm) < earliest:
@@ -138,7 +138,7 @@ func (s *survey) checkServing(c csr, asked *x509.CertificateRequest, name string
 	}
 	// The addresses in the Node's status are the kubelet's own word, so only the site's count.
 	for _, host := range asked.DNSNames {
-		if host != name && host != vm.Name {
+		if host != name && host != hostName(vm) {
 			return fmt.Errorf("%.80q is not a name of %s", host, vm.Name)
 		}
 	}

@@ -137,7 +137,7 @@ func countVoters(members []member) (voters, healthy int) {
 
 func (s session) nodeName(m member) string {
 	if m.Name != "" {
-		return hostOf(m.Name)
+		return s.nodeCalled(hostOf(m.Name))
 	}
 	for _, peer := range m.PeerURLs {
 		if parsed, err := url.Parse(peer); err == nil {

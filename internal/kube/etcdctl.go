@@ -33,8 +33,10 @@ func (s session) findEtcdctl(ctx context.Context, avoid string) (etcdctl, error)
 	vms := s.view.VMs()
 	for _, p := range pods {
 		host := hostOf(p.Spec.NodeName)
-		on := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Name == host && vm.Phase == providers.Ready })
-		if on && host != avoid && p.Status.Conditions.holds("Ready") {
+		on := slices.ContainsFunc(vms, func(vm providers.Object) bool {
+			return hostName(vm) == host && vm.Name != avoid && vm.Phase == providers.Ready
+		})
+		if on && p.Status.Conditions.holds("Ready") {
 			return etcdctl{s.client, p.Metadata.Name}, nil
 		}
 	}

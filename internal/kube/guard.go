@@ -81,7 +81,7 @@ func (s *survey) findSecrets(ctx context.Context, members []member) error {
 		for _, prefix := range []string{"etcd-peer-", "etcd-serving-", "etcd-serving-metrics-"} {
 			if name, found := strings.CutPrefix(secret.Metadata.Name, prefix); found && s.isFormerVoter(hostOf(name), members) {
 				step := actionOn(planner.Delete, kindSecret, secret.Metadata, "its member has left etcd")
-				step.Node = hostOf(name)
+				step.Node = s.nodeCalled(hostOf(name))
 				s.step(step)
 			}
 		}
@@ -93,9 +93,9 @@ func (s *survey) isFormerVoter(name string, members []member) bool {
 	namesIt := func(set *schema.NodeSet) bool {
 		return set.Voter && s.cluster.NodeName(set, schema.NodeIndex(name)) == name
 	}
-	return slices.ContainsFunc(s.cluster.Sets, namesIt) &&
-		!slices.ContainsFunc(members, func(m member) bool { return m.node == name }) &&
-		!slices.ContainsFunc(s.vms, func(vm providers.Object) bool { return vm.Name == name }) &&
+	return (slices.ContainsFunc(s.cluster.Sets, namesIt) || s.nodeCalled(name) != name) &&
+		!slices.ContainsFunc(members, func(m member) bool { return m.node == name || hostOf(m.Name) == name }) &&
+		!slices.ContainsFunc(s.vms, func(vm providers.Object) bool { return vm.Name == name || hostName(vm) == name }) &&
 		!slices.ContainsFunc(s.nodes, func(n node) bool { return hostOf(n.Metadata.Name) == name })
 }
 

@@ -38,7 +38,7 @@ func (s *survey) readNodes(ctx context.Context) error {
 		byHost[host] = append(byHost[host], &nodes[i])
 	}
 	for _, vm := range s.vms {
-		for _, n := range byHost[vm.Name] {
+		for _, n := range slices.Concat(byHost[hostName(vm)], adoptedNodes(nodes, vm)) {
 			// A VM whose host name has gained or lost a domain has two, and one of them works.
 			if other := s.nodeOf[vm.ID]; s.belongs(n, vm) && (other == nil || n.ready() && !other.ready()) {
 				s.nodeOf[vm.ID] = n
@@ -66,13 +66,13 @@ func (s *survey) belongs(n *node, vm providers.Object) bool {
 	switch {
 	case vm.ID == "":
 		return false
-	case strings.EqualFold(uuid, vm.ID):
+	case strings.EqualFold(uuid, vm.ID) || runsOnAdopted(n, vm):
 		return true
 	case marked != "":
 		return marked == vm.ID
 	case onNova:
 		return strings.HasSuffix(instance, "/"+vm.ID)
-	case n.Metadata.Name != vm.Name || vm.Created.IsZero():
+	case n.Metadata.Name != hostName(vm) || vm.Created.IsZero():
 		return false
 	case uuid != "":
 		// Not every hypervisor shows a guest its ID. But the name has had no other VM since this one.

@@ -39,6 +39,7 @@ func TestLabKubernetes(t *testing.T) {
 		{"readiness", readiness}, {"labels", labelsAndTaints}, {"vanished", vanishedVM}, {"unreachable", unreachableAPI},
 		{"csr", certificates}, {"late", lateCertificate}, {"drain", drainAtBudget}, {"revert", drainReverted}, {"resize", resizeDrains},
 		{"install", postInstall}, {"storage", storageClasses}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd},
+		{"adopted", adoptedCluster},
 	} {
 		t.Run(scenario.name, func(t *testing.T) { scenario.play(newWorld(t, api)) })
 	}

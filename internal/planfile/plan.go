@@ -52,6 +52,7 @@ type Cluster struct {
 	Fencing      bool           `cue:"fencing"`
 	Machine      Machine        `cue:"machine"`
 	Network      Network        `cue:"network"`
+	Firewall     *bool          `cue:"firewall"`
 	LoadBalancer LoadBalancer   `cue:"loadBalancer"`
 	Sets         []Set          `cue:"nodes"`
 	OpenShift    OpenShift      `cue:"openshift"`
@@ -63,6 +64,10 @@ type Set struct {
 	Role     string  `cue:"role"`
 	Replicas *int    `cue:"replicas"`
 	Machine  Machine `cue:"(inline)"`
+	// FloatingIP is true, or a list of addresses.
+	FloatingIP any               `cue:"floatingIP"`
+	Retire     []string          `cue:"retire"`
+	Adopt      map[string]string `cue:"adopt"`
 }
 
 // A Machine is the VM of each node in a set.
@@ -80,6 +85,7 @@ type Machine struct {
 	Networks       []string `cue:"networks"`
 	SecurityGroups []string `cue:"securityGroups"`
 	Autostart      *bool    `cue:"autostart"`
+	UEFI           bool     `cue:"uefi"`
 	SSHKeys        []Text   `cue:"sshKeys"`
 	Files          []File   `cue:"files"`
 	Units          []File   `cue:"units"`

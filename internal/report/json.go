@@ -81,6 +81,7 @@ type nodeDocument struct {
 	ID        string            `json:"id,omitempty"`
 	Addresses []netip.Addr      `json:"addresses"`
 	Floating  netip.Addr        `json:"floating,omitzero"`
+	Adopted   string            `json:"adopted,omitempty"`
 }
 
 // A Validation is the JSON of validate.
@@ -160,7 +161,7 @@ func documentStanding(c reconcile.ClusterReport) *Standing {
 		Nodes: each(c.Nodes, func(n planner.NodeStatus) nodeDocument {
 			return nodeDocument{
 				Name: n.Name, Set: n.Set, Role: n.Role, State: n.State, Detail: n.Detail, Outdated: n.Outdated,
-				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating,
+				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating, Adopted: n.Adopted,
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),

@@ -77,7 +77,11 @@ func nodeRows(nodes []nodeDocument) [][]string {
 		if node.Outdated {
 			state += ",outdated"
 		}
-		rows = append(rows, []string{node.Name, string(node.Role), state, strings.Join(node.Where(), ","), node.Detail})
+		name := node.Name
+		if node.Adopted != "" && node.Adopted != name {
+			name += " (" + node.Adopted + ")"
+		}
+		rows = append(rows, []string{name, string(node.Role), state, strings.Join(node.Where(), ","), node.Detail})
 	}
 	return rows
 }

@@ -113,6 +113,9 @@ func (s *step) why() string {
 	for _, change := range s.Changes {
 		add(change.String())
 	}
+	if vm := s.Object; vm != nil && vm.Mark.Adopted != "" && vm.Mark.Adopted != vm.Name {
+		add("it is the VM " + vm.Mark.Adopted)
+	}
 	if len(s.parts) > 0 {
 		kinds := make([]string, len(s.parts))
 		for i, part := range s.parts {

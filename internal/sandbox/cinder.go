@@ -61,6 +61,13 @@ func routeCinder(r router) {
 	}))
 	r.handle("PUT /volumes/{id}", 200, on(in, updateVolume))
 	r.handle("POST /volumes/{id}/metadata", 200, on(in, mergeVolumeMetadata))
+	r.handle("DELETE /volumes/{id}/metadata/{key}", 200, on(in, func(q *call, v *volume) (any, error) {
+		if _, ok := v.Metadata[q.param("key")]; !ok {
+			return nil, fail(404, "Volume %s has no metadata with key %s.", v.ID, q.param("key"))
+		}
+		delete(v.Metadata, q.param("key"))
+		return nil, nil
+	}))
 	r.handle("POST /volumes/{id}/action", 202, on(in, extendVolume))
 	r.handle("DELETE /volumes/{id}", 202, on(in, func(q *call, v *volume) (any, error) {
 		if v.Status != "available" && v.Status != "error" {

@@ -144,12 +144,17 @@ func deleteNode(ctx context.Context, p *provider, o providers.Object) error {
 		if err != nil {
 			return rpc.UnlessAbsent(err)
 		}
-		if o.Phase == providers.Failed && (d.active() || d.mark.Step != stepMaking) {
+		if o.Phase == providers.Failed && (d.active() || d.mark.Step != stepMaking && d.mark.Step != stepDeleting) {
 			return refusef("it has come up since it was listed")
+		}
+		if d.mark.Adopted != "" {
+			return d.removeAdopted(l)
 		}
 		return d.remove(l)
 	})
 }
+
+const undefineAll = virt.DomainUndefineManagedSave | virt.DomainUndefineSnapshotsMetadata | virt.DomainUndefineCheckpointsMetadata | virt.DomainUndefineNvram
 
 // remove undefines the domain before it stops it. A crash in between leaves it running and
 // listed, where the other order would leave what looks like a person's stop. Volumes that a
@@ -157,8 +162,7 @@ func deleteNode(ctx context.Context, p *provider, o providers.Object) error {
 func (d *domain) remove(l *virt.Libvirt) error {
 	persistent, err := l.DomainIsPersistent(d.handle)
 	if err == nil && persistent != 0 {
-		err = l.DomainUndefineFlags(d.handle,
-			virt.DomainUndefineManagedSave|virt.DomainUndefineSnapshotsMetadata|virt.DomainUndefineCheckpointsMetadata|virt.DomainUndefineNvram)
+		err = l.DomainUndefineFlags(d.handle, undefineAll)
 	}
 	if err == nil {
 		err = l.DomainDestroy(d.handle) // one that was off is absent by now

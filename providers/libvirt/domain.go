@@ -1,11 +1,13 @@
 package libvirt
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
+	"github.com/google/uuid"
 	"golang.org/x/sync/errgroup"
 	"libvirt.org/go/libvirtxml"
 
@@ -55,7 +57,7 @@ func readDomain(l *virt.Libvirt, handle virt.Domain) (*domain, error) {
 		return nil, err
 	}
 	// A clone copies the mark, and gets another UUID.
-	if d.mark != nil && stableUUID(d.mark.owner()) != handle.UUID {
+	if d.mark != nil && cmp.Or(d.mark.UUID, uuidText(stableUUID(d.mark.owner()))) != uuidText(handle.UUID) {
 		d.mark = nil
 	}
 	definitions := []*libvirtxml.Domain{&d.Domain}
@@ -122,7 +124,12 @@ func (d *domain) id() string { return uuidText(d.handle.UUID) + "/" + d.mark.Bir
 
 // ownDomain returns the very VM that an object stands for. A later one of its name counts as absent.
 func ownDomain(l *virt.Libvirt, o providers.Object) (*domain, error) {
-	d, err := domainByUUID(l, stableUUID(o.Mark))
+	id := stableUUID(o.Mark)
+	text, _, _ := strings.Cut(o.ID, "/")
+	if own, err := uuid.Parse(text); err == nil {
+		id = virt.UUID(own) // that of an adopted domain does not follow from its mark
+	}
+	d, err := domainByUUID(l, id)
 	if err == nil && (d.mark == nil || d.id() != o.ID) {
 		return nil, virt.Error{Code: uint32(virt.ErrNoDomain), Message: "domain " + d.Name + " is no longer the one that was listed"}
 	}
@@ -164,6 +171,10 @@ func (d *domain) cpus() int {
 	return int(d.VCPU.Value)
 }
 
+func (d *domain) bootsUEFI() bool {
+	return d.OS != nil && (d.OS.Firmware == "efi" || d.OS.Loader != nil && d.OS.Loader.Type == "pflash")
+}
+
 // A nic is an interface on a libvirt network or on a bridge of the host.
 type nic struct{ MAC, Network, Bridge string }
 
@@ -187,13 +198,16 @@ func (d *domain) nics() (nics []nic) {
 }
 
 // note stores the domain's mark, as defined and as running.
-func (d *domain) note(l *virt.Libvirt) error {
+func (d *domain) note(l *virt.Libvirt) error { return d.setMark(l, virt.OptString{d.mark.element()}) }
+
+// setMark removes the mark if it is given no element.
+func (d *domain) setMark(l *virt.Libvirt, element virt.OptString) error {
 	flags := virt.DomainAffectConfig
 	if d.active() {
 		flags |= virt.DomainAffectLive
 	}
 	return l.DomainSetMetadata(d.handle, int32(virt.DomainMetadataElement),
-		virt.OptString{d.mark.element()}, virt.OptString{markPrefix}, virt.OptString{markSpace}, flags)
+		element, virt.OptString{markPrefix}, virt.OptString{markSpace}, flags)
 }
 
 // advance stores the step that the domain has come to.

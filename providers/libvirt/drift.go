@@ -29,6 +29,9 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	if err != nil {
 		return nil, err
 	}
+	if vm.Mark.Adopted != "" && !vm.Mark.Has("cpus") {
+		size = schema.Size{CPUs: d.cpus(), MemoryMiB: d.memoryMiB()} // it was adopted at another size
+	}
 	changes = slices.Concat(changes, inv.birthChanges(cluster, set, d, vm), d.sizeChanges(size))
 
 	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
@@ -49,8 +52,7 @@ func (inv *inventory) birthChanges(cluster *schema.Cluster, set *schema.NodeSet,
 			changes = append(changes, providers.Change{Field: field, From: have, To: want, Effect: providers.Recreate})
 		}
 	}
-	uefi := d.OS != nil && (d.OS.Firmware == "efi" || d.OS.Loader != nil && d.OS.Loader.Type == "pflash")
-	compare("uefi", fmt.Sprint(uefi), fmt.Sprint(inv.bootsUEFI(set.Machine)))
+	compare("uefi", fmt.Sprint(d.bootsUEFI()), fmt.Sprint(inv.bootsUEFI(set.Machine)))
 	nics := d.nics()
 	if len(nics) == 0 {
 		return changes

@@ -286,6 +286,10 @@ func userOf(l *virt.Libvirt, file string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	return userAmong(l, domains, file)
+}
+
+func userAmong(l *virt.Libvirt, domains []*domain, file string) (string, error) {
 	if d := domainWith(domains, file); d != nil {
 		return "domain " + d.Name, nil
 	}

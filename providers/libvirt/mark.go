@@ -45,6 +45,16 @@ type mark struct {
 	Asked   stamp       `xml:"asked,attr,omitempty"`
 	Inputs  []markInput `xml:"input"`
 	Needs   []markNeed  `xml:"needs"`
+
+	// Adopted and UUID are an adopted domain's own, and Disks the volumes that go with it.
+	Adopted string     `xml:"adopted,attr,omitempty"`
+	UUID    string     `xml:"uuid,attr,omitempty"`
+	Disks   []markDisk `xml:"disk"`
+}
+
+type markDisk struct {
+	Name string `xml:"name,attr"`
+	File string `xml:"file,attr"`
 }
 
 type markInput struct {
@@ -72,7 +82,7 @@ func (s stamp) time() time.Time {
 func newMark(owner providers.Mark, pool string) *mark {
 	m := &mark{
 		Version: providers.FormatVersion, Fleet: owner.Fleet, Cluster: owner.Cluster, Pool: pool,
-		Set: owner.Set, Node: owner.Node, Role: owner.Role,
+		Set: owner.Set, Node: owner.Node, Role: owner.Role, Adopted: owner.Adopted,
 	}
 	for _, input := range owner.Inputs {
 		m.Inputs = append(m.Inputs, markInput(input))
@@ -81,7 +91,7 @@ func newMark(owner providers.Mark, pool string) *mark {
 }
 
 func (m *mark) owner() providers.Mark {
-	owner := providers.Mark{Fleet: m.Fleet, Cluster: m.Cluster, Set: m.Set, Node: m.Node, Role: m.Role}
+	owner := providers.Mark{Fleet: m.Fleet, Cluster: m.Cluster, Set: m.Set, Node: m.Node, Role: m.Role, Adopted: m.Adopted}
 	for _, input := range m.Inputs {
 		owner.Inputs = append(owner.Inputs, schema.Input(input))
 	}

@@ -56,6 +56,9 @@ func (x *expansion) expandNode(node providers.Intent, addresses *addressPlan) {
 	vm, built := x.existing[r.Key]
 	if built && vm.Phase != providers.Failed {
 		x.keepImage(vm, spec.Image, machine)
+		if note := providers.Uncompared(vm); note != "" {
+			x.notef("%s", note)
+		}
 		x.add(r)
 		return
 	}
@@ -87,7 +90,8 @@ func (x *expansion) keepImage(vm providers.Object, planned image, machine schema
 func (x *expansion) namesake(owner providers.Mark) *domain {
 	id := stableUUID(owner)
 	for _, d := range x.domains {
-		if (d.Name == owner.Node || d.handle.UUID == id) && (!x.owns(d.mark) || d.handle.UUID != id) {
+		own := x.owns(d.mark) && d.mark.Cluster == owner.Cluster && d.mark.Node == owner.Node
+		if (d.Name == owner.Node || d.handle.UUID == id) && !own {
 			return d
 		}
 	}

@@ -26,6 +26,8 @@ const (
 	stepStopping step = "stopping"
 	// stepRestarting has shut down for a resize.
 	stepRestarting step = "restarting"
+	// stepDeleting is an adopted VM that has been stopped for good, and may lack volumes.
+	stepDeleting step = "deleting"
 )
 
 const (
@@ -86,6 +88,8 @@ func (d *domain) object(state virt.DomainState, reason int32) providers.Object {
 		o.Phase, o.Detail = phaseOf(state, reason)
 	case m.Step == stepMaking && off:
 		o.Phase, o.Detail, o.HoldsData = providers.Failed, "its creation has not ended", false
+	case m.Step == stepDeleting && off:
+		o.Phase, o.Detail = providers.Failed, "its deletion has not ended"
 	case m.Step == stepStopping && !off:
 		o.Phase, o.Detail = providers.Building, "shutting down to be resized"
 		if waited > askFor {

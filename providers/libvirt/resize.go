@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"context"
-	"path"
 	"slices"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -58,9 +57,9 @@ func (s *nodeSpec) redefine(l *virt.Libvirt, d *domain, inputs []schema.Input) e
 		return refusef("the plan gives it no size")
 	}
 	if s.Size.DiskGiB > d.mark.RootGiB {
-		in, err := readPool(l, d.mark.Pool)
+		root, err := d.rootFile(l)
 		if err == nil {
-			err = grow(l, path.Join(in.dir, part{d.mark.owner(), rootPart, d.mark.Birth}.volume()), s.Size.DiskGiB)
+			err = grow(l, root, s.Size.DiskGiB)
 		}
 		if err != nil {
 			return err

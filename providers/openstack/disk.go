@@ -17,7 +17,7 @@ import (
 // volume before it asks for the server, and can tell a volume that is left from a failed
 // try, which still serves, from one that a deleted server has written to.
 
-const rootDisk = "root"
+const rootDisk = providers.RootDisk
 
 func diskKey(node, disk string) providers.Key {
 	return providers.Key{Kind: kindVolume, Name: node + "-" + disk}

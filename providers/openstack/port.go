@@ -28,9 +28,16 @@ func portKey(node string) providers.Key { return providers.Key{Kind: kindPort, N
 func portKeys(node providers.Intent) []providers.Key {
 	keys := []providers.Key{portKey(node.Name)}
 	for i := range node.Set.Machine.Networks {
-		keys = append(keys, portKey(fmt.Sprintf("%s-net%d", node.Name, i+1)))
+		keys = append(keys, nthPortKey(node.Name, i+1))
 	}
 	return keys
+}
+
+func nthPortKey(node string, n int) providers.Key {
+	if n == 0 {
+		return portKey(node)
+	}
+	return portKey(fmt.Sprintf("%s-net%d", node, n))
 }
 
 type portKind struct{ always }

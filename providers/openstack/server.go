@@ -147,6 +147,7 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 			continue
 		}
 		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), vm.Metadata.inputs()
+		o.Mark.Adopted = vm.Metadata[adoptedKey]
 		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
 		o.Phase, o.Detail = vm.phase()
 		o.Fields = vm.fields()

@@ -74,6 +74,8 @@ func (d *Draft) standstill(c *course) (reason string, why *Hold) {
 		case record == nil:
 		case record.Unreadable != nil:
 			return record.Unreadable.Error(), hold(HoldNoRecord, "planctl leaves a cluster alone whose record it cannot read")
+		case record.Halted != "":
+			return "its record says to leave it alone", hold(HoldHalted, "%s", record.Halted)
 		case site.Name != d.cluster.Site:
 			return fmt.Sprintf("site %s -> %s", site.Name, d.cluster.Site), hold(HoldImmutable,
 				"a cluster cannot move: set site back to %q, and tear it down there or build one of another name", site.Name)

@@ -41,6 +41,7 @@ const (
 	HoldStuck      HoldCode = "stuck"
 	HoldUnhealthy  HoldCode = "unhealthy"
 	HoldDrain      HoldCode = "drain"
+	HoldHalted     HoldCode = "halted"
 )
 
 // Passes reports whether such a hold ends without a person.

@@ -175,6 +175,7 @@ func (n *node) status() NodeStatus {
 	}
 	if n.vm != nil {
 		status.ID, status.Addresses, status.Floating = n.vm.ID, n.vm.Addresses, n.vm.Floating
+		status.Adopted = n.vm.Mark.Adopted
 	}
 	return status
 }

@@ -70,6 +70,8 @@ type NodeStatus struct {
 	ID        string
 	Addresses []netip.Addr
 	Floating  netip.Addr
+	// Adopted is the VM's own name, if planctl took it over.
+	Adopted string
 }
 
 // A NodeState is a node's condition in one word.

@@ -1,0 +1,209 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/discover"
+	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/adoption"
+	"github.com/planctl/planctl/schema"
+)
+
+type adoptCommand struct {
+	*cobra.Command
+	timeout      *period
+	yes, release bool
+	// The rest is for a cluster without a plan.
+	fleet, site, cloud, uri, pool string
+}
+
+func newAdoptCommand() *cobra.Command {
+	c := &adoptCommand{Command: &cobra.Command{
+		Use:   "adopt [DIR]",
+		Short: "Take over running VMs, or let them go",
+		Long: `Matches running VMs with the nodes of one cluster's plan, by name or by each set's adopt.
+It shows the match and any differences, asks, and then writes only marks.
+
+For a cluster without a plan, it prints one from what is running and writes nothing. The
+site is that of the plans in DIR or, with --cloud or --libvirt, needs no plans.
+
+With --release it takes the marks off, and leaves the VMs running.
+
+Exit status: 0 done, 1 declined, 2 refused or error.`,
+		Example: `  planctl adopt --cloud prod --cluster shop > plan.cue
+  planctl adopt
+  planctl adopt --release --cluster shop`,
+	}}
+	c.timeout = addPeriod(c.Command, "timeout", 10*time.Minute, "how long to work before giving up")
+	flags := c.Flags()
+	flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask")
+	flags.BoolVar(&c.release, "release", false, "take the cluster's marks off, and leave its VMs")
+	flags.StringVar(&c.site, "site", "", "`name` of the site of a printed plan")
+	flags.StringVar(&c.cloud, "cloud", "", "print a whole plan, from this `entry` of clouds.yaml")
+	flags.StringVar(&c.uri, "libvirt", "", "print a whole plan, from the libvirt host at this `URI`")
+	flags.StringVar(&c.pool, "pool", "default", "`name` of the storage pool, with --libvirt")
+	flags.StringVar(&c.fleet, "fleet", "", "`name` of a whole plan's fleet (default: the cluster's)")
+	c.MarkFlagsMutuallyExclusive("cloud", "libvirt", "release")
+	addTrust(c.Command)
+	withPlans := readsPlans(c.Command, c.run).RunE
+	clusters := flags.Lookup("cluster")
+	clusters.Usage = "the cluster, unless the plans or the site have only one"
+	c.RunE = func(cmd *cobra.Command, args []string) error {
+		if names := *clusters.Value.(*nameList); len(names) > 1 {
+			return errors.New("adopt works on one cluster at a time: give --cluster once")
+		} else if c.cloud != "" || c.uri != "" {
+			return c.printPlan(discover.Options{Site: c.flaggedSite(), Fleet: c.fleet, Cluster: names.String(), Alone: true})
+		}
+		return withPlans(cmd, args)
+	}
+	return c.Command
+}
+
+func (c *adoptCommand) flaggedSite() *schema.Site {
+	site := &schema.Site{Name: cmp.Or(c.site, "main"), OpenStack: &schema.OpenStackSite{Cloud: c.cloud}}
+	if c.uri != "" {
+		site.OpenStack, site.Libvirt = nil, &schema.LibvirtSite{URI: c.uri, Pool: c.pool}
+	}
+	return site
+}
+
+func (c *adoptCommand) open(site *schema.Site) (providers.Provider, error) {
+	return opener(c.Command, clouds.System(), nil)(site, nil)
+}
+
+func (c *adoptCommand) run(p plans) error {
+	if len(p.Fleet.Errors()) > 0 || p.Fleet.Name == "" {
+		return errors.New("adopt needs valid plans; to start with none, pass --cloud or --libvirt")
+	}
+	name := strings.Join(p.only, "")
+	if clusters := p.Fleet.Clusters; name == "" && len(clusters) == 1 {
+		name = clusters[0].Name
+	} else if name == "" && (len(clusters) > 1 || c.release) {
+		return errors.New("adopt works on one cluster at a time: name it with --cluster")
+	}
+	trusted, _ := c.Flags().GetBool(trustFlag)
+	job := &adoption.Job{
+		Revision: p.Revision, Cluster: name, Open: c.open, Machines: (&kube.Clusters{Trusted: trusted}).Machines, Holder: holder(c.Command),
+		Waiting: func(holder string) {
+			fmt.Fprintf(c.ErrOrStderr(), "Waiting for %s, which holds the cluster.\n", report.Printable(holder))
+		},
+	}
+	defer job.Close()
+	switch plan := p.Fleet.Cluster(name); {
+	case c.release:
+		return c.letGo(job)
+	case plan != nil && plan.Absent:
+		return fmt.Errorf(`the plan of %s says state: "absent", so its VMs would be deleted: remove that`, name)
+	case plan != nil:
+		p.only = []string{name}
+		return c.takeOver(p, job)
+	}
+	sites := slices.Sorted(maps.Keys(p.Fleet.Sites))
+	if len(sites) == 1 {
+		c.site = cmp.Or(c.site, sites[0])
+	}
+	if p.Fleet.Sites[c.site] == nil {
+		return fmt.Errorf("there is no plan to adopt into; to print one, pass --cloud, --libvirt or --site with a site of the plans (%s)", strings.Join(sites, ", "))
+	}
+	return c.printPlan(discover.Options{Site: p.Fleet.Sites[c.site], Fleet: p.Fleet.Name, Cluster: name})
+}
+
+// within bounds one stretch of work, so that the time a person takes to answer does not count.
+func within[T any](c *adoptCommand, work func(context.Context) (T, error)) (T, error) {
+	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
+	defer cancel()
+	return work(ctx)
+}
+
+func (c *adoptCommand) printPlan(options discover.Options) error {
+	provider, err := c.open(options.Site)
+	if err != nil {
+		return err
+	}
+	defer provider.Close()
+	adopter, able := provider.(providers.Adopter)
+	if !able {
+		return fmt.Errorf("site %s has no VMs that can be adopted", options.Site.Name)
+	}
+	survey, err := within(c, adopter.Survey)
+	if err != nil {
+		return err
+	}
+	text, notes, err := discover.Plan(c.Context(), survey, options)
+	if err != nil {
+		return err
+	}
+	for _, note := range append(notes, "Nothing was changed. Save this plan, read it, and run planctl adopt on it.") {
+		fmt.Fprintln(c.ErrOrStderr(), report.Printable(note))
+	}
+	_, err = c.OutOrStdout().Write(text)
+	return err
+}
+
+// confirmed asks, and then writes.
+func (c *adoptCommand) confirmed(write func(context.Context) error) error {
+	if !c.yes {
+		if yes, err := ask(c.Command, "Go ahead?"); err != nil {
+			return err
+		} else if !yes {
+			fmt.Fprintln(c.ErrOrStderr(), "Nothing was changed.")
+			return errUnfinished
+		}
+	}
+	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
+	defer cancel()
+	return write(ctx)
+}
+
+func (c *adoptCommand) takeOver(p plans, job *adoption.Job) error {
+	proposal, err := within(c, job.Propose)
+	if err != nil {
+		return err
+	}
+	out := c.OutOrStdout()
+	fmt.Fprint(out, report.Adoption(proposal, colour(out)))
+	if len(proposal.Refusals) > 0 {
+		return fmt.Errorf("%s is not adopted:\n  %s", job.Cluster, strings.Join(proposal.Refusals, "\n  "))
+	}
+	if proposal.Empty() {
+		return nil
+	}
+	if err := c.confirmed(func(ctx context.Context) error { return job.Adopt(ctx, proposal) }); err != nil {
+		return err
+	}
+	fmt.Fprint(out, "Adopted. The diff is now:\n", p.observe(c.Command, observeTimeout, reconcile.Options{}).Diff(colour(out)))
+	if proposal.Cluster.Paused {
+		fmt.Fprintln(out, "Remove paused from the plan to let planctl act on the cluster.")
+	}
+	return nil
+}
+
+func (c *adoptCommand) letGo(job *adoption.Job) error {
+	parting, err := within(c, job.ProposeRelease)
+	if err != nil {
+		return err
+	}
+	if parting.Empty() {
+		return fmt.Errorf("nothing carries the mark of a cluster %q of fleet %s", job.Cluster, job.Fleet.Name)
+	}
+	out := c.OutOrStdout()
+	fmt.Fprint(out, report.Parting(parting, colour(out)))
+	if err := c.confirmed(func(ctx context.Context) error { return job.Release(ctx, parting) }); err != nil {
+		return err
+	}
+	fmt.Fprintln(out, "Released. Remove the cluster's plan, if it has one.")
+	return nil
+}

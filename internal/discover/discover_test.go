@@ -1,0 +1,47 @@
+package discover
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+func vm(name, flavor string) providers.VM {
+	return providers.VM{
+		Named: providers.Named{ID: "id-" + name, Name: name}, Image: providers.Named{Name: "rhcos"}, Flavor: providers.Named{Name: flavor},
+		NICs: []providers.Part{{Network: providers.Named{ID: "n", Name: "net"}}},
+	}
+}
+
+func TestPlan(t *testing.T) {
+	managed, owned := vm("ipi-master-0", "m"), vm("theirs-ctlplane-0", "m")
+	managed.Manager, owned.Owner = "it has a tag", providers.Mark{Fleet: "f", Cluster: "theirs"}
+	survey := &providers.Survey{VMs: []providers.VM{
+		managed, owned, vm("shop-ctlplane-0", "m"), vm("shop-bootstrap", "m"), vm("shop-bastion", "m"), vm("shop-east-Master1.example.com", "m"),
+		vm("shop-worker-0", "gpu"), vm("shop-worker-1", "m"), vm("shop-infra-a", "m"),
+	}}
+	for cluster, wants := range map[string][]string{
+		"":          {"choose one of ipi, shop, shop-east with --cluster"},
+		"ipi":       {"ipi-master-0 is managed by the cluster's own Machine API"},
+		"theirs":    {"belongs to cluster theirs of fleet f"},
+		"nobody":    {"no VM to adopt with a name such as nobody-master-0"},
+		"shop-east": {`adopt: "shop-east-ctlplane-0": "shop-east-Master1.example.com"`},
+		"shop": {
+			"package plans cluster: shop:", `retire: ["shop-worker-0"]`, `adopt: "shop-worker-2": "shop-infra-a"`,
+			`adopt: "shop-worker2-0": "shop-worker-0"`, "shop-bootstrap is left out", "shop-bastion is left out",
+		},
+	} {
+		text, notes, err := Plan(t.Context(), survey, Options{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{}}, Fleet: "acme", Cluster: cluster})
+		got := strings.Join(append(strings.Fields(string(text)), notes...), " ")
+		if err != nil {
+			got = err.Error()
+		}
+		for _, want := range wants {
+			if !strings.Contains(got, want) {
+				t.Errorf("--cluster %q: %q is missing from: %s", cluster, want, got)
+			}
+		}
+	}
+}

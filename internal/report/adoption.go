@@ -1,0 +1,68 @@
+package report
+
+import (
+	"strings"
+
+	"github.com/planctl/planctl/reconcile/adoption"
+)
+
+// Adoption shows which VM becomes which node, what goes with it, and how it differs from the plan.
+func Adoption(proposal adoption.Proposal, colour bool) string {
+	p := page{colour: colour}
+	p.line(bold, "cluster %s on %s", proposal.Cluster.Name, proposal.Cluster.Site)
+	for _, m := range proposal.Matches {
+		p.line(green, "  + node %s  is the VM %s (%s)", m.Mark.Node, m.VM.Name, m.VM.ID)
+		var parts []string
+		for _, nic := range m.NICs {
+			if nic.ID != "" && nic.MAC == "" {
+				parts = append(parts, "port "+nic.String())
+			}
+			if nic.Floating.ID != "" {
+				parts = append(parts, "floating IP "+nic.Floating.Address.String())
+			}
+		}
+		for _, disk := range m.Disks {
+			parts = append(parts, "disk "+disk.String())
+		}
+		if len(parts) > 0 {
+			p.line(plain, "      goes with it: %s", strings.Join(parts, ", "))
+		}
+		for _, left := range m.Left {
+			p.line(faint, "      stays yours: %s", left)
+		}
+		for _, difference := range m.Differences {
+			p.line(yellow, "      differs in %s", difference)
+		}
+	}
+	for _, note := range proposal.Notes {
+		p.line(faint, "  note: %s", note)
+	}
+	switch {
+	case len(proposal.Refusals) > 0:
+	case proposal.Empty():
+		p.line(plain, "Nothing to adopt: each VM that the plan names is a node already.")
+	default:
+		p.line(bold, "%s to adopt. Only marks are written: no VM is restarted or changed.", count(len(proposal.Matches), "VM"))
+	}
+	return p.String()
+}
+
+// Parting shows what loses its mark.
+func Parting(parting adoption.Parting, colour bool) string {
+	p := page{colour: colour}
+	p.line(bold, "cluster %s", parting.Cluster)
+	for _, item := range parting.Items {
+		if item.Discarded {
+			p.line(red, "  - %s  is nothing without its mark, and is deleted", item.Key)
+		} else {
+			p.line(yellow, "  ~ %s  loses its mark", item.Key)
+		}
+	}
+	if parting.Stays {
+		p.line(yellow, "  ~ record %s  stays, to keep the plan from building a twin: remove the plan, and release again", parting.Cluster)
+	} else {
+		p.line(red, "  - record %s", parting.Cluster)
+	}
+	p.line(bold, "The VMs go on running, with their disks and addresses.")
+	return p.String()
+}

@@ -1,0 +1,204 @@
+package openstack
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
+)
+
+const (
+	// adoptedKey holds the name that a server had when it was adopted.
+	adoptedKey = "planctl:adopted"
+	// wasWord keeps, in a mark, the description that the mark took the place of.
+	wasWord = "was="
+)
+
+var _ providers.Adopter = (*provider)(nil)
+
+// Adopt implements providers.Adopter.
+func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
+	c, node := p.client, t.Mark.Node
+	vm := providers.Object{ID: t.VM.ID}
+	now, found, err := api.Find[server](ctx, c, nodeKind{}.url(vm), "server")
+	if err != nil {
+		return err
+	}
+	if !found {
+		return api.Refusal("server %s is gone", t.VM.ID)
+	}
+	if err := checkUnclaimed(now.Metadata[markKey], t.Mark); err != nil {
+		return err
+	}
+	part := func(key providers.Key) providers.Resource {
+		return providers.Resource{Key: key, Mark: providers.Mark{Fleet: t.Mark.Fleet, Cluster: t.Mark.Cluster, Set: t.Mark.Set, Node: node}}
+	}
+	for i, nic := range t.NICs {
+		if err := adoptPort(ctx, c, nic, part(nthPortKey(node, i)), part(floatingIPKey(node))); err != nil {
+			return err
+		}
+	}
+	for _, disk := range t.Disks {
+		items := markMetadata(part(diskKey(node, disk.As)))
+		items[usedKey] = "true"
+		if err := c.Post(ctx, api.Cinder.At("volumes", disk.ID, "metadata"), map[string]metadata{"metadata": items}, nil); err != nil {
+			return fmt.Errorf("marking volume %s: %w", disk.ID, err)
+		}
+	}
+	if err := c.Put(ctx, api.Nova.At("servers", vm.ID, "tags", markKey), nil); err != nil {
+		return err
+	}
+	items := markMetadata(providers.Resource{Key: nodeKey(node), Mark: t.Mark})
+	items[portIDKey], items[adoptedKey] = t.NICs[0].ID, t.Mark.Adopted
+	return setMetadata(ctx, c, vm, items)
+}
+
+// Kinds implements providers.Adopter.
+func (*provider) Kinds(t providers.Takeover) []providers.Kind {
+	used := []providers.Kind{providers.KindNode, kindPort}
+	if len(t.Disks) > 0 {
+		used = append(used, kindVolume)
+	}
+	if t.NICs[0].Floating.ID != "" {
+		used = append(used, kindFloatingIP)
+	}
+	return used
+}
+
+// checkUnclaimed is for a mark that was read just now, as the lease keeps no other cluster away.
+func checkUnclaimed(text string, ours providers.Mark) error {
+	if m, marked := parseMark(text); marked && (m.Fleet != ours.Fleet || m.Cluster != ours.Cluster) {
+		return api.Refusal("cluster %s of fleet %s has taken it in the meantime", m.Cluster, m.Fleet)
+	}
+	return nil
+}
+
+func adoptPort(ctx context.Context, c *api.Client, nic providers.Part, asPort, asAddress providers.Resource) error {
+	if nic.ID == "" {
+		return nil
+	}
+	var groups []ref
+	for _, group := range nic.Groups {
+		groups = append(groups, ref{ID: group.ID})
+	}
+	mark := func(r providers.Resource, id string, groups []ref) error {
+		err := describe(ctx, c, providers.Object{Key: r.Key, ID: id}, func(old string) (string, error) {
+			text := markText(r)
+			if own := unmarked(old); own != "" {
+				text += " " + wasWord + url.QueryEscape(own)
+			}
+			if len(text) > maxMark {
+				return "", api.Refusal("its description has no room for planctl's mark: shorten it")
+			}
+			return withJoined(text, groups), checkUnclaimed(old, r.Mark)
+		})
+		if err != nil {
+			return fmt.Errorf("marking %s %s: %w", r.Kind, id, err)
+		}
+		return nil
+	}
+	if err := mark(asPort, nic.ID, groups); err != nil || nic.Floating.ID == "" {
+		return err
+	}
+	return mark(asAddress, nic.Floating.ID, nil)
+}
+
+// unmarked returns a description as it was before planctl marked it.
+func unmarked(description string) string {
+	if _, marked := parseMark(description); !marked {
+		own, _ := splitDescription(description)
+		return own
+	}
+	for word := range strings.FieldsSeq(description) {
+		if escaped, ok := strings.CutPrefix(word, wasWord); ok {
+			own, _ := url.QueryUnescape(escaped)
+			return own
+		}
+	}
+	return ""
+}
+
+// described has the kinds whose mark is their description, with the member that wraps one in a request.
+var described = map[providers.Kind]string{
+	kindNetwork: "network", kindSubnet: "subnet", kindRouter: "router", kindPort: "port", kindSecurityGroup: "security_group",
+	kindFloatingIP: "floatingip", kindAttachment: "floatingip", kindBalancer: "loadbalancer", kindDNSRecord: "",
+}
+
+// describe rewrites an object's description.
+func describe(ctx context.Context, c *api.Client, o providers.Object, edit func(old string) (string, error)) error {
+	kind, err := kindOf(o.Kind)
+	if err != nil {
+		return err
+	}
+	member := described[o.Kind]
+	now, found, err := api.Find[struct{ Description string }](ctx, c, kind.url(o), member)
+	if err != nil {
+		return err
+	}
+	if !found {
+		return api.Refusal("it is gone")
+	}
+	text, err := edit(now.Description)
+	if err != nil || text == now.Description {
+		return err
+	}
+	if member == "" {
+		return c.Put(ctx, kind.url(o), metadata{"description": text})
+	}
+	return c.Put(ctx, kind.url(o), map[string]metadata{member: {"description": text}})
+}
+
+// Discards implements providers.Adopter. A server group's mark is its name, which cannot change.
+func (*provider) Discards(kind providers.Kind) bool {
+	return kind == kindServerGroup || kind == kindIgnition || kind == kindOldRecord
+}
+
+// Release implements providers.Adopter.
+func (p *provider) Release(ctx context.Context, o providers.Object) error {
+	c := p.client
+	if _, ok := described[o.Kind]; ok {
+		return describe(ctx, c, o, func(old string) (string, error) { return unmarked(old), nil })
+	}
+	switch {
+	case p.Discards(o.Kind):
+		_, err := p.Delete(ctx, o)
+		return err
+	case o.Kind == providers.KindNode:
+		if _, err := c.Delete(ctx, api.Nova.At("servers", o.ID, "tags", markKey)); err != nil {
+			return err
+		}
+		return unmark(ctx, c, api.Nova, "server", o.ID)
+	case o.Kind == kindVolume:
+		return unmark(ctx, c, api.Cinder, "volume", o.ID)
+	case o.Kind == kindBackends:
+		// The backends themselves stay, as the node goes on reading them.
+		_, err := c.Delete(ctx, api.Nova.At("servers", o.Parent, "metadata", backendsMarkKey))
+		return err
+	case o.Kind == kindInterface:
+		return nil // its mark is that of its subnet and its router
+	}
+	return api.Refusal("a %s cannot be released", o.Kind)
+}
+
+// unmark deletes planctl's items one by one, as replacing the metadata could lose another's write.
+// The mark itself goes last, so that what a crash leaves is still listed.
+func unmark(ctx context.Context, c *api.Client, service api.Service, member, id string) error {
+	now, _, err := api.Find[struct{ Metadata metadata }](ctx, c, service.At(member+"s", id), member)
+	if err != nil {
+		return err
+	}
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(now.Metadata)), func(key string) bool {
+		return !strings.HasPrefix(key, inputPrefix) && !slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
+	})
+	for _, key := range append(keys, markKey) {
+		if _, err := c.Delete(ctx, service.At(member+"s", id, "metadata", key)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

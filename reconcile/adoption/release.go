@@ -1,0 +1,104 @@
+package adoption
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+)
+
+const (
+	releasing = "its release has not ended: run planctl adopt --release again"
+	released  = "it was released, and a sync would build it a second time: run planctl adopt to take it back, " +
+		"or remove its plan and run planctl adopt --release again"
+)
+
+// A Parting is what releasing a cluster would do.
+type Parting struct {
+	Cluster string
+	Items   []Item
+	// Recorded is true when the cluster has a record. That Stays, to hold a plan which would build the cluster again.
+	Recorded, Stays bool
+
+	sites []string
+}
+
+// An Item is one of the cluster's objects. It loses its mark, or is Discarded.
+type Item struct {
+	providers.Object
+	Site      string
+	Discarded bool
+}
+
+// Empty reports whether the sites hold nothing of the cluster.
+func (p Parting) Empty() bool { return len(p.Items) == 0 && !p.Recorded }
+
+// ProposeRelease lists what carries the cluster's mark, with or without a plan. It writes nothing.
+func (j *Job) ProposeRelease(ctx context.Context) (Parting, error) {
+	p := Parting{Cluster: j.Cluster}
+	if plan := j.Fleet.Cluster(j.Cluster); plan != nil {
+		p.sites, p.Stays = plan.Sites(), !plan.Absent && !plan.Paused
+	} else if p.sites = slices.Sorted(maps.Keys(j.Fleet.Sites)); !j.Fleet.Whole {
+		return p, errors.New("the cluster may have a plan that was not read: run the command on the whole repository, with no error in it")
+	}
+	p.sites = slices.DeleteFunc(p.sites, func(name string) bool { host := j.Fleet.Sites[name].Libvirt; return host != nil && host.Lost })
+	view, err := j.observe(ctx, p.sites)
+	for _, site := range view.Sites {
+		p.Recorded = p.Recorded || site.Record != nil
+		for _, o := range site.Objects {
+			p.Items = append(p.Items, Item{o, site.Name, j.sites[site.Name].Discards(o.Kind)})
+		}
+	}
+	// As in an adoption, a VM that has its mark is a whole node.
+	slices.SortStableFunc(p.Items, func(a, b Item) int { return a.rank() - b.rank() })
+	return p, err
+}
+
+func (i Item) rank() int {
+	if i.Kind == providers.KindNode {
+		return 0
+	}
+	return 1
+}
+
+// Release takes off the marks that were shown, if they are still all that the cluster has.
+func (j *Job) Release(ctx context.Context, shown Parting) error {
+	t, err := j.lock(ctx, shown.sites, releasing)
+	if err != nil {
+		return err
+	}
+	now, err := j.ProposeRelease(ctx)
+	for _, item := range now.Items {
+		known := slices.ContainsFunc(shown.Items, func(other Item) bool { return other.Kind == item.Kind && other.ID == item.ID })
+		if !known && !item.Discarded {
+			err = errors.Join(ErrChanged, err)
+			break
+		}
+	}
+	if err != nil {
+		return t.undo(ctx, err)
+	}
+	err = t.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
+		item := now.Items[i]
+		if err := j.sites[item.Site].Release(ctx, item.Object); err != nil {
+			return fmt.Errorf("releasing %s: %w", item.Key, err)
+		}
+		return nil
+	})
+	if err == nil {
+		now, err = j.ProposeRelease(ctx)
+	}
+	if i := slices.IndexFunc(now.Items, func(item Item) bool { return !item.Discarded }); err == nil && i >= 0 {
+		err = fmt.Errorf("%s (%s) is still the cluster's: if no VM has it, delete it or move it by hand", now.Items[i].Key, now.Items[i].ID)
+	}
+	switch {
+	case err != nil:
+		return t.abandon(ctx, err)
+	case now.Stays:
+		return t.end(ctx, &providers.Facts{Halted: released}, "")
+	}
+	return t.end(ctx, nil, "")
+}
