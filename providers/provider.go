@@ -22,7 +22,8 @@ type Provider interface {
 	Observe(ctx context.Context, scope Scope) (*Snapshot, error)
 
 	// Exists asks for one object by its ID. It is called when a listing omits an object
-	// that was there before or has just been created.
+	// that was there before or has just been created. One that has lost its mark does not
+	// exist, so that a process which saw it before a release cannot delete it afterwards.
 	Exists(ctx context.Context, object Object) (bool, error)
 
 	// Create makes a resource with one write that also sets its mark, and does not wait

@@ -110,7 +110,7 @@ func adoptPort(ctx context.Context, c *api.Client, nic providers.Part, asPort, a
 
 // unmarked returns a description as it was before planctl marked it.
 func unmarked(description string) string {
-	if _, marked := parseMark(description); !marked {
+	if !isMark(description) {
 		own, _ := splitDescription(description)
 		return own
 	}

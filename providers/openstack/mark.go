@@ -79,6 +79,11 @@ func parseMark(text string) (m parsedMark, ok bool) {
 	return m, m.Fleet != "" && m.Cluster != ""
 }
 
+func isMark(text string) bool {
+	_, ok := parseMark(text)
+	return ok
+}
+
 func (m parsedMark) readable() bool { return m.format >= 1 && m.format <= providers.FormatVersion }
 
 // metadata is the free-form properties of a server or a volume.

@@ -147,7 +147,9 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 
 func (k nodeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	s, found, err := api.Find[server](ctx, c, k.url(object), "server")
-	return found && s.Status != statusSoftDeleted && s.Status != statusDeleted, err
+	// A cell that is down tells no metadata.
+	released := s.Metadata != nil && !isMark(s.Metadata[markKey])
+	return found && !released && s.Status != statusSoftDeleted && s.Status != statusDeleted, err
 }
 
 func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

@@ -116,3 +116,12 @@ func (interfaceKind) delete(ctx context.Context, c *api.Client, object providers
 	}
 	return err == nil, err
 }
+
+func (k interfaceKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	p, found, err := api.Find[port](ctx, c, k.url(object), "port")
+	if !found || p.DeviceID == "" {
+		return found, err
+	}
+	r, _, err := api.Find[neutronItem](ctx, c, routerKind{}.url(providers.Object{ID: p.DeviceID}), "router")
+	return isMark(r.Description), err
+}

@@ -225,6 +225,11 @@ func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
 	return c.Post(ctx, api.Cinder.At("volumes", v.ID, "action"), map[string]map[string]int{"os-extend": {"new_size": spec.SizeGiB}}, nil)
 }
 
+func (k volumeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	v, _, err := api.Find[volume](ctx, c, k.url(object), "volume")
+	return isMark(v.Metadata[markKey]), err
+}
+
 func (k volumeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	absent, err := c.Delete(ctx, k.url(object))
 	if api.Status(err) != http.StatusBadRequest {

@@ -106,6 +106,8 @@ type turn struct {
 	*lease.Lease
 	// before is the record as it was found, or nil.
 	before *providers.StoredRecord
+	// shared is what the record is to go on naming.
+	shared []providers.Reference
 }
 
 // lock takes the lease, once any other writer has let go, and halts the cluster with the same write.
@@ -126,7 +128,7 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 			if t.before != nil {
 				next = t.before.Record
 			}
-			next.Halted = halt
+			next.Halted, t.shared = halt, next.Shared
 			if err := t.Take(ctx, t.before, next); !errors.Is(err, providers.ErrConflict) {
 				return t, err
 			}
@@ -152,7 +154,7 @@ func (t turn) end(ctx context.Context, facts *providers.Facts, commit string) er
 	if err := t.Store(ctx, *facts, commit); err != nil {
 		return err
 	}
-	return t.Release(ctx)
+	return t.Release(ctx, t.shared)
 }
 
 // undo puts the record back as it was, for a job that has written no mark.
@@ -167,7 +169,7 @@ func (t turn) undo(ctx context.Context, why error) error {
 func (t turn) abandon(ctx context.Context, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
-	_ = t.Release(ctx) // It lapses in any case.
+	_ = t.Release(ctx, t.shared) // It lapses in any case.
 	return fmt.Errorf("%w\nThe cluster is held until the command has been run to its end", why)
 }
 

@@ -167,6 +167,31 @@ func TestAnyWriteMayBeTheLast(t *testing.T) {
 	}
 }
 
+// A daemon asks by ID for what has dropped out of a listing, and may prune what it finds.
+func TestWhatIsReleasedNoLongerExists(t *testing.T) {
+	w := newWorld(t)
+	w.edit(`, network: existing: "c"`, "")
+	w.sync()
+	w.plan = preamble
+	parting, err := w.job().ProposeRelease(t.Context())
+	w.must(err)
+	provider, err := w.open(w.revision().Fleet.Sites["east"])
+	w.must(err)
+	check := func(want bool) {
+		for _, item := range parting.Items {
+			if exists, err := provider.Exists(t.Context(), item.Object); exists != want || err != nil {
+				t.Errorf("%s exists: %v, %v", item.Key, exists, err)
+			}
+		}
+	}
+	check(true)
+	w.must(w.release())
+	check(false)
+	if len(parting.Items) != 10 {
+		t.Errorf("the cluster had %d objects", len(parting.Items))
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	w := newWorld(t)
 	const worker = "nodes: worker: {replicas: 1"
