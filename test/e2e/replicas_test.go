@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func TestLabReplicasShareSitesAndTakeOverInMidRollout(t *testing.T) {
 	commit := repository.Push("Build the fleet")
 
 	api := kubetest.Start(t)
-	shell.Env = append(shell.Env, "KUBECONFIG="+harness.NewShell(t).Write("kubeconfig", string(api.Kubeconfig())))
+	shell.Env = append(shell.Env, "KUBECONFIG="+harness.NewShell(t).Write("kubeconfig", serviceAccount(t, api)))
 	flags := []string{"--repo", repository.URL, "--interval", "500ms", "--drift-interval", "2s", "--coordinate", "kubernetes"}
 	daemons := []*harness.Daemon{shell.Serve(flags...), shell.Serve(flags...), shell.Serve(flags...)}
 	shell.Serve(append(flags, "--dry-run")...).Await("west", "converged", commit)
@@ -76,6 +77,18 @@ func TestLabReplicasShareSitesAndTakeOverInMidRollout(t *testing.T) {
 		daemon.Stop()
 	}
 	equal(t, "the Leases after a stop", countLeases(t, api), 0)
+}
+
+// serviceAccount returns a kubeconfig with just the rights that the manifests give a replica.
+func serviceAccount(t *testing.T, api *kubetest.Server) string {
+	_, rbac := readDeployed(t, "deploy/kubernetes/rbac.yaml")
+	objects := strings.Split(rbac, "\n---\n")
+	for i, collection := range []string{"roles", "rolebindings"} {
+		api.Create(t, "/apis/rbac.authorization.k8s.io/v1/namespaces/default/"+collection, "%s", objects[i+1])
+	}
+	cert, key := api.Authority.Issue(t, "system:serviceaccount:default:planctl", time.Now().Add(time.Hour))
+	encode := base64.StdEncoding.EncodeToString
+	return string(kubetest.Kubeconfig(api.URL, api.Authority.Cert, "client-certificate-data: "+encode(cert)+", client-key-data: "+encode(key)))
 }
 
 func createsServer(r sandbox.Request) bool {
