@@ -78,15 +78,16 @@ func (j *job) readYAML(file string, anyCase bool) value {
 
 // syntaxError takes only the line from the parser's message, which can quote a password.
 func syntaxError(file string, err error) error {
+	where := "on its first line" // The parser gives that line no number.
 	switch text := err.Error(); {
 	case strings.Contains(text, "UTF-"), strings.Contains(text, "control characters"):
 		return fmt.Errorf("%s is not UTF-8 text; save it as UTF-8", file)
 	case strings.Contains(text, "unknown anchor"):
 		return fmt.Errorf("%s: a value that starts with * names no anchor; define the anchor above it, or put quotes around the value", file)
 	case errorLine.MatchString(text):
-		file += ":" + errorLine.FindStringSubmatch(text)[1]
+		file, where = file+":"+errorLine.FindStringSubmatch(text)[1], "at or near this line"
 	}
-	return fmt.Errorf("%s: invalid YAML at or near this line; check for a missing colon, a tab or no-break space, stray text, or a value that needs quotes", file)
+	return fmt.Errorf("%s: invalid YAML %s; check for a missing colon, a tab or no-break space, stray text, or a value that needs quotes", file, where)
 }
 
 func (v value) fill(node *yaml.Node) {
