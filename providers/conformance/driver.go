@@ -145,11 +145,15 @@ func (d *Driver) Look() View {
 // Until looks again and again until done is true, and returns that view.
 func (d *Driver) Until(done func(View) bool) View {
 	d.t.Helper()
-	for start := time.Now(); ; time.Sleep(poll) {
+	for start := time.Now(); ; {
+		began := time.Now()
 		view := d.Look()
+		// A lab shares its cores between answering and building.
+		rest := max(poll, time.Since(began))
 		if done(view) {
 			return view
 		}
+		time.Sleep(rest)
 		if time.Since(start) > patience {
 			d.t.Fatalf("still waiting after %v, with %+v", patience, view.Objects)
 		}
