@@ -3,10 +3,8 @@ package libvirt
 import (
 	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
 
@@ -25,7 +23,7 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		return providers.Object{}, refusal{err}
 	}
 	d := &domain{mark: newMark(r.Mark, p.site.Pool)}
-	d.mark.Birth, d.mark.Created, d.mark.Step, d.mark.RootGiB = strings.ToLower(rand.Text()[:8]), now(), stepMaking, s.Size.DiskGiB
+	d.mark.Birth, d.mark.Created, d.mark.Step, d.mark.RootGiB = s.Host.newBirth(), now(), stepMaking, s.Size.DiskGiB
 	for _, key := range r.Needs {
 		// A peer's address is needed to write the config, and not afterwards.
 		if key.Kind != kindAddress || key.Name == r.Name {

@@ -13,7 +13,7 @@ var machineTypes = map[string]string{"x86_64": "q35", "aarch64": "virt"}
 
 // A host is what a hypervisor can run.
 type host struct {
-	ID string
+	ID, Name string
 	// Engine is "kvm", or "qemu" for emulation.
 	Engine, Arch, Machine string
 	// CPUMode is empty where QEMU's default CPU is all there is.
@@ -40,7 +40,7 @@ func readHost(l *virt.Libvirt) (host, error) {
 		return host{}, err
 	}
 	// Some firmware gives every board the same UUID.
-	h.ID, h.MemoryMiB = name+" "+caps.Host.UUID, int(memoryKiB>>10)
+	h.ID, h.Name, h.MemoryMiB = name+" "+caps.Host.UUID, name, int(memoryKiB>>10)
 
 	var offered libvirtxml.DomainCaps
 	err = parse(&offered)(l.ConnectGetDomainCapabilities(nil, virt.OptString{h.Arch}, virt.OptString{h.Machine}, virt.OptString{h.Engine}, 0))

@@ -169,3 +169,16 @@ func TestLabChangesByHand(t *testing.T) {
 		t.Errorf("deleting the old VM gave %v, %v, and left %q", gone, err, l.Domains())
 	}
 }
+
+func TestLabAPoolThatAnotherHostUsesIsRefused(t *testing.T) {
+	l := newLab(t)
+	l.addPool("blank")
+	d := l.driver(t, blank, 1)
+	theirs := part{nodeMark(d.Fleet, "edge", "edge-worker-1"), rootPart, host{Name: "another"}.newBirth()}.volume()
+	l.Virsh("vol-create-as", l.site.Pool, theirs, "1M")
+	_, err := d.Provider.Observe(t.Context(), providers.Scope{Fleet: d.Fleet})
+	l.Virsh("vol-delete", theirs, l.site.Pool)
+	if err == nil || !strings.Contains(err.Error(), theirs+", which was made on another host") {
+		t.Errorf("a pool with another host's disk gave %v", err)
+	}
+}

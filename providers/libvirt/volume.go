@@ -75,6 +75,9 @@ func (inv *inventory) enterVolumes(l *virt.Libvirt) error {
 		if user != nil && (p.birth != kept || !inv.owns(user.mark)) {
 			continue
 		}
+		if err := inv.checkUnshared(p); err != nil {
+			return err
+		}
 		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: p.name != configPart}
 		if p.birth == kept {
 			_, bytes, _, err := l.StorageVolGetInfo(volume)
