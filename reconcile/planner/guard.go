@@ -123,9 +123,15 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 		doubts = append(doubts, hold(HoldStale, "the cluster was last changed from commit %.12s, which these plans do not "+
 			"include: fetch it, or approve to go on without it", r.view.Behind))
 	}
-	if r.record == nil && len(r.view.VMs()) > 0 {
+	atStake := r.view.VMs()
+	if r.record == nil && len(atStake) > 0 {
 		doubts = append(doubts, hold(HoldNoRecord, "the cluster has nodes but no record: check that the plan and the "+
 			"site are the right ones, then approve a new record"))
+	} else if r.record == nil {
+		if atStake = r.view.disks(); len(atStake) > 0 {
+			doubts = append(doubts, hold(HoldNoRecord, "the cluster has disks, such as %s, but no VM and no record, and going on "+
+				"may delete them: save what they hold, then approve a new record", atStake[0].Name))
+		}
 	}
 	if r.isNew() && f.orphan != "" {
 		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build a "+
@@ -140,7 +146,7 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	}
 	// The approval's own record write ends each of these doubts, so it is looked for in
 	// what the draft began with.
-	if step := stepOfAll(string(why.Code)+r.cluster.Hash+r.view.Behind, r.view.VMs()); !r.acceptedNow(step) {
+	if step := stepOfAll(string(why.Code)+r.cluster.Hash+r.view.Behind, atStake); !r.acceptedNow(step) {
 		return why.until(step)
 	}
 	return nil

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -135,6 +137,19 @@ func (v View) VMs() []providers.Object {
 		}
 	}
 	return vms
+}
+
+// disks returns what holds data on all sites, by name.
+func (v View) disks() (disks []providers.Object) {
+	for _, site := range v.Sites {
+		for _, object := range site.Objects {
+			if object.HoldsData {
+				disks = append(disks, object)
+			}
+		}
+	}
+	slices.SortFunc(disks, func(a, b providers.Object) int { return strings.Compare(a.Name, b.Name) })
+	return disks
 }
 
 // older reports whether an object last changed more than a limit ago.

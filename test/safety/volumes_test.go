@@ -69,6 +69,22 @@ func TestKeptDisksOutliveVanishedServers(t *testing.T) {
 	}
 }
 
+func TestDisksWithoutARecordHoldTheCluster(t *testing.T) {
+	scenario(t, []plan{trio.and(keptDisk)}, func(t *testing.T, w *world) {
+		scratch := w.volumeIDs("-scratch")
+		for _, name := range w.servers("edge-") {
+			must(w.cloud.DeleteServer(w.id(name)))
+		}
+		for _, item := range w.cloud.Inventory() {
+			if strings.HasPrefix(item.Name, "planctl-record") {
+				w.person().send("DELETE", "/image/v2/images/"+item.ID, "")
+			}
+		}
+		held(t, w.sync(), "edge", planner.HoldNoRecord)
+		equal(t, "the disks", w.volumeIDs("-scratch"), scratch)
+	})
+}
+
 func TestADiskCanBecomeAKeptOneAndGrow(t *testing.T) {
 	disk := func(fields string) plan {
 		return plan{Workers: 1}.and(fmt.Sprintf("nodes: worker: disks: [{%s}]", fields))
