@@ -89,6 +89,10 @@ func (s *survey) judge(c csr) (planner.Action, error) {
 	}
 
 	vm := vms[0]
+	if !joins(vm.Mark.Role) {
+		// It never has a Node, so its name would stay free for whoever asks.
+		return planner.Action{}, fmt.Errorf("%s has the role %s, and is to be no Node", vm.Name, vm.Mark.Role)
+	}
 	step := actionOn(planner.Update, kindCSR, c.Metadata, "approve the client certificate of "+vm.Name)
 	step.Node = vm.Name
 	if c.Spec.SignerName == servingSigner {

@@ -82,7 +82,7 @@ func (w *world) awaitSignature(name string) {
 }
 
 func certificates(w *world) {
-	w.plan("nodes: worker: {}")
+	w.plan("nodes: {worker: {}, etcd: {}}")
 	w.create("c-ctlplane-0", "c-worker-0")
 	w.join("c-ctlplane-0")
 	own, others := w.status("c-ctlplane-0").Addresses[0].AsSlice(), w.status("c-worker-0").Addresses[0].AsSlice()
@@ -103,6 +103,7 @@ func certificates(w *world) {
 		{clientPlea("c-worker-1"), nil, "exactly one of the cluster's VMs"},
 		{clientPlea("c-worker-0.example.com"), nil, "has a domain"},
 		{clientPlea("c-ctlplane-0"), nil, "has a Node already"},
+		{clientPlea("c-etcd-0"), nil, "is to be no Node"},
 		{serving(), func(p *plea) { p.user = "system:node:c-worker-0" }, "not from the node that it names"},
 		{serving(), func(p *plea) { p.groups = p.groups[1:] }, "its groups lack"},
 		{serving(), func(p *plea) { p.usages = "digital signature, client auth" }, "its usages"},

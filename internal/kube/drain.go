@@ -19,6 +19,10 @@ const forceAdvice = "to take it down all the same, add force: [%q] to the cluste
 // which do go, so pods are listed only where it has begun a drain.
 func (s *survey) findDrains(ctx context.Context) {
 	for _, vm := range s.vms {
+		if other := s.namesake(vm); other != nil {
+			why := fmt.Sprintf("the Node %s is Ready, and not known to be this VM's", other.Metadata.Name)
+			s.found.Workloads[vm.ID] = planner.Workload{Leave: cannotDrain(vm.Name, why)}
+		}
 		n := s.nodeOf[vm.ID]
 		if n == nil || vm.Phase == providers.Deleting {
 			continue

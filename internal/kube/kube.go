@@ -155,6 +155,11 @@ func (s *survey) look(ctx context.Context) {
 		s.blind(s.failed(err))
 		return
 	}
+	if s.leadsElsewhere() {
+		s.fault("kubeconfig %s leads to another cluster: it has Nodes such as %s, and none of this one's", s.cluster.Kubeconfig, s.nodes[0].Metadata.Name)
+		s.blind("the kubeconfig leads to another cluster")
+		return
+	}
 	s.findHealth()
 	s.findLeftovers()
 	s.findLabels()

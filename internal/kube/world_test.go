@@ -37,6 +37,7 @@ func TestLabKubernetes(t *testing.T) {
 		play func(*world)
 	}{
 		{"readiness", readiness}, {"labels", labelsAndTaints}, {"vanished", vanishedVM}, {"unreachable", unreachableAPI},
+		{"another", anotherCluster}, {"unproven", unprovenNode},
 		{"csr", certificates}, {"late", lateCertificate}, {"drain", drainAtBudget}, {"revert", drainReverted}, {"resize", resizeDrains},
 		{"install", postInstall}, {"storage", storageClasses}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd},
 		{"adopted", adoptedCluster},
