@@ -88,7 +88,15 @@ func TestLabEtcdIsReplacedUnderLoad(t *testing.T) {
 	expectNoHarm(t, client, "while all three were replaced")
 
 	victim := voters[0]
-	host.Virsh("destroy " + victim.Name + "; undefine " + victim.Name)
+	// planctl leaves a stopped VM alone, so the client has time to prove that it sees a voter down.
+	host.Virsh("destroy", victim.Name)
+	harness.Eventually(t, "the client misses "+victim.Name, func() error {
+		if down := client.downSoFar(); !slices.Contains(down, victim.Name) {
+			return fmt.Errorf("it has seen %v down", down)
+		}
+		return nil
+	})
+	host.Virsh("undefine", victim.Name)
 	harness.Eventually(t, "a successor of "+victim.Name, func() error {
 		members, err := client.members()
 		if err == nil && (len(members) != 3 || members[0].ID == victim.ID || slices.ContainsFunc(members, func(m etcdMember) bool { return m.IsLearner })) {

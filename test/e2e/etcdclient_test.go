@@ -7,22 +7,29 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-// writeLimit is how long the client waits for a member before it turns to the next.
-const writeLimit = 2 * time.Second
+const (
+	// writeLimit is how long the client waits for a member before it turns to the next.
+	writeLimit = 2 * time.Second
+	lookEvery  = 500 * time.Millisecond
+)
 
 // An etcdClient uses etcd's JSON gateway, so it shares no code with planctl.
 type etcdClient struct {
-	host *harness.Hypervisor
+	dial func(ctx context.Context, network, address string) (net.Conn, error)
 	http *http.Client
 	// urls are the voters', as last listed.
 	urls atomic.Pointer[[]string]
@@ -49,7 +56,7 @@ type etcdMember struct {
 }
 
 func newEtcdClient(host *harness.Hypervisor, address string) *etcdClient {
-	c := &etcdClient{host: host, http: &http.Client{Transport: &http.Transport{DialContext: host.Dial}}}
+	c := &etcdClient{dial: host.Dial, http: &http.Client{Transport: &http.Transport{DialContext: host.Dial}}}
 	c.urls.Store(&[]string{"http://" + address + ":2379"})
 	return c
 }
@@ -73,22 +80,35 @@ func (c *etcdClient) call(limit time.Duration, url string, request map[string][]
 	return json.NewDecoder(response.Body).Decode(reply)
 }
 
-// members asks the first voter that answers, and follows the list from then on.
+// members asks all voters, so that a dead one costs no time, and follows the first answer from then on.
 func (c *etcdClient) members() (members []etcdMember, err error) {
-	for _, url := range *c.urls.Load() {
-		var reply struct{ Members []etcdMember }
-		if err = c.call(writeLimit, url+"/v3/cluster/member/list", map[string][]byte{}, &reply); err != nil {
+	type reply struct {
+		Members []etcdMember
+		err     error
+	}
+	asked := *c.urls.Load()
+	replies := make(chan reply, len(asked))
+	for _, url := range asked {
+		go func() {
+			var r reply
+			r.err = c.call(writeLimit, url+"/v3/cluster/member/list", map[string][]byte{}, &r)
+			replies <- r
+		}()
+	}
+	for range asked {
+		r := <-replies
+		if err = r.err; err != nil {
 			continue
 		}
 		var urls []string
-		for _, m := range reply.Members {
+		for _, m := range r.Members {
 			if !m.IsLearner {
 				urls = append(urls, m.ClientURLs...)
 			}
 		}
 		c.urls.Store(&urls)
-		slices.SortFunc(reply.Members, func(a, b etcdMember) int { return strings.Compare(a.Name, b.Name) })
-		return reply.Members, nil
+		slices.SortFunc(r.Members, func(a, b etcdMember) int { return strings.Compare(a.Name, b.Name) })
+		return r.Members, nil
 	}
 	return nil, err
 }
@@ -125,38 +145,60 @@ func (c *etcdClient) written() []string {
 	return slices.Clone(c.acked)
 }
 
-// watch looks for voters whose peer port is closed, until ctx ends.
+// watch looks for voters that are down, until ctx ends. The looks overlap, as one that meets
+// a dead guest lasts for seconds.
 func (c *etcdClient) watch(ctx context.Context) {
-	for ; ctx.Err() == nil; time.Sleep(300 * time.Millisecond) {
-		before, _ := c.members()
-		closed := slices.DeleteFunc(before, func(m etcdMember) bool { return m.IsLearner || c.listens(m) })
-		after, err := c.members()
-		var down []string
-		for _, m := range closed {
-			// One that has left etcd since the first list was free to go.
-			if err != nil || slices.ContainsFunc(after, func(other etcdMember) bool { return other.ID == m.ID }) {
-				down = append(down, m.Name)
-			}
+	var looks sync.WaitGroup
+	defer looks.Wait()
+	for ; ctx.Err() == nil; time.Sleep(lookEvery) {
+		looks.Go(c.look)
+	}
+}
+
+// look knocks at all voters' peer ports at once. One that never answers was down from the
+// start, unless it had just left etcd. So the members are listed again a moment later, and
+// not once the knock has timed out, by when planctl would have removed a dead one.
+func (c *etcdClient) look() {
+	before, err := c.members()
+	if err != nil {
+		return
+	}
+	silent := make([]bool, len(before))
+	var knocks sync.WaitGroup
+	for i, m := range before {
+		knocks.Go(func() { silent[i] = !m.IsLearner && !c.listens(m) })
+	}
+	time.Sleep(lookEvery)
+	after, err := c.members()
+	knocks.Wait()
+	var down []string
+	for i, m := range before {
+		if silent[i] && (err != nil || slices.ContainsFunc(after, func(other etcdMember) bool { return other.ID == m.ID })) {
+			down = append(down, m.Name)
 		}
-		c.mu.Lock()
-		if len(down) > len(c.down) {
-			c.down = down
-		}
-		if before != nil {
-			c.looks++
-		}
-		c.mu.Unlock()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.looks++; len(down) > len(c.down) {
+		c.down = down
 	}
 }
 
 func (c *etcdClient) listens(m etcdMember) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), 4*time.Second)
 	defer cancel()
-	conn, err := c.host.Dial(ctx, "tcp", strings.TrimPrefix(m.PeerURLs[0], "http://"))
+	conn, err := c.dial(ctx, "tcp", strings.TrimPrefix(m.PeerURLs[0], "http://"))
 	if err == nil {
 		conn.Close()
 	}
 	return err == nil
+}
+
+// downSoFar returns the most voters that were down together since the last call of worst.
+func (c *etcdClient) downSoFar() []string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.down
 }
 
 // worst returns the trouble since the last call.
@@ -181,4 +223,54 @@ func (c *etcdClient) lacks(m etcdMember, keys []string) (missing []string, err e
 		}
 	}
 	return missing, err
+}
+
+// A gateway answers for the members that are listed, and for a dead guest never.
+type gateway struct {
+	dead    []string
+	removed time.Time
+}
+
+func (g gateway) dial(ctx context.Context, _, address string) (net.Conn, error) {
+	if slices.Contains(g.dead, address) {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	conn, _ := net.Pipe()
+	return conn, nil
+}
+
+func (g gateway) RoundTrip(r *http.Request) (*http.Response, error) {
+	if _, err := g.dial(r.Context(), "tcp", r.URL.Host); err != nil {
+		return nil, err
+	}
+	var reply struct{ Members []etcdMember }
+	for _, name := range []string{"a", "b", "c"} {
+		if urls := []string{"http://" + name}; time.Now().Before(g.removed) || !slices.Contains(g.dead, name) {
+			reply.Members = append(reply.Members, etcdMember{ID: name, Name: name, PeerURLs: urls, ClientURLs: urls})
+		}
+	}
+	answer := httptest.NewRecorder()
+	err := json.NewEncoder(answer).Encode(reply)
+	return answer.Result(), err
+}
+
+func TestLabTheEtcdClientSeesVotersThatAreDown(t *testing.T) {
+	for _, c := range []struct {
+		dead, want []string
+		listedFor  time.Duration
+	}{
+		{},
+		{dead: []string{"a"}, listedFor: time.Second, want: []string{"a"}},
+		{dead: []string{"a", "b"}, listedFor: time.Second, want: []string{"a", "b"}},
+		{dead: []string{"a"}, listedFor: time.Millisecond}, // it has stopped as it was removed
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			etcd := gateway{c.dead, time.Now().Add(c.listedFor)}
+			client := &etcdClient{dial: etcd.dial, http: &http.Client{Transport: etcd}}
+			client.urls.Store(&[]string{"http://a", "http://b", "http://c"})
+			client.look()
+			equal(t, fmt.Sprintf("the voters down, with %v listed for %s", c.dead, c.listedFor), client.worst().down, c.want)
+		})
+	}
 }
