@@ -40,6 +40,14 @@ type member struct {
 	healthy bool
 }
 
+// isStranger reports whether another machine seems to have answered for the VM. Private
+// addresses repeat from site to site, and planctl reaches only one of each. An adopted VM's
+// member may have any name.
+func (m *member) isStranger() bool {
+	name, _, _ := strings.Cut(m.Name, ".")
+	return m.contact != nil && m.contact.vm.Mark.Adopted == "" && name != "" && name != m.node
+}
+
 // A faultError will not pass until a person mends it.
 type faultError struct{ error }
 
@@ -112,6 +120,10 @@ func (s *survey) conclude() ([]*member, error) {
 	recorded := 0
 	for _, listed := range source.members {
 		m := s.match(listed, source)
+		if m.isStranger() {
+			return nil, faultf("the etcd at the address of %s is named %s, so that address may lead to another cluster: "+
+				"check the route from planctl, or start the member with ETCD_NAME=%[1]s", m.node, m.Name)
+		}
 		if i := slices.IndexFunc(members, func(other *member) bool { return other.node == m.node }); i >= 0 {
 			return nil, faultf("etcd has the members %x and %x for %s: remove the stale one with etcdctl member remove", members[i].ID, m.ID, m.node)
 		}

@@ -3,7 +3,9 @@
 package etcd
 
 import (
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -106,6 +108,15 @@ func TestLabAChangeLooksAtEtcdAgain(t *testing.T) {
 	w.must(members.Add(t.Context(), view, "db-ctlplane-0"))
 	w.must(members.Promote(t.Context(), view, "db-ctlplane-0"))
 	w.must(members.Remove(t.Context(), view, "db-ctlplane-7"))
+	w.expectVoters(0, 1, 2)
+
+	// A cluster on another site has the same addresses, and planctl reaches this one's.
+	twin := view
+	twin.Sites = []planner.SiteView{{Objects: slices.Clone(site.Objects)}}
+	for i := range site.Objects {
+		twin.Sites[0].Objects[i].Name = fmt.Sprint("twin-ctlplane-", i)
+	}
+	w.expectText(fmt.Sprint(members.Remove(t.Context(), twin, "twin-ctlplane-2")), "may lead to another cluster")
 	w.expectVoters(0, 1, 2)
 
 	w.crashed.Store(w.server(2).ID, true)
