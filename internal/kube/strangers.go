@@ -22,7 +22,7 @@ func (s *survey) leadsElsewhere() bool {
 	})
 }
 
-func (n *node) isNamedAfter(vm providers.Object) bool { return hostOf(n.Metadata.Name) == vm.Name }
+func (n *node) isNamedAfter(vm providers.Object) bool { return hostOf(n.Metadata.Name) == hostName(vm) }
 
 // namesake returns a Ready Node with the name of a VM that has no Node of its own, or nil.
 // A kubelet is at work behind it, and that may be the VM's after all.
