@@ -4,7 +4,6 @@ package kube_test
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
 	"github.com/planctl/planctl/internal/kube"
@@ -46,6 +45,7 @@ func adoptedCluster(w *world) {
 	if !w.api.Has("/api/v1/namespaces/openshift-etcd") {
 		w.api.Create(w, "/api/v1/namespaces", `{metadata: {name: openshift-etcd}}`)
 	}
+	w.api.Delete(w, etcdPods) // those of an earlier scenario
 	etcd := newControlPlane(w, founders)
 
 	const link = `{"metadata": {"annotations": {"machine.openshift.io/machine": %s}}}`
@@ -63,6 +63,6 @@ func adoptedCluster(w *world) {
 	w.syncUntil("^wait member c-ctlplane-1: the cluster has not made it a voter")
 	w.wrote("delete member c-ctlplane-1", "create node c-ctlplane-1")
 	w.equal("the members", etcd.members(), "old-ctlplane-0 old-ctlplane-2")
-	w.expect("the dead voter's Node and secrets are gone", !w.api.Has(nodes+"/old-ctlplane-1") && slices.Contains(w.writes, "delete etcd-secret etcd-peer-old-ctlplane-1"))
+	w.expect("the dead voter's Node and secrets are gone", !w.api.Has(nodes+"/old-ctlplane-1") && !w.api.Has(etcdSecrets+"/etcd-peer-old-ctlplane-1"))
 	w.expect("the others' secrets stay", w.api.Has(etcdSecrets+"/etcd-peer-old-ctlplane-0"))
 }
