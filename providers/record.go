@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"time"
+
+	"github.com/planctl/planctl/schema"
 )
 
 // A Record is what planctl must remember of a cluster and cannot observe. It lives on
@@ -64,6 +66,8 @@ type Facts struct {
 	// Halted says why the marks are not to be acted on, and what ends that.
 	Halted string `json:"halted,omitempty"`
 
+	// Front is how the cluster is reached. It changes before the first write that follows from that.
+	Front FrontFacts `json:"front,omitzero"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	// Rolling is set while the cluster has one of the fleet's turns to roll.
@@ -77,6 +81,19 @@ type Facts struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Approvals counts those accepted. It is part of every digest, so each works once.
 	Approvals int `json:"approvals,omitempty"`
+}
+
+// FrontFacts holds the fields of a plan on which a cluster's clients rely.
+type FrontFacts struct {
+	Kind schema.EndpointKind `json:"kind,omitempty"`
+	// LBNode is true where the kind vm has its node.
+	LBNode bool `json:"lbNode,omitempty"`
+	// A floating IP is "true" for one that planctl allocates, or else the user's address.
+	APIFloatingIP     string `json:"apiFloatingIP,omitempty"`
+	IngressFloatingIP string `json:"ingressFloatingIP,omitempty"`
+	// Zone and Domain are set where planctl writes the DNS records.
+	Zone   string `json:"zone,omitempty"`
+	Domain string `json:"domain,omitempty"`
 }
 
 // A VoterChange is the one change of a voter that is under way.

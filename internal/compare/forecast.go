@@ -71,7 +71,7 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
-	facts := providers.Facts{Formed: true, BootstrapEnded: !installing, Protected: built.Protect}
+	facts := providers.Facts{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Front: planner.FrontOf(built)}
 	etcd := new(planner.Etcd)
 	view.Inside.Health = map[string]planner.Health{}
 	for _, set := range built.Sets {

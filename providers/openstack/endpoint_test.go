@@ -3,6 +3,7 @@ package openstack
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"net/netip"
 	"strings"
 	"testing"
@@ -127,6 +128,7 @@ func TestPairsAndRecordsByHand(t *testing.T) {
 		p.edit("10.0.0.5", "10.0.0.6")
 		contains(t, told(p.diff()), "address 10.0.0.5 -> 10.0.0.6 HELD")
 		p.plan = `nodes: ctlplane: {}`
+		p.plan += fmt.Sprintf(", approve: %q", p.diff().Digest)
 		p.converge()
 		if pairs := read[port](p, "port", node.ID).Pairs; len(pairs) != 1 || pairs[0].Address != "10.128.0.0/14" {
 			t.Errorf("without virtual IPs the port has the pairs %v", pairs)

@@ -1,6 +1,7 @@
 package adoption
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -147,6 +148,7 @@ func factsOf(view planner.View, facts providers.Facts) providers.Facts {
 	for _, action := range planner.Guard([]*planner.Draft{planner.NewDraft(view)}, planner.Rules{Fleet: view.Fleet})[0].Actions {
 		if action.Facts != nil {
 			facts.Kinds = action.Facts.Kinds
+			facts.Front = cmp.Or(facts.Front, action.Facts.Front)
 		}
 	}
 	return facts

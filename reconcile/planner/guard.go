@@ -137,6 +137,9 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build a "+
 			"second cluster: put the old name back, or approve", f.orphan))
 	}
+	if why := r.frontDoubt(); why != nil {
+		doubts = append(doubts, why)
+	}
 	if len(doubts) == 0 {
 		return nil
 	}

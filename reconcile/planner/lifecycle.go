@@ -42,6 +42,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *cours
 	}
 
 	c.facts.Protected, c.facts.TearingDown = cluster.Protect, false
+	c.facts.Front = FrontOf(cluster)
 	c.checkRoles()
 	c.planVoters()
 	workersWait := c.planBootstrap()

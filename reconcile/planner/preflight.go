@@ -53,6 +53,7 @@ func (r *review) claim(left map[quota]int) {
 			a.Hold = why
 		}
 	}
+	r.keepFront(why)
 }
 
 // holdForFault holds all but the plain deletes of a cluster whose plan cannot be met. A
@@ -66,13 +67,15 @@ func (r *review) holdForFault() {
 			leaving[a.Node] = leaving[a.Node] || a.Kind == providers.KindNode
 		}
 	}
+	why := hold(HoldPreflight, "the cluster has an error")
 	for i := range r.actions {
 		a := &r.actions[i]
 		goesOn := a.Verb == Delete && !a.Inside || a.Inside && leaving[a.Node] || a.Kind == KindRecord && deletes
 		if a.Verb != Report && !goesOn {
-			a.Hold = hold(HoldPreflight, "the cluster has an error")
+			a.Hold = why
 		}
 	}
+	r.keepFront(why)
 }
 
 // cost adds up the creates that will run, now or when their time comes. One that takes

@@ -76,6 +76,7 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
 	default:
 		action.Verb, action.Reason = Update, news(d.record.Facts, facts)
+		action.Outage = d.frontDoubt() != nil
 	}
 	if action.Reason == "" {
 		return actions
@@ -132,6 +133,7 @@ func news(old, next providers.Facts) string {
 	sameCount := func(a, b providers.Attempt) bool { return a.ID == b.ID && a.Count == b.Count && a.Plan == b.Plan }
 	tell(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
 	tell(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
+	tell(old.Front != next.Front, "how the cluster is reached")
 	tell(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
 }

@@ -106,6 +106,10 @@ func TestScalingKeepsTheLBNode(t *testing.T) {
 			t.Errorf("the worker did not leave the pool first: %q", writes)
 		}
 
+		w.push(edge.and("nodes: lb: replicas: 0"))
+		held(t, w.sync(), "edge", planner.HoldApproval, "nodes.lb.replicas 1 -> 0")
+		w.untouched(t)
+
 		w.push(edge.and(`loadBalancer: image: "quay.io/acme/haproxy:3"`))
 		digest := held(t, w.sync(), "edge", planner.HoldApproval, "edge-lb-0", "down meanwhile")
 		if report := w.approve(digest); !report.Converged() || w.id("edge-lb-0") == id {
@@ -124,13 +128,59 @@ func TestScalingKeepsTheLBNode(t *testing.T) {
 func TestEachKindOfEndpointGivesWayToAnother(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		bare := w.holdings()
-		for _, kind := range []string{"vip", "octavia", "vm", "octavia", "vip", "vm", "external"} {
-			w.build(trio.behind(kind))
+		w.build(trio.behind("vip")) // the first takes nothing away
+		for _, kind := range []string{"octavia", "vm", "octavia", "vip", "vm", "external"} {
+			w.written()
+			w.push(trio.behind(kind))
+			digest := held(t, w.sync(), "edge", planner.HoldApproval, "loadBalancer.kind", "-> "+kind, "down meanwhile")
+			w.untouched(t)
+			w.approve(digest)
 			if report := w.diff(); !report.Converged() {
 				t.Fatalf("with %s the diff is not empty:\n%s", kind, describe(report))
 			}
 		}
 		equal(t, "what is left", w.holdings(), bare)
+	})
+}
+
+func TestTakingAwayWhatClientsUseNeedsApproval(t *testing.T) {
+	const zone = `dns: zone: "example.com"`
+	edge := plan{}.behind("vip")
+	scenario(t, []plan{edge.and(zone)}, func(t *testing.T, w *world) {
+		for change, next := range map[string]plan{
+			"loadBalancer.kind vip -> (none)":               plan{}.and(zone),
+			"loadBalancer.apiFloatingIP true -> (none)":     edge.and(zone).and("loadBalancer: apiFloatingIP: false"),
+			"loadBalancer.ingressFloatingIP true -> (none)": edge.and(zone).and("loadBalancer: ingressFloatingIP: false"),
+			"dns.zone example.com -> (none)":                edge,
+			"dns.domain example.com -> eu.example.com":      edge.and(zone).and(`dns: domain: "eu.example.com"`),
+		} {
+			w.push(next)
+			held(t, w.sync(), "edge", planner.HoldApproval, change)
+			w.untouched(t)
+		}
+		w.push(edge.and(zone))
+		equal(t, "whether reverting is enough", w.diff().Converged(), true)
+
+		address, _, _ := strings.Cut(clusterOf(t, w.diff(), "edge").Endpoints[0].Address, ":")
+		w.build(edge.and(zone).and(fmt.Sprintf("loadBalancer: apiFloatingIP: %q", address))) // keeps it, so nobody is asked
+	})
+}
+
+func TestAnEndpointStaysWhileItsSuccessorCannotBeBuilt(t *testing.T) {
+	edge := trio.behind("octavia")
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.and(`loadBalancer: apiFloatingIP: "203.0.113.9"`))
+		digest := held(t, w.sync(), "edge", planner.HoldApproval, "true -> 203.0.113.9")
+		held(t, w.approve(digest), "edge", planner.HoldPreflight, "no floating IP 203.0.113.9")
+		w.untouched(t)
+
+		w.cloud.SetQuota("lab", "instances", 5)
+		w.push(trio.behind("vm"))
+		digest = held(t, w.sync(), "edge", planner.HoldApproval)
+		held(t, w.approve(digest), "edge", planner.HoldPreflight, "instances: needs 1")
+		w.untouched(t)
+		w.cloud.SetQuota("lab", "instances", -1)
+		equal(t, "whether the same digest then serves", w.approve(digest).Converged(), true)
 	})
 }
 

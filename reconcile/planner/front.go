@@ -1,0 +1,88 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A cluster's front is the way by which its clients and its own nodes reach it. The record
+// keeps the one that was last synced, as what is left of it cannot tell what it was.
+
+// FrontOf returns the front that a plan asks for.
+func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
+	floating := func(f schema.Frontend) string {
+		switch {
+		case f.Supplied.IsValid():
+			return f.Supplied.String()
+		case f.Floating:
+			return "true"
+		}
+		return ""
+	}
+	plan := cluster.LoadBalancer
+	front := providers.FrontFacts{Kind: plan.Kind, APIFloatingIP: floating(plan.API), IngressFloatingIP: floating(plan.Ingress)}
+	front.LBNode = plan.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0
+	if cluster.DNS.Zone != "" {
+		front.Zone, front.Domain = cluster.DNS.Zone, cluster.DNS.Domain
+	}
+	return front
+}
+
+// frontChanges returns what the plan takes away from the front. What it adds disturbs nobody.
+func (d *Draft) frontChanges() (changes []providers.Change) {
+	if d.record == nil || d.cluster.Absent {
+		return nil
+	}
+	compare := func(field, from, to string) {
+		if from != "" && from != to {
+			changes = append(changes, providers.Change{Field: field, From: from, To: cmp.Or(to, "(none)")})
+		}
+	}
+	was, is := d.record.Front, FrontOf(d.cluster)
+	compare("loadBalancer.kind", string(was.Kind), string(is.Kind))
+	if was.Kind == is.Kind && was.LBNode && !is.LBNode {
+		compare("nodes.lb.replicas", "1", "0")
+	}
+	if was.APIFloatingIP != "true" || !d.hasFloating(is.APIFloatingIP) {
+		compare("loadBalancer.apiFloatingIP", was.APIFloatingIP, is.APIFloatingIP)
+	}
+	if was.IngressFloatingIP != "true" || !d.hasFloating(is.IngressFloatingIP) {
+		compare("loadBalancer.ingressFloatingIP", was.IngressFloatingIP, is.IngressFloatingIP)
+	}
+	if compare("dns.zone", was.Zone, is.Zone); was.Zone == is.Zone {
+		compare("dns.domain", was.Domain, is.Domain)
+	}
+	return changes
+}
+
+// hasFloating reports whether an address is the cluster's already, so that naming it only keeps it.
+func (d *Draft) hasFloating(address string) bool {
+	return slices.ContainsFunc(d.view.Home().Objects, func(o providers.Object) bool {
+		return o.Mark.Node == "" && o.Floating.String() == address
+	})
+}
+
+// frontDoubt returns why a change of the front needs approval, if there is a cluster behind it.
+func (d *Draft) frontDoubt() *Hold {
+	changes := d.frontChanges()
+	if len(changes) == 0 || !d.record.Formed || len(d.view.VMs()) == 0 {
+		return nil
+	}
+	return hold(HoldApproval, "the endpoint changes (%s) and is down meanwhile, which always needs approval", describe(changes))
+}
+
+// keepFront holds all of a cluster whose front would go while no other can be built. The
+// record is held too, so that it goes on naming the old front.
+func (r *review) keepFront(why *Hold) {
+	if len(r.frontChanges()) == 0 {
+		return
+	}
+	for i := range r.actions {
+		if a := &r.actions[i]; a.Writes() {
+			a.Hold = why
+		}
+	}
+}
