@@ -59,6 +59,9 @@ type Resource struct {
 	Spent string
 	// Cost is the quota that creating it takes.
 	Cost []Amount
+	// Growth is the further quota that it takes to bring the object that exists up to this
+	// resource, be it in place or by deleting the object first.
+	Growth []Amount
 	// Fault says why it cannot be created as planned, such as an unknown image. If it has
 	// to be created or changed, that is an error, and holds all of the cluster's creates.
 	Fault string

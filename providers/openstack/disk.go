@@ -82,13 +82,14 @@ func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk
 		Summary: fmt.Sprintf("%d GiB, %s", disk.SizeGiB, cmp.Or(spec.Type, "default type")),
 		// These tell whether a volume that is left from a failed try can still serve.
 		Fields: append(placeFields(disk, slot), providers.Field{Name: fieldSize, Value: strconv.Itoa(disk.SizeGiB), Effect: providers.Recreate}),
-		Cost:   append(one(quotaVolumes), cost(quotaGigabytes, disk.SizeGiB)),
+		Cost:   l.charge(spec.Type, 1, disk.SizeGiB),
+	}
+	r.Growth = r.Cost
+	if old, built := l.byID[x.existing[r.Key].ID]; built {
+		r.Growth = l.charge(spec.Type, 0, disk.SizeGiB-old.SizeGiB)
 	}
 	if spec.Zone != "" {
 		r.Summary += ", zone " + spec.Zone
-	}
-	if t, fault := choose("volume type", spec.Type, l.types); fault == "" {
-		r.Cost = append(r.Cost, cost(ofType(quotaVolumes, t.Name), 1), cost(ofType(quotaGigabytes, t.Name), disk.SizeGiB))
 	}
 	if disk.Name == rootDisk {
 		m := x.machineOf(node.Set)
@@ -103,6 +104,15 @@ func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk
 		r.Spent = "it is left from a deleted server"
 	}
 	return r
+}
+
+// charge returns the quota that volumes take, in all and of their type.
+func (l *volumes) charge(volumeType string, count, sizeGiB int) []providers.Amount {
+	amounts := []providers.Amount{cost(quotaVolumes, count), cost(quotaGigabytes, sizeGiB)}
+	if t, fault := choose("volume type", volumeType, l.types); fault == "" {
+		amounts = append(amounts, cost(ofType(quotaVolumes, t.Name), count), cost(ofType(quotaGigabytes, t.Name), sizeGiB))
+	}
+	return more(amounts...)
 }
 
 // keep turns a resource into that of a disk with data, which can only grow. Any other difference

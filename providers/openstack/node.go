@@ -58,6 +58,9 @@ func (l *servers) expand(x *expansion) {
 				{Quota: quotaInstances, N: 1}, {Quota: quotaCores, N: m.flavor.CPUs}, {Quota: quotaRAM, N: m.flavor.MemoryMiB},
 			},
 		})
+		if actual, told := flavorOf(x.existing[r.Key]); told {
+			r.Growth = more(cost(quotaCores, m.flavor.CPUs-actual.CPUs), cost(quotaRAM, m.flavor.MemoryMiB-actual.MemoryMiB))
+		}
 		if spec.Zone = plan.Zones.At(x.slotOf(node)); spec.Zone != "" {
 			r.Summary += ", zone " + spec.Zone
 		}

@@ -56,7 +56,7 @@ func anySpec[S providers.Spec](resources []providers.Resource, match func(S) boo
 	})
 }
 
-// foresee returns a sample of each resource that the planner may ask to create. It errs
+// foresee returns a sample of each resource that the planner may ask to create or enlarge. It errs
 // towards too many: one more node stands for all that a set which is not at rest may get.
 func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
 	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Objects: objects}
@@ -88,7 +88,9 @@ func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Objec
 		}
 	}
 	return slices.DeleteFunc(inv.Expand(request).Resources, func(r providers.Resource) bool {
-		return working[r.Key] || r.AtBirth && working[nodeKey(r.Mark.Node)]
+		// A machine that grows has its sample already.
+		grows := len(r.Growth) > 0 && r.Kind != providers.KindNode
+		return working[r.Key] && (!grows || r.AtBirth) || r.AtBirth && working[nodeKey(r.Mark.Node)]
 	})
 }
 

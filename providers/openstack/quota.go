@@ -57,6 +57,11 @@ func cost(quota string, n int) providers.Amount { return providers.Amount{Quota:
 
 func one(quota string) []providers.Amount { return []providers.Amount{cost(quota, 1)} }
 
+// more returns a Growth. What shrinks is not counted on, as it may be freed last.
+func more(amounts ...providers.Amount) []providers.Amount {
+	return slices.DeleteFunc(amounts, func(a providers.Amount) bool { return a.N <= 0 })
+}
+
 // ofType names the share of a quota of Cinder's that one volume type has.
 func ofType(quota, volumeType string) string { return quota + " of type " + volumeType }
 

@@ -136,6 +136,9 @@ func (x *expansion) addSecurityGroup(suffix string, ingress []rule) providers.Ke
 	own, foreign := rulesOf(ours), rulesOf(others)
 	marked := slices.DeleteFunc(slices.Clone(wanted), func(r rule) bool { return slices.Contains(foreign, r) && !slices.Contains(own, r) })
 	r.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(marked), Effect: providers.InPlace, List: true}}
+	// The old rules go only once the new ones are there.
+	missing := slices.DeleteFunc(slices.Clone(marked), func(r rule) bool { return slices.Contains(own, r) })
+	r.Growth = more(cost(quotaRules, len(missing)))
 	if extra := slices.DeleteFunc(foreign, func(r rule) bool { return slices.Contains(wanted, r) }); len(extra) > 0 {
 		x.notes = append(x.notes, fmt.Sprintf("%s has rules that planctl did not make, and leaves: %s", key, rulesText(extra)))
 	}

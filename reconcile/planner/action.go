@@ -59,6 +59,8 @@ type Action struct {
 	removes bool
 	// budgeted marks the delete of a VM that lowers the number of nodes.
 	budgeted bool
+	// growth is the quota that an update, or a replacement under the same name, will take.
+	growth []providers.Amount
 }
 
 // Writes reports whether the action changes anything when it runs.

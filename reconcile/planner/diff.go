@@ -35,6 +35,7 @@ func diff(c *course, demands []demand) *difference {
 			d.provide(resource, objects[resource.Key])
 			delete(objects, resource.Key)
 		}
+		d.priceGrowth(d.actions[first:], demand.Resources)
 		d.removeUnwanted(demand.site.Objects, objects, d.actions[first:])
 	}
 	// A count of failures lasts for as long as there is work on its resource.

@@ -24,6 +24,7 @@ func preflight(reviews []*review, free map[string][]providers.Amount) {
 		for _, r := range reviews {
 			if !r.stopped && (r.record != nil) == exists {
 				r.claim(left)
+				r.claimGrowth(left)
 			}
 		}
 	}
@@ -31,29 +32,37 @@ func preflight(reviews []*review, free map[string][]providers.Amount) {
 
 // claim takes what the cluster's creates cost out of what is left, or holds them.
 func (r *review) claim(left map[quota]int) {
-	needs := r.cost()
-	var shortfalls []string
-	for q, need := range needs {
-		if free, limited := left[q]; limited && need > free {
-			shortfalls = append(shortfalls, fmt.Sprintf("%s: needs %d, %d free", q.name, need, max(free, 0)))
-		}
-	}
-	if len(shortfalls) == 0 {
-		for q, need := range needs {
-			if _, limited := left[q]; limited {
-				left[q] -= need
-			}
-		}
+	_, why := take(r.cost(), left)
+	if why == nil {
 		return
 	}
-	slices.Sort(shortfalls)
-	why := hold(HoldPreflight, "quota is short (%s): free some, have it raised, or ask for less", strings.Join(shortfalls, "; "))
 	for i := range r.actions {
 		if a := &r.actions[i]; a.Verb == Create && !a.Inside && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
 			a.Hold = why
 		}
 	}
 	r.keepFront(why)
+}
+
+// take subtracts all of the needs from what is left, or else nothing, and tells what is short.
+func take(needs, left map[quota]int) (short []quota, why *Hold) {
+	var shortfalls []string
+	for q, need := range needs {
+		if free, limited := left[q]; limited && need > free {
+			short = append(short, q)
+			shortfalls = append(shortfalls, fmt.Sprintf("%s: needs %d, %d free", q.name, need, max(free, 0)))
+		}
+	}
+	if len(short) > 0 {
+		slices.Sort(shortfalls)
+		return short, hold(HoldPreflight, "quota is short (%s): free some, have it raised, or ask for less", strings.Join(shortfalls, "; "))
+	}
+	for q, need := range needs {
+		if _, limited := left[q]; limited {
+			left[q] -= need
+		}
+	}
+	return nil, nil
 }
 
 // holdForFault holds all but the plain deletes of a cluster whose plan cannot be met. A
@@ -89,15 +98,25 @@ func (r *review) cost() map[quota]int {
 	}
 	needs := map[quota]int{}
 	for _, a := range r.actions {
-		willRun := !a.NeedsPerson() || a.Hold.Code == HoldBootstrap || a.Hold.Code == HoldBlocked
-		if a.Verb != Create || a.Resource == nil || replaced[a.Key] || !willRun {
-			continue
-		}
-		for _, amount := range a.Resource.Cost {
-			if amount.N > 0 {
-				needs[quota{r.view.site(a.Site).Place, amount.Quota}] += amount.N
-			}
+		if a.Verb == Create && a.Resource != nil && !replaced[a.Key] && willRun(a) {
+			r.charge(needs, a, a.Resource.Cost)
 		}
 	}
 	return needs
+}
+
+func willRun(a Action) bool {
+	return !a.NeedsPerson() || a.Hold.Code == HoldBootstrap || a.Hold.Code == HoldBlocked
+}
+
+func (r *review) charge(needs map[quota]int, a Action, amounts []providers.Amount) {
+	for _, amount := range amounts {
+		if amount.N > 0 {
+			needs[r.quotaOf(a, amount)] += amount.N
+		}
+	}
+}
+
+func (r *review) quotaOf(a Action, amount providers.Amount) quota {
+	return quota{r.view.site(a.Site).Place, amount.Quota}
 }

@@ -3,6 +3,7 @@ package safety
 import (
 	"testing"
 
+	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -48,6 +49,37 @@ func TestPreflightCountsWhatTheCloudCharges(t *testing.T) {
 					}
 				}
 				equal(t, "the routers", charged["routers"], 1)
+			})
+		})
+	}
+}
+
+func TestPreflightCountsGrowth(t *testing.T) {
+	kept := func(size string) plan {
+		return plan{Workers: 2}.and(`nodes: worker: disks: [{name: "data", keep: true, sizeGiB: ` + size + `}]`)
+	}
+	rooted := func(size string) plan {
+		return kept("5").behind("octavia").and("nodes: worker: rootVolume: sizeGiB: " + size)
+	}
+	for name, c := range map[string]struct {
+		from, to plan
+		quota    string
+		enough   int
+		want     string
+	}{
+		"a resize":            {trio, trio.newVoterFlavor(), "cores", 33, "cores: needs 12, 11 free"}, // a foreign server has one
+		"a kept disk":         {kept("5"), kept("9"), "gigabytes", 18, "gigabytes: needs 8, 7 free"},
+		"a successor's disks": {rooted("20"), rooted("30"), "gigabytes", 70, "gigabytes: needs 20, 19 free"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, []plan{c.from}, func(t *testing.T, w *world) {
+				w.cloud.SetQuota(sandbox.Project, c.quota, c.enough-1)
+				w.push(c.to)
+				held(t, w.sync(), "edge", planner.HoldPreflight, c.want)
+				w.untouched(t)
+				w.cloud.SetQuota(sandbox.Project, c.quota, c.enough)
+				w.lower("edge", 1)
+				w.build(c.to)
 			})
 		})
 	}

@@ -18,7 +18,9 @@ func Shared(objects []providers.Object) (shared []providers.Reference) {
 			shared = append(shared, providers.Reference{Kind: o.Kind, Name: o.Name, ID: o.ID, Parent: o.Parent})
 		}
 	}
-	slices.SortFunc(shared, func(a, b providers.Reference) int { return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(shared, func(a, b providers.Reference) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
+	})
 	return shared
 }
 

@@ -1,0 +1,68 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// Growth is the quota that is taken with no create in sight: by a resize, by a larger disk,
+// or by the successor of a node that is deleted first, whose create is planned only afterwards.
+
+// priceGrowth tells each of a site's actions its growth.
+func (d *difference) priceGrowth(actions []Action, resources []providers.Resource) {
+	ofMachine := map[string][]providers.Amount{}
+	for _, resource := range resources {
+		if len(resource.Growth) > 0 && (resource.Kind == providers.KindNode || resource.AtBirth) {
+			ofMachine[resource.Mark.Node] = append(ofMachine[resource.Mark.Node], resource.Growth...)
+		}
+	}
+	for i := range actions {
+		switch a := &actions[i]; {
+		case a.Verb == Update && a.Object.Unfinished == "":
+			a.growth = a.Resource.Growth
+		case a.Verb == Replace && a.Kind == providers.KindNode && counts(a.Object) && d.course.byName[a.Name].keepsName():
+			a.growth = ofMachine[a.Name]
+		}
+	}
+}
+
+// claimGrowth takes the cluster's growth out of what is left, or holds all that needs a quota
+// which is short, so that no set ends half resized and no node goes without a successor.
+func (r *review) claimGrowth(left map[quota]int) {
+	needs := map[quota]int{}
+	for _, a := range r.actions {
+		if willRun(a) {
+			r.charge(needs, a, a.growth)
+		}
+	}
+	short, why := take(needs, left)
+	if why == nil {
+		return
+	}
+	staying := map[string]bool{}
+	for i := range r.actions {
+		a := &r.actions[i]
+		lacks := func(amount providers.Amount) bool {
+			return amount.N > 0 && slices.Contains(short, r.quotaOf(*a, amount))
+		}
+		if !willRun(*a) || !slices.ContainsFunc(a.growth, lacks) {
+			continue
+		}
+		if a.Hold = why; a.Kind != providers.KindNode {
+			continue
+		}
+		// A node that stays is not drained, and does not leave its balancer.
+		staying[a.Name] = true
+		for _, j := range a.After {
+			if before := &r.actions[j]; a.removes && before.Verb == Update && before.Kind != KindRecord {
+				before.Hold = why
+			}
+		}
+	}
+	for i := range r.actions {
+		if a := &r.actions[i]; a.Inside && a.Writes() && staying[a.Node] {
+			a.Hold = why
+		}
+	}
+}
