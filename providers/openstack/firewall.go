@@ -91,14 +91,22 @@ func (f firewall) etcdPorts() []opening {
 	return []opening{{"tcp", etcd.ClientPort, etcd.ClientPort}, {"tcp", etcd.PeerPort, etcd.PeerPort}}
 }
 
-// services opens the API, ingress and the like on the role that serves each, and all of them on an lb node.
+// services opens the API, ingress and the like on the role that serves each, and all of them on the front.
 func (f firewall) services(role schema.Role) (rules []rule) {
 	for _, service := range f.cluster.Services() {
-		if role == schema.RoleLB || f.cluster.InPool(service.Pool, &schema.NodeSet{Role: role}) {
+		if f.isFront(role) || f.cluster.InPool(service.Pool, &schema.NodeSet{Role: role}) {
 			rules = append(rules, f.open("tcp", service.Port, service.From)...)
 		}
 	}
 	return rules
+}
+
+// isFront reports whether a role's node is where all clients arrive: an lb node, or a lone
+// ctlplane that stands in for one or to which *.apps points.
+func (f firewall) isFront(role schema.Role) bool {
+	set := f.cluster.FrontSet()
+	announced := f.cluster.LoadBalancer.Kind != "" || f.cluster.DNS.Domain != ""
+	return role == schema.RoleLB || announced && set != nil && set.Role == role
 }
 
 // open admits the inside, and those outsiders that have an IP version of the inside's.

@@ -46,6 +46,9 @@ func TestFirewall(t *testing.T) {
 			{"etcd-0", 2379, inside, true}, {"ctlplane-0", 2379, inside, false}, {"worker-0", 2379, inside, false},
 			{"worker-0", 443, stranger, true}, {"ctlplane-0", 443, stranger, false}, {"worker-0", 1936, stranger, false},
 		}},
+		"*.apps at a lone ctlplane": {`loadBalancer: kind: "vm", nodes: {ctlplane: {}, worker: {}}`, []knock{
+			{"ctlplane-0", 443, stranger, true}, {"ctlplane-0", 80, stranger, true}, {"ctlplane-0", 22623, stranger, false},
+		}},
 		"access": {`access: {ssh: ["192.0.2.0/24"], api: ["192.0.2.9"], console: ["203.0.113.0/24"], ingress: []}
 			ports: {api: 8443, console: 8444}
 			nodes: {lb: {}, ctlplane: {}, worker: {}, gpu: {role: "worker", rules: [{port: "8000-8100", from: ["203.0.113.0/24"]}]}}`, []knock{
