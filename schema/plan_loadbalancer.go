@@ -141,6 +141,9 @@ func checkEndpoint(p *clusterPlan) {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind
+	if set, front := c.Bootstrap(), c.FrontSet(); kind == EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && front != nil && !front.Proxy {
+		field.Warnf("has no lb node, so api-int leads to the lone ctlplane, which has to fetch its config from bootstrap; write nodes: lb: replicas: 1")
+	}
 	if (kind == EndpointVM || kind == EndpointOctavia) && slices.Contains([]int{machineConfigPort, httpPort, httpsPort}, c.Ports.API) {
 		p.field.Get("ports").Get("api").Errorf("is %d, on which the kind %q serves something else; choose another port", c.Ports.API, kind)
 	}
