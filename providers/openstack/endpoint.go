@@ -76,7 +76,7 @@ func (x *expansion) addFrontPorts(addPort func(providers.Key, providers.Mark)) {
 // pin gives a port an address, and reports whether the port has yet to be made.
 func (x *expansion) pin(key providers.Key, address netip.Addr) (isNew bool) {
 	r, spec := amend[*portSpec](x, key)
-	spec.Address, r.Summary = address, address.String()
+	spec.Address, r.Summary = address, "at "+address.String()
 	if subnet6 := subnet6Key(x.Cluster.Name); x.byKey[subnet6] != nil && x.Cluster.Network.IPv6Mode == "dhcpv6-stateful" {
 		spec.AlsoOn = need(r, subnet6) // Neutron adds by itself only the addresses that it derives
 	}

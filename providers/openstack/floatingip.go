@@ -134,6 +134,9 @@ func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.K
 	if routed := interfaceKey(x.Cluster.Name); x.byKey[routed] != nil {
 		need(r, routed)
 	}
+	if gateway, _ := x.existing[routerKey(x.Cluster.Name)].Field(fieldExternal); gateway == nothing && x.byKey[routerKey(x.Cluster.Name)] != nil {
+		need(r, routerKey(x.Cluster.Name)) // Neutron refuses until the gateway is back
+	}
 	switch other, taken := listingOf[floatingIPs](x.inventory).byPort[x.existing[port].ID]; {
 	case f.PortID != "" && !x.owns(f.PortID):
 		r.Blocked = fmt.Sprintf("%s is attached to port %s, which is not the cluster's: detach it", f.Address, f.PortID)

@@ -115,6 +115,8 @@ type neutronItem struct {
 	ProjectID   string   `json:"project_id"`
 	CreatedAt   api.Time `json:"created_at"`
 	UpdatedAt   api.Time `json:"updated_at"`
+	// Enabled is told of networks, routers and ports.
+	Enabled *bool `json:"admin_state_up"`
 }
 
 func (n neutronItem) id() string { return n.ID }

@@ -116,7 +116,8 @@ func (x *expansion) machineNetwork() (network, string) {
 }
 
 // expand keeps a network that the plan has given up, so that the switch is held, not carried out.
-func (networks) expand(x *expansion) {
+func (l networks) expand(x *expansion) {
+	noteDisabled(x, kindNetwork, l.byID)
 	key := networkKey(x.Cluster.Name)
 	field := providers.Field{Name: fieldNetwork, Value: ownNetwork, Effect: providers.Immutable}
 	if existing := x.Cluster.Network.Existing; existing != "" {
@@ -126,7 +127,7 @@ func (networks) expand(x *expansion) {
 		field.Value = existing
 	}
 	x.add(providers.Resource{
-		Key: key, Mark: x.Mark(), Fields: []providers.Field{field}, Cost: one(quotaNetworks),
+		Key: key, Mark: x.Mark(), Summary: "the machine network", Fields: []providers.Field{field}, Cost: one(quotaNetworks),
 		Blocked: x.movedNetwork(ownNetwork), Spec: &networkSpec{},
 	})
 }

@@ -149,7 +149,8 @@ func (l ports) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (ports) expand(x *expansion) {
+func (l ports) expand(x *expansion) {
+	noteDisabled(x, kindPort, l.byID)
 	plan := x.Cluster.Network
 	var existing network
 	var fault, blocked string
@@ -167,7 +168,7 @@ func (ports) expand(x *expansion) {
 	addPort := func(key providers.Key, mark providers.Mark) {
 		spec := &portSpec{Network: ref{ID: existing.ID}}
 		r := x.add(providers.Resource{
-			Key: key, Mark: mark, Summary: cmp.Or(plan.Existing, plan.CIDR),
+			Key: key, Mark: mark, Summary: "on " + cmp.Or(plan.Existing, plan.CIDR),
 			Fields: slices.Clone(fields), Cost: one(quotaPorts), Fault: fault, Blocked: blocked, Spec: spec,
 		})
 		if plan.Existing == "" {
@@ -193,7 +194,7 @@ func (x *expansion) addExtraPorts(node providers.Intent) {
 		wanted := x.networkField(x.Cluster.Name, network.ID)
 		actual, built := x.existing[key].Field(fieldNetwork)
 		x.add(providers.Resource{
-			Key: key, Mark: x.NodeMark(node), Summary: name, AtBirth: !built || actual != wanted,
+			Key: key, Mark: x.NodeMark(node), Summary: "on " + name, AtBirth: !built || actual != wanted,
 			Fields: []providers.Field{{Name: fieldNetwork, Value: wanted, Effect: providers.Recreate}},
 			Cost:   one(quotaPorts), Fault: fault, Spec: &portSpec{Network: ref{ID: network.ID}},
 		})

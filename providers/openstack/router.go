@@ -74,6 +74,7 @@ func (l routers) objects(inv *inventory) (all []observed) {
 }
 
 func (l routers) expand(x *expansion) {
+	noteDisabled(x, kindRouter, l.byID)
 	key, plan := routerKey(x.Cluster.Name), x.Cluster.Network
 	object, built := x.existing[key]
 	if !plan.Router && (!built || x.liveNetwork() == "") {
