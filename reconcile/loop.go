@@ -162,7 +162,8 @@ func (l *loop) unfinished(c *cluster) bool {
 		return c.wrote > 0 && c.home != nil && c.home.err == nil && c.drafted < c.wrote
 	case c.home == nil || l.givenUp(c.home):
 		return false
-	case !c.current():
+	case !c.current() || c.inspecting:
+		// During an inspection the draft is an older one, which may lack a site that answered late.
 		return true
 	}
 	return l.mode == syncing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
