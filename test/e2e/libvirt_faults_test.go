@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -43,7 +42,7 @@ func settledOn(t *testing.T, relay *harness.Relay, shell *harness.Shell) {
 	}
 }
 
-// With PLANCTL_LAB_CRASH set, libvirtd is really killed. That is for a lab that nothing else uses.
+// This test kills the lab's libvirtd, so it runs beside no other until that is back.
 func TestLabLibvirtdAndPlanctlDieInMidSync(t *testing.T) {
 	host := harness.NewHypervisor(t)
 	relay, shell := host.Relay(), host.Shell()
@@ -62,9 +61,7 @@ func TestLabLibvirtdAndPlanctlDieInMidSync(t *testing.T) {
 	})
 	sync := shell.Start("sync", "--yes", imageDir)
 	sync.Await(sprung)
-	if os.Getenv("PLANCTL_LAB_CRASH") != "" {
-		host.Crash()
-	}
+	host.Crash()
 	relay.Mend()
 	expectText(t, sync.Wait(0), "could not create node crash-ctlplane-0")
 	equal(t, "the volumes of the node", len(volumesOf(host, "crash-ctlplane-0")), 2)
