@@ -103,7 +103,7 @@ func followPushes(t *testing.T, pushes int) (early, late footprint) {
 			clusters := d.Result().Report.Clusters
 			return len(clusters) == 1 && clusters[0].Commit == commit
 		}
-		for deadline := time.Now().Add(time.Minute); !taken(); time.Sleep(time.Millisecond) {
+		for deadline := time.Now().Add(time.Minute); !taken(); time.Sleep(2 * time.Millisecond) {
 			if time.Now().After(deadline) {
 				t.Fatalf("push %d was not taken: %s\n%+v", i, d.current().failure, d.Result().StatusDocument())
 			}
