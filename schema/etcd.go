@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"strconv"
+	"strings"
 )
 
 // Etcd is a plain etcd that runs on a cluster's voters.
@@ -15,6 +16,8 @@ type Etcd struct {
 	ClientPort, PeerPort int
 	// Floating reaches each member at its floating address instead of its fixed one.
 	Floating bool
+	// Endpoints has a host and port, by node name, that beats the VM's address.
+	Endpoints map[string]string
 	// PeerDomain, if set, makes the members know each other by name.
 	PeerDomain string
 	PeerTLS    bool
@@ -38,6 +41,16 @@ func (e *Etcd) Host(node string, address netip.Addr) string {
 
 // ClientURL returns where clients reach the member on a host.
 func (e *Etcd) ClientURL(host string) string { return etcdURL(e.TLS != nil, host, e.ClientPort) }
+
+// Endpoint returns where planctl reaches the member on a node that has this address.
+func (e *Etcd) Endpoint(node string, address netip.Addr) string {
+	url := e.ClientURL(address.String())
+	if stated := e.Endpoints[node]; stated != "" {
+		scheme, _, _ := strings.Cut(url, "//")
+		return scheme + "//" + stated
+	}
+	return url
+}
 
 // PeerURL returns where the other members reach the one on a host.
 func (e *Etcd) PeerURL(host string) string { return etcdURL(e.PeerTLS, host, e.PeerPort) }

@@ -59,6 +59,15 @@ func checkEtcd(p *clusterPlan) {
 	if p.site != nil && p.site.Libvirt != nil && p.cluster.Network.Existing != "" && !field.Get("peerDomain").Stated() {
 		field.Get("peerDomain").Errorf("is missing, and on an existing libvirt network no address is known before a node boots; name the domain in which your DNS has the nodes")
 	}
+	for _, item := range field.Get("endpoints").Items() {
+		if !slices.ContainsFunc(p.cluster.Sets, func(s *NodeSet) bool { return s.Voter && item.Name == p.cluster.NodeName(s, NodeIndex(item.Name)) }) {
+			item.Errorf("is no voter's name; write one that planctl render shows")
+		}
+		if etcd.Endpoints == nil {
+			etcd.Endpoints = map[string]string{}
+		}
+		etcd.Endpoints[item.Name] = item.Text()
+	}
 	for _, s := range p.sets {
 		if !s.set.Voter {
 			continue

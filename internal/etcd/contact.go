@@ -51,7 +51,7 @@ func (c *contact) connect(plan *schema.Etcd, secure *tls.Config) (err error) {
 	switch {
 	case c.vm.Phase != providers.Ready:
 		return errors.New("its VM is " + string(c.vm.Phase))
-	case !address.IsValid():
+	case !address.IsValid() && plan.Endpoints[c.vm.Name] == "":
 		return errors.New("its address is not known")
 	}
 	options := []grpc.DialOption{grpc.WithNoProxy()}
@@ -59,7 +59,7 @@ func (c *contact) connect(plan *schema.Etcd, secure *tls.Config) (err error) {
 		options = append(options, grpc.WithAuthority(cmp.Or(plan.TLS.ServerName, plan.Host(c.vm.Name, address))))
 	}
 	c.client, err = clientv3.New(clientv3.Config{
-		Endpoints: []string{plan.ClientURL(address.String())}, TLS: secure, DialOptions: options, Logger: zap.NewNop(),
+		Endpoints: []string{plan.Endpoint(c.vm.Name, address)}, TLS: secure, DialOptions: options, Logger: zap.NewNop(),
 	})
 	return err
 }

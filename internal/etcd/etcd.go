@@ -1,5 +1,5 @@
 // Package etcd reads and changes the members of a plain etcd that runs on a cluster's voters.
-// It connects to the cluster's own VMs only, and remembers nothing between calls.
+// It connects to the cluster's own VMs or the plan's endpoints only, and remembers nothing between calls.
 package etcd
 
 import (

@@ -128,3 +128,16 @@ func TestLabAChangeLooksAtEtcdAgain(t *testing.T) {
 		t.Errorf("removing one of the two voters that are left: %v", err)
 	}
 }
+
+func TestLabEndpointsBeatTheAddresses(t *testing.T) {
+	w := newWorld(t)
+	via := func(index int) string {
+		address := w.diff("").Nodes[index].Addresses[0]
+		return fmt.Sprintf(`etcd: endpoints: "db-ctlplane-0": "%s:23379"`, address)
+	}
+	w.converge(via(0))
+	if text := told(w.diff(via(1))); !strings.Contains(text, "the etcd at the address of db-ctlplane-0 is named db-ctlplane-1") {
+		t.Errorf("an endpoint that leads to another member gave:\n%s", text)
+	}
+	w.equal("the writes", w.took(), "")
+}
