@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -15,8 +16,10 @@ func (l *loop) adopt(revision Revision) {
 	l.commits[revision.Commit] = true
 	renamed := old != nil && old.Name != fleet.Name
 
+	closed := map[string]*site{}
 	for name, s := range l.sites {
 		if renamed || !reflect.DeepEqual(s.plan, fleet.Sites[name]) {
+			closed[name] = s
 			delete(l.sites, name)
 			l.jobs.Go(func() { s.close(l.options.Log) })
 		}
@@ -24,6 +27,9 @@ func (l *loop) adopt(revision Revision) {
 	for name, plan := range fleet.Sites {
 		if l.sites[name] == nil && fleet.Name != "" {
 			l.sites[name] = newSite(plan)
+			if !renamed {
+				l.sites[name].succeed(closed[name])
+			}
 		}
 	}
 
@@ -34,10 +40,11 @@ func (l *loop) adopt(revision Revision) {
 		was, is := c.plan, fleet.Cluster(c.name)
 		c.plan, c.outdated = is, true
 		same := was != nil && is != nil && was.Hash == is.Hash
-		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || renamed) {
+		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return closed[s.plan.Name] == s })
+		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || reopened) {
 			c.interrupt()
 		}
-		if same && !renamed || was == nil && is == nil {
+		if !reopened && (same || was == nil && is == nil) {
 			continue
 		}
 		c.planned, c.changed, c.draft = l.now(), time.Now(), nil

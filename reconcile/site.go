@@ -38,6 +38,8 @@ type site struct {
 	// sight is the last whole observation. It is current only while err is nil.
 	sight *sight
 	err   error
+	// project is the one that the site has to stay in, once it is known.
+	project string
 	// failures counts those in a row, and retry is when to try again.
 	failures int
 	retry    time.Time
@@ -61,6 +63,15 @@ type sight struct {
 
 func newSite(plan *schema.Site) *site {
 	return &site{plan: plan, Site: executor.Site{Ledger: new(ledger.Ledger), Slots: make(chan struct{}, max(plan.Concurrency, 1))}}
+}
+
+// succeed binds an edited site to the project in which it had clusters, unless its plan
+// names one. In another project they would all be built a second time.
+func (s *site) succeed(old *site) {
+	unpinned := s.plan.OpenStack != nil && s.plan.OpenStack.ProjectID == ""
+	if old != nil && unpinned && (old.sight == nil || len(old.sight.records) > 0) {
+		s.project = old.project
+	}
 }
 
 func newSight(snapshot *providers.Snapshot, began time.Time) *sight {
@@ -206,9 +217,9 @@ func (l *loop) scope(s *site) providers.Scope {
 
 // sighted takes in the end of an observation.
 func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
-	if err == nil && s.sight != nil && seen.Project != s.sight.Project {
+	if err == nil && s.project != "" && seen.Project != s.project {
 		err = fmt.Errorf("the credentials now lead to project %s, and led to %s before: put them back, "+
-			"or restart planctl if that is meant", seen.Project, s.sight.Project)
+			"or restart planctl if that is meant", seen.Project, s.project)
 	}
 	log := l.options.Log.With("site", s.plan.Name)
 	switch {
@@ -226,7 +237,7 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 			// A sync reports at its end, when the creates that a warning was about are over.
 			seen.Warnings = slices.Compact(slices.Sorted(slices.Values(slices.Concat(s.sight.Warnings, seen.Warnings))))
 		}
-		s.sight, s.failures = seen, 0
+		s.sight, s.project, s.failures = seen, seen.Project, 0
 		l.enterClusters(seen)
 	} else {
 		s.failures++

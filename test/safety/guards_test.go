@@ -1,0 +1,23 @@
+package safety
+
+import (
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+)
+
+func TestADaemonStopsWhenAnEditLeadsItsSiteToAnotherProject(t *testing.T) {
+	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+		daemon := w.serve()
+		time.Sleep(time.Minute)
+		daemon.revisions <- w.commit(repository{Plans: []plan{{}}, Root: `site: east: openstack: cloud: "lab-small"`})
+		time.Sleep(time.Minute)
+		w.untouched(t)
+		mentions(t, describe(daemon.engine.Report()), w.cloud.ProjectID(sandbox.Project), w.cloud.ProjectID(sandbox.SmallProject))
+
+		daemon.revisions <- w.commit(repository{Plans: []plan{{}}})
+		time.Sleep(time.Minute)
+		w.checkRest(daemon.engine.Report())
+	})
+}
