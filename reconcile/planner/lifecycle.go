@@ -41,8 +41,8 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *cours
 		return c
 	}
 
-	c.facts.Protected, c.facts.TearingDown = cluster.Protect, false
 	c.facts.Front = FrontOf(cluster)
+	c.facts.Protected, c.facts.TearingDown = cluster.Protect || facts.Protected && !cluster.ProtectStated, false
 	c.checkRoles()
 	c.planVoters()
 	workersWait := c.planBootstrap()

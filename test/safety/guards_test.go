@@ -5,7 +5,18 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile/planner"
 )
+
+func TestOnlyProtectFalseLiftsProtection(t *testing.T) {
+	scenario(t, []plan{plan{}.and("protect: true")}, func(t *testing.T, w *world) {
+		w.build(plan{})
+		w.push(plan{}.absent())
+		held(t, w.sync(), "edge", planner.HoldProtected)
+		w.build(plan{}.and("protect: false"))
+		w.build(plan{}.absent())
+	})
+}
 
 func TestADaemonStopsWhenAnEditLeadsItsSiteToAnotherProject(t *testing.T) {
 	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
