@@ -83,11 +83,10 @@ var machineFields = []machineField{
 
 // A dirPlan is a directory that is being decoded.
 type dirPlan struct {
-	job     job
-	root    *fields.Field
-	fleet   *Fleet
-	windows []Window
-	sites   map[string]*Site
+	job   job
+	root  *fields.Field
+	fleet *Fleet
+	sites map[string]*Site
 	// nodes counts those of the clusters so far.
 	nodes int
 	// repository and secrets note what is read through them. secrets is nil without a secrets folder.

@@ -123,7 +123,7 @@ func (e *evaluation) noteReads(access string, repository, secrets *repo.View) {
 func (e *evaluation) decode(dir *dirPlan) {
 	decodeFleet(dir)
 	if field := dir.root.Get("fleet"); field.Get("name").Stated() {
-		e.Fleet = &declared[Fleet]{e.claim(field, encode(dir.fleet, dir.windows)), dir.fleet}
+		e.Fleet = &declared[Fleet]{e.claim(field, encode(dir.fleet)), dir.fleet}
 	}
 	dir.sites = map[string]*Site{}
 	for _, field := range dir.root.Get("site").Items() {

@@ -20,6 +20,8 @@ type Fleet struct {
 	Budget Budget
 	// ConcurrentRollouts is the most clusters that roll at once.
 	ConcurrentRollouts int
+	// Windows apply to each cluster that has none of its own, and to pruning.
+	Windows []Window
 
 	Sites map[string]*Site
 	// Clusters holds the valid clusters, by name. Those of an invalid directory are left out.

@@ -12,5 +12,5 @@ func decodeFleet(dir *dirPlan) {
 		name.Errorf(missingFleetName)
 	}
 	decodeFleetGuards(field, dir.fleet)
-	dir.windows = windowsOf(field.Get("windows"))
+	dir.fleet.Windows = windowsOf(field.Get("windows"))
 }

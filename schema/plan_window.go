@@ -11,7 +11,7 @@ import (
 const week = 7 * 24 * time.Hour
 
 func decodeWindows(p *clusterPlan) {
-	p.cluster.Windows = p.dir.windows
+	p.cluster.Windows = p.dir.fleet.Windows
 	if own := p.field.Get("windows"); own.Stated() {
 		p.cluster.Windows = windowsOf(own)
 	}

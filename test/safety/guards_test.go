@@ -18,6 +18,18 @@ func TestOnlyProtectFalseLiftsProtection(t *testing.T) {
 	})
 }
 
+func TestPruningWaitsForTheFleetsWindow(t *testing.T) {
+	other := plan{Name: "other"}
+	scenario(t, []plan{{}, other}, func(t *testing.T, w *world) {
+		w.commit(repository{Root: prune + `fleet: windows: [{start: "03:00", duration: "1h"}]`, Plans: []plan{other}})
+		held(t, w.sync(), "edge", planner.HoldWindow)
+		w.untouched(t)
+		w.doom("edge")
+		time.Sleep(3 * time.Hour)
+		w.checkRest(w.sync())
+	})
+}
+
 func TestADaemonStopsWhenAnEditLeadsItsSiteToAnotherProject(t *testing.T) {
 	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
 		daemon := w.serve()
