@@ -24,6 +24,8 @@ type Draft struct {
 	faulty    bool
 	obstacles []string
 	wantsTurn bool
+	// unbuildable says of a set why it can have no new node.
+	unbuildable map[*schema.NodeSet]string
 }
 
 // NewDraft runs the first four stages.
@@ -37,8 +39,17 @@ func NewDraft(view View) *Draft {
 }
 
 func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
+	d := runStages(view, cluster, start, nil)
+	if len(d.unbuildable) > 0 {
+		// Only the later stages can tell that a node would go and leave a gap.
+		return runStages(view, cluster, start, d.unbuildable)
+	}
+	return d
+}
+
+func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuildable map[*schema.NodeSet]string) *Draft {
 	d := &Draft{view: view, cluster: cluster, record: view.Home().Record, start: start}
-	course := lifecycle(view, cluster, start)
+	course := lifecycle(view, cluster, start, unbuildable)
 	d.plan = status(course)
 	d.facts, d.wantsTurn = course.facts, course.wantsTurn
 	if reason, why := d.standstill(course); why != nil {
@@ -53,6 +64,12 @@ func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
 	demands := expand(course)
 	difference := diff(course, demands)
 	d.plan.Actions = order(difference.actions)
+	for _, a := range d.plan.Actions {
+		if n := course.byName[a.Node]; n != nil && n.stays != nil && a.Destroys() {
+			keepTraffic(d.plan.Actions, a, n.stays)
+		}
+	}
+	d.unbuildable = unbuildableSets(cluster, demands, difference.actions)
 	d.faulty = len(course.faults)+len(difference.faults) > 0
 	d.plan.Errors = distinct(course.faults, difference.faults, view.Inside.Errors)
 	d.plan.Notes = distinct(course.notes, difference.notes, view.Inside.Notes)

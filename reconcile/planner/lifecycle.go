@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/planctl/planctl/providers"
@@ -28,8 +29,9 @@ type course struct {
 }
 
 // lifecycle knows of roles, bootstrap, quorum and rollouts, and of no cloud.
-func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *course {
+func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuildable map[*schema.NodeSet]string) *course {
 	c := &course{view: view, cluster: cluster, facts: facts, byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
+	maps.Copy(c.unbuildable, unbuildable)
 	c.nodes, c.faults = census(view, cluster)
 	for _, n := range c.nodes {
 		c.byName[n.name] = n
@@ -52,11 +54,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts) *cours
 		}
 		c.noteUncompared(set)
 	}
-	for _, n := range c.nodes {
-		if n.set == nil && n.verb == "" && !c.votes(n) {
-			c.dismiss(n, "the plan has no set "+n.setName)
-		}
-	}
+	c.dropSets()
 	c.planInside()
 	c.endRollout()
 	return c

@@ -46,6 +46,8 @@ type fate struct {
 	verb   Verb
 	reason string
 	hold   *Hold
+	// stays is why a node without a set goes on serving, though no provider is told of it.
+	stays *Hold
 	// step identifies it for approval, where it may need one.
 	step   string
 	outage bool

@@ -112,6 +112,15 @@ func usable(a Action) bool {
 	return a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
 }
 
+// keepTraffic holds the updates that would let go of a VM whose delete is held.
+func keepTraffic(actions []Action, held Action, why *Hold) {
+	for _, j := range held.After {
+		if user := &actions[j]; held.Kind == providers.KindNode && user.Verb == Update && user.Object != nil {
+			user.Hold = graver(user.Hold, why)
+		}
+	}
+}
+
 // spreadHolds holds each action that needs a held one.
 func spreadHolds(actions []Action) {
 	for i := range actions {

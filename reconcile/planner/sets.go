@@ -71,6 +71,27 @@ func (c *course) shrink(set *schema.NodeSet, live []*node) []*node {
 	return live
 }
 
+// dropSets dismisses the nodes of the sets that the plan no longer has. Those that work stay
+// while another set of their role is short of nodes, as it may be the same set under a new name.
+func (c *course) dropSets() {
+	short := map[schema.Role]*Hold{}
+	for _, set := range c.cluster.Sets {
+		if count(c.members(set.Name), (*node).ready) < set.Replicas {
+			short[set.Role] = hold(HoldTurn, "waits until the nodes of %s are ready; to go sooner, "+
+				"put the old set back with replicas: 0", set.Name)
+		}
+	}
+	for _, n := range c.nodes {
+		if n.set != nil || n.verb != "" || c.votes(n) {
+			continue
+		}
+		if c.dismiss(n, "the plan has no set "+n.setName); n.ready() {
+			n.stays = graver(closedWindow(c.cluster, c.view), short[n.role])
+			n.hold = graver(n.hold, n.stays)
+		}
+	}
+}
+
 // holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
 func (c *course) holdWhileSiteIsDown(set *schema.NodeSet) {
 	for _, site := range set.Sites(c.cluster) {

@@ -8,6 +8,35 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
+func TestARenamedSetStaysUntilTheNewOneIsReady(t *testing.T) {
+	withSet := func(name, flavor string) plan {
+		return plan{}.behind("octavia").and("nodes: " + name + `: {role: "worker", replicas: 2, flavor: "` + flavor + `"}`)
+	}
+	scenario(t, []plan{withSet("blue", "m1.large")}, func(t *testing.T, w *world) {
+		for _, flavor := range []string{"misspelt", brokenFlavor} {
+			w.push(withSet("green", flavor))
+			report := w.sync()
+			equal(t, "the old nodes", w.servers("edge-blue"), []string{"edge-blue-0", "edge-blue-1"})
+			equal(t, "the first members", w.members()[:2], w.servers("edge-blue"))
+			mentions(t, describe(report), "delete node edge-blue-0")
+		}
+		w.build(withSet("pink", "m1.large"))
+		equal(t, "the servers", w.servers(""), []string{"edge-ctlplane-0", "edge-pink-0", "edge-pink-1"})
+		equal(t, "the members", w.members(), w.servers(""))
+	})
+}
+
+func TestNoNodeGoesWhileWhatItsSuccessorNeedsIsHeld(t *testing.T) {
+	edge := trio.and(`nodes: worker: {maxSurge: 0, maxUnavailable: 1}, nodes: ctlplane: disks: [{sizeGiB: 1, keep: true}]`)
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.lower("edge", 1)
+		w.push(edge.newWorkerImage().newVoterImage().and(`network: cidr: "10.9.0.0/24"`))
+		report := w.sync()
+		w.untouched(t)
+		held(t, report, "edge", planner.HoldBlocked, "no successor can be built", "subnet edge")
+	})
+}
+
 func TestOnlyProtectFalseLiftsProtection(t *testing.T) {
 	scenario(t, []plan{plan{}.and("protect: true")}, func(t *testing.T, w *world) {
 		w.build(plan{})
