@@ -180,7 +180,10 @@ func (r Result) approveCommand(c reconcile.ClusterReport) string {
 	if r.Dir != "" {
 		words = append(words, ShellWord(r.Dir))
 	}
-	return strings.Join(append(words, "--cluster", ShellWord(c.Cluster), "--approve", ShellWord(c.Digest)), " ")
+	if !c.Fleetwide {
+		words = append(words, "--cluster", ShellWord(c.Cluster))
+	}
+	return strings.Join(append(words, "--approve", ShellWord(c.Digest)), " ")
 }
 
 // summary is the diff in one line.

@@ -2,8 +2,7 @@ package planner
 
 import (
 	"fmt"
-
-	"github.com/planctl/planctl/providers"
+	"slices"
 )
 
 // fleetDeletes counts the nodes that one change would delete across the fleet.
@@ -80,11 +79,48 @@ func (f *fleetView) checkBudget(r *review) {
 	for i := range r.actions {
 		if a := &r.actions[i]; a.Writes() && holds[a.Node] != nil {
 			a.Hold = graver(a.Hold, holds[a.Node])
-			// A node that stays keeps its traffic: the update that would let go of it waits too.
-			for _, j := range a.After {
-				if user := &r.actions[j]; a.Kind == providers.KindNode && user.Verb == Update && user.Object != nil {
-					user.Hold = graver(user.Hold, holds[a.Node])
-				}
+			keepTraffic(r.actions, *a, holds[a.Node])
+		}
+	}
+}
+
+func (r *review) overBudget() bool {
+	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold != nil && a.Hold.Code == HoldBudget })
+}
+
+// storesExcess reports whether the record is about to learn that the cluster's deletes are over the fleet's budget.
+func (r *review) storesExcess() bool {
+	return r.facts.OverBudget != "" && r.record != nil && r.record.OverBudget != r.facts.OverBudget && r.actions[0].Hold == nil
+}
+
+// keepBudgetWhole lets an approval take a cluster's deletes out of the fleet's count only
+// when the other clusters' records hold theirs. The rest might else fit the budget, and go unapproved.
+func (f *fleetView) keepBudgetWhole(reviews []*review) {
+	var why *Hold
+	if f.Partial {
+		why = waitsForSites()
+	}
+	unstored := 0
+	for _, r := range reviews {
+		if !r.storesExcess() {
+			continue
+		}
+		unstored++
+		if len(f.Only) > 0 && !slices.Contains(f.Only, r.view.Name) {
+			why = graver(why, hold(HoldBudget, "the same change deletes nodes of %s, whose record has to hold them first: "+
+				"sync without --cluster", r.view.Name))
+		}
+		why = graver(why, hold(HoldTurn, "waits until the records of the other clusters hold their deletes"))
+	}
+	for _, r := range reviews {
+		r.fleetwide = unstored > 0 && r.overBudget() && (unstored > 1 || !r.storesExcess())
+		if why == nil || !r.liftsBudget {
+			continue
+		}
+		r.stopped = true
+		for i := range r.actions {
+			if a := &r.actions[i]; a.Writes() {
+				a.Hold = graver(a.Hold, why)
 			}
 		}
 	}

@@ -33,6 +33,9 @@ type review struct {
 	// stopped is true when the cluster can neither create nor roll.
 	stopped bool
 	digest  string
+	// liftsBudget is true when an approval that is not yet stored releases deletes over a budget.
+	liftsBudget bool
+	fleetwide   bool
 }
 
 // Guard is the last stage. It returns a plan for each draft, in the same order: the same
@@ -43,10 +46,13 @@ func Guard(drafts []*Draft, rules Rules) []Plan {
 	for i, draft := range drafts {
 		r := fleet.review(draft)
 		if names(rules.Approve, r.digest) || names(draft.cluster.Approve, r.digest) {
+			overBudget := r.overBudget()
 			r = fleet.review(draft.accept(heldSteps(r.actions)))
+			r.liftsBudget = overBudget
 		}
 		reviews[i] = r
 	}
+	fleet.keepBudgetWhole(reviews)
 	fleet.grantTurns(reviews)
 	preflight(reviews, rules.Free)
 
@@ -54,7 +60,7 @@ func Guard(drafts []*Draft, rules Rules) []Plan {
 	for i, r := range reviews {
 		spreadHolds(r.actions)
 		plans[i] = r.plan
-		plans[i].Actions, plans[i].Digest = r.actions, r.digest
+		plans[i].Actions, plans[i].Digest, plans[i].Fleetwide = r.actions, r.digest, r.fleetwide
 	}
 	return plans
 }
@@ -134,8 +140,12 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 		}
 	}
 	if r.isNew() && f.orphan != "" {
-		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build a "+
-			"second cluster: put the old name back, or approve", f.orphan))
+		outcome := "a second cluster"
+		if f.Fleet.Prune {
+			outcome = "an empty cluster and let the old one be pruned"
+		}
+		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build %s: "+
+			"put the old name back, or approve", f.orphan, outcome))
 	}
 	if why := r.frontDoubt(); why != nil {
 		doubts = append(doubts, why)

@@ -27,6 +27,8 @@ type Plan struct {
 	Actions []Action
 	// Digest names the held actions that an approval would release. It is empty with none.
 	Digest string
+	// Fleetwide is true when that approval takes effect only in a sync of the other clusters too.
+	Fleetwide bool
 	// Errors are faults of the plan on its site, such as an unknown image, and those met
 	// within the VMs, such as refused credentials.
 	Errors []string

@@ -5,8 +5,26 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 )
+
+func TestApprovingOneClusterDoesNotBringAnotherUnderTheBudget(t *testing.T) {
+	a, b := plan{Name: "a", Workers: 1}, plan{Name: "b", Workers: 1}
+	scenario(t, []plan{a, b}, func(t *testing.T, w *world) {
+		w.commit(repository{Root: "fleet: budget: fleet: 3", Plans: []plan{a.absent(), b.absent()}})
+		report := w.diff()
+		digest := held(t, report, "a", planner.HoldBudget)
+		narrowed := w.newProcess(reconcile.Options{Approve: digest, Only: []string{"a"}}).sync(w.head()).wait()
+		w.untouched(t)
+		held(t, narrowed, "a", planner.HoldBudget, "without --cluster")
+		equal(t, "whether the approval needs the fleet", clusterOf(t, report, "a").Fleetwide, true)
+
+		w.approve(digest)
+		held(t, w.sync(), "b", planner.HoldBudget)
+		equal(t, "the servers", w.servers(""), []string{"b-ctlplane-0", "b-worker-0"})
+	})
+}
 
 func TestARenamedSetStaysUntilTheNewOneIsReady(t *testing.T) {
 	withSet := func(name, flavor string) plan {
