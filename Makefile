@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test e2e lint every-step soak
+.PHONY: build dist demo test e2e lint every-step soak bench bench-quick
 
 # Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
@@ -37,3 +37,13 @@ every-step:
 
 soak:
 	PLANCTL_SOAK=10000 go test ./test/safety -run TestRandomHistories -timeout 0
+
+# BENCH takes the flags that `go run ./test/bench -h` lists, as in BENCH='-rows sandbox'.
+bench bench-quick: export CGO_ENABLED = 0
+bench-quick: SIZE = -clusters 100 -cluster-nodes 100 -nodes 3 -runs 1 -short-runs 2
+bench bench-quick: build $(if $(findstring -rows sandbox ,$(BENCH) ),,bin/terraform-provider-openstack)
+	go build -o bin/bench ./test/bench
+	bin/bench $(SIZE) $(BENCH)
+
+bin/terraform-provider-openstack:
+	GOBIN=$(CURDIR)/bin go install github.com/terraform-provider-openstack/terraform-provider-openstack/v3@v3.4.0
