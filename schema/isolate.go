@@ -23,8 +23,10 @@ func Isolate() {
 
 // A task is a job, with what a child must know of the inputs before it asks.
 type task struct {
-	Job        job
-	Survey     *surveyTask
+	Job    job
+	Survey *surveyTask
+	// Known answers the reads of the repository that are likely.
+	Known      []repo.Exchange
 	HasSecrets bool
 	KeySum     *[sha256.Size]byte
 	KeyError   string
@@ -64,7 +66,10 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 		trees[secretsTree] = in.secrets.View()
 	}
 	unfetched := false
-	t := task{job, survey, in.secrets != nil, in.key.sum, textOf(in.key.err)}
+	t := task{Job: job, Survey: survey, HasSecrets: in.secrets != nil, KeySum: in.key.sum, KeyError: textOf(in.key.err)}
+	if last := in.last.Load(); last != nil {
+		t.Known = trees[repositoryTree].Foresee(job.Dir, last.Job.Dir, last.Dependencies)
+	}
 	e, err := child.Run[*evaluation](ctx, children, t, func(q question) answer {
 		switch {
 		case q.Decrypt != nil:
@@ -84,18 +89,21 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 	if err != nil {
 		e = unfinished(job, err)
 		e.Retry = e.Retry || unfetched
+		// It is not tried again until something that it was told changes.
+		e.noteReads(in.access, trees[repositoryTree], trees[secretsTree])
+		return e
 	}
-	// These are known of a child that was ended, too. So it is not tried again until one changes.
-	e.noteReads(in.access, trees[repositoryTree], trees[secretsTree])
+	e.noteReads(in.access, in.repository.View().Repeat(e.Dependencies), trees[secretsTree])
+	in.last.Store(e)
 	return e
 }
 
 // serve is the child's side of run.
 func serve(t task, ask func(question) answer) *evaluation {
-	tree := func(number int) *repo.Snapshot {
-		return repo.Remote(func(read repo.Read) repo.Reply { return ask(question{Tree: number, Read: read}).Reply })
+	tree := func(number int, known ...repo.Exchange) *repo.Snapshot {
+		return repo.Remote(known, func(read repo.Read) repo.Reply { return ask(question{Tree: number, Read: read}).Reply })
 	}
-	in := inputs{repository: tree(repositoryTree), key: ageKey{sum: t.KeySum, err: errorOf(t.KeyError)}}
+	in := inputs{repository: tree(repositoryTree, t.Known...), key: ageKey{sum: t.KeySum, err: errorOf(t.KeyError)}}
 	if t.HasSecrets {
 		in.secrets = tree(secretsTree)
 	}
@@ -108,9 +116,7 @@ func serve(t task, ask func(question) answer) *evaluation {
 		a := ask(question{Fetch: &pin{url, commit}})
 		return tree(a.Tree), errorOf(a.Error)
 	}
-	e := evaluate(in, t.Job, t.Survey)
-	e.Dependencies, e.SecretDependencies = nil, nil
-	return e
+	return evaluate(in, t.Job, t.Survey)
 }
 
 func textOf(err error) string {

@@ -44,6 +44,12 @@ func mustLoad(t testing.TB, loader *Loader, source Source) *Fleet {
 }
 
 func TestReloadEvaluatesOnlyWhatChanged(t *testing.T) {
+	checkReloads(t)
+	isolated(t, testChildren)
+	checkReloads(t)
+}
+
+func checkReloads(t *testing.T) {
 	files := fstest.MapFS{
 		"shared.cue":  text(sharedPlan),
 		"a/plan.cue":  clusterFile("a", 1),

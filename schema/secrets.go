@@ -3,6 +3,7 @@ package schema
 import (
 	"crypto/sha256"
 	"fmt"
+	"sync/atomic"
 
 	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/schema/internal/repo"
@@ -32,10 +33,12 @@ type inputs struct {
 	// access changes when the key does.
 	access string
 	fetch  fetch
+	// last is the latest evaluation that a child has finished.
+	last *atomic.Pointer[evaluation]
 }
 
 func (s Secrets) open(repository *repo.Snapshot) inputs {
-	in := inputs{repository: repository}
+	in := inputs{repository: repository, last: new(atomic.Pointer[evaluation])}
 	if s.Dir != "" {
 		in.secrets = repo.NewSnapshot(rootFS(s.Dir))
 	}

@@ -26,7 +26,8 @@ type surveyResult struct {
 // survey visits each directory of a source, and returns the faults of its templates and
 // collections. Those of its clusters are for Load to find.
 func survey(ctx context.Context, source Source, task surveyTask) (all surveyResult, problems []Problem) {
-	in := inputs{repository: repo.NewSnapshot(source.FS), fetch: source.Fetch.once(ctx)}
+	in := Secrets{}.open(repo.NewSnapshot(source.FS))
+	in.fetch = source.Fetch.once(ctx)
 	overLimit := map[*repo.Dir]bool{}
 	for _, dir := range in.repository.Scan(path.Clean(source.Dir)).Dirs {
 		if overLimit[dir] = overLimit[dir.Parent]; overLimit[dir] {

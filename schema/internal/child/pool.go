@@ -17,7 +17,7 @@ import (
 
 const (
 	// idleTime is how long a child waits for another task.
-	idleTime = 30 * time.Second
+	idleTime = 5 * time.Second
 	// patience, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
 	patience = 30
 )

@@ -31,7 +31,11 @@ type Shape struct {
 
 	constraint cue.Value
 	context    *sharedContext
+	// verdicts remembers the first few short values, as a fleet repeats them. The context guards it.
+	verdicts map[any]bool
 }
+
+const maxVerdicts = 16
 
 // A sharedContext is the schema's cue.Context, which all evaluations use in turn.
 type sharedContext struct {
@@ -68,7 +72,7 @@ func Compile(files fs.FS, definition string) (*Shape, error) {
 }
 
 func newShape(value cue.Value, context *sharedContext) (*Shape, error) {
-	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context}
+	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context, verdicts: map[any]bool{}}
 	s.want = wantOf(value)
 	deferred := value.Attribute("deferred")
 	s.deferred = deferred.Err() == nil
@@ -152,7 +156,14 @@ func (s *Shape) allows(f *Field) bool {
 	}
 	s.context.Lock()
 	defer s.context.Unlock()
-	return s.constraint.Unify(s.context.Encode(f.scalar)).Err() == nil
+	verdict, known := s.verdicts[f.scalar]
+	if !known {
+		verdict = s.constraint.Unify(s.context.Encode(f.scalar)).Err() == nil
+		if text, _ := f.scalar.(string); len(s.verdicts) < maxVerdicts && len(text) <= maxShown {
+			s.verdicts[f.scalar] = verdict
+		}
+	}
+	return verdict
 }
 
 // check gives the field and all inside it their shapes, and refuses what does not fit.

@@ -3,6 +3,8 @@ package repo
 import (
 	"errors"
 	"io/fs"
+	"path"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -29,8 +31,44 @@ func (v *View) Reply(read Read) Reply {
 }
 
 // Remote returns a snapshot that gets its answers from another process, which also knows their fingerprints.
-func Remote(ask func(Read) Reply) *Snapshot {
-	return &Snapshot{answers: map[Read]*answer{}, remote: ask}
+func Remote(known []Exchange, ask func(Read) Reply) *Snapshot {
+	s := &Snapshot{answers: make(map[Read]*answer, len(known)), remote: ask}
+	for _, exchange := range known {
+		s.answers[exchange.Read] = exchange.Reply.answer()
+	}
+	return s
+}
+
+// An Exchange is a read with its reply.
+type Exchange struct {
+	Read  Read
+	Reply Reply
+}
+
+// Foresee answers ahead what a directory is likely to ask: what another did, with this one
+// in its place. Each question that a child need not ask saves two switches between processes.
+func (v *View) Foresee(dir, other string, reads []Dependency) (known []Exchange) {
+	for _, d := range reads {
+		// The files that a plan names may be large, and be named by it alone.
+		if d.Op == opList || d.Op == opRead && path.Ext(d.Path) != ".cue" {
+			continue
+		}
+		if rest, inside := strings.CutPrefix(d.Path+"/", other+"/"); inside {
+			d.Path = path.Join(dir, rest)
+		} else if top, copied := strings.CutSuffix(d.Path, "/"+other); copied {
+			d.Path = path.Join(top, dir) // CUE also looks for a package below cue.mod.
+		}
+		known = append(known, Exchange{d.Read, v.Reply(d.Read)})
+	}
+	return known
+}
+
+// Repeat notes the reads that a view of another process has made.
+func (v *View) Repeat(reads []Dependency) *View {
+	for _, d := range reads {
+		v.note(d.Read)
+	}
+	return v
 }
 
 func (r Reply) answer() *answer {
