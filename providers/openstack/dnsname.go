@@ -69,6 +69,7 @@ func (n dnsName) recordType() string {
 
 func (x *expansion) dnsNames() (names []dnsName) {
 	cluster := x.Cluster.Name
+	names = slices.Grow(names, 3+len(x.Intents))
 	base := cluster + "." + cmp.Or(x.Cluster.DNS.Domain, "DOMAIN")
 	add := func(key, host string, mark providers.Mark, targets []target) {
 		for _, t := range targets {

@@ -61,6 +61,7 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		x.tellEndpoints()
 	}
 	result.Notes, result.Endpoints = x.notes, x.endpoints
+	result.Resources = slices.Grow(result.Resources, len(x.resources))
 	for _, resource := range x.resources {
 		resource.Fault = cmp.Or(fault, resource.Fault)
 		result.Resources = append(result.Resources, *resource)

@@ -70,15 +70,18 @@ func (inv *inventory) claim(kind providers.Kind, id, text string) (observed, boo
 
 // collect returns the objects of all listings, sorted, with their needs.
 func (inv *inventory) collect() []providers.Object {
-	var all []observed
+	var all []*observed
 	for _, kind := range kinds {
 		if listing := inv.listings[kind.name()]; listing != nil {
-			all = append(all, listing.objects(inv)...)
+			objects := listing.objects(inv)
+			for i := range objects {
+				all = append(all, &objects[i])
+			}
 		}
 	}
 	// What is not shown cannot be deleted. The cluster's record tells why.
-	all = slices.DeleteFunc(all, func(o observed) bool { return inv.unreadable[o.Mark.Cluster] != nil })
-	slices.SortFunc(all, func(a, b observed) int {
+	all = slices.DeleteFunc(all, func(o *observed) bool { return inv.unreadable[o.Mark.Cluster] != nil })
+	slices.SortFunc(all, func(a, b *observed) int {
 		return cmp.Or(cmp.Compare(a.Mark.Cluster, b.Mark.Cluster), compareKeys(a.Key, b.Key), cmp.Compare(a.ID, b.ID))
 	})
 	objects := make([]providers.Object, len(all))

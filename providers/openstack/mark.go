@@ -62,17 +62,33 @@ func markText(resource providers.Resource) string {
 // parseMark reads a line. Words that it does not know, such as a person's note, are skipped.
 func parseMark(text string) (m parsedMark, ok bool) {
 	rest, ok := strings.CutPrefix(strings.TrimSpace(text), markPrefix)
-	words := strings.Fields(rest)
-	if !ok || len(words) == 0 {
+	if !ok {
 		return parsedMark{}, false
 	}
-	m.format, _ = strconv.Atoi(words[0])
+	// An observation reads each mark several times, so this builds no list and no map.
 	var suffix string
-	values := map[string]*string{"fleet": &m.Fleet, "cluster": &m.Cluster, "set": &m.Set, "node": &m.Node, "name": &m.name, "suffix": &suffix}
-	for _, word := range words[1:] {
+	first := true
+	for word := range strings.FieldsSeq(rest) {
+		if first {
+			m.format, _ = strconv.Atoi(word)
+			first = false
+			continue
+		}
 		name, value, _ := strings.Cut(word, "=")
-		if target := values[name]; target != nil && *target == "" {
-			*target, _ = url.QueryUnescape(value)
+		value, _ = url.QueryUnescape(value)
+		switch name {
+		case "fleet":
+			m.Fleet = cmp.Or(m.Fleet, value)
+		case "cluster":
+			m.Cluster = cmp.Or(m.Cluster, value)
+		case "set":
+			m.Set = cmp.Or(m.Set, value)
+		case "node":
+			m.Node = cmp.Or(m.Node, value)
+		case "name":
+			m.name = cmp.Or(m.name, value)
+		case "suffix":
+			suffix = cmp.Or(suffix, value)
 		}
 	}
 	m.name = cmp.Or(m.name, cmp.Or(m.Node, m.Cluster)+suffix)
@@ -111,4 +127,34 @@ func (m metadata) inputs() []schema.Input {
 	}
 	slices.SortFunc(inputs, func(a, b schema.Input) int { return strings.Compare(a.Field, b.Field) })
 	return inputs
+}
+
+func (m metadata) withoutInputs() metadata {
+	rest := metadata{}
+	for key, value := range m {
+		if !strings.HasPrefix(key, inputPrefix) {
+			rest[key] = value
+		}
+	}
+	return rest
+}
+
+// sharedInputs lets the like nodes of a set have one list of inputs. It is by cluster and set.
+type sharedInputs map[[2]string][]schema.Input
+
+func (s sharedInputs) of(owner providers.Mark, m metadata) []schema.Input {
+	set, count := [2]string{owner.Cluster, owner.Set}, 0
+	for key := range m {
+		if strings.HasPrefix(key, inputPrefix) {
+			count++
+		}
+	}
+	differs := func(input schema.Input) bool {
+		value, found := m[inputPrefix+input.Field]
+		return !found || value != input.Value
+	}
+	if count != len(s[set]) || slices.ContainsFunc(s[set], differs) {
+		s[set] = slices.Clip(m.inputs())
+	}
+	return s[set]
 }

@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -34,7 +34,10 @@ type network struct {
 type networkSpec struct{}
 
 // networks has all that the project can see, shared and external ones too.
-type networks struct{ byID table[network] }
+type networks struct {
+	byID   table[network]
+	byName nameIndex[network]
+}
 
 func (*networkSpec) Kind() providers.Kind          { return kindNetwork }
 func (networkKind) name() providers.Kind           { return kindNetwork }
@@ -42,7 +45,7 @@ func (networkKind) url(o providers.Object) api.URL { return api.Neutron.At("netw
 
 func (networkKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[network](ctx, s.client, api.Neutron.At("networks"), "networks")
-	return networks{byID}, err
+	return networks{byID, nameIndex[network]{}}, err
 }
 
 func (l networks) confirm(ctx context.Context, s *survey) error {
@@ -52,6 +55,7 @@ func (l networks) confirm(ctx context.Context, s *survey) error {
 			ids = append(ids, subnet.NetworkID)
 		}
 	}
+	defer l.byName.fill(l.byID)
 	return l.byID.fetchMissing(ctx, s.client, ids, networkKind{}, "network")
 }
 
@@ -67,7 +71,7 @@ func (l networks) objects(inv *inventory) (all []observed) {
 
 // named returns the network that a plan names, or a sentence for a Fault.
 func (l networks) named(name string) (network, string) {
-	n, fault := choose("network", name, slices.Collect(maps.Values(l.byID)))
+	n, fault := l.byName.choose("network", name, l.byID, func(network) bool { return true })
 	if fault == "" && len(n.Subnets) == 0 {
 		fault = fmt.Sprintf("network %q has no subnet, so nodes would get no address: add one", name)
 	}
@@ -79,14 +83,14 @@ func (l networks) external(name string) (network, string) {
 	if name == "" {
 		return network{}, "the site has no externalNetwork: state one"
 	}
-	return choose("external network", name, slices.DeleteFunc(slices.Collect(maps.Values(l.byID)), func(n network) bool { return !n.External }))
+	return l.byName.choose("external network", name, l.byID, func(n network) bool { return n.External })
 }
 
 // nameOf returns how the diff shows a network: by name, unless that could mean another.
 func (l networks) nameOf(id string) string {
 	name := l.byID[id].Name
-	for _, other := range l.byID {
-		if other.Name == name && other.ID != id && other.External == l.byID[id].External {
+	for _, otherID := range l.byName[strings.ToLower(name)] {
+		if other := l.byID[otherID]; other.Name == name && other.ID != id && other.External == l.byID[id].External {
 			return cmp.Or(id, nothing)
 		}
 	}

@@ -122,6 +122,7 @@ func (l ports) primaries(inv *inventory) map[nodeName]port {
 
 func (l ports) objects(inv *inventory) (all []observed) {
 	vms, fronts := listingOf[*servers](inv), l.frontPorts(inv)
+	all = slices.Grow(all, len(l.byID))
 	for _, p := range l.byID {
 		o, ours := p.claim(inv, kindPort)
 		if !ours {

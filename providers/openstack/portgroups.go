@@ -128,15 +128,12 @@ func (x *expansion) join(key providers.Key, own []providers.Key, named []string)
 
 // namedGroup returns the existing group that a plan names, or a sentence for a Fault.
 func (inv *inventory) namedGroup(cluster, name string) (securityGroup, string) {
-	var others []securityGroup
-	for _, g := range listingOf[securityGroups](inv).byID {
+	groups := listingOf[securityGroups](inv)
+	return groups.byName.choose("security group", name, groups.byID, func(g securityGroup) bool {
 		m, marked := inv.marked(g.markIn(inv))
 		// An administrator sees the default group of every project.
-		if (!marked || m.Cluster != cluster) && (g.Name != defaultGroup || g.ProjectID == inv.session.Project) {
-			others = append(others, g)
-		}
-	}
-	return choose("security group", name, others)
+		return (!marked || m.Cluster != cluster) && (g.Name != defaultGroup || g.ProjectID == inv.session.Project)
+	})
 }
 
 // regrouped returns the groups that a port should have, given those that it has just now.

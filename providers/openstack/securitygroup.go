@@ -30,7 +30,10 @@ type securityGroup struct {
 
 type securityGroupSpec struct{ Rules []rule }
 
-type securityGroups struct{ byID table[securityGroup] }
+type securityGroups struct {
+	byID   table[securityGroup]
+	byName nameIndex[securityGroup]
+}
 
 func (*securityGroupSpec) Kind() providers.Kind { return kindSecurityGroup }
 func (securityGroupKind) name() providers.Kind  { return kindSecurityGroup }
@@ -45,7 +48,7 @@ func (securityGroupKind) usedBy(c *schema.Cluster) bool {
 
 func (securityGroupKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[securityGroup](ctx, s.client, api.Neutron.At("security-groups"), "security_groups")
-	return securityGroups{byID}, err
+	return securityGroups{byID, nameIndex[securityGroup]{}}, err
 }
 
 func (l securityGroups) confirm(ctx context.Context, s *survey) error {
@@ -55,11 +58,13 @@ func (l securityGroups) confirm(ctx context.Context, s *survey) error {
 			ids = append(ids, p.SecurityGroups...)
 		}
 	}
+	defer l.byName.fill(l.byID)
 	return l.byID.fetchMissing(ctx, s.client, ids, securityGroupKind{}, "security_group")
 }
 
 // split tells the rules that carry a cluster's mark from the rest.
 func (g securityGroup) split(owner providers.Mark) (ours, others []ruleItem) {
+	ours = slices.Grow(ours, len(g.Rules))
 	for _, item := range g.Rules {
 		if m, ok := parseMark(item.Description); ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster {
 			ours = append(ours, item)

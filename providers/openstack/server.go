@@ -141,13 +141,18 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 			bound[p.DeviceID] = p
 		}
 	}
-	for _, vm := range l.byID {
+	all = slices.Grow(all, len(l.byID))
+	inputs := sharedInputs{}
+	for id, vm := range l.byID {
 		o, ours := inv.claim(providers.KindNode, vm.ID, vm.Metadata[markKey])
 		if !ours {
 			continue
 		}
-		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), vm.Metadata.inputs()
 		o.Mark.Adopted = vm.Metadata[adoptedKey]
+		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), inputs.of(o.Mark, vm.Metadata)
+		// The inputs are most of what a fleet's servers weigh, and the listing is kept.
+		vm.Metadata = vm.Metadata.withoutInputs()
+		l.byID[id] = vm
 		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
 		o.Phase, o.Detail = vm.phase()
 		o.Fields = vm.fields()

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -19,18 +20,17 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 	}
 	var all []T
 	for seen := map[string]bool{"": true}; ; {
-		var page map[string]json.RawMessage
-		var items []T
-		err := c.Get(ctx, at, &page)
-		if err == nil && (json.Unmarshal(page[name], &items) != nil || items == nil) {
-			err = unexpected(at.Service)
-		}
-		if err != nil {
+		var body []byte
+		if err := c.Do(ctx, Request{Method: http.MethodGet, URL: at, Download: &body}); err != nil {
 			return nil, fmt.Errorf("listing %s: %w", name, err)
 		}
-		all = append(all, items...)
+		before := len(all)
+		page, ok := readPage(body, name, &all)
+		if !ok {
+			return nil, fmt.Errorf("listing %s: %w", name, unexpected(at.Service))
+		}
 		next := nextPage(page)
-		if next == "" || len(items) == 0 {
+		if next == "" || len(all) == before {
 			return all, nil
 		}
 		// Only the marker is taken: behind a proxy, the link may name a host that is not ours to reach.
@@ -42,6 +42,38 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 		seen[marker] = true
 		at = at.With("marker", marker)
 	}
+}
+
+// readPage appends the items of a page, and returns its other members. It is not ok unless the page
+// is whole and has the list. Unmarshalling the page and then the list would scan it twice as often.
+func readPage[T any](body []byte, name string, items *[]T) (others map[string]json.RawMessage, ok bool) {
+	decoder, others := json.NewDecoder(bytes.NewReader(body)), map[string]json.RawMessage{}
+	meets := func(want json.Delim) bool {
+		token, err := decoder.Token()
+		return err == nil && token == want
+	}
+	if !meets('{') {
+		return nil, false
+	}
+	for decoder.More() {
+		token, _ := decoder.Token() // An error comes again below.
+		if member, _ := token.(string); member != name {
+			var value json.RawMessage
+			if decoder.Decode(&value) != nil {
+				return nil, false
+			}
+			others[member] = value
+			continue
+		}
+		for ok = meets('['); ok && decoder.More(); {
+			*items = append(*items, *new(T))
+			ok = decoder.Decode(&(*items)[len(*items)-1]) == nil
+		}
+		if !ok || !meets(']') {
+			return nil, false
+		}
+	}
+	return others, ok && meets('}') && len(bytes.TrimSpace(body[decoder.InputOffset():])) == 0
 }
 
 // nextPage returns the link to the next page, which the services put in one of three places.
