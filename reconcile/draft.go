@@ -20,10 +20,7 @@ const (
 
 // draft runs the planner's first stages for each cluster that has news.
 func (l *loop) draft() {
-	var sites []*site
-	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
-		sites = append(sites, l.sites[name])
-	}
+	sites := l.sortedSites()
 	for _, c := range l.clusters {
 		if !c.outdated || c.busy || c.inspecting {
 			continue
@@ -43,6 +40,25 @@ func (l *loop) draft() {
 			l.redraft(c)
 		}
 	}
+}
+
+func (l *loop) sortedSites() (sites []*site) {
+	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
+		sites = append(sites, l.sites[name])
+	}
+	return sites
+}
+
+// lookAhead starts the observations that a new revision calls for, so that they need not
+// wait until every cluster that it leaves as it was has been drafted again.
+func (l *loop) lookAhead() {
+	sites := l.sortedSites()
+	for _, c := range l.clusters {
+		if !c.busy && !c.inspecting {
+			l.locate(c, sites)
+		}
+	}
+	l.observe()
 }
 
 func (l *loop) dropDraft(c *cluster) {

@@ -91,6 +91,7 @@ func (l *loop) run(revisions <-chan Revision) {
 			}
 		case revision := <-revisions:
 			l.adopt(revision)
+			l.lookAhead()
 		case sites := <-l.options.Led:
 			l.lead(sites)
 		case <-alarm:
