@@ -1,0 +1,103 @@
+package main
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"testing/synctest"
+
+	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// A tally counts the requests that a fleet's life takes.
+type tally struct{ createWrites, createReads, idle, idleInPages, addWrites, addReads int }
+
+const pageSize = 10
+
+// count runs the benchmark's fleet in this process, on a virtual clock.
+func count(t *testing.T, size fleetSize) (n tally) {
+	dir := t.TempDir()
+	if err := write(filepath.Join(dir, "clouds.yaml"), string(sandbox.CloudsYAML(sandbox.URL))); err != nil {
+		t.Fatal(err)
+	}
+	files := fstest.MapFS{"fleet.cue": {Data: []byte(sharedPlan)}}
+	plan := func(i, nodes int) {
+		files[clusterName(i)+"/plan.cue"] = &fstest.MapFile{Data: fmt.Appendf(nil, clusterPlan, clusterName(i), nodes-3)}
+	}
+	for i := range size.clusters {
+		plan(i, size.nodes)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		cloud, loader := sandbox.New(sandbox.Options{}), new(schema.Loader)
+		sync := func() (writes, reads int) {
+			cloud.ResetRequests()
+			engine := reconcile.New(reconcile.Options{Open: func(site *schema.Site) (providers.Provider, error) {
+				env := clouds.Env{Dirs: []string{dir}, Getenv: func(string) string { return "" }}
+				return openstack.New(site, openstack.Options{Env: env, Transport: cloud.Transport()})
+			}})
+			fleet := loader.Load(t.Context(), schema.Source{FS: files, Dir: "."})
+			if report := engine.Sync(t.Context(), reconcile.Revision{Fleet: fleet}); !fleet.Whole || !report.Converged() {
+				t.Fatalf("not converged: %v, %+v", fleet.Problems, report.Sites)
+			}
+			for _, r := range cloud.Requests() {
+				switch {
+				case strings.HasPrefix(r.Path, "/image/") && (r.IsWrite() || r.Query.Has("planctl_cluster") || !strings.HasSuffix(r.Path, "/images")):
+					// A cluster's record is swapped a few times, however many nodes it has.
+				case r.IsWrite():
+					writes++
+				default:
+					reads++
+				}
+			}
+			return writes, reads
+		}
+		n.createWrites, n.createReads = sync()
+		sync()
+		n.idle = len(cloud.Requests())
+		cloud.SetQuirks(sandbox.Quirks{PageSize: pageSize})
+		sync()
+		n.idleInPages = len(cloud.Requests())
+		cloud.SetQuirks(sandbox.Quirks{})
+		plan(0, size.nodes+1)
+		n.addWrites, n.addReads = sync()
+	})
+	t.Logf("%v: %+v", size, n)
+	return n
+}
+
+func TestRequestsFollowPagesNotNodes(t *testing.T) {
+	one, tall, wide := count(t, fleetSize{1, 10}), count(t, fleetSize{1, 100}), count(t, fleetSize{10, 10})
+	if one.idle > 25 || tall.idle != one.idle || wide.idle != one.idle {
+		t.Errorf("with nothing to change: %d, %d and %d requests, want the same, and at most 25", one.idle, tall.idle, wide.idle)
+	}
+	if more, want := tall.idleInPages-one.idleInPages, 2*90/pageSize; more != want {
+		t.Errorf("90 more servers and ports take %d more requests, want %d pages", more, want)
+	}
+	if tall.createWrites != one.createWrites+2*90 || wide.createWrites != 10*one.createWrites {
+		t.Errorf("creating takes %d, %d and %d writes, want 2 for each node and the same for each cluster", one.createWrites, tall.createWrites, wide.createWrites)
+	}
+	// One poll serves all that are building. How many polls there are depends on how the clusters interleave.
+	if tall.createReads > 2*one.createReads || wide.createReads > 5*one.createReads {
+		t.Errorf("creating takes %d, %d and %d reads", one.createReads, tall.createReads, wide.createReads)
+	}
+	for _, n := range []tally{one, tall, wide} {
+		if n.addWrites != 2 || n.addReads > 2*one.addReads {
+			t.Errorf("one more worker takes %d writes and %d reads, and %d reads in the smallest fleet", n.addWrites, n.addReads, one.addReads)
+		}
+	}
+}
+
+func TestSeries(t *testing.T) {
+	for want, s := range map[string]series{"": nil, "13": {13, 13}, "2 (0.123 to 1234)": {1234, 0.1234, 2}, "2.5 (1 to 9)": {9, 1, 2, 3}} {
+		if s.String() != want {
+			t.Errorf("%v is shown as %q, want %q", []float64(s), s, want)
+		}
+	}
+}
