@@ -123,6 +123,8 @@ const (
 	Building Phase = "building"
 	// Ready can be used. A VM is on.
 	Ready Phase = "ready"
+	// Unready is a VM that is on, and that its site knows not to work.
+	Unready Phase = "unready"
 	// Failed never came up and holds no data, so it is deleted and tried again.
 	Failed Phase = "failed"
 	// Broken worked once, or may have, and is now in error.

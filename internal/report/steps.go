@@ -197,6 +197,11 @@ func (r Result) summary() string {
 			if action.Kind == providers.KindNode {
 				nodes[action.Verb]++
 			}
+			for _, set := range action.Sets {
+				nodes[planner.Create] += set.Creates
+				nodes[planner.Replace] += set.Replaces
+				nodes[planner.Delete] += set.Deletes
+			}
 			if action.Held() {
 				held++
 			}

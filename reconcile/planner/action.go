@@ -38,6 +38,8 @@ type Action struct {
 	Reason string
 	// Changes are the fields that differ, for an update or a replacement.
 	Changes []providers.Change
+	// Sets counts the nodes that it has a site make, replace and delete, where that manages whole sets.
+	Sets []SetChange
 	// LosesDisk and Outage are its impact.
 	LosesDisk bool
 	Outage    bool
@@ -57,7 +59,7 @@ type Action struct {
 	step string
 	// removes is true for a delete and for the wait that follows it.
 	removes bool
-	// budgeted marks the delete of a VM that lowers the number of nodes.
+	// budgeted marks an action that lowers the number of nodes.
 	budgeted bool
 	// growth is the quota that an update, or a replacement under the same name, will take.
 	growth []providers.Amount

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -14,7 +15,7 @@ type fleetDeletes struct {
 func countDeletes(drafts []*Draft) fleetDeletes {
 	var fleet fleetDeletes
 	for _, d := range drafts {
-		n := len(d.unapprovedDeletes())
+		_, n := tally(d.unapprovedDeletes())
 		switch {
 		case n == 0 || d.plan.Paused:
 		case d.askedTeardown():
@@ -42,6 +43,22 @@ func (d *Draft) unapprovedDeletes() []Action {
 		}
 	}
 	return deletes
+}
+
+// tally counts the nodes that some actions delete.
+func tally(deletes []Action) (bySet map[string]int, total int) {
+	bySet = map[string]int{}
+	for _, a := range deletes {
+		sets := a.Sets
+		if sets == nil {
+			sets = []SetChange{{Set: a.Object.Mark.Set, Deletes: 1}}
+		}
+		for _, change := range sets {
+			bySet[change.Set] += change.Deletes
+			total += change.Deletes
+		}
+	}
+	return bySet, total
 }
 
 // checkBudget holds all of a cluster's deletes, or none.
@@ -128,18 +145,16 @@ func (f *fleetView) keepBudgetWhole(reviews []*review) {
 
 func (f *fleetView) clusterExcess(r *review, deletes []Action) string {
 	budget := f.Fleet.Budget
-	if len(deletes) > budget.Cluster {
-		return fmt.Sprintf("this change deletes %d nodes of the cluster, and the budget is %d", len(deletes), budget.Cluster)
+	going, total := tally(deletes)
+	if total > budget.Cluster {
+		return fmt.Sprintf("this change deletes %d nodes of the cluster, and the budget is %d", total, budget.Cluster)
 	}
-	going, size := map[string]int{}, map[string]int{}
-	for _, a := range deletes {
-		going[a.Object.Mark.Set]++
-	}
+	size := map[string]int{}
 	for _, vm := range r.view.VMs() {
 		size[vm.Mark.Set]++
 	}
-	for _, a := range deletes {
-		if set := a.Object.Mark.Set; going[set] > budget.Set && 2*going[set] > size[set] {
+	for _, set := range slices.Sorted(maps.Keys(going)) {
+		if going[set] > budget.Set && 2*going[set] > size[set] {
 			return fmt.Sprintf("this change deletes %d of the %d nodes of %s, and the budget is %d or half", going[set], size[set], set, budget.Set)
 		}
 	}

@@ -38,6 +38,7 @@ func diff(c *course, demands []demand) *difference {
 		d.priceGrowth(d.actions[first:], demand.Resources)
 		d.removeUnwanted(demand.site.Objects, objects, d.actions[first:])
 	}
+	c.handover.amend(d.actions)
 	// A count of failures lasts for as long as there is work on its resource.
 	d.attempts = slices.DeleteFunc(slices.Clone(d.attempts), func(a providers.Attempt) bool {
 		return !slices.ContainsFunc(d.actions, func(action Action) bool { return action.Kind == a.Kind && action.Name == a.Name })
@@ -164,7 +165,7 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 		return slices.ContainsFunc(update.Changes, func(c providers.Change) bool { return c.Effect == effect })
 	}
 	switch {
-	case len(update.Changes) == 0:
+	case len(update.Changes) == 0 && !d.course.handover.tells(object.Key):
 	case has(providers.Immutable) || has(providers.Recreate) && (isVM || object.HoldsData):
 		update.Verb, update.Hold = Report, immutable()
 		d.add(update, object.Mark)

@@ -124,7 +124,7 @@ func status(c *course) Plan {
 		if n.ready() {
 			ready[n.setName]++
 		}
-		if c.onRoster(n) {
+		if c.onRoster(n) || c.handover != nil && n.role == schema.RoleCtlplane {
 			plan.Quorum.Voters++
 			if n.ready() {
 				plan.Quorum.Ready++

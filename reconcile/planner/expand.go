@@ -14,7 +14,7 @@ type demand struct {
 }
 
 // expand asks each site's provider what the cluster and its nodes need there. A site that
-// the plan does not use needs nothing.
+// the plan does not use needs nothing. The nodes of a site that manages whole sets are its own affair.
 func expand(c *course) []demand {
 	var demands []demand
 	for _, site := range c.view.Sites {
@@ -22,10 +22,14 @@ func expand(c *course) []demand {
 			continue
 		}
 		d := demand{site: site}
+		_, managed := site.Expander.(providers.SetManager)
+		if managed {
+			d.site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), func(o providers.Object) bool { return o.Kind == providers.KindNode })
+		}
 		if c.cluster.Absent || slices.Contains(c.cluster.Sites(), site.Name) {
 			request := providers.Request{Fleet: c.view.Fleet.Name, Cluster: c.cluster, Objects: site.Objects}
 			for _, n := range c.nodes {
-				if n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
+				if !managed && n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
 					request.Intents = append(request.Intents, c.intent(n))
 				}
 			}

@@ -19,6 +19,8 @@ type course struct {
 	steps  []Action
 	notes  []string
 	faults []string
+	// handover is nil unless the site manages whole sets.
+	handover *handover
 	// hold stops the whole cluster.
 	hold *Hold
 	// rolls is true when a rollout is cleared but for its window and its turn, and
@@ -36,6 +38,13 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 	for _, n := range c.nodes {
 		c.byName[n.name] = n
 	}
+	if !cluster.Absent {
+		c.facts.Protected, c.facts.TearingDown = cluster.Protect || facts.Protected && !cluster.ProtectStated, false
+	}
+	if manager, ok := view.Home().Expander.(providers.SetManager); ok {
+		c.planManaged(manager)
+		return c
+	}
 	if cluster.Absent {
 		for _, n := range c.nodes {
 			n.fate = fate{verb: Delete, reason: "teardown", budgeted: true, step: stepOf("delete", n.vm, nil)}
@@ -44,7 +53,6 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 	}
 
 	c.facts.Front = FrontOf(cluster)
-	c.facts.Protected, c.facts.TearingDown = cluster.Protect || facts.Protected && !cluster.ProtectStated, false
 	c.checkRoles()
 	c.planVoters()
 	workersWait := c.planBootstrap()

@@ -146,6 +146,8 @@ func (n *node) examine(view View) {
 		n.state = NodeFailed
 	case phase == providers.Stopped:
 		n.state = NodeStopped
+	case phase == providers.Unready:
+		n.state = NodeUnready
 	case phase != providers.Ready:
 		n.state = NodeUnknown
 	case readiness.Check == schema.CheckRunning || health.Ready:

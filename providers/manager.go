@@ -1,0 +1,24 @@
+package providers
+
+import "github.com/planctl/planctl/schema"
+
+// A SetManager is an Expander whose site makes, replaces and removes a cluster's nodes by
+// itself, as one resource tells it to. Expand gets no intents and returns no node. The
+// site's nodes are listed as ever, and never written to.
+type SetManager interface {
+	Expander
+	// Sets returns the key of that resource, and each set that the plan or the site has.
+	// Writing the resource brings all of them to the plan, and deleting it removes them.
+	Sets(cluster *schema.Cluster) (Key, []ManagedSet)
+}
+
+// A ManagedSet is one set as its site has been told to keep it.
+type ManagedSet struct {
+	Name     string
+	Role     schema.Role
+	Replicas int
+	// Changes are how the plan's machine differs. Any of them replaces all the set's nodes.
+	Changes []Change
+	// Busy says what the site has yet to do about its last orders, beyond what the nodes show.
+	Busy string
+}
