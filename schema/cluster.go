@@ -52,6 +52,8 @@ type Cluster struct {
 
 	// OpenShift is nil unless the plan has that block.
 	OpenShift *OpenShift
+	// ChartValues go to the chart of a Cluster API site unread.
+	ChartValues map[string]any
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet
 }

@@ -29,6 +29,7 @@ var clusterTopics = []func(*clusterPlan){
 	decodeDNS,
 	decodeGuards,
 	decodeWindows,
+	decodeChartValues,
 }
 
 var setTopics = []func(*setPlan){
@@ -45,6 +46,7 @@ var setTopics = []func(*setPlan){
 	decodeAdopt,
 	decodePlacement,
 	decodeLibvirtMachine,
+	decodeKubernetesVersion,
 	decodeLabels,
 	decodeTaints,
 	checkNodeNameLength,
@@ -54,6 +56,7 @@ var setTopics = []func(*setPlan){
 var clusterRules = []func(*clusterPlan){
 	checkNodeCount,
 	checkTemplateCounts,
+	checkCAPI,
 	checkVoters,
 	checkEtcd,
 	checkBootstrapEnd,

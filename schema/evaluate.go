@@ -127,7 +127,7 @@ func (e *evaluation) decode(dir *dirPlan) {
 	}
 	dir.sites = map[string]*Site{}
 	for _, field := range dir.root.Get("site").Items() {
-		site := decodeSite(field)
+		site := decodeSite(dir, field)
 		dir.sites[site.Name] = site
 		e.Sites = append(e.Sites, declared[Site]{e.claim(field, encode(site)), site})
 	}

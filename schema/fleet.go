@@ -59,13 +59,14 @@ type Budget struct {
 	Fleet int
 }
 
-// A Site is one OpenStack project or one hypervisor. Exactly one provider is set.
+// A Site is one OpenStack project, one hypervisor or one Cluster API management cluster. Exactly one provider is set.
 type Site struct {
 	Name string
 	// Concurrency is the most writes that run at once.
 	Concurrency int
 	OpenStack   *OpenStackSite
 	Libvirt     *LibvirtSite
+	CAPI        *CAPISite
 }
 
 // OpenStackSite says how to reach an OpenStack project.

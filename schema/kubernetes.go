@@ -1,6 +1,10 @@
 package schema
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -57,4 +61,36 @@ type Storage struct {
 	FSType               string
 	Zone                 string
 	AllowedTopologies    []string
+}
+
+// A StorageClass stands for one volume type.
+type StorageClass struct {
+	Name, VolumeType string
+	Default          bool
+}
+
+// Classes returns the classes to make on a site that offers these volume types.
+func (s *Storage) Classes(offered []string) (classes []StorageClass, err error) {
+	if len(offered) == 0 {
+		return nil, errors.New("the site lists no volume type")
+	}
+	types := s.VolumeTypes
+	if len(types) == 0 {
+		types = offered
+	}
+	first := cmp.Or(s.DefaultVolumeType, types[0])
+	for _, name := range append([]string{first}, types...) {
+		if !slices.Contains(offered, name) {
+			return nil, fmt.Errorf("there is no volume type %q: the cloud has %s", name, strings.Join(offered, ", "))
+		}
+	}
+	for _, volumeType := range types {
+		// A type such as __DEFAULT__ or "Fast SSD" is no Kubernetes name.
+		name := strings.Trim(notHostName.ReplaceAllString(strings.ToLower(volumeType), "-"), "-")
+		if name == "" || slices.ContainsFunc(classes, func(c StorageClass) bool { return c.Name == name }) {
+			return nil, fmt.Errorf("the volume type %q gives no class name of its own; list the others in volumeTypes", volumeType)
+		}
+		classes = append(classes, StorageClass{Name: name, VolumeType: volumeType, Default: volumeType == first})
+	}
+	return classes, nil
 }

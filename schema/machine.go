@@ -20,6 +20,8 @@ type Machine struct {
 	Zones PerZone
 	// ServerGroup is the stated policy of the set's server group: see NodeSet.GroupPolicy.
 	ServerGroup string
+	// KubernetesVersion is for Cluster API, and has no leading v. Without one, the image tells it.
+	KubernetesVersion string
 	// NoAutostart and UEFI are for libvirt.
 	NoAutostart, UEFI bool
 

@@ -76,7 +76,7 @@ func (p *clusterPlan) warnIfBare(field *fields.Field, file *File) {
 
 // needKubeconfig refuses the value "kubernetes" in a cluster that planctl cannot ask.
 func (p *clusterPlan) needKubeconfig(field *fields.Field) {
-	if p.mustBeComplete() && !p.field.Get("kubeconfig").Stated() && !p.field.Get("assets").Stated() {
+	if p.mustBeComplete() && !p.onCAPI() && !p.field.Get("kubeconfig").Stated() && !p.field.Get("assets").Stated() {
 		field.Errorf(`is "kubernetes", but the cluster has no kubeconfig; state kubeconfig or assets`)
 	}
 }

@@ -47,7 +47,7 @@ func (p *clusterPlan) checkFloatingIP(field *fields.Field, allocate bool) {
 	network := p.cluster.Network
 	own, _ := netip.ParsePrefix(network.CIDR)
 	switch {
-	case p.site == nil:
+	case p.site == nil || p.onCAPI():
 	case p.site.OpenStack == nil:
 		field.Warnf("has no effect, as only OpenStack has floating IPs")
 	case p.site.OpenStack.ExternalNetwork == "" && (allocate || network.Existing == ""):

@@ -28,7 +28,7 @@ func decodeLoadBalancer(p *clusterPlan) {
 	if lb.Kind = EndpointKind(field.Get("kind").Text()); lb.Kind == "" {
 		return
 	}
-	if lb.Kind == EndpointOctavia && p.site != nil && p.site.OpenStack == nil {
+	if lb.Kind == EndpointOctavia && p.site != nil && p.site.OpenStack == nil && !p.onCAPI() {
 		field.Get("kind").Errorf(`"octavia" needs an OpenStack site; write "vm", "vip" or "external"`)
 	}
 	for _, known := range endpointFields {
@@ -66,7 +66,7 @@ func decodeFrontend(p *clusterPlan, lb *fields.Field, name string) (front Fronte
 	external := p.site != nil && p.site.OpenStack != nil && p.site.OpenStack.ExternalNetwork != ""
 	switch {
 	case !floating.Stated():
-		front.Floating = external && own.Addr().Is4() && p.cluster.Network.Router
+		front.Floating = p.onCAPI() || external && own.Addr().Is4() && p.cluster.Network.Router
 	case floating.Text() != "":
 		front.Floating, front.Supplied = true, floatingAddressOf(floating)
 	default:
@@ -89,7 +89,7 @@ func frontendAddress(field *fields.Field) netip.Addr {
 
 // addProxySet gives the kind vm its node, once there is more than one ctlplane to choose from.
 func addProxySet(p *clusterPlan) {
-	if p.cluster.LoadBalancer.Kind != EndpointVM || !p.mustBeComplete() {
+	if p.cluster.LoadBalancer.Kind != EndpointVM || !p.mustBeComplete() || p.onCAPI() {
 		return
 	}
 	ctlplanes := 0
@@ -137,7 +137,7 @@ func addProxyInputs(p *setPlan) {
 
 func checkEndpoint(p *clusterPlan) {
 	field, c := p.field.Get("loadBalancer"), p.cluster
-	if n := c.Replicas(RoleCtlplane); n > 1 && !field.Stated() {
+	if n := c.Replicas(RoleCtlplane); n > 1 && !field.Stated() && !p.onCAPI() {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind

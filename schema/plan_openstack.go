@@ -3,10 +3,13 @@ package schema
 import "github.com/planctl/planctl/schema/internal/fields"
 
 func decodeOpenStack(field *fields.Field, site *Site) {
-	if field = field.Get("openstack"); !field.Stated() {
-		return
+	if field = field.Get("openstack"); field.Stated() {
+		site.OpenStack = decodeProject(field)
 	}
-	site.OpenStack = &OpenStackSite{
+}
+
+func decodeProject(field *fields.Field) *OpenStackSite {
+	return &OpenStackSite{
 		Cloud:            field.Get("cloud").Text(),
 		Region:           field.Get("region").Text(),
 		ExternalNetwork:  field.Get("externalNetwork").Text(),

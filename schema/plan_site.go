@@ -3,14 +3,15 @@ package schema
 import "github.com/planctl/planctl/schema/internal/fields"
 
 // providerFields are the fields of a site that choose its provider.
-var providerFields = []string{"openstack", "libvirt"}
+var providerFields = []string{"openstack", "libvirt", "capi"}
 
-func decodeSite(field *fields.Field) *Site {
+func decodeSite(dir *dirPlan, field *fields.Field) *Site {
 	checkName(field, field.Name)
 	site := &Site{Name: field.Name, Concurrency: field.Get("concurrency").Int()}
 	exactlyOne(field, providerFields...)
 	for _, decode := range siteTopics {
 		decode(field, site)
 	}
+	site.CAPI = decodeCAPISite(dir, field.Get("capi"))
 	return site
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/capi"
 	"github.com/planctl/planctl/providers/libvirt"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/schema"
@@ -22,9 +23,14 @@ func addImageDirs(cmd *cobra.Command) {
 // opener picks each site's provider, with the credentials in env. progress may be nil.
 func opener(cmd *cobra.Command, env clouds.Env, progress func(text string)) daemon.Opener {
 	imageDirs, _ := cmd.Flags().GetStringArray(imageDirFlag) // a command without the flag allows none
+	secretsDir, _ := cmd.Flags().GetString("secrets-dir")
+	trusted, _ := cmd.Flags().GetBool(trustFlag)
 	return func(site *schema.Site, onRequest func(string, int, time.Duration)) (providers.Provider, error) {
 		if site.Libvirt != nil {
 			return libvirt.New(site, libvirt.Options{ImageDirs: imageDirs, Progress: progress})
+		}
+		if site.CAPI != nil {
+			return capi.New(site, capi.Options{Env: env, SecretsDir: secretsDir, Trusted: trusted, OnRequest: onRequest})
 		}
 		return openstack.New(site, openstack.Options{Env: env, OnRequest: onRequest})
 	}

@@ -1,13 +1,10 @@
 package kube
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -65,57 +62,28 @@ func (c storageClass) fields() []providers.Field {
 	}
 }
 
-var notInName = regexp.MustCompile(`[^a-z0-9]+`)
-
-// className turns a volume type such as __DEFAULT__ or "Fast SSD" into a Kubernetes name.
-func className(volumeType string) string {
-	return strings.Trim(notInName.ReplaceAllString(strings.ToLower(volumeType), "-"), "-")
-}
-
-// volumeTypes returns those that get a class, and the default one.
-func (s session) volumeTypes() (types []string, first string, err error) {
-	storage := s.cluster.Kubernetes.Storage
-	var offered []string
-	if catalog, ok := s.view.Home().Expander.(providers.VolumeCatalog); ok {
-		offered = catalog.VolumeTypes()
-	}
-	if len(offered) == 0 {
-		return nil, "", errors.New("the site lists no volume type")
-	}
-	if types = storage.VolumeTypes; len(types) == 0 {
-		types = offered
-	}
-	first = cmp.Or(storage.DefaultVolumeType, types[0])
-	for _, name := range append([]string{first}, types...) {
-		if !slices.Contains(offered, name) {
-			return nil, "", fmt.Errorf("there is no volume type %q: the cloud has %s", name, strings.Join(offered, ", "))
-		}
-	}
-	return types, first, nil
-}
-
 // wantedClasses returns the plan's classes by name.
 func (s session) wantedClasses() (map[string]storageClass, error) {
 	storage := s.cluster.Kubernetes.Storage
 	if storage == nil {
 		return nil, nil
 	}
-	types, first, err := s.volumeTypes()
+	var offered []string
+	if catalog, ok := s.view.Home().Expander.(providers.VolumeCatalog); ok {
+		offered = catalog.VolumeTypes()
+	}
+	planned, err := storage.Classes(offered)
 	classes := map[string]storageClass{}
-	for _, volumeType := range types {
-		name := className(volumeType)
-		if _, twice := classes[name]; twice || name == "" {
-			return nil, fmt.Errorf("the volume type %q gives no class name of its own; list the others in volumeTypes", volumeType)
-		}
+	for _, plan := range planned {
 		class := storageClass{
-			Metadata:    metadata{Annotations: map[string]string{markOwner: s.owner(), defaultClass: strconv.FormatBool(volumeType == first)}},
-			Provisioner: provisioner, Parameters: map[string]string{"type": volumeType, "fstype": storage.FSType, "availability": storage.Zone},
+			Metadata:    metadata{Annotations: map[string]string{markOwner: s.owner(), defaultClass: strconv.FormatBool(plan.Default)}},
+			Provisioner: provisioner, Parameters: map[string]string{"type": plan.VolumeType, "fstype": storage.FSType, "availability": storage.Zone},
 			ReclaimPolicy: storage.ReclaimPolicy, VolumeBindingMode: storage.VolumeBindingMode, AllowVolumeExpansion: storage.AllowVolumeExpansion,
 		}
 		if zones := storage.AllowedTopologies; len(zones) > 0 {
 			class.AllowedTopologies = []topology{{[]topologyExpression{{zoneLabel, zones}}}}
 		}
-		classes[name] = class
+		classes[plan.Name] = class
 	}
 	return classes, err
 }

@@ -23,6 +23,7 @@ type image struct {
 	MinRAM      int    `json:"min_ram"`
 	Size        int64  `json:"size"`
 	VirtualSize int64  `json:"virtual_size"`
+	KubeVersion string `json:"kube_version"`
 }
 
 func (i image) id() string    { return i.ID }

@@ -21,6 +21,8 @@ import (
 type Project struct {
 	Account
 	ID, Name, Password string
+	// User is the ID of the member.
+	User string
 	// Tap lies between planctl and the lab. The Account's calls do not pass it.
 	Tap *Tap
 
@@ -37,6 +39,7 @@ func NewProject(t *testing.T) *Project {
 	p.ID = admin.Keystone.Create("project", Fields{"name": p.Name, "domain_id": "default"})
 	t.Cleanup(func() { admin.Keystone.Delete("projects/" + p.ID) })
 	user := admin.Keystone.Create("user", Fields{"name": p.Name, "domain_id": "default", "password": p.Password})
+	p.User = user
 	t.Cleanup(func() { admin.Keystone.Delete("users/" + user) })
 	for _, role := range []string{"member", "load-balancer_member"} {
 		admin.Keystone.Call(http.MethodPut, "projects/"+p.ID+"/users/"+user+"/roles/"+admin.Keystone.ID("roles", role), nil, nil)

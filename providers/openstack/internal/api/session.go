@@ -21,6 +21,8 @@ type Session struct {
 	Project string
 	// Place is the same for all sessions with this project and region, whichever interface they use.
 	Place string
+	// User is the ID of the token's user, Region that of Nova, and AuthURL is Keystone's public address.
+	User, Region, AuthURL string
 	// CA is that of the Config.
 	CA []byte
 
@@ -116,6 +118,7 @@ func (c *Client) login(ctx context.Context) (*Session, error) {
 func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error) {
 	token, ok := client.GetAuthResult().(interface {
 		ExtractProject() (*tokens.Project, error)
+		ExtractUser() (*tokens.User, error)
 		ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
 	})
 	if !ok {
@@ -138,8 +141,11 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 			return nil, fmt.Errorf("the cloud has several regions (%s): set the site's region",
 				strings.Join(slices.Sorted(maps.Keys(regions)), ", "))
 		}
-		for _, endpoint := range regions {
+		for region, endpoint := range regions {
 			session.endpoints[service] = service.base(endpoint)
+			if service == Nova {
+				session.Region = region
+			}
 		}
 	}
 	compute := session.endpoints[Nova]
@@ -150,6 +156,13 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 	session.publicGlance = session.endpoints[Glance]
 	for _, endpoint := range endpointsByRegion(catalog, Glance, where) {
 		session.publicGlance = Glance.base(endpoint)
+	}
+	session.AuthURL = Keystone.base(client.IdentityEndpoint)
+	if endpoint := endpointsByRegion(catalog, Keystone, where)[session.Region]; endpoint != "" {
+		session.AuthURL = Keystone.base(endpoint)
+	}
+	if user, _ := token.ExtractUser(); user != nil {
+		session.User = user.ID
 	}
 	session.Place = "project " + project.ID + " at " + compute
 	return session, nil

@@ -1,0 +1,210 @@
+package capi
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
+)
+
+// Keystone tells a credential's secret once. It stays in memory until the Secret has it, and a
+// credential whose secret a kill has lost is deleted and made anew.
+
+// What a Secret says of its content, so that no listing has to carry that.
+const (
+	noteCredential = "planctl/credential"
+	noteUser       = "planctl/user"
+	noteInterface  = "planctl/interface"
+)
+
+type (
+	credentialSpec struct{}
+	secretSpec     struct{ namespace string }
+)
+
+func (credentialSpec) Kind() providers.Kind { return kindCredential }
+func (secretSpec) Kind() providers.Kind     { return kindSecret }
+
+func credentialKey(cluster string) providers.Key {
+	return providers.Key{Kind: kindCredential, Name: cluster}
+}
+
+func secretKey(cluster string) providers.Key {
+	return providers.Key{Kind: kindSecret, Name: cluster + "-cloud-credentials"}
+}
+
+// credentialMark starts a credential's description, and the cluster's name ends it.
+func (inv *inventory) credentialMark() string {
+	return fmt.Sprintf("planctl/1 %s %s/", inv.place(), inv.fleet)
+}
+
+func (inv *inventory) clusterOf(credential openstack.Credential) (name string, ours bool) {
+	return strings.CutPrefix(credential.Description, inv.credentialMark())
+}
+
+// otherUser returns the user whose credential the cluster has, unless that is the one logged in.
+func (inv *inventory) otherUser(c *cluster) string {
+	if c.secret == nil || c.secret.Annotations[noteUser] == inv.account.User {
+		return ""
+	}
+	return c.secret.Annotations[noteUser]
+}
+
+func secretObject(c *cluster) providers.Object {
+	notes := c.secret.Annotations
+	return providers.Object{
+		Key: secretKey(c.name), ID: c.secret.UID, Parent: c.secret.Namespace, Phase: providers.Ready,
+		Created: c.secret.CreationTimestamp, Needs: []providers.Key{credentialKey(c.name)},
+		Fields: []providers.Field{{Name: "credential", Value: notes[noteCredential]}, {Name: "credentialInterface", Value: notes[noteInterface]}},
+	}
+}
+
+// expandCredential returns the Secret and, unless another user has made it, the credential.
+func (inv *inventory) expandCredential(c *cluster, mark providers.Mark) []providers.Resource {
+	secret := providers.Resource{
+		Key: secretKey(c.name), Mark: mark, Summary: "holds the credential", Spec: secretSpec{inv.namespaceOf(c)},
+		Fields: []providers.Field{{Name: "credentialInterface", Value: inv.plan.CredentialInterface, Effect: providers.InPlace}},
+	}
+	if inv.otherUser(c) != "" {
+		return []providers.Resource{secret}
+	}
+	credential := providers.Resource{Key: credentialKey(c.name), Mark: mark, Summary: "the cluster's own application credential", Spec: credentialSpec{}}
+	id := "a new one"
+	switch {
+	case c.credential == nil:
+	case slices.Contains(inv.freshIDs, c.credential.ID), c.secret != nil && c.secret.Annotations[noteCredential] == c.credential.ID:
+		id = c.credential.ID
+	default:
+		credential.Spent = "no Secret holds it"
+	}
+	secret.Needs = []providers.Key{credential.Key}
+	secret.Fields = append(secret.Fields, providers.Field{Name: "credential", Value: id, Effect: providers.InPlace})
+	return []providers.Resource{credential, secret}
+}
+
+func (s session) createCredential(ctx context.Context, cluster string) (providers.Object, error) {
+	// Keystone refuses a second of the same name.
+	name := fmt.Sprintf("planctl-%s-%s-%s", s.fleet, cluster, shortHash(s.place(), s.owner(cluster)))
+	credential, err := s.project.CreateCredential(ctx, name, s.credentialMark()+cluster)
+	if err != nil {
+		return providers.Object{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.fresh[credential.ID] = credential.Secret
+	return providers.Object{ID: credential.ID}, nil
+}
+
+type cloudsFile struct {
+	Clouds struct {
+		OpenStack cloudEntry `json:"openstack"`
+	} `json:"clouds"`
+}
+
+type cloudEntry struct {
+	AuthType string `json:"auth_type"`
+	Auth     struct {
+		URL    string `json:"auth_url"`
+		ID     string `json:"application_credential_id"`
+		Secret string `json:"application_credential_secret"`
+	} `json:"auth"`
+	Region          string `json:"region_name,omitempty"`
+	Interface       string `json:"interface"`
+	IdentityVersion int    `json:"identity_api_version"`
+	Verify          bool   `json:"verify"`
+}
+
+// fill writes a Secret's content and notes. It keeps the credential there unless this process has made another.
+func (s session) fill(into *secret, credential string) (err error) {
+	var file cloudsFile
+	if yaml.Unmarshal(into.Data["clouds.yaml"], &file) != nil {
+		return refusal("its clouds.yaml is damaged: delete the Secret, and a new one is made")
+	}
+	s.mu.Lock()
+	fresh := s.fresh[credential]
+	s.mu.Unlock()
+	entry, notes := &file.Clouds.OpenStack, into.Metadata.Annotations
+	if fresh != "" {
+		entry.Auth.URL, entry.Auth.ID, entry.Auth.Secret = s.account.AuthURL, credential, fresh
+		entry.AuthType, entry.Region, entry.IdentityVersion, entry.Verify = "v3applicationcredential", s.account.Region, 3, !s.account.Insecure
+		notes[noteCredential], notes[noteUser] = credential, s.account.User
+		if into.Data["cacert"], err = s.authorities(); err != nil {
+			return refused{err}
+		}
+		if into.Data["cacert"] == nil {
+			delete(into.Data, "cacert")
+		}
+	} else if entry.Auth.Secret == "" {
+		return refusal("the credential's secret is not known")
+	}
+	entry.Interface, notes[noteInterface] = s.site.CredentialInterface, s.site.CredentialInterface
+	into.Data["clouds.yaml"], err = yaml.Marshal(file)
+	return err
+}
+
+// authorities returns the certificates for a cluster to trust. Without any, the chart's add-ons verify nothing.
+func (s session) authorities() ([]byte, error) {
+	if s.account.CA != nil || s.account.Insecure || strings.HasPrefix(s.account.AuthURL, "http:") {
+		return s.account.CA, nil
+	}
+	for _, path := range []string{os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"} {
+		if bundle, err := os.ReadFile(path); err == nil {
+			return bundle, nil
+		}
+	}
+	return nil, errors.New("this machine has no bundle of certificates to hand to the cluster: give the cloud a cacert in clouds.yaml")
+}
+
+func (s session) createSecret(ctx context.Context, resource providers.Resource, spec secretSpec, needs providers.Needs) (providers.Object, error) {
+	cluster := resource.Mark.Cluster
+	body := secret{Data: map[string][]byte{}, Metadata: metadata{
+		Name: resource.Name, Labels: map[string]string{labelFleet: s.fleet, labelCluster: cluster}, Annotations: map[string]string{},
+	}}
+	made, err := s.store(ctx, http.MethodPost, secretsPath(spec.namespace), body, needs[credentialKey(cluster)].ID)
+	return providers.Object{ID: made.UID, Parent: spec.namespace}, err
+}
+
+func (s session) updateSecret(ctx context.Context, object providers.Object, needs providers.Needs) error {
+	path := secretsPath(object.Parent) + "/" + object.Name
+	body := secret{Data: map[string][]byte{}, Metadata: metadata{Annotations: map[string]string{}}}
+	if found, err := s.api.Get(ctx, path, &body); !found || body.Metadata.UID != object.ID {
+		return err
+	}
+	_, err := s.store(ctx, http.MethodPut, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
+	return err
+}
+
+func (s session) store(ctx context.Context, method, path string, body secret, credential string) (metadata, error) {
+	if err := s.fill(&body, credential); err != nil {
+		return metadata{}, err
+	}
+	var stored head
+	if err := s.api.Write(ctx, method, path, body, &stored); kube.Status(err)/100 == 4 {
+		return metadata{}, refused{err}
+	} else if err != nil {
+		return metadata{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.fresh, credential)
+	return stored.Metadata, nil
+}
+
+// deleteSecret asks once more, as without the Secret Cluster API could never remove the VMs.
+func (s session) deleteSecret(ctx context.Context, object providers.Object) error {
+	if remains, _, err := s.findRelease(ctx, object.Parent, object.Mark.Cluster); err != nil {
+		return err
+	} else if remains {
+		return refusal("a release or Cluster named %s in %s may still use it", object.Mark.Cluster, object.Parent)
+	}
+	return s.api.Remove(ctx, secretsPath(object.Parent)+"/"+object.Name, object.ID)
+}

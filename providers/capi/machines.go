@@ -1,0 +1,164 @@
+package capi
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// These types hold what v1beta1 and v1beta2 of Cluster API have to tell.
+
+const (
+	labelControlPlane = "cluster.x-k8s.io/control-plane"
+	labelDeployment   = "cluster.x-k8s.io/deployment-name"
+	noteRelease       = "meta.helm.sh/release-name"
+
+	ctlplaneSet = string(schema.RoleCtlplane)
+)
+
+type clusterObject struct {
+	Metadata metadata
+	Spec     struct {
+		ControlPlaneEndpoint struct {
+			Host string
+			Port int
+		}
+	}
+}
+
+// A group is a KubeadmControlPlane or a MachineDeployment.
+type group struct {
+	Metadata metadata
+	Spec     struct{ Replicas int }
+	Status   struct {
+		ObservedGeneration, Replicas int
+		// The first is v1beta1's name, and the second v1beta2's.
+		UpdatedReplicas, UpToDateReplicas int
+	}
+	set string
+}
+
+type machine struct {
+	Metadata metadata
+	Spec     struct{ ClusterName string }
+	Status   struct {
+		Phase, FailureMessage string
+		Addresses             []struct{ Type, Address string }
+		Conditions            []struct{ Type, Status, Reason, Message string }
+	}
+	// set is empty for one that the release did not bring about.
+	set string
+}
+
+// fileNodes gives each cluster its groups and Machines, and those their sets.
+func fileNodes(l listing, in map[string]*cluster) {
+	type ref struct{ namespace, name string }
+	foreign := map[ref]bool{}
+	for i, g := range slices.Concat(l.controlPlanes, l.workerDeploys) {
+		switch c := in[g.Metadata.Namespace]; {
+		case c == nil || c.usurped:
+		case g.Metadata.Annotations[noteRelease] != c.name:
+			foreign[ref{g.Metadata.Namespace, g.Metadata.Name}] = true
+		default:
+			if g.set = ctlplaneSet; i >= len(l.controlPlanes) {
+				g.set = c.setOf(g.Metadata.Name)
+			}
+			c.groups = append(c.groups, g)
+		}
+	}
+	for _, m := range l.machines {
+		c := in[m.Metadata.Namespace]
+		if c == nil || c.usurped || m.Spec.ClusterName != c.name {
+			continue
+		}
+		if _, votes := m.Metadata.Labels[labelControlPlane]; votes {
+			m.set = ctlplaneSet
+		} else if name := m.Metadata.Labels[labelDeployment]; name != "" && !foreign[ref{m.Metadata.Namespace, name}] {
+			m.set = c.setOf(name)
+		}
+		c.machines = append(c.machines, m)
+	}
+}
+
+// setOf returns the set of a MachineDeployment. One that no revision knows is a set of its own.
+func (c *cluster) setOf(deployment string) string {
+	name := strings.TrimPrefix(deployment, c.name+"-")
+	for _, o := range c.orders() {
+		for set, told := range o.Sets {
+			if slices.Contains(told.Groups, name) {
+				return set
+			}
+		}
+	}
+	return name
+}
+
+func roleOf(set string) schema.Role {
+	if set == ctlplaneSet {
+		return schema.RoleCtlplane
+	}
+	return schema.RoleWorker
+}
+
+// busy says what Cluster API has yet to do about the group.
+func (g group) busy() string {
+	switch outdated := g.Status.Replicas - max(g.Status.UpdatedReplicas, g.Status.UpToDateReplicas); {
+	case g.Metadata.deleting():
+		return g.Metadata.Name + " is being removed"
+	case g.Status.ObservedGeneration < g.Metadata.Generation:
+		return "Cluster API has not taken up the last change"
+	case outdated > 0:
+		return fmt.Sprintf("%d still to replace", outdated)
+	}
+	return ""
+}
+
+func (m machine) node() providers.Object {
+	o := providers.Object{
+		Key: providers.Key{Kind: providers.KindNode, Name: m.Metadata.Name}, ID: m.Metadata.UID, Parent: m.Metadata.Namespace,
+		Mark:    providers.Mark{Set: m.set, Node: m.Metadata.Name, Role: roleOf(m.set)},
+		Created: m.Metadata.CreationTimestamp, Changed: m.Metadata.DeletionTimestamp,
+	}
+	o.Phase, o.Detail = m.phase()
+	for _, a := range m.Status.Addresses {
+		switch address, err := netip.ParseAddr(a.Address); {
+		case err != nil:
+		case a.Type == "InternalIP":
+			o.Addresses = append(o.Addresses, address)
+		case a.Type == "ExternalIP":
+			o.Floating = address
+		}
+	}
+	return o
+}
+
+func (m machine) phase() (phase providers.Phase, detail string) {
+	for _, c := range m.Status.Conditions {
+		if detail == "" && c.Status != "True" && slices.Contains([]string{"Ready", "NodeHealthy", "EtcdMemberHealthy"}, c.Type) {
+			detail = "not ready: " + oneLine(cmp.Or(c.Message, c.Reason, c.Type))
+		}
+	}
+	switch said := m.Status.Phase; {
+	case m.Metadata.deleting():
+		return providers.Deleting, ""
+	case said == "Running" && detail == "":
+		return providers.Ready, ""
+	case said == "Running":
+		return providers.Unready, detail
+	case said == "Failed":
+		return providers.Broken, "failed: " + oneLine(cmp.Or(m.Status.FailureMessage, detail, "no reason is given"))
+	case slices.Contains([]string{"", "Pending", "Provisioning", "Provisioned", "Updating"}, said):
+		return providers.Building, strings.ToLower(cmp.Or(said, "Pending"))
+	default:
+		return providers.Unknown, "in the phase " + said
+	}
+}
+
+func oneLine(text string) string {
+	return fmt.Sprintf("%.600s", strings.Join(strings.Fields(text), " "))
+}

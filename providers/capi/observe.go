@@ -1,0 +1,246 @@
+package capi
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/schema"
+)
+
+// An inventory is one whole observation, and the provider's Expander.
+type inventory struct {
+	*link
+	plan    *schema.CAPISite
+	fleet   string
+	account openstack.Account
+	catalog catalog
+	core    apiGroup
+	// management is the UID of kube-system, which is the same by whatever address it is reached.
+	management string
+	// skew is how far the API server's clock is ahead.
+	skew time.Duration
+	// taken has the names of all namespaces that are not on their way out.
+	taken    map[string]bool
+	clusters map[string]*cluster
+	// freshIDs are the credentials whose secret this process holds.
+	freshIDs []string
+	// chart describes the site's, or noChart says why it is not at hand.
+	chart, noChart string
+	// wishes keeps the answers of wishOf, by plan.
+	wishes sync.Map
+}
+
+// A cluster is all that the site shows of one of the fleet's. Any part may be missing.
+type cluster struct {
+	name       string
+	namespace  *metadata
+	credential *openstack.Credential
+	secret     *metadata
+	// revisions are the release's that are not superseded, oldest first.
+	revisions []revision
+	object    *clusterObject
+	groups    []group
+	machines  []machine
+	// foreign names what others have put into the namespace, and usurped is true if that has the cluster's name.
+	foreign []string
+	usurped bool
+}
+
+// A listing is what the management cluster and Keystone answer.
+type listing struct {
+	now                          time.Time
+	namespaces, secrets          []head
+	revisions                    []revision
+	objects                      []clusterObject
+	controlPlanes, workerDeploys []group
+	machines                     []machine
+	credentials                  []openstack.Credential
+}
+
+func (p *provider) Observe(ctx context.Context, scope providers.Scope) (snapshot *providers.Snapshot, err error) {
+	if p.current == nil {
+		if p.current, err = p.connect(); err != nil {
+			return nil, err
+		}
+	}
+	if snapshot, err = p.observe(ctx, scope); err != nil {
+		// The next try reads the kubeconfig again, which may have been renewed.
+		p.current.api.Close()
+		p.current = nil
+	}
+	return snapshot, err
+}
+
+func (p *provider) observe(ctx context.Context, scope providers.Scope) (*providers.Snapshot, error) {
+	account, err := p.project.Account(ctx)
+	if err != nil {
+		return nil, err
+	}
+	inv := &inventory{link: p.current, plan: p.site, fleet: scope.Fleet, account: account}
+	inv.chart, inv.noChart = describeChart(p.site.Chart)
+	var found listing
+	var names *openstack.Catalog
+	all, ctx := errgroup.WithContext(ctx)
+	all.Go(func() (err error) { names, err = p.project.Catalog(ctx, scope.Clusters); return err })
+	all.Go(func() (err error) { found.credentials, err = p.project.Credentials(ctx); return err })
+	all.Go(func() error { return p.list(ctx, inv, &found) })
+	if err := all.Wait(); err != nil {
+		return nil, err
+	}
+	inv.catalog = names
+	inv.sort(found)
+
+	p.mu.Lock()
+	p.last, inv.freshIDs = inv, slices.Collect(maps.Keys(p.fresh))
+	p.mu.Unlock()
+	snapshot := &providers.Snapshot{
+		Place: inv.place(), Project: fmt.Sprintf("%s through the management cluster %s", account.Project, inv.management),
+		Now: found.now, Warnings: append(inv.warnings(), names.Warnings...), Expander: inv,
+	}
+	for _, name := range slices.Sorted(maps.Keys(inv.clusters)) {
+		c := inv.clusters[name]
+		snapshot.Objects = append(snapshot.Objects, inv.objectsOf(c)...)
+		if c.namespace != nil {
+			snapshot.Records = append(snapshot.Records, recordOf(*c.namespace))
+		}
+	}
+	return snapshot, nil
+}
+
+// list reads the management cluster, with one listing of each kind for all its clusters.
+func (p *provider) list(ctx context.Context, inv *inventory, l *listing) (err error) {
+	if inv.core, err = discover(ctx, inv.api, "cluster.x-k8s.io"); err != nil {
+		return err
+	}
+	controlPlane, err := discover(ctx, inv.api, "controlplane.cluster.x-k8s.io")
+	if err != nil {
+		return err
+	}
+	all, ctx := errgroup.WithContext(ctx)
+	all.Go(func() (err error) {
+		l.namespaces, l.now, err = kube.List[head](ctx, inv.api, kube.Query{Path: namespacesPath, MetadataOnly: true})
+		return err
+	})
+	all.Go(func() (err error) { l.revisions, err = p.listRevisions(ctx, inv); return err })
+	all.Go(into(ctx, inv.api, kube.Query{Path: allSecretsPath, Labels: "owner!=helm," + labelFleet + "=" + inv.fleet, MetadataOnly: true}, &l.secrets))
+	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "clusters")}, &l.objects))
+	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "machinedeployments")}, &l.workerDeploys))
+	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "machines")}, &l.machines))
+	all.Go(into(ctx, inv.api, kube.Query{Path: controlPlane.path("", "kubeadmcontrolplanes")}, &l.controlPlanes))
+	return all.Wait()
+}
+
+func into[T any](ctx context.Context, api *kube.API, query kube.Query, items *[]T) func() error {
+	return func() (err error) {
+		if *items, _, err = kube.List[T](ctx, api, query); err != nil {
+			return fmt.Errorf("listing %s: %w", query.Path, err)
+		}
+		return nil
+	}
+}
+
+func (inv *inventory) projectMark() string { return shortHash(inv.account.Project, inv.account.Region) }
+
+func (inv *inventory) place() string { return "capi-" + shortHash(inv.management, inv.projectMark()) }
+
+func (inv *inventory) owner(cluster string) string { return inv.fleet + "/" + cluster }
+
+// sort files what is the fleet's under its clusters. Nothing counts outside a namespace with our mark.
+func (inv *inventory) sort(l listing) {
+	inv.taken, inv.clusters = map[string]bool{}, map[string]*cluster{}
+	if !l.now.IsZero() {
+		inv.skew = time.Until(l.now)
+	}
+	in := map[string]*cluster{}
+	for _, n := range l.namespaces {
+		m := n.Metadata
+		inv.taken[m.Name] = !m.deleting()
+		if m.Name == "kube-system" {
+			inv.management = m.UID
+		}
+		name := m.Labels[labelCluster]
+		if m.Labels[labelFleet] == inv.fleet && m.Labels[labelProject] == inv.projectMark() && !m.deleting() && name != "" && inv.clusters[name] == nil {
+			inv.clusters[name] = &cluster{name: name, namespace: &m}
+			in[m.Name] = inv.clusters[name]
+		}
+	}
+	for _, credential := range l.credentials {
+		if name, ours := inv.clusterOf(credential); ours {
+			inv.clusters[name] = inv.cluster(name)
+			inv.clusters[name].credential = &credential
+		}
+	}
+	for _, s := range l.secrets {
+		if c := in[s.Metadata.Namespace]; c != nil && s.Metadata.Name == secretKey(c.name).Name {
+			c.secret = &s.Metadata
+		}
+	}
+	for _, r := range l.revisions {
+		if c := in[r.Namespace]; c != nil && r.release() == c.name {
+			c.revisions = append(c.revisions, r)
+		} else if c != nil {
+			c.foreign = append(c.foreign, "the release "+r.release())
+		}
+	}
+	for _, o := range l.objects {
+		if c := in[o.Metadata.Namespace]; c != nil && o.Metadata.Name == c.name {
+			c.object = &o
+		} else if c != nil {
+			c.foreign = append(c.foreign, "the Cluster "+o.Metadata.Name)
+		}
+	}
+	for _, c := range in {
+		inv.checkOwner(c)
+	}
+	fileNodes(l, in)
+}
+
+// checkOwner forgets a release or Cluster that has the cluster's name and not its mark.
+func (inv *inventory) checkOwner(c *cluster) {
+	switch {
+	case len(c.revisions) > 0:
+		c.usurped = c.latest().Labels[labelFleet] != inv.fleet
+	case c.object != nil:
+		c.usurped = c.object.Metadata.Annotations[noteOwner] != inv.owner(c.name)
+	}
+	if c.usurped {
+		c.revisions, c.object, c.foreign = nil, nil, append(c.foreign, "the release or Cluster "+c.name)
+	}
+	c.foreign = slices.Compact(slices.Sorted(slices.Values(c.foreign)))
+}
+
+// cluster returns one that is empty if the site shows nothing of it.
+func (inv *inventory) cluster(name string) *cluster {
+	return cmp.Or(inv.clusters[name], &cluster{name: name})
+}
+
+func (inv *inventory) objectsOf(c *cluster) (objects []providers.Object) {
+	if c.credential != nil {
+		objects = append(objects, providers.Object{Key: credentialKey(c.name), ID: c.credential.ID, Phase: providers.Ready})
+	}
+	if c.secret != nil {
+		objects = append(objects, secretObject(c))
+	}
+	if len(c.revisions) > 0 || c.object != nil || len(c.machines) > 0 {
+		objects = append(objects, releaseObject(c, time.Now().Add(inv.skew)))
+	}
+	for _, m := range c.machines {
+		if m.set != "" {
+			objects = append(objects, m.node())
+		}
+	}
+	for i := range objects {
+		objects[i].Mark.Fleet, objects[i].Mark.Cluster = inv.fleet, c.name
+	}
+	return objects
+}

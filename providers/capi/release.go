@@ -1,0 +1,152 @@
+package capi
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/providers"
+)
+
+const (
+	fieldStatus    = "status"
+	fieldNamespace = "namespace"
+	// helmLimit is Helm's own default timeout. A person's upgrade gets as long.
+	helmLimit = 5 * time.Minute
+)
+
+type releaseSpec struct {
+	namespace string
+	// values is called only for a write.
+	values func() []byte
+	// after is the number of the revision that the plan was made from.
+	after int
+	// deployments names the MachineDeployments that should exist.
+	deployments []string
+}
+
+func (releaseSpec) Kind() providers.Kind { return kindRelease }
+
+func releaseKey(cluster string) providers.Key { return providers.Key{Kind: kindRelease, Name: cluster} }
+
+// releaseObject stands for the release and for all that it brought about, so it lasts until
+// Cluster API has removed the cluster.
+func releaseObject(c *cluster, now time.Time) providers.Object {
+	o := providers.Object{
+		Key: releaseKey(c.name), ID: c.namespace.Name + "/" + c.name, Parent: c.namespace.Name, Phase: providers.Ready,
+		Needs: []providers.Key{secretKey(c.name), credentialKey(c.name)},
+	}
+	leaving := c.object != nil && c.object.Metadata.deleting()
+	if leaving {
+		o.Changed = c.object.Metadata.DeletionTimestamp
+	}
+	if len(c.revisions) == 0 {
+		if o.Phase = providers.Deleting; c.object != nil && !leaving {
+			o.Phase, o.Detail = providers.Broken, "Helm has no record of it, and its Cluster lives on"
+		}
+		return o
+	}
+	latest := c.latest()
+	o.Created = latest.CreationTimestamp
+	switch {
+	case leaving:
+		o.Phase, o.Detail = providers.Building, "Cluster API is removing the cluster"
+	case latest.pending() && latest.byHand() && now.Sub(latest.CreationTimestamp) < helmLimit:
+		o.Phase, o.Detail = providers.Building, fmt.Sprintf("somebody's Helm is at work on revision %d", latest.number())
+	}
+	o.Fields = []providers.Field{{Name: fieldStatus, Value: latest.status()}, {Name: fieldNamespace, Value: c.namespace.Name}}
+	if orders := c.orders(); len(orders) > 0 {
+		o.Fields = append(o.Fields, orders[0].fields()...)
+	}
+	return o
+}
+
+// findRelease asks afresh whether a release or its Cluster exists, and whether that is the fleet's.
+func (s session) findRelease(ctx context.Context, namespace, name string) (found, ours bool, err error) {
+	if last, err := s.lastRevision(ctx, namespace, name); err != nil || last.number() > 0 {
+		return true, last.Labels[labelFleet] == s.fleet, err
+	}
+	var cluster head
+	found, err = s.api.Get(ctx, s.core.path(namespace, "clusters")+"/"+name, &cluster)
+	return found, cluster.Metadata.Annotations[noteOwner] == s.owner(name), err
+}
+
+func (s session) install(ctx context.Context, name string, spec releaseSpec) (providers.Object, error) {
+	err := s.deploy(ctx, name, spec, "install", "--server-side")
+	if err != nil {
+		// Helm has ended, so what it has not stored by now it never will.
+		if last, unknown := s.lastRevision(ctx, spec.namespace, name); unknown == nil && last.Labels[labelFleet] != s.fleet {
+			err = refused{err}
+		}
+	}
+	return providers.Object{ID: spec.namespace + "/" + name, Parent: spec.namespace}, err
+}
+
+func (s session) upgrade(ctx context.Context, object providers.Object, spec releaseSpec) error {
+	last, err := s.lastRevision(ctx, spec.namespace, object.Name)
+	if err != nil {
+		return err
+	}
+	if last.number() != spec.after || last.Labels[labelFleet] != s.fleet {
+		return refusal("somebody has changed the release since revision %d", spec.after)
+	}
+	if last.pending() {
+		if err := s.giveUp(ctx, last); err != nil {
+			return err
+		}
+	}
+	if err := s.deploy(ctx, object.Name, spec, "upgrade", "--server-side=true", "--history-max=10"); err != nil {
+		return err
+	}
+	return s.sweep(ctx, object.Name, spec)
+}
+
+// sweep deletes the node groups that only a failed revision made, of which Helm loses track.
+func (s session) sweep(ctx context.Context, name string, spec releaseSpec) error {
+	path := s.core.path(spec.namespace, "machinedeployments")
+	deployments, _, err := kube.List[head](ctx, s.api, kube.Query{Path: path, MetadataOnly: true})
+	for _, d := range deployments {
+		if m := d.Metadata; err == nil && m.Annotations[noteRelease] == name && !slices.Contains(spec.deployments, m.Name) {
+			err = s.api.Remove(ctx, path+"/"+m.Name, m.UID)
+		}
+	}
+	return err
+}
+
+// deploy applies on the server, and by force: only so does a write undo a kubectl scale, or half an upgrade.
+func (s session) deploy(ctx context.Context, name string, spec releaseSpec, command ...string) error {
+	labels := map[string]string{labelFleet: s.fleet, labelCluster: name, labelRevision: strconv.Itoa(spec.after + 1)}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		command = append(command, "--labels="+key+"="+labels[key])
+	}
+	return s.helm(ctx, call{
+		namespace: spec.namespace, release: name, args: append(command, "--force-conflicts", "--values=-"),
+		chart: &s.site.Chart, values: spec.values(),
+	})
+}
+
+// uninstall only begins the removal, which Cluster API carries out.
+func (s session) uninstall(ctx context.Context, object providers.Object) error {
+	switch last, err := s.lastRevision(ctx, object.Parent, object.Name); {
+	case err != nil:
+		return err
+	case last.number() == 0:
+	case last.Labels[labelFleet] != s.fleet:
+		return refusal("the release is no longer planctl's")
+	default:
+		if err := s.helm(ctx, call{namespace: object.Parent, release: object.Name, args: []string{"uninstall", "--ignore-not-found"}}); err != nil {
+			return err
+		}
+	}
+	// Helm leaves a Cluster of which it has no record.
+	path := s.core.path(object.Parent, "clusters") + "/" + object.Name
+	var left head
+	if found, err := s.api.Get(ctx, path, &left); !found || left.Metadata.deleting() || left.Metadata.Annotations[noteOwner] != s.owner(object.Name) {
+		return err
+	}
+	return s.api.Remove(ctx, path, left.Metadata.UID)
+}
