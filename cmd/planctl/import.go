@@ -24,7 +24,8 @@ func newImportCommand() *cobra.Command {
 			"\n\nExit status: 0, or 2 if the file cannot be read or planctl refuses its cluster.",
 		Example: `  planctl import kcli kcli_parameters.yml > plan.cue
   planctl import install-config install-config.yaml --image rhcos-4.20 > plan.cue
-  planctl import osac roles/ocp_small > plan.cue`,
+  planctl import osac roles/ocp_small > plan.cue
+  planctl import magnum /etc/magnum/magnum.conf --cloud east > plan.cue`,
 		Args: cobra.ExactArgs(2),
 		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			if len(args) == 0 {

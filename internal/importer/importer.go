@@ -1,7 +1,7 @@
 // Package importer turns the files of other tools into plans.
 //
 // A format is one file here, with a function that reads its source into job.plan, and a line
-// in Formats. Whatever it does not read of a YAML file is listed as not carried over.
+// in Formats. Whatever it does not read of a YAML or INI file is listed as not carried over.
 package importer
 
 import (
@@ -28,6 +28,7 @@ var Formats = []Format{
 	{"kcli", "the parameter file of kcli create cluster openshift", readKcli},
 	{"install-config", "the install-config.yaml of openshift-install", readInstallConfig},
 	{"osac", "the folder of an OSAC template role, which becomes a template", readOSAC},
+	{"magnum", "the magnum.conf of Magnum's capi_helm driver, which becomes a site", readMagnum},
 }
 
 // Options give what a source cannot tell, and beat what it does. Each may be empty.

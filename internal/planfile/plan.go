@@ -26,6 +26,7 @@ type Site struct {
 	Name      string             `cue:"(label)"`
 	OpenStack *OpenStack         `cue:"openstack"`
 	Libvirt   *Libvirt           `cue:"libvirt"`
+	CAPI      *CAPI              `cue:"capi"`
 	Classes   map[string]Machine `cue:"classes"`
 }
 
@@ -42,6 +43,40 @@ type Libvirt struct {
 	Pool string `cue:"pool"`
 }
 
+// CAPI is a Cluster API management cluster.
+type CAPI struct {
+	Cloud               string  `cue:"cloud"`
+	Kubeconfig          string  `cue:"kubeconfig"`
+	NamespacePrefix     string  `cue:"namespacePrefix"`
+	Chart               Chart   `cue:"chart"`
+	MinimumFlavor       Machine `cue:"minimumFlavor"`
+	CredentialInterface string  `cue:"credentialInterface"`
+}
+
+// A Chart is a Helm chart.
+type Chart struct {
+	Repository string `cue:"repository"`
+	Name       string `cue:"name"`
+	Version    string `cue:"version"`
+	Path       string `cue:"path"`
+}
+
+// Access says who may connect.
+type Access struct {
+	API []string `cue:"api"`
+}
+
+// Storage describes the storage classes.
+type Storage struct {
+	DefaultVolumeType    string   `cue:"defaultVolumeType"`
+	ReclaimPolicy        string   `cue:"reclaimPolicy"`
+	AllowVolumeExpansion *bool    `cue:"allowVolumeExpansion"`
+	VolumeBindingMode    string   `cue:"volumeBindingMode"`
+	FSType               string   `cue:"fsType"`
+	Zone                 string   `cue:"zone"`
+	AllowedTopologies    []string `cue:"allowedTopologies"`
+}
+
 // A Cluster is a cluster, or the defaults that a template gives one.
 type Cluster struct {
 	Name         string         `cue:"(label)"`
@@ -54,6 +89,8 @@ type Cluster struct {
 	Network      Network        `cue:"network"`
 	Firewall     *bool          `cue:"firewall"`
 	LoadBalancer LoadBalancer   `cue:"loadBalancer"`
+	Access       Access         `cue:"access"`
+	Storage      Storage        `cue:"storage"`
 	Sets         []Set          `cue:"nodes"`
 	OpenShift    OpenShift      `cue:"openshift"`
 }
