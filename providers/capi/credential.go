@@ -179,7 +179,7 @@ func (s session) updateSecret(ctx context.Context, object providers.Object, need
 	if found, err := s.api.Get(ctx, path, &body); !found || body.Metadata.UID != object.ID {
 		return err
 	}
-	_, err := s.store(ctx, http.MethodPut, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
+	_, err := s.store(ctx, http.MethodPatch, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
 	return err
 }
 
@@ -188,7 +188,15 @@ func (s session) store(ctx context.Context, method, path string, body secret, cr
 		return metadata{}, err
 	}
 	var stored head
-	if err := s.api.Write(ctx, method, path, body, &stored); kube.Status(err)/100 == 4 {
+	var payload any = body
+	if method == http.MethodPatch {
+		// A PUT would drop what controllers have added, such as a finalizer.
+		payload = []edit{
+			{"test", "/metadata/resourceVersion", body.Metadata.ResourceVersion},
+			{"add", "/metadata/annotations", body.Metadata.Annotations}, {"add", "/data", body.Data},
+		}
+	}
+	if err := s.api.Write(ctx, method, path, payload, &stored); kube.Status(err)/100 == 4 {
 		return metadata{}, refused{err}
 	} else if err != nil {
 		return metadata{}, err

@@ -127,7 +127,7 @@ func (m *management) leavesOthersAlone() {
 }
 
 func (m *management) creates() {
-	m.says(0, "sync --yes", "ctlplane 0 -> 3; worker 0 -> 3")
+	m.says(0, "sync --yes", "+ credential edge", "+ release edge")
 	equal(m.t, "Machines", m.machines(), 6)
 	m.logsIn()
 	writes, version := len(m.project.Tap.Writes()), m.Field(m.t, edgeNamespace, "metadata", "resourceVersion")
@@ -135,7 +135,7 @@ func (m *management) creates() {
 	equal(m.t, "writes to the cloud", len(m.project.Tap.Writes()), writes)
 	equal(m.t, "the record", m.Field(m.t, edgeNamespace, "metadata", "resourceVersion"), version)
 	equal(m.t, "revisions", m.revisions("magnum-edge"), []string{"edge.v1 deployed"})
-	m.says(0, "status", "edge-control-plane-m", "edge-worker-m", "192.0.2.1:6443")
+	m.says(0, "status -o json", "edge-control-plane-m", "edge-worker-m", "192.0.2.1:6443")
 }
 
 func (m *management) scales() {
@@ -183,12 +183,12 @@ func (m *management) recoversFromAKill() {
 // mendsTheCredential is also what follows a kill between the credential and its Secret.
 func (m *management) mendsTheCredential() {
 	m.Delete(m.t, edgeSecret)
-	m.says(0, "sync --yes", "no Secret holds it")
+	m.says(0, "sync --yes", "-/+ credential edge")
 	m.logsIn()
 	for _, credential := range m.project.Keystone.List("users/"+m.project.User+"/application_credentials", "application_credentials") {
 		m.project.Keystone.Call(http.MethodDelete, "users/"+m.project.User+"/application_credentials/"+credential.ID, nil, nil)
 	}
-	m.says(0, "sync --yes", "-> a new one")
+	m.says(0, "sync --yes", "+ credential edge", "~ secret edge-cloud-credentials")
 	m.logsIn()
 	equal(m.t, "credentials", m.credentials(), 1)
 }
