@@ -38,6 +38,7 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 			c.doubt(d, was, is)
 		}
 		c.doubtMachines(p, was, is)
+		c.doubtChart(p, was, is)
 	}
 	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")

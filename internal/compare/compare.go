@@ -136,6 +136,9 @@ func place(site *schema.Site) [3]string {
 	if site.Libvirt != nil {
 		return [3]string{site.Libvirt.URI}
 	}
+	if c := site.CAPI; c != nil {
+		return [3]string{fmt.Sprint(c.Kubeconfig, " ", c.Context), c.Project.Cloud, c.Project.Region}
+	}
 	return [3]string{"", site.OpenStack.Cloud, site.OpenStack.Region}
 }
 

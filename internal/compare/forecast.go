@@ -57,6 +57,9 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 		if i < 0 {
 			i = len(view.Sites)
 			view.Sites = append(view.Sites, planner.SiteView{Name: name, Place: name, Expander: nodesOnly{fleet.Sites[name]}})
+			if plan := fleet.Sites[name]; plan != nil && plan.CAPI != nil {
+				view.Sites[i].Expander = wholeSets{built}
+			}
 		}
 		return &view.Sites[i]
 	}
@@ -90,6 +93,9 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 				etcd.Members = append(etcd.Members, planner.Member{Node: node, Healthy: true})
 			}
 		}
+	}
+	if home := site(built.Site); home.Expander == (wholeSets{built}) {
+		home.Objects = append(home.Objects, providers.Object{Key: release(name), ID: name, Phase: providers.Ready})
 	}
 	slices.Sort(facts.Voters)
 	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Facts: facts}}

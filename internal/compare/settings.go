@@ -40,6 +40,7 @@ var derived = []string{"Position", "Hash", "Inputs"}
 var planNames = map[string]string{
 	"Sets": "nodes", "Machine": "", "Kubernetes": "", "Release": "version",
 	"CPUs": "cpus", "IPv6Mode": "ipv6Mode", "OpenShift": "openshift", "OpenStack": "openstack",
+	"Project": "", "ChartValues": "values",
 }
 
 var firstWord = regexp.MustCompile(`^([A-Z]+?)([A-Z]?[a-z].*|[0-9]*)$`)
