@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -90,7 +91,12 @@ func (s shell) run(ctx context.Context, program string, args ...string) (cost, e
 
 func (p *process) failure() error {
 	output := p.output.Bytes()
-	return fmt.Errorf("%s: %v\n%s", p.cmd, p.cmd.ProcessState, output[max(len(output)-3000, 0):])
+	// The first error may be far from the end.
+	output = output[max(bytes.Index(output, []byte("error")), 0):]
+	if keep := 2000; len(output) > 2*keep {
+		output = slices.Concat(output[:keep], []byte("\n...\n"), output[len(output)-keep:])
+	}
+	return fmt.Errorf("%s: %v\n%s", p.cmd, p.cmd.ProcessState, output)
 }
 
 func (p *process) kill() {
