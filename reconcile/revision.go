@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -44,6 +45,9 @@ func (l *loop) adopt(revision Revision) {
 		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || reopened) {
 			c.interrupt()
 		}
+		if reopened && (c.busy || !c.settled()) {
+			l.letSettle(c)
+		}
 		if !reopened && (same || was == nil && is == nil) {
 			continue
 		}
@@ -51,6 +55,15 @@ func (l *loop) adopt(revision Revision) {
 		c.retries = l.newRetries()
 		if is != nil && c.shown.Nodes == nil {
 			c.shown = planner.Unobserved(is)
+		}
+	}
+}
+
+// letSettle keeps a cluster's edited sites waiting, as their new ledgers do not know of its last creates.
+func (l *loop) letSettle(c *cluster) {
+	for _, old := range c.sites {
+		if s := l.sites[old.plan.Name]; s != nil && s != old {
+			s.retry = time.Now().Add(ledger.Settle)
 		}
 	}
 }

@@ -98,7 +98,7 @@ func (c LiveCluster) Batches() []Batch {
 	var held, others []Batch
 	for _, g := range groups(actions) {
 		batch := Batch{Label: "pending", Held: g.steps[0].Held(), Steps: each(g.steps, func(s *step) Step {
-			return Step{Verb: s.Verb, Subject: s.Key.String(), Why: s.why(), Impact: s.impact()}
+			return Step{Verb: s.Verb, Subject: s.String(), Why: s.why(), Impact: s.impact()}
 		})}
 		if g.hold != nil {
 			batch.Label, batch.Why = g.label(), g.hold.Message

@@ -26,7 +26,7 @@ func shortHash(digits int, parts ...string) string {
 }
 
 func stepOf(what string, object *providers.Object, changes []providers.Change) string {
-	return shortHash(stepDigits, what, object.Key.String(), object.ID, fmt.Sprint(changes))
+	return shortHash(stepDigits, what, object.String(), object.ID, fmt.Sprint(changes))
 }
 
 // stepOfAll names a step that concerns a whole cluster with these very VMs.

@@ -59,7 +59,7 @@ func runBench(ctx context.Context) error {
 	}
 	defer os.RemoveAll(b.dir)
 	// What has been measured is printed even if a later row fails.
-	defer func() { fmt.Print(b.table.String()) }()
+	defer func() { fmt.Print(b.String()) }()
 	wantsLab := slices.ContainsFunc(labRows, b.wants)
 	if wantsLab {
 		if err := b.checkLab(); err != nil {

@@ -127,12 +127,11 @@ func must(err error) {
 	}
 }
 
-func (p plan) called(name string) plan { return p.with(func(p *plan) { p.Name = name }) }
-func (p plan) workers(n int) plan      { return p.with(func(p *plan) { p.Workers = n }) }
-func (p plan) and(fields string) plan  { return p.with(func(p *plan) { p.More += fields + "\n" }) }
-func (p plan) absent() plan            { return p.with(func(p *plan) { p.Absent = true }) }
-func (p plan) newWorkerImage() plan    { return p.with(func(p *plan) { p.WorkerImage = "rhcos-next" }) }
-func (p plan) newVoterImage() plan     { return p.with(func(p *plan) { p.VoterImage = "rhcos-next" }) }
-func (p plan) newVoterFlavor() plan    { return p.with(func(p *plan) { p.VoterFlavor = "m1.xlarge" }) }
-func (p plan) update(how string) plan  { return p.with(func(p *plan) { p.Update = how }) }
-func (p plan) brokenWorkers() plan     { return p.with(func(p *plan) { p.WorkerFlavor = brokenFlavor }) }
+func (p plan) workers(n int) plan     { return p.with(func(p *plan) { p.Workers = n }) }
+func (p plan) and(fields string) plan { return p.with(func(p *plan) { p.More += fields + "\n" }) }
+func (p plan) absent() plan           { return p.with(func(p *plan) { p.Absent = true }) }
+func (p plan) newWorkerImage() plan   { return p.with(func(p *plan) { p.WorkerImage = "rhcos-next" }) }
+func (p plan) newVoterImage() plan    { return p.with(func(p *plan) { p.VoterImage = "rhcos-next" }) }
+func (p plan) newVoterFlavor() plan   { return p.with(func(p *plan) { p.VoterFlavor = "m1.xlarge" }) }
+func (p plan) update(how string) plan { return p.with(func(p *plan) { p.Update = how }) }
+func (p plan) brokenWorkers() plan    { return p.with(func(p *plan) { p.WorkerFlavor = brokenFlavor }) }

@@ -91,3 +91,18 @@ func TestADaemonStopsWhenAnEditLeadsItsSiteToAnotherProject(t *testing.T) {
 		w.checkRest(daemon.engine.Report())
 	})
 }
+
+func TestASiteEditDoesNotForgetAnUnansweredCreate(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		until := time.Now().Add(25 * time.Second)
+		w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return item.Kind == "router" && time.Now().Before(until) }})
+		w.cloud.Intercept(sandbox.Times(1, "POST .*/routers$", sandbox.Fault{Drop: true, AfterEffect: true}))
+		w.push(plan{})
+		daemon := w.serve()
+		time.Sleep(10 * time.Second)
+		daemon.revisions <- w.commit(repository{Plans: []plan{{}}, Root: `site: east: concurrency: 3`})
+		time.Sleep(3 * time.Minute)
+		equal(t, "the routers", w.holdings()["router"], 1)
+		w.checkRest(daemon.engine.Report())
+	})
+}

@@ -60,14 +60,13 @@ func must(err error) {
 // watch ends the process when it passes a limit. The kernel's own limits would not do:
 // macOS ignores those on memory, and the one on time cannot start anew for each task.
 func watch(limits Limits, start time.Duration, done <-chan struct{}) {
-	ticker := time.NewTicker(checkEvery)
-	defer ticker.Stop()
+	tick := time.Tick(checkEvery)
 	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for {
 		select {
 		case <-done:
 			return
-		case <-ticker.C:
+		case <-tick:
 		}
 		metrics.Read(memory)
 		switch {

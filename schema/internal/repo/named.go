@@ -37,7 +37,7 @@ func (v *View) ListNamed(name string) (names []string, isFolder bool, err error)
 		return nil, false, err
 	}
 	if stat := v.ask(opStat, name); stat.err != nil || !stat.info.IsDir() {
-		return nil, false, nil
+		return nil, false, nil //nolint:nilerr // The caller goes on to read it as a file, and meets the error there.
 	}
 	listing := v.ask(opList, name)
 	for _, entry := range listing.entries {
