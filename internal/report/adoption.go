@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/reconcile/adoption"
+	"github.com/planctl/planctl/schema"
 )
 
 // Adoption shows which VM becomes which node, what goes with it, and how it differs from the plan.
@@ -22,7 +23,7 @@ func Adoption(proposal adoption.Proposal, colour bool) string {
 			}
 		}
 		for _, disk := range m.Disks {
-			parts = append(parts, "disk "+disk.String())
+			parts = append(parts, "disk "+disk.String()+plannedAs(proposal.Cluster.Set(m.Mark.Set), disk.As))
 		}
 		if len(parts) > 0 {
 			p.line(plain, "      goes with it: %s", strings.Join(parts, ", "))
@@ -45,6 +46,18 @@ func Adoption(proposal adoption.Proposal, colour bool) string {
 		p.line(bold, "%s to adopt. Only marks are written: no VM is restarted or changed.", count(len(proposal.Matches), "VM"))
 	}
 	return p.String()
+}
+
+// plannedAs tells which of a set's disks one becomes. Only their order tells two of a size apart.
+func plannedAs(set *schema.NodeSet, name string) string {
+	for _, disk := range set.Machine.Disks {
+		if disk.Name == name && disk.Keep {
+			return " (the plan's " + name + ", with keep)"
+		} else if disk.Name == name {
+			return " (the plan's " + name + ")"
+		}
+	}
+	return ""
 }
 
 // Parting shows what loses its mark.

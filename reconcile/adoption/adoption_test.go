@@ -14,6 +14,7 @@ import (
 	"testing/fstest"
 
 	"github.com/planctl/planctl/internal/clouds"
+	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
@@ -45,7 +46,7 @@ type world struct {
 	plan  string
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T, edits ...string) *world {
 	w := &world{T: t, cloud: sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, ActionTime: -1, VolumeTime: -1})}
 	server := httptest.NewServer(w.cloud)
 	t.Cleanup(server.Close)
@@ -53,11 +54,11 @@ func newWorld(t *testing.T) *world {
 	w.must(os.WriteFile(file, sandbox.CloudsYAML(server.URL), 0o600))
 	t.Setenv("OS_CLIENT_CONFIG_FILE", file)
 	w.env = clouds.System()
-	w.edit(`, network: existing: "c"`, "")
+	w.edit(append([]string{`, network: existing: "c"`, ""}, edits...)...)
 	w.sync()
 	w.plan = preamble
 	w.must(w.release())
-	w.edit()
+	w.edit(edits...)
 	return w
 }
 
@@ -253,5 +254,31 @@ func TestARootVolumeGoesWithItsNodeThoughThePlanHasNone(t *testing.T) {
 	w.edit("worker: {replicas: 1, floatingIP: true, rootVolume: sizeGiB: 10}", "worker: replicas: 0")
 	if diff := w.diff(); !strings.Contains(diff, "delete volume c-worker-0-root") || !strings.Contains(diff, "delete floating-ip c-worker-0") {
 		t.Errorf("the diff is:\n%s", diff)
+	}
+}
+
+// A disk under another's name would be deleted in its place, though the plan keeps it.
+func TestEachDiskIsAdoptedUnderItsOwnName(t *testing.T) {
+	disks := []string{"rootVolume: sizeGiB: 10", `disks: [{name: "data", sizeGiB: 7, keep: true}, {name: "scratch", sizeGiB: 3}]`}
+	w := newWorld(t, disks...)
+	proposal, err := w.job().Propose(t.Context())
+	w.must(err)
+	const want = "disk c-worker-0-data (the plan's data, with keep), disk c-worker-0-scratch (the plan's scratch)\n"
+	if shown := report.Adoption(proposal, false); !strings.Contains(shown, want) {
+		t.Errorf("the match is shown as:\n%s", shown)
+	}
+	w.must(w.adopt())
+	if diff := w.diff(); diff != "" {
+		t.Errorf("the diff is:\n%s", diff)
+	}
+
+	before := w.cloud.Inventory()
+	w.edit(append(disks, "nodes: worker: {", `nodes: worker: {image: "rhcos-next", update: "rolling", `)...)
+	w.sync()
+	for name, stays := range map[string]bool{"c-worker-0-data": true, "c-worker-0-scratch": false} {
+		old := before[slices.IndexFunc(before, func(item sandbox.Item) bool { return item.Name == name })]
+		if slices.ContainsFunc(w.cloud.Inventory(), func(item sandbox.Item) bool { return item.ID == old.ID }) != stays {
+			t.Errorf("after the node's replacement, %s should be there: %t", name, stays)
+		}
 	}
 }

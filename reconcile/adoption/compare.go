@@ -204,7 +204,8 @@ func (c *comparison) takeDisks() {
 		case i >= 0 && missing[i].Keep && disk.Tied:
 			c.refuse("the site would delete disk %s with %s, though the plan keeps it: turn off its delete_on_termination", disk, c.VM.Name)
 		case i >= 0:
-			as, missing = missing[i].Name, slices.Delete(missing, i, i+1)
+			as = missing[i].Name
+			missing = slices.Delete(missing, i, i+1)
 		case disk.Tied:
 			// The hyphen keeps the name apart from any in a plan.
 			as = "tied-" + strconv.Itoa(n)
