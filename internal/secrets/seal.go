@@ -3,12 +3,12 @@ package secrets
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"filippo.io/age"
@@ -34,12 +34,7 @@ func NewSealer(keyFile string, recipients []string) (*Sealer, error) {
 			return nil, err
 		}
 		for _, identity := range s.key.identities {
-			switch identity := identity.(type) {
-			case *age.X25519Identity:
-				s.recipients = append(s.recipients, identity.Recipient())
-			case *age.HybridIdentity:
-				s.recipients = append(s.recipients, identity.Recipient())
-			}
+			s.recipients = append(s.recipients, recipientOf(identity))
 		}
 	}
 	for i, text := range recipients {
@@ -58,6 +53,31 @@ func NewSealer(keyFile string, recipients []string) (*Sealer, error) {
 		return nil, errors.New("say who may decrypt the files, with --to or --age-key; age-keygen -o FILE makes a key")
 	}
 	return s, nil
+}
+
+// recipientOf knows the two kinds that age.ParseIdentities returns.
+func recipientOf(identity age.Identity) age.Recipient {
+	if hybrid, ok := identity.(*age.HybridIdentity); ok {
+		return hybrid.Recipient()
+	}
+	return identity.(*age.X25519Identity).Recipient()
+}
+
+// isOwnKey reports whether a file holds a key for which it would be sealed, and so be locked in.
+func (s *Sealer) isOwnKey(plain []byte) bool {
+	identities, _ := age.ParseIdentities(withoutBOM(plain)) // Most files are no key.
+	return slices.ContainsFunc(identities, func(identity age.Identity) bool {
+		return slices.ContainsFunc(s.recipients, func(r age.Recipient) bool { return fmt.Sprint(r) == fmt.Sprint(recipientOf(identity)) })
+	})
+}
+
+// holds reports whether each key of the key file opens a sealed file to this content. A file
+// that only the old key opens would be lost when that key is dropped.
+func (s *Sealer) holds(sealed, plain []byte) bool {
+	return !slices.ContainsFunc(s.key.identities, func(identity age.Identity) bool {
+		held, err := (&Key{identities: []age.Identity{identity}}).Decrypt(sealed)
+		return err != nil || !bytes.Equal(held, plain)
+	})
 }
 
 // encrypt writes armor, which survives Git's conversion of line ends.
@@ -101,7 +121,7 @@ func (s *Sealer) Jobs(name, into string) ([]Job, error) {
 			return fmt.Errorf("%s is a link or a device; name the file itself", from)
 		}
 		plain, err := os.ReadFile(from)
-		if err == nil && s.key != nil && s.key.Sum == sha256.Sum256(plain) {
+		if err == nil && s.isOwnKey(plain) {
 			return fmt.Errorf("%s is the age key itself; keep it elsewhere", from)
 		}
 		jobs = append(jobs, Job{From: from, To: filepath.Join(cmp.Or(into, root), inside+Suffix)})
@@ -120,10 +140,8 @@ func (s *Sealer) Seal(job Job) (written bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if old, err := os.ReadFile(job.To); err == nil && s.keepEqual {
-		if held, err := s.key.Decrypt(old); err == nil && bytes.Equal(held, plain) {
-			return false, nil
-		}
+	if old, err := os.ReadFile(job.To); err == nil && s.keepEqual && s.holds(old, plain) {
+		return false, nil
 	}
 	sealed, err := s.encrypt(plain)
 	if err != nil {
