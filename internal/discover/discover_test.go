@@ -1,6 +1,7 @@
 package discover
 
 import (
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -43,5 +44,14 @@ func TestPlan(t *testing.T) {
 				t.Errorf("--cluster %q: %q is missing from: %s", cluster, want, got)
 			}
 		}
+	}
+}
+
+func TestTheAddressOfOneCtlplaneAmongSeveralStays(t *testing.T) {
+	vms := []providers.VM{vm("x-master-0", "m"), vm("x-master-1", "m"), vm("x-master-2", "m")}
+	vms[0].NICs[0].Floating = providers.FloatingIP{ID: "f", Address: netip.MustParseAddr("203.0.113.7"), Network: providers.Named{Name: "public"}}
+	text, _, err := Plan(t.Context(), &providers.Survey{VMs: vms}, Options{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "c"}}, Alone: true})
+	if err != nil || !strings.Contains(string(text), `floatingIP: ["203.0.113.7"]`) {
+		t.Errorf("the error is %v, and the plan:\n%s", err, text)
 	}
 }

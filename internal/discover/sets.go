@@ -141,14 +141,20 @@ func zonesOf(vms []providers.VM) (zones []string) {
 	return zones
 }
 
+func (d *draft) floatingOf(vm providers.VM) providers.FloatingIP {
+	return vm.NICs[max(nicOn(vm, d.network), 0)].Floating
+}
+
 // floatingIPs lets the addresses come and go with their nodes. They stay the user's where
-// planctl could not allocate their like, and on a lone ctlplane, whose address is the endpoint.
+// planctl could not allocate their like, and on ctlplanes unless there are several and each has
+// one: an address that only one or some have is how clients reach the API.
 func (d *draft) floatingIPs(role schema.Role, vms []providers.VM) any {
 	site := d.plan.Sites[0].OpenStack
 	var addresses []string
-	allocate := role != schema.RoleCtlplane || len(d.vms[role]) > 1
+	lacks := func(vm providers.VM) bool { return d.floatingOf(vm).ID == "" }
+	allocate := role != schema.RoleCtlplane || len(d.vms[role]) > 1 && !slices.ContainsFunc(d.vms[role], lacks)
 	for _, vm := range vms {
-		floating := vm.NICs[max(nicOn(vm, d.network), 0)].Floating
+		floating := d.floatingOf(vm)
 		if d.Alone {
 			site.ExternalNetwork = cmp.Or(site.ExternalNetwork, floating.Network.String())
 		}
