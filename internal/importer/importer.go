@@ -129,8 +129,13 @@ func (j *job) comment(field, text string) {
 	j.plan.Comments[strings.TrimSuffix("cluster."+j.Name+"."+field, ".")] = text
 }
 
-// image returns the image of all nodes, given the one that the source names, if any.
-func (j *job) image(named string) string {
+// image returns the image of all nodes, given the source's key for it.
+func (j *job) image(source value) string {
+	named := source.text()
+	if strings.Contains(named, "://") { // It may hold a password or a token.
+		source.drop("it is a URL; upload the image, and name it in the plan")
+		named = ""
+	}
 	if j.Image == "" && named == "" {
 		j.comment("machine.image", "A default: name an RHCOS image that the site has (--image).")
 	}

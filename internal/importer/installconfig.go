@@ -41,12 +41,7 @@ func readInstallConfig(j *job, file string) {
 	if site, c.cluster = j.start(name.text(), openStack); site.OpenStack != nil {
 		site.OpenStack.Region, site.OpenStack.ExternalNetwork = c.cloud.get("region").text(), c.cloud.get("externalNetwork").text()
 	}
-	image := c.cloud.get("clusterOSImage")
-	if strings.Contains(image.text(), "://") {
-		image.drop("it is a URL; upload the image, and name it in the plan")
-		image = c.cloud.missing("clusterOSImage")
-	}
-	c.shared = planfile.Machine{Image: j.image(image.text()), SSHKeys: publicKeys(c.file.get("sshKey").text())}
+	c.shared = planfile.Machine{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: publicKeys(c.file.get("sshKey").text())}
 	c.readPools()
 	c.readNetwork()
 	c.readEndpoint(site)
@@ -116,6 +111,9 @@ func (c *installConfig) machine(pool value, role string) planfile.Machine {
 	m.Networks, m.SecurityGroups = setting("additionalNetworkIDs").texts(), setting("additionalSecurityGroupIDs").texts()
 	if root := setting("rootVolume"); root.stated() {
 		m.RootVolume = planfile.Volume{SizeGiB: root.get("size").count(0), Types: root.get("types").texts(), Zones: zones(root.get("zones"))}
+		if m.RootVolume.Zones == nil { // The installer inherits these by themselves.
+			m.RootVolume.Zones = zones(shared.get("rootVolume", "zones"))
+		}
 		if len(m.RootVolume.Types) == 0 {
 			m.RootVolume.Type = root.get("type").text()
 		} else if len(m.RootVolume.Types) == 1 {

@@ -68,7 +68,7 @@ func (k *kcli) provider() string {
 }
 
 func (k *kcli) readShared() {
-	k.shared.Image = k.image(k.file.get("image").text())
+	k.shared.Image = k.image(k.file.get("image"))
 	for _, key := range append([]value{k.file.get("pub_key")}, k.file.get("keys").items()...) {
 		if found := publicKeys(key.text()); !strings.Contains(key.text(), " ") {
 			key.drop("it names a file; put the key itself in sshKeys")
@@ -125,9 +125,6 @@ func networks(list value) (names []string) {
 	return names
 }
 
-// secretive matches content that may hold a credential.
-var secretive = regexp.MustCompile(`(?i)passw|secret|token|private key|credential|"auth"|api_?key|-key-data|psk|://[^/\s]+@`)
-
 func (k *kcli) readFile(entry value) {
 	if entry.kind != yaml.MappingNode || !entry.peek("origin").stated() && !entry.peek("content").stated() {
 		entry.drop("only files with a content or an origin are")
@@ -143,6 +140,8 @@ func (k *kcli) readFile(entry value) {
 	text := content.scalar
 	if content.kind == yaml.SequenceNode {
 		text = strings.Join(content.texts(), "\n") + "\n"
+	} else {
+		content.is(yaml.ScalarNode, "text; start it with |")
 	}
 	switch private := strings.HasSuffix(file.Mode, "0"); {
 	case entry.get("origin").stated():
@@ -262,7 +261,13 @@ var release = regexp.MustCompile(`^\d+\.\d+(\.\d+$)?`)
 // readInstall reads the keys that kcli writes to install-config.yaml.
 func (k *kcli) readInstall() {
 	c := k.cluster
-	c.OpenShift.Version = k.version(release.FindString(k.file.get("tag").text()))
+	tag := k.file.get("tag")
+	// A tag may be a whole release image, whose own tag starts with the release.
+	named := release.FindString(tag.text()[strings.LastIndex(tag.text(), ":")+1:])
+	if named == "" {
+		tag.drop("it names no release such as 4.20")
+	}
+	c.OpenShift.Version = k.version(named)
 	c.OpenShift.BaseDomain = cmp.Or(k.file.get("domain").text(), "karmalabs.corp")
 	c.OpenShift.PullSecret.Literal = pullSecretFile
 	k.file.get("pull_secret")

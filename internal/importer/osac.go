@@ -20,11 +20,7 @@ var osacTypes = map[string]string{
 	"list": "list", "array": "list", "dict": "struct", "object": "struct",
 }
 
-var (
-	// OSAC does not mark secret parameters, so their names have to tell.
-	secretName = regexp.MustCompile(`(?i)(secret|password|passwd|token|credentials?|(private|api|access|secret)_?key)$`)
-	notName    = regexp.MustCompile(`[^a-z0-9]+`)
-)
+var notName = regexp.MustCompile(`[^a-z0-9]+`)
 
 func hostName(text string) string {
 	return strings.Trim(notName.ReplaceAllString(strings.ToLower(text), "-"), "-")
@@ -168,7 +164,11 @@ func (r *osacRole) readParameter(name string, entry value) {
 			p.Choices = append(p.Choices, typed(choice, kind))
 		}
 		// An empty string is how OSAC leaves a parameter without a value.
-		if fallback := entry.get("default"); fallback.stated() && typed(fallback, kind) != "" {
+		switch fallback := entry.get("default"); {
+		case !fallback.stated() || typed(fallback, kind) == "":
+		case couldHoldSecret(p, fallback):
+			fallback.drop("it may hold a secret; if it does not, write it as the parameter's default")
+		default:
 			p.Default, p.Required = typed(fallback, kind), false
 		}
 	}
@@ -184,6 +184,12 @@ func (r *osacRole) readParameter(name string, entry value) {
 		r.giveExample(p)
 	}
 	r.template.Parameters = append(r.template.Parameters, p)
+}
+
+// couldHoldSecret leaves out a flag, a number, an empty list and one of several choices.
+func couldHoldSecret(p planfile.Parameter, fallback value) bool {
+	open := len(p.Choices) == 0 && (p.Type == "string" || len(fallback.children) > 0)
+	return open && (secretive.MatchString(p.Name) || fallback.mayBeSecret())
 }
 
 // typed returns a value in a parameter's type, as Ansible converts it.
