@@ -28,7 +28,7 @@ type Fleet struct {
 	Clusters []*Cluster
 	// Problems holds the errors and warnings of all directories, by file and line.
 	Problems []Problem
-	// Whole is true when the entire repository was read and has no error. Only then
+	// Whole is true when all plans of the repository were read and have no error. Only then
 	// does a cluster's absence from Clusters prove that its plan is gone.
 	Whole bool
 }

@@ -214,6 +214,9 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 		log = log.With("commit", revision.Commit)
 	}
 	log.Info("read the plans", "fleet", fleet.Name, "clusters", len(fleet.Clusters), "errors", len(fleet.Errors()))
+	if isPart(fleet) && !isPart(before) {
+		log.Warn("the repository may have plans that were not read, as outside this folder; no orphan is reported or pruned")
+	}
 	for _, problem := range fleet.Problems {
 		switch {
 		case before != nil && slices.Contains(before.Problems, problem):
@@ -228,4 +231,9 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 			log.Error("no valid plan has the cluster that --cluster names", "cluster", name)
 		}
 	}
+}
+
+// isPart reports whether valid plans are not known to be all of the fleet's.
+func isPart(fleet *schema.Fleet) bool {
+	return fleet != nil && !fleet.Whole && len(fleet.Errors()) == 0
 }

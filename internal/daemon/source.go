@@ -76,6 +76,13 @@ func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconci
 	}
 	source.Fetch = collection.UserCache().Fetch
 	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
+	if fleet := revision.Fleet; fleet.Whole && gitsource.LeavesOut(source.Prefix, ".cue") {
+		fleet.Whole = false
+		fleet.Problems = append(fleet.Problems, schema.Problem{
+			Position: schema.Position{File: dir}, Warning: true,
+			Message: "is in a sparse checkout, which may leave out plans, so no cluster counts as gone",
+		})
+	}
 	if hash, history, ok := gitsource.Head(dir); ok {
 		revision.Commit, revision.History = hash, history
 	}

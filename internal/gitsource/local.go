@@ -58,12 +58,17 @@ func enclosingCheckout(dir string) (local, bool) {
 	return local(dir), true
 }
 
+func (l local) gitDir() string {
+	dir := string(l)
+	if !exists(dir, ".git") {
+		return dir
+	}
+	return follow(dir, ".git", filepath.Join(dir, ".git"))
+}
+
 // open does without git.PlainOpen, which refuses harmless extensions such as worktreeConfig.
 func (l local) open() (store, error) {
-	dir := string(l)
-	if exists(dir, ".git") {
-		dir = follow(dir, ".git", filepath.Join(dir, ".git"))
-	}
+	dir := l.gitDir()
 	common := follow(dir, "commondir", dir)
 	if _, err := os.Stat(dir); err != nil {
 		return store{}, err

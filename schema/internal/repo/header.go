@@ -40,7 +40,7 @@ func (s *Snapshot) readHeader(name string) File {
 	}
 	skipped := skipReason(name, header)
 	if skipped == "" && header.PackageName() == PlanPackage {
-		file.Plan = true
+		file.Plan, file.Declares = true, !slices.ContainsFunc(header.Decls, isSchemaAttribute)
 		file.Unused.Message, file.Unused.Warning = "is not read, as its @if attribute does not hold", true
 		return file
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/planctl/planctl/schema/internal/fields"
 )
@@ -40,9 +39,9 @@ func (s *Snapshot) Scan(folder string) *Layout {
 		top = path.Dir(top)
 		chain = append([]string{top}, chain...)
 	}
+	scan.layout.Partial = s.plansOutside(chain[0], folder)
 	var parent *Dir
 	for _, above := range chain[:len(chain)-1] {
-		scan.layout.Partial = true
 		parent = scan.visit(Dir{Path: above, Module: chain[0], Parent: parent, Above: true})
 	}
 	scan.walk(Dir{Path: folder, Module: chain[0], Parent: parent})
@@ -69,7 +68,7 @@ func (s *scanner) visit(dir Dir) *Dir {
 	hasPlans := false
 	s.entries += len(listing.entries)
 	for _, entry := range listing.entries {
-		if !s.full() && !entry.IsDir() && !hidden(entry.Name()) && strings.EqualFold(path.Ext(entry.Name()), ".cue") {
+		if !s.full() && isCUE(entry) {
 			file := s.snapshot.readHeader(path.Join(dir.Path, entry.Name()))
 			s.bytes += len(s.snapshot.ask(opRead, file.Path).data)
 			s.layout.Files = append(s.layout.Files, file)
