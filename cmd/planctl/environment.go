@@ -29,7 +29,11 @@ func readEnvironment(cmd *cobra.Command) (err error) {
 			values = strings.Split(text, ",")
 		}
 		for _, value := range values {
-			if refused := cmd.Flags().Set(flag.Name, strings.TrimSpace(value)); refused != nil {
+			refused := cmd.Flags().Set(flag.Name, strings.TrimSpace(value))
+			if refused != nil && flag.Value.Type() == "bool" {
+				refused = fmt.Errorf("is %q; write true or false", value)
+			}
+			if refused != nil {
 				err = errors.Join(err, fmt.Errorf("%s: %w", variable(flag), refused))
 			}
 		}

@@ -18,10 +18,10 @@ func addGit(cmd *cobra.Command) *gitFlags {
 	flags := pflag.NewFlagSet("git", pflag.ContinueOnError)
 	g := &gitFlags{flags: flags}
 	flags.StringVar(&g.URL, "repo", "", "Git repository to poll, by `URL` or local path")
-	flags.StringVar(&g.Branch, "branch", "", "branch to follow (default: the repository's own)")
-	flags.StringVar(&g.Tag, "tag", "", "tag to follow, wherever it is moved")
+	flags.StringVar(&g.Branch, "branch", "", "`name` of the branch to follow (default: the repository's own)")
+	flags.StringVar(&g.Tag, "tag", "", "`name` of a tag to follow, wherever it is moved")
 	flags.StringVar(&g.Commit, "commit", "", "full `hash` of a commit to stay at")
-	flags.StringVar(&g.path, "path", "", "folder of the plans within the repository (default: its root)")
+	flags.StringVar(&g.path, "path", "", "`folder` of the plans within the repository (default: its root)")
 	flags.StringVar(&g.Username, "git-user", "", "`name` to log in with (default: the URL's, or git)")
 	flags.StringVar(&g.TokenFile, "git-token-file", "", "`file` with the token or password for HTTPS")
 	flags.StringVar(&g.CAFile, "git-ca-file", "", "`file` with certificates to trust besides the system's")
@@ -33,10 +33,11 @@ func addGit(cmd *cobra.Command) *gitFlags {
 	return g
 }
 
-// given returns the name of one of the flags that has a value, or "".
+// given returns the name of one of the flags that has a value, or "". The cache does not count:
+// it promises nothing of the plans, and the systemd unit always names one.
 func (g *gitFlags) given() (name string) {
 	g.flags.VisitAll(func(flag *pflag.Flag) {
-		if flag.Value.String() != flag.DefValue {
+		if flag.Value.String() != flag.DefValue && flag.Name != "git-cache-dir" {
 			name = flag.Name
 		}
 	})

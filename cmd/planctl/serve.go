@@ -48,8 +48,8 @@ The flag wins. Commas separate the values of a flag that may be repeated.`,
 	}}
 	flags := c.Flags()
 	c.git = addGit(c.Command)
-	flags.StringVar(&c.dir, "dir", "", "folder to watch, in place of a repository")
-	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the metrics and the API")
+	flags.StringVar(&c.dir, "dir", "", "`folder` to watch, in place of a repository")
+	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the status page, the metrics and the API")
 	flags.Var((*guardFile)(&c.exposure.ConfigFile), "web-config-file", "file that turns on TLS or basic authentication, in the format of Prometheus")
 	flags.Var((*guardFile)(&c.exposure.TokenFile), "web-token-file", "file with a token that the page, the API and the metrics then ask for")
 	flags.StringVar(&c.exposure.WebhookSecretFile, "webhook-secret-file", "", "`file` with the secret that turns on /webhook")
@@ -75,8 +75,10 @@ func (c *serveCommand) run() error {
 		return err
 	}
 	switch {
-	case (c.git.URL == "") == (c.dir == ""):
+	case c.git.URL == "" && c.dir == "":
 		return errors.New("give either --repo URL or --dir DIR, or set PLANCTL_REPO or PLANCTL_DIR")
+	case c.git.URL != "" && c.dir != "":
+		return errors.New("give either --repo URL or --dir DIR, not both; PLANCTL_REPO and PLANCTL_DIR count as those")
 	case c.git.URL != "":
 		repo, err := gitsource.Open(c.git.Options)
 		if err != nil {
