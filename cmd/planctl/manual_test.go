@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -72,6 +73,36 @@ func TestEveryExampleParses(t *testing.T) {
 			}
 			if err != nil {
 				t.Errorf("%s: %v", match[0], err)
+			}
+		}
+	}
+}
+
+func TestManualLinksLeadSomewhere(t *testing.T) {
+	t.Chdir("../..")
+	read := func(name string) string {
+		text, _ := os.ReadFile(name) // A missing page has no anchors.
+		return strings.ReplaceAll(string(text), "\r", "")
+	}
+	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)`)
+	punctuation := regexp.MustCompile(`[^\w -]`)
+	pages, _ := filepath.Glob("docs/*.md")
+	for _, page := range pages {
+		if !strings.Contains(read("README.md"), "]("+page+")") {
+			t.Errorf("README.md does not list %s", page)
+		}
+	}
+	for _, page := range append(pages, "README.md") {
+		for _, match := range link.FindAllStringSubmatch(read(page), -1) {
+			target, anchor := page, match[2]
+			if match[1] != "" {
+				target = filepath.Join(filepath.Dir(page), match[1])
+			}
+			_, err := os.Stat(target)
+			if err != nil || anchor != "" && !slices.ContainsFunc(heading.FindAllStringSubmatch(read(target), -1), func(title []string) bool {
+				return strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(title[1]), ""), " ", "-") == anchor
+			}) {
+				t.Errorf("%s: %s leads nowhere", page, match[0])
 			}
 		}
 	}
