@@ -2,7 +2,7 @@
 //
 // Each site has a Lease and an election. Each replica also renews a Lease of its own, so
 // that the others know of one that leads nothing yet. This only divides the work: the
-// lease in a cluster's record is verb keeps two writers apart.
+// lease in a cluster's record is what keeps two writers apart.
 package replicas
 
 import (
