@@ -1,12 +1,12 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test e2e lint every-step soak bench bench-quick
+.PHONY: build dist demo test e2e e2e-openstack e2e-libvirt lint every-step soak bench bench-quick
 
 # Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 # Makes the binary static, and lets these targets share compiled packages.
-build e2e lint: export CGO_ENABLED = 0
+build e2e-openstack e2e-libvirt lint: export CGO_ENABLED = 0
 
 build:
 	go build -o bin/planctl ./cmd/planctl
@@ -21,9 +21,21 @@ demo: build
 test:
 	go test $(RACE) ./...
 
-# The labs are bound by the CPU, so packages take turns. Go's test cache cannot see a lab.
+# The two labs work side by side, and on each the packages take turns. Go's test cache cannot see a lab.
+LAB_TEST = go test -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
+LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
+ON_OPENSTACK = ./providers/openstack/ ./test/e2e/
+
 e2e:
-	go test -tags lab -run '^TestLab' -p 1 -count 1 -timeout 15m ./...
+	$(MAKE) -j 2 --keep-going e2e-openstack e2e-libvirt
+
+e2e-openstack:
+	$(LAB_TEST) -run '^TestLab' -skip '^TestLab.*Libvirt' $(ON_OPENSTACK)
+
+# This half also has the tests that need only installed programs.
+e2e-libvirt:
+	$(LAB_TEST) -run '^TestLab.*Libvirt' $(ON_OPENSTACK)
+	$(LAB_TEST) -run '^TestLab' $(filter-out $(ON_OPENSTACK),$(LAB_PACKAGES))
 
 lint:
 	go vet ./...

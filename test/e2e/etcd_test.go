@@ -41,7 +41,7 @@ cluster: db: {
 }
 `
 
-func TestLabEtcdIsReplacedUnderLoad(t *testing.T) {
+func TestLabEtcdOnLibvirtIsReplacedUnderLoad(t *testing.T) {
 	program, err := exec.LookPath("etcd")
 	if err != nil {
 		t.Fatalf("%v; install conda-forge's etcd, as .ci/run does", err)

@@ -27,6 +27,7 @@ cluster: [string]: {
 
 // Each kill has a cluster of its own, so that all the dead writers' leases lapse together.
 func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
+	t.Parallel() // much of it is a wait
 	project := harness.NewProject(t)
 	shell := project.Shell()
 	before := project.Inventory()

@@ -124,7 +124,7 @@ func TestLabLibvirtHolds(t *testing.T) {
 }
 
 // The lab has one libvirtd, so each host is a pool of it, behind a relay of its own.
-func TestLabClusterAcrossHosts(t *testing.T) {
+func TestLabClusterAcrossLibvirtHosts(t *testing.T) {
 	host := harness.NewHypervisor(t)
 	shell, relays := host.Shell(), map[string]*harness.Relay{"a": host.Relay(), "b": host.Relay()}
 	host.Define("net-create", `<network><name>`+host.Fleet+`</name><bridge name="span0" stp="off"/><ip address="10.75.0.1" prefix="24">

@@ -39,7 +39,7 @@ cluster: shop: {
 
 var imageDir = "--image-dir=" + harness.LibvirtDir
 
-func TestLabPushAPlanGetGuests(t *testing.T) {
+func TestLabPushAPlanGetLibvirtGuests(t *testing.T) {
 	host := harness.NewHypervisor(t)
 	relay, shell := host.Relay(), host.Shell()
 	repository := shell.NewRepository()
