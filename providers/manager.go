@@ -17,6 +17,9 @@ type ManagedSet struct {
 	Name     string
 	Role     schema.Role
 	Replicas int
+	// Moves counts the nodes that a write deletes in one zone and makes in another, beyond any
+	// change of the set's size.
+	Moves int
 	// Changes are how the plan's machine differs. Any of them replaces all the set's nodes.
 	Changes []Change
 	// Busy says what the site has yet to do about its last orders, beyond what the nodes show.

@@ -170,6 +170,20 @@ func (c *cluster) replicas(set string) (n int) {
 	return n
 }
 
+// moves counts the nodes that an upgrade would take from one of a set's groups and give to another.
+func (c *cluster) moves(set *schema.NodeSet) int {
+	if set == nil || set.Role != schema.RoleWorker {
+		return 0
+	}
+	names, surplus := set.NodeGroups(), 0
+	for _, g := range c.groups {
+		if slot := slices.Index(names, strings.TrimPrefix(g.Metadata.Name, c.name+"-")); slot >= 0 && g.set == set.Name && !g.Metadata.deleting() {
+			surplus += max(g.Spec.Replicas-share(set, slot), 0)
+		}
+	}
+	return max(surplus-max(c.replicas(set.Name)-set.Replicas, 0), 0)
+}
+
 func (inv *inventory) Sets(plan *schema.Cluster) (providers.Key, []providers.ManagedSet) {
 	c := inv.cluster(plan.Name)
 	busy := map[string]string{}
@@ -187,7 +201,7 @@ func (inv *inventory) Sets(plan *schema.Cluster) (providers.Key, []providers.Man
 	for _, name := range slices.Sorted(maps.Keys(busy)) {
 		set := providers.ManagedSet{Name: name, Role: roleOf(name), Replicas: c.replicas(name), Busy: busy[name]}
 		if !plan.Absent {
-			set.Changes = inv.wishOf(plan).changes[name]
+			set.Changes, set.Moves = inv.wishOf(plan).changes[name], c.moves(plan.Set(name))
 		}
 		sets = append(sets, set)
 	}

@@ -147,6 +147,31 @@ func TestDiff(t *testing.T) {
 	}
 }
 
+func TestEveningOutZonesCountsAsDeletes(t *testing.T) {
+	for _, c := range []struct {
+		first, second  int
+		replicas, want string
+	}{
+		{6, 6, "12", ""},
+		{6, 6, "11", "update release: worker 12 -> 11"},
+		{7, 5, "12", "update release: moves 1 worker to another zone"},
+		{7, 5, "14", "update release: worker 12 -> 14"},
+		{0, 12, "13", "update release: worker 12 -> 13; moves 6 workers to another zone"},
+		{0, 12, "11", "update release: worker 12 -> 11; moves 6 workers to another zone [budget]"},
+	} {
+		const zones = `, zones: ["a", "b"]}`
+		w := newWorld(t)
+		w.revisions = nil
+		w.addRevision(statusDeployed, "12}", "12"+zones)
+		w.workerDeploys = append(w.workerDeploys, w.workerDeploys[0])
+		w.workerDeploys[1].Metadata.Name = "edge-worker-z2"
+		w.workerDeploys[0].Spec.Replicas, w.workerDeploys[1].Spec.Replicas = c.first, c.second
+		if got := words(w.plan(load(t, "12}", c.replicas+zones), "")); got != c.want {
+			t.Errorf("from %d and %d to %s: got %q, want %q", c.first, c.second, c.replicas, got, c.want)
+		}
+	}
+}
+
 // store keeps what a plan would write to the record.
 func (w *world) store(plan planner.Plan) { w.facts = *plan.Actions[0].Facts }
 

@@ -128,7 +128,7 @@ func (w *wish) nodeGroup(set *schema.NodeSet, slot int) doc {
 	names := w.Sets[set.Name].Groups
 	m := w.machine(set, slot)
 	m["name"], m["failureDomain"] = names[slot], set.Machine.Zones.At(slot)
-	m["machineCount"] = (set.Replicas + len(names) - 1 - slot) / len(names)
+	m["machineCount"] = share(set, slot)
 	m["rolloutStrategy"] = doc{"rollingUpdate": doc{"maxSurge": set.MaxSurge, "maxUnavailable": set.MaxUnavailable}}
 	if len(set.Taints) > 0 {
 		m["kubeadmConfigSpec"] = doc{"joinConfiguration": doc{"nodeRegistration": doc{"taints": set.Taints}}}
@@ -141,6 +141,12 @@ func (w *wish) nodeGroup(set *schema.NodeSet, slot int) doc {
 		}}
 	}
 	return overlay(nil, m)
+}
+
+// share returns how many of a set's replicas one of its groups has.
+func share(set *schema.NodeSet, slot int) int {
+	groups := len(set.NodeGroups())
+	return (set.Replicas + groups - 1 - slot) / groups
 }
 
 // maxUnready is for each of a set's groups.

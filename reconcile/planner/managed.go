@@ -75,16 +75,20 @@ func (c *course) planned(name string) int {
 
 func (h *handover) add(set providers.ManagedSet, want int) {
 	have := set.Replicas
-	if want == have && len(set.Changes) == 0 {
+	if want == have && set.Moves == 0 && len(set.Changes) == 0 {
 		return
 	}
-	change := SetChange{Set: set.Name, Creates: max(want-have, 0), Deletes: max(have-want, 0)}
+	change := SetChange{Set: set.Name, Creates: max(want-have, 0) + set.Moves, Deletes: max(have-want, 0) + set.Moves}
 	if want != have {
 		scale := providers.Change{Field: set.Name, From: strconv.Itoa(have), To: strconv.Itoa(want), Effect: providers.InPlace}
 		h.changes, h.reasons = append(h.changes, scale), append(h.reasons, scale.String())
 	}
+	if set.Moves > 0 {
+		move := providers.Change{Field: set.Name + " in the wrong zone", From: strconv.Itoa(set.Moves), To: "0", Effect: providers.InPlace}
+		h.changes, h.reasons = append(h.changes, move), append(h.reasons, fmt.Sprintf("moves %s to another zone", nodesOf(set, set.Moves)))
+	}
 	if len(set.Changes) > 0 {
-		change.Replaces = min(have, want)
+		change.Replaces = min(have, want) - set.Moves
 		h.changes = append(h.changes, set.Changes...)
 		h.reasons = append(h.reasons, fmt.Sprintf("replaces %s: %s", nodesOf(set, change.Replaces), describe(set.Changes)))
 	}
