@@ -189,6 +189,29 @@ func TestAnApprovalNamesItsChangeAndOutlastsAKill(t *testing.T) {
 	}
 }
 
+func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) {
+	const create = "create release: ctlplane 0 -> 3; worker 0 -> 12; chart openstack-cluster 0.10.1 in the namespace magnum-edge"
+	fleet := load(t)
+	if got := words(emptyWorld(t).plan(fleet, "")); !strings.HasSuffix(got, create) {
+		t.Errorf("a new cluster: %s", got)
+	}
+	w := newWorld(t)
+	namespaces := w.namespaces
+	w.listing = listing{credentials: w.credentials}
+	plan := w.plan(fleet, "")
+	if !strings.HasSuffix(words(plan), create+" [approval]") {
+		t.Fatalf("with only the credential left: %s", words(plan))
+	}
+	if got := words(w.plan(fleet, plan.Digest)); !strings.HasSuffix(got, create) {
+		t.Errorf("approved: %s", got)
+	}
+	w.store(plan)
+	w.namespaces = namespaces
+	if got := words(w.plan(fleet, "")); !strings.HasSuffix(got, create+" [approval]") {
+		t.Errorf("once there is a new record: %s", got)
+	}
+}
+
 func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	w, edits := newWorld(t), []string{"12}", `12, image: "next", update: "rolling"}`}
 	fleet := load(t, edits...)

@@ -54,6 +54,8 @@ func (c *course) planManaged(manager providers.SetManager) {
 	}
 
 	c.facts.Voters = nil
+	// The record comes first and goes last, so what outlives it is left of a cluster that someone removed.
+	c.facts.Formed = c.facts.Formed || c.view.Home().Record == nil && len(objects) > 0
 	h.hold = graver(c.holdRebuild(sets), c.clearHandover())
 	busy := false
 	for _, set := range sets {
