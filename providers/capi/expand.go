@@ -45,6 +45,7 @@ func (inv *inventory) wishOf(plan *schema.Cluster) *wish {
 	}
 	c := inv.cluster(plan.Name)
 	w := &wish{order: newOrder(inv.plan, plan), plan: plan, changes: map[string][]providers.Change{}}
+	w.checkPlain(plan.Name)
 	w.findNetworks(inv, c)
 	if storage := plan.Kubernetes.Storage; storage != nil {
 		w.findClasses(storage, inv.catalog.VolumeTypes())
@@ -93,6 +94,7 @@ func (w *wish) findClasses(storage *schema.Storage, offered []string) {
 	items = append(items, "reclaimPolicy "+storage.ReclaimPolicy, "volumeBindingMode "+storage.VolumeBindingMode, "fsType "+storage.FSType,
 		"zone "+storage.Zone, "allowVolumeExpansion "+strconv.FormatBool(storage.AllowVolumeExpansion))
 	w.checkPlain(storage.FSType, storage.Zone)
+	w.checkNoTemplate(storage.AllowedTopologies...)
 	w.classes, w.Free[settingStorage] = classes, strings.Join(items, providers.ListSeparator)
 }
 
@@ -126,6 +128,7 @@ func (w *wish) addSet(inv *inventory, c *cluster, set *schema.NodeSet) {
 		w.fail(fault)
 	}
 	w.checkPlain(want.Flavor)
+	w.checkPlain(want.Groups...)
 	w.checkPlain(set.Machine.Zones...)
 	if root := set.Machine.RootVolume; root != nil {
 		w.checkPlain(slices.Concat(root.Types, root.Zones)...)
@@ -134,10 +137,22 @@ func (w *wish) addSet(inv *inventory, c *cluster, set *schema.NodeSet) {
 
 // checkPlain refuses the names that would not stay text in the chart, which does not quote them.
 func (w *wish) checkPlain(names ...string) {
+	w.checkNoTemplate(names...)
 	for _, name := range names {
 		var read any
-		if err := yaml.Unmarshal([]byte(name), &read); name != "" && (err != nil || read != any(name) || strings.Contains(name, "{{") || strings.Contains(name, "{%")) {
+		if err := yaml.Unmarshal([]byte(name), &read); name != "" && (err != nil || read != any(name)) {
 			w.fail(fmt.Sprintf("the chart writes %q into YAML without quotes, where it is no text: use something of another name", name))
+		}
+	}
+}
+
+var templateStart = regexp.MustCompile(`\{[{%#]`)
+
+// checkNoTemplate refuses the names that Helm, or the add-on provider's Jinja, could evaluate.
+func (w *wish) checkNoTemplate(names ...string) {
+	for _, name := range names {
+		if templateStart.MatchString(name) {
+			w.fail(fmt.Sprintf("the chart or its add-ons would take %q for a template: use something of another name", name))
 		}
 	}
 }

@@ -152,7 +152,10 @@ func splitValues(values map[string]any) (free, machine settings) {
 	free, machine = settings{"values.addons": schema.Undeclared, "values.clusterAnnotations": schema.Undeclared}, settings{}
 	for key, value := range values {
 		if addons, ok := value.(map[string]any); ok && key == "addons" && addons["cni"] != nil {
-			machine["values.addons.cni"] = fingerprint(addons["cni"])
+			// The chart leaves kube-proxy out for Cilium, but only while the add-ons are on.
+			if machine["values.addons.cni"] = fingerprint(addons["cni"]); addons["enabled"] == false {
+				machine["values.addons.cni"] += ", off"
+			}
 		}
 		if name := "values." + key; free[name] != "" {
 			free[name] = fingerprint(value)

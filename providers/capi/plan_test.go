@@ -70,6 +70,19 @@ func TestDiff(t *testing.T) {
 			want: "update release: replaces 12 workers: flavor m1.large -> a: b [preflight]\n" +
 				`the chart writes "a: b" into YAML without quotes, where it is no text: use something of another name`,
 		},
+		"a set's name is no text in YAML": {
+			edits: []string{onSite, onSite + `, nodes: off: role: "worker"`},
+			want: "update release: off 0 -> 1; sets: add off [preflight]\n" +
+				`the chart writes "off" into YAML without quotes, where it is no text: use something of another name`,
+		},
+		"a topology is a template": {
+			edits: []string{onSite, onSite + `, storage: allowedTopologies: ["{{ 7*7 }}"]`},
+			world: func(w *world) {
+				w.addRevision(statusDeployed, onSite, onSite+`, storage: {}`)
+			},
+			want: "update release: storage: add topology {{ 7*7 }} [preflight]\n" +
+				`the chart or its add-ons would take "{{ 7*7 }}" for a template: use something of another name`,
+		},
 
 		"growth needs no window": {edits: []string{onSite, closed, "12", "13"}, want: "update release: worker 12 -> 13"},
 		"a delete does":          {edits: []string{onSite, closed, "12", "11"}, want: "update release: worker 12 -> 11 [window]"},
@@ -227,6 +240,16 @@ func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	status.UpToDateReplicas = 12
 	if w.store(w.plan(fleet, "")); w.facts.Rolling {
 		t.Error("the turn is not given back")
+	}
+}
+
+func TestTurningOffTheAddonsOfAStatedCNIReplacesCtlplanes(t *testing.T) {
+	const cilium = onSite + `, values: addons: cni: type: "cilium"`
+	w := newWorld(t)
+	w.addRevision(statusDeployed, onSite, cilium)
+	got := words(w.plan(load(t, onSite, cilium+", values: addons: enabled: false"), ""))
+	if !strings.HasPrefix(got, "update release: replaces 3 ctlplanes: values.addons.cni") || !strings.HasSuffix(got, "[approval]") {
+		t.Error(got)
 	}
 }
 
