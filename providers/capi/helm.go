@@ -50,6 +50,8 @@ func (s session) helm(ctx context.Context, c call) error {
 	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, bytes.NewReader(c.values), &complaint, time.Second
 	// These variables would send Helm to another server, or keep its releases elsewhere.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HELM_KUBE") }), "HELM_DRIVER=secret")
+	// The daemon's unit may not write to Helm's usual cache. No chart's name starts with a dot.
+	cmd.Env = append(cmd.Env, "HELM_CACHE_HOME="+filepath.Join(dir, ".cache"))
 	kubeconfig, err := os.CreateTemp(dir, "kubeconfig-")
 	if err != nil {
 		return err

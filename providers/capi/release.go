@@ -94,7 +94,7 @@ func (s session) upgrade(ctx context.Context, object providers.Object, spec rele
 	if last.number() != spec.after || last.Labels[labelFleet] != s.fleet {
 		return refusal("somebody has changed the release since revision %d", spec.after)
 	}
-	if last.pending() {
+	if last.pending() || last.status() == statusUninstalled {
 		if err := s.giveUp(ctx, last); err != nil {
 			return err
 		}

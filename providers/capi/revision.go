@@ -23,6 +23,8 @@ const (
 	currentRevisions = "owner=helm,status!=superseded"
 	statusDeployed   = "deployed"
 	statusFailed     = "failed"
+	// statusUninstalled is what helm uninstall --keep-history leaves. Helm upgrades no such release.
+	statusUninstalled = "uninstalled"
 )
 
 type revision struct {
@@ -142,7 +144,7 @@ func (s session) giveUp(ctx context.Context, r revision) error {
 	}
 	var release, info map[string]json.RawMessage
 	if unpack(stored.Data["release"], &release) != nil || json.Unmarshal(release["info"], &info) != nil || info == nil {
-		return fmt.Errorf("revision %d is pending and cannot be read: delete the Secret %s in %s", r.number(), r.Name, r.Namespace)
+		return fmt.Errorf("revision %d is %s and cannot be read: delete the Secret %s in %s", r.number(), r.status(), r.Name, r.Namespace)
 	}
 	info["status"], info["description"] = []byte(strconv.Quote(statusFailed)), []byte(`"Interrupted"`)
 	release["info"] = mustJSON(info)
