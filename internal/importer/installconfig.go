@@ -223,8 +223,10 @@ func (c *installConfig) readEndpoint(site *planfile.Site) {
 	if subnet, err := netip.ParsePrefix(cmp.Or(c.cluster.Network.CIDR, "10.0.0.0/16")); err == nil && c.cloud.stated() && c.cluster.Network.Existing == "" {
 		lb.APIAddress, lb.IngressAddress = cmp.Or(lb.APIAddress, host(subnet, 5)), cmp.Or(lb.IngressAddress, host(subnet, 7))
 	}
-	lb.APIFloatingIP, lb.IngressFloatingIP = c.cloud.first("apiFloatingIP", "lbFloatingIP").text(), c.cloud.get("ingressFloatingIP").text()
-	if lb.APIFloatingIP+lb.IngressFloatingIP != "" {
+	if address := c.cloud.first("apiFloatingIP", "lbFloatingIP").text(); address != "" {
+		lb.APIFloatingIP = address
+	}
+	if lb.IngressFloatingIP = c.cloud.get("ingressFloatingIP").text(); lb.APIFloatingIP != nil || lb.IngressFloatingIP != "" {
 		c.needsExternalNetwork(site)
 	}
 }

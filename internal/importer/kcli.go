@@ -249,7 +249,8 @@ func (k *kcli) readEndpoint(site *planfile.Site) {
 		lb.Kind = "external"
 	}
 	if lb.Kind == "vip" && k.Provider == openStack {
-		if lb.APIFloatingIP = k.file.get("public_api_ip").text(); lb.APIFloatingIP != "" {
+		if address := k.file.get("public_api_ip").text(); address != "" {
+			lb.APIFloatingIP = address
 			k.needsExternalNetwork(site)
 		}
 	}

@@ -44,6 +44,9 @@ func readMagnum(j *job, path string) {
 		cluster.Network.CIDR = option(conf.labels.get("fixed_subnet_cidr"), "10.0.0.0/24")
 	}
 	cluster.Access.API = list(conf.labels.get("api_master_lb_allowed_cidrs"))
+	if !flagOption(conf.labels.get("master_lb_floating_ip_enabled"), true) {
+		cluster.LoadBalancer = planfile.LoadBalancer{Kind: "octavia", APIFloatingIP: false}
+	}
 	j.comment("", "An example, as magnum.conf names no cluster. Each cluster of your own needs this storage block.")
 	if j.Image == "" {
 		j.comment("machine.image", "A default: name a Cluster API image with the property kube_version (--image).")

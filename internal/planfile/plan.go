@@ -156,10 +156,11 @@ type Network struct {
 
 // LoadBalancer is the endpoint of the API and of ingress.
 type LoadBalancer struct {
-	Kind              string `cue:"kind"`
-	APIAddress        string `cue:"apiAddress"`
-	IngressAddress    string `cue:"ingressAddress"`
-	APIFloatingIP     string `cue:"apiFloatingIP"`
+	Kind           string `cue:"kind"`
+	APIAddress     string `cue:"apiAddress"`
+	IngressAddress string `cue:"ingressAddress"`
+	// APIFloatingIP is an address, or false.
+	APIFloatingIP     any    `cue:"apiFloatingIP"`
 	IngressFloatingIP string `cue:"ingressFloatingIP"`
 }
 
