@@ -13,7 +13,7 @@ package schema
 	chart?: {
 		repository?: *"https://azimuth-cloud.github.io/capi-helm-charts" | string
 		// A chart of the repository, or an oci:// address.
-		name?:    *"openstack-cluster" | =~"^(oci://[^@\\s]+|[A-Za-z0-9][A-Za-z0-9._-]*)$" @want(the name of a chart or its OCI address; a local chart goes in path)
+		name?:    *"openstack-cluster" | =~"^(oci://\\S+|[A-Za-z0-9][A-Za-z0-9._-]*)$" @want(the name of a chart or its OCI address; a local chart goes in path)
 		version?: *"0.10.1" | =~"^v?[0-9]+\\.[0-9]+\\.[0-9]+([-+][0-9A-Za-z.+-]+)?$"       @want(one exact version in double quotes, such as "0.10.1")
 		// A local chart, as a folder or an archive, in place of the three above.
 		path?: #File

@@ -40,6 +40,9 @@ func decodeCAPISite(dir *dirPlan, field *fields.Field) *CAPISite {
 	} else if repository.Stated() {
 		repository.Errorf("stands beside an oci:// name, which says where the chart is; remove it")
 	}
+	if strings.Contains(site.Chart.Name, "@") { // The schema's message would repeat it.
+		chart.Get("name").Errorf("holds a password or a digest; remove that, and log in with helm registry login")
+	}
 	return site
 }
 
