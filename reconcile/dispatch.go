@@ -14,13 +14,18 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// idleLease is how long a cluster that only waits keeps its lease after a write.
-const idleLease = 20 * time.Second
+const (
+	// idleLease is how long a cluster that only waits keeps its lease after a write.
+	idleLease = 20 * time.Second
+	// writersPerSlot bounds the clusters that queue for each of a site's writes at once. Each has a
+	// lease to renew meanwhile, and a whole fleet's renewals would crowd out the work.
+	writersPerSlot = 4
+)
 
 // dispatch starts the next job of each cluster whose plan is current. A write takes two
 // passes: one to take the lease, and one that observes again and acts.
 func (l *loop) dispatch() {
-	awaitsSites := l.awaitsSites(shortPatience)
+	awaitsSites, writers := l.awaitsSites(shortPatience), l.writers()
 	for _, c := range l.clusters {
 		if c.busy || c.inspecting {
 			continue
@@ -45,13 +50,25 @@ func (l *loop) dispatch() {
 		case c.leased():
 			l.execute(c, view)
 			continue
-		case !locked && (record != nil || !awaitsSites):
+		case !locked && (record != nil || !awaitsSites) && writers[c.home] < writersPerSlot*cap(c.home.Slots):
+			writers[c.home]++
 			l.take(c, view)
 		}
 		if !c.passBegan.IsZero() {
 			l.endPass(c, len(c.shown.Errors) > 0 || len(c.retries.Failures()) > 0)
 		}
 	}
+}
+
+// writers counts, by site, the clusters that write or are about to.
+func (l *loop) writers() map[*site]int {
+	count := map[*site]int{}
+	for _, c := range l.clusters {
+		if c.busy || c.leased() && (!c.current() || c.agenda.Writes) && time.Since(c.lastWrite) < idleLease {
+			count[c.home]++
+		}
+	}
+	return count
 }
 
 // checkLock reports whether another writer holds the lease of a cluster that has work left.

@@ -84,9 +84,9 @@ func (r *machineRoom) load(source string) (content, input string) {
 
 func TestPlansReadOnlyTheAllowedFolders(t *testing.T) {
 	r := newMachineRoom(t)
-	r.write("repo/shared/motd", "allowed")
+	r.write("repo/common/motd", "allowed")
 	r.write("repo/edge/own", "allowed")
-	r.link("repo/edge/inside", "../shared")
+	r.link("repo/edge/inside", "../common")
 	r.link("repo/edge/up", "../../outside")
 	r.link("repo/edge/parent", "../..")
 	r.link("repo/edge/absolute", r.path("outside"))
@@ -100,7 +100,7 @@ func TestPlansReadOnlyTheAllowedFolders(t *testing.T) {
 	r.link("secrets/up", "../outside")
 
 	for source, want := range map[string]string{
-		"own": "allowed", "../shared/motd": "allowed", "inside/motd": "allowed", "secret:token": "allowed",
+		"own": "allowed", "../common/motd": "allowed", "inside/motd": "allowed", "secret:token": "allowed",
 
 		"../../outside":     "outside the repository",
 		r.path("outside"):   "outside the repository",
@@ -115,7 +115,7 @@ func TestPlansReadOnlyTheAllowedFolders(t *testing.T) {
 		"git/config":        "leads into .git",
 		"loop":              "circle",
 		"secret:key":        "is the age key itself",
-		"../shared":         "not a regular file",
+		"../common":         "not a regular file",
 		"gone":              "edge/gone does not exist",
 	} {
 		if got, _ := r.load(source); !strings.Contains(got, want) || strings.Contains(got, "private") {

@@ -16,8 +16,6 @@ const (
 	latency = 20 * time.Millisecond
 	// nodesPerCluster has 3 ctlplanes.
 	nodesPerCluster = 10
-	// buildAtOnce bounds the leases that have to be renewed while their clusters wait for a turn to write.
-	buildAtOnce = 100
 )
 
 const sharedPlan = `package plans
@@ -86,20 +84,12 @@ func (b *bench) built(ctx context.Context, size fleetSize) (*fleet, error) {
 		return f, nil
 	}
 	log.Printf("building %v on the sandbox", size)
-	f, err := b.newFleet(fleetSize{0, size.nodes}, sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, PendingTime: -1})
+	f, err := b.newFleet(size, sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, PendingTime: -1})
 	if err != nil {
 		return nil, err
 	}
-	for i := range size.clusters {
-		if err := f.plan(clusterName(i), size.nodes); err != nil {
-			return nil, err
-		}
-		if f.size.clusters++; f.size.clusters%buildAtOnce != 0 && f.size != size {
-			continue
-		}
-		if _, err := f.run(ctx, b.planctl, "sync", "plans", "--yes", "--timeout", "1h"); err != nil {
-			return nil, err
-		}
+	if _, err := f.run(ctx, b.planctl, "sync", "plans", "--yes", "--timeout", "1h"); err != nil {
+		return nil, err
 	}
 	f.cloud.SetQuirks(sandbox.Quirks{Latency: latency})
 	b.fleets[size] = f

@@ -1,6 +1,9 @@
 package safety
 
 import (
+	"fmt"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -86,5 +89,20 @@ func TestAnOlderCommitDoesNotUndoANewerOne(t *testing.T) {
 		daemon.revisions <- w.head()
 		time.Sleep(time.Minute)
 		w.checkRest(daemon.engine.Report())
+	})
+}
+
+func TestAFleetDoesNotTakeAllItsLeasesAtOnce(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		var plans []plan
+		for i := range 10 {
+			plans = append(plans, plan{Name: fmt.Sprint("c", i)})
+		}
+		w.commit(repository{Root: "site: east: concurrency: 1", Plans: plans})
+		w.cloud.ResetRequests()
+		report := w.sync()
+		records := slices.IndexFunc(w.cloud.Writes(), func(r sandbox.Request) bool { return !strings.Contains(r.Path, "/images") })
+		equal(t, "the records made before any other write", records, 4)
+		w.checkRest(report)
 	})
 }
