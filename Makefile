@@ -18,8 +18,9 @@ dist:
 demo: build
 	bin/planctl demo
 
+# Without the setting, the race detector keeps each command that a test runs alive for a second.
 test:
-	go test $(RACE) ./...
+	GORACE=atexit_sleep_ms=0 go test $(RACE) ./...
 
 # The two labs work side by side, and on each the packages take turns. Go's test cache cannot see a lab.
 LAB_TEST = go test -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
