@@ -4,6 +4,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -69,6 +70,9 @@ type Request struct {
 	Reply any
 	// Download, if set, receives the answer as it is.
 	Download *[]byte
+	// Read, if set, takes the answer as it arrives, and reports whether it is as expected.
+	// It is called again when the request is.
+	Read func(io.Reader) bool
 	// Header adds to the headers that every request has.
 	Header map[string]string
 }
@@ -169,17 +173,40 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 		return explain(service, base, err, session.client.Token())
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil {
-		return explain(service, base, err)
-	}
-	if request.Download != nil {
-		*request.Download = body
-	}
-	if request.Reply != nil && json.Unmarshal(body, request.Reply) != nil {
+	body := &watchedBody{Reader: response.Body}
+	switch expected := request.take(body); {
+	case body.err != nil:
+		return explain(service, base, body.err)
+	case !expected:
 		return unexpected(service)
 	}
 	return nil
+}
+
+// take hands an answer to the caller, and reports whether it is as expected.
+func (r Request) take(answer io.Reader) bool {
+	if r.Read != nil {
+		return r.Read(answer)
+	}
+	body, err := io.ReadAll(answer)
+	if r.Download != nil {
+		*r.Download = body
+	}
+	return err == nil && (r.Reply == nil || json.Unmarshal(body, r.Reply) == nil)
+}
+
+// A watchedBody tells an answer that broke off, which is worth another try, from one that makes no sense.
+type watchedBody struct {
+	io.Reader
+	err error
+}
+
+func (b *watchedBody) Read(p []byte) (int, error) {
+	n, err := b.Reader.Read(p)
+	if !errors.Is(err, io.EOF) {
+		b.err = cmp.Or(b.err, err)
+	}
+	return n, err
 }
 
 type serviceKey struct{}

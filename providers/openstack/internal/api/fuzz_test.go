@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"strings"
 	"testing"
 )
 
@@ -16,7 +17,7 @@ func FuzzReadPage(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, body string) {
 		var got, want []struct{ ID string }
-		_, ok := readPage([]byte(body), "ports", &got)
+		_, ok := readPage(strings.NewReader(body), "ports", &got)
 		var members map[string]json.RawMessage
 		sound := json.Unmarshal([]byte(body), &members) == nil && json.Unmarshal(members["ports"], &want) == nil && want != nil
 		if ok && (!sound || len(got) < len(want)) || body == page && !ok {
