@@ -66,6 +66,7 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
+		defer children.Drain()
 		var group errgroup.Group
 		group.SetLimit(min(runtime.GOMAXPROCS(0), maxEvaluations))
 		results := make(map[*repo.Dir]func() *evaluation, len(dirs))

@@ -26,6 +26,7 @@ type surveyResult struct {
 // survey visits each directory of a source, and returns the faults of its templates and
 // collections. Those of its clusters are for Load to find.
 func survey(ctx context.Context, source Source, task surveyTask) (all surveyResult, problems []Problem) {
+	defer children.Drain()
 	in := Secrets{}.open(repo.NewSnapshot(source.FS))
 	in.fetch = source.Fetch.once(ctx)
 	overLimit := map[*repo.Dir]bool{}

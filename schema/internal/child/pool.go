@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -15,12 +14,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-const (
-	// idleTime is how long a child waits for another task.
-	idleTime = 5 * time.Second
-	// patience, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
-	patience = 30
-)
+// patience, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
+const patience = 30
 
 // The errors of a task that passed a limit.
 var (
@@ -41,10 +36,9 @@ type Pool struct {
 func NewPool(limits Limits) *Pool { return &Pool{limits: limits, program: ownProgram()} }
 
 type process struct {
-	cmd    *exec.Cmd
-	in     *cbor.Decoder
-	out    *cbor.Encoder
-	expiry *time.Timer
+	cmd *exec.Cmd
+	in  *cbor.Decoder
+	out *cbor.Encoder
 }
 
 // Run has a child do a task, and answers its questions meanwhile.
@@ -105,7 +99,6 @@ func (pool *Pool) take() (*process, error) {
 	}
 	p := pool.idle[last]
 	pool.idle = pool.idle[:last]
-	p.expiry.Stop()
 	return p, nil
 }
 
@@ -113,14 +106,19 @@ func (pool *Pool) put(p *process) {
 	pool.mu.Lock()
 	defer pool.mu.Unlock()
 	pool.idle = append(pool.idle, p)
-	p.expiry = time.AfterFunc(idleTime, func() {
-		pool.mu.Lock()
-		defer pool.mu.Unlock()
-		if i := slices.Index(pool.idle, p); i >= 0 {
-			pool.idle = slices.Delete(pool.idle, i, i+1)
-			p.end()
-		}
-	})
+}
+
+// Drain ends the children that wait, so that their memory is free for what follows. A nil pool has none.
+func (pool *Pool) Drain() {
+	if pool == nil {
+		return
+	}
+	pool.mu.Lock()
+	defer pool.mu.Unlock()
+	for _, p := range pool.idle {
+		p.end()
+	}
+	pool.idle = nil
 }
 
 func (pool *Pool) start() (*process, error) {
