@@ -49,18 +49,6 @@ func (l *loop) sortedSites() (sites []*site) {
 	return sites
 }
 
-// lookAhead starts the observations that a new revision calls for, so that they need not
-// wait until every cluster that it leaves as it was has been drafted again.
-func (l *loop) lookAhead() {
-	sites := l.sortedSites()
-	for _, c := range l.clusters {
-		if !c.busy && !c.inspecting {
-			l.locate(c, sites)
-		}
-	}
-	l.observe()
-}
-
 func (l *loop) dropDraft(c *cluster) {
 	l.unguarded = l.unguarded || c.draft != nil
 	c.draft, c.agenda.Open = nil, false

@@ -12,7 +12,7 @@ import (
 
 // adopt makes a revision the one to work from.
 func (l *loop) adopt(revision Revision) {
-	old, fleet := l.revision.Fleet, revision.Fleet
+	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
 	l.revision, l.adopted, l.unguarded = revision, time.Now(), true
 	l.commits[revision.Commit] = true
 	renamed := old != nil && old.Name != fleet.Name
@@ -39,9 +39,13 @@ func (l *loop) adopt(revision Revision) {
 	}
 	for _, c := range l.clusters {
 		was, is := c.plan, fleet.Cluster(c.name)
-		c.plan, c.outdated = is, true
 		same := was != nil && is != nil && was.Hash == is.Hash
 		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return closed[s.plan.Name] == s })
+		if same && was == is && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
+			c.commit = revision.Commit
+			continue
+		}
+		c.plan, c.outdated = is, true
 		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || reopened) {
 			c.interrupt()
 		}
@@ -57,6 +61,16 @@ func (l *loop) adopt(revision Revision) {
 			c.shown = planner.Unobserved(is)
 		}
 	}
+}
+
+// staysAtRest reports whether a cluster has nothing to do, and the revision nothing new for its
+// draft. A push leaves most clusters so, and drafting them again would keep the changed ones waiting.
+func (l *loop) staysAtRest(c *cluster) bool {
+	if !c.current() || c.inspecting || len(c.shown.Actions)+len(c.shown.Errors) > 0 {
+		return false
+	}
+	view := c.draft.View()
+	return view.Fleet.Paused == l.revision.Fleet.Paused && view.Behind == l.behind(view.Home().Record)
 }
 
 // letSettle keeps a cluster's edited sites waiting, as their new ledgers do not know of its last creates.

@@ -1,0 +1,53 @@
+package reconcile
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// lookAhead starts what a new revision calls for, before any cluster has been drafted again.
+//
+// Where the last sight suggests that a changed plan needs a write, the lease is taken at once.
+// The site is then observed once and not twice. The guess leads to nothing else: what is
+// written follows from that observation.
+func (l *loop) lookAhead() {
+	sites, writers := l.sortedSites(), l.writers()
+	for _, c := range l.clusters {
+		if c.busy || c.inspecting {
+			continue
+		}
+		if l.locate(c, sites); !l.mayGuess(c) || writers[c.home] >= cap(c.home.Slots) {
+			continue
+		}
+		writers[c.home]++
+		if view, _ := l.view(c); l.needsLease(c, view) {
+			l.take(c, view)
+		}
+	}
+	l.observe()
+}
+
+// mayGuess reports whether a cluster's plan has changed since its sites, which all answer, were seen.
+func (l *loop) mayGuess(c *cluster) bool {
+	if c.plan == nil || c.home == nil || c.lease == nil || c.leased() || !l.writes(c) || l.stopping() {
+		return false
+	}
+	return c.home.tried < c.planned && !slices.ContainsFunc(c.sites, func(s *site) bool { return s.sight == nil || s.err != nil })
+}
+
+// needsLease reports whether a view shows a cluster that exists, is free, and has a write that nothing holds.
+func (l *loop) needsLease(c *cluster, view planner.View) bool {
+	record := view.Home().Record
+	if record == nil {
+		return false
+	}
+	if rival, _ := c.lease.Rival(record, view.Now); rival != "" {
+		return false
+	}
+	rules := planner.Rules{Fleet: l.revision.Fleet, Approve: l.options.Approve, Partial: true}
+	guess := planner.Guard([]*planner.Draft{planner.NewDraft(view)}, rules)[0]
+	return len(guess.Errors) == 0 && slices.ContainsFunc(guess.Actions, func(a planner.Action) bool {
+		return a.Writes() && a.Hold == nil && a.Kind != planner.KindRecord
+	})
+}
