@@ -111,6 +111,24 @@ func (o Object) Field(name string) (value string, found bool) {
 	return o.Fields[i].Value, true
 }
 
+// ByCluster groups objects. Those of a cluster that stand together share the list's memory.
+func ByCluster(objects []Object) map[string][]Object {
+	groups := map[string][]Object{}
+	for len(objects) > 0 {
+		name, n := objects[0].Mark.Cluster, 1
+		for n < len(objects) && objects[n].Mark.Cluster == name {
+			n++
+		}
+		if earlier := groups[name]; earlier != nil {
+			groups[name] = append(earlier, objects[:n]...)
+		} else {
+			groups[name] = slices.Clip(objects[:n])
+		}
+		objects = objects[n:]
+	}
+	return groups
+}
+
 // Needs holds the objects that a resource needs, by key.
 type Needs map[Key]Object
 

@@ -77,23 +77,10 @@ func (s *site) succeed(old *site) {
 func newSight(snapshot *providers.Snapshot, began time.Time) *sight {
 	s := &sight{
 		Snapshot: snapshot, began: began, ended: time.Now(),
-		objects: map[string][]providers.Object{}, records: map[string]*providers.StoredRecord{},
+		objects: providers.ByCluster(snapshot.Objects), records: map[string]*providers.StoredRecord{},
 	}
 	if !snapshot.Now.IsZero() {
 		s.skew = time.Until(snapshot.Now)
-	}
-	// Providers list cluster by cluster, so that most runs can share the snapshot's memory.
-	for rest := snapshot.Objects; len(rest) > 0; {
-		name, n := rest[0].Mark.Cluster, 1
-		for n < len(rest) && rest[n].Mark.Cluster == name {
-			n++
-		}
-		if earlier := s.objects[name]; earlier != nil {
-			s.objects[name] = append(earlier, rest[:n]...)
-		} else {
-			s.objects[name] = slices.Clip(rest[:n])
-		}
-		rest = rest[n:]
 	}
 	for i := range snapshot.Records {
 		s.records[snapshot.Records[i].Cluster] = &snapshot.Records[i]

@@ -121,6 +121,7 @@ func (f firewall) open(protocol string, port int, outsiders []netip.Prefix) []ru
 }
 
 func (f firewall) internal(openings ...opening) (rules []rule) {
+	rules = slices.Grow(rules, len(openings)*len(f.inside))
 	for _, o := range openings {
 		rules = append(rules, admit(o.protocol, o.first, o.last, f.inside)...)
 	}

@@ -19,7 +19,9 @@ type knock struct {
 // admits judges a knock by the rules that the cloud has.
 func (p *person) admits(k knock) bool {
 	for _, id := range read[port](p, "port", p.objects()[portKey("edge-"+k.node)].ID).SecurityGroups {
-		if slices.ContainsFunc(read[securityGroup](p, "security_group", id).Rules, func(r ruleItem) bool {
+		if slices.ContainsFunc(read[struct {
+			Rules []ruleItem `json:"security_group_rules"`
+		}](p, "security_group", id).Rules, func(r ruleItem) bool {
 			return r.Direction == "ingress" && r.Protocol == "tcp" && *r.First <= k.port && k.port <= *r.Last &&
 				netip.MustParsePrefix(r.Prefix).Contains(netip.MustParseAddr(k.from))
 		}) {

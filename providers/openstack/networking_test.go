@@ -84,8 +84,8 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 	// What OpenShift or a person adds is no drift. What they take away is.
 	group := read[securityGroup](p, "security_group", objects[securityGroupKey("edge", "ctlplane")].ID)
 	for _, item := range group.Rules {
-		if r := item.rule(); r.First == 22623 || r == openEgress[0] {
-			p.remove(api.Neutron.At("security-group-rules", item.ID))
+		if r := item.rule.Value(); r.First == 22623 || r == openEgress[0] {
+			p.remove(api.Neutron.At("security-group-rules", item.id))
 		}
 	}
 	p.make("security_group_rule", neutron{"security_group_id": group.ID, "direction": "ingress", "protocol": "6", "port_range_min": 31000, "port_range_max": 31000})

@@ -21,6 +21,8 @@ type survey struct {
 	// plans are those of the scope that are not absent.
 	plans []*schema.Cluster
 	group *errgroup.Group
+	// stored is set once the records are listed.
+	stored storedRecords
 
 	// mu guards what the listings, which run at once, all add to.
 	mu       sync.Mutex
@@ -52,8 +54,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	// Glance stamps the records, so its clock is the one by which a lease lapses.
 	s.now = cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron))
 	objects := s.collect()
-	records := s.records()
-	if err := s.preflight(ctx, objects, records, scope.Quotas); err != nil {
+	if err := s.preflight(ctx, objects, scope.Quotas); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
@@ -64,7 +65,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 		Project:  session.Project,
 		Now:      s.now,
 		Objects:  objects,
-		Records:  records,
+		Records:  s.records(),
 		Free:     s.free,
 		Quotas:   s.quotas,
 		Warnings: s.warnings,
@@ -93,8 +94,9 @@ func (s *survey) listAll(ctx context.Context) error {
 		s.mu.Lock()
 		copies := listingOf[recordCopies](s.inventory)
 		s.mu.Unlock()
+		s.stored = copies.stored()
 		for _, kind := range unplanned {
-			if copies.callFor(kind.name()) {
+			if s.stored.callFor(kind.name()) {
 				s.group.Go(func() error { return s.list(ctx, kind) })
 			}
 		}

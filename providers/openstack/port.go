@@ -109,12 +109,12 @@ func (p port) addresses() []netip.Addr {
 	return addresses
 }
 
-// primaries returns each node's port on the machine network. Of duplicates it takes one that is in use.
-func (l ports) primaries(inv *inventory) map[nodeName]port {
-	result := map[nodeName]port{}
-	for _, p := range l.byID {
-		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node && result[nodeOf(m.Mark)].DeviceID == "" {
-			result[nodeOf(m.Mark)] = p
+// primaries returns the ID of each node's port on the machine network. Of duplicates it takes one that is in use.
+func (l ports) primaries(inv *inventory) map[nodeName]string {
+	result := make(map[nodeName]string, len(l.byID))
+	for id, p := range l.byID {
+		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node && l.byID[result[nodeOf(m.Mark)]].DeviceID == "" {
+			result[nodeOf(m.Mark)] = id
 		}
 	}
 	return result
@@ -135,12 +135,14 @@ func (l ports) objects(inv *inventory) (all []observed) {
 		}
 		// A server that is building, or has failed, is not yet named by its port.
 		o.usedBy = append([]string{p.DeviceID}, vms.byNode[nodeOf(o.Mark)]...)
+		virtualIPs, frontIDs := p.pairedWith(fronts[o.Mark.Cluster])
+		o.uses = append(o.uses, frontIDs...)
 		o.Fields = []providers.Field{
 			{Name: fieldNetwork, Value: inv.networkField(o.Mark.Cluster, p.NetworkID)},
 			{Name: fieldSecurityGroups, Value: listText(inv.groupNames(o.Mark.Cluster, p.SecurityGroups))},
 			{Name: fieldAddress, Value: addressLike(o.Addresses, netip.Addr{}).String()},
+			{Name: fieldVirtualIPs, Value: listText(virtualIPs)},
 		}
-		p.showPairs(&o, fronts[o.Mark.Cluster])
 		if _, exists := vms.byID[p.server()]; p.server() != "" && !exists {
 			o.Unfinished = releasePort
 			o.Fields = append(o.Fields, providers.Field{Name: fieldServer, Value: p.server()})

@@ -37,9 +37,8 @@ func (l ports) frontPorts(inv *inventory) map[string]map[string]port {
 	return result
 }
 
-// showPairs tells which of the fronts' addresses a port may take.
-func (p port) showPairs(o *observed, fronts map[string]port) {
-	var names []string
+// pairedWith returns the fronts whose addresses a port may take.
+func (p port) pairedWith(fronts map[string]port) (names, ids []string) {
 	for name, f := range fronts {
 		allowed := slices.DeleteFunc(f.addresses(), func(address netip.Addr) bool {
 			return !slices.ContainsFunc(p.Pairs, func(pair addressPair) bool { return pair.isOneOf([]netip.Addr{address}) })
@@ -50,9 +49,9 @@ func (p port) showPairs(o *observed, fronts map[string]port) {
 		if len(allowed) < len(f.FixedIPs) {
 			name += " (in part)"
 		}
-		names, o.uses = append(names, name), append(o.uses, f.ID)
+		names, ids = append(names, name), append(ids, f.ID)
 	}
-	o.Fields = append(o.Fields, providers.Field{Name: fieldVirtualIPs, Value: listText(names)})
+	return names, ids
 }
 
 func (x *expansion) addPairs() {

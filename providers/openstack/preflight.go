@@ -13,18 +13,11 @@ import (
 
 // preflight reads what matters only to a create, such as the quotas. For a site at rest it
 // reads nothing, unless all quotas are asked for.
-func (s *survey) preflight(ctx context.Context, objects []providers.Object, records []providers.StoredRecord, allQuotas bool) error {
-	byCluster := map[string][]providers.Object{}
-	for _, o := range objects {
-		byCluster[o.Mark.Cluster] = append(byCluster[o.Mark.Cluster], o)
-	}
-	bootstrapEnded := map[string]bool{}
-	for _, record := range records {
-		bootstrapEnded[record.Cluster] = record.BootstrapEnded
-	}
+func (s *survey) preflight(ctx context.Context, objects []providers.Object, allQuotas bool) error {
+	byCluster := providers.ByCluster(objects)
 	var missing []providers.Resource
 	for _, cluster := range s.plans {
-		missing = append(missing, s.foresee(cluster, byCluster[cluster.Name], bootstrapEnded[cluster.Name])...)
+		missing = append(missing, s.foresee(cluster, byCluster[cluster.Name], s.stored[cluster.Name].BootstrapEnded)...)
 	}
 
 	s.group, ctx = errgroup.WithContext(ctx)
@@ -60,7 +53,7 @@ func anySpec[S providers.Spec](resources []providers.Resource, match func(S) boo
 // towards too many: one more node stands for all that a set which is not at rest may get.
 func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
 	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Objects: objects}
-	working, taken := map[providers.Key]bool{}, map[string]bool{}
+	working, taken := make(map[providers.Key]bool, len(objects)), map[string]bool{}
 	vms := map[string][]providers.Object{}
 	for _, o := range objects {
 		if o.Phase == providers.Failed || o.Phase == providers.Deleting {

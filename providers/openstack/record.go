@@ -127,10 +127,21 @@ func (l recordCopies) newest(cluster string) providers.StoredRecord {
 	return first.stored()
 }
 
-// callFor reports whether any cluster has had a kind.
-func (l recordCopies) callFor(kind providers.Kind) bool {
+// storedRecords holds the record of each cluster that has one.
+type storedRecords map[string]providers.StoredRecord
+
+func (l recordCopies) stored() storedRecords {
+	records := make(storedRecords, len(l))
 	for cluster := range l {
-		if slices.Contains(l.newest(cluster).Kinds, kind) {
+		records[cluster] = l.newest(cluster)
+	}
+	return records
+}
+
+// callFor reports whether any cluster has had a kind.
+func (r storedRecords) callFor(kind providers.Kind) bool {
+	for _, record := range r {
+		if slices.Contains(record.Kinds, kind) {
 			return true
 		}
 	}
@@ -138,14 +149,10 @@ func (l recordCopies) callFor(kind providers.Kind) bool {
 }
 
 // records returns each cluster's record. It is unreadable if any of the cluster's marks is.
-func (inv *inventory) records() []providers.StoredRecord {
-	copies := listingOf[recordCopies](inv)
-	records := map[string]providers.StoredRecord{}
-	for cluster := range copies {
-		records[cluster] = copies.newest(cluster)
-	}
-	for cluster, why := range inv.unreadable {
-		records[cluster] = unreadableRecord(inv.fleet, cluster, why)
+func (s *survey) records() []providers.StoredRecord {
+	records := maps.Clone(s.stored)
+	for cluster, why := range s.unreadable {
+		records[cluster] = unreadableRecord(s.fleet, cluster, why)
 	}
 	return slices.SortedFunc(maps.Values(records), func(a, b providers.StoredRecord) int { return cmp.Compare(a.Cluster, b.Cluster) })
 }

@@ -25,7 +25,7 @@ type securityGroupKind struct{}
 
 type securityGroup struct {
 	neutronItem
-	Rules []ruleItem `json:"security_group_rules"`
+	Rules []heldRule `json:"security_group_rules"`
 }
 
 type securityGroupSpec struct{ Rules []rule }
@@ -63,31 +63,23 @@ func (l securityGroups) confirm(ctx context.Context, s *survey) error {
 }
 
 // split tells the rules that carry a cluster's mark from the rest.
-func (g securityGroup) split(owner providers.Mark) (ours, others []ruleItem) {
+func (g securityGroup) split(owner providers.Mark) (ours, others []rule) {
 	ours = slices.Grow(ours, len(g.Rules))
-	for _, item := range g.Rules {
-		if m, ok := parseMark(item.Description); ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster {
-			ours = append(ours, item)
+	for _, held := range g.Rules {
+		if held.belongsTo(owner) {
+			ours = append(ours, held.rule.Value())
 		} else {
-			others = append(others, item)
+			others = append(others, held.rule.Value())
 		}
 	}
 	return ours, others
-}
-
-func rulesOf(items []ruleItem) []rule {
-	rules := make([]rule, len(items))
-	for i, item := range items {
-		rules[i] = item.rule()
-	}
-	return rules
 }
 
 func (l securityGroups) objects(inv *inventory) (all []observed) {
 	for _, g := range l.byID {
 		if o, ours := g.claim(inv, kindSecurityGroup); ours {
 			own, _ := g.split(o.Mark)
-			o.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(rulesOf(own))}}
+			o.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(own)}}
 			all = append(all, o)
 		}
 	}
@@ -137,8 +129,7 @@ func (x *expansion) addSecurityGroup(suffix string, ingress []rule) providers.Ke
 	}
 
 	// Neutron refuses a second rule with the same effect, so another's rule may stand in for ours.
-	ours, others := listingOf[securityGroups](x.inventory).byID[x.existing[key].ID].split(r.Mark)
-	own, foreign := rulesOf(ours), rulesOf(others)
+	own, foreign := listingOf[securityGroups](x.inventory).byID[x.existing[key].ID].split(r.Mark)
 	marked := slices.DeleteFunc(slices.Clone(wanted), func(r rule) bool { return slices.Contains(foreign, r) && !slices.Contains(own, r) })
 	r.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(marked), Effect: providers.InPlace, List: true}}
 	// The old rules go only once the new ones are there.
@@ -163,6 +154,7 @@ func summarize(ingress []rule) string {
 }
 
 func distinct[T comparable](items []T) (once []T) {
+	once = slices.Grow(once, len(items))
 	for _, item := range items {
 		if !slices.Contains(once, item) {
 			once = append(once, item)
@@ -204,9 +196,8 @@ func (securityGroupKind) create(ctx context.Context, c *api.Client, r providers.
 // addRules makes all the rules that the group lacks, with one request.
 func (g securityGroup) addRules(ctx context.Context, c *api.Client, r providers.Resource) error {
 	var missing []ruleItem
-	present := rulesOf(g.Rules)
 	for _, wanted := range r.Spec.(*securityGroupSpec).Rules {
-		if !slices.Contains(present, wanted) {
+		if !slices.ContainsFunc(g.Rules, func(held heldRule) bool { return held.rule.Value() == wanted }) {
 			missing = append(missing, wanted.item(g.ID, markText(r)))
 		}
 	}
@@ -225,12 +216,11 @@ func (k securityGroupKind) update(ctx context.Context, c *api.Client, u update) 
 	if err := g.addRules(ctx, c, u.resource); err != nil {
 		return err
 	}
-	ours, _ := g.split(u.resource.Mark)
-	for _, item := range ours {
-		if slices.Contains(u.resource.Spec.(*securityGroupSpec).Rules, item.rule()) {
+	for _, held := range g.Rules {
+		if !held.belongsTo(u.resource.Mark) || slices.Contains(u.resource.Spec.(*securityGroupSpec).Rules, held.rule.Value()) {
 			continue
 		}
-		if _, err := c.Delete(ctx, api.Neutron.At("security-group-rules", item.ID)); err != nil {
+		if _, err := c.Delete(ctx, api.Neutron.At("security-group-rules", held.id)); err != nil {
 			return err
 		}
 	}

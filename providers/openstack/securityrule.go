@@ -8,6 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
 
 // A rule is what a security group rule does, in one form for all the ways to write it.
@@ -85,6 +89,25 @@ type ruleItem struct {
 	Prefix       string `json:"remote_ip_prefix,omitempty"`
 	RemoteGroup  string `json:"remote_group_id,omitempty"`
 	AddressGroup string `json:"remote_address_group_id,omitempty"`
+}
+
+// A heldRule is one that a group has. A fleet has the same few rules thousands of times, so they are shared.
+type heldRule struct {
+	id          string
+	description unique.Handle[string]
+	rule        unique.Handle[rule]
+}
+
+func (h *heldRule) UnmarshalJSON(data []byte) error {
+	var item ruleItem
+	err := api.Unmarshal(data, &item)
+	*h = heldRule{item.ID, unique.Make(item.Description), unique.Make(item.rule())}
+	return err
+}
+
+func (h heldRule) belongsTo(owner providers.Mark) bool {
+	m, ok := parseMark(h.description.Value())
+	return ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster
 }
 
 func (r rule) item(groupID, mark string) ruleItem {

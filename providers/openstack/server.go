@@ -73,10 +73,10 @@ func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
 
 // confirm asks by ID for each server that a port or volume of the fleet names and the list lacks.
 func (l *servers) confirm(ctx context.Context, s *survey) error {
-	namedBy := map[string]parsedMark{}
+	namedBy := make(map[string]string, len(l.byID))
 	note := func(id, text string) {
-		if m, ours := s.marked(text); ours {
-			namedBy[id] = m
+		if _, ours := s.marked(text); ours {
+			namedBy[id] = text
 		}
 	}
 	for _, v := range listingOf[*volumes](s.inventory).all() {
@@ -95,12 +95,12 @@ func (l *servers) confirm(ctx context.Context, s *survey) error {
 }
 
 // index fills the indexes. namedBy has the mark of the port or volume that names a server, by its ID.
-func (l *servers) index(inv *inventory, namedBy map[string]parsedMark) {
+func (l *servers) index(inv *inventory, namedBy map[string]string) {
 	maps.DeleteFunc(l.byID, func(_ string, vm server) bool { return vm.Status == statusDeleted })
 	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
 	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
 		vm := l.byID[id]
-		if part := namedBy[id]; vm.Metadata == nil && vm.Status == "UNKNOWN" && part.Node != "" {
+		if part, _ := parseMark(namedBy[id]); vm.Metadata == nil && vm.Status == "UNKNOWN" && part.Node != "" {
 			// Its cell is down, and its mark with it. Its port or volume tells whose it is.
 			vm.Metadata = markMetadata(providers.Resource{Key: nodeKey(part.Node), Mark: part.Mark})
 			l.byID[id] = vm
@@ -121,7 +121,7 @@ func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
 	for node, twins := range l.byNode {
 		for _, id := range twins {
 			vm := l.byID[id]
-			portID := cmp.Or(vm.Metadata[portIDKey], primaries[node].ID)
+			portID := cmp.Or(vm.Metadata[portIDKey], primaries[node])
 			if vm.Status == statusActive && vm.Task == "" && listed.byID[portID].DeviceID != id {
 				delete(listed.byID, portID)
 			}
@@ -135,10 +135,10 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 	listed := listingOf[ports](inv)
 	primaries := listed.primaries(inv)
 	// A port is looked up by its server too, as two writers may each have made a port and a server.
-	bound := map[string]port{}
+	bound := make(map[string]string, len(l.byID))
 	for _, p := range listed.byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node {
-			bound[p.DeviceID] = p
+			bound[p.DeviceID] = p.ID
 		}
 	}
 	all = slices.Grow(all, len(l.byID))
@@ -157,10 +157,8 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 		o.Phase, o.Detail = vm.phase()
 		o.Fields = vm.fields()
 		vm.showResize(&o.Object)
-		p, named := bound[vm.ID]
-		if !named {
-			p = primaries[nodeOf(o.Mark)]
-		}
+		portID, named := bound[vm.ID]
+		p := listed.byID[cmp.Or(portID, primaries[nodeOf(o.Mark)])]
 		if o.Phase == providers.Ready && !named {
 			o.Phase, o.Detail = l.withoutPort(vm, p, l.byNode[nodeOf(o.Mark)])
 		}
@@ -211,16 +209,17 @@ func (s server) phase() (providers.Phase, string) {
 }
 
 func (s server) fields() []providers.Field {
-	fields := []providers.Field{{Name: fieldStatus, Value: s.Status}}
+	status := providers.Field{Name: fieldStatus, Value: s.Status}
 	if s.Flavor.Name == "" {
-		return fields
+		return []providers.Field{status}
 	}
-	return append(fields,
-		providers.Field{Name: fieldFlavor, Value: s.Flavor.Name},
-		providers.Field{Name: fieldCPUs, Value: strconv.Itoa(s.Flavor.CPUs)},
-		providers.Field{Name: fieldMemory, Value: strconv.Itoa(s.Flavor.MemoryMiB)},
-		providers.Field{Name: fieldDisk, Value: strconv.Itoa(s.Flavor.DiskGiB)},
-	)
+	return []providers.Field{
+		status,
+		{Name: fieldFlavor, Value: s.Flavor.Name},
+		{Name: fieldCPUs, Value: strconv.Itoa(s.Flavor.CPUs)},
+		{Name: fieldMemory, Value: strconv.Itoa(s.Flavor.MemoryMiB)},
+		{Name: fieldDisk, Value: strconv.Itoa(s.Flavor.DiskGiB)},
+	}
 }
 
 // flavorOf returns the flavor that a VM really has, without its ID, if Nova told it.

@@ -92,7 +92,7 @@ func TestServerStates(t *testing.T) {
 			vms.byID[vm.ID] = vm
 		}
 		inv.listings[kindPort], inv.listings[providers.KindNode] = ports{table[port]{"p": p}}, vms
-		vms.index(inv, map[string]parsedMark{"holder": {Mark: mark}})
+		vms.index(inv, map[string]string{"holder": marked[markKey]})
 		objects := inv.collect()
 		i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.ID == c.servers[len(c.servers)-1].ID })
 		if i < 0 || objects[i].Key != worker || objects[i].Phase != c.want || objects[i].Unfinished != "" {

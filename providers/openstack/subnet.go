@@ -60,8 +60,9 @@ func (l subnets) confirm(ctx context.Context, s *survey) error {
 			ids = append(ids, n.Subnets...)
 		}
 	}
-	for _, p := range listingOf[ports](s.inventory).primaries(s.inventory) {
-		for _, ip := range p.FixedIPs {
+	listed := listingOf[ports](s.inventory)
+	for _, id := range listed.primaries(s.inventory) {
+		for _, ip := range listed.byID[id].FixedIPs {
 			ids = append(ids, ip.SubnetID)
 		}
 	}

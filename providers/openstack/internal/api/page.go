@@ -17,6 +17,9 @@ var lenient = jsonv2.JoinOptions(
 	jsonv2.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true),
 )
 
+// Unmarshal decodes a part of an item as a list is decoded.
+func Unmarshal[T any](data []byte, into *T) error { return jsonv2.Unmarshal(data, into, lenient) }
+
 // readPage appends the items of a page, and returns its other members. It is not ok unless the page is
 // whole and has the list. Pages are most of a pass's work, so they are decoded as they arrive, with
 // the mirror of encoding/json/v2, which Go has from 1.27 on.
