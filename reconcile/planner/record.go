@@ -121,7 +121,7 @@ func news(old, next providers.Facts) string {
 	flag(old.Protected, next.Protected, "protection is on", "protection is lifted")
 	flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is called off")
 	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
-	flag(old.BootstrapEnded, next.BootstrapEnded, "bootstrap has ended", "bootstrap starts anew")
+	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
 	tell(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
 	tell(!slices.Equal(old.Unborn, next.Unborn), "which voters have come up")
