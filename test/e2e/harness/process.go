@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// patience bounds every wait. It is for a lab on two busy cores, and measures nothing.
-const patience = 5 * time.Minute
+// patience bounds every wait, and measures nothing. On two busy cores the lab builds a balancer for over five minutes.
+const patience = 10 * time.Minute
 
 // Eventually waits until try returns nil, and otherwise ends the test with its last error.
 func Eventually(t *testing.T, what string, try func() error) {
