@@ -120,6 +120,20 @@ func (l ports) primaries(inv *inventory) map[nodeName]string {
 	return result
 }
 
+// usedInstead returns the ID of the twin of a free port, if the node's only server was born with that twin and has it.
+func (l ports) usedInstead(inv *inventory, free port, owner providers.Mark) string {
+	vms := listingOf[*servers](inv)
+	ids := vms.byNode[nodeOf(owner)]
+	if free.DeviceID != "" || len(ids) != 1 {
+		return ""
+	}
+	twin := l.byID[vms.byID[ids[0]].Metadata[portIDKey]]
+	if twin.DeviceID != ids[0] || twin.Description != free.Description {
+		return ""
+	}
+	return twin.ID
+}
+
 func (l ports) objects(inv *inventory) (all []observed) {
 	vms, fronts := listingOf[*servers](inv), l.frontPorts(inv)
 	all = slices.Grow(all, len(l.byID))
@@ -127,6 +141,9 @@ func (l ports) objects(inv *inventory) (all []observed) {
 		o, ours := p.claim(inv, kindPort)
 		if !ours {
 			continue
+		}
+		if used := l.usedInstead(inv, p, o.Mark); used != "" {
+			o.Phase, o.Detail = providers.Failed, "it was made twice, and the server has port "+used
 		}
 		o.Addresses = p.addresses()
 		o.uses = append([]string{p.NetworkID}, p.SecurityGroups...)

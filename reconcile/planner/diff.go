@@ -59,7 +59,7 @@ func (d *difference) provide(resource *providers.Resource, objects []*providers.
 		case object.Phase == providers.Failed && len(live) == 0 && (n == nil || n.verb == ""):
 			again = d.retry(object) && again
 		case !counts(object):
-			d.remove(object, Delete, "it never came up")
+			d.remove(object, Delete, "it never came up: "+object.Detail)
 		}
 	}
 

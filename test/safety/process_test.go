@@ -28,6 +28,8 @@ const (
 	syncTimeout = 30 * time.Minute
 	// badSpell is how long listings stay stale or partial.
 	badSpell = 3 * time.Second
+	// slowSpell is a little more than a busy Neutron has taken for a port.
+	slowSpell = 3 * time.Minute
 )
 
 // A fault is what happens at one write.
@@ -41,6 +43,8 @@ const (
 	partialList fault = "partial listing"
 	// suspend freezes the process after the write, for longer than a lease lasts.
 	suspend fault = "suspend"
+	// slowReply comes after slowSpell, while the process's other requests go on.
+	slowReply fault = "slow reply"
 )
 
 var (
@@ -162,6 +166,14 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 		p.mu.Unlock()
 	case partialList:
 		w.hideHalf(badSpell)
+	case slowReply:
+		w.mu.Unlock()
+		defer w.mu.Lock()
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(slowSpell):
+		}
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -22,7 +23,7 @@ func fateOf(name string, fate sandbox.Fate) sandbox.Quirks {
 }
 
 func countOf(writes []string, write string) int {
-	return len(slices.DeleteFunc(writes, func(w string) bool { return w != write }))
+	return len(slices.DeleteFunc(slices.Clone(writes), func(w string) bool { return w != write }))
 }
 
 func TestAFailedCreateIsRetriedWithinBoundsAndLeavesNothing(t *testing.T) {
@@ -141,6 +142,40 @@ func TestAnUnansweredCreateIsGivenTimeToShow(t *testing.T) {
 				w.push(edge)
 				w.checkRest(w.sync())
 				w.checkLeaks(edge)
+			})
+		})
+	}
+}
+
+// A busy Neutron goes on with a create when its client has left, and lists the port only at the end.
+func TestASlowCreateLeavesOnePort(t *testing.T) {
+	const create = "POST ports edge-worker-0"
+	for f, want := range map[fault]struct{ creates, deletes int }{slowReply: {1, 0}, lostReply: {2, 1}} {
+		t.Run(string(f), func(t *testing.T) {
+			scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+				until, first := time.Now().Add(slowSpell), ""
+				w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
+					if item.Kind == "port" && item.Name == "edge-worker-0" && first == "" {
+						first = item.ID
+					}
+					return item.ID == first && time.Now().Before(until)
+				}})
+				edge := plan{Workers: 1}
+				w.push(edge)
+				p := w.newProcess(reconcile.Options{})
+				p.faultAt = func(write string) fault {
+					if write == create && countOf(w.writes, create) == 0 {
+						return f
+					}
+					return ""
+				}
+				p.sync(w.head()).wait()
+				time.Sleep(time.Until(until))
+				report, writes := w.sync(), w.written()
+				w.checkRest(report)
+				w.checkLeaks(edge)
+				equal(t, "the creates", countOf(writes, create), want.creates)
+				equal(t, "the deletes", countOf(writes, "DELETE ports/edge-worker-0"), want.deletes)
 			})
 		})
 	}

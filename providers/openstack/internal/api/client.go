@@ -21,6 +21,8 @@ import (
 
 const (
 	requestTimeout = time.Minute
+	// postTimeout is longer, as a busy cloud goes on with a create that was given up, and a second would be its twin.
+	postTimeout = 5 * time.Minute
 	// maxReads bounds the tries of a GET that gets no answer or a 5xx.
 	maxReads = 3
 	// maxThrottled bounds the tries of any request that gets a 429, and maxWait the pause before each.
@@ -166,7 +168,11 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 		options.RawBody = bytes.NewReader(request.Data)
 		options.MoreHeaders["Content-Type"] = "application/octet-stream"
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	timeout := requestTimeout
+	if request.Method == http.MethodPost {
+		timeout = postTimeout
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	response, err := session.client.Request(context.WithValue(ctx, serviceKey{}, service), request.Method, base+request.URL.String(), options)
 	if err != nil {
