@@ -81,6 +81,16 @@ func (c *cluster) current() bool { return c.draft != nil && !c.busy && c.drafted
 
 func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }
 
+// waits counts what the cluster is waiting for, such as the servers that are building.
+func (c *cluster) waits() (n int) {
+	for _, a := range c.shown.Actions {
+		if a.Verb == planner.Wait && a.Hold == nil {
+			n++
+		}
+	}
+	return n
+}
+
 func (c *cluster) waitsForTurn() bool {
 	return slices.ContainsFunc(c.shown.Actions, func(a planner.Action) bool {
 		return a.Hold != nil && (a.Hold.Code == planner.HoldTurn || a.Hold.Code == planner.HoldRollout)

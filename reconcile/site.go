@@ -24,6 +24,10 @@ const (
 	pollShare    = 5
 	shortestPoll = 100 * time.Millisecond
 	longestPoll  = 10 * time.Second
+	// Polls slow a busy site down, and many waits seldom end at once. So for each waitsPerRest
+	// of them a site rests as long as it took to answer, up to mostRests times.
+	waitsPerRest = 8
+	mostRests    = 5
 )
 
 var errNoAnswer = errors.New("it did not answer in time")
@@ -153,9 +157,10 @@ func (l *loop) nextLook(c *cluster, s *site) (t time.Time, wanted bool) {
 	case s.sight == nil || c.inspecting || !c.leased() && (!l.writes(c) || !c.agenda.Open):
 		return t, false
 	}
-	pause := min(max(s.sight.ended.Sub(c.changed)/pollShare, shortestPoll), longestPoll)
-	// A slow site gets as much rest as it took.
-	return s.sight.ended.Add(max(pause, s.sight.ended.Sub(s.sight.began))), true
+	took := s.sight.ended.Sub(s.sight.began)
+	rest := took * time.Duration(min(c.waits()/waitsPerRest, mostRests))
+	pause := min(max(s.sight.ended.Sub(c.changed)/pollShare, rest, shortestPoll), longestPoll)
+	return s.sight.ended.Add(max(pause, took)), true
 }
 
 func (l *loop) look(s *site) {

@@ -2,11 +2,12 @@ package main
 
 import (
 	"fmt"
-	"path/filepath"
+	"maps"
 	"strings"
 	"testing"
 	"testing/fstest"
 	"testing/synctest"
+	"time"
 
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/sandbox"
@@ -21,32 +22,36 @@ type tally struct{ createWrites, createReads, idle, idleInPages, addWrites, addR
 
 const pageSize = 10
 
-// count runs the benchmark's fleet in this process, on a virtual clock.
-func count(t *testing.T, size fleetSize) (n tally) {
-	dir := t.TempDir()
-	if err := write(filepath.Join(dir, "clouds.yaml"), string(sandbox.CloudsYAML(sandbox.URL))); err != nil {
-		t.Fatal(err)
-	}
+// plansOf returns the benchmark's plans for a fleet.
+func plansOf(size fleetSize) fstest.MapFS {
 	files := fstest.MapFS{"fleet.cue": {Data: []byte(sharedPlan)}}
-	plan := func(i, nodes int) {
-		files[clusterName(i)+"/plan.cue"] = &fstest.MapFile{Data: fmt.Appendf(nil, clusterPlan, clusterName(i), nodes-3)}
-	}
 	for i := range size.clusters {
-		plan(i, size.nodes)
+		files[clusterName(i)+"/plan.cue"] = &fstest.MapFile{Data: fmt.Appendf(nil, clusterPlan, clusterName(i), size.nodes-3)}
 	}
+	return files
+}
+
+// converge runs a sync in this process, and returns its requests.
+func converge(t *testing.T, cloud *sandbox.Cloud, loader *schema.Loader, files fstest.MapFS) []sandbox.Request {
+	cloud.ResetRequests()
+	engine := reconcile.New(reconcile.Options{Open: func(site *schema.Site) (providers.Provider, error) {
+		env := clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL))
+		return openstack.New(site, openstack.Options{Env: env, Transport: cloud.Transport()})
+	}})
+	fleet := loader.Load(t.Context(), schema.Source{FS: files, Dir: "."})
+	if report := engine.Sync(t.Context(), reconcile.Revision{Fleet: fleet}); !fleet.Whole || !report.Converged() {
+		t.Fatalf("not converged: %v, %+v", fleet.Problems, report.Sites)
+	}
+	return cloud.Requests()
+}
+
+// count runs the benchmark's fleet on a virtual clock.
+func count(t *testing.T, size fleetSize) (n tally) {
+	files := plansOf(size)
 	synctest.Test(t, func(t *testing.T) {
 		cloud, loader := sandbox.New(sandbox.Options{}), new(schema.Loader)
 		sync := func() (writes, reads int) {
-			cloud.ResetRequests()
-			engine := reconcile.New(reconcile.Options{Open: func(site *schema.Site) (providers.Provider, error) {
-				env := clouds.Env{Dirs: []string{dir}, Getenv: func(string) string { return "" }}
-				return openstack.New(site, openstack.Options{Env: env, Transport: cloud.Transport()})
-			}})
-			fleet := loader.Load(t.Context(), schema.Source{FS: files, Dir: "."})
-			if report := engine.Sync(t.Context(), reconcile.Revision{Fleet: fleet}); !fleet.Whole || !report.Converged() {
-				t.Fatalf("not converged: %v, %+v", fleet.Problems, report.Sites)
-			}
-			for _, r := range cloud.Requests() {
+			for _, r := range converge(t, cloud, loader, files) {
 				switch {
 				case strings.HasPrefix(r.Path, "/image/") && (r.IsWrite() || r.Query.Has("planctl_cluster") || !strings.HasSuffix(r.Path, "/images")):
 					// A cluster's record is swapped a few times, however many nodes it has.
@@ -65,7 +70,7 @@ func count(t *testing.T, size fleetSize) (n tally) {
 		sync()
 		n.idleInPages = len(cloud.Requests())
 		cloud.SetQuirks(sandbox.Quirks{})
-		plan(0, size.nodes+1)
+		maps.Copy(files, plansOf(fleetSize{1, size.nodes + 1}))
 		n.addWrites, n.addReads = sync()
 	})
 	t.Logf("%v: %+v", size, n)
@@ -92,6 +97,23 @@ func TestRequestsFollowPagesNotNodes(t *testing.T) {
 			t.Errorf("one more worker takes %d writes and %d reads, and %d reads in the smallest fleet", n.addWrites, n.addReads, one.addReads)
 		}
 	}
+}
+
+func TestASlowSiteIsPolledLessWhileManyNodesBuild(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud := sandbox.New(sandbox.Options{BuildTime: 2 * time.Minute, Quirks: sandbox.Quirks{Latency: time.Second}})
+		// One write at a time, so that a build ends each second.
+		files, polls := plansOf(fleetSize{1, 100}), 0
+		files["site.cue"] = &fstest.MapFile{Data: []byte("package plans\nsite: east: concurrency: 1\n")}
+		for _, r := range converge(t, cloud, new(schema.Loader), files) {
+			if strings.HasSuffix(r.Path, "/servers/detail") {
+				polls++
+			}
+		}
+		if polls > 45 {
+			t.Errorf("the servers were listed %d times, want at most 45", polls)
+		}
+	})
 }
 
 func TestSeries(t *testing.T) {
