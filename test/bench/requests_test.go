@@ -116,6 +116,25 @@ func TestASlowSiteIsPolledLessWhileManyNodesBuild(t *testing.T) {
 	})
 }
 
+func TestAServerDoesNotWaitForTheOtherNodesPorts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const concurrency = 16
+		cloud := sandbox.New(sandbox.Options{Quirks: sandbox.Quirks{Latency: latency}})
+		idle, most := 0, 0
+		for _, r := range converge(t, cloud, new(schema.Loader), plansOf(fleetSize{1, 100})) {
+			if r.IsWrite() && strings.HasSuffix(r.Path, "/ports") {
+				idle++
+			} else if r.IsWrite() && strings.HasSuffix(r.Path, "/servers") {
+				idle--
+			}
+			most = max(most, idle)
+		}
+		if most > 3*concurrency {
+			t.Errorf("%d ports were waiting for their servers, want at most %d", most, 3*concurrency)
+		}
+	})
+}
+
 func TestSeries(t *testing.T) {
 	for want, s := range map[string]series{"": nil, "13": {13, 13}, "2 (0.123 to 1234)": {1234, 0.1234, 2}, "2.5 (1 to 9)": {9, 1, 2, 3}} {
 		if s.String() != want {

@@ -67,6 +67,7 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 
 	var outcomes []Outcome
 	var all sync.WaitGroup
+	var ready queue
 	ended := make([]chan struct{}, len(r.Actions))
 	done := make([]bool, len(r.Actions))
 	for i, action := range r.Actions {
@@ -75,23 +76,23 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 		}
 		ended[i] = make(chan struct{})
 		all.Go(func() {
-			defer close(ended[i])
 			for _, j := range action.After {
-				if <-ended[j]; !done[j] {
-					return
-				}
-				// Only a later listing shows that an update has let go of a VM.
-				if user := r.Actions[j]; user.Verb == planner.Update && user.Object != nil && action.Kind == providers.KindNode &&
-					slices.Contains(user.Object.Needs, action.Key) {
+				if <-ended[j]; !done[j] || mayStillUse(r.Actions[j], action) {
+					close(ended[i])
 					return
 				}
 			}
+			ready.add(action.Site, i)
 			slots := r.Sites[action.Site].Slots
 			select {
 			case slots <- struct{}{}:
 				defer func() { <-slots }()
 			case <-stop.Done():
 			}
+			// The slot goes to the first action that is ready by now, which need not be the one that asked.
+			i := ready.take(action.Site)
+			action := r.Actions[i]
+			defer close(ended[i])
 			if stop.Err() != nil {
 				return
 			}
@@ -113,6 +114,11 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 	}
 	all.Wait()
 	return outcomes
+}
+
+// mayStillUse reports whether an update is to let go of a VM. Only a later listing shows that it has.
+func mayStillUse(user, vm planner.Action) bool {
+	return user.Verb == planner.Update && user.Object != nil && vm.Kind == providers.KindNode && slices.Contains(user.Object.Needs, vm.Key)
 }
 
 // RecordAction stands for a write to the record that no plan shows, such as for the lease.
