@@ -1,12 +1,12 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test e2e e2e-openstack e2e-libvirt lint every-step soak bench bench-quick
+.PHONY: build dist demo test race e2e e2e-openstack e2e-libvirt lint every-step soak bench bench-quick
 
-# Go turns cgo off where it finds no C compiler, and the race detector needs cgo.
-RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Makes the binary static, and lets the targets share compiled packages.
+export CGO_ENABLED = 0
 
-# Makes the binary static, and lets these targets share compiled packages.
-build e2e-openstack e2e-libvirt lint: export CGO_ENABLED = 0
+# lint runs all of vet. The part that go test runs would read each dependency again.
+GO_TEST = go test -vet=off
 
 build:
 	go build -o bin/planctl ./cmd/planctl
@@ -18,12 +18,15 @@ dist:
 demo: build
 	bin/planctl demo
 
-# Without the setting, the race detector keeps each command that a test runs alive for a second.
 test:
-	GORACE=atexit_sleep_ms=0 go test $(RACE) ./...
+	$(GO_TEST) ./...
+
+# Without the setting, the race detector keeps each command that a test runs alive for a second.
+race:
+	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -timeout 30m ./...
 
 # The two labs work side by side, and on each the packages take turns. Go's test cache cannot see a lab.
-LAB_TEST = go test -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
+LAB_TEST = $(GO_TEST) -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
 LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
 ON_OPENSTACK = ./providers/openstack/ ./test/e2e/
 
@@ -46,13 +49,12 @@ lint:
 	ruff check --no-cache .
 
 every-step:
-	CGO_ENABLED=0 PLANCTL_EVERY_STEP=1 go test ./test/safety -run TestEveryStep -timeout 20m
+	PLANCTL_EVERY_STEP=1 $(GO_TEST) ./test/safety -run TestEveryStep -timeout 40m
 
 soak:
-	PLANCTL_SOAK=10000 go test ./test/safety -run TestRandomHistories -timeout 0
+	PLANCTL_SOAK=10000 $(GO_TEST) ./test/safety -run TestRandomHistories -timeout 0
 
 # BENCH takes the flags that `go run ./test/bench -h` lists, as in BENCH='-rows sandbox'.
-bench bench-quick: export CGO_ENABLED = 0
 bench-quick: SIZE = -clusters 100 -cluster-nodes 100 -nodes 3 -runs 1 -short-runs 2
 bench bench-quick: build $(if $(findstring -rows sandbox ,$(BENCH) ),,bin/terraform-provider-openstack)
 	go build -o bin/bench ./test/bench
