@@ -19,9 +19,14 @@ func (c *client) createStack(ctx context.Context) error {
 	}
 	for i := range c.nodes {
 		name, port := fmt.Sprint(c.name, "-", i), fmt.Sprint("port-", i)
-		resources[port] = resource("OS::Neutron::Port", object{
+		ownPort := resource("OS::Neutron::Port", object{
 			"name": name, "network": ref("network"), "fixed_ips": []object{{"subnet": ref("subnet")}}, "security_groups": []object{ref("group")},
 		})
+		// Heat has no limit of its own, and all the ports at once make the lab's Neutron fail.
+		if i >= c.parallelism {
+			ownPort["depends_on"] = fmt.Sprint("port-", i-c.parallelism)
+		}
+		resources[port] = ownPort
 		resources[fmt.Sprint("server-", i)] = resource("OS::Nova::Server", object{
 			"name": name, "image": labImage, "flavor": labFlavor, "networks": []object{{"port": ref(port)}},
 			"user_data": labUserData, "user_data_format": "RAW",

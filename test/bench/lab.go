@@ -60,15 +60,20 @@ func (b *bench) lab(ctx context.Context) error {
 	if !b.wants("create") && !b.wants("teardown") {
 		runs = 1
 	}
+	// A peer that fails has no figure for that turn, and does not cost the others theirs.
+	var failures []error
 	for run := range runs {
 		for _, who := range append([]string{"planctl"}, b.peers...) {
 			log.Printf("run %d of %d on the lab: %s", run+1, runs, who)
 			if err := l.turn(ctx, who, run == 0); err != nil {
-				return fmt.Errorf("%s: %w", who, err)
+				failures = append(failures, fmt.Errorf("%s: %w", who, err))
+				if log.Printf("%s failed", who); who == "planctl" || ctx.Err() != nil {
+					return errors.Join(failures...)
+				}
 			}
 		}
 	}
-	return nil
+	return errors.Join(failures...)
 }
 
 // turn creates the nodes and tears them down. The short rows come between, in the first run.
@@ -89,8 +94,13 @@ func (l *labRun) turn(ctx context.Context, who string, first bool) (err error) {
 		return err
 	}
 	defer func() {
-		err = errors.Join(err, measure("teardown", func() (cost, error) { return t.tearDown(context.WithoutCancel(ctx)) }))
-		err = errors.Join(err, expectNodes(context.WithoutCancel(ctx), l.clouds, name, 0))
+		ctx := context.WithoutCancel(ctx)
+		if err == nil {
+			err = measure("teardown", func() (cost, error) { return t.tearDown(ctx) })
+		} else if _, failed := t.tearDown(ctx); failed != nil {
+			err = errors.Join(err, failed)
+		}
+		err = errors.Join(err, expectNodes(ctx, l.clouds, name, 0))
 	}()
 	nodes := l.nodes
 	apply := func() (cost, error) { return t.apply(ctx, nodes) }

@@ -81,7 +81,7 @@ func parseFlags() (b *bench, err error) {
 	flag.IntVar(&b.clusters, "clusters", 1000, "clusters of 10 nodes in the sandbox's fleet")
 	flag.IntVar(&b.setSize, "cluster-nodes", 1000, "nodes of the sandbox's one large cluster")
 	flag.IntVar(&b.nodes, "nodes", 100, "nodes on the lab")
-	flag.IntVar(&b.parallelism, "parallelism", 16, "writes at once on the lab, for planctl, OpenTofu and the floor")
+	flag.IntVar(&b.parallelism, "parallelism", 16, "writes at once on the lab, for each tool")
 	flag.StringVar(&b.planctl, "planctl", "bin/planctl", "the binary")
 	flag.StringVar(&b.providers, "tofu-providers", "bin", "the folder with terraform-provider-openstack")
 	flag.StringVar(&b.clouds, "clouds", "/tmp/openstack-lab/clouds.yaml", "the lab's clouds.yaml")
