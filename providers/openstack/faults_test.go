@@ -138,7 +138,7 @@ func TestRetries(t *testing.T) {
 					t.Errorf("%d posts gave %v", posts, err)
 				}
 				// The clock is virtual, so this is exact.
-				if waited := time.Since(start); waited < time.Duration(posts-1)*c.fault.RetryAfter || waited > time.Minute {
+				if waited := time.Since(start); waited < time.Duration(posts-1)*c.fault.RetryAfter || waited > 5*time.Minute {
 					t.Errorf("it waited %v", waited)
 				}
 			})

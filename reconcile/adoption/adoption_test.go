@@ -47,7 +47,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, edits ...string) *world {
-	w := &world{T: t, cloud: sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, ActionTime: -1, VolumeTime: -1})}
+	w := &world{T: t, cloud: sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, ActionTime: -1, VolumeTime: -1, PendingTime: -1})}
 	server := httptest.NewServer(w.cloud)
 	t.Cleanup(server.Close)
 	file := filepath.Join(t.TempDir(), "clouds.yaml")
@@ -162,7 +162,7 @@ func TestAnyWriteMayBeTheLast(t *testing.T) {
 		w.plan = preamble
 		w.must(w.release())
 		if diff := w.diff(); diff != "" || !slices.Equal(w.cloud.Inventory(), inventory) {
-			t.Fatalf("after write %d, the release left %v and the diff:\n%s", n, w.cloud.Inventory(), diff)
+			t.Fatalf("after write %d, the release left\n%v of\n%v, and the diff:\n%s", n, w.cloud.Inventory(), inventory, diff)
 		}
 		w.edit()
 	}
