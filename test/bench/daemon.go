@@ -149,6 +149,7 @@ func (b *bench) push(ctx context.Context) error {
 		if err := d.callWebhook(ctx); err != nil {
 			return err
 		}
+		var peak float64
 		for _, mark := range []struct {
 			path string
 			into *costs
@@ -157,7 +158,8 @@ func (b *bench) push(ctx context.Context) error {
 				return err
 			}
 			now := d.used()
-			mark.into.add(cost{now.seconds - before.seconds, now.cpu - before.cpu, now.megabytes, float64(len(f.cloud.Requests()))})
+			peak = max(peak, now.megabytes)
+			mark.into.add(cost{now.seconds - before.seconds, now.cpu - before.cpu, peak, float64(len(f.cloud.Requests()))})
 		}
 		if err := d.awaitNodes(f.size.clusters*f.size.nodes + i + 1); err != nil {
 			return err

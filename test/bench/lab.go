@@ -67,7 +67,7 @@ func (b *bench) lab(ctx context.Context) error {
 			log.Printf("run %d of %d on the lab: %s", run+1, runs, who)
 			if err := l.turn(ctx, who, run == 0); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", who, err))
-				if log.Printf("%s failed", who); who == "planctl" || ctx.Err() != nil {
+				if log.Printf("%s failed", who); who == "planctl" || ctx.Err() != nil || errors.Is(err, errLeftovers) {
 					return errors.Join(failures...)
 				}
 			}
@@ -76,7 +76,11 @@ func (b *bench) lab(ctx context.Context) error {
 	return errors.Join(failures...)
 }
 
+// errLeftovers ends the benchmark, as the turns that follow would list them too.
+var errLeftovers = errors.New("the lab could not be cleaned")
+
 // turn creates the nodes and tears them down. The short rows come between, in the first run.
+// Its figures count only if all of its work was done.
 func (l *labRun) turn(ctx context.Context, who string, first bool) (err error) {
 	name := "bench-" + strings.ToLower(rand.Text()[:6])
 	sh := shell{filepath.Join(l.dir, name), l.env}
@@ -84,23 +88,26 @@ func (l *labRun) turn(ctx context.Context, who string, first bool) (err error) {
 		return err
 	}
 	t := l.newTool(who, name, sh)
+	measured := map[string][]cost{}
 	measure := func(row string, step func() (cost, error)) error {
 		before := l.proxy.requests.Load()
 		used, err := step()
 		if err == nil && l.wants(row) {
 			used.requests = float64(l.proxy.requests.Load() - before)
-			l.note(row, who, used)
+			log.Printf("%s, %s: %s s, %s requests", row, who, number(used.seconds), number(used.requests))
+			measured[row] = append(measured[row], used)
 		}
 		return err
 	}
 	defer func() {
 		ctx := context.WithoutCancel(ctx)
-		if err == nil {
-			err = measure("teardown", func() (cost, error) { return t.tearDown(ctx) })
-		} else if _, failed := t.tearDown(ctx); failed != nil {
-			err = errors.Join(err, failed)
+		err = errors.Join(err, measure("teardown", func() (cost, error) { return t.tearDown(ctx) }))
+		if left := expectNodes(ctx, l.clouds, name, 0); left != nil {
+			err = errors.Join(err, errLeftovers, left)
 		}
-		err = errors.Join(err, expectNodes(ctx, l.clouds, name, 0))
+		if err == nil {
+			l.keep(who, measured)
+		}
 	}()
 	nodes := l.nodes
 	apply := func() (cost, error) { return t.apply(ctx, nodes) }
@@ -121,15 +128,18 @@ func (l *labRun) turn(ctx context.Context, who string, first bool) (err error) {
 	return expectNodes(ctx, l.clouds, name, nodes)
 }
 
-func (l *labRun) note(row, who string, used cost) {
-	log.Printf("%s, %s: %s s, %s requests", row, who, number(used.seconds), number(used.requests))
-	if l.costs[row] == nil {
-		l.costs[row] = map[string]*costs{}
+func (l *labRun) keep(who string, measured map[string][]cost) {
+	for row, all := range measured {
+		if l.costs[row] == nil {
+			l.costs[row] = map[string]*costs{}
+		}
+		if l.costs[row][who] == nil {
+			l.costs[row][who] = new(costs)
+		}
+		for _, used := range all {
+			l.costs[row][who].add(used)
+		}
 	}
-	if l.costs[row][who] == nil {
-		l.costs[row][who] = new(costs)
-	}
-	l.costs[row][who].add(used)
 }
 
 func (l *labRun) report() {

@@ -90,8 +90,8 @@ func parseFlags() (b *bench, err error) {
 	split := func(list string) []string { return strings.FieldsFunc(list, func(r rune) bool { return r == ',' }) }
 	b.peers = split(*peers)
 	b.rows = split(strings.NewReplacer("sandbox", strings.Join(sandboxRows, ","), "lab", strings.Join(labRows, ",")).Replace(*rows))
-	if min(b.runs, b.shortRuns) < 1 || b.clusters < 10 || b.setSize < 30 || b.nodes < 2 || flag.NArg() > 0 {
-		return nil, errors.New("give flags only, with at least 1 run, 10 -clusters, 30 -cluster-nodes and 2 -nodes")
+	if min(len(b.rows), b.runs, b.shortRuns, b.parallelism) < 1 || b.clusters < 10 || b.setSize < 30 || b.nodes < 2 || flag.NArg() > 0 {
+		return nil, errors.New("give flags only, with at least 1 row, 1 run, 1 -parallelism, 10 -clusters, 30 -cluster-nodes and 2 -nodes")
 	}
 	if b.planctl, err = filepath.Abs(b.planctl); err != nil {
 		return nil, err
