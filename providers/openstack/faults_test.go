@@ -137,8 +137,9 @@ func TestRetries(t *testing.T) {
 				if err == nil || posts != c.posts || errors.Is(err, providers.ErrRefused) != c.refused {
 					t.Errorf("%d posts gave %v", posts, err)
 				}
-				// The clock is virtual, so this is exact.
-				if waited := time.Since(start); waited < time.Duration(posts-1)*c.fault.RetryAfter || waited > 5*time.Minute {
+				// The clock is virtual, so this is exact. Only silence is waited for longer than a minute.
+				longest := max(time.Minute, min(c.fault.Delay, 5*time.Minute))
+				if waited := time.Since(start); waited < time.Duration(posts-1)*c.fault.RetryAfter || waited > longest {
 					t.Errorf("it waited %v", waited)
 				}
 			})
