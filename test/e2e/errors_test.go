@@ -80,8 +80,10 @@ func TestLabEachFaultIsOneErrorAndOthersGoOn(t *testing.T) {
 
 	// Every create names its cluster, and nothing else could be written to a new one.
 	for _, request := range project.Tap.Writes() {
-		if strings.Contains(request.Body, "bad-") {
-			t.Errorf("a write for a faulty cluster: %+v", request)
+		for name := range faults {
+			if strings.Contains(request.Body, name) {
+				t.Errorf("a write for %s: %+v", name, request)
+			}
 		}
 	}
 
