@@ -36,8 +36,9 @@ type Run struct {
 	// OnWrite is called concurrently, as each write ends.
 	OnWrite func(action planner.Action, err error)
 
-	mu      sync.Mutex
-	objects map[siteKey]providers.Object
+	mu       sync.Mutex
+	objects  map[siteKey]providers.Object
+	outcomes []Outcome
 }
 
 type siteKey struct {
@@ -65,7 +66,6 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 	kept, stopKeeping := r.Lease.Keep(abort)
 	defer stopKeeping()
 
-	var outcomes []Outcome
 	var all sync.WaitGroup
 	var ready queue
 	ended := make([]chan struct{}, len(r.Actions))
@@ -90,30 +90,35 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 			case <-stop.Done():
 			}
 			// The slot goes to the first action that is ready by now, which need not be the one that asked.
-			i := ready.take(action.Site)
-			action := r.Actions[i]
-			defer close(ended[i])
-			if stop.Err() != nil {
-				return
+			first := ready.take(action.Site)
+			defer close(ended[first])
+			if stop.Err() == nil {
+				done[first] = r.attempt(abort, kept, r.Actions[first])
 			}
-			err := r.Lease.Ensure(abort)
-			if err != nil {
-				// The write was not tried, so it is the record that has failed, if anything.
-				action = RecordAction(r.View)
-			} else {
-				done[i], err = r.write(kept, action)
-			}
-			if err == lease.ErrLost || errors.Is(err, providers.ErrConflict) { //nolint:errorlint // A wrapped ErrLost has a cause to tell.
-				return
-			}
-			r.OnWrite(action, err)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			outcomes = append(outcomes, Outcome{action, err})
 		})
 	}
 	all.Wait()
-	return outcomes
+	return r.outcomes
+}
+
+// attempt makes an action's write under the lease, notes the outcome, and reports whether what
+// needs it may follow. kept is abort, but ends too when the lease is lost.
+func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done bool) {
+	err := r.Lease.Ensure(abort)
+	if err != nil {
+		// The write was not tried, so it is the record that has failed, if anything.
+		action = RecordAction(r.View)
+	} else {
+		done, err = r.write(kept, action)
+	}
+	if err == lease.ErrLost || errors.Is(err, providers.ErrConflict) { //nolint:errorlint // A wrapped ErrLost has a cause to tell.
+		return done
+	}
+	r.OnWrite(action, err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.outcomes = append(r.outcomes, Outcome{action, err})
+	return done
 }
 
 // mayStillUse reports whether an update is to let go of a VM. Only a later listing shows that it has.
