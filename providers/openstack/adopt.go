@@ -55,6 +55,12 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 	}
 	items := markMetadata(providers.Resource{Key: nodeKey(node), Mark: t.Mark})
 	items[portIDKey], items[adoptedKey] = t.NICs[0].ID, t.Mark.Adopted
+	if !isMark(now.Metadata[markKey]) {
+		// What is left of an earlier mark would pass for a part of this one.
+		if err := removeItems(ctx, c, api.Nova, "server", vm.ID, now.Metadata.besideMark()); err != nil {
+			return err
+		}
+	}
 	return setMetadata(ctx, c, vm, items)
 }
 
@@ -185,17 +191,25 @@ func (p *provider) Release(ctx context.Context, o providers.Object) error {
 	return api.Refusal("a %s cannot be released", o.Kind)
 }
 
-// unmark deletes planctl's items one by one, as replacing the metadata could lose another's write.
-// The mark itself goes last, so that what a crash leaves is still listed.
+// unmark deletes planctl's items. The mark itself goes last, so that what a crash leaves is still listed.
 func unmark(ctx context.Context, c *api.Client, service api.Service, member, id string) error {
 	now, _, err := api.Find[struct{ Metadata metadata }](ctx, c, service.At(member+"s", id), member)
 	if err != nil {
 		return err
 	}
-	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(now.Metadata)), func(key string) bool {
-		return !strings.HasPrefix(key, inputPrefix) && !slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
+	return removeItems(ctx, c, service, member, id, append(now.Metadata.besideMark(), markKey))
+}
+
+// besideMark returns the keys of the items that go with a mark.
+func (m metadata) besideMark() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool {
+		return !holdsInputs(key) && !slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
 	})
-	for _, key := range append(keys, markKey) {
+}
+
+// removeItems deletes them one by one, as replacing the metadata could lose another's write.
+func removeItems(ctx context.Context, c *api.Client, service api.Service, member, id string, keys []string) error {
+	for _, key := range keys {
 		if _, err := c.Delete(ctx, service.At(member+"s", id, "metadata", key)); err != nil {
 			return err
 		}

@@ -3,12 +3,10 @@ package openstack
 import (
 	"cmp"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
 )
 
 // A mark is one line, in a description or under the metadata key "planctl":
@@ -23,9 +21,8 @@ const (
 	// maxMark is the length of a description, and of a metadata value.
 	maxMark = 255
 
-	markKey     = "planctl"
-	roleKey     = "planctl:role"
-	inputPrefix = "planctl:input:"
+	markKey = "planctl"
+	roleKey = "planctl:role"
 	// portIDKey holds the ID of the port that a server was born with.
 	portIDKey = "planctl:port"
 )
@@ -111,50 +108,6 @@ func markMetadata(resource providers.Resource) metadata {
 	if resource.Mark.Role != "" {
 		items[roleKey] = string(resource.Mark.Role)
 	}
-	for _, input := range resource.Mark.Inputs {
-		items[inputPrefix+input.Field] = input.Value
-	}
+	items.setInputs(resource.Mark.Inputs)
 	return items
-}
-
-// inputs returns the inputs, by field name.
-func (m metadata) inputs() []schema.Input {
-	var inputs []schema.Input
-	for key, value := range m {
-		if field, ok := strings.CutPrefix(key, inputPrefix); ok {
-			inputs = append(inputs, schema.Input{Field: field, Value: value})
-		}
-	}
-	slices.SortFunc(inputs, func(a, b schema.Input) int { return strings.Compare(a.Field, b.Field) })
-	return inputs
-}
-
-func (m metadata) withoutInputs() metadata {
-	rest := metadata{}
-	for key, value := range m {
-		if !strings.HasPrefix(key, inputPrefix) {
-			rest[key] = value
-		}
-	}
-	return rest
-}
-
-// sharedInputs lets the like nodes of a set have one list of inputs. It is by cluster and set.
-type sharedInputs map[[2]string][]schema.Input
-
-func (s sharedInputs) of(owner providers.Mark, m metadata) []schema.Input {
-	set, count := [2]string{owner.Cluster, owner.Set}, 0
-	for key := range m {
-		if strings.HasPrefix(key, inputPrefix) {
-			count++
-		}
-	}
-	differs := func(input schema.Input) bool {
-		value, found := m[inputPrefix+input.Field]
-		return !found || value != input.Value
-	}
-	if count != len(s[set]) || slices.ContainsFunc(s[set], differs) {
-		s[set] = slices.Clip(m.inputs())
-	}
-	return s[set]
 }

@@ -149,9 +149,10 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 			continue
 		}
 		o.Mark.Adopted = vm.Metadata[adoptedKey]
-		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), inputs.of(o.Mark, vm.Metadata)
-		// The inputs are most of what a fleet's servers weigh, and the listing is kept.
-		vm.Metadata = vm.Metadata.withoutInputs()
+		items, rest := vm.Metadata.split()
+		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), inputs.of(o.Mark, items)
+		// The listing is kept, and need not hold the inputs a second time.
+		vm.Metadata = rest
 		l.byID[id] = vm
 		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
 		o.Phase, o.Detail = vm.phase()

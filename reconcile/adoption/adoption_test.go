@@ -247,6 +247,29 @@ func TestOnlyWhatAVMMetIsCompared(t *testing.T) {
 	}
 }
 
+func TestInputsLeftFromAnEarlierMarkReplaceNothing(t *testing.T) {
+	w := newWorld(t)
+	w.must(w.adopt())
+	second := []string{"{replicas: 1,", "{replicas: 2,"}
+	w.edit(append(second, `serverGroup: "none"`, `serverGroup: "none", sshKeys: ["ssh-ed25519 AAAA ops"]`)...)
+	w.sync()
+	// As when a person removes only the mark itself.
+	restore := w.cloud.Intercept(func(r sandbox.Request) (fault sandbox.Fault) {
+		if strings.Contains(r.Path, "/metadata/planctl:") {
+			fault.Status = http.StatusNotFound
+		}
+		return fault
+	})
+	w.plan = preamble
+	w.must(w.release())
+	restore()
+	w.edit(second...)
+	w.must(w.adopt())
+	if diff := w.diff(); len(w.cloud.Servers()) != 3 || strings.Contains(diff, "replace") {
+		t.Errorf("the diff of %d servers is:\n%s", len(w.cloud.Servers()), diff)
+	}
+}
+
 func TestARootVolumeGoesWithItsNodeThoughThePlanHasNone(t *testing.T) {
 	w := newWorld(t)
 	w.edit(", rootVolume: sizeGiB: 10", "")
