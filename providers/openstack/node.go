@@ -72,6 +72,9 @@ func (l *servers) expand(x *expansion) {
 			x.notes = append(x.notes, note)
 		}
 		for _, id := range l.byName[node.Name] {
+			if x.owns(id) {
+				continue
+			}
 			if m, ours := x.marked(l.byID[id].Metadata[markKey]); !ours || m.Cluster != x.Cluster.Name {
 				x.notes = append(x.notes, fmt.Sprintf("server %s is also named %s but is not the cluster's, and is left alone", id, node.Name))
 			}

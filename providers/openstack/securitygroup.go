@@ -65,8 +65,13 @@ func (l securityGroups) confirm(ctx context.Context, s *survey) error {
 // split tells the rules that carry a cluster's mark from the rest.
 func (g securityGroup) split(owner providers.Mark) (ours, others []rule) {
 	ours = slices.Grow(ours, len(g.Rules))
-	for _, held := range g.Rules {
-		if held.belongsTo(owner) {
+	var belongs bool
+	for i, held := range g.Rules {
+		// Most rules of a group have the same mark, which need be read only once.
+		if i == 0 || held.description != g.Rules[i-1].description {
+			belongs = held.belongsTo(owner)
+		}
+		if belongs {
 			ours = append(ours, held.rule.Value())
 		} else {
 			others = append(others, held.rule.Value())
