@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -55,6 +56,29 @@ func TestPartialListings(t *testing.T) {
 			}
 		}
 		r.cloud.SetQuirks(sandbox.Quirks{})
+	})
+}
+
+// The lists are read at once, so one that watches another writer may get them from different moments.
+func TestASubnetNewerThanTheListOfNetworksIsAdmitted(t *testing.T) {
+	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
+		r.Cluster.Firewall = true
+		view := r.Converge()
+		inv := view.Expander.(*inventory)
+		intent := providers.Intent{Name: worker.Name, Set: r.Cluster.Sets[len(r.Cluster.Sets)-1], Serves: true}
+		groups := func() []providers.Resource {
+			all := inv.Expand(providers.Request{Fleet: r.Fleet, Cluster: r.Cluster, Objects: view.Objects, Intents: []providers.Intent{intent}})
+			return slices.DeleteFunc(all.Resources, func(r providers.Resource) bool { return r.Kind != kindSecurityGroup })
+		}
+		want := groups()
+		listed := listingOf[networks](inv).byID
+		for id, n := range listed {
+			n.Subnets = nil
+			listed[id] = n
+		}
+		if got := groups(); len(want) == 0 || !reflect.DeepEqual(got, want) {
+			t.Errorf("the groups are %+v, want %+v", got, want)
+		}
 	})
 }
 

@@ -144,8 +144,11 @@ func (x *expansion) machineCIDRs() (cidrs []netip.Prefix) {
 		}
 	}
 	for _, r := range x.ownSubnets() {
-		if _, built := listed[x.existing[r.Key].ID]; !built && r.Fault == "" && x.liveNetwork() == "" {
+		switch s, built := listed[x.existing[r.Key].ID]; {
+		case !built && r.Fault == "" && x.liveNetwork() == "":
 			cidrs = append(cidrs, r.Spec.(*subnetSpec).CIDR)
+		case built && !slices.Contains(network.Subnets, s.ID) && (s.NetworkID == network.ID || x.liveNetwork() == ""):
+			cidrs = append(cidrs, s.CIDR) // another writer made it after the networks were listed
 		}
 	}
 	return slices.DeleteFunc(cidrs, func(cidr netip.Prefix) bool { return !cidr.IsValid() })
