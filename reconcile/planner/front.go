@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"slices"
+	"strconv"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -25,6 +26,9 @@ func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
 	plan := cluster.LoadBalancer
 	front := providers.FrontFacts{Kind: plan.Kind, APIFloatingIP: floating(plan.API), IngressFloatingIP: floating(plan.Ingress)}
 	front.LBNode = plan.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0
+	if plan.Kind == schema.EndpointOctavia {
+		front.APIPort = cluster.Ports.API
+	}
 	if cluster.DNS.Zone != "" {
 		front.Zone, front.Domain = cluster.DNS.Zone, cluster.DNS.Domain
 	}
@@ -45,6 +49,9 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 	compare("loadBalancer.kind", string(was.Kind), string(is.Kind))
 	if was.Kind == is.Kind && was.LBNode && !is.LBNode {
 		compare("nodes.lb.replicas", "1", "0")
+	}
+	if was.APIPort != 0 && is.APIPort != 0 {
+		compare("ports.api", strconv.Itoa(was.APIPort), strconv.Itoa(is.APIPort))
 	}
 	if was.APIFloatingIP != "true" || !d.hasFloating(is.APIFloatingIP) {
 		compare("loadBalancer.apiFloatingIP", was.APIFloatingIP, is.APIFloatingIP)

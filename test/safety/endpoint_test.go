@@ -166,6 +166,16 @@ func TestTakingAwayWhatClientsUseNeedsApproval(t *testing.T) {
 	})
 }
 
+func TestMovingTheAPIsListenerNeedsApproval(t *testing.T) {
+	edge := plan{}.behind("octavia")
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.and("ports: api: 7443"))
+		digest := held(t, w.sync(), "edge", planner.HoldApproval, "ports.api 6443 -> 7443", "down meanwhile")
+		w.untouched(t)
+		equal(t, "whether the approval is enough", w.approve(digest).Converged(), true)
+	})
+}
+
 func TestAnEndpointStaysWhileItsSuccessorCannotBeBuilt(t *testing.T) {
 	edge := trio.behind("octavia")
 	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
