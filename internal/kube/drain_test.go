@@ -63,7 +63,7 @@ func drainAtBudget(w *world) {
 	w.api.Delete(w, pods+"/stray")
 
 	w.plan(`nodes: worker: replicas: 1, drainTimeout: "1ms"`)
-	w.expect("the sync ends by itself, held", shows(w.syncUntil(), `^delete node c-worker-1: .*\[drain\] .*`+blocked+`.*force: \["c-worker-1"\]`))
+	w.sync(`^delete node c-worker-1: .*\[drain\] .*` + blocked + `.*force: \["c-worker-1"\]`)
 	w.expect("the pod and the VM are there", !w.evicted("db") && w.vm("c-worker-1").ID != "")
 
 	w.allow(1)

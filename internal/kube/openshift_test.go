@@ -135,6 +135,6 @@ func openShiftEtcd(w *world) {
 	etcd.kill(stayers[1])
 	etcd.kill(stayers[2])
 	w.plan("nodes: ctlplane: {replicas: 3, retire: [%q, %q]}", leader, stayers[2])
-	w.expect("the sync ends held", shows(w.syncUntil(), `^delete node `+stayers[2]+`: .*\[quorum\] .*restore etcd from a backup`))
+	w.sync(`^delete node ` + stayers[2] + `: .*\[quorum\] .*restore etcd from a backup`)
 	w.expect("all VMs are there", len(w.cloud.Servers()) == 3)
 }

@@ -93,7 +93,7 @@ func storageClasses(w *world) {
 	w.expect("a wrong type deletes no class", !shows(w.diff(`^error: storage: there is no volume type "gold"`), "^delete"))
 	w.api.Create(w, classes, `{metadata: {name: standard}, provisioner: example.com/theirs}`)
 	w.plan(`storage: {}`)
-	w.syncUntil()
+	w.sync()
 	w.diff(`^report storage-class standard: a class of this name is not planctl's`)
 	w.equal("the foreign class", w.api.Field(w, classes+"/standard", "provisioner"), "example.com/theirs")
 }

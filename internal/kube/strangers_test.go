@@ -3,13 +3,15 @@
 package kube_test
 
 func anotherCluster(w *world) {
-	w.plan("nodes: worker: {}")
-	w.build("c-ctlplane-0", "c-worker-0")
+	// One worker stays, or the ingress ports would rightly move to the ctlplanes' security group.
+	w.plan("nodes: worker: replicas: 2")
+	w.build("c-ctlplane-0", "c-worker-0", "c-worker-1")
 	w.api.Delete(w, nodes)
 	w.register("other-worker-0", "another-machine", "True")
 
-	w.plan("storage: {}, nodes: worker: replicas: 0")
-	w.syncUntil(`^error: .*leads to another cluster`, `^c-worker-0 is unknown`, `^delete node c-worker-0: .*\[unhealthy\]`)
+	w.plan("storage: {}, nodes: worker: replicas: 1")
+	report := w.syncUntil(`^error: .*leads to another cluster`, `^c-worker-1 is unknown`, `^delete node c-worker-1: .*\[unhealthy\]`)
+	w.expect("each write is held", !shows(report, `^(create|update|replace|delete) [^[\n]*$`))
 	w.expect("nothing is written", len(w.writes) == 0)
 }
 

@@ -60,7 +60,10 @@ type world struct {
 	writes []string
 }
 
-const nodes = "/api/v1/nodes"
+const (
+	nodes    = "/api/v1/nodes"
+	patience = 2 * time.Minute
+)
 
 func newWorld(t *testing.T, api *kubetest.Server) *world {
 	w := &world{T: t, api: api, files: fstest.MapFS{}}
@@ -161,14 +164,30 @@ func (w *world) diff(patterns ...string) reconcile.Report {
 	return report
 }
 
-// syncUntil syncs until the report has some lines, or with none until it ends.
+// sync lets a sync end by itself, and checks that its report has some lines.
+func (w *world) sync(patterns ...string) reconcile.Report {
+	w.Helper()
+	engine, revision := w.engine()
+	ctx, cancel := context.WithTimeout(w.Context(), patience)
+	defer cancel()
+	report := engine.Sync(ctx, revision)
+	if ctx.Err() != nil {
+		w.Fatalf("the sync does not end:\n%s", text(report))
+	}
+	if !shows(report, patterns...) {
+		w.Fatalf("the sync ended without one of %q:\n%s", patterns, text(report))
+	}
+	return report
+}
+
+// syncUntil stops a sync once its report has some lines. Other writes may or may not be made by then.
 func (w *world) syncUntil(patterns ...string) reconcile.Report {
 	w.Helper()
 	engine, revision := w.engine()
-	ctx, cancel := context.WithTimeout(w.Context(), 2*time.Minute)
+	ctx, cancel := context.WithTimeout(w.Context(), patience)
 	defer cancel()
 	go func() {
-		for len(patterns) > 0 && ctx.Err() == nil {
+		for ctx.Err() == nil {
 			if time.Sleep(20 * time.Millisecond); shows(engine.Report(), patterns...) {
 				cancel()
 			}
@@ -184,7 +203,7 @@ func (w *world) syncUntil(patterns ...string) reconcile.Report {
 // converge syncs, and checks that the diff is then empty.
 func (w *world) converge() {
 	w.Helper()
-	if report := w.syncUntil(); !report.Converged() {
+	if report := w.sync(); !report.Converged() {
 		w.Fatalf("not converged:\n%s", text(report))
 	}
 	if report := w.diff(); !report.Converged() {
