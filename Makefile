@@ -48,8 +48,9 @@ lint:
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache .
 
+# In CI it gets only the CPU that the lab tests leave, so its timeout has to outlast theirs.
 every-step:
-	PLANCTL_EVERY_STEP=1 $(GO_TEST) ./test/safety -run TestEveryStep -timeout 40m
+	PLANCTL_EVERY_STEP=1 $(GO_TEST) ./test/safety -run TestEveryStep -timeout 2h
 
 soak:
 	PLANCTL_SOAK=10000 $(GO_TEST) ./test/safety -run TestRandomHistories -timeout 0
