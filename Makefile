@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test race e2e e2e-openstack e2e-libvirt lint every-step soak bench bench-quick
+.PHONY: build dist demo test race e2e e2e-libvirt e2e-openstack e2e-programs lint every-step soak bench bench-quick
 
 # Makes the binary static, and lets the targets share compiled packages.
 export CGO_ENABLED = 0
@@ -25,21 +25,25 @@ test:
 race:
 	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -timeout 30m ./...
 
-# The two labs work side by side, and on each the packages take turns. Go's test cache cannot see a lab.
+# The packages on a lab take turns. Go's test cache cannot see a lab.
 LAB_TEST = $(GO_TEST) -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
 LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
-ON_OPENSTACK = ./providers/openstack/ ./test/e2e/
+ON_LABS = ./providers/libvirt/ ./providers/openstack/ ./test/e2e/
 
-e2e:
-	$(MAKE) -j 2 --keep-going e2e-openstack e2e-libvirt
+# The guests run alone. Short of CPU, their emulators spend what they get on heartbeats.
+e2e: e2e-libvirt
+	$(MAKE) -j 2 --keep-going e2e-openstack e2e-programs
+
+e2e-libvirt:
+	$(LAB_TEST) -run '^TestLab.*Libvirt' ./test/e2e/
+	$(LAB_TEST) -run '^TestLab' ./providers/libvirt/
 
 e2e-openstack:
-	$(LAB_TEST) -run '^TestLab' -skip '^TestLab.*Libvirt' $(ON_OPENSTACK)
+	$(LAB_TEST) -run '^TestLab' -skip '^TestLab.*Libvirt' ./providers/openstack/ ./test/e2e/
 
-# This half also has the tests that need only installed programs.
-e2e-libvirt:
-	$(LAB_TEST) -run '^TestLab.*Libvirt' $(ON_OPENSTACK)
-	$(LAB_TEST) -run '^TestLab' $(filter-out $(ON_OPENSTACK),$(LAB_PACKAGES))
+# These need only installed programs, such as etcd and kube-apiserver.
+e2e-programs:
+	$(LAB_TEST) -run '^TestLab' $(filter-out $(ON_LABS),$(LAB_PACKAGES))
 
 lint:
 	go vet ./...
