@@ -18,7 +18,8 @@ import (
 // any call may be the process's last. Errors never hold a secret.
 type Provider interface {
 	// Observe lists the site in a number of requests that grows with pages only. It
-	// writes nothing. If any listing fails it returns an error, never a part.
+	// writes nothing. If any listing fails it returns an error, never a part. Where a
+	// listing can omit a VM without a sign, it asks by ID for those that a record names.
 	Observe(ctx context.Context, scope Scope) (*Snapshot, error)
 
 	// Exists asks for one object by its ID. It is called when a listing omits an object
@@ -67,6 +68,8 @@ type Scope struct {
 	// images and networks that they name. Objects of all the fleet's clusters are
 	// listed, with or without a plan.
 	Clusters []*schema.Cluster
+	// Gone holds the IDs of VMs that need not be asked for, though a record names them.
+	Gone map[string]bool
 	// Quotas asks for Snapshot.Quotas, which may cost further requests.
 	Quotas bool
 }

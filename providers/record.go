@@ -18,10 +18,17 @@ type Record struct {
 	Lease *Lease `json:"lease,omitempty"`
 	// Commit is the Git commit that the last writer worked from.
 	Commit string `json:"commit,omitempty"`
-	// Shared names what the last writer left on this site besides the nodes and their parts. A
-	// new process asks for each by ID before it believes a listing that lacks it.
-	Shared []Reference `json:"shared,omitempty"`
+	Holdings
 	Facts
+}
+
+// Holdings names what the last writer left on the record's site. Each is asked for by ID
+// before a listing that lacks it is believed.
+type Holdings struct {
+	// Shared is all but the nodes and their parts.
+	Shared []Reference `json:"shared,omitempty"`
+	// VMs holds IDs. A VM names its ports and volumes itself.
+	VMs []string `json:"vms,omitempty"`
 }
 
 // A Reference is enough of an object to ask whether it exists.

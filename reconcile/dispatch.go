@@ -159,12 +159,12 @@ func (l *loop) execute(c *cluster, view planner.View) {
 // release gives the lease up. That changes nothing else, so the draft stays current.
 func (l *loop) release(c *cluster) {
 	held, home := c.lease, c.home
-	shared := ledger.Shared(home.sight.objects[c.name])
+	holdings := ledger.Holdings(home.sight.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {
 		defer home.users.Done()
-		if err := held.Release(l.abort, shared); err != nil && !errors.Is(err, providers.ErrConflict) {
+		if err := held.Release(l.abort, holdings); err != nil && !errors.Is(err, providers.ErrConflict) {
 			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
 		}
 		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }

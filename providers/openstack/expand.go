@@ -36,7 +36,11 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		slots:    map[string]int{},
 	}
 	for _, object := range request.Objects {
-		x.existing[object.Key], x.owned[object.ID] = object, true
+		// A twin that is about to be deleted must not stand for the one that works.
+		if _, twin := x.existing[object.Key]; !twin || object.Phase != providers.Failed {
+			x.existing[object.Key] = object
+		}
+		x.owned[object.ID] = true
 	}
 	var result providers.Expansion
 	var fault string

@@ -29,6 +29,8 @@ func TestLabCloud(t *testing.T) {
 
 func TestLabApplicationCredential(t *testing.T) { testApplicationCredential(t, labOptions()) }
 
+func TestLabOmittedNode(t *testing.T) { testOmittedNode(t, labOptions()) }
+
 func TestLabEndpoints(t *testing.T) {
 	for name, test := range endpointTests {
 		t.Run(name, func(t *testing.T) { test(t, labSite()) })

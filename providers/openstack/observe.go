@@ -20,6 +20,8 @@ type survey struct {
 	client *api.Client
 	// plans are those of the scope that are not absent.
 	plans []*schema.Cluster
+	// gone holds the IDs of servers that are not asked for, though a record names them.
+	gone  map[string]bool
 	group *errgroup.Group
 	// stored is set once the records are listed.
 	stored storedRecords
@@ -39,9 +41,13 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	s := &survey{
 		inventory: newInventory(scope.Fleet, p.site, session),
 		client:    p.client,
+		gone:      scope.Gone,
 		plans:     slices.DeleteFunc(slices.Clone(scope.Clusters), func(c *schema.Cluster) bool { return c.Absent }),
 	}
 	if err := s.listAll(ctx); err != nil {
+		return nil, err
+	}
+	if err := listingOf[*servers](s.inventory).complete(ctx, s); err != nil {
 		return nil, err
 	}
 	for _, kind := range slices.Backward(kinds) {
@@ -135,6 +141,8 @@ func (s *survey) warn(text string) {
 	s.warnings = append(s.warnings, text)
 }
 
+const fetchAtOnce = 8
+
 // An item is one entry of a collection.
 type item interface{ id() string }
 
@@ -152,18 +160,24 @@ func listTable[T item](ctx context.Context, c *api.Client, at api.URL, name stri
 
 // fetchMissing adds the items with these IDs that the listing left out and that do exist.
 func (t table[T]) fetchMissing(ctx context.Context, c *api.Client, ids []string, kind kind, name string) error {
+	ids = slices.DeleteFunc(ids, func(id string) bool { _, listed := t[id]; return listed || id == "" })
 	slices.Sort(ids)
+	var mu sync.Mutex
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(fetchAtOnce)
 	for _, id := range slices.Compact(ids) {
-		if _, listed := t[id]; listed || id == "" {
-			continue
-		}
-		item, found, err := api.Find[T](ctx, c, kind.url(providers.Object{ID: id}), name)
-		if err != nil {
-			return fmt.Errorf("confirming %s %s: %w", name, id, err)
-		}
-		if found {
-			t[id] = item
-		}
+		group.Go(func() error {
+			item, found, err := api.Find[T](ctx, c, kind.url(providers.Object{ID: id}), name)
+			if err != nil {
+				return fmt.Errorf("confirming %s %s: %w", name, id, err)
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			if found {
+				t[id] = item
+			}
+			return nil
+		})
 	}
-	return nil
+	return group.Wait()
 }

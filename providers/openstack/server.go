@@ -57,7 +57,7 @@ type nodeName struct{ cluster, node string }
 
 func nodeOf(m providers.Mark) nodeName { return nodeName{m.Cluster, m.Node} }
 
-// servers has all the project's servers. The indexes hold IDs, and confirm fills them.
+// servers has all the project's servers. The indexes hold IDs, and complete fills them.
 type servers struct {
 	byID   table[server]
 	byName map[string][]string
@@ -71,8 +71,9 @@ func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
 	return &servers{byID: byID}, err
 }
 
-// confirm asks by ID for each server that a port or volume of the fleet names and the list lacks.
-func (l *servers) confirm(ctx context.Context, s *survey) error {
+// complete asks by ID for each server that a record, port or volume of the fleet names and the
+// list lacks. It comes before all confirmers, as a server leads to the rest of its node.
+func (l *servers) complete(ctx context.Context, s *survey) error {
 	namedBy := make(map[string]string, len(l.byID))
 	note := func(id, text string) {
 		if _, ours := s.marked(text); ours {
@@ -87,7 +88,15 @@ func (l *servers) confirm(ctx context.Context, s *survey) error {
 	for _, p := range listingOf[ports](s.inventory).byID {
 		note(p.server(), p.markIn(s.inventory))
 	}
-	if err := l.byID.fetchMissing(ctx, s.client, slices.Collect(maps.Keys(namedBy)), nodeKind{}, "server"); err != nil {
+	ids := slices.Collect(maps.Keys(namedBy))
+	for _, record := range s.stored {
+		for _, id := range record.VMs {
+			if !s.gone[id] {
+				ids = append(ids, id)
+			}
+		}
+	}
+	if err := l.byID.fetchMissing(ctx, s.client, ids, nodeKind{}, "server"); err != nil {
 		return err
 	}
 	l.index(s.inventory, namedBy)

@@ -49,7 +49,10 @@ func TestPhases(t *testing.T) {
 func TestPartialListings(t *testing.T) {
 	simulate(t, fromVolume, 2, func(t *testing.T, r rig) {
 		whole := r.Converge()
-		for _, kinds := range [][]string{{"server"}, {"port"}, {"volume"}, {"subnet"}, {"network"}, {"port", "volume", "subnet", "network"}} {
+		for _, kinds := range [][]string{
+			{"server"}, {"port"}, {"volume"}, {"subnet"}, {"network"},
+			{"server", "volume"}, {"server", "port"}, {"port", "volume", "subnet", "network"},
+		} {
 			r.cloud.SetQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return slices.Contains(kinds, item.Kind) }})
 			if view := r.Look(); len(view.Objects) != len(whole.Objects) || view.Object(worker).Phase != providers.Ready {
 				t.Errorf("with no %s listed, there are %+v", kinds, view.Objects)

@@ -140,10 +140,27 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 				o.Phase, o.Detail = providers.Broken, "it is attached to server "+a.ServerID+", which is not its node"
 			}
 		}
+		if used := l.usedInstead(vms, v, o.Mark); used != "" {
+			o.Phase, o.Detail, o.usedBy = providers.Failed, "it was made twice, and the server has volume "+used, nil
+		}
 		o.HoldsData = v.used()
 		all = append(all, o)
 	}
 	return all
+}
+
+// usedInstead returns the ID of the twin of a volume that no server has ever had, if the node's only server runs with that twin.
+func (l *volumes) usedInstead(vms *servers, blank volume, owner providers.Mark) string {
+	ids := vms.byNode[nodeOf(owner)]
+	if blank.used() || blank.Status != "available" || len(ids) != 1 || vms.byID[ids[0]].Status != statusActive {
+		return ""
+	}
+	for _, attached := range vms.byID[ids[0]].Volumes {
+		if twin := l.byID[attached.ID]; len(twin.Attachments) > 0 && twin.Metadata[markKey] == blank.Metadata[markKey] {
+			return twin.ID
+		}
+	}
+	return ""
 }
 
 // obstacles names the cluster's volumes that a foreign server has.

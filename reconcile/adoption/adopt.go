@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -114,6 +115,7 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	if err != nil {
 		return t.abandon(ctx, err)
 	}
+	t.holdings.VMs = ledger.Holdings(view.Home().Objects).VMs
 	commit := j.Commit
 	if t.before != nil && t.before.Commit != "" && j.History != nil && !j.History.Contains(t.before.Commit) {
 		commit = "" // The record goes on naming the commit that these plans lack.

@@ -106,8 +106,8 @@ type turn struct {
 	*lease.Lease
 	// before is the record as it was found, or nil.
 	before *providers.StoredRecord
-	// shared is what the record is to go on naming.
-	shared []providers.Reference
+	// holdings is what the record is to name in the end.
+	holdings providers.Holdings
 }
 
 // lock takes the lease, once any other writer has let go, and halts the cluster with the same write.
@@ -128,7 +128,7 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 			if t.before != nil {
 				next = t.before.Record
 			}
-			next.Halted, t.shared = halt, next.Shared
+			next.Halted, t.holdings = halt, next.Holdings
 			if err := t.Take(ctx, t.before, next); !errors.Is(err, providers.ErrConflict) {
 				return t, err
 			}
@@ -154,7 +154,7 @@ func (t turn) end(ctx context.Context, facts *providers.Facts, commit string) er
 	if err := t.Store(ctx, *facts, commit); err != nil {
 		return err
 	}
-	return t.Release(ctx, t.shared)
+	return t.Release(ctx, t.holdings)
 }
 
 // undo puts the record back as it was, for a job that has written no mark.
@@ -169,7 +169,7 @@ func (t turn) undo(ctx context.Context, why error) error {
 func (t turn) abandon(ctx context.Context, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
-	_ = t.Release(ctx, t.shared) // It lapses in any case.
+	_ = t.Release(ctx, t.holdings) // It lapses in any case.
 	return fmt.Errorf("%w\nThe cluster is held until the command has been run to its end", why)
 }
 

@@ -81,7 +81,7 @@ func (j *Job) Release(ctx context.Context, shown Parting) error {
 	if err != nil {
 		return t.undo(ctx, err)
 	}
-	t.shared = nil
+	t.holdings = providers.Holdings{}
 	err = t.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
 		item := now.Items[i]
 		if err := j.sites[item.Site].Release(ctx, item.Object); err != nil {

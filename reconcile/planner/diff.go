@@ -49,7 +49,8 @@ func diff(c *course, demands []demand) *difference {
 // provide makes the actions that give a resource one working object.
 func (d *difference) provide(resource *providers.Resource, objects []*providers.Object) {
 	n := d.course.byName[resource.Mark.Node]
-	if resource.AtBirth && n != nil && n.vm != nil {
+	born := resource.AtBirth && n != nil && n.vm != nil
+	if born && len(objects) < 2 {
 		return
 	}
 	live := slices.DeleteFunc(slices.Clone(objects), func(o *providers.Object) bool { return !counts(o) })
@@ -66,6 +67,7 @@ func (d *difference) provide(resource *providers.Resource, objects []*providers.
 	switch {
 	case len(live) > 1 || resource.Kind == providers.KindNode && n.twinned:
 		d.reportTwins(live)
+	case born:
 	case len(live) == 1:
 		d.maintain(resource, live[0], n)
 	case n != nil && n.verb != "":

@@ -4,7 +4,6 @@ import (
 	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -179,32 +178,6 @@ func TestASlowCreateLeavesOnePort(t *testing.T) {
 			})
 		})
 	}
-}
-
-func TestAServerThatAListingOmitsIsNotMadeAgain(t *testing.T) {
-	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
-		until := time.Now().Add(time.Minute)
-		w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
-			return item.Kind == "server" && strings.HasSuffix(item.Name, "-1") && time.Now().Before(until)
-		}})
-		report := w.sync()
-		w.untouched(t)
-		w.checkRest(report)
-	})
-}
-
-func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
-	scenario(t, []plan{fullCluster}, func(t *testing.T, w *world) {
-		until := time.Now().Add(time.Minute)
-		w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
-			shared := []string{"router", "load-balancer", "floating-ip", "server-group", "record-set"}
-			return (slices.Contains(shared, item.Kind) || item.Kind == "port" && !nodeName.MatchString(item.Name)) && time.Now().Before(until)
-		}})
-		before := w.holdings()
-		report := w.sync()
-		equal(t, "what the cloud holds", w.holdings(), before)
-		w.checkRest(report)
-	})
 }
 
 func TestDuplicatesAreReportedAndNoneIsPicked(t *testing.T) {

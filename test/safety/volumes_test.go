@@ -144,6 +144,44 @@ func TestAVolumeOrGroupWithAnUnknownOutcomeIsMadeOnce(t *testing.T) {
 	}
 }
 
+func TestAVolumeThatShowsLateLeavesNoTwin(t *testing.T) {
+	for name, disks := range map[string]string{"plain": `[{name: "data", sizeGiB: 5}]`, "kept": `[{name: "data", sizeGiB: 5, keep: true}]`} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				first := ""
+				w.omit(slowSpell, func(item sandbox.Item) bool {
+					if item.Kind == "volume" && first == "" {
+						first = item.ID
+					}
+					return item.ID == first
+				})
+				w.cloud.Intercept(sandbox.Times(1, `POST /volume/.*/volumes$`, sandbox.Fault{Drop: true, AfterEffect: true}))
+				edge := plan{}.and("machine: disks: " + disks)
+				w.build(edge)
+				equal(t, "the volumes while one is not listed", w.holdings()["volume"], 2)
+				time.Sleep(slowSpell)
+				w.written()
+
+				report := w.sync()
+				equal(t, "the writes", w.written(), []string{"DELETE " + w.cloud.ProjectID(sandbox.Project) + "/volumes/edge-ctlplane-0-data"})
+				equal(t, "whether the unused one is left", w.volumeIDs("-data")["edge-ctlplane-0-data"] == first, false)
+				w.checkRest(report)
+				w.checkLeaks(edge)
+			})
+		})
+	}
+}
+
+func TestATwinVolumeThatMayHoldDataIsReported(t *testing.T) {
+	scenario(t, []plan{plan{}.and("machine: rootVolume: sizeGiB: 20")}, func(t *testing.T, w *world) {
+		first := w.volumeIDs("-root")["edge-ctlplane-0-root"]
+		second := w.person().cloneVolume(first)
+		time.Sleep(5 * time.Second)
+		held(t, w.sync(), "edge", planner.HoldDuplicate, first, second)
+		w.untouched(t)
+	})
+}
+
 func TestAVolumeThatMayNotBeDeletedIsNamedAndTheRestGoes(t *testing.T) {
 	edge := plan{}.and(`machine: disks: [{sizeGiB: 1}]`)
 	scenario(t, []plan{edge}, func(t *testing.T, w *world) {

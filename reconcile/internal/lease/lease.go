@@ -168,8 +168,8 @@ func (l *Lease) Store(ctx context.Context, facts providers.Facts, commit string)
 }
 
 // Release lets another writer in, and tells it what to expect.
-func (l *Lease) Release(ctx context.Context, shared []providers.Reference) error {
-	return l.change(ctx, func(next *providers.Record) { next.Lease, next.Shared = nil, shared })
+func (l *Lease) Release(ctx context.Context, holdings providers.Holdings) error {
+	return l.change(ctx, func(next *providers.Record) { next.Lease, next.Holdings = nil, holdings })
 }
 
 // Delete removes the record, and the lease with it.

@@ -38,8 +38,10 @@ type Ledger struct {
 	// unlisted holds the objects that exist, or may, although the last listing lacks them.
 	unlisted []entry
 	deleted  map[identity]deletion
-	// known holds the objects that the records name and that this process has listed or asked for.
+	// known holds the shared objects that the records name and that this process has listed or asked for.
 	known map[identity]bool
+	// missed holds the IDs of the VMs that the records name and the last snapshot lacks.
+	missed []string
 }
 
 type identity struct {
@@ -107,6 +109,7 @@ func (l *Ledger) Settled(cluster string) bool {
 func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope providers.Scope) (*providers.Snapshot, error) {
 	l.mu.Lock()
 	began, creates := time.Now(), l.creates
+	scope.Gone = l.goneVMs()
 	l.mu.Unlock()
 	snapshot, err := provider.Observe(ctx, scope)
 	if err != nil {

@@ -1,0 +1,105 @@
+package safety
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// omit leaves some items out of the listings for a while.
+func (w *world) omit(spell time.Duration, omitted func(sandbox.Item) bool) {
+	until := time.Now().Add(spell)
+	w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return time.Now().Before(until) && omitted(item) }})
+}
+
+// allOf picks the server, ports and volumes of the nodes whose names have a prefix.
+func allOf(prefix string) func(sandbox.Item) bool {
+	return func(item sandbox.Item) bool {
+		return slices.Contains([]string{"server", "port", "volume"}, item.Kind) && strings.HasPrefix(nodeName.FindString(item.Name), prefix)
+	}
+}
+
+func TestAServerThatAListingOmitsIsNotMadeAgain(t *testing.T) {
+	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+		w.omit(time.Minute, func(item sandbox.Item) bool { return item.Kind == "server" && strings.HasSuffix(item.Name, "-1") })
+		report := w.sync()
+		w.untouched(t)
+		w.checkRest(report)
+	})
+}
+
+func TestANodeThatListingsOmitWhollyIsNotMadeAgain(t *testing.T) {
+	for _, prefix := range []string{"edge-ctlplane-0", "edge-worker-0", "edge-"} {
+		t.Run(prefix, func(t *testing.T) {
+			scenario(t, []plan{fullCluster}, func(t *testing.T, w *world) {
+				w.omit(2*time.Hour, allOf(prefix))
+				report := w.sync()
+				w.untouched(t)
+				w.checkRest(report)
+
+				w.serve()
+				time.Sleep(time.Hour)
+				w.untouched(t)
+			})
+		})
+	}
+}
+
+func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
+	scenario(t, []plan{fullCluster}, func(t *testing.T, w *world) {
+		w.omit(time.Minute, func(item sandbox.Item) bool {
+			shared := []string{"router", "load-balancer", "floating-ip", "server-group", "record-set"}
+			return slices.Contains(shared, item.Kind) || item.Kind == "port" && !nodeName.MatchString(item.Name)
+		})
+		before := w.holdings()
+		report := w.sync()
+		equal(t, "what the cloud holds", w.holdings(), before)
+		w.checkRest(report)
+	})
+}
+
+// No record names the servers of a writer that was killed before it first let go.
+func TestAVoterThatAnswersInEtcdHasNotVanished(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		first := w.newProcess(reconcile.Options{})
+		first.faultAt = func(string) fault {
+			if now := w.census(); now.readyWorkers("edge") == trio.Workers && strings.Contains(w.log.String(), "quorum has formed") {
+				return killBefore
+			}
+			return ""
+		}
+		first.sync(w.push(trio)).wait()
+		time.Sleep(time.Minute)
+		w.written()
+
+		w.omit(time.Hour, allOf("edge-ctlplane-1"))
+		held(t, w.sync(), "edge", planner.HoldMembership, "edge-ctlplane-1", "answers")
+		w.untouched(t)
+		time.Sleep(time.Hour)
+		w.checkRest(w.sync())
+	})
+}
+
+// The record names a server until the writer lets go, long after its delete.
+func TestAServerThatIsGoneIsAskedForOnceAtMost(t *testing.T) {
+	scenario(t, []plan{{Workers: 2}}, func(t *testing.T, w *world) {
+		ids, asked := []string{w.id("edge-worker-0"), w.id("edge-worker-1")}, []int{0, 0}
+		must(w.cloud.DeleteServer(ids[0]))
+		time.Sleep(5 * time.Second)
+		w.cloud.Intercept(func(r sandbox.Request) sandbox.Fault {
+			for i, id := range ids {
+				if r.String() == "GET /compute/v2.1/servers/"+id {
+					asked[i]++
+				}
+			}
+			return sandbox.Fault{}
+		})
+		w.build(plan{})
+		equal(t, "the requests for the servers that a person and planctl deleted", asked, []int{1, 0})
+	})
+}
