@@ -29,6 +29,8 @@ type Holdings struct {
 	Shared []Reference `json:"shared,omitempty"`
 	// VMs holds IDs. A VM names its ports and volumes itself.
 	VMs []string `json:"vms,omitempty"`
+	// Parts are those of a node that its VM does not name, such as a DNS record.
+	Parts []Reference `json:"parts,omitempty"`
 }
 
 // A Reference is enough of an object to ask whether it exists.
@@ -37,6 +39,7 @@ type Reference struct {
 	Name   string `json:"name"`
 	ID     string `json:"id"`
 	Parent string `json:"parent,omitempty"`
+	Node   string `json:"node,omitempty"`
 }
 
 // A Lease lets one process write. It runs from when the record was last written.

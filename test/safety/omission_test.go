@@ -63,6 +63,28 @@ func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
 	})
 }
 
+func TestATeardownTakesWhatListingsOmit(t *testing.T) {
+	edge := fullCluster.and("nodes: worker: floatingIP: true")
+	for _, kind := range []string{"record-set", "floating-ip", "server", "port", "volume"} {
+		t.Run(kind, func(t *testing.T) {
+			scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+				w.omit(time.Hour, func(item sandbox.Item) bool { return item.Kind == kind })
+				w.build(edge.absent())
+				equal(t, "what the cloud holds", w.holdings(), map[string]int{})
+			})
+		})
+	}
+}
+
+func TestAHeldNodeKeepsThePartsThatListingsOmit(t *testing.T) {
+	scenario(t, []plan{plan{}.and(`nodes: extra: {role: "worker", replicas: 6, image: "rhcos", flavor: "m1.large", floatingIP: true}`)}, func(t *testing.T, w *world) {
+		w.omit(time.Hour, func(item sandbox.Item) bool { return item.Kind == "floating-ip" })
+		w.push(plan{})
+		held(t, w.sync(), "edge", planner.HoldBudget)
+		equal(t, "the floating IPs", w.holdings()["floating-ip"], 6)
+	})
+}
+
 // No record names the servers of a writer that was killed before it first let go.
 func TestAVoterThatAnswersInEtcdHasNotVanished(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, w *world) {

@@ -151,7 +151,9 @@ func (w *world) diff() reconcile.Report {
 
 // build pushes the plans and converges on them.
 func (w *world) build(plans ...plan) {
-	w.push(plans...)
+	if errs := w.push(plans...).Fleet.Errors(); len(errs) > 0 {
+		w.violate("the plans are invalid: %v", errs)
+	}
 	if report := w.sync(); !report.Converged() {
 		w.violate("the sync did not converge:\n%s", describe(report))
 	}

@@ -9,29 +9,65 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// mostVMs keeps the IDs to a third of the 65,535 bytes that Glance allows a record.
-const mostVMs = 500
+const (
+	// room is for the holdings: half of the 65,535 bytes that Glance allows a record.
+	room = 32 << 10
 
-// Holdings returns what a cluster's record should name of its objects. Of too many VMs it leaves out workers.
+	idFrame        = len(`"",`)
+	referenceFrame = len(`{"kind":"","name":"","id":"","parent":"","node":""},`)
+)
+
+// Holdings returns what a cluster's record should name of its objects. Where the room runs
+// out, it leaves out parts first and then workers.
 func Holdings(objects []providers.Object) (holdings providers.Holdings) {
 	var workers []string
+	var parts []providers.Reference
+	named := map[providers.Key]bool{}
 	for _, o := range objects {
+		if o.Kind == providers.KindNode {
+			for _, key := range o.Needs {
+				named[key] = true
+			}
+		}
+	}
+	left := room
+	for _, o := range objects {
+		r := providers.Reference{Kind: o.Kind, Name: o.Name, ID: o.ID, Parent: o.Parent, Node: o.Mark.Node}
 		switch {
 		case o.ID == "" || o.Phase == providers.Deleting:
 		case o.Kind == providers.KindNode && o.Mark.Role == schema.RoleWorker:
 			workers = append(workers, o.ID)
 		case o.Kind == providers.KindNode:
-			holdings.VMs = append(holdings.VMs, o.ID)
-		case o.Mark.Node == "" && o.Detail != leftOut:
-			holdings.Shared = append(holdings.Shared, providers.Reference{Kind: o.Kind, Name: o.Name, ID: o.ID, Parent: o.Parent})
+			holdings.VMs, left = append(holdings.VMs, o.ID), left-idSize(o.ID)
+		case o.Detail == leftOut:
+		case r.Node == "":
+			holdings.Shared, left = append(holdings.Shared, r), left-referenceSize(r)
+		case !named[o.Key] && !o.HoldsData: // a reference would not tell that its delete loses a disk
+			parts = append(parts, r)
 		}
 	}
-	holdings.VMs = append(holdings.VMs, workers...)
-	holdings.VMs = holdings.VMs[:min(len(holdings.VMs), mostVMs)]
+	holdings.VMs = append(holdings.VMs, fitting(workers, idSize, &left)...)
+	holdings.Parts = fitting(parts, referenceSize, &left)
 	slices.SortFunc(holdings.Shared, func(a, b providers.Reference) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
 	})
 	return holdings
+}
+
+func idSize(id string) int { return idFrame + len(id) }
+
+func referenceSize(r providers.Reference) int {
+	return referenceFrame + len(r.Kind) + len(r.Name) + len(r.ID) + len(r.Parent) + len(r.Node)
+}
+
+// fitting returns as many items as there are bytes left for, and takes those bytes.
+func fitting[T any](items []T, size func(T) int, left *int) []T {
+	for i, item := range items {
+		if *left -= size(item); *left < 0 {
+			return items[:i]
+		}
+	}
+	return items
 }
 
 // goneVMs returns the IDs of the VMs that this process has deleted, or has had asked for in vain.
@@ -48,7 +84,7 @@ func (l *Ledger) goneVMs() map[string]bool {
 	return gone
 }
 
-// recall doubts, once, each shared object that a record names and that this process has not seen.
+// recall doubts, once, each object that a record refers to and that this process has not seen.
 // The provider has asked for the VMs, as it takes a whole VM to tell of its parts and its drift.
 func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]bool) {
 	l.mu.Lock()
@@ -61,7 +97,7 @@ func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]boo
 				l.missed = append(l.missed, id)
 			}
 		}
-		for _, r := range record.Shared {
+		for _, r := range slices.Concat(record.Shared, record.Parts) {
 			id := identity{r.Kind, r.ID}
 			known[id] = true
 			isIt := func(o providers.Object) bool { return identify(&o) == id }
@@ -71,7 +107,7 @@ func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]boo
 			}
 			l.unlisted = append(l.unlisted, entry{since: time.Now(), hearsay: true, Object: providers.Object{
 				Key: providers.Key{Kind: r.Kind, Name: r.Name}, ID: r.ID, Parent: r.Parent,
-				Mark: providers.Mark{Fleet: record.Fleet, Cluster: record.Cluster}, Detail: leftOut,
+				Mark: providers.Mark{Fleet: record.Fleet, Cluster: record.Cluster, Node: r.Node}, Detail: leftOut,
 			}})
 		}
 	}

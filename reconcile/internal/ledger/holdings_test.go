@@ -11,19 +11,30 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-func TestTheLargestClusterLeavesRoomInItsRecordAndNamesItsVoters(t *testing.T) {
-	vm := func(role schema.Role, index int) providers.Object {
-		name := fmt.Sprintf("edge-%s-%d", role, index)
-		return providers.Object{Key: providers.Key{Kind: providers.KindNode, Name: name}, ID: uuid.NewString(), Mark: providers.Mark{Node: name, Role: role}}
+// node returns a VM with its port and its DNS record.
+func node(role schema.Role, index int) []providers.Object {
+	name := fmt.Sprintf("edge-%s-%d", role, index)
+	object := func(kind providers.Kind) providers.Object {
+		return providers.Object{Key: providers.Key{Kind: kind, Name: name}, ID: uuid.NewString(), Mark: providers.Mark{Node: name, Role: role}}
 	}
-	var objects []providers.Object
-	for i := range 5000 {
-		objects = append(objects, vm(schema.RoleWorker, i))
-	}
-	voter := vm(schema.RoleCtlplane, 0)
-	holdings := Holdings(append(objects, voter))
-	stored, err := providers.Record{Holdings: holdings}.Encode()
-	if named := slices.Contains(holdings.VMs, voter.ID); err != nil || len(stored) > 65535/3 || !named {
-		t.Errorf("the record has %d bytes (%v), and whether it names the voter is %t", len(stored), err, named)
+	vm, port, record := object(providers.KindNode), object("port"), object("dns-record")
+	vm.Needs, record.Parent = []providers.Key{port.Key}, uuid.NewString()
+	return []providers.Object{vm, port, record}
+}
+
+func TestHoldingsFitInTheRecord(t *testing.T) {
+	for workers, want := range map[int]struct{ vms, parts int }{100: {101, 101}, 800: {801, 9}, 5000: {840, 0}} {
+		var objects []providers.Object
+		for i := range workers {
+			objects = append(objects, node(schema.RoleWorker, i)...)
+		}
+		voter := node(schema.RoleCtlplane, 0)
+		holdings := Holdings(append(objects, voter...))
+		if stored, err := (providers.Record{Holdings: holdings}).Encode(); err != nil || len(stored) > 33000 {
+			t.Errorf("with %d workers the record has %d bytes (%v)", workers, len(stored), err)
+		}
+		if len(holdings.VMs) != want.vms || len(holdings.Parts) != want.parts || !slices.Contains(holdings.VMs, voter[0].ID) {
+			t.Errorf("with %d workers it names %d VMs and %d parts, want %+v and the voter", workers, len(holdings.VMs), len(holdings.Parts), want)
+		}
 	}
 }

@@ -38,7 +38,7 @@ type Ledger struct {
 	// unlisted holds the objects that exist, or may, although the last listing lacks them.
 	unlisted []entry
 	deleted  map[identity]deletion
-	// known holds the shared objects that the records name and that this process has listed or asked for.
+	// known holds the objects that the records refer to and that this process has listed or asked for.
 	known map[identity]bool
 	// missed holds the IDs of the VMs that the records name and the last snapshot lacks.
 	missed []string
