@@ -36,7 +36,7 @@ func changes() []change {
 }
 
 // start runs the change in a process that meets the faults.
-func (c change) start(w *world, faultAt func(write string) fault) {
+func (c change) start(w *world, faultAt func(write string) fault) reconcile.Report {
 	if c.from != nil {
 		w.push(*c.from)
 		w.sync()
@@ -49,7 +49,7 @@ func (c change) start(w *world, faultAt func(write string) fault) {
 		seen[write]++
 		return faultAt(fmt.Sprintf("%s #%d", write, seen[write]))
 	}
-	p.sync(w.push(c.to)).wait()
+	return p.sync(w.push(c.to)).wait()
 }
 
 // TestEveryStep meets each write of each change with each fault, and has a fresh process finish.
@@ -92,7 +92,7 @@ func TestEveryStep(t *testing.T) {
 func (c change) disturb(t *testing.T, at string, f fault, holdings map[string]int) (met bool) {
 	t.Run(string(f)+" "+at, func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world) {
-			c.start(w, func(write string) fault {
+			first := c.start(w, func(write string) fault {
 				if write != at {
 					return ""
 				}
@@ -102,7 +102,11 @@ func (c change) disturb(t *testing.T, at string, f fault, holdings map[string]in
 			switch {
 			case f == partialList:
 				// A newcomer that is told half the truth may hold, but must do no harm.
+				w.written()
 				w.sync()
+				if writes := w.vmWrites(); first.Converged() && len(writes) > 0 {
+					t.Errorf("a newcomer to a finished change wrote %q", writes)
+				}
 				time.Sleep(badSpell)
 			case !strings.HasPrefix(at, "POST servers "):
 				time.Sleep(40 * time.Second) // spares most of the polls for the dead one's lease

@@ -64,12 +64,14 @@ var stories = rapid.Custom(func(t *rapid.T) story {
 	return story{rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events")}
 })
 
-// TestRandomHistories has two daemons follow a plan that changes under them, among faults
-// and damage. PLANCTL_SOAK gives the number of histories, and lets the seed vary.
+// soak gives the number of histories, and lets the seeds vary.
+var soak = os.Getenv("PLANCTL_SOAK")
+
+// TestRandomHistories has two daemons follow a plan that changes under them, among faults and damage.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	checks, seed := "15", "1"
-	if soak := os.Getenv("PLANCTL_SOAK"); soak != "" {
+	if soak != "" {
 		checks, seed = soak, strconv.FormatInt(time.Now().UnixNano(), 10)
 	}
 	for name, value := range map[string]string{"rapid.checks": checks, "rapid.seed": seed, "rapid.nofailfile": "true"} {

@@ -165,7 +165,7 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 		p.wakes = time.Now().Add(5 * time.Minute)
 		p.mu.Unlock()
 	case partialList:
-		w.hideHalf(badSpell)
+		w.hideHalf(badSpell, name)
 	case slowReply:
 		w.mu.Unlock()
 		defer w.mu.Lock()

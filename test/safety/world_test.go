@@ -3,8 +3,8 @@ package safety
 import (
 	"bytes"
 	"context"
+	"crypto/sha256"
 	"fmt"
-	"hash/crc32"
 	"net/http"
 	"regexp"
 	"runtime/debug"
@@ -183,10 +183,15 @@ func (w *world) setQuirks(quirks sandbox.Quirks) {
 }
 
 // hideHalf leaves half of what exists out of the listings for a while, without a sign.
-func (w *world) hideHalf(spell time.Duration) {
+// The seed and the names pick the half, so that a failure repeats. In a soak the random IDs do.
+func (w *world) hideHalf(spell time.Duration, seed string) {
 	quirks, until := w.quirks, time.Now().Add(spell)
 	quirks.Unlisted = func(item sandbox.Item) bool {
-		return item.Project != "" && time.Now().Before(until) && crc32.ChecksumIEEE([]byte(item.ID))%2 == 0
+		key := seed + item.Kind + item.Name
+		if soak != "" {
+			key = item.ID
+		}
+		return item.Project != "" && time.Now().Before(until) && sha256.Sum256([]byte(key))[0]%2 == 0
 	}
 	w.cloud.SetQuirks(quirks)
 }
