@@ -94,6 +94,11 @@ func (Membership) Remove(ctx context.Context, view planner.View, node string) er
 		if m == nil {
 			return nil
 		}
+		if leader := s.leader(); m.IsLearner && leader != nil {
+			// It has no vote, so the other voters need not all be healthy.
+			_, err := leader.contact.client.MemberRemove(ctx, m.ID)
+			return err
+		}
 		heir, err := s.steadyVoter(node)
 		if err != nil {
 			return err

@@ -76,8 +76,8 @@ func (c *controlPlane) start(name, state string) {
 	}
 }
 
-// admit adds a node as a learner, and promotes it.
-func (c *controlPlane) admit(name string) {
+// learn adds a node as a learner, and returns its member's ID.
+func (c *controlPlane) learn(name string) string {
 	p := c.newProcess()
 	var added struct{ Member struct{ ID uint64 } }
 	c.insist(&added, "member", "add", name, "--learner", "--peer-urls="+p.peer)
@@ -85,9 +85,15 @@ func (c *controlPlane) admit(name string) {
 	c.running[name] = p
 	c.mu.Unlock()
 	c.start(name, "existing")
+	return fmt.Sprintf("%x", added.Member.ID)
+}
+
+// admit adds a node as a learner, and promotes it.
+func (c *controlPlane) admit(name string) {
+	id := c.learn(name)
 	kubetest.Eventually(c.w, name+" is promoted", func() bool {
 		// A promotion can take effect and yet time out.
-		output, err := c.command("etcdctl", "member", "promote", fmt.Sprintf("%x", added.Member.ID)).CombinedOutput()
+		output, err := c.command("etcdctl", "member", "promote", id).CombinedOutput()
 		return err == nil || strings.Contains(string(output), "can only promote a learner member\n")
 	})
 	c.awaitHealth()

@@ -164,10 +164,10 @@ func (s session) removeMember(ctx context.Context, a planner.Action) error {
 		return err
 	}
 	leaving, rest := members[i], slices.Delete(slices.Clone(members), i, i+1)
-	if voters, healthy := countVoters(rest); healthy < voters || voters == 0 {
+	if voters, healthy := countVoters(rest); healthy < voters && !leaving.IsLearner || voters == 0 {
 		return fmt.Errorf("only %d of the other %d voters are healthy", healthy, voters)
 	}
-	heir := rest[slices.IndexFunc(rest, func(m member) bool { return !m.IsLearner })]
+	heir := rest[slices.IndexFunc(rest, func(m member) bool { return !m.IsLearner && m.healthy() })]
 	if leaving.leads {
 		if err := ctl.runAt(ctx, leaving.endpoint, "move-leader", heir.hexID()); err != nil {
 			return err

@@ -92,7 +92,11 @@ func openShiftEtcd(w *world) {
 	etcd := newControlPlane(w, founders)
 	w.converge()
 
-	// A dead voter leaves etcd first. The guard is off while its successor joins.
+	// A dead voter leaves etcd first, once a learner has given way. The guard is off while its successor joins.
+	w.plan("nodes: ctlplane: replicas: 4")
+	w.syncUntil("^wait member c-ctlplane-3")
+	etcd.learn("c-ctlplane-3")
+	w.plan("nodes: ctlplane: replicas: 3")
 	etcd.kill("c-ctlplane-1")
 	if err := w.cloud.DeleteServer("c-ctlplane-1"); err != nil {
 		w.Fatal(err)
@@ -100,7 +104,8 @@ func openShiftEtcd(w *world) {
 	w.syncUntil("^wait member c-ctlplane-1: the cluster has not made it a voter", "^note: OpenShift's quorum guard is off")
 	secret := slices.Index(w.writes, "delete etcd-secret etcd-peer-c-ctlplane-1")
 	w.expect("the old secrets went before the new VM came", secret > 0 && slices.Contains(w.writes[secret:], "create node c-ctlplane-1"))
-	w.wrote("delete member c-ctlplane-1", "delete quorum-guard c", "create node c-ctlplane-1")
+	etcd.kill("c-ctlplane-3")
+	w.wrote("delete member c-ctlplane-3", "delete member c-ctlplane-1", "delete quorum-guard c", "create node c-ctlplane-1")
 	w.equal("the members", etcd.members(), "c-ctlplane-0 c-ctlplane-2")
 	w.equal("the overrides", overrides(), guard)
 	for _, prefix := range secretPrefixes {

@@ -54,7 +54,10 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 		return err
 	}
 	items := markMetadata(providers.Resource{Key: nodeKey(node), Mark: t.Mark})
-	items[portIDKey], items[adoptedKey] = t.NICs[0].ID, t.Mark.Adopted
+	items[adoptedKey] = t.Mark.Adopted
+	for i, nic := range t.NICs {
+		items[nthPortIDKey(i)] = nic.ID
+	}
 	if !isMark(now.Metadata[markKey]) {
 		// What is left of an earlier mark would pass for a part of this one.
 		if err := removeItems(ctx, c, api.Nova, "server", vm.ID, now.Metadata.besideMark()); err != nil {
@@ -203,7 +206,8 @@ func unmark(ctx context.Context, c *api.Client, service api.Service, member, id 
 // besideMark returns the keys of the items that go with a mark.
 func (m metadata) besideMark() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool {
-		return !holdsInputs(key) && !slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
+		return !holdsInputs(key) && !strings.HasPrefix(key, portIDKey+":") &&
+			!slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
 	})
 }
 

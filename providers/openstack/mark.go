@@ -23,9 +23,17 @@ const (
 
 	markKey = "planctl"
 	roleKey = "planctl:role"
-	// portIDKey holds the ID of the port that a server was born with.
+	// portIDKey holds the ID of the first port that a server was born with.
 	portIDKey = "planctl:port"
 )
+
+// nthPortIDKey holds the ID of the port of a server's interface, counted from 0.
+func nthPortIDKey(n int) string {
+	if n == 0 {
+		return portIDKey
+	}
+	return portIDKey + ":" + strconv.Itoa(n)
+}
 
 // A parsedMark is what a line says.
 type parsedMark struct {

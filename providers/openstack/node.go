@@ -121,12 +121,12 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
 		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
 	}
-	body.Metadata[portIDKey] = needs[portKey(r.Name)].ID
 	// Without IPv4, Ignition cannot reach the metadata service.
 	if own := needs[portKey(r.Name)].Addresses; len(own) > 0 && own[0].Is6() {
 		body.ConfigDrive = true
 	}
-	for _, id := range idsOf(spec.Ports, needs) {
+	for i, id := range idsOf(spec.Ports, needs) {
+		body.Metadata[nthPortIDKey(i)] = id
 		body.Networks = append(body.Networks, serverPort{id})
 	}
 	if spec.ImageID != "" && len(spec.Volumes) > 0 {

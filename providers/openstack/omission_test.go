@@ -2,6 +2,7 @@ package openstack
 
 import (
 	"cmp"
+	"fmt"
 	"net/http"
 	"reflect"
 	"regexp"
@@ -15,6 +16,7 @@ import (
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/conformance"
+	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -32,6 +34,17 @@ func (b *blinkered) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.URL.RawQuery = "name=nothing"
 	}
 	return b.RoundTripper.RoundTrip(r)
+}
+
+func TestARecordedServerOfADownCellHoldsItsClusterIfNothingNamesIt(t *testing.T) {
+	s := &survey{inventory: newInventory("acme", nil, &api.Session{}), stored: storedRecords{
+		"edge": {Record: providers.Record{Cluster: "edge", Holdings: providers.Holdings{VMs: []string{"s1"}}}},
+	}}
+	vms := &servers{byID: table[server]{"s1": {ID: "s1", Status: "UNKNOWN"}}}
+	if err := vms.complete(t.Context(), s); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, fmt.Sprint(s.records()[0].Unreadable), "server s1", "cell")
 }
 
 func TestOmittedNode(t *testing.T) {

@@ -3,6 +3,7 @@ package openstack
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -27,7 +28,7 @@ const (
 	fieldMemory = "memoryMiB"
 	fieldDisk   = "diskGiB"
 
-	// raceWindow is how far apart two servers may be born and still have raced for one port.
+	// raceWindow is how far apart two servers or volumes may be born and still be one made twice.
 	raceWindow = 5 * time.Minute
 )
 
@@ -51,6 +52,9 @@ type server struct {
 }
 
 func (s server) id() string { return s.ID }
+
+// faceless reports whether the server's cell is down, and its mark with it.
+func (s server) faceless() bool { return s.Metadata == nil && s.Status == "UNKNOWN" }
 
 // A nodeName identifies a node within the fleet.
 type nodeName struct{ cluster, node string }
@@ -100,6 +104,12 @@ func (l *servers) complete(ctx context.Context, s *survey) error {
 		return err
 	}
 	l.index(s.inventory, namedBy)
+	for cluster, record := range s.stored {
+		if i := slices.IndexFunc(record.VMs, func(id string) bool { return l.byID[id].faceless() }); i >= 0 {
+			s.unreadable[cluster] = fmt.Errorf("server %s is in a cell that is down, and nothing listed tells which node it is: "+
+				"wait until Nova shows it again", record.VMs[i])
+		}
+	}
 	return l.confirmPorts(ctx, s)
 }
 
@@ -109,8 +119,8 @@ func (l *servers) index(inv *inventory, namedBy map[string]string) {
 	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
 	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
 		vm := l.byID[id]
-		if part, _ := parseMark(namedBy[id]); vm.Metadata == nil && vm.Status == "UNKNOWN" && part.Node != "" {
-			// Its cell is down, and its mark with it. Its port or volume tells whose it is.
+		if part, _ := parseMark(namedBy[id]); vm.faceless() && part.Node != "" {
+			// Its port or volume tells whose it is.
 			vm.Metadata = markMetadata(providers.Resource{Key: nodeKey(part.Node), Mark: part.Mark})
 			l.byID[id] = vm
 		}
@@ -121,7 +131,7 @@ func (l *servers) index(inv *inventory, namedBy map[string]string) {
 	}
 }
 
-// confirmPorts reads a server's port by ID if the list lacks it, or shows it apart from its
+// confirmPorts reads a server's ports by ID if the list lacks them, or shows the first apart from its
 // running server: the list may have been partial, or made just before Nova bound the port.
 func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
 	listed := listingOf[ports](s.inventory)
@@ -135,6 +145,9 @@ func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
 				delete(listed.byID, portID)
 			}
 			ids = append(ids, portID)
+			for n := 1; vm.Metadata[nthPortIDKey(n)] != ""; n++ {
+				ids = append(ids, vm.Metadata[nthPortIDKey(n)])
+			}
 		}
 	}
 	return listed.byID.fetchMissing(ctx, s.client, ids, portKind{}, "port")

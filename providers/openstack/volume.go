@@ -149,14 +149,17 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-// usedInstead returns the ID of the twin of a volume that no server has ever had, if the node's only server runs with that twin.
+// usedInstead returns the ID of the twin of a volume that no server has ever had, if the node's only server
+// runs with that twin. One of another size or age may be a person's, with a copy of the mark.
 func (l *volumes) usedInstead(vms *servers, blank volume, owner providers.Mark) string {
 	ids := vms.byNode[nodeOf(owner)]
 	if blank.used() || blank.Status != "available" || len(ids) != 1 || vms.byID[ids[0]].Status != statusActive {
 		return ""
 	}
 	for _, attached := range vms.byID[ids[0]].Volumes {
-		if twin := l.byID[attached.ID]; len(twin.Attachments) > 0 && twin.Metadata[markKey] == blank.Metadata[markKey] {
+		twin := l.byID[attached.ID]
+		alike := twin.SizeGiB == blank.SizeGiB && twin.CreatedAt.Sub(blank.CreatedAt.Time).Abs() < raceWindow
+		if alike && len(twin.Attachments) > 0 && twin.Metadata[markKey] == blank.Metadata[markKey] {
 			return twin.ID
 		}
 	}

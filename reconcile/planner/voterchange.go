@@ -57,7 +57,8 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 
 	member, isMember := etcd.member(n.name)
 	switch {
-	case op == providers.AddVoter && isMember && !member.Learner && member.Healthy && n.ready():
+	case isMember && !member.Learner && member.Healthy && n.ready():
+		// That includes one that was promoted as its joining was called off.
 		c.facts.Voters = with(c.facts.Voters, n.name)
 		return false
 	case op == providers.AddVoter:
@@ -111,7 +112,7 @@ func (c *course) begin(step voterStep) bool {
 }
 
 // join takes a new VM into etcd, first as a learner. If the plan no longer calls for
-// it, the operation turns into its removal.
+// it, or a dead voter has to go first, the operation turns into its removal.
 func (c *course) join(n *node, steps []voterStep) {
 	etcd := c.view.Inside.Etcd
 	if etcd == nil || etcd.Err != nil {
@@ -119,12 +120,20 @@ func (c *course) join(n *node, steps []voterStep) {
 		c.steps = append(c.steps, memberAction(Create, n, n.reason, n.hold))
 		return
 	}
+	if c.runsUnseen(n) {
+		n.holdUnseen()
+		return
+	}
 	member, isMember := etcd.member(n.name)
 	wanted := slices.ContainsFunc(steps, func(s voterStep) bool {
 		return s.op == providers.AddVoter && s.node.set == n.set
 	})
 	lost := isMember && (n.state == NodeAbsent || n.state == NodeDeleting)
-	if !wanted || lost || n.retired() || n.outdated() {
+	// Each would wait for the other. The new VM cannot stay either, as it was told of the dead one as a peer.
+	givesWay := slices.ContainsFunc(steps, func(s voterStep) bool {
+		return s.rank == rankDead && s.node.hold == nil && c.quorumHold(s.node) == nil
+	})
+	if !wanted || lost || givesWay || n.retired() || n.outdated() {
 		c.facts.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
 		n.fate = fate{verb: Delete, reason: "its joining is called off"}
 		if wanted {
@@ -150,8 +159,11 @@ func (c *course) join(n *node, steps []voterStep) {
 
 // leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.
 func (c *course) leave(n *node) {
-	if _, isMember := c.view.Inside.Etcd.member(n.name); isMember {
-		if n.hold = c.quorumHold(n); n.hold != nil || !c.drained(n) {
+	if member, isMember := c.view.Inside.Etcd.member(n.name); isMember {
+		if n.hold = nil; !member.Learner {
+			n.hold = c.quorumHold(n)
+		}
+		if n.hold != nil || !c.drained(n) {
 			return
 		}
 		c.steps = append(c.steps, memberAction(Delete, n, "leaves etcd before its VM goes", nil))

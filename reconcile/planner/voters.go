@@ -153,7 +153,10 @@ func (c *course) setSteps(set *schema.NodeSet, joining *node) []voterStep {
 			steps = append(steps, c.dropVoter(n, "retired"))
 		case staying > set.Replicas:
 			steps = append(steps, c.dropVoter(n, fmt.Sprintf("%s has %d voters and is to have %d", set.Name, staying, set.Replicas)))
-		case vanished && c.view.Inside.Etcd != nil && len(c.facts.Voters) > 1 && !c.runsUnseen(n):
+		case c.runsUnseen(n):
+			n.holdUnseen()
+			continue
+		case vanished && c.view.Inside.Etcd != nil && len(c.facts.Voters) > 1:
 			steps = append(steps, c.dropVoter(n, "its VM has vanished"))
 			n.comeBack()
 		case vanished:
@@ -200,37 +203,6 @@ func (c *course) rollVoter(n *node) voterStep {
 		return voterStep{providers.RemoveVoter, n, rankRoll}
 	}
 	return voterStep{providers.AddVoter, n, rankRoll}
-}
-
-// runsUnseen reports whether a voter that seems to have no VM still works in etcd.
-func (c *course) runsUnseen(n *node) bool {
-	etcd := c.view.Inside.Etcd
-	if n.vm != nil || etcd == nil {
-		return false
-	}
-	member, _ := etcd.member(n.name)
-	return member.Healthy
-}
-
-// holdVanished keeps a new, empty VM from taking the place of a member that etcd still has.
-func (c *course) holdVanished(n *node) {
-	if n.vm != nil {
-		return
-	}
-	n.reason, n.step = "its VM has vanished", shortHash(stepDigits, "recreate", n.name)
-	switch {
-	case c.runsUnseen(n):
-		n.reason = "its VM is not listed"
-		n.hold = hold(HoldMembership, "its etcd member answers, so the VM runs: wait until the site lists it, "+
-			"put its mark back, or stop it to have it replaced")
-	case len(c.facts.Voters) == 1:
-		n.hold = hold(HoldQuorum, "the only voter is gone, and etcd's data with it: tear the cluster down, "+
-			"build it again and restore a backup")
-	case approved(c.facts, n.step):
-		c.facts.Unborn = with(c.facts.Unborn, n.name)
-	default:
-		n.hold = hold(HoldMembership, "etcd may still count it as a member: remove that member by hand, then approve").until(n.step)
-	}
 }
 
 // loneVoter reports whether the cluster has one voter and is to have one.

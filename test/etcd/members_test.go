@@ -58,6 +58,21 @@ func TestLabADeadVoterIsRecovered(t *testing.T) {
 	w.expectVoters(0, 1, 3)
 }
 
+func TestLabALearnerGivesWayToADeadVoter(t *testing.T) {
+	w := newWorld(t)
+	w.astray.Store("db-ctlplane-3", true) // so that it stays a learner
+	kubetest.Eventually(t, "the new node is a learner", func() bool {
+		w.sync(five, 5*time.Second)
+		return strings.Contains(w.took(), "create member 3")
+	})
+	w.must(w.cloud.DeleteServer(w.server(1).ID))
+	kubetest.Eventually(t, "the diff shows the loss", func() bool { return strings.Contains(told(w.diff(five)), "called off") })
+	w.astray.Clear()
+	w.converge(five)
+	w.expectText(w.took(), "delete member 3, delete node 3, delete member 1, create node 1")
+	w.expectVoters(0, 1, 2, 3, 4)
+}
+
 func TestLabWithoutQuorumNothingIsDeleted(t *testing.T) {
 	w := newWorld(t)
 	w.write("other.crt", kubetest.NewAuthority(t).Cert)

@@ -65,19 +65,6 @@ func (p person) clone(cloud *sandbox.Cloud, id string) string {
 		s.Name, cloud.AddFlavor("clone", 1, 512, 200), s.ImageID, tags, metadata)
 }
 
-// cloneVolume makes a second volume with the metadata of one, and returns its ID.
-func (p person) cloneVolume(id string) string {
-	volumes := "/volume/v3/" + p.cloud.ProjectID(sandbox.Project) + "/volumes"
-	var reply struct {
-		Volume struct {
-			Name     string
-			Metadata json.RawMessage
-		}
-	}
-	must(json.Unmarshal(p.send(http.MethodGet, volumes+"/"+id, "").Body.Bytes(), &reply))
-	return p.create(volumes, "volume", `"name": %q, "size": 1, "metadata": %s`, reply.Volume.Name, reply.Volume.Metadata)
-}
-
 // seedForeign makes what a careless teardown would take: things with the cluster's names
 // and no mark, a port without a server, and a floating IP.
 func (w *world) seedForeign() {

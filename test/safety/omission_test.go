@@ -1,6 +1,7 @@
 package safety
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -64,10 +65,12 @@ func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
 }
 
 func TestATeardownTakesWhatListingsOmit(t *testing.T) {
-	edge := fullCluster.and("nodes: worker: floatingIP: true")
+	edge := fullCluster.and(`nodes: worker: {floatingIP: true, networks: ["storage"]}`)
 	for _, kind := range []string{"record-set", "floating-ip", "server", "port", "volume"} {
 		t.Run(kind, func(t *testing.T) {
-			scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				w.cloud.AddSharedNetwork("storage", netip.MustParsePrefix("10.9.0.0/24"))
+				w.build(edge)
 				w.omit(time.Hour, func(item sandbox.Item) bool { return item.Kind == kind })
 				w.build(edge.absent())
 				equal(t, "what the cloud holds", w.holdings(), map[string]int{})
@@ -104,6 +107,16 @@ func TestAVoterThatAnswersInEtcdHasNotVanished(t *testing.T) {
 		w.untouched(t)
 		time.Sleep(time.Hour)
 		w.checkRest(w.sync())
+	})
+}
+
+func TestAJoiningVoterThatAnswersInEtcdIsNotLost(t *testing.T) {
+	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+		w.killedAt("add member edge-ctlplane-3", trio.newVoterImage())
+		w.written()
+		w.omit(time.Hour, allOf("edge-ctlplane-3"))
+		held(t, w.sync(), "edge", planner.HoldMembership, "edge-ctlplane-3", "answers")
+		w.untouched(t)
 	})
 }
 

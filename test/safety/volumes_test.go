@@ -173,13 +173,24 @@ func TestAVolumeThatShowsLateLeavesNoTwin(t *testing.T) {
 }
 
 func TestATwinVolumeThatMayHoldDataIsReported(t *testing.T) {
-	scenario(t, []plan{plan{}.and("machine: rootVolume: sizeGiB: 20")}, func(t *testing.T, w *world) {
-		first := w.volumeIDs("-root")["edge-ctlplane-0-root"]
-		second := w.person().cloneVolume(first)
-		time.Sleep(5 * time.Second)
-		held(t, w.sync(), "edge", planner.HoldDuplicate, first, second)
-		w.untouched(t)
-	})
+	const rootMark = "planctl/1 fleet=acme cluster=edge set=ctlplane node=edge-ctlplane-0 suffix=-root"
+	for name, twin := range map[string]struct {
+		after   time.Duration
+		sizeGiB int
+		used    string
+	}{"used": {0, 20, "true"}, "larger": {0, 21, ""}, "younger": {time.Hour, 20, ""}} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, []plan{plan{}.and("machine: rootVolume: sizeGiB: 20")}, func(t *testing.T, w *world) {
+				time.Sleep(twin.after)
+				first := w.volumeIDs("-root")["edge-ctlplane-0-root"]
+				second := w.person().create("/volume/v3/"+w.cloud.ProjectID(sandbox.Project)+"/volumes", "volume",
+					`"size": %d, "metadata": {"planctl": %q, "planctl:used": %q}`, twin.sizeGiB, rootMark, twin.used)
+				time.Sleep(5 * time.Second)
+				held(t, w.sync(), "edge", planner.HoldDuplicate, first, second)
+				w.untouched(t)
+			})
+		})
+	}
 }
 
 func TestAVolumeThatMayNotBeDeletedIsNamedAndTheRestGoes(t *testing.T) {

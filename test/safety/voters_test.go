@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -105,6 +106,37 @@ func TestAVanishedVoterLeavesEtcdBeforeItIsMadeAgain(t *testing.T) {
 			"remove member edge-ctlplane-1", "POST servers edge-ctlplane-1", "add member edge-ctlplane-1", "promote member edge-ctlplane-1",
 		})
 	})
+}
+
+// killedAt pushes a plan, and kills its sync just after a write.
+func (w *world) killedAt(write string, next plan) {
+	p := w.newProcess(reconcile.Options{})
+	p.faultAt = func(name string) fault {
+		if name == write {
+			return killAfter
+		}
+		return ""
+	}
+	if p.sync(w.push(next)).wait(); !p.dead.Load() {
+		w.violate("the sync never came to %s", write)
+	}
+	time.Sleep(5 * time.Second)
+	w.look() // A guest boots from when it is first seen on.
+	time.Sleep(time.Minute)
+}
+
+func TestAVoterThatDiesWhileAnotherJoinsIsReplaced(t *testing.T) {
+	for _, write := range []string{"POST ports", "POST servers", "add member", "promote member"} {
+		t.Run(write, func(t *testing.T) {
+			scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+				next := trio.newVoterImage()
+				w.killedAt(write+" edge-ctlplane-3", next)
+				must(w.cloud.DeleteServer("edge-ctlplane-0"))
+				w.checkRest(w.sync())
+				w.checkLeaks(next)
+			})
+		})
+	}
 }
 
 func TestAVMStaysWhileEtcdKeepsItsMember(t *testing.T) {

@@ -239,7 +239,9 @@ func (j *journal) String() string {
 	return j.text.String()
 }
 
+// tail returns the last lines before the first violation, or else the last of all.
 func (j *journal) tail() string {
-	lines := strings.Split(j.String(), "\n")
+	text, _, _ := strings.Cut(j.String(), "VIOLATION:")
+	lines := strings.Split(text, "\n")
 	return strings.Join(lines[max(len(lines)-40, 0):], "\n")
 }
