@@ -27,11 +27,12 @@ func (c *course) changeVoters() {
 	busy := current != nil
 	for _, step := range steps {
 		switch n := step.node; {
-		case n == current || n.hold != nil:
-		case busy:
+		case n == joining || n.hold != nil:
+		case busy && n != current:
 			n.hold = hold(HoldTurn, "voters change one at a time")
 		default:
-			busy = c.begin(step)
+			// The removal of a voter that is being resized takes the place of that operation.
+			busy = c.begin(step) || busy
 		}
 	}
 }

@@ -139,6 +139,28 @@ func TestAVoterThatDiesWhileAnotherJoinsIsReplaced(t *testing.T) {
 	}
 }
 
+func TestAVoterThatIsDroppedInMidResizeLeavesEtcdFirst(t *testing.T) {
+	five := plan{Ctlplanes: 5}
+	resized := five.newVoterFlavor()
+	for name, next := range map[string]plan{
+		"retired": resized.and(`nodes: ctlplane: retire: ["edge-ctlplane-4"]`),
+		"surplus": resized.with(func(p *plan) { p.Ctlplanes = 3 }),
+	} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, []plan{five}, func(t *testing.T, w *world) {
+				w.killedAt("POST servers/edge-ctlplane-4/action resize", resized)
+				w.sicken(true, "edge-ctlplane-4")
+				held(t, w.sync(), "edge", planner.HoldUnhealthy)
+				w.written()
+				w.push(next)
+				report := w.sync()
+				equal(t, "the first writes", w.vmWrites()[:2], []string{"remove member edge-ctlplane-4", "DELETE servers/edge-ctlplane-4"})
+				w.checkRest(report)
+			})
+		})
+	}
+}
+
 func TestAVMStaysWhileEtcdKeepsItsMember(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		w.refusesRemoval.Store(true)
