@@ -181,7 +181,7 @@ func (h *telling) arm(p *process, f fault, after int) {
 }
 
 // damage harms a node. No writer can answer for what breaks between its look and its
-// write, so the writers are killed first. Nor can it mend two voters at once.
+// write, so the writers are killed first. Nor can it mend two voters at once, or one of two.
 func (h *telling) damage(d deed, n int) {
 	h.close()
 	time.Sleep(5 * time.Second)
@@ -192,7 +192,8 @@ func (h *telling) damage(d deed, n int) {
 		if d == deleteWorker {
 			return g.set != "worker" || !g.ready
 		}
-		return !now.voters["edge"][g.Name] || len(now.down("edge")) > 0 || len(h.etcd["edge"]) != len(now.voters["edge"]) || !h.spent["edge"]
+		voters := now.voters["edge"]
+		return !voters[g.Name] || len(voters) < 3 || len(now.down("edge")) > 0 || !h.spent["edge"]
 	})
 	if len(victims) == 0 {
 		return
