@@ -112,6 +112,8 @@ type FrontFacts struct {
 type VoterChange struct {
 	Op   VoterOp `json:"op"`
 	Node string  `json:"node"`
+	// Learning is when the node was made a learner, if that was long after its VM's birth.
+	Learning time.Time `json:"learning,omitzero"`
 }
 
 // A VoterOp is a kind of change to a voter. A replacement is an addition and a removal.

@@ -145,7 +145,9 @@ func (c *course) endRollout() {
 // node may take to become ready.
 func (c *course) await(n *node, kind providers.Kind, name, reason string) {
 	action := Action{Verb: Wait, Key: providers.Key{Kind: kind, Name: name}, Site: n.site, Reason: reason}
-	if c.view.older(n.vm, n.set.Ready.Timeout) {
+	change := c.facts.VoterChange
+	learning := change != nil && change.Node == n.name && c.view.Now.Sub(change.Learning) <= n.set.Ready.Timeout
+	if c.view.older(n.vm, n.set.Ready.Timeout) && !learning {
 		action.Verb = Report
 		action.Hold = hold(HoldStuck, "it has taken more than %s: look at the console of %s", n.set.Ready.Timeout, n.name)
 	}

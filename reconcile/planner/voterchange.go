@@ -2,6 +2,7 @@ package planner
 
 import (
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 )
@@ -150,12 +151,22 @@ func (c *course) join(n *node, steps []voterStep) {
 	case etcd.Unaided && (!isMember || member.Learner):
 		c.await(n, KindMember, n.name, "the cluster has not made it a voter")
 	case !isMember:
-		c.steps = append(c.steps, memberAction(Create, n, "joins etcd as a learner", c.quorumHold(n)))
+		c.addLearner(n)
 	case member.Learner && member.Healthy:
 		c.steps = append(c.steps, memberAction(Update, n, "has caught up, and becomes a voter", c.quorumHold(n)))
 	case !member.Healthy:
 		c.await(n, KindMember, n.name, "it has not caught up with etcd")
 	}
+}
+
+// addLearner notes the time where the node's age would soon make it seem stuck.
+func (c *course) addLearner(n *node) {
+	why, half := c.quorumHold(n), n.set.Ready.Timeout/2
+	if change := *c.facts.VoterChange; why == nil && c.view.older(n.vm, half) && c.view.Now.Sub(change.Learning) > half {
+		change.Learning = c.view.Now.UTC().Truncate(time.Second)
+		c.facts.VoterChange = &change
+	}
+	c.steps = append(c.steps, memberAction(Create, n, "joins etcd as a learner", why))
 }
 
 // leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.

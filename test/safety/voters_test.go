@@ -161,6 +161,23 @@ func TestAVoterThatIsDroppedInMidResizeLeavesEtcdFirst(t *testing.T) {
 	}
 }
 
+func TestALearnerThatIsAddedLateGetsTimeToCatchUp(t *testing.T) {
+	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+		w.killedAt("POST servers edge-ctlplane-3", trio.newVoterImage())
+		time.Sleep(time.Hour)
+		w.checkRest(w.sync())
+	})
+}
+
+func TestALearnerThatNeverCatchesUpIsReported(t *testing.T) {
+	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+		w.killedAt("POST servers edge-ctlplane-3", trio.newVoterImage())
+		w.sicken(true, "edge-ctlplane-3")
+		held(t, w.sync(), "edge", planner.HoldStuck, "it has not caught up")
+		held(t, w.diff(), "edge", planner.HoldStuck, "it has not caught up")
+	})
+}
+
 func TestAVMStaysWhileEtcdKeepsItsMember(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		w.refusesRemoval.Store(true)
