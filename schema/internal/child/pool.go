@@ -47,6 +47,9 @@ func Run[Result, Task, Question, Answer any](ctx context.Context, pool *Pool, ta
 	if err != nil {
 		return result, fmt.Errorf("cannot start a process: %w", err)
 	}
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	go p.watchMemory(ctx, pool.limits.MemoryBytes, func() { end(ErrMemory) })
 	keep := context.AfterFunc(ctx, p.kill)
 	m, err := p.exchange(pool.limits, task)
 	for err == nil && !m.Result {
@@ -65,7 +68,7 @@ func Run[Result, Task, Question, Answer any](ctx context.Context, pool *Pool, ta
 	switch state := p.end(); {
 	case state.ExitCode() == statusTime:
 		return result, ErrTime
-	case state.ExitCode() == statusMemory:
+	case state.ExitCode() == statusMemory || errors.Is(context.Cause(ctx), ErrMemory):
 		return result, ErrMemory
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, syscall.EPIPE):
 		return result, fmt.Errorf("a message did not get through, which is a bug in planctl: %w", err)

@@ -36,6 +36,7 @@ func Serve[Task, Result, Question, Answer any](do func(Task, func(Question) Answ
 		done := make(chan struct{})
 		go watch(limits, processorTime(), done)
 		result := do(task, ask)
+		checkMemory(limits) // The watch may have had no turn.
 		must(send(out, message{Result: true}, result))
 		done <- struct{}{}
 	}
@@ -61,20 +62,24 @@ func must(err error) {
 // macOS ignores those on memory, and the one on time cannot start anew for each task.
 func watch(limits Limits, start time.Duration, done <-chan struct{}) {
 	tick := time.Tick(checkEvery)
-	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
 	for {
 		select {
 		case <-done:
 			return
 		case <-tick:
 		}
-		metrics.Read(memory)
-		switch {
-		case memory[0].Value.Uint64()-memory[1].Value.Uint64() > limits.MemoryBytes:
-			os.Exit(statusMemory)
-		case processorTime()-start > limits.Time:
+		checkMemory(limits)
+		if processorTime()-start > limits.Time {
 			os.Exit(statusTime)
 		}
+	}
+}
+
+func checkMemory(limits Limits) {
+	memory := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(memory)
+	if memory[0].Value.Uint64()-memory[1].Value.Uint64() > limits.MemoryBytes {
+		os.Exit(statusMemory)
 	}
 }
 
