@@ -7,6 +7,7 @@ import (
 
 	"github.com/planctl/planctl/reconcile/internal/executor"
 	"github.com/planctl/planctl/reconcile/internal/lease"
+	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -45,6 +46,8 @@ type cluster struct {
 	claimsTurn bool
 	// changed is when something last happened, and lastWrite when that was a job.
 	changed, lastWrite time.Time
+	// recordMissed is when a listing first showed objects without the record that a write needs.
+	recordMissed time.Time
 
 	// passBegan is set from a pass's observation to its end.
 	passBegan   time.Time
@@ -80,6 +83,11 @@ func (l *loop) writes(c *cluster) bool {
 func (c *cluster) current() bool { return c.draft != nil && !c.busy && c.drafted > c.wrote }
 
 func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }
+
+// awaitsRecord reports whether a record that the listings lack may yet show.
+func (c *cluster) awaitsRecord() bool {
+	return c.home != nil && c.home.sight != nil && c.home.sight.began.Before(c.recordMissed.Add(ledger.Settle))
+}
 
 // waits counts what the cluster is waiting for, such as the servers that are building.
 func (c *cluster) waits() (n int) {

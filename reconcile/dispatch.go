@@ -39,6 +39,9 @@ func (l *loop) dispatch() {
 		c.retries.Keep(c.shown.Actions)
 		c.agenda = c.retries.Agenda(c.shown.Actions, executor.RecordAction(view))
 		locked := l.checkLock(c, record)
+		if record != nil {
+			c.recordMissed = time.Time{}
+		}
 
 		switch {
 		case !l.writes(c) || l.stopping() || !c.agenda.Writes:
@@ -50,7 +53,8 @@ func (l *loop) dispatch() {
 		case c.leased():
 			l.execute(c, view)
 			continue
-		case !locked && (record != nil || !awaitsSites) && writers[c.home] < writersPerSlot*cap(c.home.Slots):
+		case record == nil && (awaitsSites || l.checkRecord(c, view)):
+		case !locked && writers[c.home] < writersPerSlot*cap(c.home.Slots):
 			writers[c.home]++
 			l.take(c, view)
 		}
@@ -84,6 +88,16 @@ func (l *loop) checkLock(c *cluster, record *providers.StoredRecord) bool {
 	c.lockedBy = fmt.Sprintf("%s until %s", who, time.Now().Add(left).Round(time.Second).Format("15:04:05 MST"))
 	l.wakeAt(time.Now().Add(left))
 	return true
+}
+
+// checkRecord reports whether a first record has to wait. A cluster's objects come after its
+// record and go before it, and a second record would let in a second writer.
+func (l *loop) checkRecord(c *cluster, view planner.View) bool {
+	if c.recordMissed.IsZero() && slices.ContainsFunc(view.Sites, func(s planner.SiteView) bool { return len(s.Objects) > 0 }) {
+		c.recordMissed = c.home.sight.began
+		l.options.Log.Info("the cluster has resources but no record; waiting for it to show", "cluster", c.name, "for", ledger.Settle)
+	}
+	return c.awaitsRecord()
 }
 
 // work runs a job that writes. What was observed before it ends is not acted on.

@@ -72,7 +72,7 @@ func (l *loop) publish() {
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
 			Plan: c.shown, Observed: c.draft != nil, Failures: c.retries.Failures(),
-			LockedBy: c.lockedBy, Commit: c.commit, LastSuccess: c.lastSuccess,
+			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Commit: c.commit, LastSuccess: c.lastSuccess,
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {

@@ -27,6 +27,8 @@ type ClusterReport struct {
 	Failures []string
 	// LockedBy tells who else holds the lease that this engine waits for, and until when.
 	LockedBy string
+	// AwaitsRecord is true while writes wait for a record that the listings may have left out.
+	AwaitsRecord bool
 	// Commit is the last commit at which the cluster had converged.
 	Commit string
 	// LastSuccess is when a pass last ended without an error.

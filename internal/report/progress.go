@@ -122,6 +122,9 @@ func activity(report reconcile.Report) string {
 		if cluster.LockedBy != "" {
 			locked = fmt.Sprintf("; %s is locked by %s", cluster.Cluster, cluster.LockedBy)
 		}
+		if cluster.AwaitsRecord {
+			waiting = fmt.Sprintf("; %s has resources but no record, which may yet show", cluster.Cluster)
+		}
 		for _, action := range cluster.Actions {
 			if action.Verb == planner.Wait && action.Hold == nil && waiting == "" {
 				waiting = fmt.Sprintf("; %s: %s", action.Key, action.Reason)

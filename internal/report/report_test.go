@@ -188,6 +188,15 @@ func TestProgress(t *testing.T) {
 	}
 }
 
+func TestProgressSaysThatARecordIsAwaited(t *testing.T) {
+	cluster := observed(planner.Plan{Cluster: "edge", Actions: []planner.Action{action(planner.Create, "record", "edge", "", nil)}})
+	cluster.AwaitsRecord = true
+	want := "0/0 nodes ready, 1 action left; edge has resources but no record, which may yet show"
+	if got := activity(result(cluster).Report); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestProgressSaysWhatAnUpdateDid(t *testing.T) {
 	var out strings.Builder
 	p := Progress{Out: &out, Width: func() int { return 0 }}

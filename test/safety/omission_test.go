@@ -138,3 +138,29 @@ func TestAServerThatIsGoneIsAskedForOnceAtMost(t *testing.T) {
 		equal(t, "the requests for the servers that a person and planctl deleted", asked, []int{1, 0})
 	})
 }
+
+// A second record has a lease of its own, and so lets in a second writer.
+func TestARecordThatListingsOmitIsNotMadeAgain(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		first := w.newProcess(reconcile.Options{})
+		first.faultAt = func(write string) fault {
+			if strings.HasPrefix(write, "POST networks") {
+				first.stop()
+			}
+			return ""
+		}
+		first.sync(w.push(fullCluster)).wait()
+
+		// After a few seconds nothing at all shows of the cluster.
+		later := time.Now().Add(5 * time.Second)
+		w.omit(25*time.Second, func(item sandbox.Item) bool {
+			return strings.HasPrefix(item.Name, "planctl-record") || time.Now().After(later) && strings.HasPrefix(item.Name, "edge")
+		})
+		second := w.newProcess(reconcile.Options{}).sync(w.head())
+		time.Sleep(20 * time.Second)
+		equal(t, "whether it says that it waits", second.engine.Report().Clusters[0].AwaitsRecord, true)
+		report := second.wait()
+		equal(t, "the records made", strings.Count(w.log.String(), "verb=create kind=record"), 1)
+		w.checkRest(report)
+	})
+}
