@@ -35,9 +35,11 @@ func (c *course) planSet(set *schema.NodeSet, workersWait *Hold) {
 	for _, n := range filter(live, (*node).outdated) {
 		c.proposeChange(n)
 	}
+	before := len(live)
 	live = c.shrink(set, live)
 	c.repair(set, live)
-	surge := c.roll(set, live, going)
+	// The surplus counts against the surge for as long as it exists.
+	surge := c.roll(set, live, going+before-len(live))
 
 	missing := max(set.Replicas-len(live)-going, 0)
 	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(live), set.Replicas)

@@ -3,6 +3,7 @@ package safety
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -66,6 +67,20 @@ func TestABadNodeStopsTheRolloutAndRevertingUndoesIt(t *testing.T) {
 
 		w.build(a, b)
 		equal(t, "the writes", w.vmWrites(), []string{"DELETE servers/a-worker-2"})
+	})
+}
+
+func TestARolloutAddsNoNodeWhileAScaleDownHasSurplus(t *testing.T) {
+	edge := plan{Workers: 8}
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.brokenWorkers().workers(1))
+		digest := held(t, w.sync(), "edge", planner.HoldBudget)
+		w.untouched(t)
+
+		held(t, w.approve(digest), "edge", planner.HoldUnhealthy, "not ready")
+		writes := w.vmWrites()
+		created := slices.IndexFunc(writes, func(write string) bool { return strings.HasPrefix(write, "POST") })
+		equal(t, "the deletes before the first create, and all writes", []int{created, len(writes)}, []int{7, 8})
 	})
 }
 
