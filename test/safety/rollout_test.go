@@ -84,6 +84,33 @@ func TestARolloutAddsNoNodeWhileAScaleDownHasSurplus(t *testing.T) {
 	})
 }
 
+func TestNoHeldDeleteMakesARolloutCreateWithoutEnd(t *testing.T) {
+	edge := plan{Workers: 9}
+	const seven = `[for i in [0, 1, 2, 3, 4, 5, 6] {"edge-worker-\(i)"}]`
+	for name, more := range map[string]string{
+		"a wide surge":  "nodes: worker: maxSurge: 3",
+		"retired nodes": "nodes: worker: retire: " + seven,
+		"repair":        `nodes: worker: repair: after: "1m"`,
+		"a window":      `windows: [{start: "12:00", duration: "1h"}]`,
+	} {
+		for machine, next := range map[string]plan{"good": edge.newWorkerImage(), "bad": edge.brokenWorkers()} {
+			t.Run(name+" and a "+machine+" machine", func(t *testing.T) {
+				scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+					if errs := w.push(next.workers(3).and(more)).Fleet.Errors(); len(errs) > 0 {
+						t.Fatal(errs)
+					}
+					w.serve()
+					time.Sleep(4 * time.Minute)
+					created := slices.DeleteFunc(w.vmWrites(), func(write string) bool { return !strings.HasPrefix(write, "POST") })
+					if len(created) > 3 {
+						t.Errorf("a set of 3 got %d new servers", len(created))
+					}
+				})
+			})
+		}
+	}
+}
+
 func TestClustersRollInTurn(t *testing.T) {
 	a, b := plan{Name: "a", Workers: 1}, plan{Name: "b", Workers: 1}
 	scenario(t, []plan{a, b}, func(t *testing.T, w *world) {
