@@ -4,52 +4,133 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/planctl/planctl/internal/spelling"
 )
 
-const variablePrefix = "PLANCTL_"
+const (
+	program        = "PLANCTL"
+	variablePrefix = program + "_"
+)
+
+var (
+	// serviceLink matches the variables that Kubernetes gives a pod for each Service of its namespace.
+	serviceLink  = regexp.MustCompile(`_(SERVICE_HOST|SERVICE_PORT(_\w+)?|PORT(_\d+_(TCP|UDP|SCTP)(_PROTO|_PORT|_ADDR)?)?)$`)
+	variableWord = regexp.MustCompile(`[A-Z0-9]+`)
+)
 
 // variable names the environment variable that stands in for a flag.
 func variable(flag *pflag.Flag) string {
 	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 }
 
-// readEnvironment sets each flag that the command line left out from its variable.
-func readEnvironment(cmd *cobra.Command) (err error) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		text, found := os.LookupEnv(variable(flag))
-		if !found || flag.Changed {
-			return
-		}
-		values := []string{text}
-		if _, repeated := flag.Value.(pflag.SliceValue); repeated {
-			values = strings.Split(text, ",")
-		}
-		for _, value := range values {
-			refused := cmd.Flags().Set(flag.Name, strings.TrimSpace(value))
-			if refused != nil && flag.Value.Type() == "bool" {
-				refused = fmt.Errorf("is %q; write true or false", value)
-			}
-			if refused != nil {
-				err = errors.Join(err, fmt.Errorf("%s: %w", variable(flag), refused))
-			}
-		}
-	})
-	return err
+func variables(cmd *cobra.Command) (names []string) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) { names = append(names, variable(flag)) })
+	return names
 }
 
-// strayVariables returns the names that look like a flag's and are not: a misspelt
-// PLANCTL_TRUSTED_KEYS must not pass in silence.
-func strayVariables(cmd *cobra.Command) (names []string) {
-	known := map[string]bool{}
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) { known[variable(flag)] = true })
+// readEnvironment sets each flag that the command line left out from its variable. It refuses
+// one that is empty or misspelt, as the default that would take its place may write more.
+func readEnvironment(cmd *cobra.Command) error {
+	var faults []error
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		text, found := os.LookupEnv(variable(flag))
+		if found && !flag.Changed {
+			faults = append(faults, setFromVariable(cmd.Flags(), flag, text))
+		}
+	})
+	known := variables(cmd)
+	for _, name := range otherVariables(known) {
+		meant := meantVariable(name, known)
+		if meant != "" {
+			faults = append(faults, fmt.Errorf("%s is no setting; write %s, or unset it", name, meant))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+func setFromVariable(flags *pflag.FlagSet, flag *pflag.Flag, text string) error {
+	values := []string{text}
+	if _, repeated := flag.Value.(pflag.SliceValue); repeated {
+		values = strings.Split(text, ",")
+	}
+	for _, value := range values {
+		if blank(value) {
+			return fmt.Errorf("%s is empty; give it a value, or unset it", variable(flag))
+		}
+		err := flags.Set(flag.Name, strings.TrimSpace(value))
+		if err != nil && flag.Value.Type() == "bool" {
+			return fmt.Errorf("%s: is %q; write true or false", variable(flag), value)
+		} else if err != nil {
+			return fmt.Errorf("%s: %w", variable(flag), err)
+		}
+	}
+	return nil
+}
+
+// otherVariables returns the names in the environment that are neither known nor set by Kubernetes.
+func otherVariables(known []string) (names []string) {
 	for _, entry := range os.Environ() {
-		if name, _, _ := strings.Cut(entry, "="); strings.HasPrefix(strings.ToUpper(name), variablePrefix) && !known[name] {
+		name, _, _ := strings.Cut(entry, "=")
+		if !slices.Contains(known, name) && !serviceLink.MatchString(name) {
 			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// strayVariables returns the names that have our prefix and set nothing.
+func strayVariables(cmd *cobra.Command) []string {
+	return slices.DeleteFunc(otherVariables(variables(cmd)), func(name string) bool {
+		return !strings.HasPrefix(strings.ToUpper(name), variablePrefix)
+	})
+}
+
+// meantVariable returns the known name that another is a misspelling of, or "".
+func meantVariable(name string, known []string) string {
+	words := settingWords(name)
+	if len(words) == 0 {
+		return ""
+	}
+	letters := strings.Join(words, "")
+	meant, least := "", min(len(letters)/3, 2)+1
+	for _, candidate := range known {
+		slips := spelling.Distance(letters, strings.Join(settingWords(candidate), ""))
+		if slips < least {
+			meant, least = candidate, slips
+		}
+	}
+	for _, candidate := range known {
+		other := settingWords(candidate)
+		if meant == "" && (hasOneMore(words, other) || hasOneMore(other, words)) {
+			meant = candidate
+		}
+	}
+	return meant
+}
+
+// settingWords returns the words after the program's name, which may have a slip of its own.
+// Another program's variable has none.
+func settingWords(name string) []string {
+	name = strings.Replace(strings.ToUpper(name), program, variablePrefix, 1)
+	words := variableWord.FindAllString(name, -1)
+	if len(words) == 0 || spelling.Distance(words[0], program) > 1 {
+		return nil
+	}
+	return words[1:]
+}
+
+func hasOneMore(long, short []string) bool {
+	for i := range long {
+		if slices.Equal(slices.Concat(long[:i], long[i+1:]), short) {
+			return true
+		}
+	}
+	return false
 }

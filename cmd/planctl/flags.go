@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 )
 
 // A choice is a flag with a few allowed values, of which the first is the default.
@@ -84,17 +85,26 @@ func (l *nameList) Set(value string) error {
 	return nil
 }
 
-// A guardFile is a flag whose file protects something. It refuses an empty name, as an unset
-// shell variable gives: that must not turn the protection off.
-type guardFile string
-
-func (f *guardFile) String() string { return string(*f) }
-func (f *guardFile) Type() string   { return "file" }
-
-func (f *guardFile) Set(value string) error {
-	if value == "" {
-		return errors.New("give a file's name")
+// refuseEmpty stops any command at an empty flag or argument, as an unset shell variable gives.
+// It would stand for the default: another branch, every interface, no token, the current folder.
+func refuseEmpty(cmd *cobra.Command, args []string) error {
+	if cmd.Name() == cobra.ShellCompRequestCmd { // The word to complete may be empty.
+		return nil
 	}
-	*f = guardFile(value)
-	return nil
+	var faults []error
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		values := []string{flag.Value.String()}
+		if list, repeated := flag.Value.(pflag.SliceValue); repeated {
+			values = list.GetSlice()
+		}
+		if slices.ContainsFunc(values, blank) {
+			faults = append(faults, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))
+		}
+	})
+	if slices.ContainsFunc(args, blank) {
+		faults = append(faults, fmt.Errorf("an argument is empty; the usage is %s", cmd.UseLine()))
+	}
+	return errors.Join(faults...)
 }
+
+func blank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -41,8 +41,5 @@ func (g *gitFlags) given() (name string) {
 			name = flag.Name
 		}
 	})
-	if len(g.TrustedKeyFiles) > 0 { // A list of one empty name prints as no list.
-		return "trusted-keys"
-	}
 	return name
 }

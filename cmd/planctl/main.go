@@ -64,6 +64,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
+	root.PersistentPreRunE = refuseEmpty
 	root.SetVersionTemplate("planctl {{.Version}}\n")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())

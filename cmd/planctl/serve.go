@@ -40,7 +40,8 @@ It serves a status page, /metrics, /healthz, /readyz, /api/v1/clusters and /webh
 logs to stderr. SIGTERM or Ctrl-C lets the writes under way finish.
 
 Each flag can also be set by a variable: --git-token-file by PLANCTL_GIT_TOKEN_FILE.
-The flag wins. Commas separate the values of a flag that may be repeated.`,
+The flag wins. Commas separate the values of a flag that may be repeated.
+An empty or misspelt variable stops the start.`,
 		Example: `  planctl serve --repo https://git.example.com/ops/plans.git --branch main
   planctl serve --repo /srv/git/infra.git --path plans --interval 10s
   planctl serve --dir plans --listen 127.0.0.1:9500`,
@@ -50,8 +51,8 @@ The flag wins. Commas separate the values of a flag that may be repeated.`,
 	c.git = addGit(c.Command)
 	flags.StringVar(&c.dir, "dir", "", "`folder` to watch, in place of a repository")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the status page, the metrics and the API")
-	flags.Var((*guardFile)(&c.exposure.ConfigFile), "web-config-file", "file that turns on TLS or basic authentication, in the format of Prometheus")
-	flags.Var((*guardFile)(&c.exposure.TokenFile), "web-token-file", "file with a token that the page, the API and the metrics then ask for")
+	flags.StringVar(&c.exposure.ConfigFile, "web-config-file", "", "`file` that turns on TLS or basic authentication, in the format of Prometheus")
+	flags.StringVar(&c.exposure.TokenFile, "web-token-file", "", "`file` with a token that the page, the API and the metrics then ask for")
 	flags.StringVar(&c.exposure.WebhookSecretFile, "webhook-secret-file", "", "`file` with the secret that turns on /webhook")
 	c.interval = addPeriod(c.Command, "interval", 30*time.Second, "how often to poll the repository or read the folder again")
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
