@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
@@ -155,7 +156,7 @@ const (
 	Unknown Phase = "unknown"
 )
 
-// A Field is one compared property. Its value is canonical and safe to show.
+// A Field is one compared property. Its value is canonical, and depends on no secret.
 type Field struct {
 	Name  string
 	Value string
@@ -175,7 +176,7 @@ func (f Field) ChangeFrom(value string) Change {
 	if f.List {
 		change.From, change.To = itemsBeyond(value, f.Value), itemsBeyond(f.Value, value)
 	}
-	return change
+	return change.Conceal(f.Value)
 }
 
 func itemsBeyond(list, other string) string {
@@ -207,10 +208,37 @@ type Change struct {
 	Effect Effect `json:"effect"`
 	// Items is true when From is what leaves a list, and To what joins it.
 	Items bool `json:"items,omitempty"`
+
+	// exact and standIn are set by Conceal.
+	exact, standIn string
 }
+
+// Hidden is shown in place of a hash.
+const Hidden = "(hidden)"
+
+// Conceal takes the hashes out of a change, as each would confirm the guess of a secret. It
+// cannot tell which do: the old side may have held one that the plan no longer has. standIn
+// must change with all of the new value that is no secret.
+func (c Change) Conceal(standIn string) Change {
+	exact := c.Exact()
+	for _, side := range []*string{&c.From, &c.To} {
+		if strings.HasPrefix(*side, schema.HashPrefix) {
+			*side, c.exact, c.standIn = Hidden, exact, standIn
+		}
+	}
+	return c
+}
+
+// Exact words the change with its hashes. Nothing that is shown may depend on it.
+func (c Change) Exact() string { return cmp.Or(c.exact, c.String()) }
+
+// Public tells the change from every other that differs in more than a secret.
+func (c Change) Public() string { return c.String() + c.standIn }
 
 func (c Change) String() string {
 	switch {
+	case c.From == Hidden && c.To == Hidden:
+		return c.Field + " changed"
 	case !c.Items:
 		return c.Field + " " + c.From + " -> " + c.To
 	case c.From == "":
@@ -235,7 +263,7 @@ func InputChanges(machine schema.Machine, mark Mark) []Change {
 		if want.IsSize() {
 			change.Effect = Resize
 		}
-		changes = append(changes, change)
+		changes = append(changes, change.Conceal(machine.PublicHash))
 	}
 	return changes
 }

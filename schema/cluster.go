@@ -14,8 +14,12 @@ type Cluster struct {
 	Site     string
 	Position Position
 	// Hash changes when anything that the plan says of this cluster does, but for
-	// approve and paused. Layout, comments and the file's name do not count.
+	// approve and paused. Layout, comments and the file's name do not count. It covers the
+	// contents of secrets, so nothing that is shown, or that a node can read, may depend on it.
 	Hash string
+	// PublicHash covers the same and the files of postInstall, but a sealed file by its sealed
+	// bytes and a "secret:NAME" by its name. So it is the same with and without Secrets.
+	PublicHash string
 
 	// Absent asks for teardown. Such a cluster may have no sets.
 	Absent bool

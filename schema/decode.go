@@ -39,6 +39,7 @@ var setTopics = []func(*setPlan){
 	decodeFloatingIPs,
 	checkVolumeLists,
 	addProxyInputs,
+	hashMachinePublicly,
 	decodeReadiness,
 	decodeBootstrap,
 	decodeRollout,
@@ -108,6 +109,8 @@ type clusterPlan struct {
 	sets []*setPlan
 	// assets is nil unless the plan names such a folder.
 	assets *reference
+	// manifestHashes has the public hash of each entry of postInstall.
+	manifestHashes []string
 }
 
 // A setPlan is a node set that is being decoded.

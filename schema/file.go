@@ -28,6 +28,8 @@ type File struct {
 	Unavailable string
 	// content is behind a pointer, which fmt does not follow.
 	content *[]byte
+	// standIn is set if the content is a secret: its name in the secrets folder, or the hash of its sealed bytes.
+	standIn string
 }
 
 // NewFile returns a file with a content.
@@ -41,24 +43,35 @@ func (f *File) Bytes() ([]byte, error) {
 	return *f.content, nil
 }
 
+// isPrivate reports whether the content is a secret. So is that of a plain file beside its sealed twin.
+func (f *File) isPrivate() bool { return f.standIn != "" }
+
+// PublicHash changes when the file does in the repository, and tells nothing of a secret.
+func (f *File) PublicHash() string {
+	if f.isPrivate() || f.content == nil {
+		return f.standIn
+	}
+	return hashStored(*f.content)
+}
+
 // plainFile is a File on its way from a child process.
 type plainFile struct {
 	Name, Unavailable []byte
 	Readable          bool
-	Content           []byte
+	Content, StandIn  []byte
 }
 
 // MarshalCBOR is for the way from a child process. Unlike all else, it gives the content away.
 func (f *File) MarshalCBOR() ([]byte, error) {
 	content, err := f.Bytes()
-	return cbor.Marshal(plainFile{[]byte(f.Name), []byte(f.Unavailable), err == nil, content})
+	return cbor.Marshal(plainFile{[]byte(f.Name), []byte(f.Unavailable), err == nil, content, []byte(f.standIn)})
 }
 
 // UnmarshalCBOR reads what MarshalCBOR wrote.
 func (f *File) UnmarshalCBOR(data []byte) error {
 	var plain plainFile
 	err := cbor.Unmarshal(data, &plain)
-	*f = File{Name: string(plain.Name), Unavailable: string(plain.Unavailable)}
+	*f = File{Name: string(plain.Name), Unavailable: string(plain.Unavailable), standIn: string(plain.StandIn)}
 	if plain.Readable {
 		f.content = shared(plain.Content)
 	}
@@ -104,6 +117,8 @@ type Tree struct {
 	Files map[string]*File
 	// Unavailable says why the tree as a whole has no content.
 	Unavailable string
+	// PublicHash covers the files as File.PublicHash does, but for those that only a secret names.
+	PublicHash string
 }
 
 // FS returns the files, in memory. It fails if any is unavailable.

@@ -147,7 +147,9 @@ func flatten(path string, value reflect.Value, visit func(string, any)) {
 			return
 		}
 		for field, inner := range value.Fields() {
-			flatten(path+"."+field.Name, inner, visit)
+			if field.Name != "PublicHash" {
+				flatten(path+"."+field.Name, inner, visit)
+			}
 		}
 	}
 }

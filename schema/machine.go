@@ -28,20 +28,25 @@ type Machine struct {
 	// Inputs fingerprints what the plan declares of this machine, by field name.
 	// A node's mark keeps a copy, which is how a later change is seen.
 	Inputs []Input
+	// PublicHash covers the inputs as Cluster.PublicHash covers the plan.
+	PublicHash string
 }
 
 // An Input is one declared field of a machine.
 type Input struct {
 	// Field is the field's name in the plan, such as "image".
 	Field string
-	// Value is canonical, at most 100 characters, and safe to show: the value itself
-	// where that is short and public, otherwise "sha256:" and 16 hex digits.
+	// Value is canonical and at most 100 characters: the value itself where that is short
+	// and public, otherwise HashPrefix and 16 hex digits.
 	// It is Undeclared where the plan leaves the field out, whatever the default.
 	Value string
 }
 
 // Undeclared is the value of an input that the plan leaves out.
 const Undeclared = "(none)"
+
+// HashPrefix begins a value that is a hash. It is never shown, as it would confirm the guess of a secret.
+const HashPrefix = "sha256:"
 
 // IsSize reports whether a change of the input can be met by resizing the VM.
 func (in Input) IsSize() bool {

@@ -2,8 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -34,7 +32,7 @@ func decodeCluster(dir *dirPlan, field *fields.Field) *Cluster {
 			check(p)
 		}
 	}
-	cluster.Hash = hashCluster(p)
+	cluster.Hash, cluster.PublicHash = hashCluster(p), hashClusterPublicly(p)
 	return cluster
 }
 
@@ -95,18 +93,4 @@ func decodeRole(set *fields.Field) Role {
 		field.Errorf("is missing, as the set is not named after a role; %s", choices("", roles[1:]))
 	}
 	return ""
-}
-
-// hashCluster covers what is declared and never a default, so that it outlasts an upgrade.
-func hashCluster(p *clusterPlan) string {
-	declared := []any{p.dir.fleet.Name, p.field.Digest("approve", "paused")}
-	for _, set := range p.cluster.Sets {
-		// An input may stand for the content of a file, of which the plan has only the name.
-		for _, input := range set.Machine.Inputs {
-			if input.Value != Undeclared {
-				declared = append(declared, set.Name, input)
-			}
-		}
-	}
-	return fmt.Sprintf("%x", sha256.Sum256([]byte(encode(declared...))))
 }

@@ -89,6 +89,7 @@ func decodePostInstall(p *clusterPlan) {
 		if tree == nil {
 			continue
 		}
+		p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
 		manifest := renderManifest(item, tree)
 		if slices.ContainsFunc(*list, func(m Manifest) bool { return m.Path == manifest.Path }) {
 			item.Errorf("%s is listed twice; remove one", tree)

@@ -112,7 +112,7 @@ func (p *setPlan) shown(text string) string {
 // salt keeps equal secrets in two clusters from being recognised.
 func (p *setPlan) hashed(text string) string {
 	sum := sha256.Sum256([]byte(p.parent.dir.fleet.Name + "\x00" + p.parent.cluster.Name + "\x00" + text))
-	return fmt.Sprintf("sha256:%x", sum[:8])
+	return fmt.Sprintf("%s%x", HashPrefix, sum[:8])
 }
 
 func decodeImage(p *setPlan, field *fields.Field) string {

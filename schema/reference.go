@@ -124,8 +124,16 @@ func (r reference) noSecrets() string { return fmt.Sprintf("%s needs --secrets-d
 // Warnings go to the field.
 func (r reference) read(field *fields.Field) (*File, error) {
 	if r.view() == nil {
-		return &File{Name: r.String(), Unavailable: r.noSecrets()}, nil
+		return &File{Name: r.String(), Unavailable: r.noSecrets(), standIn: r.String()}, nil
 	}
+	file, err := r.readEither(field)
+	if r.secret {
+		file.standIn = r.String()
+	}
+	return file, err
+}
+
+func (r reference) readEither(field *fields.Field) (*File, error) {
 	file, err := r.readExact()
 	if strings.HasSuffix(r.path, secrets.Suffix) {
 		return file, err
@@ -140,14 +148,22 @@ func (r reference) read(field *fields.Field) (*File, error) {
 	if file.content != nil && sealed.content != nil && !bytes.Equal(*file.content, *sealed.content) {
 		field.Warnf("%s is used, and %s holds something else; seal it again, or remove one of the two", r, twin)
 	}
+	file.standIn = sealed.standIn
 	return file, err
 }
 
 func (r reference) readExact() (*File, error) {
-	fail := func(err error) (*File, error) { return &File{Name: r.String(), Unavailable: err.Error()}, err }
+	file := &File{Name: r.String()}
+	fail := func(err error) (*File, error) {
+		file.Unavailable = err.Error()
+		return file, err
+	}
 	data, err := r.view().ReadNamed(r.path)
 	if err != nil {
 		return fail(r.explain(err))
+	}
+	if strings.HasSuffix(r.path, secrets.Suffix) {
+		file.standIn = hashStored(data)
 	}
 	key := r.dir.key
 	switch {
@@ -157,13 +173,15 @@ func (r reference) readExact() (*File, error) {
 	case key.err != nil:
 		return fail(key.err)
 	case key.sum == nil:
-		return &File{Name: r.String(), Unavailable: fmt.Sprintf("%s is encrypted, and needs --age-key", r)}, nil
+		file.Unavailable = fmt.Sprintf("%s is encrypted, and needs --age-key", r)
+		return file, nil
 	default:
 		if data, err = key.decrypt(data); err != nil {
 			return fail(fmt.Errorf("%s %w", r, err))
 		}
 	}
-	return NewFile(r.String(), data), nil
+	file.content = &data
+	return file, nil
 }
 
 func (r reference) explain(err error) error {
@@ -182,46 +200,77 @@ func (p *clusterPlan) tree(field *fields.Field, follow func(path string, content
 		return nil
 	}
 	tree := &Tree{Name: ref.String(), Path: strings.TrimSuffix(ref.path, secrets.Suffix), Files: map[string]*File{}}
+	if ref.secret {
+		tree.PublicHash = ref.String()
+	}
 	if ref.view() == nil {
 		tree.Unavailable = ref.noSecrets()
 		return tree
 	}
-	seen := map[string]bool{}
-	for queue := []reference{ref}; len(queue) > 0; queue = queue[1:] {
-		if seen[queue[0].path] {
-			continue
-		}
-		seen[queue[0].path] = true
-		more, err := queue[0].addTo(tree, field, follow)
-		if err != nil {
-			p.fileFault(field)("%v", err)
-			tree.Unavailable = err.Error()
-			break
-		}
-		for _, name := range more {
-			queue = append(queue, queue[0].join(name))
-		}
+	// What only a secret names is read last, so that the public hash is the same without a key.
+	walk := treeWalk{tree: tree, field: field, follow: follow, seen: map[string]bool{}, next: []reference{ref}}
+	err := walk.run()
+	if !ref.secret {
+		tree.PublicHash = tree.hashFiles()
+	}
+	for err == nil && len(walk.later) > 0 {
+		walk.next, walk.later = walk.later, nil
+		err = walk.run()
+	}
+	if err != nil {
+		p.fileFault(field)("%v", err)
+		tree.Unavailable = err.Error()
 	}
 	return tree
 }
 
-// addTo adds a file to a tree. It returns what to read next, by path from r.
-func (r reference) addTo(tree *Tree, field *fields.Field, follow func(string, []byte) []string) (more []string, err error) {
-	if names, isFolder, err := r.view().ListNamed(r.path); err != nil {
-		return nil, r.explain(err)
-	} else if isFolder {
-		return names, nil
-	}
-	name := strings.TrimSuffix(r.path, secrets.Suffix)
-	if tree.Files[name] != nil {
-		return nil, nil
-	}
-	file, err := r.read(field)
-	tree.Files[name] = file
-	if follow != nil && file.content != nil {
-		for _, next := range follow(name, *file.content) {
-			more = append(more, path.Join("..", next))
+// A treeWalk fills a tree.
+type treeWalk struct {
+	tree   *Tree
+	field  *fields.Field
+	follow func(path string, content []byte) []string
+	seen   map[string]bool
+	// next is still to be read. So is later, which secrets name.
+	next, later []reference
+}
+
+func (w *treeWalk) run() error {
+	for ; len(w.next) > 0; w.next = w.next[1:] {
+		if err := w.add(w.next[0]); err != nil {
+			return err
 		}
 	}
-	return more, err
+	return nil
+}
+
+// add takes in a file, and notes what it or a folder leads to.
+func (w *treeWalk) add(r reference) error {
+	if w.seen[r.path] {
+		return nil
+	}
+	w.seen[r.path] = true
+	names, isFolder, err := r.view().ListNamed(r.path)
+	if err != nil {
+		return r.explain(err)
+	}
+	for _, name := range names {
+		w.next = append(w.next, r.join(name))
+	}
+	name := strings.TrimSuffix(r.path, secrets.Suffix)
+	if isFolder || w.tree.Files[name] != nil {
+		return nil
+	}
+	file, err := r.read(w.field)
+	w.tree.Files[name] = file
+	if w.follow == nil || file.content == nil {
+		return err
+	}
+	queue := &w.next
+	if file.isPrivate() {
+		queue = &w.later
+	}
+	for _, named := range w.follow(name, *file.content) {
+		*queue = append(*queue, r.join(path.Join("..", named)))
+	}
+	return err
 }

@@ -34,7 +34,7 @@ func words(differences []difference) (lines []string) {
 }
 
 // derived lists the fields that follow from others, or from where a plan is written.
-var derived = []string{"Position", "Hash", "Inputs"}
+var derived = []string{"Position", "Hash", "PublicHash", "Inputs"}
 
 // planNames has the plan's name for each field where label would not find it. "" adds no level.
 var planNames = map[string]string{

@@ -123,6 +123,13 @@ func (w *wish) addSet(inv *inventory, c *cluster, set *schema.NodeSet) {
 		fault = cmp.Or(fault, fmt.Sprintf("image %q has no property kube_version: state kubernetesVersion beside it", want.Image))
 	}
 	w.Sets[set.Name], w.changes[set.Name] = want, c.changesOf(set.Name, want)
+	for i, change := range w.changes[set.Name] {
+		standIn := change.To
+		if local := inv.plan.Chart.Local; local != nil && change.Field == settingChart {
+			standIn = local.PublicHash // Its files may be sealed.
+		}
+		w.changes[set.Name][i] = change.Conceal(standIn)
+	}
 	// What is wrong with a machine matters only if one is to be built.
 	if !known || len(w.changes[set.Name]) > 0 || set.Replicas > c.replicas(set.Name) {
 		w.fail(fault)

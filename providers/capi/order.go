@@ -166,7 +166,7 @@ func splitValues(values map[string]any) (free, machine settings) {
 	return free, machine
 }
 
-func fingerprint(value any) string { return "sha256:" + shortHash(string(mustJSON(value))) }
+func fingerprint(value any) string { return schema.HashPrefix + shortHash(string(mustJSON(value))) }
 
 // describeChart leaves out where a chart comes from, so that a mirror is no change. It is empty
 // for a local chart that is not at hand.
@@ -186,7 +186,7 @@ func describeChart(chart schema.Chart) (text, unavailable string) {
 	if chart.Local.Unavailable != "" {
 		return "", chart.Local.Unavailable
 	}
-	return "sha256:" + shortHash(parts...), ""
+	return schema.HashPrefix + shortHash(parts...), ""
 }
 
 func join[T fmt.Stringer](items []T) string {

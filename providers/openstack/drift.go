@@ -34,7 +34,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	}
 	if !slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
 		if len(changes) > 0 {
-			return changes, resizeOf(vm).exhausted(vm, m.flavor, cluster.Hash)
+			return changes, resizeOf(vm).exhausted(vm, m.flavor, cluster.PublicHash)
 		}
 		return nil, nil
 	}

@@ -28,7 +28,8 @@ type serverSpec struct {
 	Ignition ignition.Node
 	// IgnitionImage is to hold a config that is too large for user data.
 	IgnitionImage ref
-	// Plan is the hash of the cluster's plan, under which the tries of a resize are counted.
+	// Plan is the public hash of the cluster's plan, under which the tries of a resize are counted
+	// where the guest can read them.
 	Plan string
 }
 
@@ -48,7 +49,7 @@ func (l *servers) expand(x *expansion) {
 	for _, node := range x.Intents {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
 		spec := &serverSpec{
-			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.Hash,
+			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash,
 			Ignition: ignition.For(node),
 		}
 		r := x.add(providers.Resource{

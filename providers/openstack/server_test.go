@@ -247,7 +247,7 @@ func TestFailedResizeStops(t *testing.T) {
 		}
 		contains(t, err.Error(), "did not resize edge-worker-0 to m1.large in 3 tries")
 
-		r.Cluster.Hash = "changed"
+		r.Cluster.PublicHash = "changed"
 		try()
 		if done, err := r.resizeStep(t); !done {
 			t.Errorf("under a changed plan the resize is not done: %v", err)

@@ -56,7 +56,7 @@ type Action struct {
 	Facts    *providers.Facts
 
 	// step identifies the action for approval, where it may need one.
-	step string
+	step stepID
 	// removes is true for a delete and for the wait that follows it.
 	removes bool
 	// budgeted marks an action that lowers the number of nodes.

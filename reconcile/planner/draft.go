@@ -33,7 +33,7 @@ func NewDraft(view View) *Draft {
 	home := view.Home()
 	cluster := view.Cluster
 	if cluster == nil {
-		cluster = &schema.Cluster{Name: view.Name, Site: home.Name, Hash: "orphan", Absent: true, Windows: view.Fleet.Windows}
+		cluster = &schema.Cluster{Name: view.Name, Site: home.Name, Hash: "orphan", PublicHash: "orphan", Absent: true, Windows: view.Fleet.Windows}
 	}
 	return redraft(view, cluster, startingFacts(view, cluster, home.Record))
 }

@@ -159,14 +159,15 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	}
 	// The approval's own record write ends each of these doubts, so it is looked for in
 	// what the draft began with.
-	if step := stepOfAll(string(why.Code)+r.cluster.Hash+r.view.Behind, atStake); !r.acceptedNow(step) {
+	step := stepOfPlan(r.cluster, func(plan string) stepID { return stepOfAll(string(why.Code)+plan+r.view.Behind, atStake) })
+	if !r.acceptedNow(step) {
 		return why.until(step)
 	}
 	return nil
 }
 
 // acceptedNow reports whether an approval that is not yet stored covers a step.
-func (r *review) acceptedNow(step string) bool {
+func (r *review) acceptedNow(step stepID) bool {
 	return approved(r.start, step) && (r.record == nil || r.record.Approvals != r.start.Approvals)
 }
 
@@ -178,7 +179,7 @@ func (f *fleetView) checkTeardown(r *review) {
 	}
 	why := closedWindow(r.cluster, r.view)
 	if len(r.obstacles) > 0 {
-		if step := shortHash(stepDigits, append([]string{"obstacles"}, r.obstacles...)...); !approved(r.facts, step) {
+		if step := stepNamed(append([]string{"obstacles"}, r.obstacles...)...); !approved(r.facts, step) {
 			why = hold(HoldBlocked, "resources that planctl does not own would block the teardown: %s; remove them, "+
 				"or approve to delete what can be", strings.Join(r.obstacles, "; ")).until(step)
 		}

@@ -9,7 +9,7 @@ type Hold struct {
 	Message string
 
 	// step is set when an approval of that step lifts the hold.
-	step string
+	step stepID
 }
 
 // A HoldCode is the stable name of a reason to hold.
@@ -48,7 +48,7 @@ const (
 func (c HoldCode) Passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
 
 // Approvable reports whether approving the plan's digest lifts the hold.
-func (h *Hold) Approvable() bool { return h != nil && h.step != "" }
+func (h *Hold) Approvable() bool { return h != nil && h.step != stepID{} }
 
 func hold(code HoldCode, format string, args ...any) *Hold {
 	return &Hold{Code: code, Message: fmt.Sprintf(format, args...)}
@@ -56,11 +56,11 @@ func hold(code HoldCode, format string, args ...any) *Hold {
 
 // ApprovalHold returns a hold that an approval lifts, for as long as the subject is the same.
 func ApprovalHold(message string, subject ...string) *Hold {
-	return hold(HoldApproval, "%s", message).until(shortHash(stepDigits, subject...))
+	return hold(HoldApproval, "%s", message).until(stepNamed(subject...))
 }
 
 // until makes the hold one that an approval of the step lifts.
-func (h *Hold) until(step string) *Hold {
+func (h *Hold) until(step stepID) *Hold {
 	h.step = step
 	return h
 }

@@ -30,7 +30,7 @@ type handover struct {
 	changes []providers.Change
 	reasons []string
 	hold    *Hold
-	step    string
+	step    stepID
 }
 
 // tells reports whether a resource has to be written for the sake of the sets.
@@ -47,7 +47,7 @@ func (c *course) planManaged(manager providers.SetManager) {
 	objects := c.view.Home().Objects
 	i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Key == key })
 	if i >= 0 {
-		h.step = stepOf("hand over "+c.cluster.Hash, &objects[i], h.changes)
+		h.step = stepOfPlan(c.cluster, func(plan string) stepID { return stepOf("hand over "+plan, &objects[i], h.changes) })
 	}
 	if c.cluster.Absent {
 		return
@@ -114,7 +114,7 @@ func (c *course) holdRebuild(sets []providers.ManagedSet) *Hold {
 	if !c.facts.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
 		return nil
 	}
-	step := shortHash(stepDigits, "rebuild", c.cluster.Hash)
+	step := stepOfPlan(c.cluster, func(plan string) stepID { return stepNamed("rebuild", plan) })
 	if approved(c.facts, step) {
 		c.facts.Formed = false
 		return nil

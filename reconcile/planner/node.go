@@ -49,7 +49,7 @@ type fate struct {
 	// stays is why a node without a set goes on serving, though no provider is told of it.
 	stays *Hold
 	// step identifies it for approval, where it may need one.
-	step   string
+	step   stepID
 	outage bool
 	// budgeted marks a delete that lowers the number of nodes.
 	budgeted bool

@@ -20,7 +20,7 @@ func (c *course) holdVanished(n *node) {
 	if n.vm != nil {
 		return
 	}
-	n.reason, n.step = "its VM has vanished", shortHash(stepDigits, "recreate", n.name)
+	n.reason, n.step = "its VM has vanished", stepNamed("recreate", n.name)
 	switch {
 	case len(c.facts.Voters) == 1:
 		n.hold = hold(HoldQuorum, "the only voter is gone, and etcd's data with it: tear the cluster down, "+
