@@ -86,17 +86,19 @@ func get(ts *testscript.TestScript, negate bool, args []string) {
 }
 
 // push DIR commits all of a folder, which it makes a repository, and sets $COMMIT.
-func push(ts *testscript.TestScript, _ bool, args []string) {
-	repository, err := git.PlainOpen(ts.MkAbs(args[0]))
+func push(ts *testscript.TestScript, _ bool, args []string) { pushAt(ts, args[0], time.Now()) }
+
+func pushAt(ts *testscript.TestScript, dir string, when time.Time) {
+	repository, err := git.PlainOpen(ts.MkAbs(dir))
 	if errors.Is(err, git.ErrRepositoryNotExists) {
-		repository, err = git.PlainInit(ts.MkAbs(args[0]), false)
+		repository, err = git.PlainInit(ts.MkAbs(dir), false)
 	}
 	ts.Check(err)
 	worktree, err := repository.Worktree()
 	ts.Check(err)
 	ts.Check(worktree.AddWithOptions(&git.AddOptions{All: true}))
 	hash, err := worktree.Commit("Change the plans", &git.CommitOptions{
-		Author: &object.Signature{Name: "test", Email: "test@example.com", When: time.Now()},
+		Author: &object.Signature{Name: "test", Email: "test@example.com", When: when},
 	})
 	ts.Check(err)
 	ts.Setenv("COMMIT", hash.String())

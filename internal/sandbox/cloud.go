@@ -13,6 +13,8 @@ import (
 	"net/http"
 	"sync"
 	"time"
+
+	"github.com/google/uuid"
 )
 
 // URL is the base URL to use with Transport.
@@ -32,6 +34,9 @@ type Options struct {
 	Zones  []string // availability zones of Nova and Cinder; "nova"
 	Hosts  int      // compute hosts, which bound a hard anti-affinity group; 3
 	Quirks Quirks   // SetQuirks changes them later
+
+	// NewID gives a resource its ID, with the cloud locked. The default is a random one.
+	NewID func(name string) string
 }
 
 func (o Options) withDefaults() Options {
@@ -45,6 +50,9 @@ func (o Options) withDefaults() Options {
 	o.Hosts = cmp.Or(o.Hosts, 3)
 	if len(o.Zones) == 0 {
 		o.Zones = []string{"nova"}
+	}
+	if o.NewID == nil {
+		o.NewID = func(string) string { return uuid.NewString() }
 	}
 	return o
 }

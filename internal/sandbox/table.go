@@ -5,8 +5,6 @@ import (
 	"iter"
 	"slices"
 	"time"
-
-	"github.com/google/uuid"
 )
 
 // header is what every stored resource has.
@@ -39,7 +37,7 @@ type record interface {
 // own makes h a new resource of p, with an ID unless it has one.
 func (c *Cloud) own(h *header, p *project) {
 	if h.ID == "" {
-		h.ID = uuid.NewString()
+		h.ID = c.opts.NewID(h.Name)
 	}
 	h.owner, h.born = p, c.now
 }
