@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"github.com/planctl/planctl/internal/ignition/spec"
 	"github.com/planctl/planctl/schema/internal/fields"
 	"github.com/planctl/planctl/schema/internal/repo"
 )
@@ -66,6 +67,7 @@ var clusterRules = []func(*clusterPlan){
 	checkEndpoint,
 	checkPlacement,
 	checkLibvirt,
+	checkIgnitionSize,
 }
 
 // machineFields are inherited by the sets, and each gives one Input.
@@ -118,4 +120,7 @@ type setPlan struct {
 	parent *clusterPlan
 	field  *fields.Field
 	set    *NodeSet
+	// ignition names the set's config, and inlineOnly is that config if no pointer can fetch it.
+	ignition   *fields.Field
+	inlineOnly *spec.Config
 }

@@ -40,6 +40,29 @@ func (u Unit) Text() (string, error) {
 	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
 }
 
+// AddToConfig writes files and units into an Ignition config.
+func AddToConfig(config *spec.Config, files []NodeFile, units []Unit) error {
+	for _, file := range files {
+		content, err := file.Content.Bytes()
+		if err != nil {
+			return err
+		}
+		config.SetFile(file.Path, file.Mode, content)
+	}
+	for _, unit := range units {
+		text, err := unit.Text()
+		if err != nil {
+			return err
+		}
+		if unit.DropIn != "" {
+			config.SetDropIn(unit.Name, unit.DropIn, text)
+			text = ""
+		}
+		config.SetUnit(unit.Name, text, unit.Enabled)
+	}
+	return nil
+}
+
 // decodeIgnition is no machineField, as the config may come from the assets.
 func decodeIgnition(p *setPlan) {
 	machine, field := &p.set.Machine, p.inherit("ignition")
@@ -51,6 +74,7 @@ func decodeIgnition(p *setPlan) {
 	} else if name := roleAssets[p.set.Role]; name != "" {
 		field, machine.Ignition = p.parent.field.Get("assets"), p.parent.asset(name)
 	}
+	p.ignition = field
 	machine.addInput(Input{Field: "ignition", Value: p.hashIgnition(field, machine.Ignition)})
 }
 
@@ -72,6 +96,9 @@ func (p *setPlan) hashIgnition(field *fields.Field, file *File) string {
 	}
 	if config.HasFile(spec.HostNameFile) {
 		field.Warnf("%s writes %s; each node gets its own name there instead", file, spec.HostNameFile)
+	}
+	if config.CheckRemote() != nil {
+		p.inlineOnly = config
 	}
 	return p.hashed(config.Canonical())
 }
@@ -161,4 +188,38 @@ func decodeUnits(p *setPlan, field *fields.Field) string {
 		machine.Units = append(machine.Units, unit)
 	}
 	return p.hashItems(declared, known)
+}
+
+// MaxInlineIgnition is the size of the largest config that goes into Nova's user data. A node
+// fetches a larger one through a pointer.
+const MaxInlineIgnition = 48125
+
+// checkIgnitionSize reports a config that can reach a node of an OpenStack site in neither way.
+func checkIgnitionSize(p *clusterPlan) {
+	if p.site == nil || p.site.OpenStack == nil {
+		return
+	}
+	adopted := slices.ContainsFunc(p.sets, func(set *setPlan) bool { return len(set.set.Adopt) > 0 })
+	for _, set := range p.sets {
+		config, machine := set.inlineOnly, set.set.Machine
+		if config == nil {
+			continue
+		}
+		config.SetFile(spec.HostNameFile, 0o644, []byte(p.cluster.NodeName(set.set, 0)+"\n"))
+		for _, key := range machine.SSHKeys {
+			config.AddSSHKey(key)
+		}
+		// A file that cannot be read could only add to the size, and any other fault is reported where it is.
+		_ = AddToConfig(config, machine.Files, machine.Units)
+		data, _ := config.Bytes()
+		if len(data) <= MaxInlineIgnition {
+			continue
+		}
+		report := set.ignition.Errorf
+		if adopted || set.set.Replicas == 0 {
+			report = set.ignition.Warnf // No node may ever be made from it.
+		}
+		report("%s gives the nodes of %s a config that is too large for Nova (%d bytes, of %d), and %v",
+			machine.Ignition, set.set.Name, len(data), MaxInlineIgnition, config.CheckRemote())
+	}
 }

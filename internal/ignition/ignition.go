@@ -148,23 +148,5 @@ func (n Node) build() (*spec.Config, error) {
 	if n.Member != nil {
 		config.SetFile(MemberFile, 0o644, n.Member.environment(n.HostName))
 	}
-	for _, file := range n.Files {
-		content, err := file.Content.Bytes()
-		if err != nil {
-			return nil, err
-		}
-		config.SetFile(file.Path, file.Mode, content)
-	}
-	for _, unit := range n.Units {
-		text, err := unit.Text()
-		if err != nil {
-			return nil, err
-		}
-		if unit.DropIn != "" {
-			config.SetDropIn(unit.Name, unit.DropIn, text)
-			text = ""
-		}
-		config.SetUnit(unit.Name, text, unit.Enabled)
-	}
-	return config, nil
+	return config, schema.AddToConfig(config, n.Files, n.Units)
 }

@@ -19,14 +19,22 @@ type Remote struct {
 // headerTimeout is in seconds. Ignition's own 10 are too few for a busy store.
 const headerTimeout = 120
 
+// CheckRemote fails for a config that no Pointer can fetch.
+func (c *Config) CheckRemote() error {
+	if c.version == version2 {
+		return errors.New("has spec 2.2.0, in which a pointer cannot send credentials; shorten it, or write it in spec 3")
+	}
+	return nil
+}
+
 // Pointer returns a small config that fetches another, whose bytes are data, and checks its hash.
 func Pointer(data []byte, at Remote) (*Config, error) {
 	target, err := Parse(data)
 	if err != nil {
 		return nil, err
 	}
-	if target.version == version2 {
-		return nil, errors.New("has spec 2.2.0, in which a pointer cannot send credentials; shorten it, or write it in spec 3")
+	if err := target.CheckRemote(); err != nil {
+		return nil, err
 	}
 	c := empty(max(target.version, "3.1.0")) // the first with headers
 	settings := c.root.at("ignition")
