@@ -120,6 +120,12 @@ type VolumeCatalog interface {
 	VolumeTypes() []string
 }
 
+// A ConfigJudge is an Expander whose site cannot always hand a node its Ignition config.
+type ConfigJudge interface {
+	// RefusesConfig says why no node can be given a config of this many bytes, or nothing.
+	RefusesConfig(size int) string
+}
+
 // A Request asks what a cluster needs.
 type Request struct {
 	Fleet   string

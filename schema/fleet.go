@@ -79,6 +79,10 @@ type OpenStackSite struct {
 	ProjectID string
 	// MinimumCPUs and MinimumMemoryMiB are the least that a flavor must have.
 	MinimumCPUs, MinimumMemoryMiB int
+	// IgnitionCloud is a second, read-only entry of clouds.yaml, with whose tokens nodes fetch large configs.
+	IgnitionCloud string
+	// AcceptFullIgnitionToken lets a node have a token with all of planctl's rights where no narrower one can be made.
+	AcceptFullIgnitionToken bool
 }
 
 // A Position is a place in the user's files.

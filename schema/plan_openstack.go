@@ -3,8 +3,15 @@ package schema
 import "github.com/planctl/planctl/schema/internal/fields"
 
 func decodeOpenStack(field *fields.Field, site *Site) {
-	if field = field.Get("openstack"); field.Stated() {
-		site.OpenStack = decodeProject(field)
+	field = field.Get("openstack")
+	if !field.Stated() {
+		return
+	}
+	reader, accept := field.Get("ignitionCloud"), field.Get("acceptFullIgnitionToken")
+	site.OpenStack = decodeProject(field)
+	site.OpenStack.IgnitionCloud, site.OpenStack.AcceptFullIgnitionToken = reader.Text(), accept.Bool()
+	if reader.Stated() && accept.Bool() {
+		accept.Errorf("has no effect beside ignitionCloud; remove one of the two")
 	}
 }
 

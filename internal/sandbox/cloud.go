@@ -83,6 +83,7 @@ type Cloud struct {
 	volumes      table[*volume]
 	images       table[*image]
 	credentials  table[*credential]
+	accessRules  table[*accessRule]
 	serverGroups table[*serverGroup]
 	routers      table[*networkRouter]
 	floatingIPs  table[*floatingIP]

@@ -69,6 +69,9 @@ func routeGlance(r router) {
 	}))
 	r.handle("PUT /images/{id}/file", 204, mine(uploadImage))
 	r.handle("GET /images/{id}/file", 200, on(in, func(q *call, i *image) (any, error) {
+		if q.opts.Quirks.MembersDownload && !slices.Contains(q.token.roles(), memberRole) {
+			return nil, fail(403, "You are not authorized to complete download_image action.")
+		}
 		if i.Status != "active" {
 			q.out.status = 204
 			return nil, nil

@@ -37,6 +37,7 @@ func routeKeystone(r router) {
 		return object{"catalog": q.catalog(q.project)}, nil
 	})
 	routeCredentials(r)
+	routeAccessRules(r)
 }
 
 func (c *Cloud) validToken(id string) *token {
@@ -49,7 +50,7 @@ func (c *Cloud) validToken(id string) *token {
 
 func (q *call) authenticate() error {
 	q.token = q.validToken(q.request.Header.Get("X-Auth-Token"))
-	if q.token == nil || (!q.token.scoped && q.service != Identity) {
+	if q.token == nil || (!q.token.scoped && q.service != Identity) || !q.passesRules() {
 		return errUnauthorized
 	}
 	q.project = q.token.user
@@ -61,7 +62,7 @@ func (q *call) authenticate() error {
 
 func (q *call) subjectToken() (*token, error) {
 	t := q.validToken(q.request.Header.Get("X-Subject-Token"))
-	if t == nil {
+	if t == nil || t.hasRules() {
 		return nil, fail(404, "Failed to validate token")
 	}
 	if t.user != q.project {
@@ -147,7 +148,7 @@ func (q *call) identify(t *token, in login) error {
 		}
 	case "token":
 		parent := q.validToken(in.Identity.Token.ID)
-		if parent == nil {
+		if parent == nil || parent.hasRules() {
 			return fail(404, "Failed to validate token")
 		}
 		if parent.credential != nil {
@@ -167,8 +168,17 @@ func (q *call) identify(t *token, in login) error {
 	return errUnauthorized
 }
 
+func (t *token) roles() []reference {
+	if t.credential != nil {
+		return t.credential.Roles
+	}
+	return memberRoles
+}
+
+var memberRole = reference{ID: keystoneID("role/member"), Name: "member"}
+
 var memberRoles = []reference{
-	{ID: keystoneID("role/member"), Name: "member"},
+	memberRole,
 	{ID: keystoneID("role/reader"), Name: "reader"},
 	{ID: keystoneID("role/load-balancer_member"), Name: "load-balancer_member"},
 }
@@ -182,13 +192,17 @@ func (q *call) viewToken(t *token) object {
 	}
 	if t.scoped {
 		view["project"] = reference{t.user.id, t.user.name, defaultDomain}
-		view["roles"] = memberRoles
+		view["roles"] = t.roles()
 		if !q.query.Has("nocatalog") {
 			view["catalog"] = q.catalog(t.user)
 		}
 	}
 	if cred := t.credential; cred != nil {
-		view["application_credential"] = object{"id": cred.ID, "name": cred.Name, "restricted": !cred.Unrestricted}
+		shown := object{"id": cred.ID, "name": cred.Name, "restricted": !cred.Unrestricted}
+		if t.hasRules() {
+			shown["access_rules"] = cred.AccessRules
+		}
+		view["application_credential"] = shown
 	}
 	return object{"token": view}
 }

@@ -3,7 +3,7 @@ package sandbox
 import (
 	"cmp"
 	"crypto/rand"
-	"encoding/json"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,14 +13,14 @@ import (
 // credential is an application credential.
 type credential struct {
 	header
-	Description  nullable        `json:"description"`
-	ProjectID    string          `json:"project_id"`
-	UserID       string          `json:"user_id"`
-	ExpiresAt    nullable        `json:"expires_at"`
-	Unrestricted bool            `json:"unrestricted"`
-	Roles        []reference     `json:"roles"`
-	AccessRules  json.RawMessage `json:"access_rules,omitempty"`
-	Secret       string          `json:"secret,omitempty"` // only in the reply to its creation
+	Description  nullable      `json:"description"`
+	ProjectID    string        `json:"project_id"`
+	UserID       string        `json:"user_id"`
+	ExpiresAt    nullable      `json:"expires_at"`
+	Unrestricted bool          `json:"unrestricted"`
+	Roles        []reference   `json:"roles"`
+	AccessRules  []*accessRule `json:"access_rules,omitempty"`
+	Secret       string        `json:"secret,omitempty"` // only in the reply to its creation
 
 	secret  string
 	expires time.Time
@@ -40,9 +40,13 @@ func routeCredentials(r router) {
 			match: func(cred *credential) bool { return matchesFields(cred, q.query) }}.serve(q)
 	})
 	r.handle("POST "+path, 201, createCredential)
-	r.handle("GET "+path+"/{id}", 200, on(in, func(_ *call, cred *credential) (any, error) {
-		return object{"application_credential": cred}, nil
-	}))
+	r.handle("GET "+path+"/{id}", 200, func(q *call) (any, error) {
+		if cred := q.credentials.byID[q.param("id")]; cred != nil && cred.owner != q.project {
+			return nil, notAuthorized("identity:get_application_credential")
+		}
+		cred, err := q.credentials.find(q.project, q.param("id"))
+		return object{"application_credential": cred}, err
+	})
 	r.handle("DELETE "+path+"/{id}", 204, on(in, func(q *call, cred *credential) (any, error) {
 		err := q.mayManageCredentials()
 		if err == nil {
@@ -78,8 +82,19 @@ func createCredential(q *call) (any, error) {
 		}
 		cred.ExpiresAt = nullable(cred.expires.Format(bareMicros))
 	}
+	held := q.token.roles()
+	for i, role := range cred.Roles {
+		at := slices.IndexFunc(held, func(r reference) bool { return r.ID == role.ID || role.ID == "" && r.Name == role.Name })
+		if at < 0 {
+			return nil, fail(400, "Invalid application credential: Cannot create an application credential with unassigned role")
+		}
+		cred.Roles[i] = held[at]
+	}
 	if len(cred.Roles) == 0 {
-		cred.Roles = memberRoles
+		cred.Roles = held
+	}
+	for i, rule := range cred.AccessRules {
+		cred.AccessRules[i] = q.storeRule(rule)
 	}
 	cred.ID = keystoneID(uuid.NewString())
 	q.own(&cred.header, q.project)

@@ -93,6 +93,7 @@ func (c *Cloud) spawn(s *server, contested *port) {
 		}
 		c.settle(s, "ACTIVE")
 		s.launched = nullable(c.stamp(bareMicros))
+		s.built = s.launched
 	})
 }
 
@@ -266,6 +267,7 @@ func (q *call) resize(s *server) error {
 	q.later(s, q.opts.ActionTime, func() {
 		s.setFlavor(to)
 		q.settle(s, "VERIFY_RESIZE")
+		s.launched = nullable(q.stamp(bareMicros))
 	})
 	return nil
 }

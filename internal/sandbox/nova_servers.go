@@ -29,6 +29,7 @@ type server struct {
 
 	created, updated string
 	launched         nullable
+	built            nullable // when it was first launched
 }
 
 type serverFault struct {
@@ -61,6 +62,9 @@ func routeServers(r router) {
 		return showServer(q, s)
 	}))
 	r.handle("DELETE /servers/{id}", 204, on(serversOf, deleteServer))
+	r.handle("GET /servers/{id}/os-instance-actions", 200, on(serversOf, func(_ *call, s *server) (any, error) {
+		return object{"instanceActions": []object{{"action": "create", "instance_uuid": s.ID, "updated_at": s.built}}}, nil
+	}))
 	r.handle("POST /servers/{id}/action", 202, on(serversOf, actOnServer))
 }
 

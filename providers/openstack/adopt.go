@@ -207,7 +207,7 @@ func unmark(ctx context.Context, c *api.Client, service api.Service, member, id 
 func (m metadata) besideMark() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool {
 		return !holdsInputs(key) && !strings.HasPrefix(key, portIDKey+":") &&
-			!slices.Contains([]string{roleKey, portIDKey, adoptedKey, resizeKey, usedKey}, key)
+			!slices.Contains([]string{roleKey, portIDKey, ignitionIDKey, adoptedKey, resizeKey, usedKey}, key)
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -13,11 +14,11 @@ import (
 
 // kindIgnition is a private Glance image for one node's Ignition config, where that is too
 // large for Nova. It is born empty: the create of its server fills it and issues the token
-// (userdata.go), so that a node which has to wait leaves no secret in the cloud meanwhile.
+// (userdata.go, imagetoken.go), so that a node which has to wait leaves no secret in the cloud meanwhile.
 const kindIgnition providers.Kind = "ignition"
 
 const (
-	// fieldToken is tokenExpired once the node can no longer fetch the image.
+	// fieldToken is tokenExpired once the image is of no more use, to the node or as evidence.
 	fieldToken   = "token"
 	tokenExpired = "expired"
 )
@@ -43,7 +44,20 @@ type ignitionImage struct {
 	Expires string `json:"planctl_token_expires"`
 }
 
-type ignitionImages table[ignitionImage]
+// endedBefore reports whether the image has had a token, and that had ended at some time.
+func (i ignitionImage) endedBefore(at time.Time) bool {
+	var expires api.Time
+	return expires.UnmarshalText([]byte(i.Expires)) == nil && !expires.IsZero() && expires.Before(at)
+}
+
+type ignitionImages struct {
+	byID table[ignitionImage]
+	// awaited holds the IDs of those that their servers cannot have fetched.
+	awaited map[string]bool
+	// largeSets need an image for their next node, and readerFault says why ignitionCloud gives it no token.
+	largeSets   []setName
+	readerFault error
+}
 
 func (i ignitionImage) id() string                  { return i.ID }
 func (*ignitionSpec) Kind() providers.Kind          { return kindIgnition }
@@ -59,11 +73,11 @@ func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 func (ignitionKind) list(ctx context.Context, s *survey) (listing, error) {
 	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", s.fleet).With("limit", largestPage)
 	images, err := listTable[ignitionImage](ctx, s.client, at, "images")
-	return ignitionImages(images), err
+	return &ignitionImages{byID: images, awaited: map[string]bool{}}, err
 }
 
-func (l ignitionImages) objects(inv *inventory) (all []observed) {
-	for _, image := range l {
+func (l *ignitionImages) objects(inv *inventory) (all []observed) {
+	for _, image := range l.byID {
 		if image.Owner != inv.session.Project || image.Status == "deleted" || image.Status == "pending_delete" {
 			continue
 		}
@@ -79,8 +93,7 @@ func (l ignitionImages) objects(inv *inventory) (all []observed) {
 		default:
 			o.Phase, o.Detail = providers.Failed, "Glance has it as "+image.Status
 		}
-		var expires api.Time
-		if expires.UnmarshalText([]byte(image.Expires)) == nil && !expires.IsZero() && expires.Before(inv.now) {
+		if image.endedBefore(inv.now) && !l.awaited[image.ID] {
 			o.Fields = []providers.Field{{Name: fieldToken, Value: tokenExpired}}
 		}
 		all = append(all, o)
@@ -89,7 +102,7 @@ func (l ignitionImages) objects(inv *inventory) (all []observed) {
 }
 
 // expand keeps the image of a VM that may still fetch it. planUserData asks for new ones.
-func (ignitionImages) expand(x *expansion) {
+func (*ignitionImages) expand(x *expansion) {
 	for _, node := range x.Intents {
 		image, exists := x.existing[ignitionKey(node.Name)]
 		if token, _ := image.Field(fieldToken); exists && x.hasServer(node.Name) && !node.Booted && token != tokenExpired {
@@ -115,7 +128,7 @@ func (ignitionKind) create(ctx context.Context, c *api.Client, r providers.Resou
 	return providers.Object{ID: image.ID, Phase: providers.Ready, Created: image.CreatedAt.Time, Changed: image.UpdatedAt.Time}, err
 }
 
-// delete revokes the token first, as the image is the only note of it.
+// delete ends the token first, as the image is the only note of it.
 func (k ignitionKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	_, found, err := recall(ctx, c, object.ID)
 	if err == nil && found {
@@ -124,11 +137,14 @@ func (k ignitionKind) delete(ctx context.Context, c *api.Client, object provider
 	return err == nil, err
 }
 
-// recall revokes the token that was last issued for an image, and returns the image's data, if it has any.
+// recall ends the token that was last issued for an image, and returns the image's data, if it has any.
 func recall(ctx context.Context, c *api.Client, id string) (data []byte, found bool, err error) {
 	image, found, err := api.Find[ignitionImage](ctx, c, api.Glance.At("images", id), "")
-	if !found || image.Status != "active" {
+	if !found || image.Status == "queued" {
 		return nil, found, err
+	}
+	if err := dropCredentials(ctx, c, id); err != nil || image.Status != "active" {
+		return nil, true, err
 	}
 	if err := c.Do(ctx, api.Request{Method: http.MethodGet, URL: api.Glance.At("images", id, "file"), Download: &data}); err != nil {
 		return nil, true, fmt.Errorf("reading image %s: %w", id, err)
@@ -137,7 +153,8 @@ func recall(ctx context.Context, c *api.Client, id string) (data []byte, found b
 	if !ok {
 		return data, true, nil
 	}
-	// A cloud that lets no member revoke a token must not make the image stay as well.
+	// This is for a token that has no credential of its own. A cloud that lets no member revoke one
+	// must not make the image stay as well.
 	if err := c.RevokeToken(ctx, token); err != nil && api.Status(err) != http.StatusForbidden {
 		return nil, true, fmt.Errorf("revoking the token of image %s: %w", id, err)
 	}

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -184,21 +183,14 @@ func TestIgnitionImageGoesWhenOfNoUse(t *testing.T) {
 
 // Each step of a server's create may fail, with or without an effect, and the config may change before the next.
 func TestLargeIgnitionAfterAFailedCreate(t *testing.T) {
-	steps := []string{"PUT .*/file", "POST .*/auth/tokens", "PATCH .*/images/", "POST .*/servers$"}
+	steps := []string{"PUT .*/file", "POST .*/application_credentials", "GET .*/file", "POST .*/auth/tokens", "PATCH .*/images/", "POST .*/servers$"}
 	for _, step := range steps {
 		for _, word := range []string{"canary", "changed"} {
 			t.Run(step+" "+word, func(t *testing.T) {
 				onSandbox(t, func(t *testing.T, cloud *sandbox.Cloud) {
 					g, d := newGuest(t, sandboxOptions(cloud), withConfig("3.2.0", "canary"))
-					create := func() error {
-						view := d.Until(func(v conformance.View) bool {
-							v.Resources = slices.DeleteFunc(v.Resources, func(r providers.Resource) bool { return r.Kind == providers.KindNode })
-							return d.Step(v)
-						})
-						_, err := d.Provider.Create(t.Context(), d.Look().Resource(conformance.Node(0)), view.Needs())
-						return err
-					}
-					remove := cloud.Intercept(sandbox.Always(step, sandbox.Fault{Status: 400, AfterEffect: step != steps[3]}))
+					create := func() error { return createServer(t, d) }
+					remove := cloud.Intercept(sandbox.Always(step, sandbox.Fault{Status: 409, AfterEffect: step != steps[len(steps)-1]}))
 					if err := create(); !errors.Is(err, providers.ErrRefused) {
 						t.Fatalf("the create gave %v", err)
 					}

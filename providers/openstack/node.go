@@ -26,8 +26,10 @@ type serverSpec struct {
 	Group    ref
 	Zone     string
 	Ignition ignition.Node
-	// IgnitionImage is to hold a config that is too large for user data.
+	// Large is true when the config is too large for user data. IgnitionImage is then to hold it.
+	Large         bool
 	IgnitionImage ref
+	Token         tokenTerms
 	// Plan is the public hash of the cluster's plan, under which the tries of a resize are counted
 	// where the guest can read them.
 	Plan string
@@ -122,6 +124,9 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
 		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
 	}
+	if id := spec.IgnitionImage.in(needs); id != "" {
+		body.Metadata[ignitionIDKey] = id
+	}
 	// Without IPv4, Ignition cannot reach the metadata service.
 	if own := needs[portKey(r.Name)].Addresses; len(own) > 0 && own[0].Is6() {
 		body.ConfigDrive = true
@@ -160,6 +165,9 @@ func (k nodeKind) exists(ctx context.Context, c *api.Client, object providers.Ob
 }
 
 func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
+	if err := checkSuccessor(ctx, c, object); err != nil {
+		return false, err
+	}
 	if status, _ := object.Field(fieldStatus); status == statusSoftDeleted {
 		// Until Nova reclaims the server, it keeps its ports and volumes.
 		if err := act(ctx, c, object, "forceDelete", nil); api.Status(err) != http.StatusNotFound {

@@ -63,6 +63,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	if err := s.preflight(ctx, objects, scope.Quotas); err != nil {
 		return nil, err
 	}
+	s.flagPredecessors(objects)
 	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
 	slices.SortFunc(s.quotas, func(a, b providers.Quota) int { return cmp.Compare(a.Name, b.Name) })
 	slices.Sort(s.warnings)

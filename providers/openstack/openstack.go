@@ -74,6 +74,15 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 		p.network.MaxIdleConnsPerHost = idleConnections
 		config.Transport = p.network
 	}
+	if name := site.OpenStack.IgnitionCloud; name != "" {
+		reader := config
+		reader.Source = fmt.Sprintf("cloud %q in clouds.yaml", name)
+		reader.Credentials = func() (gophercloud.AuthOptions, error) {
+			cloud, err := clouds.Load(options.Env, name, site.OpenStack.Region)
+			return cloud.Auth, err
+		}
+		config.Reader = api.New(reader)
+	}
 	p.client = api.New(config)
 	return p, nil
 }

@@ -185,6 +185,7 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 		if o.Phase == providers.Ready && !named {
 			o.Phase, o.Detail = l.withoutPort(vm, p, l.byNode[nodeOf(o.Mark)])
 		}
+		listingOf[*ignitionImages](inv).checkFirstBoot(vm, &o.Object)
 		o.Addresses, o.Floating = p.addresses(), listingOf[floatingIPs](inv).byPort[p.ID].Address
 		o.HoldsData = o.Phase != providers.Failed
 		for _, v := range vm.Volumes {

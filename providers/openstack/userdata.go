@@ -28,7 +28,7 @@ const (
 	// maxUserData is the most that Nova takes: 65535 bytes in base64.
 	maxUserData = 65535 / 4 * 3
 	// leeway is for what a diff cannot measure: a token, or the longer name of another node of the set.
-	leeway = 1024
+	leeway = maxUserData - schema.MaxInlineIgnition
 	// cloudCAFile is where OpenShift's bootstrap looks for the cloud's CA.
 	cloudCAFile = "/opt/openshift/tls/cloud-ca-cert.pem"
 )
@@ -43,6 +43,7 @@ func (x *expansion) hasServer(node string) bool {
 // have added to it, and gives an image to one that is too large.
 func (x *expansion) planUserData() {
 	verdicts := map[*schema.NodeSet]ignition.Verdict{}
+	tokenless := map[string]string{}
 	for _, node := range x.Intents {
 		if x.hasServer(node.Name) || x.byKey[nodeKey(node.Name)] == nil {
 			continue
@@ -60,14 +61,27 @@ func (x *expansion) planUserData() {
 			verdicts[node.Set] = verdict
 		}
 		r.Blocked, r.Fault = cmp.Or(r.Blocked, verdict.Blocked), cmp.Or(r.Fault, verdict.Fault)
-		if tooLarge(verdict) && verdict.Blocked+verdict.Fault == "" {
-			x.addIgnition(node, fmt.Sprintf("%d KB, too large for Nova", verdict.Size/1000))
-			server.IgnitionImage = need(r, ignitionKey(node.Name))
+		server.Large = tooLarge(verdict) && verdict.Blocked+verdict.Fault == ""
+		if !server.Large {
+			continue
+		}
+		if why := x.RefusesConfig(verdict.Size); why != "" {
+			tokenless[node.Name] = why
+			continue
+		}
+		x.addIgnition(node, fmt.Sprintf("%d KB, too large for Nova", verdict.Size/1000))
+		server.IgnitionImage = need(r, ignitionKey(node.Name))
+		server.Token = tokenTerms{Life: node.Set.Ready.Timeout, AcceptFull: x.site.AcceptFullIgnitionToken}
+	}
+	// This wait has no end of its own, so the node's port and volumes are not made for it either.
+	for _, r := range x.resources {
+		if _, exists := x.existing[r.Key]; !exists || r.Kind == providers.KindNode {
+			r.Blocked = cmp.Or(r.Blocked, tokenless[r.Mark.Node])
 		}
 	}
 }
 
-func tooLarge(verdict ignition.Verdict) bool { return verdict.Size > maxUserData-leeway }
+func tooLarge(verdict ignition.Verdict) bool { return verdict.Size > schema.MaxInlineIgnition }
 
 func (x *expansion) judge(node providers.Intent, config ignition.Node) ignition.Verdict {
 	verdict := config.Check(x.now)
@@ -83,7 +97,7 @@ func (x *expansion) judge(node providers.Intent, config ignition.Node) ignition.
 	}
 	if err != nil {
 		verdict.Fault = fmt.Sprintf("the Ignition config of set %s is too large for Nova (%d bytes, of %d), and %v",
-			node.Set.Name, verdict.Size, maxUserData-leeway, err)
+			node.Set.Name, verdict.Size, schema.MaxInlineIgnition, err)
 	}
 	return verdict
 }
@@ -126,7 +140,7 @@ func userData(ctx context.Context, c *api.Client, r providers.Resource, needs pr
 }
 
 // publish puts a config into its image, and returns a pointer with a new token. It can be
-// repeated from any step: the token of an earlier try is revoked, and a new one is noted
+// repeated from any step: the token of an earlier try is ended, and a new one is noted
 // on the image before anything else learns of it.
 func publish(ctx context.Context, c *api.Client, r providers.Resource, imageID string, config []byte) ([]byte, error) {
 	session, err := c.Session(ctx)
@@ -136,7 +150,7 @@ func publish(ctx context.Context, c *api.Client, r providers.Resource, imageID s
 	if err := fill(ctx, c, imageID, config); err != nil {
 		return nil, err
 	}
-	token, err := c.IssueToken(ctx)
+	token, err := imageToken(ctx, c, imageID, r.Spec.(*serverSpec).Token)
 	if err != nil {
 		return nil, fmt.Errorf("issuing a token for the Ignition config: %w", err)
 	}

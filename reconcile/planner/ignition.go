@@ -10,12 +10,15 @@ import (
 )
 
 // noSuccessor holds the replacement of a node while its set's Ignition config is
-// missing or has expired, as the node might go before that is found out.
+// missing, has expired or cannot be handed over, as the node might go before that is found out.
 func (c *course) noSuccessor(n *node) *Hold {
 	why, checked := c.unbuildable[n.set]
 	if !checked {
 		verdict := ignition.For(providers.Intent{Name: n.name, Set: n.set}).Check(c.view.Now)
 		why = cmp.Or(verdict.Blocked, verdict.Fault)
+		if judge, ok := c.view.Home().Expander.(providers.ConfigJudge); ok {
+			why = cmp.Or(why, judge.RefusesConfig(verdict.Size))
+		}
 		c.unbuildable[n.set] = why
 	}
 	if why == "" {

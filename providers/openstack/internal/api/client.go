@@ -41,7 +41,9 @@ type Config struct {
 	Project   string
 	Transport http.RoundTripper
 	// CA holds the certificates that Transport trusts in place of the system's, as PEM.
-	CA        []byte
+	CA []byte
+	// Reader, if set, is a second login to the project, whose tokens are for nodes.
+	Reader    *Client
 	OnRequest func(service string, status int, took time.Duration)
 }
 
@@ -59,6 +61,9 @@ type Client struct {
 func New(config Config) *Client {
 	return &Client{config: config, turn: make(chan struct{}, 1)}
 }
+
+// Reader returns that of the Config.
+func (c *Client) Reader() *Client { return c.config.Reader }
 
 // A Request is one call to a service.
 type Request struct {

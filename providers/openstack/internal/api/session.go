@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
@@ -25,11 +26,22 @@ type Session struct {
 	User, Region, AuthURL string
 	// CA is that of the Config.
 	CA []byte
+	Rights
 
 	client       *gophercloud.ProviderClient
 	endpoints    map[Service]string
 	where        gophercloud.EndpointOpts
 	publicGlance string
+	expires      time.Time
+}
+
+// Rights say what a token may do.
+type Rights struct {
+	Roles []Role
+	// Restricted is true for a restricted application credential, and Trusted for a trust. Neither can make a credential.
+	Restricted, Trusted bool
+	// Rules, if there are any, name the only requests that the services take.
+	Rules []AccessRule
 }
 
 // Lacks says that the catalog has no endpoint for a service. It is empty if there is one.
@@ -120,13 +132,23 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 		ExtractProject() (*tokens.Project, error)
 		ExtractUser() (*tokens.User, error)
 		ExtractServiceCatalog() (*tokens.ServiceCatalog, error)
+		ExtractInto(any) error
 	})
 	if !ok {
 		return nil, unexpected(Keystone)
 	}
 	project, projectErr := token.ExtractProject()
 	catalog, catalogErr := token.ExtractServiceCatalog()
-	if errors.Join(projectErr, catalogErr) != nil {
+	var grant struct {
+		Roles      []Role
+		Expires    Time      `json:"expires_at"`
+		Trust      *struct{} `json:"OS-TRUST:trust"`
+		Credential struct {
+			Restricted bool
+			Rules      []AccessRule `json:"access_rules"`
+		} `json:"application_credential"`
+	}
+	if errors.Join(projectErr, catalogErr, token.ExtractInto(&grant)) != nil {
 		return nil, unexpected(Keystone)
 	}
 	if project == nil {
@@ -134,7 +156,8 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 	}
 	where := c.config.Endpoint
 	where.Availability = cmp.Or(where.Availability, gophercloud.AvailabilityPublic)
-	session := &Session{Project: project.ID, CA: c.config.CA, client: client, endpoints: map[Service]string{}, where: where}
+	session := &Session{Project: project.ID, CA: c.config.CA, client: client, endpoints: map[Service]string{}, where: where, expires: grant.Expires.Time}
+	session.Rights = Rights{Roles: grant.Roles, Restricted: grant.Credential.Restricted, Trusted: grant.Trust != nil, Rules: grant.Credential.Rules}
 	for _, service := range services {
 		regions := endpointsByRegion(catalog, service, where)
 		if len(regions) > 1 && service != Keystone {

@@ -3,45 +3,66 @@ package api
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"slices"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
-	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 )
 
-// A Token is a credential for the whole project that planctl hands to a node.
+// A Token is one that planctl hands to a node. Revoking it ends no session of planctl's.
 type Token struct {
+	*Session
 	Secret  string
 	Expires time.Time
+
+	client *Client
 }
 
-// IssueToken logs in once more, for a token that can be revoked without ending any session.
-func (c *Client) IssueToken(ctx context.Context) (Token, error) {
+// FreshToken logs in, apart from the client's session.
+func (c *Client) FreshToken(ctx context.Context) (*Token, error) {
+	session, err := c.login(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &Token{Session: session, Secret: session.client.Token(), Expires: session.expires, client: c}, nil
+}
+
+// IssueToken returns a token with all the rights of the client's own.
+func (c *Client) IssueToken(ctx context.Context) (*Token, error) {
 	own, err := c.Session(ctx)
 	if err != nil {
-		return Token{}, err
+		return nil, err
 	}
 	if auth, err := c.config.Credentials(); err == nil && auth.TokenID != "" && (auth.Scope == nil || *auth.Scope == gophercloud.AuthScope{}) {
 		// Such a login hands back the operator's own token.
-		return Token{}, Refusal("no token can be issued from another without a project: name one in %s", c.config.Source)
+		return nil, Refusal("no token can be issued from another without a project: name one in %s", c.config.Source)
 	}
-	session, err := c.login(ctx)
-	if err != nil {
-		return Token{}, err
+	token, err := c.FreshToken(ctx)
+	if err == nil && token.Project != own.Project {
+		return nil, Refusal("%s is now for project %s, but was for %s", c.config.Source, token.Project, own.Project)
 	}
-	if session.Project != own.Project {
-		return Token{}, Refusal("%s is now for project %s, but was for %s", c.config.Source, session.Project, own.Project)
+	return token, err
+}
+
+// IssueTokenOf logs in with a credential that has just been made.
+func (c *Client) IssueTokenOf(ctx context.Context, credential Credential) (*Token, error) {
+	config := c.config
+	config.Source = "the node"
+	config.Credentials = func() (gophercloud.AuthOptions, error) {
+		own, err := c.config.Credentials()
+		return gophercloud.AuthOptions{
+			IdentityEndpoint: own.IdentityEndpoint, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret,
+		}, err
 	}
-	result, ok := session.client.GetAuthResult().(tokens.CreateResult)
-	if !ok {
-		return Token{}, unexpected(Keystone)
-	}
-	token, err := result.ExtractToken()
-	if err != nil {
-		return Token{}, unexpected(Keystone)
-	}
-	return Token{Secret: session.client.Token(), Expires: token.ExpiresAt}, nil
+	return New(config).FreshToken(ctx)
+}
+
+// Download fetches an image's data with the token, and drops it.
+func (t *Token) Download(ctx context.Context, imageID string) error {
+	request := Request{Method: http.MethodGet, URL: Glance.At("images", imageID, "file")}
+	return persist(ctx, true, func() error { return t.client.send(ctx, t.Session, request) })
 }
 
 // RevokeToken ends a token. One that has ended already is no error. The token vouches for
@@ -70,4 +91,16 @@ func (c *Client) RevokeToken(ctx context.Context, secret string) error {
 // PublicImageURL returns the address of an image's data, as a node reaches it.
 func (s *Session) PublicImageURL(id string) string {
 	return s.publicGlance + Glance.At("images", id, "file").String()
+}
+
+// ImagePaths returns each path under which Glance may see a request for an image's data. A proxy in
+// front of it may or may not take away the endpoint's prefix.
+func (s *Session) ImagePaths(id string) []string {
+	var paths []string
+	for _, base := range []string{Glance.base(""), s.publicGlance, s.endpoints[Glance]} {
+		if at, err := url.Parse(base + Glance.At("images", id, "file").String()); err == nil && !slices.Contains(paths, at.Path) {
+			paths = append(paths, at.Path)
+		}
+	}
+	return paths
 }
