@@ -13,6 +13,8 @@ type CAPISite struct {
 	Chart           Chart
 	// CredentialInterface is written into each cluster's clouds.yaml.
 	CredentialInterface string
+	// CredentialRoles are those of each cluster's credential. It is empty for the usual ones.
+	CredentialRoles []string
 }
 
 // A Chart is the Helm chart of a site's clusters: one to fetch, or else a local one.

@@ -21,6 +21,9 @@ func decodeCAPISite(dir *dirPlan, field *fields.Field) *CAPISite {
 		Project: *decodeProject(field), Kubeconfig: files.file(kubeconfig), Context: field.Get("context").Text(),
 		NamespacePrefix: prefix.Text(), CredentialInterface: field.Get("credentialInterface").Text(),
 	}
+	for _, role := range field.Get("credentialRoles").Items() {
+		site.CredentialRoles = append(site.CredentialRoles, role.Text())
+	}
 	files.warnIfBare(kubeconfig, site.Kubeconfig)
 	checkName(prefix, site.NamespacePrefix)
 	if path := chart.Get("path"); path.Stated() {

@@ -48,6 +48,8 @@ type provider struct {
 	current *link
 	// orders keeps what each revision that was last listed holds, by its Secret's UID.
 	orders map[string]*order
+	// deleted holds the IDs of other users' credentials that Keystone no longer has.
+	deleted map[string]bool
 
 	mu sync.Mutex
 	// last is the last whole observation. Writes go where it was made.
@@ -65,7 +67,7 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &provider{site: site.CAPI, options: options, project: project, helms: make(chan struct{}, helmsAtOnce), fresh: map[string]string{}}, nil
+	return &provider{site: site.CAPI, options: options, project: project, helms: make(chan struct{}, helmsAtOnce), fresh: map[string]string{}, deleted: map[string]bool{}}, nil
 }
 
 // A session makes the writes that follow from an observation.
@@ -84,7 +86,9 @@ func (p *provider) Exists(ctx context.Context, object providers.Object) (bool, e
 	s := p.session()
 	switch object.Kind {
 	case kindCredential:
-		return p.project.HasCredential(ctx, object.ID)
+		// Another user's is no object, as it cannot be deleted from here.
+		_, readable, err := p.project.FindCredential(ctx, object.ID)
+		return readable, err
 	case kindRelease:
 		_, ours, err := s.findRelease(ctx, object.Parent, object.Name)
 		return ours, err
@@ -103,7 +107,7 @@ func (s session) has(ctx context.Context, path, uid string) (bool, error) {
 func (p *provider) Create(ctx context.Context, resource providers.Resource, needs providers.Needs) (object providers.Object, err error) {
 	switch spec := resource.Spec.(type) {
 	case credentialSpec:
-		object, err = p.session().createCredential(ctx, resource.Mark.Cluster)
+		object, err = p.session().createCredential(ctx, resource.Mark.Cluster, spec)
 	case secretSpec:
 		object, err = p.session().createSecret(ctx, resource, spec, needs)
 	case releaseSpec:

@@ -27,7 +27,7 @@ const (
 )
 
 type (
-	credentialSpec struct{}
+	credentialSpec struct{ roles []openstack.Role }
 	secretSpec     struct{ namespace string }
 )
 
@@ -77,7 +77,11 @@ func (inv *inventory) expandCredential(c *cluster, mark providers.Mark) []provid
 	if inv.otherUser(c) != "" {
 		return []providers.Resource{secret}
 	}
-	credential := providers.Resource{Key: credentialKey(c.name), Mark: mark, Summary: "the cluster's own application credential", Spec: credentialSpec{}}
+	roles, fault := inv.credentialRoles()
+	credential := providers.Resource{
+		Key: credentialKey(c.name), Mark: mark, Spec: credentialSpec{roles}, Fault: fault,
+		Summary: "the cluster's own application credential",
+	}
 	id := "a new one"
 	switch {
 	case c.credential == nil:
@@ -91,10 +95,13 @@ func (inv *inventory) expandCredential(c *cluster, mark providers.Mark) []provid
 	return []providers.Resource{credential, secret}
 }
 
-func (s session) createCredential(ctx context.Context, cluster string) (providers.Object, error) {
+func (s session) createCredential(ctx context.Context, cluster string, spec credentialSpec) (providers.Object, error) {
+	if len(spec.roles) == 0 {
+		return providers.Object{}, refusal("a credential without roles would get all of the user's")
+	}
 	// Keystone refuses a second of the same name.
 	name := fmt.Sprintf("planctl-%s-%s-%s", s.fleet, cluster, shortHash(s.place(), s.owner(cluster)))
-	credential, err := s.project.CreateCredential(ctx, name, s.credentialMark()+cluster)
+	credential, err := s.project.CreateCredential(ctx, openstack.Credential{Name: name, Description: s.credentialMark() + cluster, Roles: spec.roles})
 	if err != nil {
 		return providers.Object{}, err
 	}
@@ -169,7 +176,7 @@ func (s session) createSecret(ctx context.Context, resource providers.Resource, 
 	body := secret{Data: map[string][]byte{}, Metadata: metadata{
 		Name: resource.Name, Labels: map[string]string{labelFleet: s.fleet, labelCluster: cluster}, Annotations: map[string]string{},
 	}}
-	made, err := s.store(ctx, http.MethodPost, secretsPath(spec.namespace), body, needs[credentialKey(cluster)].ID)
+	made, err := s.store(ctx, http.MethodPost, spec.namespace, secretsPath(spec.namespace), body, needs[credentialKey(cluster)].ID)
 	return providers.Object{ID: made.UID, Parent: spec.namespace}, err
 }
 
@@ -179,13 +186,18 @@ func (s session) updateSecret(ctx context.Context, object providers.Object, need
 	if found, err := s.api.Get(ctx, path, &body); !found || body.Metadata.UID != object.ID {
 		return err
 	}
-	_, err := s.store(ctx, http.MethodPatch, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
+	_, err := s.store(ctx, http.MethodPatch, object.Parent, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
 	return err
 }
 
-func (s session) store(ctx context.Context, method, path string, body secret, credential string) (metadata, error) {
+func (s session) store(ctx context.Context, method, namespace, path string, body secret, credential string) (metadata, error) {
 	if err := s.fill(&body, credential); err != nil {
 		return metadata{}, err
+	}
+	if credential != "" {
+		if err := s.noteCredential(ctx, namespace, credential); err != nil {
+			return metadata{}, refused{err}
+		}
 	}
 	var stored head
 	var payload any = body

@@ -249,8 +249,9 @@ func (inv *inventory) Expand(request providers.Request) (x providers.Expansion) 
 			x.Obstacles = append(x.Obstacles, thing+" in the namespace "+namespace)
 		}
 		if user := inv.otherUser(c); user != "" {
-			x.Obstacles = append(x.Obstacles, fmt.Sprintf("the application credential %s, which only the user %s can delete", c.secret.Annotations[noteCredential], user))
+			x.Obstacles = append(x.Obstacles, othersCredential(c.secret.Annotations[noteCredential], user))
 		}
+		x.Obstacles = append(x.Obstacles, c.strays...)
 		return x
 	}
 
@@ -276,7 +277,10 @@ func (inv *inventory) Expand(request providers.Request) (x providers.Expansion) 
 	} else if c.namespace == nil && inv.taken[namespace] {
 		release.Fault = fmt.Sprintf("the namespace %s is not this site's, and is left alone: rename the cluster, or change namespacePrefix", namespace)
 	}
-	x.Resources, x.Notes = append(inv.expandCredential(c, request.Mark()), release), w.notes
+	x.Resources, x.Notes = append(inv.expandCredential(c, request.Mark()), release), slices.Concat(w.notes, inv.surplusNote(c))
+	for _, stray := range c.strays {
+		x.Notes = append(x.Notes, "the cluster no longer uses "+stray+": a sync by that user does so")
+	}
 	if c.object != nil && c.object.Spec.ControlPlaneEndpoint.Host != "" {
 		api := c.object.Spec.ControlPlaneEndpoint
 		x.Endpoints = []providers.Endpoint{{Kind: "api", Name: c.name, Address: net.JoinHostPort(api.Host, strconv.Itoa(api.Port))}}

@@ -46,6 +46,8 @@ type cluster struct {
 	namespace  *metadata
 	credential *openstack.Credential
 	secret     *metadata
+	// strays words the credentials of other users that the cluster no longer uses.
+	strays []string
 	// revisions are the release's that are not superseded, oldest first.
 	revisions []revision
 	object    *clusterObject
@@ -90,15 +92,18 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 	inv.chart, inv.noChart = describeChart(p.site.Chart)
 	var found listing
 	var names *openstack.Catalog
-	all, ctx := errgroup.WithContext(ctx)
-	all.Go(func() (err error) { names, err = p.project.Catalog(ctx, scope.Clusters); return err })
-	all.Go(func() (err error) { found.credentials, err = p.project.Credentials(ctx); return err })
-	all.Go(func() error { return p.list(ctx, inv, &found) })
+	all, listCtx := errgroup.WithContext(ctx)
+	all.Go(func() (err error) { names, err = p.project.Catalog(listCtx, scope.Clusters); return err })
+	all.Go(func() (err error) { found.credentials, err = p.project.Credentials(listCtx); return err })
+	all.Go(func() error { return p.list(listCtx, inv, &found) })
 	if err := all.Wait(); err != nil {
 		return nil, err
 	}
 	inv.catalog = names
 	inv.sort(found)
+	if err := p.findStrays(ctx, inv, found.credentials); err != nil {
+		return nil, err
+	}
 
 	p.mu.Lock()
 	p.last, inv.freshIDs = inv, slices.Collect(maps.Keys(p.fresh))

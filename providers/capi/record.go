@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -44,6 +45,10 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 		return providers.StoredRecord{}, err
 	}
 	notes := map[string]string{noteRecord: string(text), noteGeneration: "1", noteWritten: time.Now().Add(s.skew).UTC().Format(time.RFC3339)}
+	for id, user := range s.cluster(next.Cluster).issued() {
+		// What only the Secret or the old record knows must outlast both.
+		notes[noteIssued+id] = cmp.Or(user, unknownUser)
+	}
 	namespace := metadata{Name: p.site.Namespace(next.Cluster)}
 	var stored head
 	if old == nil {

@@ -50,6 +50,8 @@ type world struct {
 	listing
 	images images
 	facts  providers.Facts
+	// roles are the login's.
+	roles []openstack.Role
 }
 
 // load reads basePlan after replacing some pairs of texts.
@@ -63,8 +65,15 @@ func load(t *testing.T, edits ...string) *schema.Fleet {
 	return fleet
 }
 
+func roles(names ...string) (all []openstack.Role) {
+	for _, name := range names {
+		all = append(all, openstack.Role{ID: "id-" + name, Name: name})
+	}
+	return all
+}
+
 func emptyWorld(t *testing.T) *world {
-	return &world{t: t, images: images{"ubuntu": "id-1", "next": "id-2"}}
+	return &world{t: t, images: images{"ubuntu": "id-1", "next": "id-2"}, roles: roles("admin", "Member", "reader")}
 }
 
 // newWorld has basePlan as it is once it has been synced.
@@ -110,7 +119,7 @@ func (w *world) addRevision(status string, edits ...string) *revision {
 }
 
 func (w *world) inventory(fleet *schema.Fleet) *inventory {
-	inv := &inventory{plan: fleet.Sites["mgmt"].CAPI, fleet: "acme", account: openstack.Account{Project: "p", User: "me"}, catalog: w.images}
+	inv := &inventory{plan: fleet.Sites["mgmt"].CAPI, fleet: "acme", account: openstack.Account{Project: "p", User: "me", Roles: w.roles}, catalog: w.images}
 	inv.chart, inv.noChart = describeChart(inv.plan.Chart)
 	w.now = noon
 	inv.sort(w.listing)

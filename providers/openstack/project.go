@@ -34,6 +34,8 @@ func NewProject(site *schema.OpenStackSite, options Options) (*Project, error) {
 // An Account says who is logged in, and how another program would reach the same cloud.
 type Account struct {
 	Project, User, Region, AuthURL string
+	// Roles are the login's.
+	Roles []Role
 	// CA is nil where the system's certificates are trusted.
 	CA       []byte
 	Insecure bool
@@ -49,7 +51,7 @@ func (p *Project) Account(ctx context.Context) (Account, error) {
 	if err != nil {
 		return Account{}, err
 	}
-	return Account{Project: s.Project, User: s.User, Region: s.Region, AuthURL: s.AuthURL, CA: cloud.CACert, Insecure: cloud.TLS.InsecureSkipVerify}, nil
+	return Account{Project: s.Project, User: s.User, Region: s.Region, AuthURL: s.AuthURL, Roles: s.Roles, CA: cloud.CACert, Insecure: cloud.TLS.InsecureSkipVerify}, nil
 }
 
 // A Catalog answers from one reading of the project, with no I/O. A fault is a sentence for a Resource.
@@ -112,62 +114,34 @@ func (c *Catalog) ExternalNetwork(name string) (id, fault string) {
 }
 
 // A Credential is an application credential of the account's user.
-type Credential struct {
-	ID          string `json:"id,omitempty"`
-	Name        string `json:"name"`
-	Description string `json:"description"`
-	// Secret is set only on one that has just been made.
-	Secret string `json:"secret,omitempty"`
-}
+type Credential = api.Credential
 
-func (p *Project) credentialsURL(ctx context.Context, id ...string) (api.URL, error) {
-	session, err := p.provider.client.Session(ctx)
-	if err != nil {
-		return api.URL{}, err
-	}
-	return api.Keystone.At(append([]string{"users", session.User, "application_credentials"}, id...)...), nil
-}
+// A Role is one in the project.
+type Role = api.Role
 
 // Credentials lists them. Keystone shows nobody those of another user.
 func (p *Project) Credentials(ctx context.Context) ([]Credential, error) {
-	at, err := p.credentialsURL(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return api.List[Credential](ctx, p.provider.client, at, "application_credentials")
+	return p.provider.client.Credentials(ctx)
 }
 
-// HasCredential asks for one by its ID. Another user's counts as absent.
-func (p *Project) HasCredential(ctx context.Context, id string) (bool, error) {
-	at, err := p.credentialsURL(ctx, id)
-	if err != nil {
-		return false, err
-	}
-	_, found, err := api.Find[Credential](ctx, p.provider.client, at, "application_credential")
+// FindCredential asks for one by its ID. Of another user's, Keystone tells only that it exists.
+func (p *Project) FindCredential(ctx context.Context, id string) (exists, readable bool, err error) {
+	exists, err = p.provider.client.FindCredential(ctx, id)
 	if api.Status(err) == http.StatusForbidden {
-		return false, nil
+		return true, false, nil
 	}
-	return found, err
+	return exists, exists, err
 }
 
-// CreateCredential makes one with the user's roles in the project. It cannot make others.
-func (p *Project) CreateCredential(ctx context.Context, name, description string) (Credential, error) {
-	at, err := p.credentialsURL(ctx)
-	if err != nil {
-		return Credential{}, err
-	}
-	credential, err := api.Create[Credential](ctx, p.provider.client, at, "application_credential", Credential{Name: name, Description: description})
+// CreateCredential makes one in the project. It cannot make others.
+func (p *Project) CreateCredential(ctx context.Context, credential Credential) (Credential, error) {
+	credential, err := p.provider.client.CreateCredential(ctx, credential)
 	return credential, explainRestriction(err)
 }
 
 // DeleteCredential removes one. That it is absent is no error.
 func (p *Project) DeleteCredential(ctx context.Context, id string) error {
-	at, err := p.credentialsURL(ctx, id)
-	if err != nil {
-		return err
-	}
-	_, err = p.provider.client.Delete(ctx, at)
-	return explainRestriction(err)
+	return explainRestriction(p.provider.client.DeleteCredential(ctx, id))
 }
 
 func explainRestriction(err error) error {

@@ -12,8 +12,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/gophercloud/gophercloud/v2"
 	"github.com/gophercloud/gophercloud/v2/openstack"
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
 	"github.com/planctl/planctl/internal/kube/kubetest"
 	"github.com/planctl/planctl/test/e2e/harness"
@@ -89,17 +91,24 @@ func (m *management) credentials() int {
 	return len(m.project.Keystone.List("users/"+m.project.User+"/application_credentials", "application_credentials"))
 }
 
-// logsIn demands that the cluster's clouds.yaml works.
-func (m *management) logsIn() {
+// logsIn demands that the cluster's clouds.yaml works, and returns its roles.
+func (m *management) logsIn() (roles []string) {
 	m.t.Helper()
 	text, _ := base64.StdEncoding.DecodeString(m.Field(m.t, edgeSecret, "data", "clouds.yaml"))
 	auth, _, _, err := clouds.Parse(clouds.WithCloudsYAML(strings.NewReader(string(text))), clouds.WithCloudName("openstack"))
+	var client *gophercloud.ProviderClient
 	if err == nil {
-		_, err = openstack.AuthenticatedClient(m.t.Context(), auth)
+		client, err = openstack.AuthenticatedClient(m.t.Context(), auth)
 	}
 	if err != nil || auth.ApplicationCredentialID == "" {
 		m.t.Fatalf("the cluster's credential does not work: %v", err)
 	}
+	held, _ := client.GetAuthResult().(tokens.CreateResult).ExtractRoles()
+	for _, role := range held {
+		roles = append(roles, role.Name)
+	}
+	slices.Sort(roles)
+	return roles
 }
 
 // lapse spares the test the 45 s of a dead writer's lease.
@@ -111,7 +120,7 @@ func TestLabClusterAPI(t *testing.T) {
 	m := newManagement(t)
 	for _, step := range []func(*management){
 		(*management).leavesOthersAlone, (*management).creates, (*management).scales, (*management).holdsAMassDelete,
-		(*management).recoversFromAKill, (*management).mendsTheCredential, (*management).tearsDown,
+		(*management).recoversFromAKill, (*management).mendsTheCredential, (*management).changesHands, (*management).tearsDown,
 	} {
 		step(m)
 	}
@@ -191,6 +200,30 @@ func (m *management) mendsTheCredential() {
 	m.says(0, "sync --yes", "+ credential edge", "~ secret edge-cloud-credentials")
 	m.logsIn()
 	equal(m.t, "credentials", m.credentials(), 1)
+}
+
+// changesHands has a second user, with a role too many, sync without the Secret.
+func (m *management) changesHands() {
+	second, file := m.project.AddUser("member", "heat_stack_user")
+	asFirst := m.Env
+	asSecond := append(slices.Clone(asFirst), "OS_CLIENT_CONFIG_FILE="+file)
+	stray := "which only the user " + m.project.User + " can delete"
+
+	m.Delete(m.t, edgeSecret)
+	m.Env = asSecond
+	m.says(0, "sync --yes", "+ credential edge")
+	equal(m.t, "the roles of the new credential", m.logsIn(), []string{"member", "reader"})
+	m.says(0, "diff", stray)
+	m.Delete(m.t, edgeSecret)
+	m.change(`site: "mgmt"`, `site: "mgmt", state: "absent"`)
+	m.says(1, "diff", stray, "held")
+	m.change(`site: "mgmt", state: "absent"`, `site: "mgmt"`)
+
+	m.Env = asFirst
+	m.says(0, "sync --yes", "-/+ credential edge", "which only the user "+second+" can delete")
+	m.Env = asSecond
+	m.says(0, "sync --yes", "- credential edge")
+	m.Env = asFirst
 }
 
 func (m *management) tearsDown() {

@@ -61,6 +61,19 @@ func NewProject(t *testing.T) *Project {
 	return p
 }
 
+// AddUser gives the project another user with some roles. It returns the user's ID, and a clouds.yaml in which "lab" is that user.
+func (p *Project) AddUser(roles ...string) (id, cloudsFile string) {
+	p.t.Helper()
+	admin := logIn(p.t, labAccount(p.t, "lab-admin"))
+	other := Project{ID: p.ID, Name: "e2e-" + strings.ToLower(rand.Text()[:8])}
+	id = admin.Keystone.Create("user", Fields{"name": other.Name, "domain_id": "default", "password": p.Password})
+	p.t.Cleanup(func() { admin.Keystone.Delete("users/" + id) })
+	for _, role := range roles {
+		admin.Keystone.Call(http.MethodPut, "projects/"+p.ID+"/users/"+id+"/roles/"+admin.Keystone.ID("roles", role), nil, nil)
+	}
+	return id, NewShell(p.t).Write("clouds.yaml", "clouds:\n"+other.Cloud("lab", p.Tap.AuthURL, p.Password))
+}
+
 // SandboxProject runs planctl's sandbox, and returns its project. It needs no lab.
 func SandboxProject(t *testing.T) *Project {
 	t.Helper()
