@@ -146,7 +146,7 @@ func (r reference) readEither(field *fields.Field) (*File, error) {
 		return sealed, sealedErr
 	}
 	if file.content != nil && sealed.content != nil && !bytes.Equal(*file.content, *sealed.content) {
-		field.Warnf("%s is used, and %s holds something else; seal it again, or remove one of the two", r, twin)
+		field.Warnf("%s is used, and %s holds something else; seal it again with --force, or remove one of the two", r, twin)
 	}
 	file.standIn = sealed.standIn
 	return file, err

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/planctl/planctl/internal/installconfig"
 	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -70,10 +70,5 @@ func writePrivate(name string, content []byte, replace bool) error {
 			return err
 		}
 	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Close())
+	return secrets.Create(name, content, 0o600)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -13,9 +14,9 @@ import (
 
 type sealCommand struct {
 	*cobra.Command
-	key, into  string
-	recipients []string
-	remove     bool
+	key, into     string
+	recipients    []string
+	remove, force bool
 }
 
 func newSealCommand() *cobra.Command {
@@ -23,7 +24,10 @@ func newSealCommand() *cobra.Command {
 		Use:   "seal PATH...",
 		Short: "Encrypt files for a repository of plans, offline",
 		Long: `Encrypts each file, or each file of a folder, to NAME.age with age. A plan that names NAME
-then reads NAME.age, given --age-key. Sealing the same content again replaces no node.`,
+then reads NAME.age, given --age-key. Sealing the same content again replaces no node.
+
+A NAME.age that holds other content, or that --age-key does not open, is replaced only with
+--force. Otherwise no file is written or removed.`,
 		Example: `  planctl seal --age-key key.txt --remove plans/edge/kubeconfig
   planctl seal --to recipients.txt --into plans/edge/assets install/edge`,
 		Args: cobra.MinimumNArgs(1),
@@ -33,6 +37,7 @@ then reads NAME.age, given --age-key. Sealing the same content again replaces no
 	flags.StringArrayVar(&c.recipients, "to", nil, "encrypt for this public `key`, or those in this file; may be repeated")
 	flags.StringVar(&c.into, "into", "", "`folder` for the encrypted files (default: beside the originals)")
 	flags.BoolVar(&c.remove, "remove", false, "delete each original once it is sealed")
+	flags.BoolVar(&c.force, "force", false, "replace a sealed file, whatever it holds")
 	c.RunE = func(_ *cobra.Command, paths []string) error { return c.run(paths) }
 	return c.Command
 }
@@ -42,20 +47,9 @@ func (c *sealCommand) run(paths []string) error {
 	if err != nil {
 		return err
 	}
-	var jobs []secrets.Job
-	for _, path := range paths {
-		more, err := sealer.Jobs(path, c.into)
-		if err != nil {
-			return err
-		}
-		for _, job := range more {
-			switch i := slices.IndexFunc(jobs, func(other secrets.Job) bool { return other.To == job.To }); {
-			case i < 0:
-				jobs = append(jobs, job)
-			case jobs[i] != job:
-				return fmt.Errorf("%s and %s would both become %s; seal them into different folders", jobs[i].From, job.From, job.To)
-			}
-		}
+	jobs, err := c.jobs(sealer, paths)
+	if err != nil {
+		return err
 	}
 	for _, job := range jobs {
 		if err := c.seal(sealer, job); err != nil {
@@ -66,6 +60,28 @@ func (c *sealCommand) run(paths []string) error {
 		fmt.Fprintln(c.ErrOrStderr(), "The originals are still there: keep them out of Git, or add --remove.")
 	}
 	return nil
+}
+
+// jobs lists what to seal. It finds every refusal first, so that a folder is never left half old and half new.
+func (c *sealCommand) jobs(sealer *secrets.Sealer, paths []string) ([]secrets.Job, error) {
+	var jobs []secrets.Job
+	var refusals []error
+	for _, path := range paths {
+		more, err := sealer.Jobs(path, c.into)
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range more {
+			job.Replace = c.force
+			i := slices.IndexFunc(jobs, func(other secrets.Job) bool { return other.To == job.To })
+			if i < 0 {
+				jobs, refusals = append(jobs, job), append(refusals, sealer.Check(job))
+			} else if jobs[i] != job {
+				return nil, fmt.Errorf("%s and %s would both become %s; seal them into different folders", jobs[i].From, job.From, job.To)
+			}
+		}
+	}
+	return jobs, errors.Join(refusals...)
 }
 
 func (c *sealCommand) seal(sealer *secrets.Sealer, job secrets.Job) error {

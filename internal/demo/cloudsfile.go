@@ -2,6 +2,7 @@ package demo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -54,7 +55,7 @@ func WithSandbox(old []byte, baseURL string) ([]byte, error) {
 	if entry == nil {
 		return nil, errNotClouds
 	}
-	if host := authHost(entry); len(entry.Content) > 0 && host != authHost(next) && !net.ParseIP(host).IsLoopback() {
+	if len(entry.Content) > 0 && !simulated(loginOf(entry), loginOf(next)) {
 		return nil, errors.New("its cloud named sandbox is not a simulated one")
 	}
 	entry.Content = next.Content
@@ -93,18 +94,28 @@ func descend(node *yaml.Node, keys ...string) *yaml.Node {
 	return descend(child, keys[1:]...)
 }
 
-func authHost(entry *yaml.Node) string {
+// A login is where an entry of clouds.yaml leads, and with which secret.
+type login struct{ host, secret string }
+
+// simulated looks at the secret too, as a tunnel puts a real cloud on loopback.
+func simulated(old, next login) bool {
+	return (old.secret == "" || old.secret == next.secret) && (old.host == next.host || net.ParseIP(old.host).IsLoopback())
+}
+
+func loginOf(entry *yaml.Node) login {
 	var cloud struct {
 		Auth struct {
-			URL string `yaml:"auth_url"`
+			URL             string `yaml:"auth_url"`
+			Password, Token string
+			Credential      string `yaml:"application_credential_secret"`
 		}
 	}
-	_ = entry.Decode(&cloud) // An entry of another shape has no host.
+	_ = entry.Decode(&cloud) // An entry of another shape has no login.
 	address, err := url.Parse(cloud.Auth.URL)
 	if err != nil {
-		return ""
+		return login{}
 	}
-	return address.Hostname()
+	return login{address.Hostname(), cmp.Or(cloud.Auth.Credential, cloud.Auth.Token, cloud.Auth.Password)}
 }
 
 // replaceFile never leaves half a file, which here could be someone's only credentials.

@@ -46,6 +46,7 @@ func TestCloudsFileKeepsWhatItHas(t *testing.T) {
 func TestCloudsFileIsRefusedRatherThanHarmed(t *testing.T) {
 	for name, old := range map[string]string{
 		"a real cloud named sandbox": strings.Replace(ownClouds, "lab", "sandbox", 1),
+		"one behind a tunnel":        "clouds: {sandbox: {auth: {auth_url: 'http://127.0.0.1:5000/v3', password: canary}}}",
 		"two documents":              ownClouds + "---\n" + ownClouds,
 		"not YAML":                   "clouds: {password: *canary}",
 		"a list":                     "clouds: [canary]",

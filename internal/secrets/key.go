@@ -49,7 +49,7 @@ func withoutBOM(data []byte) io.Reader {
 
 const binaryHeader = "age-encryption.org/"
 
-var errDamaged = errors.New("is damaged, or is not an age file; seal it again")
+var errDamaged = errors.New("is damaged, or is not an age file; seal it again with --force")
 
 // Decrypt returns the content of an age file, armored or binary. Its error ends a
 // sentence that starts with the file's name.
@@ -61,7 +61,7 @@ func (k *Key) Decrypt(sealed []byte) ([]byte, error) {
 	// The causes quote the file, which may not be encrypted at all.
 	plain, err := age.Decrypt(in, k.identities...)
 	if _, other := errors.AsType[*age.NoIdentityMatchError](err); other {
-		return nil, errors.New("was sealed for another key; give that key with --age-key, or seal the file again")
+		return nil, errors.New("was sealed for another key; give that key with --age-key, or seal the file again with --force")
 	} else if err != nil {
 		return nil, errDamaged
 	}

@@ -3,6 +3,7 @@ package secrets
 import (
 	"bytes"
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -94,7 +95,11 @@ func (s *Sealer) encrypt(plain []byte) ([]byte, error) {
 }
 
 // A Job is one file to seal.
-type Job struct{ From, To string }
+type Job struct {
+	From, To string
+	// Replace lets To be lost, whatever it holds.
+	Replace bool
+}
 
 // Jobs lists a file, or those of a folder, that are not sealed yet. Each goes beside
 // itself, or into a folder if one is named.
@@ -133,15 +138,46 @@ func (s *Sealer) Jobs(name, into string) ([]Job, error) {
 	return jobs, err
 }
 
-// Seal writes a job's encrypted file, whole or not at all. It reports false if that held
+// Check refuses a job that would lose what its encrypted file holds, or may hold.
+func (s *Sealer) Check(job Job) error {
+	plain, err := os.ReadFile(job.From)
+	if err == nil {
+		_, err = s.replaceable(job, plain)
+	}
+	return err
+}
+
+// replaceable returns the encrypted file that a job would replace, or nil if there is none.
+func (s *Sealer) replaceable(job Job, plain []byte) ([]byte, error) {
+	old, err := os.ReadFile(job.To)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil
+	case err != nil || job.Replace:
+		return old, err
+	case s.key == nil:
+		return nil, fmt.Errorf("%s exists, and may hold other content; compare it with --age-key, or replace it with --force", job.To)
+	}
+	held, err := s.key.Decrypt(old)
+	if err != nil {
+		return nil, fmt.Errorf("%s exists, and this key does not open it; add its key to the key file, or replace it with --force", job.To)
+	}
+	if !bytes.Equal(held, plain) {
+		return nil, fmt.Errorf("%s holds other content than %s; seal into another folder, or replace it with --force", job.To, job.From)
+	}
+	return old, nil
+}
+
+// Seal writes a job's encrypted file, unless Check refuses it. It reports false if that held
 // the same already: each encryption differs, and would show in Git as a change.
 func (s *Sealer) Seal(job Job) (written bool, err error) {
 	plain, err := os.ReadFile(job.From)
 	if err != nil {
 		return false, err
 	}
-	if old, err := os.ReadFile(job.To); err == nil && s.keepEqual && s.holds(old, plain) {
-		return false, nil
+	old, err := s.replaceable(job, plain)
+	if err != nil || s.keepEqual && s.holds(old, plain) {
+		return false, err
 	}
 	sealed, err := s.encrypt(plain)
 	if err != nil {
@@ -150,15 +186,13 @@ func (s *Sealer) Seal(job Job) (written bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(job.To), 0o755); err != nil {
 		return false, err
 	}
-	draft, err := os.CreateTemp(filepath.Dir(job.To), ".*"+Suffix)
-	if err != nil {
+	if old == nil {
+		return true, Create(job.To, sealed, 0o644)
+	}
+	draft := filepath.Join(filepath.Dir(job.To), "."+rand.Text()+Suffix)
+	defer os.Remove(draft)
+	if err := Create(draft, sealed, 0o644); err != nil {
 		return false, err
 	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(sealed)
-	// The caller may remove the original next, so the copy must be on the disk.
-	if err := cmp.Or(err, draft.Chmod(0o644), draft.Sync(), draft.Close()); err != nil {
-		return false, err
-	}
-	return true, os.Rename(draft.Name(), job.To)
+	return true, os.Rename(draft, job.To)
 }
