@@ -22,6 +22,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+var errInvalidPlans = errors.New("adopt needs valid plans; to start with none, pass --cloud or --libvirt")
+
 type adoptCommand struct {
 	*cobra.Command
 	timeout      *period
@@ -44,6 +46,7 @@ With --release it takes the marks off, and leaves the VMs running.
 
 Exit status: 0 done, 1 declined, 2 refused or error.`,
 		Example: `  planctl adopt --cloud prod --cluster shop > plan.cue
+  planctl adopt --site east --cluster shop > shop.cue
   planctl adopt
   planctl adopt --release --cluster shop`,
 	}}
@@ -62,10 +65,19 @@ Exit status: 0 done, 1 declined, 2 refused or error.`,
 	clusters := flags.Lookup("cluster")
 	clusters.Usage = "the cluster, unless the plans or the site have only one"
 	c.RunE = func(cmd *cobra.Command, args []string) error {
-		if names := *clusters.Value.(*nameList); len(names) > 1 {
+		names := *clusters.Value.(*nameList)
+		if len(names) > 1 {
 			return errors.New("adopt works on one cluster at a time: give --cluster once")
-		} else if c.cloud != "" || c.uri != "" {
+		}
+		around := plansAroundOutput(cmd, dirArgument(args))
+		switch {
+		case c.cloud != "" || c.uri != "":
+			if around != nil {
+				c.fleet = cmp.Or(c.fleet, around.Name)
+			}
 			return c.printPlan(discover.Options{Site: c.flaggedSite(), Fleet: c.fleet, Cluster: names.String(), Alone: true})
+		case around != nil && !c.release:
+			return c.printAmong(around, names.String())
 		}
 		return withPlans(cmd, args)
 	}
@@ -86,7 +98,7 @@ func (c *adoptCommand) open(site *schema.Site) (providers.Provider, error) {
 
 func (c *adoptCommand) run(p plans) error {
 	if len(p.Fleet.Errors()) > 0 || p.Fleet.Name == "" {
-		return errors.New("adopt needs valid plans; to start with none, pass --cloud or --libvirt")
+		return errInvalidPlans
 	}
 	name := strings.Join(p.only, "")
 	if clusters := p.Fleet.Clusters; name == "" && len(clusters) == 1 {
@@ -111,14 +123,32 @@ func (c *adoptCommand) run(p plans) error {
 		p.only = []string{name}
 		return c.takeOver(p, job)
 	}
-	sites := slices.Sorted(maps.Keys(p.Fleet.Sites))
+	return c.printCluster(p.Fleet, name)
+}
+
+// printAmong prints into a file among the plans. It never goes on to write marks: the shell may
+// have emptied a part of the plans.
+func (c *adoptCommand) printAmong(fleet *schema.Fleet, name string) error {
+	fmt.Fprint(c.ErrOrStderr(), report.PlanProblems(fleet))
+	if len(fleet.Errors()) > 0 || fleet.Name == "" {
+		return errInvalidPlans
+	}
+	if fleet.Cluster(name) != nil {
+		return fmt.Errorf("%s has a plan already; remove the empty .cue file, and run adopt without >", name)
+	}
+	return c.printCluster(fleet, name)
+}
+
+// printCluster prints the plan of a cluster on one of the fleet's sites.
+func (c *adoptCommand) printCluster(fleet *schema.Fleet, name string) error {
+	sites := slices.Sorted(maps.Keys(fleet.Sites))
 	if len(sites) == 1 {
 		c.site = cmp.Or(c.site, sites[0])
 	}
-	if p.Fleet.Sites[c.site] == nil {
+	if fleet.Sites[c.site] == nil {
 		return fmt.Errorf("there is no plan to adopt into; to print one, pass --cloud, --libvirt or --site with a site of the plans (%s)", strings.Join(sites, ", "))
 	}
-	return c.printPlan(discover.Options{Site: p.Fleet.Sites[c.site], Fleet: p.Fleet.Name, Cluster: name})
+	return c.printPlan(discover.Options{Site: fleet.Sites[c.site], Fleet: fleet.Name, Cluster: name})
 }
 
 // within bounds one stretch of work, so that the time a person takes to answer does not count.
