@@ -19,10 +19,11 @@ func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import FORMAT FILE",
 		Short: "Print a plan from the file of another tool",
-		Long: "Prints a complete plan, and lists on stderr what it does not carry over. It copies no\n" +
-			"secret and uses no network. The formats are:\n\n" + strings.Join(lines, "\n") +
+		Long: "Prints a complete plan, and lists on stderr what it does not carry over. It prints no\n" +
+			"file content and no free text, as either may hold a secret: the plan refers to each as\n" +
+			"secret:NAME, and --secrets-dir writes those files. It overwrites none. The formats are:\n\n" + strings.Join(lines, "\n") +
 			"\n\nExit status: 0, or 2 if the file cannot be read or planctl refuses its cluster.",
-		Example: `  planctl import kcli kcli_parameters.yml > plan.cue
+		Example: `  planctl import kcli kcli_parameters.yml --secrets-dir secrets > plan.cue
   planctl import install-config install-config.yaml --image rhcos-4.20 > plan.cue
   planctl import osac roles/ocp_small > plan.cue
   planctl import magnum /etc/magnum/magnum.conf --cloud east > plan.cue`,
@@ -44,6 +45,8 @@ func newImportCommand() *cobra.Command {
 	flags.StringVar(&options.Network, "network", "", "`name` of an existing network for the nodes")
 	flags.StringVar(&options.Version, "openshift-version", "", "OpenShift `release`, such as 4.20")
 	flags.BoolVar(&options.Fencing, "fencing", false, "allow two ctlplanes without an arbiter")
+	flags.StringVar(&options.SecretsDir, "secrets-dir", "", "`folder` to write the files in that the plan names as secret:NAME")
+	cobra.CheckErr(cmd.MarkFlagDirname("secrets-dir"))
 	provider := addChoice(cmd, "provider", "", "kind of site", "auto", "openstack", "libvirt")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		i := slices.Index(names, strings.ToLower(args[0]))
@@ -52,6 +55,10 @@ func newImportCommand() *cobra.Command {
 		}
 		if provider.value != "auto" {
 			options.Provider = provider.value
+		}
+		around := plansAroundOutput(cmd, ".")
+		if around != nil && around.Name != "" {
+			options.Plans = around
 		}
 		result, err := importer.Formats[i].Import(cmd.Context(), args[1], options)
 		if err != nil {

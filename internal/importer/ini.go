@@ -49,6 +49,9 @@ func (j *job) readINI(file string) value {
 			fail("this option is in no section; put a line such as [capi_helm] above it")
 		default:
 			last = section.enter(strings.TrimSpace(bare[:split]), i+1, yaml.ScalarNode)
+			if strings.TrimRight(bare, "=") == last.key { // It may be a stray line of base64.
+				last.path = section.pathTo("")
+			}
 			last.scalar = unquoted(strings.TrimSpace(bare[split+1:]))
 		}
 	}

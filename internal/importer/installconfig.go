@@ -7,14 +7,22 @@ import (
 	"slices"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/planctl/planctl/internal/planfile"
 )
 
-// passedKeys go on to a rendered install-config.yaml as they are. None of them holds a secret.
+// passedKeys go on to a rendered install-config.yaml as they are.
 var passedKeys = []string{
-	"additionalTrustBundle", "additionalTrustBundlePolicy", "bootstrapInPlace", "capabilities", "cpuPartitioningMode",
+	"additionalTrustBundlePolicy", "bootstrapInPlace", "capabilities", "cpuPartitioningMode",
 	"featureGates", "featureSet", "fips", "imageContentSources", "imageDigestSources", "publish",
 	"networking.clusterNetwork", "networking.networkType", "networking.ovnKubernetesConfig", "networking.serviceNetwork",
+}
+
+// innerKeys are those that the installer knows inside what is passed on, and that take a name or an address.
+var innerKeys = []string{
+	"installationDisk", "baselineCapabilitySet", "additionalEnabledCapabilities", "source", "mirrors", "sourcePolicy",
+	"cidr", "hostPrefix", "hostSubnetLength", "ipv4", "ipv6", "internalJoinSubnet", "network", "fixedIPs", "subnet", "id", "name",
 }
 
 type installConfig struct {
@@ -41,7 +49,7 @@ func readInstallConfig(j *job, file string) {
 	if site, c.cluster = j.start(name.text(), openStack); site.OpenStack != nil {
 		site.OpenStack.Region, site.OpenStack.ExternalNetwork = c.cloud.get("region").text(), c.cloud.get("externalNetwork").text()
 	}
-	c.shared = planfile.Machine{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: publicKeys(c.file.get("sshKey").text())}
+	c.shared = planfile.Machine{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: c.file.get("sshKey").publicKeys()}
 	c.readPools()
 	c.readNetwork()
 	c.readEndpoint(site)
@@ -92,7 +100,7 @@ func (c *installConfig) readPools() {
 
 func (c *installConfig) machine(pool value, role string) planfile.Machine {
 	for key, usual := range map[string]string{"architecture": "amd64", "hyperthreading": "Enabled"} {
-		if pool.peek(key).text() == usual {
+		if pool.peek(key).raw() == usual {
 			pool.get(key)
 		}
 	}
@@ -142,14 +150,19 @@ func (c *installConfig) readFencing(credentials []value) {
 	c.cluster.Fencing = c.Fencing || len(credentials) > 0
 	for i, entry := range credentials {
 		bmc := planfile.BMC{
-			Address: entry.get("address").text(), Username: entry.get("username").text(), Password: fmt.Sprintf("secret:bmc-password-%d", i),
-			Insecure: entry.get("certificateVerification").text() == "Disabled",
+			Address: entry.get("address").raw(), Username: entry.get("username").text(),
+			Insecure: entry.get("certificateVerification").raw() == "Disabled",
 		}
-		if strings.Contains(bmc.Address, "@") {
-			entry.get("address").failf("holds a credential; move it to username and password")
+		if plainURL(bmc.Address) == nil {
+			entry.get("address").failf("must be a URL with no login and no query; move a credential to username and password")
 		}
 		entry.get("hostname").drop("the node is named %s-ctlplane-%d", c.Name, i)
-		entry.get("password").drop("put it at %s", inSecretsDir(bmc.Password))
+		name, password := fmt.Sprintf("bmc-password-%d", i), entry.get("password")
+		if password.is(yaml.ScalarNode, "a single value") {
+			bmc.Password = password.withhold(name, password.scalar)
+		} else {
+			bmc.Password = c.ask("the password of "+bmc.Address, name)
+		}
 		c.cluster.OpenShift.Fencing = append(c.cluster.OpenShift.Fencing, bmc)
 	}
 }
@@ -179,7 +192,7 @@ func (c *installConfig) readNetwork() {
 		}
 		for _, key := range []string{"machinesSubnet", "controlPlanePort"} {
 			if found := c.cloud.get(key); found.stated() {
-				pass(c.cluster, found.data(), "platform", "openstack", key)
+				c.passOn(found, found.data(), "platform", "openstack", key)
 			}
 		}
 		return
@@ -253,16 +266,15 @@ func host(subnet netip.Prefix, n int) string {
 
 func (c *installConfig) readInstall() {
 	install := &c.cluster.OpenShift
-	install.Version, install.BaseDomain, install.PullSecret.Literal = c.version(""), c.file.get("baseDomain").text(), pullSecretFile
-	c.file.get("pullSecret").drop("put it at %s", inSecretsDir(pullSecretFile))
+	install.Version, install.BaseDomain = c.version(""), c.file.get("baseDomain").text()
+	install.PullSecret.Literal = c.pullSecret(c.file.get("pullSecret"))
+	if bundle := c.file.get("additionalTrustBundle"); bundle.raw() != "" {
+		install.TrustBundle = bundle.withhold(c.secretName(c.Name, "trust-bundle.pem"), bundle.scalar)
+	}
 	for _, key := range passedKeys {
 		path := strings.Split(key, ".")
 		found := c.file.get(path...)
 		if !found.stated() {
-			continue
-		}
-		if strings.Contains(found.scalar, "PRIVATE KEY") {
-			found.drop("it holds a private key; put the certificates alone in a file, and name it in openshift.trustBundle")
 			continue
 		}
 		data := found.data()
@@ -276,10 +288,17 @@ func (c *installConfig) readInstall() {
 				}
 			}
 		}
-		pass(c.cluster, data, path...)
+		c.passOn(found, data, path...)
 	}
-	proxy := c.file.get("proxy")
-	c.passProxy(c.cluster, proxy, map[string]string{
-		"httpProxy": proxy.get("httpProxy").text(), "httpsProxy": proxy.get("httpsProxy").text(), "noProxy": proxy.get("noProxy").text(),
-	})
+	block := c.file.get("proxy")
+	c.passProxy(c.cluster, block, proxy{HTTP: block.get("httpProxy").raw(), HTTPS: block.get("httpsProxy").raw(), Exclude: block.get("noProxy").raw()})
+}
+
+// passOn puts a value into the plan, or into a secret if it has free text or a key that is not known.
+func (c *installConfig) passOn(source value, data any, path ...string) {
+	if source.plain(innerKeys) {
+		pass(c.cluster, data, path...)
+	} else {
+		c.passSecretly(c.cluster, c.secretName(c.Name, path[len(path)-1]+".yaml"), source, data, path...)
+	}
 }

@@ -47,7 +47,7 @@ func readKcli(j *job, file string) {
 func (k *kcli) renameMasters() {
 	for _, old := range k.file.children {
 		key := strings.ReplaceAll(old.key, "master", "ctlplane")
-		if key == old.key {
+		if key == old.key || old.path != old.key { // The path shows only a key that may be printed.
 			continue
 		}
 		if k.file.index(key) >= 0 {
@@ -70,10 +70,10 @@ func (k *kcli) provider() string {
 func (k *kcli) readShared() {
 	k.shared.Image = k.image(k.file.get("image"))
 	for _, key := range append([]value{k.file.get("pub_key")}, k.file.get("keys").items()...) {
-		if found := publicKeys(key.text()); !strings.Contains(key.text(), " ") {
-			key.drop("it names a file; put the key itself in sshKeys")
-		} else if len(found) > 0 && !slices.Contains(k.shared.SSHKeys, found[0]) {
-			k.shared.SSHKeys = append(k.shared.SSHKeys, found...)
+		for _, found := range key.publicKeys() {
+			if !slices.Contains(k.shared.SSHKeys, found) {
+				k.shared.SSHKeys = append(k.shared.SSHKeys, found)
+			}
 		}
 	}
 	if len(k.shared.SSHKeys) == 0 {
@@ -130,35 +130,37 @@ func (k *kcli) readFile(entry value) {
 		entry.drop("only files with a content or an origin are")
 		return
 	}
-	file := planfile.File{Path: entry.get("path").text()}
+	file := planfile.File{Path: entry.get("path").text(), Mode: "0644"}
 	// kcli reads a mode as octal, whether or not it starts with a zero.
 	if mode := entry.get("mode"); mode.stated() {
 		file.Mode = fmt.Sprintf("%04s", strings.TrimPrefix(mode.text(), "0o"))
 	}
-	reference := "secret:" + strings.ReplaceAll(strings.Trim(file.Path, "/"), "/", "-")
-	content := entry.get("content")
-	text := content.scalar
-	if content.kind == yaml.SequenceNode {
-		text = strings.Join(content.texts(), "\n") + "\n"
+	name, content := k.secretName(k.Name, file.Path), entry.get("content")
+	if entry.get("origin").stated() {
+		file.Source, content.whole = secretPrefix+name, true
+		entry.notef("its origin is not read; put it, with any Jinja rendered, at %s, or give source a path in the repository", inSecretsDir(name))
 	} else {
-		content.is(yaml.ScalarNode, "text; start it with |")
-	}
-	switch private := strings.HasSuffix(file.Mode, "0"); {
-	case entry.get("origin").stated():
-		entry.notef("its origin is not read; put it, with any Jinja rendered, at %s, or give source a path in the repository", inSecretsDir(reference))
-	case private || secretive.MatchString(file.Path+" "+text):
-		entry.notef("may hold a secret, and is not copied; put its content at %s", inSecretsDir(reference))
-	default:
-		file.Content = &text
-	}
-	if file.Content == nil {
-		file.Source, file.Mode = reference, cmp.Or(file.Mode, "0644")
+		file.Source = content.withhold(name, fileContent(content))
 	}
 	if strings.HasSuffix(file.Path, ".service") {
-		k.shared.Units = append(k.shared.Units, planfile.File{Name: path.Base(file.Path), Source: file.Source, Content: file.Content})
+		k.shared.Units = append(k.shared.Units, planfile.File{Name: path.Base(file.Path), Source: file.Source})
 	} else {
 		k.shared.Files = append(k.shared.Files, file)
 	}
+}
+
+// fileContent reads a text, or a list of its lines.
+func fileContent(content value) string {
+	if content.kind != yaml.SequenceNode {
+		content.is(yaml.ScalarNode, "text; start it with |")
+		return content.scalar
+	}
+	var text strings.Builder
+	for _, line := range content.items() {
+		line.is(yaml.ScalarNode, "a line of text; put quotes around it")
+		text.WriteString(line.scalar + "\n")
+	}
+	return text.String()
 }
 
 func (k *kcli) readSets() {
@@ -264,15 +266,13 @@ func (k *kcli) readInstall() {
 	c := k.cluster
 	tag := k.file.get("tag")
 	// A tag may be a whole release image, whose own tag starts with the release.
-	named := release.FindString(tag.text()[strings.LastIndex(tag.text(), ":")+1:])
+	named := release.FindString(tag.raw()[strings.LastIndex(tag.raw(), ":")+1:])
 	if named == "" {
 		tag.drop("it names no release such as 4.20")
 	}
 	c.OpenShift.Version = k.version(named)
 	c.OpenShift.BaseDomain = cmp.Or(k.file.get("domain").text(), "karmalabs.corp")
-	c.OpenShift.PullSecret.Literal = pullSecretFile
-	k.file.get("pull_secret")
-	k.notef("put the pull secret at %s", inSecretsDir(pullSecretFile))
+	c.OpenShift.PullSecret.Literal = k.pullSecret(k.file.get("pull_secret"))
 	if k.file.get("fips").truth(false) {
 		pass(c, true, "fips")
 	}
@@ -285,11 +285,11 @@ func (k *kcli) readInstall() {
 	if cidr := k.file.get("machine_cidr").text(); cidr != "" {
 		pass(c, []map[string]string{{"cidr": cidr}}, "networking", "machineNetwork")
 	}
-	if proxy := k.file.get("http_proxy"); proxy.stated() {
-		url := proxy.text()
+	if address := k.file.get("http_proxy"); address.stated() {
+		url := address.raw()
 		if !strings.Contains(url, "://") {
 			url = "http://" + url
 		}
-		k.passProxy(c, proxy, map[string]string{"httpProxy": url, "httpsProxy": url, "noProxy": k.file.get("no_proxy").text()})
+		k.passProxy(c, address, proxy{HTTP: url, HTTPS: url, Exclude: k.file.get("no_proxy").raw()})
 	}
 }

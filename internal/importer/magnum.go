@@ -28,6 +28,9 @@ func readMagnum(j *job, path string) {
 	if j.Provider != "" || j.Version != "" || j.Fencing {
 		j.fail(errors.New("a magnum.conf gives a Cluster API site, which has no use for --provider, --openshift-version or --fencing"))
 	}
+	if j.Plans != nil && j.Plans.Sites[j.Site] != nil {
+		j.fail(j.siteTaken())
+	}
 	site, cluster := j.start("example", openStack)
 	site.CAPI, site.OpenStack = conf.site(cmp.Or(j.Cloud, "openstack")), nil
 	if j.Cloud == "" {
@@ -61,7 +64,7 @@ func (c magnumConf) site(cloud string) *planfile.CAPI {
 			CPUs: max(number(c.driver.get("minimum_flavor_vcpus"), 2), 1), MemoryMiB: max(number(c.driver.get("minimum_flavor_ram"), 2048), 128),
 		},
 	}
-	if file := c.driver.get("kubeconfig_file"); option(file, "") != "" {
+	if file := c.driver.get("kubeconfig_file"); rawOption(file) != "" {
 		site.Kubeconfig = managementKubeconfig
 		file.notef("a plan names no file outside its folders; copy this one to %s", inSecretsDir(managementKubeconfig))
 	}
@@ -71,13 +74,13 @@ func (c magnumConf) site(cloud string) *planfile.CAPI {
 func (c magnumConf) chart() planfile.Chart {
 	name, repository := c.driver.get("helm_chart_name"), c.driver.get("helm_chart_repo")
 	chart := planfile.Chart{
-		Name:    option(name, "openstack-cluster"),
+		Name:    cmp.Or(rawOption(name), "openstack-cluster"),
 		Version: option(c.labels.get("capi_helm_chart_version"), option(c.driver.get("default_helm_chart_version"), "0.10.1")),
 	}
-	address := option(repository, "")
+	address := rawOption(repository)
 	for _, v := range []value{name, repository} {
-		if strings.Contains(v.text(), "@") {
-			v.failf("holds a password or a digest, and is not copied; remove that, and log in with helm registry login")
+		if plainURL(v.raw()) == nil {
+			v.failf("has a login, a digest, a query or other text, and is not copied; remove that, and log in with helm registry login")
 		}
 	}
 	switch {
@@ -89,7 +92,7 @@ func (c magnumConf) chart() planfile.Chart {
 		chart.Name = strings.TrimSuffix(address, "/") + "/" + chart.Name
 	case strings.IndexAny(chart.Name, "/.") == 0 || repository.stated() && address == "":
 		chart = planfile.Chart{Path: localChart}
-		if strings.HasSuffix(name.text(), ".tgz") {
+		if strings.HasSuffix(name.raw(), ".tgz") {
 			chart.Path += ".tgz"
 		}
 		name.notef("names a chart on Magnum's host; copy it to %s", inSecretsDir(chart.Path))
@@ -131,7 +134,15 @@ func (c magnumConf) rootVolume(root value) planfile.Volume {
 
 // option returns an option's text, or the driver's default for one that is empty.
 func option(v value, fallback string) string {
-	switch text := v.text(); {
+	if rawOption(v) == "" {
+		return fallback
+	}
+	return v.text()
+}
+
+// rawOption is value.raw for an option.
+func rawOption(v value) string {
+	switch text := v.raw(); {
 	case strings.Contains(text, "\n"):
 		v.failf("goes on in the indented line below it; remove the indent")
 	case strings.Contains(text, "$"):
@@ -139,7 +150,7 @@ func option(v value, fallback string) string {
 	case strings.Contains(text, " #") || strings.Contains(text, " ;"):
 		v.failf("has a comment behind it, which Magnum takes for part of the value; move it to a line of its own")
 	}
-	return cmp.Or(v.text(), fallback)
+	return v.raw()
 }
 
 func number(v value, fallback int) int {
@@ -157,8 +168,11 @@ func flagOption(v value, fallback bool) bool {
 }
 
 func list(v value) (items []string) {
-	for item := range strings.SplitSeq(option(v, ""), ",") {
-		if item = strings.TrimSpace(item); item != "" {
+	for item := range strings.SplitSeq(rawOption(v), ",") {
+		item = strings.TrimSpace(item)
+		if !isName(item) {
+			v.failf("must be names or addresses, with commas between them")
+		} else if item != "" {
 			items = append(items, item)
 		}
 	}

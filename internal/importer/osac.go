@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/planctl/planctl/internal/planfile"
 )
 
@@ -48,7 +50,7 @@ func readOSAC(j *job, path string) {
 	role, err := filepath.Abs(filepath.Dir(meta))
 	j.fail(err)
 	name := hostName(cmp.Or(r.meta.get("name").text(), filepath.Base(role)))
-	r.template = planfile.Template{Name: name, Title: cmp.Or(r.meta.get("title").text(), name), Description: prose(r.meta.get("description"))}
+	r.template = planfile.Template{Name: name, Title: cmp.Or(prose(r.meta.get("title")), name), Description: prose(r.meta.get("description"))}
 
 	j.Fleet = cmp.Or(j.Fleet, name)
 	var site *planfile.Site
@@ -89,8 +91,8 @@ func findFile(folder string, names ...string) string {
 	return ""
 }
 
-// prose returns a description on one line.
-func prose(text value) string { return strings.Join(strings.Fields(text.text()), " ") }
+// prose returns a title or a description on one line. These document a template, and are no value of it.
+func prose(text value) string { return strings.Join(strings.Fields(text.raw()), " ") }
 
 func (r *osacRole) readSets(site *planfile.Site) {
 	at := "template." + r.template.Name + ".cluster."
@@ -151,26 +153,36 @@ func (r *osacRole) readParameter(name string, entry value) {
 	if !known {
 		entry.get("type").failf("is no type that a template has; write str, int, float, bool, list or dict")
 	}
-	if name == "" || slices.ContainsFunc(r.template.Parameters, func(p planfile.Parameter) bool { return p.Name == name }) {
-		entry.failf("needs a name that no other parameter has")
+	if !keyShape.MatchString(name) || slices.ContainsFunc(r.template.Parameters, func(p planfile.Parameter) bool { return p.Name == name }) {
+		entry.failf("needs a name of letters, digits and _ that no other parameter has")
 	}
 	p := planfile.Parameter{Name: name, Type: kind, Description: prose(entry.first("description", "title")), Required: entry.get("required").truth(false)}
-	p.Secret = entry.get("no_log").truth(false) || kind == "string" && secretName.MatchString(name)
-	if p.Secret {
-		p.Type = ""
-		entry.get("default").drop("a secret stays out of the plan")
-	} else {
-		for _, choice := range entry.get("choices").items() {
+	choices, fallback := entry.get("choices"), entry.get("default")
+	// An empty string is how OSAC leaves a parameter without a value.
+	hasDefault := fallback.stated() && (fallback.kind != yaml.ScalarNode || fallback.raw() != "")
+	listed := len(choices.children) > 0 && choices.plain(nil)
+	switch {
+	case entry.get("no_log").truth(false) || kind == "string" && !listed && name != "ssh_public_key":
+		p.Type, p.Secret = "", true
+		choices.drop("a secret has none")
+		if hasDefault && fallback.kind == yaml.ScalarNode {
+			p.Default = fallback.withhold(r.secretName(r.template.Name, name), fallback.scalar)
+		} else if hasDefault {
+			fallback.drop("a secret is the name of a file")
+		}
+	case listed:
+		for _, choice := range choices.items() {
 			p.Choices = append(p.Choices, typed(choice, kind))
 		}
-		// An empty string is how OSAC leaves a parameter without a value.
-		switch fallback := entry.get("default"); {
-		case !fallback.stated() || typed(fallback, kind) == "":
-		case couldHoldSecret(p, fallback):
-			fallback.drop("it may hold a secret; if it does not, write it as the parameter's default")
-		default:
-			p.Default, p.Required = typed(fallback, kind), false
-		}
+	default:
+		choices.drop("they are not single words")
+	}
+	if hasDefault && !p.Secret {
+		p.Default = defaultOf(p, fallback)
+	}
+	p.Required = p.Required && p.Default == nil
+	if p.Secret {
+		r.plan.Comments["template."+r.template.Name+".parameters"] = "OSAC does not mark secrets, so all free text is one: its value names a file.\nRemove secret from a parameter that is none."
 	}
 	switch name {
 	case "pull_secret":
@@ -186,13 +198,40 @@ func (r *osacRole) readParameter(name string, entry value) {
 	r.template.Parameters = append(r.template.Parameters, p)
 }
 
-// couldHoldSecret leaves out a flag, a number, an empty list and one of several choices.
-func couldHoldSecret(p planfile.Parameter, fallback value) bool {
-	open := len(p.Choices) == 0 && (p.Type == "string" || len(fallback.children) > 0)
-	return open && (secretive.MatchString(p.Name) || fallback.mayBeSecret())
+// defaultOf returns a default that is no free text: a flag, a number, a public key, something
+// empty, or among the choices. It returns nil for any other.
+func defaultOf(p planfile.Parameter, fallback value) any {
+	unlisted := func(v value) bool { return !slices.Contains(p.Choices, any(v.scalar)) || v.kind != yaml.ScalarNode }
+	switch p.Type {
+	case "list", "struct":
+		if fallback.kind != yaml.ScalarNode && !slices.ContainsFunc(fallback.children, unlisted) && fallback.plain(nil) {
+			return fallback.data()
+		}
+		fallback.drop("it is free text; if it holds no secret, write it as the parameter's default")
+		return nil
+	case "string":
+		if p.Choices == nil {
+			return keyDefault(fallback)
+		}
+		if unlisted(fallback) {
+			fallback.failf("is none of the choices")
+		}
+	}
+	return typed(fallback, p.Type)
 }
 
-// typed returns a value in a parameter's type, as Ansible converts it.
+func keyDefault(fallback value) any {
+	var lines []string
+	for _, key := range fallback.publicKeys() {
+		lines = append(lines, key.Literal)
+	}
+	if lines == nil {
+		return nil
+	}
+	return strings.Join(lines, "\n")
+}
+
+// typed returns a single value in a parameter's type, as Ansible converts it.
 func typed(v value, kind string) any {
 	switch kind {
 	case "string":
@@ -200,21 +239,24 @@ func typed(v value, kind string) any {
 	case "bool":
 		return v.truth(false)
 	case "int", "number":
-		if n, err := strconv.ParseInt(v.text(), 10, 64); err == nil {
+		if n, err := strconv.ParseInt(v.raw(), 10, 64); err == nil {
 			return n
 		}
-		if n, err := strconv.ParseFloat(v.text(), 64); err == nil {
+		if n, err := strconv.ParseFloat(v.raw(), 64); err == nil {
 			return n
+		}
+		if v.tag != "!!int" {
+			v.failf("must be a number")
 		}
 	}
 	return v.data()
 }
 
 func (r *osacRole) giveExample(p planfile.Parameter) {
-	example := map[string]any{"string": "CHANGE-ME", "int": 0, "number": 0, "bool": false, "list": []any{}, "struct": map[string]any{}}[p.Type]
+	example := map[string]any{"int": 0, "number": 0, "bool": false, "list": []any{}, "struct": map[string]any{}}[p.Type]
 	switch {
 	case p.Secret:
-		example = "secret:" + hostName(p.Name)
+		example = r.ask("a value for "+p.Name, hostName(p.Name))
 	case p.Name == "ssh_public_key":
 		example = "ssh-ed25519 CHANGE-ME"
 	case len(p.Choices) > 0 && p.Type != "list":

@@ -1,24 +1,126 @@
 package importer
 
 import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/internal/secrets"
 )
 
-// The sources do not mark their secrets, so names and content have to tell. In doubt a value
-// is left out, with a note: that costs a minute, and a secret in Git stays there.
+// The sources do not mark their secrets, and no word gives all of them away. So whatever is
+// free text counts as one: the plan refers to it by name, and never holds it.
 
-var (
-	// secretName matches a name whose value is itself a secret.
-	secretName = regexp.MustCompile(`(?i)(secret|password|passwd|passphrase|token|credentials?|(private|api|access|secret)_?key)$`)
-	// secretive matches text that may hold a credential.
-	secretive = regexp.MustCompile(`(?i)passw|passphrase|(\b|_)(pass|pwd?|auth)(\b|_)|secret|token|priv(ate)?.?key|credential|bearer|authorization|` +
-		`(api|access).?key|key"?\s*[:=]|-key-data|psk|://[^/\s]+@`)
-)
+const secretPrefix = "secret:"
 
-// mayBeSecret reports whether a value's text, or any key or text inside it, looks like a credential.
-func (v value) mayBeSecret() bool {
-	return secretive.MatchString(v.scalar) || slices.ContainsFunc(v.children, func(child value) bool {
-		return secretive.MatchString(child.key) || child.mayBeSecret()
-	})
+// A secretFile is what the plan calls "secret:NAME".
+type secretFile struct {
+	name    string
+	content []byte
+	// place is where the source has it.
+	place string
+}
+
+var notFileName = regexp.MustCompile(`[^\w.]+`)
+
+// secretName makes a name of some words that no other secret of this import has. It is also
+// valid as the key of a Kubernetes Secret.
+func (j *job) secretName(words ...string) string {
+	stem := strings.Trim(notFileName.ReplaceAllString(strings.Join(words, "-"), "-"), "-.")
+	stem = strings.TrimSuffix(stem[:min(len(stem), 150)], secrets.Suffix)
+	name := stem
+	for n := 2; slices.Contains(j.secretNames, strings.ToLower(name)); n++ {
+		name = fmt.Sprintf("%s-%d", stem, n)
+	}
+	j.secretNames = append(j.secretNames, strings.ToLower(name))
+	return name
+}
+
+// withhold keeps a value out of the plan, and returns the reference that stands for its content.
+func (v value) withhold(name, content string) string {
+	v.used, v.whole = true, true
+	j := v.document.job
+	j.secrets = append(j.secrets, secretFile{name, []byte(content), v.place()})
+	return secretPrefix + name
+}
+
+// ask returns the reference to a secret that the source lacks, and says what to supply.
+func (j *job) ask(what, name string) string {
+	j.notef("put %s at %s", what, inSecretsDir(name))
+	return secretPrefix + name
+}
+
+func inSecretsDir(reference string) string {
+	return strings.TrimPrefix(reference, secretPrefix) + " in --secrets-dir"
+}
+
+// deliverSecrets writes the withheld values to the secrets folder, or else says what to supply.
+func (j *job) deliverSecrets() error {
+	if len(j.secrets) == 0 {
+		return nil
+	}
+	if j.SecretsDir == "" {
+		for _, file := range j.secrets {
+			j.notef("%s: not carried over: put it at %s", file.place, inSecretsDir(file.name))
+		}
+		j.notef("import again with --secrets-dir FOLDER to have those files written")
+		return nil
+	}
+	var missing []secretFile
+	var refusals []error
+	for _, file := range j.secrets {
+		there, err := file.isIn(j.SecretsDir)
+		if !there {
+			missing, refusals = append(missing, file), append(refusals, err)
+		}
+		j.notef("%s: is in %s", file.place, filepath.Join(j.SecretsDir, file.name))
+	}
+	if err := errors.Join(refusals...); err != nil {
+		return err
+	}
+	if err := makeSecretsDir(j.SecretsDir); err != nil {
+		return err
+	}
+	for _, file := range missing {
+		if err := secrets.Create(filepath.Join(j.SecretsDir, file.name), file.content, 0o600); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// isIn reports whether a folder has the file already. Another one of its name is an error, and
+// so is a sealed one, which it would hide.
+func (f secretFile) isIn(dir string) (bool, error) {
+	name := filepath.Join(dir, f.name)
+	old, err := os.ReadFile(name)
+	if err == nil && bytes.Equal(old, f.content) {
+		return true, nil
+	}
+	for _, other := range []string{name, name + secrets.Suffix} {
+		_, err := os.Lstat(other)
+		if err == nil {
+			return false, fmt.Errorf("%s exists, and import overwrites nothing; move it away, or name another --secrets-dir", other)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return false, err
+		}
+	}
+	return false, nil
+}
+
+// makeSecretsDir has Git ignore a folder that it makes, as that may lie among the plans.
+func makeSecretsDir(dir string) error {
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return secrets.Create(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
 }

@@ -122,6 +122,10 @@ func (v value) fillMapping(node *yaml.Node) {
 	for pair := range slices.Chunk(node.Content, 2) {
 		child := v.missing(pair[0].Value)
 		child.line = pair[0].Line
+		// In {a: b,c} the comma makes a key of the rest of a value.
+		if node.Style&yaml.FlowStyle != 0 && pair[1].ShortTag() == "!!null" && pair[1].Value == "" {
+			child.path = v.pathTo("")
+		}
 		child.fill(pair[1])
 		switch i := v.index(child.key); {
 		case pair[0].ShortTag() == "!!merge" && child.kind == yaml.SequenceNode:
@@ -138,7 +142,7 @@ func (v value) fillMapping(node *yaml.Node) {
 	for _, mapping := range merged {
 		for _, child := range mapping.children {
 			if v.index(child.key) < 0 {
-				child.path = v.missing(child.key).path
+				child.path = v.pathTo(strings.TrimPrefix(child.path, mapping.path+"."))
 				v.children = append(v.children, child)
 			}
 		}
@@ -152,7 +156,15 @@ func (v value) index(key string) int {
 }
 
 func (v value) missing(key string) value {
-	return value{&element{document: v.document, key: key, path: strings.TrimPrefix(v.path+"."+key, "."), line: v.line}}
+	return value{&element{document: v.document, key: key, path: v.pathTo(key), line: v.line}}
+}
+
+// pathTo leaves out a key that is no identifier, as it may be a stray part of a secret.
+func (v value) pathTo(key string) string {
+	if !keyShape.MatchString(key) {
+		key = "(a key)"
+	}
+	return strings.TrimPrefix(v.path+"."+key, ".")
 }
 
 func (v value) place() string { return fmt.Sprintf("%s:%d: %s", v.document.file, v.line, v.path) }
@@ -222,17 +234,10 @@ func (v value) items() []value {
 	return v.children
 }
 
-// text returns a scalar as it is written, so that 4.20 keeps its zero.
-func (v value) text() string {
+// raw returns a scalar as it is written, so that 4.20 keeps its zero. It is not for printing: text is.
+func (v value) raw() string {
 	v.is(yaml.ScalarNode, "a single value")
 	return strings.TrimSpace(v.scalar)
-}
-
-func (v value) texts() (texts []string) {
-	for _, item := range v.items() {
-		texts = append(texts, item.text())
-	}
-	return texts
 }
 
 // count returns a whole number from 0 up, in quotes or not.
@@ -240,8 +245,8 @@ func (v value) count(fallback int) int {
 	if !v.stated() {
 		return fallback
 	}
-	n, err := strconv.ParseUint(v.text(), 0, 31)
-	if err != nil || len(v.text()) > 1 && v.text()[0] == '0' {
+	n, err := strconv.ParseUint(v.raw(), 0, 31)
+	if err != nil || len(v.raw()) > 1 && v.raw()[0] == '0' {
 		v.failf("must be a whole number from 0 up, with no unit and no leading zero")
 	}
 	return int(n)
@@ -249,7 +254,7 @@ func (v value) count(fallback int) int {
 
 // truth reads YAML 1.1's words too, as these tools do.
 func (v value) truth(fallback bool) bool {
-	switch strings.ToLower(v.text()) {
+	switch strings.ToLower(v.raw()) {
 	case "":
 		return fallback
 	case "true", "yes", "on":

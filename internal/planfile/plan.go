@@ -139,11 +139,10 @@ type Volume struct {
 
 // A File is a file on a node, with a Path, or a unit, with a Name.
 type File struct {
-	Path    string  `cue:"path"`
-	Name    string  `cue:"name"`
-	Mode    string  `cue:"mode"`
-	Source  string  `cue:"source"`
-	Content *string `cue:"content"`
+	Path   string `cue:"path"`
+	Name   string `cue:"name"`
+	Mode   string `cue:"mode"`
+	Source string `cue:"source"`
 }
 
 // Network is the machine network.
@@ -166,13 +165,14 @@ type LoadBalancer struct {
 
 // OpenShift is what an install-config.yaml needs besides the machines.
 type OpenShift struct {
-	Version    string         `cue:"version"`
-	BaseDomain string         `cue:"baseDomain"`
-	PullSecret Text           `cue:"pullSecret"`
-	Platform   string         `cue:"platform"`
-	Fencing    []BMC          `cue:"fencing"`
-	Extra      map[string]any `cue:"extra"`
-	ExtraFiles []string       `cue:"extraFiles"`
+	Version     string         `cue:"version"`
+	BaseDomain  string         `cue:"baseDomain"`
+	PullSecret  Text           `cue:"pullSecret"`
+	TrustBundle string         `cue:"trustBundle"`
+	Platform    string         `cue:"platform"`
+	Fencing     []BMC          `cue:"fencing"`
+	Extra       map[string]any `cue:"extra"`
+	ExtraFiles  []string       `cue:"extraFiles"`
 }
 
 // A BMC is how one node is fenced.
