@@ -84,7 +84,10 @@ func createCredential(q *call) (any, error) {
 	}
 	held := q.token.roles()
 	for i, role := range cred.Roles {
-		at := slices.IndexFunc(held, func(r reference) bool { return r.ID == role.ID || role.ID == "" && r.Name == role.Name })
+		if role.ID != "" && role.Name != "" {
+			return nil, fail(400, "Invalid input for field 'roles/%d': it has too many properties", i)
+		}
+		at := slices.IndexFunc(held, func(r reference) bool { return r.ID == role.ID || r.Name == role.Name })
 		if at < 0 {
 			return nil, fail(400, "Invalid application credential: Cannot create an application credential with unassigned role")
 		}

@@ -83,6 +83,12 @@ func (c *Client) CreateCredential(ctx context.Context, credential Credential) (C
 	if err != nil {
 		return Credential{}, err
 	}
+	// Keystone refuses a role that has both an ID and a name.
+	roles := make([]Role, len(credential.Roles))
+	for i, role := range credential.Roles {
+		roles[i].ID = role.ID
+	}
+	credential.Roles = roles
 	return Create[Credential](ctx, c, at, "application_credential", credential)
 }
 
