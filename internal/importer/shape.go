@@ -18,7 +18,7 @@ var (
 	nameShape    = regexp.MustCompile(`^[^\pC=?]{0,255}$`)
 	loginShape   = regexp.MustCompile(`://|:.*@`)
 	wordShape    = regexp.MustCompile(`^[\w./:*+-]{0,255}(=true|=false)?$`)
-	sshKeyShape  = regexp.MustCompile(`^((?:ssh|ecdsa|sk)-[\w.@-]+)[ \t]+([A-Za-z0-9+/]+=*)(?:[ \t]+(.*))?$`)
+	sshKeyShape  = regexp.MustCompile(`^((?:ssh|ecdsa|sk)-[\w.@-]+)[ \t]+([\w+/.-]+=*)(?:[ \t]+(.*))?$`)
 	sshUserShape = regexp.MustCompile(`^[\w.-]+@[\w.-]+$`)
 )
 
