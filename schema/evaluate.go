@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path"
+	"slices"
 	"sync"
 
 	"github.com/planctl/planctl/schema/internal/fields"
@@ -27,6 +28,10 @@ type job struct {
 	Dir    string
 	Module string
 	Prefix string
+	// Trial is true for a package that directories share, which is evaluated only to see whether
+	// that ends. Import names it, unless it is the plans of Dir.
+	Trial  bool
+	Import string
 }
 
 func (j job) position(p fields.Position) Position {
@@ -94,6 +99,15 @@ func evaluate(in inputs, job job, survey *surveyTask) (e *evaluation) {
 		}
 		e.noteReads(in.access, dir.repository, dir.secrets)
 	}()
+	origin := repo.Origin{Dir: job.Dir, Module: job.Module, Import: job.Import}
+	if job.Trial {
+		dir.repository.Try(origin)
+		return e
+	}
+	dir.repository.Admit = func(origins []repo.Origin) bool {
+		origins = slices.DeleteFunc(origins, func(other repo.Origin) bool { return other == origin })
+		return in.admit == nil || len(origins) == 0 || in.admit(origins)
+	}
 	pkg, err := dir.repository.Build(job.Dir, job.Module)
 	if err != nil {
 		e.Problems = job.problems(fields.Explain(err, fields.Position{File: job.Dir})...)

@@ -32,12 +32,13 @@ type task struct {
 	KeyError   string
 }
 
-// A question is a fetch, a decryption or else a read. The parent answers from its snapshots,
-// so that all directories see the same files, and keeps the key and Git's credentials to itself.
+// A question is a fetch, a decryption, an admission or else a read. The parent answers from its
+// snapshots, so that all directories see the same files, and keeps the key and Git's credentials to itself.
 type question struct {
-	Fetch   *pin    `cbor:",omitempty"`
-	Decrypt *[]byte `cbor:",omitempty"`
-	Tree    int     `cbor:",omitempty"`
+	Fetch   *pin          `cbor:",omitempty"`
+	Decrypt *[]byte       `cbor:",omitempty"`
+	Admit   []repo.Origin `cbor:",omitempty"`
+	Tree    int           `cbor:",omitempty"`
 	Read    repo.Read
 }
 
@@ -50,10 +51,11 @@ const (
 )
 
 type answer struct {
-	Reply repo.Reply
-	Tree  int    `cbor:",omitempty"`
-	Plain []byte `cbor:",omitempty"`
-	Error string `cbor:",omitempty"`
+	Reply   repo.Reply
+	Tree    int    `cbor:",omitempty"`
+	Plain   []byte `cbor:",omitempty"`
+	Error   string `cbor:",omitempty"`
+	Refused bool   `cbor:",omitempty"`
 }
 
 // run does a job, or a survey of its directory, in a child if there are any.
@@ -67,7 +69,7 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 	}
 	unfetched := false
 	t := task{Job: job, Survey: survey, HasSecrets: in.secrets != nil, KeySum: in.key.sum, KeyError: textOf(in.key.err)}
-	if last := in.last.Load(); last != nil {
+	if last := in.last.Load(); last != nil && !job.Trial {
 		t.Known = trees[repositoryTree].Foresee(job.Dir, last.Job.Dir, last.Dependencies)
 	}
 	e, err := child.Run[*evaluation](ctx, children, t, func(q question) answer {
@@ -75,6 +77,8 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 		case q.Decrypt != nil:
 			plain, err := in.key.decrypt(*q.Decrypt)
 			return answer{Plain: plain, Error: textOf(err)}
+		case q.Admit != nil:
+			return answer{Refused: in.admit != nil && !in.admit(q.Admit)}
 		case q.Fetch != nil:
 			snapshot, err := in.fetch(q.Fetch.URL, q.Fetch.Commit)
 			if err != nil {
@@ -116,6 +120,7 @@ func serve(t task, ask func(question) answer) *evaluation {
 		a := ask(question{Fetch: &pin{url, commit}})
 		return tree(a.Tree), errorOf(a.Error)
 	}
+	in.admit = func(origins []repo.Origin) bool { return !ask(question{Admit: origins}).Refused }
 	return evaluate(in, t.Job, t.Survey)
 }
 

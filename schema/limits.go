@@ -40,12 +40,6 @@ func (j job) fault(message string) []Problem {
 	return j.problems(fields.Problem{Position: fields.Position{File: j.Dir}, Message: message})
 }
 
-// below stands for a directory that shares the files of one that is over a limit. To try
-// each would take the whole limit again. It has the same problem, which is reported once.
-func (e *evaluation) below(job job) *evaluation {
-	return &evaluation{Job: job, OverLimit: true, Retry: true, Problems: e.Problems}
-}
-
 func (c *Cluster) nodeCount() (n int) {
 	for _, set := range c.Sets {
 		n += set.Replicas

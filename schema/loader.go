@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -24,6 +25,8 @@ type Loader struct {
 	mu          sync.Mutex
 	evaluations map[job]*evaluation
 	last        Fleet
+	// loading is the repository as the load under way has seen it, or nil.
+	loading atomic.Pointer[repo.Snapshot]
 }
 
 // Load reads the plans of a source. It never returns nil: faults are in Fleet.Problems.
@@ -32,6 +35,8 @@ func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
 	defer l.mu.Unlock()
 	source.Dir = path.Clean(source.Dir)
 	snapshot := repo.NewSnapshot(source.FS)
+	l.loading.Store(snapshot)
+	defer l.loading.Store(nil)
 	layout := snapshot.Scan(source.Dir)
 	in := l.Secrets.open(snapshot)
 	in.fetch = source.Fetch.once(ctx)
@@ -52,6 +57,12 @@ func (l *Loader) Load(ctx context.Context, source Source) *Fleet {
 	return fleet
 }
 
+// Outdated reports whether a Load is under way that has read something which differs in this source.
+func (l *Loader) Outdated(source Source) bool {
+	snapshot := l.loading.Load()
+	return snapshot != nil && snapshot.Outdated(source.FS)
+}
+
 func keepEqual[T any](old, fresh *T) *T {
 	if reflect.DeepEqual(old, fresh) {
 		return old
@@ -60,8 +71,12 @@ func keepEqual[T any](old, fresh *T) *T {
 }
 
 // evaluateAll returns an evaluation for each directory, and keeps just those for the next load.
+// If it is cancelled, it adds those that have finished, so that the next has less to do.
 func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, prefix string) ([]*evaluation, error) {
 	cached := l.evaluations
+	trials := newSharedTrials(in, cached)
+	// There is room for all, as a cancelled load receives no more.
+	finished := make(chan *evaluation, len(dirs))
 	evaluations := make([]*evaluation, len(dirs))
 	done := make(chan struct{})
 	go func() {
@@ -74,16 +89,17 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 			job, parent := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}, results[dir.Parent]
 			result := sync.OnceValue(func() *evaluation {
 				if parent != nil && parent().OverLimit {
-					return parent().below(job)
+					return parent().sharedBy(job)
 				}
 				if old := cached[job]; old != nil && in.unchanged(old) {
 					return old
 				}
-				return in.run(ctx, job, nil)
+				return trials.run(ctx, dir, job, nil)
 			})
 			if results[dir] = result; ctx.Err() == nil {
 				group.Go(func() error {
 					evaluations[i] = result()
+					finished <- evaluations[i]
 					return nil
 				})
 			}
@@ -96,9 +112,17 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 	case <-ctx.Done():
 	}
 	if ctx.Err() != nil {
+		// What still runs reads the old map.
+		l.evaluations = make(map[job]*evaluation, len(dirs))
+		maps.Copy(l.evaluations, cached)
+		for range len(finished) {
+			if e := <-finished; !e.Retry {
+				l.evaluations[e.Job] = e
+			}
+		}
 		return nil, context.Cause(ctx)
 	}
-	l.evaluations = make(map[job]*evaluation, len(dirs))
+	l.evaluations = trials.tried
 	for _, e := range evaluations {
 		l.evaluations[e.Job] = e
 	}

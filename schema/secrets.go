@@ -33,6 +33,8 @@ type inputs struct {
 	// access changes when the key does.
 	access string
 	fetch  fetch
+	// admit, if set, is asked before an evaluation starts on packages other than its directory's.
+	admit func([]repo.Origin) bool
 	// last is the latest evaluation that a child has finished.
 	last *atomic.Pointer[evaluation]
 }

@@ -29,12 +29,12 @@ func survey(ctx context.Context, source Source, task surveyTask) (all surveyResu
 	defer children.Drain()
 	in := Secrets{}.open(repo.NewSnapshot(source.FS))
 	in.fetch = source.Fetch.once(ctx)
-	overLimit := map[*repo.Dir]bool{}
+	overLimit, trials := map[*repo.Dir]bool{}, newSharedTrials(in, nil)
 	for _, dir := range in.repository.Scan(path.Clean(source.Dir)).Dirs {
 		if overLimit[dir] = overLimit[dir.Parent]; overLimit[dir] {
 			continue
 		}
-		e := in.run(ctx, job{Dir: dir.Path, Module: dir.Module, Prefix: source.Prefix}, &task)
+		e := trials.run(ctx, dir, job{Dir: dir.Path, Module: dir.Module, Prefix: source.Prefix}, &task)
 		overLimit[dir], task.Seen = e.OverLimit, append(task.Seen, e.Survey.Seen...)
 		all.Templates = append(all.Templates, e.Survey.Templates...)
 		for _, c := range e.Survey.Collections {

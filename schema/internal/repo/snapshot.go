@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path"
 	"regexp"
 	"slices"
@@ -79,6 +80,14 @@ func NewSnapshot(fsys fs.FS) *Snapshot {
 // Unchanged reports whether each read still gets the same answer.
 func (s *Snapshot) Unchanged(dependencies []Dependency) bool {
 	return !slices.ContainsFunc(dependencies, func(d Dependency) bool { return s.ask(d.Op, d.Path).sum != d.Sum })
+}
+
+// Outdated reports whether a file system answers any read so far otherwise than the snapshot has.
+func (s *Snapshot) Outdated(fsys fs.FS) bool {
+	s.mu.Lock()
+	all := View{reads: maps.Clone(s.answers)}
+	s.mu.Unlock()
+	return !NewSnapshot(fsys).Unchanged(all.Dependencies())
 }
 
 func (s *Snapshot) ask(op Op, name string) *answer {

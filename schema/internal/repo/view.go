@@ -18,6 +18,9 @@ var suppliedModule = fstest.MapFS{
 
 // A View is the repository as one evaluation sees it. It notes every read.
 type View struct {
+	// Admit, if set, is told the packages of each Build before any is evaluated, and can refuse them.
+	Admit func([]Origin) bool
+
 	snapshot *Snapshot
 	list     Op
 
