@@ -33,6 +33,8 @@ type Collector struct {
 	revision reconcile.Revision
 	sourceUp bool
 	lastRead time.Time
+	// evaluating is when the evaluation under way began, or zero.
+	evaluating time.Time
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
@@ -109,12 +111,23 @@ func (c *Collector) Fetch(took time.Duration, err error) {
 	c.fetchDuration.Observe(took.Seconds())
 }
 
+// Evaluating takes note that plans have been under evaluation since then. Read ends that.
+func (c *Collector) Evaluating(since time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.evaluating = since
+}
+
+// Overdue reports whether an evaluation that began then keeps the daemon behind its source. Zero is none.
+func Overdue(since time.Time) bool { return !since.IsZero() && time.Since(since) > 5*time.Second }
+
 // Read takes note of an attempt to read the plans. After an error the last revision stands.
 func (c *Collector) Read(revision reconcile.Revision, err error) {
 	report := c.report()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.sourceUp = err == nil; c.sourceUp {
+	c.sourceUp, c.evaluating = err == nil, time.Time{}
+	if c.sourceUp {
 		c.revision, c.lastRead = revision, time.Now()
 	}
 	// Without this, a daemon that nobody scrapes would keep every name for ever.
@@ -159,7 +172,8 @@ func (c *Collector) snapshot(report reconcile.Report) scrape {
 	for _, cluster := range report.Clusters {
 		s.addTally(cluster.Cluster, c.tally(cluster.Cluster))
 	}
-	s.add(sourceUp, truth(c.sourceUp))
+	s.add(sourceUp, truth(c.sourceUp && !Overdue(c.evaluating)))
+	s.addTime(sourceEvaluating, c.evaluating)
 	s.addTime(sourceLastSuccess, c.lastRead)
 	if c.revision.Fleet != nil {
 		s.addRevision(c.revision)

@@ -42,6 +42,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 	broken := schema.Problem{Position: schema.Position{File: "a.cue"}}
 	fleet := &schema.Fleet{Name: "acme", Problems: []schema.Problem{broken, broken, {Warning: true}}}
 	c.Read(reconcile.Revision{Fleet: fleet, Commit: "c2"}, nil)
+	c.Evaluating(time.Now().Add(time.Hour))
 	return c, report
 }
 
@@ -95,6 +96,14 @@ func TestValues(t *testing.T) {
 		"writes_total edge,success,create 1", "cloud_requests_total compute,east,429 1", "site_up east 1",
 		"quota_used cores,east 7", "quota_limit cores,east 8", "site_led east 0", "quorum_formed edge 0",
 		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
+}
+
+func TestAStuckEvaluationShows(t *testing.T) {
+	c, _ := busy()
+	c.Evaluating(time.Unix(100, 0))
+	expect(t, c, "source_up  1", "source_evaluation_start_timestamp_seconds  100")
+	c.Read(reconcile.Revision{Fleet: &schema.Fleet{Name: "acme"}}, nil)
+	expect(t, c, "source_evaluation", "source_up  1")
 }
 
 func TestRemovedClustersAndSitesLeaveNoSeries(t *testing.T) {

@@ -58,7 +58,8 @@ var (
 
 	plansInfo         = gauge("plans_info", "Always 1. The commit is the one that the daemon works from.", "fleet", "commit")
 	plansInvalid      = gauge("plans_invalid", "Plan files that have an error.")
-	sourceUp          = gauge("source_up", "1 when the last read of the repository or folder succeeded.")
+	sourceEvaluating  = gauge("source_evaluation_start_timestamp_seconds", "When the daemon began to evaluate plans that are not in force yet. No series at rest.")
+	sourceUp          = gauge("source_up", "1 when the last read of the repository or folder succeeded, and no evaluation has been running for over 5 s.")
 	sourceLastSuccess = gauge("source_last_success_timestamp_seconds", "When the repository or folder was last read.")
 
 	allSeries = []series{
@@ -66,7 +67,7 @@ var (
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		passes, failedPasses, lastSuccess, writes,
-		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess,
+		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess, sourceEvaluating,
 	}
 )
 

@@ -24,6 +24,8 @@ type plans struct {
 	secrets schema.Secrets
 	// only holds the names of --cluster.
 	only []string
+	// access holds the flags that a sync needs to see the same plans.
+	access []string
 	// progress, if set, is told how a long write stands.
 	progress func(text string)
 }
@@ -77,7 +79,7 @@ func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		p := plans{Revision: revision, dir: dir, secrets: *secrets, only: *only}
+		p := plans{Revision: revision, dir: dir, secrets: *secrets, only: *only, access: accessFlags(cmd, asTyped)}
 		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
 		return run(p)
 	}
@@ -107,7 +109,7 @@ func (p plans) render() report.Rendering {
 }
 
 func (p plans) result(r reconcile.Report) report.Result {
-	return report.Result{Fleet: p.Fleet, Report: r, Dir: p.dir}
+	return report.Result{Fleet: p.Fleet, Report: r, Invocation: report.Invocation{Dir: p.dir, Flags: p.access, Only: p.only}}
 }
 
 // engine completes the options. It logs nothing, as commands print from its report.

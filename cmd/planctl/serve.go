@@ -119,6 +119,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
 		Only:          *c.only,
+		AccessFlags:   accessFlags(c.Command, fromAnywhere),
 		Holder:        holder(c.Command),
 		Log:           log,
 		Replica:       replica,

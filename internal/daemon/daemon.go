@@ -6,8 +6,6 @@ import (
 	"context"
 	"log/slog"
 	"net"
-	"reflect"
-	"slices"
 	"sync"
 	"time"
 
@@ -21,7 +19,7 @@ import (
 // An Opener returns a site's provider, which tells onRequest of each request it makes.
 type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
 
-// Options configures a Daemon. All but Only and Exposure are required.
+// Options configures a Daemon. All but Only, AccessFlags and Exposure are required.
 type Options struct {
 	Source Source
 	Open   Opener
@@ -31,9 +29,11 @@ type Options struct {
 	Interval      time.Duration
 	DriftInterval time.Duration
 	// Only narrows the work to these clusters.
-	Only   []string
-	Holder string
-	Log    *slog.Logger
+	Only []string
+	// AccessFlags are those that a sync needs to see the plans as the daemon does, for commands to paste.
+	AccessFlags []string
+	Holder      string
+	Log         *slog.Logger
 	// DryRun, which is optional, has the daemon report and never write.
 	DryRun bool
 	// Replica, which is optional, limits the writes to the sites that it leads.
@@ -61,6 +61,9 @@ type state struct {
 	read     time.Time
 	// failure is why the last read failed, or empty.
 	failure string
+	// evaluating is when the daemon began on plans that it has yet to finish, or zero. A newer
+	// commit that takes their place does not reset it.
+	evaluating time.Time
 	// ready is true once a revision has named a fleet, as a wrong --path never does.
 	ready bool
 }
@@ -134,6 +137,7 @@ func (d *Daemon) Result() report.Result { return d.result(d.current()) }
 
 func (d *Daemon) result(s state) report.Result {
 	result := report.Result{Fleet: s.revision.Fleet, Report: withoutStale(d.engine.Report())}
+	result.Invocation = report.Invocation{Dir: d.options.Source.folder(), Flags: d.options.AccessFlags, Only: d.options.Only}
 	if result.Fleet == nil {
 		result.Fleet = &schema.Fleet{}
 	}
@@ -144,96 +148,4 @@ func (d *Daemon) current() state {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.state
-}
-
-// follow sends each new revision. The timer also covers changes whose event was lost.
-func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision) {
-	changes, err := d.options.Source.changes(ctx)
-	if err != nil {
-		d.options.Log.Warn("cannot watch the plans; reading them on the timer only", "error", err)
-	}
-	timer := time.NewTicker(d.options.Interval)
-	defer timer.Stop()
-	for {
-		if revision, changed := d.read(ctx); changed {
-			d.share(revision.Fleet)
-			select {
-			case revisions <- revision:
-			case <-ctx.Done():
-			}
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-timer.C:
-		case <-d.wake:
-		case _, open := <-changes:
-			if !open {
-				changes = nil
-			}
-		}
-	}
-}
-
-// read reads the source once, and logs only what differs from the last time.
-func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed bool) {
-	last, log := d.current(), d.options.Log
-	revision, err := d.options.Source.read(ctx, last.revision, d.metrics)
-	if ctx.Err() != nil {
-		return revision, false
-	}
-	next := state{revision: revision, read: time.Now()}
-	if err != nil {
-		next = state{revision: last.revision, read: last.read, failure: err.Error()}
-	}
-	next.ready = last.ready || err == nil && revision.Fleet.Name != ""
-	d.mu.Lock()
-	d.state = next
-	d.mu.Unlock()
-	d.metrics.Read(revision, err)
-
-	switch {
-	case next.failure == last.failure:
-	case err == nil:
-		log.Info("the plans can be read again")
-	case last.revision.Fleet == nil:
-		log.Error("cannot read the plans; waiting for them", "error", err)
-	default:
-		log.Error("cannot read the plans; going on with the last good ones", "commit", last.revision.Commit, "error", err)
-	}
-	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet)
-	if changed {
-		d.logRevision(revision, last.revision.Fleet)
-	}
-	return revision, changed
-}
-
-func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) {
-	log, fleet := d.options.Log, revision.Fleet
-	if revision.Commit != "" {
-		log = log.With("commit", revision.Commit)
-	}
-	log.Info("read the plans", "fleet", fleet.Name, "clusters", len(fleet.Clusters), "errors", len(fleet.Errors()))
-	if isPart(fleet) && !isPart(before) {
-		log.Warn("the repository may have plans that were not read, as outside this folder; no orphan is reported or pruned")
-	}
-	for _, problem := range fleet.Problems {
-		switch {
-		case before != nil && slices.Contains(before.Problems, problem):
-		case problem.Warning:
-			log.Warn("doubtful plan", "problem", problem.String())
-		default:
-			log.Error("invalid plan", "problem", problem.String())
-		}
-	}
-	for _, name := range d.options.Only {
-		if fleet.Cluster(name) == nil {
-			log.Error("no valid plan has the cluster that --cluster names", "cluster", name)
-		}
-	}
-}
-
-// isPart reports whether valid plans are not known to be all of the fleet's.
-func isPart(fleet *schema.Fleet) bool {
-	return fleet != nil && !fleet.Whole && len(fleet.Errors()) == 0
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -20,8 +21,14 @@ import (
 type Source interface {
 	// String says where that is, without credentials.
 	String() string
-	// read returns the newest revision. An invalid plan is no error: it is in the fleet.
-	read(ctx context.Context, last reconcile.Revision, collector *metrics.Collector) (reconcile.Revision, error)
+	// folder is where a sync finds the same plans: from the top of a checkout, or from anywhere.
+	folder() string
+	// fetch gets the newest commit. A folder has none.
+	fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error)
+	// load evaluates what fetch got. An invalid plan is no error: it is in the fleet.
+	load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error)
+	// moved reports whether there are newer plans than those that load is at work on.
+	moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool
 	// changes signals when a read is worthwhile. It is nil for a source that is only polled.
 	changes(ctx context.Context) (<-chan struct{}, error)
 }
@@ -41,13 +48,31 @@ func Repository(repo *gitsource.Repo, dir string, secrets schema.Secrets) (Sourc
 	return &repository{Repo: repo, dir: clean, loader: schema.Loader{Secrets: secrets}}, nil
 }
 
-func (r *repository) read(ctx context.Context, last reconcile.Revision, collector *metrics.Collector) (reconcile.Revision, error) {
+func (r *repository) folder() string {
+	if r.dir == "." {
+		return ""
+	}
+	return r.dir
+}
+
+func (r *repository) fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error) {
 	started := time.Now()
 	commit, err := r.Fetch(ctx)
-	collector.Fetch(time.Since(started), err)
+	if ctx.Err() == nil {
+		collector.Fetch(time.Since(started), err)
+	}
+	return commit, err
+}
+
+func (r *repository) moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool {
+	newest, err := r.fetch(ctx, collector)
+	return err == nil && newest.Hash != commit.Hash
+}
+
+func (r *repository) load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error) {
 	// Secrets change without a commit, and a collection that was out of reach comes back.
-	if err != nil || commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
-		return last, err
+	if commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
+		return last, nil
 	}
 	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch})
 	return reconcile.Revision{Fleet: fleet, Commit: commit.Hash, History: commit.History}, nil
@@ -56,8 +81,8 @@ func (r *repository) read(ctx context.Context, last reconcile.Revision, collecto
 func (*repository) changes(context.Context) (<-chan struct{}, error) { return nil, nil }
 
 type folder struct {
-	dir    string
-	loader schema.Loader
+	dir, absolute string
+	loader        schema.Loader
 }
 
 // Folder is the plans in a folder, which must exist now.
@@ -65,7 +90,8 @@ func Folder(dir string, secrets schema.Secrets) (Source, error) {
 	if _, err := schema.OpenDir(dir); err != nil {
 		return nil, err
 	}
-	return &folder{dir: dir, loader: schema.Loader{Secrets: secrets}}, nil
+	absolute, err := filepath.Abs(dir)
+	return &folder{dir: dir, absolute: absolute, loader: schema.Loader{Secrets: secrets}}, err
 }
 
 // ReadFolder reads the plans in dir, with the commit that is checked out there, if any.
@@ -91,8 +117,19 @@ func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconci
 
 func (f *folder) String() string { return f.dir }
 
-// read opens the folder anew, as it may be a link that now points elsewhere.
-func (f *folder) read(ctx context.Context, _ reconcile.Revision, _ *metrics.Collector) (reconcile.Revision, error) {
+func (f *folder) folder() string { return f.absolute }
+
+func (*folder) fetch(context.Context, *metrics.Collector) (gitsource.Commit, error) {
+	return gitsource.Commit{}, nil
+}
+
+func (f *folder) moved(context.Context, gitsource.Commit, *metrics.Collector) bool {
+	source, err := schema.OpenDir(f.dir)
+	return err == nil && f.loader.Outdated(source)
+}
+
+// load opens the folder anew, as it may be a link that now points elsewhere.
+func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revision) (reconcile.Revision, error) {
 	return ReadFolder(ctx, &f.loader, f.dir)
 }
 

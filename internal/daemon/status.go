@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile"
 )
 
@@ -21,6 +22,9 @@ func (d *Daemon) live() report.Live {
 	live := d.result(s).Live(&d.journal, time.Now())
 	live.DryRun = d.options.DryRun
 	live.Source = report.Source{Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure}
+	if metrics.Overdue(s.evaluating) {
+		live.Warnings = append(live.Warnings, "the newest plans are not in force: their evaluation has taken "+live.Ago(s.evaluating)+" so far")
+	}
 	d.nameLeaders(&live)
 	return live
 }

@@ -31,7 +31,7 @@ func observed(plan planner.Plan) reconcile.ClusterReport {
 }
 
 func result(clusters ...reconcile.ClusterReport) Result {
-	return Result{Fleet: &schema.Fleet{Name: "acme"}, Report: reconcile.Report{Clusters: clusters}, Dir: "my plans"}
+	return Result{Fleet: &schema.Fleet{Name: "acme"}, Report: reconcile.Report{Clusters: clusters}, Invocation: Invocation{Dir: "my plans"}}
 }
 
 func busyFleet() Result {

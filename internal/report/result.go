@@ -14,8 +14,8 @@ import (
 type Result struct {
 	Fleet  *schema.Fleet
 	Report reconcile.Report
-	// Dir is the folder of the plans as the user typed it, for commands to paste.
-	Dir string
+	// Invocation is for commands to paste.
+	Invocation Invocation
 }
 
 // Failed reports whether a plan, a cluster, or a site that a cluster uses has an error.

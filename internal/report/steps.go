@@ -170,22 +170,6 @@ func (r Result) changed() []reconcile.ClusterReport {
 	})
 }
 
-// approveLine is what approves the held actions from the plan.
-func approveLine(c reconcile.ClusterReport) string {
-	return fmt.Sprintf("cluster: %q: approve: %q", c.Cluster, c.Digest)
-}
-
-func (r Result) approveCommand(c reconcile.ClusterReport) string {
-	words := []string{"planctl", "sync"}
-	if r.Dir != "" {
-		words = append(words, ShellWord(r.Dir))
-	}
-	if !c.Fleetwide {
-		words = append(words, "--cluster", ShellWord(c.Cluster))
-	}
-	return strings.Join(append(words, "--approve", ShellWord(c.Digest)), " ")
-}
-
 // summary is the diff in one line.
 func (r Result) summary() string {
 	nodes := map[planner.Verb]int{}

@@ -1,0 +1,185 @@
+package daemon
+
+import (
+	"context"
+	"reflect"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// follow sends each new revision.
+func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision) {
+	changes, err := d.options.Source.changes(ctx)
+	if err != nil {
+		d.options.Log.Warn("cannot watch the plans; reading them on the timer only", "error", err)
+	}
+	var waking sync.WaitGroup
+	defer waking.Wait()
+	waking.Go(func() { d.wakeOn(ctx, changes) })
+	for {
+		if revision, changed := d.read(ctx); changed {
+			d.share(revision.Fleet)
+			select {
+			case revisions <- revision:
+			case <-ctx.Done():
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-d.wake:
+		}
+	}
+}
+
+// wakeOn wakes the daemon at each change and on the timer, which also covers changes whose event was lost.
+func (d *Daemon) wakeOn(ctx context.Context, changes <-chan struct{}) {
+	timer := time.NewTicker(d.options.Interval)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-timer.C:
+		case _, open := <-changes:
+			if !open {
+				changes = nil
+			}
+		}
+		d.Wake()
+	}
+}
+
+// newest evaluates the source, and starts again whenever newer plans come first. Each
+// evaluation is left alone for as long as those given up before it took together. That time
+// doubles, so one ends however often the plans change.
+func (d *Daemon) newest(ctx context.Context, last reconcile.Revision) (reconcile.Revision, error) {
+	var lost time.Duration
+	for ctx.Err() == nil {
+		commit, err := d.options.Source.fetch(ctx, d.metrics)
+		if err != nil {
+			return last, err
+		}
+		started := time.Now()
+		if lost == 0 {
+			d.noteEvaluation(started)
+		}
+		evaluation, cancel := context.WithCancel(ctx)
+		var watching sync.WaitGroup
+		watching.Go(func() {
+			d.awaitNewer(evaluation, commit, lost)
+			cancel()
+		})
+		revision, err := d.options.Source.load(evaluation, commit, last)
+		finished := evaluation.Err() == nil
+		cancel()
+		watching.Wait()
+		if finished {
+			return revision, err
+		}
+		lost += time.Since(started)
+		if ctx.Err() == nil {
+			d.options.Log.Info("newer plans have come; giving up on those being evaluated", "after", time.Since(started).Round(time.Millisecond))
+		}
+	}
+	return last, ctx.Err()
+}
+
+// awaitNewer returns when ctx ends or, after the grace, when the source has newer plans than those being evaluated.
+func (d *Daemon) awaitNewer(ctx context.Context, commit gitsource.Commit, grace time.Duration) {
+	select {
+	case <-ctx.Done():
+		return
+	case <-time.After(grace):
+	}
+	woken := false
+	for {
+		select {
+		case <-ctx.Done():
+			if woken {
+				d.Wake() // The look may have been cut short, or the news may be of a secret.
+			}
+			return
+		case <-d.wake:
+			woken = true
+		}
+		if d.options.Source.moved(ctx, commit, d.metrics) && ctx.Err() == nil {
+			return
+		}
+	}
+}
+
+func (d *Daemon) noteEvaluation(since time.Time) {
+	d.mu.Lock()
+	d.state.evaluating = since
+	d.mu.Unlock()
+	d.metrics.Evaluating(since)
+}
+
+// read reads the source once, and logs only what differs from the last time.
+func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed bool) {
+	last, log := d.current(), d.options.Log
+	revision, err := d.newest(ctx, last.revision)
+	if ctx.Err() != nil {
+		return revision, false
+	}
+	next := state{revision: revision, read: time.Now()}
+	if err != nil {
+		next = state{revision: last.revision, read: last.read, failure: err.Error()}
+	}
+	next.ready = last.ready || err == nil && revision.Fleet.Name != ""
+	d.mu.Lock()
+	d.state = next
+	d.mu.Unlock()
+	d.metrics.Read(revision, err)
+
+	switch {
+	case next.failure == last.failure:
+	case err == nil:
+		log.Info("the plans can be read again")
+	case last.revision.Fleet == nil:
+		log.Error("cannot read the plans; waiting for them", "error", err)
+	default:
+		log.Error("cannot read the plans; going on with the last good ones", "commit", last.revision.Commit, "error", err)
+	}
+	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet)
+	if changed {
+		d.logRevision(revision, last.revision.Fleet)
+	}
+	return revision, changed
+}
+
+func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) {
+	log, fleet := d.options.Log, revision.Fleet
+	if revision.Commit != "" {
+		log = log.With("commit", revision.Commit)
+	}
+	log.Info("read the plans", "fleet", fleet.Name, "clusters", len(fleet.Clusters), "errors", len(fleet.Errors()))
+	if isPart(fleet) && !isPart(before) {
+		log.Warn("the repository may have plans that were not read, as outside this folder; no orphan is reported or pruned")
+	}
+	for _, problem := range fleet.Problems {
+		switch {
+		case before != nil && slices.Contains(before.Problems, problem):
+		case problem.Warning:
+			log.Warn("doubtful plan", "problem", problem.String())
+		default:
+			log.Error("invalid plan", "problem", problem.String())
+		}
+	}
+	for _, name := range d.options.Only {
+		if fleet.Cluster(name) == nil {
+			log.Error("no valid plan has the cluster that --cluster names", "cluster", name)
+		}
+	}
+}
+
+// isPart reports whether valid plans are not known to be all of the fleet's.
+func isPart(fleet *schema.Fleet) bool {
+	return fleet != nil && !fleet.Whole && len(fleet.Errors()) == 0
+}
