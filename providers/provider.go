@@ -135,6 +135,8 @@ type Request struct {
 	Intents []Intent
 	// Objects are the cluster's objects on this site.
 	Objects []Object
+	// Addresses are those in the cluster's record, if this site holds it.
+	Addresses KnownAddresses
 }
 
 // An Intent is a node that should exist.
@@ -172,6 +174,9 @@ type Expansion struct {
 	Obstacles []string
 	// Endpoints tell the operator how the cluster is reached, for status.
 	Endpoints []Endpoint
+	Route     Route
+	// Addresses are those of the request as they are now, without any that the plan has no use for.
+	Addresses KnownAddresses
 }
 
 // An Endpoint is one fact about reaching a cluster, such as a DNS record to create.

@@ -78,6 +78,8 @@ type Facts struct {
 
 	// Front is how the cluster is reached. It changes before the first write that follows from that.
 	Front FrontFacts `json:"front,omitzero"`
+	// Addresses are those of the front that others know.
+	Addresses KnownAddresses `json:"addresses,omitempty"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	// Rolling is set while the cluster has one of the fleet's turns to roll.

@@ -58,6 +58,10 @@ type Resource struct {
 	// Spent says why the object that exists cannot serve again, such as the root volume of a
 	// deleted VM. It is deleted, data and all, and made anew.
 	Spent string
+	// Displaces names an object that has to be gone before this is created, as it has the address.
+	Displaces Key
+	// Reclaim is set while it has to be created with an address that it had before.
+	Reclaim Reclaim
 	// Cost is the quota that creating it takes.
 	Cost []Amount
 	// Growth is the further quota that it takes to bring the object that exists up to this

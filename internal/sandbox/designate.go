@@ -78,7 +78,11 @@ func routeDesignate(r router) {
 		return set, nil
 	}))
 	r.handle("GET /quotas/{id}", 200, func(q *call) (any, error) {
-		return usage{"zones": q.project.limit("zones"), "zone_recordsets": q.project.limit("zone_recordsets")}, nil
+		quotas := usage{"recordset_records": recordsPerSet}
+		for _, name := range []string{"zones", "zone_recordsets", "zone_records"} {
+			quotas[name] = q.project.limit(name)
+		}
+		return quotas, nil
 	})
 }
 
@@ -185,8 +189,25 @@ func listRecordSets(q *call, z *zone) (any, error) {
 	}}.serve(q)
 }
 
+const recordsPerSet = 20
+
+// admitRecords checks the quota of a zone that is to have more records. Those that it was born with are free.
+func (q *call) admitRecords(z *zone, more int) error {
+	for _, byType := range z.sets {
+		for _, set := range byType {
+			if !set.builtin {
+				more += len(set.Records)
+			}
+		}
+	}
+	if limit := q.project.limit("zone_records"); limit != unlimited && more > limit {
+		return failAs(413, "over_quota", "Quota exceeded for zone_records.")
+	}
+	return nil
+}
+
 func (set *recordSet) checkRecords() error {
-	if len(set.Records) > 20 {
+	if len(set.Records) > recordsPerSet {
 		return failAs(413, "over_quota", "Quota exceeded for recordset_records.")
 	}
 	for _, text := range set.Records {
@@ -220,6 +241,9 @@ func createRecordSet(q *call, z *zone) (any, error) {
 	case limit != unlimited && count >= limit:
 		return nil, failAs(413, "over_quota", "Quota exceeded for zone_recordsets.")
 	}
+	if err := q.admitRecords(z, len(set.Records)); err != nil {
+		return nil, err
+	}
 	q.addRecordSet(z, set)
 	return set, nil
 }
@@ -239,6 +263,9 @@ func (q *call) addRecordSet(z *zone, set *recordSet) {
 func updateRecordSet(q *call, set *recordSet) (any, error) {
 	draft := *set
 	if err := cmp.Or(assign(&draft, q.body, "records description ttl"), draft.checkRecords()); err != nil {
+		return nil, err
+	}
+	if err := q.admitRecords(set.zone, len(draft.Records)-len(set.Records)); err != nil {
 		return nil, err
 	}
 	*set = draft

@@ -1,6 +1,9 @@
 package sandbox
 
-import "slices"
+import (
+	"net/netip"
+	"slices"
+)
 
 type floatingIP struct {
 	neutronHeader
@@ -30,14 +33,18 @@ func (*floatingIP) notFound(id string) error {
 	return failAs(404, "FloatingIPNotFound", "Floating IP %s could not be found", id)
 }
 
-func (f *floatingIP) create(q *call) (err error) {
-	if f.Address != "" {
+func (f *floatingIP) create(q *call) error {
+	if f.Address != "" && !q.opts.Quirks.ChoosesFloatingIPs {
 		return forbiddenByPolicy("create_floatingip", "floating_ip_address")
+	}
+	wanted, err := netip.ParseAddr(f.Address)
+	if f.Address != "" && err != nil {
+		return fail(400, "Invalid input for floating_ip_address. Reason: '%s' is not a valid IP address.", f.Address)
 	}
 	if err := q.admit(&f.neutronHeader, "floatingip"); err != nil {
 		return err
 	}
-	if f.external, err = q.takeExternalAddress(f.NetworkID, "floatingip"); err != nil {
+	if f.external, err = q.takeExternalAddress(f.NetworkID, "floatingip", wanted); err != nil {
 		return err
 	}
 	f.Address, f.Status, f.Revision = f.external.Address.String(), "DOWN", 0

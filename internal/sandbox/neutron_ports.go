@@ -76,6 +76,13 @@ func (p *port) create(q *call) error {
 	if n.owner == nil && !n.Shared {
 		return fail(403, "Tenant %s not allowed to create port on this network", q.project.id)
 	}
+	// Only a network's owner may choose addresses on it.
+	if n.owner != q.project && p.MAC != "" {
+		return forbiddenByPolicy("create_port", "mac_address")
+	}
+	if n.owner != q.project && slices.ContainsFunc(p.FixedIPs, func(ip fixedIP) bool { return ip.Address.IsValid() }) {
+		return forbiddenByPolicy("create_port", "fixed_ips:ip_address")
+	}
 	return q.addPort(p, q.project, n)
 }
 

@@ -76,7 +76,7 @@ func (r *networkRouter) update(q *call, before *networkRouter) error {
 	case wanted.NetworkID == "":
 		r.Gateway = nil
 	default:
-		ip, err := q.takeExternalAddress(wanted.NetworkID, "router")
+		ip, err := q.takeExternalAddress(wanted.NetworkID, "router", netip.Addr{})
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (r *networkRouter) update(q *call, before *networkRouter) error {
 
 // takeExternalAddress stands for a port that belongs to no project, and that a
 // member therefore neither sees nor pays for.
-func (q *call) takeExternalAddress(networkID, resource string) (fixedIP, error) {
+func (q *call) takeExternalAddress(networkID, resource string, wanted netip.Addr) (fixedIP, error) {
 	n, err := q.networks.find(q.project, networkID)
 	if err != nil {
 		return fixedIP{}, err
@@ -96,7 +96,7 @@ func (q *call) takeExternalAddress(networkID, resource string) (fixedIP, error) 
 	if !n.External {
 		return fixedIP{}, badRequest(resource, "Network "+n.ID+" is not a valid external network")
 	}
-	return q.takeAddress(n, fixedIP{SubnetID: n.Subnets[0]})
+	return q.takeAddress(n, fixedIP{n.Subnets[0], wanted})
 }
 
 func (r *networkRouter) delete(q *call) error {

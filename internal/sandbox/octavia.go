@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -85,16 +86,25 @@ func (q *call) provision(h *octaviaHeader, pending string, done func()) {
 
 // admitPart checks that a new part may go below above, and fills in what is common.
 func (q *call) admitPart(h, above *octaviaHeader, quota string) error {
+	return cmp.Or(q.placePart(h, above, quota), q.roomForParts(quota, 1))
+}
+
+// placePart is admitPart without the check of the quota.
+func (q *call) placePart(h, above *octaviaHeader, quota string) error {
 	if above != nil {
 		if err := above.mayChange(q); err != nil {
 			return err
 		}
 	}
 	h.above, h.cost = above, usage{quota: 1}
-	if len(q.project.exceeded(h.cost)) > 0 {
+	h.ProjectID, h.TenantID, h.Tags, h.Created = q.project.id, q.project.id, orEmpty(h.Tags), q.stamp(bareSeconds)
+	return nil
+}
+
+func (q *call) roomForParts(quota string, n int) error {
+	if len(q.project.exceeded(usage{quota: n})) > 0 {
 		return fail(403, "Quota has been met for resources: %s", quota)
 	}
-	h.ProjectID, h.TenantID, h.Tags, h.Created = q.project.id, q.project.id, orEmpty(h.Tags), q.stamp(bareSeconds)
 	return nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/netip"
+	"slices"
 	"strings"
 )
 
@@ -65,12 +66,12 @@ func (m *member) check(q *call) error {
 	if _, err := q.subnets.find(q.project, string(m.SubnetID)); m.SubnetID != "" && err != nil {
 		return fail(400, "Subnet %s not found.", m.SubnetID)
 	}
-	return cmp.Or(requirePort(m.Port), q.admitPart(&m.octaviaHeader, &m.pool.octaviaHeader, "member"))
+	return cmp.Or(requirePort(m.Port), q.placePart(&m.octaviaHeader, &m.pool.octaviaHeader, "member"))
 }
 
 func (m *member) create(q *call) error {
 	m.pool = cmp.Or(m.pool, q.pools.byID[q.param("pool")])
-	if err := m.check(q); err != nil {
+	if err := cmp.Or(m.check(q), q.roomForParts("member", 1)); err != nil {
 		return err
 	}
 	if q.membersOf(m.pool)[m.backend()] != nil {
@@ -116,6 +117,14 @@ func replaceMembers(q *call, p *pool) (any, error) {
 		wanted = append(wanted, m)
 	}
 	present, unwanted := q.membersOf(p), q.membersOf(p)
+	// Only the net gain counts against the quota.
+	additive, gain := strings.EqualFold(q.query.Get("additive_only"), "true"), len(wanted)-len(present)
+	if additive {
+		gain = len(slices.DeleteFunc(slices.Clone(wanted), func(m *member) bool { return present[m.backend()] != nil }))
+	}
+	if err := q.roomForParts("member", gain); err != nil {
+		return nil, err
+	}
 	q.provision(&p.octaviaHeader, "PENDING_UPDATE", nil)
 	for _, m := range wanted {
 		delete(unwanted, m.backend())
@@ -129,7 +138,7 @@ func replaceMembers(q *call, p *pool) (any, error) {
 		old.MonitorAddress, old.MonitorPort = m.MonitorAddress, m.MonitorPort
 		old.changed(q)
 	}
-	if !strings.EqualFold(q.query.Get("additive_only"), "true") {
+	if !additive {
 		for _, m := range unwanted {
 			_ = m.delete(q) // never fails
 		}

@@ -20,8 +20,9 @@ type Quirks struct {
 	SoftDelete    time.Duration                // a deleted server stays SOFT_DELETED for this long
 	LeavesVolumes bool                         // Nova fails to delete volumes with their server
 
-	NoAccessRules   bool // the services lack service_type, and refuse every token that has access rules
-	MembersDownload bool // as under Glance's newer policy, the role reader cannot download an image
+	NoAccessRules      bool // the services lack service_type, and refuse every token that has access rules
+	MembersDownload    bool // as under Glance's newer policy, the role reader cannot download an image
+	ChoosesFloatingIPs bool // a member may ask for a certain floating IP, as by default only an administrator may
 
 	MissingServices []string // left out of the catalog, such as Volume or DNS
 	MaxMicroversion int      // the minor part of Nova's highest; 93

@@ -75,7 +75,7 @@ var operatorID = keystoneID("project/admin")
 func (c *Cloud) addProject(name string, limits usage) {
 	maps.Copy(limits, usage{
 		"load_balancer": 100, "listener": unlimited, "pool": unlimited, "member": unlimited,
-		"health_monitor": unlimited, "zones": 10, "zone_recordsets": 500,
+		"health_monitor": unlimited, "zones": 10, "zone_recordsets": 500, "zone_records": 500,
 	})
 	for _, quota := range volumeQuotas() {
 		if _, ok := limits[quota]; !ok {

@@ -58,6 +58,9 @@ func (x *expansion) expandNames(plan *addressPlan) {
 		Summary: "api and api-int." + clusterDomain(x.Cluster) + " at " + plan.api.String(), Spec: apiNameSpec{plan.api},
 		Fields: []providers.Field{{Name: "address", Value: plan.api.String(), Effect: providers.InPlace}},
 	})
+	if _, built := x.existing[apiNameKey]; built {
+		x.Route.Redirecting = []providers.Key{apiNameKey}
+	}
 }
 
 // tellOutsideEndpoints is for an existing network, where only the plan knows the addresses.

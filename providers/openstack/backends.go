@@ -45,6 +45,8 @@ func (backendsKind) url(o providers.Object) api.URL {
 
 func (backendsKind) list(context.Context, *survey) (listing, error) { return backends{}, nil }
 
+func backendsKey(node string) providers.Key { return providers.Key{Kind: kindBackends, Name: node} }
+
 func backendsID(server string) string { return server + "/backends" }
 
 // backendsMark is empty for a server that has none, or is taking them with it.
@@ -78,7 +80,7 @@ func (backends) expand(x *expansion) {
 			continue
 		}
 		spec := &backendsSpec{}
-		r := x.add(providers.Resource{Key: providers.Key{Kind: kindBackends, Name: node.Name}, Mark: x.NodeMark(node), Spec: spec})
+		r := x.add(providers.Resource{Key: backendsKey(node.Name), Mark: x.NodeMark(node), Spec: spec})
 		spec.Server, spec.Members = need(r, nodeKey(node.Name)), x.members(r)
 		var summary []string
 		for _, pool := range backendPools {

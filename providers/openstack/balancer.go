@@ -47,6 +47,8 @@ type balancers struct {
 	// absent says why there is no Octavia, if there is none.
 	absent string
 	trees  []*balancerTree
+	// inProject counts those of others too.
+	inProject int
 }
 
 func (*balancerSpec) Kind() providers.Kind { return kindBalancer }
@@ -71,12 +73,14 @@ func (k balancerKind) list(ctx context.Context, s *survey) (listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	all = slices.DeleteFunc(all, func(b balancer) bool { return b.ProjectID != s.session.Project || b.Status == statusDeleted })
+	inProject := len(all)
 	all = slices.DeleteFunc(all, func(b balancer) bool {
 		_, ours := s.marked(b.Description)
-		return !ours || b.ProjectID != s.session.Project || b.Status == statusDeleted
+		return !ours
 	})
 	trees, err := readTrees(ctx, s.client, all)
-	return balancers{trees: trees}, err
+	return balancers{trees: trees, inProject: inProject}, err
 }
 
 // confirm learns the members of the planned clusters' pools. It asks only for those that no seal vouches for.
@@ -151,7 +155,11 @@ func (l balancers) expand(x *expansion) {
 		r.Fault = l.absent + `: choose another kind of loadBalancer, such as "vm"`
 	}
 	need(r, spec.Port)
+	if x.byKey[spec.Port].Displaces == r.Key {
+		r.Spent = "its port is gone, and the next has another address"
+	}
 	spec.Members = x.members(r)
+	l.price(x, r, spec)
 
 	object := x.existing[r.Key]
 	add := func(name, value string) {

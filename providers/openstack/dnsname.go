@@ -52,6 +52,9 @@ func (x *expansion) portTargets(key providers.Key, subnets []netip.Prefix) (targ
 	return targets
 }
 
+// ipv6Suffix ends the key of an AAAA record.
+const ipv6Suffix = ".v6"
+
 // A dnsName is one record that a cluster should have, in Designate or elsewhere.
 type dnsName struct {
 	// Key names it in the diff.
@@ -75,7 +78,7 @@ func (x *expansion) dnsNames() (names []dnsName) {
 		for _, t := range targets {
 			name := dnsName{Key: key, Name: host + "." + base, Mark: mark, Target: t}
 			if t.IPv6 {
-				name.Key += ".v6"
+				name.Key += ipv6Suffix
 			}
 			names = append(names, name)
 		}

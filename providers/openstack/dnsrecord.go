@@ -1,12 +1,14 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -16,9 +18,9 @@ import (
 const (
 	kindDNSRecord providers.Kind = "dns-record"
 
-	fieldDNSName = "name"
-	fieldDNSZone = "zone"
-	fieldTTL     = "ttl"
+	fieldTTL = "ttl"
+	// formerly stands between a record's key and the place that the plan has left.
+	formerly = "@"
 
 	// maxDNSMark is the length of a description in Designate.
 	maxDNSMark = 160
@@ -43,8 +45,9 @@ type recordSet struct {
 }
 
 type dnsZone struct {
-	ID   string `json:"id"`
-	Name string `json:"name"`
+	ID        string `json:"id"`
+	Name      string `json:"name"`
+	ProjectID string `json:"project_id"`
 }
 
 func (z dnsZone) id() string    { return z.ID }
@@ -64,6 +67,8 @@ type dnsRecords struct {
 	absent string
 	zones  []dnsZone
 	byName map[string][]recordSet
+	// plans holds what each planned cluster says of DNS.
+	plans map[string]schema.DNS
 }
 
 func (*dnsRecordSpec) Kind() providers.Kind         { return kindDNSRecord }
@@ -75,7 +80,10 @@ func (dnsRecordKind) url(o providers.Object) api.URL {
 }
 
 func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
-	l := &dnsRecords{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}}
+	l := &dnsRecords{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}, plans: map[string]schema.DNS{}}
+	for _, plan := range s.plans {
+		l.plans[plan.Name] = plan.DNS
+	}
 	if l.absent != "" {
 		if !slices.ContainsFunc(s.plans, k.usedBy) {
 			s.warn("DNS records that a cluster once had cannot be listed: " + l.absent)
@@ -94,7 +102,8 @@ func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
 }
 
 func (l *dnsRecords) objects(inv *inventory) (all []observed) {
-	for name, sets := range l.byName {
+	places := map[string]dnsPlace{}
+	for _, sets := range l.byName {
 		for _, set := range sets {
 			o, ours := inv.claim(kindDNSRecord, set.ID, set.Description)
 			if !ours || set.ProjectID != inv.session.Project {
@@ -102,6 +111,7 @@ func (l *dnsRecords) objects(inv *inventory) (all []observed) {
 			}
 			o.Parent, o.Created, o.Changed = set.ZoneID, set.CreatedAt.Time, set.UpdatedAt.Time
 			o.Phase, o.Detail = set.phase()
+			places[set.ID] = set.place(o.Mark.Cluster)
 			var values []string
 			for _, text := range set.Records {
 				if address, err := netip.ParseAddr(text); err == nil {
@@ -109,15 +119,39 @@ func (l *dnsRecords) objects(inv *inventory) (all []observed) {
 				}
 			}
 			o.Fields = []providers.Field{
-				{Name: fieldDNSName, Value: name},
-				{Name: fieldDNSZone, Value: plainName(set.ZoneName)},
 				{Name: fieldAddress, Value: some(values)},
 				{Name: fieldTTL, Value: strconv.Itoa(set.TTL)},
 			}
 			all = append(all, o)
 		}
 	}
+	l.setFormerApart(all, places)
 	return all
+}
+
+// A dnsPlace is where a cluster's records lie.
+type dnsPlace struct{ domain, zone string }
+
+func (s recordSet) place(cluster string) dnsPlace {
+	_, rest, _ := strings.Cut(strings.TrimPrefix(plainName(s.Name), "*."), ".")
+	return dnsPlace{strings.TrimPrefix(rest, cluster+"."), plainName(s.ZoneName)}
+}
+
+// setFormerApart gives the records under an earlier domain or zone keys of their own, such as
+// edge.api@example.com, so that they can stay until their successors are served.
+func (l *dnsRecords) setFormerApart(records []observed, places map[string]dnsPlace) {
+	first, scattered := map[string]dnsPlace{}, map[string]bool{}
+	for _, o := range records {
+		first[o.Mark.Cluster] = cmp.Or(first[o.Mark.Cluster], places[o.ID])
+		scattered[o.Mark.Cluster] = scattered[o.Mark.Cluster] || first[o.Mark.Cluster] != places[o.ID]
+	}
+	for i, o := range records {
+		plan, at := l.plans[o.Mark.Cluster], places[o.ID]
+		if at == (dnsPlace{plan.Domain, plan.Zone}) || plan.Zone == "" && !scattered[o.Mark.Cluster] {
+			continue
+		}
+		records[i].Name += formerly + strings.Join(slices.Compact([]string{at.domain, at.zone}), "/")
+	}
 }
 
 func (s recordSet) phase() (providers.Phase, string) {
@@ -141,26 +175,48 @@ func (l *dnsRecords) expand(x *expansion) {
 	if l.absent != "" {
 		fault = l.absent + ": write dns.domain instead of dns.zone, and create the records that status prints"
 	}
+	succeeds := map[string]bool{}
+	for _, o := range x.Objects {
+		if key, _, former := strings.Cut(o.Name, formerly); former && o.Kind == kindDNSRecord {
+			succeeds[key] = true
+		}
+	}
 	for _, name := range x.dnsNames() {
 		r := x.add(providers.Resource{
 			Key: providers.Key{Kind: kindDNSRecord, Name: name.Key}, Mark: name.Mark, Summary: name.recordType() + " " + name.Name,
-			Fault: fault, Blocked: l.clash(x, zone, name), Spec: &dnsRecordSpec{name, zone.ID, plan.TTL},
+			Cost: recordCost(plan.Zone), Fault: fault, Blocked: l.clash(x, zone, name), Spec: &dnsRecordSpec{name, zone.ID, plan.TTL},
 			Fields: []providers.Field{
-				{Name: fieldDNSName, Value: name.Name, Effect: providers.Recreate},
 				{Name: fieldAddress, Value: name.Target.describe(x.existing), Effect: providers.InPlace},
 				{Name: fieldTTL, Value: strconv.Itoa(plan.TTL), Effect: providers.InPlace},
-				{Name: fieldDNSZone, Value: plan.Zone, Effect: providers.Recreate},
 			},
 		})
 		// Once it has the address, a record is no reason to keep the port.
-		if have, _ := x.existing[r.Key].Field(fieldAddress); have == name.Target.describe(x.existing) {
+		have, built := x.existing[r.Key].Field(fieldAddress)
+		moves := have != name.Target.describe(x.existing)
+		switch supplied := attachmentKey(name.Target.Address); {
+		case !moves:
 			r.Spec.(*dnsRecordSpec).Target.Address = name.Target.in(x.existing)
-		} else if name.Target.Key.Name != "" {
+		case name.Target.Key.Name != "":
 			need(r, name.Target.Key)
+		case built && x.byKey[supplied] != nil:
+			need(r, supplied)
+		}
+		if name.Mark.Node == "" {
+			x.lead(r.Key, built && moves)
+			x.awaitCaches(x.existing[r.Key], plan.TTL)
+		} else if succeeds[name.Key] {
+			x.lead(r.Key, false)
 		}
 		if len(markText(*r)) > maxDNSMark {
 			r.Fault = fmt.Sprintf("the mark of %s is over Designate's %d characters: shorten the name of the fleet, cluster or set", r.Key, maxDNSMark)
 		}
+	}
+}
+
+// awaitCaches notes how long resolvers may give what a record said before its last change.
+func (x *expansion) awaitCaches(record providers.Object, ttl int) {
+	if until := record.Changed.Add(time.Duration(ttl) * time.Second); !record.Changed.IsZero() && until.After(x.route.CachedUntil) {
+		x.route.CachedUntil = until
 	}
 }
 

@@ -28,13 +28,15 @@ type front struct {
 	name string
 	// port is unset for the user's own balancer, and while no node is there to be the front.
 	port providers.Key
+	// inner and outer are what the record calls the port's address and the floating IP.
+	inner, outer providers.AddressName
 }
 
 // fronts returns the API's front, and then that of ingress if it has its own.
 func (x *expansion) fronts() []front {
 	plan := x.Cluster.LoadBalancer
-	api := front{Frontend: plan.API, name: x.Cluster.Name + "-" + frontAPI}
-	ingress := front{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + frontIngress}
+	api := front{Frontend: plan.API, name: x.Cluster.Name + "-" + frontAPI, inner: providers.APIAddress, outer: providers.APIFloatingIP}
+	ingress := front{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + frontIngress, inner: providers.IngressAddress, outer: providers.IngressFloatingIP}
 	switch set := x.Cluster.FrontSet(); {
 	case plan.Kind == schema.EndpointVIP:
 		api.port, ingress.port = portKey(api.name), portKey(ingress.name)
@@ -60,7 +62,8 @@ func (x *expansion) addFrontPorts(addPort func(providers.Key, providers.Mark)) {
 	}
 	var pinned []providers.Key
 	for _, f := range x.fronts() {
-		if f.port.Name != "" && f.Address.IsValid() && x.pin(f.port, f.Address) {
+		stated := f.port.Name != "" && f.Address.IsValid() && x.pin(f.port, f.Address)
+		if reclaimed := x.keepFrontAddress(f); stated || reclaimed {
 			pinned = append(pinned, f.port)
 		}
 	}
@@ -77,24 +80,42 @@ func (x *expansion) addFrontPorts(addPort func(providers.Key, providers.Mark)) {
 func (x *expansion) pin(key providers.Key, address netip.Addr) (isNew bool) {
 	r, spec := amend[*portSpec](x, key)
 	spec.Address, r.Summary = address, "at "+address.String()
-	if subnet6 := subnet6Key(x.Cluster.Name); x.byKey[subnet6] != nil && x.Cluster.Network.IPv6Mode == "dhcpv6-stateful" {
-		spec.AlsoOn = need(r, subnet6) // Neutron adds by itself only the addresses that it derives
-	}
-	if cidrs := x.machineCIDRs(); r.Fault == "" && !slices.ContainsFunc(cidrs, func(p netip.Prefix) bool { return p.Contains(address) }) {
-		r.Fault = fmt.Sprintf("the endpoint's address %s is not on the machine network: choose one in %s", address, sourceList(cidrs))
+	x.keepDualStack(r, spec)
+	if r.Fault == "" && !x.onMachineNetwork(address) {
+		r.Fault = fmt.Sprintf("the endpoint's address %s is not on the machine network: choose one in %s", address, sourceList(x.machineCIDRs()))
 	}
 	object, built := x.existing[key]
 	if built && !slices.Contains(object.Addresses, address) {
 		r.Fields = append(r.Fields, providers.Field{Name: fieldAddress, Value: address.String(), Effect: providers.Immutable})
 	}
-	return !built
+	if built {
+		return false
+	}
+	if holder, taken := x.portAt([]netip.Addr{address}); taken && x.isEarlierFront(holder) {
+		m, _ := x.marked(holder.Description)
+		r.Displaces = portKey(m.name)
+	}
+	return true
+}
+
+// keepDualStack gives a port that asks for an address one on the IPv6 subnet too. Neutron adds by
+// itself only the addresses that it derives.
+func (x *expansion) keepDualStack(r *providers.Resource, spec *portSpec) {
+	if subnet6 := subnet6Key(x.Cluster.Name); x.byKey[subnet6] != nil && x.Cluster.Network.IPv6Mode == "dhcpv6-stateful" {
+		spec.AlsoOn = need(r, subnet6)
+	}
 }
 
 // addFrontFloatingIPs follows the nodes' floating IPs.
 func (x *expansion) addFrontFloatingIPs() {
 	for _, f := range x.fronts() {
-		switch key := floatingIPKey(f.name); {
+		key := floatingIPKey(f.name)
+		switch {
 		case !f.Floating:
+			if own := floatingIPKey(f.port.Name); x.byKey[own] != nil && x.byKey[own].Mark.Node != "" {
+				x.keepFloatingIP(f, own) // clients arrive at the node's own
+			}
+			continue
 		case f.port.Name != "" && f.Supplied.IsValid():
 			x.attachFloatingIP(f.Supplied, x.Mark(), f.port)
 		case f.port.Name != "":
@@ -103,6 +124,22 @@ func (x *expansion) addFrontFloatingIPs() {
 			// The address waits for the node that will have it, as a released one cannot be had again.
 			x.add(providers.Resource{Key: key, Mark: x.Mark()})
 		}
+		if !f.Supplied.IsValid() {
+			x.keepFloatingIP(f, key)
+		}
+		x.lendFloatingIP(f)
+	}
+}
+
+// lendFloatingIP gives a new lb node that is probed on its floating IP one of its own, for as long
+// as the API's is elsewhere. Else it could not be ready before the clients are sent to it.
+func (x *expansion) lendFloatingIP(f front) {
+	i := slices.IndexFunc(x.Intents, func(node providers.Intent) bool { return portKey(node.Name) == f.port })
+	if i < 0 || !x.Intents[i].Set.Proxy || !x.Intents[i].Set.Ready.Probe.Floating {
+		return
+	}
+	if slices.Contains(x.route.Redirecting, floatingIPKey(f.name)) || slices.Contains(x.route.Redirecting, attachmentKey(f.Supplied)) {
+		x.addFloatingIP(f.port.Name, x.NodeMark(x.Intents[i]), f.port)
 	}
 }
 

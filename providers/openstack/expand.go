@@ -16,6 +16,8 @@ type expansion struct {
 	providers.Request
 	notes     []string
 	endpoints []providers.Endpoint
+	route     providers.Route
+	addresses providers.KnownAddresses
 
 	resources []*providers.Resource
 	byKey     map[providers.Key]*providers.Resource
@@ -63,8 +65,9 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	}
 	if !request.Cluster.Absent {
 		x.tellEndpoints()
+		x.finishRoute()
 	}
-	result.Notes, result.Endpoints = x.notes, x.endpoints
+	result.Notes, result.Endpoints, result.Route, result.Addresses = x.notes, x.endpoints, x.route, x.addresses
 	result.Resources = slices.Grow(result.Resources, len(x.resources))
 	for _, resource := range x.resources {
 		resource.Fault = cmp.Or(fault, resource.Fault)

@@ -32,7 +32,7 @@ type attachmentKind struct{}
 type attachmentSpec struct {
 	ID      string
 	Address netip.Addr
-	Port    ref
+	placement
 	// From is the port that had the address when it was listed.
 	From string
 }
@@ -124,7 +124,7 @@ func (x *expansion) attachFloatingIP(address netip.Addr, mark providers.Mark, po
 	}
 	spec := &attachmentSpec{ID: f.ID, Address: address, From: f.PortID}
 	r := x.add(providers.Resource{Key: attachmentKey(address), Mark: mark, Summary: "your address, to " + port.String(), Spec: spec})
-	spec.Port = x.attach(r, f, port)
+	spec.placement = x.attach(r, f, port)
 	owner, allocated := parseMark(f.Description)
 	user, attached := parseMark(attacher)
 	switch {
@@ -158,7 +158,9 @@ func (k attachmentKind) update(ctx context.Context, c *api.Client, u update) err
 		// Neutron would move it without a word.
 		return api.Refusal("%s has been attached to port %s in the meantime", spec.Address, f.PortID)
 	}
-	return changeFloatingIP(ctx, c, f.ID, floatingChange{new(describeAttached(f.Description, u.resource)), toPort(port)})
+	return spec.take(ctx, c, u.needs, func(port string) error {
+		return changeFloatingIP(ctx, c, f.ID, floatingChange{new(describeAttached(f.Description, u.resource)), toPort(port)})
+	})
 }
 
 // attached reads the address, if it still has the object's mark.

@@ -35,9 +35,18 @@ type floatingIP struct {
 
 type floatingIPSpec struct {
 	NetworkID string
-	Port      ref
+	placement
+	// Again is the address that an earlier floating IP had, and that this one must have.
+	Again netip.Addr
 	// HandOver takes the mark off, after which the address is the user's.
 	HandOver bool
+}
+
+// A placement is where a floating IP belongs.
+type placement struct {
+	Port ref
+	// Rival is the ID of the cluster's floating IP that has to make way, as a port takes only one.
+	Rival string
 }
 
 // floatingIPs has all of the project's.
@@ -123,13 +132,13 @@ func (x *expansion) addFloatingIP(name string, mark providers.Mark, port provide
 		Key: floatingIPKey(name), Mark: mark, Summary: "from " + x.site.ExternalNetwork,
 		Cost: one(quotaFloatingIPs), Fault: fault, Spec: spec,
 	})
-	spec.Port = x.attach(r, listingOf[floatingIPs](x.inventory).byID[x.existing[r.Key].ID], port)
+	spec.placement = x.attach(r, listingOf[floatingIPs](x.inventory).byID[x.existing[r.Key].ID], port)
 	return r
 }
 
 // attach makes a resource put a floating IP, which may not exist yet, on a port. It takes
-// no address from a port of another's, and drives none off.
-func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.Key) ref {
+// no address from a port of another's, and drives none of another's off.
+func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.Key) (at placement) {
 	r.Fields = append(r.Fields, providers.Field{Name: fieldPort, Value: port.Name, Effect: providers.InPlace})
 	if routed := interfaceKey(x.Cluster.Name); x.byKey[routed] != nil {
 		need(r, routed)
@@ -141,12 +150,49 @@ func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.K
 	case f.PortID != "" && !x.owns(f.PortID):
 		r.Blocked = fmt.Sprintf("%s is attached to port %s, which is not the cluster's: detach it", f.Address, f.PortID)
 	case !taken || other.ID == f.ID:
+	case x.owns(other.ID) && (r.Mark.Node == "" || x.isDroppedFront(other)):
+		at.Rival = other.ID
 	case x.owns(other.ID):
 		r.Blocked = fmt.Sprintf("%s has %s, which has to leave it first", port, other.Address)
 	default:
 		r.Blocked = fmt.Sprintf("%s has %s, which planctl did not attach: detach it, or name it in the plan", port, other.Address)
 	}
-	return need(r, port)
+	if r.Mark.Node == "" {
+		x.lead(r.Key, at.Rival != "" || f.PortID != "" && f.PortID != x.existing[port].ID)
+	}
+	at.Port = need(r, port)
+	return at
+}
+
+// isDroppedFront reports whether a floating IP is the API's, and the plan no longer gives that one.
+func (x *expansion) isDroppedFront(f floatingIP) bool {
+	return !x.Cluster.LoadBalancer.API.Floating &&
+		slices.ContainsFunc(x.Objects, func(o providers.Object) bool { return o.ID == f.ID && o.Mark.Node == "" })
+}
+
+// take runs the write that puts a floating IP on its port. A rival is detached for it, and
+// put back if that write fails, so that the port is not left without an address.
+func (at placement) take(ctx context.Context, c *api.Client, needs providers.Needs, write func(port string) error) error {
+	port := at.Port.in(needs)
+	if at.Rival == "" {
+		return write(port)
+	}
+	rival, _, err := api.Find[floatingIP](ctx, c, api.Neutron.At("floatingips", at.Rival), "floatingip")
+	if err != nil {
+		return api.Refusal("%v", err)
+	}
+	if rival.PortID != port {
+		return write(port)
+	}
+	if err := changeFloatingIP(ctx, c, rival.ID, floatingChange{PortID: toNoPort()}); err != nil {
+		return err
+	}
+	if err := write(port); err != nil {
+		// This fails in turn if the write took effect after all.
+		_ = changeFloatingIP(ctx, c, rival.ID, floatingChange{PortID: toPort(port)})
+		return err
+	}
+	return nil
 }
 
 // handOver keeps an address that planctl allocated and the plan now names, and makes it the user's.
@@ -155,16 +201,25 @@ func (x *expansion) handOver(object providers.Object) {
 		Key: object.Key, Mark: object.Mark, Spec: &floatingIPSpec{HandOver: true},
 		Fields: []providers.Field{{Name: fieldOwner, Value: "you, as the plan names " + object.Floating.String(), Effect: providers.InPlace}},
 	})
+	x.lead(object.Key, false)
 }
 
 func (floatingIPKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*floatingIPSpec)
-	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", metadata{
-		"description": markText(r), "floating_network_id": spec.NetworkID, "port_id": spec.Port.in(needs),
-	})
+	body := metadata{"description": markText(r), "floating_network_id": spec.NetworkID}
+	if spec.Rival == "" {
+		body["port_id"] = spec.Port.in(needs)
+	}
+	if spec.Again.IsValid() {
+		body["floating_ip_address"] = spec.Again.String()
+	}
+	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", body)
 	object := f.created()
 	object.Floating = f.Address
-	return object, err
+	if spec.Rival != "" {
+		object.Phase = providers.Building // an update attaches it, now that it is sure to exist
+	}
+	return object, explainReclaim(err, spec.Again)
 }
 
 // A floatingChange is the body of an update. A port that points to nil detaches the address.
@@ -185,7 +240,9 @@ func (floatingIPKind) update(ctx context.Context, c *api.Client, u update) error
 	if spec.HandOver {
 		return changeFloatingIP(ctx, c, u.object.ID, floatingChange{Description: new("")})
 	}
-	return changeFloatingIP(ctx, c, u.object.ID, floatingChange{PortID: toPort(spec.Port.in(u.needs))})
+	return spec.take(ctx, c, u.needs, func(port string) error {
+		return changeFloatingIP(ctx, c, u.object.ID, floatingChange{PortID: toPort(port)})
+	})
 }
 
 // exists is false for an address that has lost its mark, so that none is released after a hand-over.

@@ -66,6 +66,8 @@ type portSpec struct {
 	// Address, if set, is the port's. AlsoOn is then a further subnet to have an address on.
 	Address netip.Addr
 	AlsoOn  ref
+	// Again holds the addresses that an earlier port had, and that this one must have.
+	Again []netip.Addr
 	// Pair names the ports whose addresses this one may take, and Unpair holds the addresses that it otherwise may not.
 	Pair   []providers.Key
 	Unpair []netip.Addr
@@ -246,23 +248,36 @@ func (inv *inventory) networkField(cluster, networkID string) string {
 func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec, label := r.Spec.(*portSpec), labelOf(r)
 	label.Description = withJoined(label.Description, spec.SecurityGroups)
-	var fixed []metadata
-	if spec.Address.IsValid() {
-		fixed = append(fixed, metadata{"ip_address": spec.Address.String()})
-	}
-	if id := spec.AlsoOn.in(needs); id != "" {
-		fixed = append(fixed, metadata{"subnet_id": id})
-	}
+	fixed, mac := spec.fixedIPs(needs)
 	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", struct {
 		neutronLabel
 		NetworkID      string        `json:"network_id"`
+		MAC            string        `json:"mac_address,omitempty"`
 		SecurityGroups []string      `json:"security_groups,omitempty"`
 		FixedIPs       []metadata    `json:"fixed_ips,omitempty"`
 		Pairs          []addressPair `json:"allowed_address_pairs,omitempty"`
-	}{label, spec.Network.in(needs), idsOf(spec.SecurityGroups, needs), fixed, spec.paired(nil, needs)})
+	}{label, spec.Network.in(needs), mac, idsOf(spec.SecurityGroups, needs), fixed, spec.paired(nil, needs)})
 	object := p.created()
 	object.Addresses = p.addresses()
-	return object, err
+	return object, explainReclaim(err, spec.Again...)
+}
+
+// fixedIPs returns what a new port asks for. An address that Neutron derives is had by its MAC.
+func (s *portSpec) fixedIPs(needs providers.Needs) (fixed []metadata, mac string) {
+	if s.Address.IsValid() && !slices.Contains(s.Again, s.Address) {
+		fixed = append(fixed, metadata{"ip_address": s.Address.String()})
+	}
+	for _, address := range s.Again {
+		if derived := macBehind(address); derived != "" {
+			mac = derived
+		} else {
+			fixed = append(fixed, metadata{"ip_address": address.String()})
+		}
+	}
+	if id := s.AlsoOn.in(needs); id != "" && !slices.ContainsFunc(s.Again, netip.Addr.Is6) {
+		fixed = append(fixed, metadata{"subnet_id": id})
+	}
+	return fixed, mac
 }
 
 // update releases a port that Nova failed to release, as no new server could take it, or else sets its groups and pairs.

@@ -57,6 +57,9 @@ func (p port) pairedWith(fronts map[string]port) (names, ids []string) {
 func (x *expansion) addPairs() {
 	var virtual []providers.Key
 	var ours []netip.Addr
+	for _, known := range x.addresses {
+		ours = append(ours, known.Former...)
+	}
 	for _, name := range []string{frontAPI, frontIngress} {
 		key := frontPortKey(x.Cluster.Name, name)
 		ours = append(ours, x.existing[key].Addresses...)
@@ -79,6 +82,13 @@ func (x *expansion) addPairs() {
 			}
 		}
 		r.Fields = append(r.Fields, providers.Field{Name: fieldVirtualIPs, Value: listText(names), Effect: providers.InPlace, List: true})
+		switch have, built := x.existing[r.Key].Field(fieldVirtualIPs); {
+		case !built || have == listText(names):
+		case len(names) > 0:
+			x.route.Serving = append(x.route.Serving, r.Key)
+		default:
+			x.route.Outgoing = append(x.route.Outgoing, r.Key)
+		}
 	}
 }
 

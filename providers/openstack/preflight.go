@@ -22,7 +22,15 @@ func (s *survey) preflight(ctx context.Context, objects []providers.Object, allQ
 
 	s.group, ctx = errgroup.WithContext(ctx)
 	charged := chargedBy(missing)
-	for _, service := range []api.Service{api.Nova, api.Neutron, api.Cinder} {
+	services := []api.Service{api.Nova, api.Neutron, api.Cinder}
+	// The use of these quotas is counted in listings, which only a plan or a record calls for.
+	if s.listings[kindBalancer] != nil {
+		services = append(services, api.Octavia)
+	}
+	if s.listings[kindDNSRecord] != nil {
+		services = append(services, api.Designate)
+	}
+	for _, service := range services {
 		if needed := slices.Contains(charged, service); (needed || allQuotas) && s.session.Lacks(service) == "" {
 			s.also(func() error { return s.readQuotas(ctx, service, needed) })
 		}

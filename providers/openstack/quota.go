@@ -28,9 +28,17 @@ const (
 	quotaFloatingIPs    = "floating IPs"
 	quotaVolumes        = "volumes"
 	quotaGigabytes      = "gigabytes"
+	quotaBalancers      = "load balancers"
+	quotaListeners      = "listeners"
+	quotaPools          = "pools"
+	quotaMonitors       = "health monitors"
+	quotaPoolMembers    = "pool members"
+	quotaRecordSets     = "record sets"
+	quotaRecords        = "records"
 )
 
-// A quotaSource tells where a quota is read: by which service, and under which of its names.
+// A quotaSource tells where a quota is read: by which service, and under which of its names
+// if the service tells its use.
 type quotaSource struct {
 	service api.Service
 	name    string
@@ -51,6 +59,13 @@ var quotaSources = map[string]quotaSource{
 	quotaFloatingIPs:    {api.Neutron, "floatingip"},
 	quotaVolumes:        {api.Cinder, "volumes"},
 	quotaGigabytes:      {api.Cinder, "gigabytes"},
+	quotaBalancers:      {service: api.Octavia},
+	quotaListeners:      {service: api.Octavia},
+	quotaPools:          {service: api.Octavia},
+	quotaMonitors:       {service: api.Octavia},
+	quotaPoolMembers:    {service: api.Octavia},
+	quotaRecordSets:     {service: api.Designate},
+	quotaRecords:        {service: api.Designate},
 }
 
 func cost(quota string, n int) providers.Amount { return providers.Amount{Quota: quota, N: n} }
@@ -72,7 +87,25 @@ type quotaDetail struct {
 }
 
 // readQuotas adds what is left of a service's quotas, or a warning if a create needs them.
-func (s *survey) readQuotas(ctx context.Context, service api.Service, needed bool) error {
+func (s *survey) readQuotas(ctx context.Context, service api.Service, needed bool) (err error) {
+	switch service {
+	case api.Octavia:
+		err = s.readBalancerQuotas(ctx)
+	case api.Designate:
+		err = s.readDNSQuotas(ctx)
+	default:
+		err = s.readQuotaDetails(ctx, service)
+	}
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if needed {
+		s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
+	}
+	return nil
+}
+
+func (s *survey) readQuotaDetails(ctx context.Context, service api.Service) error {
 	at, member := service.At("os-quota-sets", s.session.Project, "detail"), "quota_set"
 	switch service {
 	case api.Neutron:
@@ -82,13 +115,7 @@ func (s *survey) readQuotas(ctx context.Context, service api.Service, needed boo
 	}
 	var reply map[string]map[string]json.RawMessage
 	if err := s.client.Get(ctx, at, &reply); err != nil {
-		if ctx.Err() != nil {
-			return err
-		}
-		if needed {
-			s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
-		}
-		return nil
+		return err
 	}
 	for name, text := range reply[member] {
 		var detail quotaDetail
@@ -109,6 +136,15 @@ func (s *survey) readQuotas(ctx context.Context, service api.Service, needed boo
 	return nil
 }
 
+func limited(limit *int) bool { return limit != nil && *limit >= 0 }
+
+// addCounted adds a quota whose use planctl has counted, if it has a limit.
+func (s *survey) addCounted(quota string, limit *int, used int) {
+	if limited(limit) {
+		s.addFree(quota, quotaDetail{Limit: *limit, Used: used})
+	}
+}
+
 func (s *survey) addFree(quota string, detail quotaDetail) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -123,7 +159,8 @@ func (s *survey) addFree(quota string, detail quotaDetail) {
 func chargedBy(resources []providers.Resource) (services []api.Service) {
 	for _, resource := range resources {
 		for _, amount := range resource.Cost {
-			if source, known := quotaSources[amount.Quota]; known && !slices.Contains(services, source.service) {
+			quota, _, _ := strings.Cut(amount.Quota, inZone)
+			if source, known := quotaSources[quota]; known && !slices.Contains(services, source.service) {
 				services = append(services, source.service)
 			}
 		}

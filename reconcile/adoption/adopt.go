@@ -151,6 +151,7 @@ func factsOf(view planner.View, facts providers.Facts) providers.Facts {
 		if action.Facts != nil {
 			facts.Kinds = action.Facts.Kinds
 			facts.Front = cmp.Or(facts.Front, action.Facts.Front)
+			facts.Addresses = action.Facts.Addresses
 		}
 	}
 	return facts

@@ -24,6 +24,8 @@ const (
 const (
 	KindRecord  providers.Kind = "record"
 	KindCluster providers.Kind = "cluster"
+	// KindEndpoint stands for all by which clients arrive.
+	KindEndpoint providers.Kind = "endpoint"
 	// KindMember is a member of etcd: it is created as a learner, and updated to a voter.
 	KindMember providers.Kind = "member"
 )
@@ -61,6 +63,8 @@ type Action struct {
 	removes bool
 	// budgeted marks an action that lowers the number of nodes.
 	budgeted bool
+	// stage is its part in a change of the endpoint.
+	stage stage
 	// growth is the quota that an update, or a replacement under the same name, will take.
 	growth []providers.Amount
 }

@@ -61,9 +61,10 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 		return d
 	}
 
-	demands := expand(course)
+	demands := expand(course, d.knownAddresses())
 	difference := diff(course, demands)
-	d.plan.Actions = order(difference.actions)
+	holdLostAddresses(difference.actions)
+	d.plan.Actions = order(course.switchover(demands, difference.actions))
 	for _, a := range d.plan.Actions {
 		if n := course.byName[a.Node]; n != nil && n.stays != nil && a.Destroys() {
 			keepTraffic(d.plan.Actions, a, n.stays)
@@ -80,6 +81,9 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 		d.plan.Endpoints = append(d.plan.Endpoints, demand.Endpoints...)
 		d.obstacles = append(d.obstacles, demand.Obstacles...)
 		d.facts.Kinds = withKinds(d.facts.Kinds, demand.Resources)
+		if demand.site.Name == cluster.Site && !cluster.Absent {
+			d.facts.Addresses = demand.Addresses
+		}
 	}
 	return d
 }

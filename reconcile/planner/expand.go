@@ -15,7 +15,7 @@ type demand struct {
 
 // expand asks each site's provider what the cluster and its nodes need there. A site that
 // the plan does not use needs nothing. The nodes of a site that manages whole sets are its own affair.
-func expand(c *course) []demand {
+func expand(c *course, known providers.KnownAddresses) []demand {
 	var demands []demand
 	for _, site := range c.view.Sites {
 		if site.Down {
@@ -28,6 +28,9 @@ func expand(c *course) []demand {
 		}
 		if c.cluster.Absent || slices.Contains(c.cluster.Sites(), site.Name) {
 			request := providers.Request{Fleet: c.view.Fleet.Name, Cluster: c.cluster, Objects: site.Objects}
+			if site.Name == c.cluster.Site {
+				request.Addresses = known
+			}
 			for _, n := range c.nodes {
 				if !managed && n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
 					request.Intents = append(request.Intents, c.intent(n))

@@ -12,6 +12,12 @@ import (
 // A cluster's front is the way by which its clients and its own nodes reach it. The record
 // keeps the one that was last synced, as what is left of it cannot tell what it was.
 
+const (
+	// allocated stands for a floating IP that planctl allocates.
+	allocated    = "true"
+	fieldAPIPort = "ports.api"
+)
+
 // FrontOf returns the front that a plan asks for.
 func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
 	floating := func(f schema.Frontend) string {
@@ -19,7 +25,7 @@ func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
 		case f.Supplied.IsValid():
 			return f.Supplied.String()
 		case f.Floating:
-			return "true"
+			return allocated
 		}
 		return ""
 	}
@@ -51,13 +57,16 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 		compare("nodes.lb.replicas", "1", "0")
 	}
 	if was.APIPort != 0 && is.APIPort != 0 {
-		compare("ports.api", strconv.Itoa(was.APIPort), strconv.Itoa(is.APIPort))
+		compare(fieldAPIPort, strconv.Itoa(was.APIPort), strconv.Itoa(is.APIPort))
 	}
-	if was.APIFloatingIP != "true" || !d.hasFloating(is.APIFloatingIP) {
+	if was.APIFloatingIP != allocated || !d.hasFloating(is.APIFloatingIP) {
 		compare("loadBalancer.apiFloatingIP", was.APIFloatingIP, is.APIFloatingIP)
 	}
-	if was.IngressFloatingIP != "true" || !d.hasFloating(is.IngressFloatingIP) {
+	if was.IngressFloatingIP != allocated || !d.hasFloating(is.IngressFloatingIP) {
 		compare("loadBalancer.ingressFloatingIP", was.IngressFloatingIP, is.IngressFloatingIP)
+	}
+	if was.APIFloatingIP == "" {
+		compare("the ctlplane's floatingIP", d.releasedAPIAddress(), "")
 	}
 	if compare("dns.zone", was.Zone, is.Zone); was.Zone == is.Zone {
 		compare("dns.domain", was.Domain, is.Domain)
@@ -65,9 +74,22 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 	return changes
 }
 
+// releasedAPIAddress returns the floating IP of a lone ctlplane, if that is the API's and is about to go.
+func (d *Draft) releasedAPIAddress() string {
+	for _, a := range d.plan.Actions {
+		if a.Verb == Delete && a.Object != nil && slices.Contains(d.record.Addresses.Named(providers.APIFloatingIP).IPs, a.Object.Floating) {
+			return a.Object.Floating.String()
+		}
+	}
+	return ""
+}
+
 // hasFloating reports whether an address is the cluster's already, so that naming it only keeps it.
 func (d *Draft) hasFloating(address string) bool {
-	return slices.ContainsFunc(d.view.Home().Objects, func(o providers.Object) bool {
+	recorded := slices.ContainsFunc(d.record.Addresses, func(known providers.KnownAddress) bool {
+		return len(known.IPs) > 0 && known.IPs[0].String() == address
+	})
+	return recorded || slices.ContainsFunc(d.view.Home().Objects, func(o providers.Object) bool {
 		return o.Mark.Node == "" && o.Floating.String() == address
 	})
 }
@@ -78,7 +100,11 @@ func (d *Draft) frontDoubt() *Hold {
 	if len(changes) == 0 || !d.record.Formed || len(d.view.VMs()) == 0 {
 		return nil
 	}
-	return hold(HoldApproval, "the endpoint changes (%s) and is down meanwhile, which always needs approval", describe(changes))
+	impact := "clients lose the old one once the new one serves"
+	if displacesEndpoint(d.plan.Actions) || slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Field == fieldAPIPort }) {
+		impact = "is down meanwhile"
+	}
+	return hold(HoldApproval, "the endpoint changes (%s) and %s, which always needs approval", describe(changes), impact)
 }
 
 // keepFront holds all of a cluster whose front would go while no other can be built. The

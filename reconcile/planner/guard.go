@@ -167,8 +167,8 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 }
 
 // acceptedNow reports whether an approval that is not yet stored covers a step.
-func (r *review) acceptedNow(step stepID) bool {
-	return approved(r.start, step) && (r.record == nil || r.record.Approvals != r.start.Approvals)
+func (d *Draft) acceptedNow(step stepID) bool {
+	return approved(d.start, step) && (d.record == nil || d.record.Approvals != d.start.Approvals)
 }
 
 // checkTeardown holds a teardown that has not begun for what should come first.

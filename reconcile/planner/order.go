@@ -77,11 +77,18 @@ func dependencies(actions []Action) [][]int {
 		on[key] = append(on[key], i)
 	}
 
-	needs := make([][]int, len(actions))
+	needs, displaced := make([][]int, len(actions)), displacedKeys(actions)
 	for i, a := range actions {
 		if a.Verb == Create {
 			// Its predecessor has to go, and any pause to end.
 			needs[i] = append(needs[i], on[siteKey{a.Site, a.Key}]...)
+		}
+		if a.Verb == Create && a.Resource != nil {
+			for _, j := range on[siteKey{a.Site, a.Resource.Displaces}] {
+				if actions[j].removes {
+					needs[i] = append(needs[i], j)
+				}
+			}
 		}
 		if a.Resource != nil && a.Writes() {
 			for _, key := range a.Resource.Needs {
@@ -94,6 +101,9 @@ func dependencies(actions []Action) [][]int {
 		}
 		if a.Object != nil && (a.removes || a.Verb == Update || a.Verb == Wait && a.Node == "") {
 			for _, key := range a.Object.Needs {
+				if a.stage == redirects && displaced[key] {
+					continue // it has nowhere to go until that is gone
+				}
 				for _, j := range on[siteKey{a.Site, key}] {
 					// A VM leaves its balancer first, also when it is replaced.
 					if actions[j].removes && (a.removes || actions[j].Verb == Delete || actions[j].Kind == providers.KindNode) {
@@ -107,9 +117,10 @@ func dependencies(actions []Action) [][]int {
 }
 
 // usable reports whether others may build on the action's object without waiting for the
-// action: a VM that is on serves, though it be outdated or not ready yet.
+// action: a VM that is on serves, though it be outdated or not ready yet. So does an object
+// that has yet to give up its part in the old endpoint.
 func usable(a Action) bool {
-	return a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
+	return a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready || a.stage == dismantles && a.Verb == Update
 }
 
 // keepTraffic holds the updates that would let go of a VM whose delete is held.

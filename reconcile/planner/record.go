@@ -77,6 +77,9 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 	default:
 		action.Verb, action.Reason = Update, news(d.record.Facts, facts)
 		action.Outage = d.frontDoubt() != nil
+		if action.Reason == "" && d.storesAddresses(actions, facts) {
+			action.Reason = "the addresses that others know"
+		}
 	}
 	if action.Reason == "" {
 		return actions

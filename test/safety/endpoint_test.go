@@ -132,7 +132,7 @@ func TestEachKindOfEndpointGivesWayToAnother(t *testing.T) {
 		for _, kind := range []string{"octavia", "vm", "octavia", "vip", "vm", "external"} {
 			w.written()
 			w.push(trio.behind(kind))
-			digest := held(t, w.sync(), "edge", planner.HoldApproval, "loadBalancer.kind", "-> "+kind, "down meanwhile")
+			digest := held(t, w.sync(), "edge", planner.HoldApproval, "loadBalancer.kind", "-> "+kind, "clients lose the old one")
 			w.untouched(t)
 			w.approve(digest)
 			if report := w.diff(); !report.Converged() {

@@ -1,6 +1,8 @@
 package safety
 
 import (
+	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/planctl/planctl/internal/sandbox"
@@ -82,5 +84,62 @@ func TestPreflightCountsGrowth(t *testing.T) {
 				w.build(c.to)
 			})
 		})
+	}
+}
+
+func TestPreflightCountsOctaviaAndDesignate(t *testing.T) {
+	edge := named("octavia").workers(1)
+	for quota, c := range map[string]struct {
+		enough int
+		want   string
+	}{
+		"load_balancer":   {2, "load balancers: needs 1, 0 free"},
+		"listener":        {5, "listeners: needs 4, 3 free"},
+		"pool":            {5, "pools: needs 4, 3 free"},
+		"health_monitor":  {5, "health monitors: needs 4, 3 free"},
+		"member":          {5, "pool members: needs 4, 3 free"},
+		"zone_recordsets": {8, "record sets in zone example.com: needs 5, 4 free"},
+		"zone_records":    {7, "records in zone example.com: needs 5, 4 free"},
+	} {
+		t.Run(quota, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				w.person().useOneOfEach(w)
+				before := w.holdings()
+				w.cloud.SetQuota(sandbox.Project, quota, c.enough-1)
+				w.push(edge)
+				held(t, w.sync(), "edge", planner.HoldPreflight, c.want)
+				equal(t, "what the cloud holds", w.holdings(), before)
+				w.cloud.SetQuota(sandbox.Project, quota, c.enough)
+				w.build(edge)
+
+				w.cloud.ResetRequests()
+				w.diff()
+				for _, r := range w.cloud.Requests() {
+					if strings.Contains(r.Path, "quota") {
+						t.Errorf("a diff at rest asks for %s", r)
+					}
+				}
+				if quota == "member" || strings.HasPrefix(quota, "zone") {
+					w.written()
+					w.push(edge.workers(2))
+					held(t, w.sync(), "edge", planner.HoldPreflight)
+					w.untouched(t)
+				}
+			})
+		})
+	}
+}
+
+// useOneOfEach makes a balancer with one of each part, and a record set with two records.
+func (p person) useOneOfEach(w *world) {
+	for id, what := range w.foreign {
+		switch strings.Fields(what)[0] {
+		case "subnet":
+			p.create("/load-balancer/v2/lbaas/loadbalancers", "loadbalancer", `"vip_subnet_id": %q, "listeners": [{"protocol": "TCP", "protocol_port": 22}],
+				"pools": [{"name": "ssh", "protocol": "TCP", "lb_algorithm": "ROUND_ROBIN", "members": [{"address": "10.0.0.9", "protocol_port": 22}],
+				"healthmonitor": {"type": "TCP", "delay": 5, "timeout": 4, "max_retries": 2}}]`, id)
+		case "zone":
+			p.send(http.MethodPost, "/dns/v2/zones/"+id+"/recordsets", `{"name": "www.example.com.", "type": "A", "records": ["192.0.2.1", "192.0.2.2"]}`)
+		}
 	}
 }

@@ -115,10 +115,20 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 		return done
 	}
 	r.OnWrite(action, err)
+	if errors.Is(err, providers.ErrAddressRefused) && r.noteRefusal(kept, action, err) == nil {
+		return false // from now on it is held, which is no failure
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.outcomes = append(r.outcomes, Outcome{action, err})
 	return done
+}
+
+// noteRefusal stores that the site denies an address, as no observation can show that.
+func (r *Run) noteRefusal(ctx context.Context, action planner.Action, why error) error {
+	return r.Lease.Amend(ctx, func(facts *providers.Facts) {
+		facts.Addresses = facts.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.Hash, why)
+	})
 }
 
 // mayStillUse reports whether an update is to let go of a VM. Only a later listing shows that it has.

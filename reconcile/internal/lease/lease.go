@@ -167,6 +167,11 @@ func (l *Lease) Store(ctx context.Context, facts providers.Facts, commit string)
 	})
 }
 
+// Amend changes the stored facts by what a write has shown.
+func (l *Lease) Amend(ctx context.Context, edit func(*providers.Facts)) error {
+	return l.change(ctx, func(next *providers.Record) { edit(&next.Facts) })
+}
+
 // Release lets another writer in, and tells it what to expect.
 func (l *Lease) Release(ctx context.Context, holdings providers.Holdings) error {
 	return l.change(ctx, func(next *providers.Record) { next.Lease, next.Holdings = nil, holdings })

@@ -1,0 +1,69 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// The record keeps the addresses that others know. The provider asks for one again when its
+// object is gone, and only an approval lets it take another.
+
+func newAddressStep(name providers.AddressName) stepID {
+	return stepNamed("new address", string(name))
+}
+
+// knownAddresses returns those that the provider has to keep to.
+func (d *Draft) knownAddresses() providers.KnownAddresses {
+	known := slices.Clone(d.start.Addresses)
+	if len(known) == 0 && d.start.Formed {
+		known = unrecordedAddresses(d.start.Front, FrontOf(d.cluster))
+	}
+	for i, address := range known {
+		switch {
+		case d.acceptedNow(newAddressStep(address.Name)):
+			known[i] = providers.KnownAddress{Name: address.Name, Former: address.IPs}
+		case address.RefusedPlan != d.cluster.Hash:
+			known[i].Refusal, known[i].RefusedPlan = "", ""
+		}
+	}
+	return known
+}
+
+// unrecordedAddresses returns the addresses that a cluster has had and is to keep, for a record that names none.
+func unrecordedAddresses(was, is providers.FrontFacts) (known providers.KnownAddresses) {
+	add := func(name providers.AddressName, kept bool) {
+		if kept {
+			known = append(known, providers.KnownAddress{Name: name, Unrecorded: true})
+		}
+	}
+	same := was.Kind == is.Kind && was.LBNode == is.LBNode
+	add(providers.APIAddress, same)
+	add(providers.IngressAddress, same && was.Kind == schema.EndpointVIP)
+	add(providers.APIFloatingIP, was.APIFloatingIP == allocated)
+	add(providers.IngressFloatingIP, was.IngressFloatingIP == allocated)
+	return known
+}
+
+// holdLostAddresses holds each create that would come with another address than others know.
+func holdLostAddresses(actions []Action) {
+	for i := range actions {
+		a := &actions[i]
+		if a.Verb != Create || a.Resource == nil || a.Resource.Reclaim.Obstacle == "" {
+			continue
+		}
+		claim := a.Resource.Reclaim
+		why := hold(HoldApproval, "%s; or approve a new address, of which its clients then have to be told", claim.Obstacle)
+		a.Hold = graver(a.Hold, why.until(newAddressStep(claim.Name)))
+	}
+}
+
+// storesAddresses reports whether the addresses call for a write of the record. One that has
+// none yet waits for other work, so that an upgrade alone writes nothing.
+func (d *Draft) storesAddresses(actions []Action, facts providers.Facts) bool {
+	if slices.EqualFunc(d.record.Addresses, facts.Addresses, providers.KnownAddress.Equal) {
+		return false
+	}
+	return len(d.record.Addresses) > 0 || slices.ContainsFunc(actions, func(a Action) bool { return a.Writes() && a.Hold == nil })
+}

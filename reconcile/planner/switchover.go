@@ -1,0 +1,116 @@
+package planner
+
+import (
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A switchover takes clients from one endpoint to the next: the new one is built, the clients
+// are sent there, and the old one goes. Each stage waits until an observation shows that the
+// one before has nothing left to do, so nothing is stored and any step may be the last.
+
+// A stage is the part that an action has in a switchover.
+type stage int
+
+const (
+	aside stage = iota
+	builds
+	leads
+	redirects
+	dismantles
+)
+
+// switchover holds the actions whose stage has not come. It adds one while clients may still
+// have the old address.
+func (c *course) switchover(demands []demand, actions []Action) []Action {
+	if c.cluster.Absent {
+		return actions
+	}
+	routes := map[string]providers.Route{}
+	for _, d := range demands {
+		routes[d.site.Name] = d.Route
+	}
+	pending := map[stage]bool{builds: c.awaitsLBNode()}
+	for i := range actions {
+		a := &actions[i]
+		a.stage = c.stageOf(*a, routes[a.Site])
+		pending[a.stage] = true
+	}
+
+	var redirect, dismantle *Hold
+	switch cachedUntil := routes[c.cluster.Site].CachedUntil; {
+	case pending[builds]:
+		redirect = hold(HoldTurn, "waits until the new endpoint serves")
+		dismantle = redirect
+	case pending[leads] || pending[redirects]:
+		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
+	case pending[dismantles] && c.view.Now.Before(cachedUntil):
+		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
+		actions = append(actions, Action{
+			Verb: Wait, Key: providers.Key{Kind: KindEndpoint, Name: c.cluster.Name}, Site: c.cluster.Site,
+			Reason: "resolvers may give the old address until " + cachedUntil.UTC().Format(time.TimeOnly+" MST"),
+		})
+	}
+	if displacesEndpoint(actions) {
+		dismantle = nil
+	}
+	for i := range actions {
+		switch a := &actions[i]; {
+		case a.stage == redirects && a.Writes():
+			a.Hold = graver(a.Hold, redirect)
+		case a.stage == dismantles:
+			a.Hold = graver(a.Hold, dismantle)
+		}
+	}
+	return actions
+}
+
+func (c *course) stageOf(a Action, route providers.Route) stage {
+	takesAway := a.Verb == Delete || a.Verb == Update && len(a.Changes) > 0
+	switch {
+	case a.Inside:
+		return aside
+	case takesAway && slices.Contains(route.Outgoing, a.Key), a.Verb == Delete && c.byName[a.Node].isOutgoingLB():
+		return dismantles
+	case slices.Contains(route.Serving, a.Key):
+		return builds
+	case slices.Contains(route.Redirecting, a.Key):
+		return redirects
+	case slices.Contains(route.Leading, a.Key):
+		return leads
+	}
+	return aside
+}
+
+// isOutgoingLB reports whether a node, which may be nil, is an lb node that runs and is to go.
+func (n *node) isOutgoingLB() bool {
+	return n != nil && n.role == schema.RoleLB && n.verb == Delete && n.vm != nil && n.vm.Phase == providers.Ready
+}
+
+// awaitsLBNode reports whether the plan's endpoint is an lb node, and none is ready to stay.
+func (c *course) awaitsLBNode() bool {
+	set := c.cluster.FrontSet()
+	return set != nil && set.Proxy && !slices.ContainsFunc(c.members(set.Name), func(n *node) bool {
+		return n.ready() && (n.verb == "" || n.hold != nil)
+	})
+}
+
+// displacesEndpoint reports whether the plan gives the new endpoint the very address of the old
+// one, so that the two cannot exist together.
+func displacesEndpoint(actions []Action) bool {
+	displaced := displacedKeys(actions)
+	return slices.ContainsFunc(actions, func(a Action) bool { return a.stage == dismantles && displaced[a.Key] })
+}
+
+func displacedKeys(actions []Action) map[providers.Key]bool {
+	keys := map[providers.Key]bool{}
+	for _, a := range actions {
+		if a.Verb == Create && a.Resource != nil && a.Resource.Displaces.Name != "" {
+			keys[a.Resource.Displaces] = true
+		}
+	}
+	return keys
+}
