@@ -40,7 +40,7 @@ func hashClusterPublicly(p *clusterPlan) string {
 func hashMachinePublicly(p *setPlan) {
 	machine := &p.set.Machine
 	var parts []string
-	for _, name := range []string{"ignition", "files", "units"} {
+	for _, name := range fileInputs {
 		files := machine.filesOf(name)
 		if !slices.ContainsFunc(files, (*File).isPrivate) {
 			continue

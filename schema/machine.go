@@ -1,5 +1,7 @@
 package schema
 
+import "slices"
+
 // A Machine describes the VM of each node in a set. A zero field is unset.
 type Machine struct {
 	Image      string
@@ -47,6 +49,14 @@ const Undeclared = "(none)"
 
 // HashPrefix begins a value that is a hash. It is never shown, as it would confirm the guess of a secret.
 const HashPrefix = "sha256:"
+
+// fileInputs cover the contents of files, which may be secrets.
+var fileInputs = []string{"ignition", "files", "units"}
+
+// MayCoverSecret reports whether the value must be kept where the node cannot read it.
+func (in Input) MayCoverSecret() bool {
+	return in.Value != Undeclared && slices.Contains(fileInputs, in.Field)
+}
 
 // IsSize reports whether a change of the input can be met by resizing the VM.
 func (in Input) IsSize() bool {

@@ -104,7 +104,7 @@ func renderManifest(field *fields.Field, tree *Tree) Manifest {
 		manifest.Path = secretPrefix + tree.Path
 	}
 	for _, file := range tree.Files {
-		manifest.Private = manifest.Private || strings.HasPrefix(file.Name, secretPrefix) || strings.HasSuffix(file.Name, ".age")
+		manifest.Private = manifest.Private || file.isPrivate()
 	}
 	files, err := tree.FS()
 	if err != nil {

@@ -129,7 +129,7 @@ func (nodesOnly) Expand(request providers.Request) (expansion providers.Expansio
 	for _, node := range request.Intents {
 		var summary []string
 		for _, in := range node.Set.Machine.Inputs {
-			if (in.IsSize() || in.Field == "image") && in.Value != schema.Undeclared {
+			if (in.IsSize() || in.Field == "image") && in.Value != schema.Undeclared && !strings.HasPrefix(in.Value, schema.HashPrefix) {
 				summary = append(summary, in.Field+" "+in.Value)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -47,11 +48,17 @@ func (s session) applyAll(ctx context.Context, manifest schema.Manifest) error {
 			err = answer.withoutValues()
 		}
 		if err != nil {
-			return fmt.Errorf("%s: %w", object, err)
+			return hashlessError{fmt.Errorf("%s: %w", object, err)}
 		}
 	}
 	return nil
 }
+
+// A hashlessError shows no hash in an object's name, which a failed request repeats in its URL.
+type hashlessError struct{ error }
+
+func (e hashlessError) Error() string { return manifests.HideHashes(e.error.Error()) }
+func (e hashlessError) Unwrap() error { return e.error }
 
 func mayPass(err error) bool {
 	// The server answers an object that does not fit its schema with a 500.

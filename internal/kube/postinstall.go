@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -92,6 +93,9 @@ func describe(old, next receipt) string {
 		}
 	}
 	tell := func(what string, names []string) {
+		for i, name := range names {
+			names[i] = manifests.HideHashes(name)
+		}
 		if slices.Sort(names); len(names) > maxNamed {
 			names = append(names[:maxNamed-1], fmt.Sprintf("%d more", len(names)-maxNamed+1))
 		}

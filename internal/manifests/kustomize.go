@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,12 @@ import (
 
 // kustomizing guards kustomize's OpenAPI schema, which is a global.
 var kustomizing sync.Mutex
+
+// nameHash matches what kustomize appends to the name of a Secret or ConfigMap that it generates.
+var nameHash = regexp.MustCompile(`-[2456789bcdfghkmt]{10}\b`)
+
+// HideHashes takes from a text the hashes in generated names, as each confirms a guess of the object's content.
+func HideHashes(text string) string { return nameHash.ReplaceAllString(text, "-*") }
 
 func isKustomization(name string) bool {
 	return slices.Contains(konfig.RecognizedKustomizationFileNames(), path.Base(name))

@@ -53,6 +53,10 @@ func TestDiff(t *testing.T) {
 			want: "update release: replaces 3 ctlplanes: chart openstack-cluster 0.10.1 -> openstack-cluster 0.11.0; " +
 				"replaces 12 workers: chart openstack-cluster 0.10.1 -> openstack-cluster 0.11.0 [approval]",
 		},
+		"passed values": {
+			edits: []string{onSite, onSite + `, values: {controlPlane: pin: "111111", addons: pin: "111111"}`},
+			want:  "update release: replaces 3 ctlplanes: values.controlPlane (none) -> (hidden); values.addons (none) -> (hidden) [approval]",
+		},
 		"mirror":        {edits: []string{"capi: {", `capi: {chart: name: "oci://example.com/openstack-cluster", `}},
 		"same image":    {edits: []string{`"ubuntu"`, `"id-1"`}, world: func(w *world) { w.images["id-1"] = "id-1" }},
 		"image deleted": {edits: []string{"12", "11"}, world: func(w *world) { clear(w.images) }, want: "update release: worker 12 -> 11"},

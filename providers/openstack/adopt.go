@@ -178,7 +178,7 @@ func (p *provider) Release(ctx context.Context, o providers.Object) error {
 		_, err := p.Delete(ctx, o)
 		return err
 	case o.Kind == providers.KindNode:
-		if _, err := c.Delete(ctx, api.Nova.At("servers", o.ID, "tags", markKey)); err != nil {
+		if err := untag(ctx, c, o); err != nil {
 			return err
 		}
 		return unmark(ctx, c, api.Nova, "server", o.ID)
@@ -192,6 +192,23 @@ func (p *provider) Release(ctx context.Context, o providers.Object) error {
 		return nil // its mark is that of its subnet and its router
 	}
 	return api.Refusal("a %s cannot be released", o.Kind)
+}
+
+// untag deletes planctl's tags from a server, and leaves the others.
+func untag(ctx context.Context, c *api.Client, vm providers.Object) error {
+	now, _, err := api.Find[server](ctx, c, nodeKind{}.url(vm), "server")
+	if err != nil {
+		return err
+	}
+	for _, tag := range now.Tags {
+		if tag != markKey && !holdsInputs(tag) {
+			continue
+		}
+		if _, err := c.Delete(ctx, api.Nova.At("servers", vm.ID, "tags", tag)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // unmark deletes planctl's items. The mark itself goes last, so that what a crash leaves is still listed.

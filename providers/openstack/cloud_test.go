@@ -24,6 +24,7 @@ var cloudTests = map[string]func(*testing.T, conformance.Site){
 	"Disks":           testDisks,
 	"DetachedPort":    testDetachedPort,
 	"UserDataInError": testUserDataInError,
+	"InputTags":       testInputTags,
 }
 
 func TestCloud(t *testing.T) {

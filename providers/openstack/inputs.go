@@ -16,17 +16,54 @@ const (
 	undeclaredKey = "planctl:undeclared"
 )
 
+// A guest reads its server's metadata, through the metadata service or the config drive, but not
+// its tags. So a hash that may cover a secret is in a tag, planctl:input:FIELD=VALUE, and its item
+// says only inTag. Servers of format 1 have the hash in the item.
+const inTag = "(in a tag)"
+
 func holdsInputs(key string) bool { return key == undeclaredKey || strings.HasPrefix(key, inputPrefix) }
 
 func (m metadata) setInputs(inputs []schema.Input) {
 	for _, input := range inputs {
 		longer := strings.TrimSpace(m[undeclaredKey] + " " + input.Field)
-		if input.Value == schema.Undeclared && len(longer) <= maxMark {
+		switch {
+		case input.MayCoverSecret():
+			m[inputPrefix+input.Field] = inTag
+		case input.Value == schema.Undeclared && len(longer) <= maxMark:
 			m[undeclaredKey] = longer
-		} else {
+		default:
 			m[inputPrefix+input.Field] = input.Value
 		}
 	}
+}
+
+// inputTags returns the tags that go with the items of setInputs.
+func inputTags(inputs []schema.Input) (tags []string) {
+	for _, input := range inputs {
+		if input.MayCoverSecret() {
+			tags = append(tags, inputPrefix+input.Field+"="+input.Value)
+		}
+	}
+	return tags
+}
+
+// readTags puts each tag's value into its item. An input whose tag is gone is dropped, so that
+// clearing a server's tags replaces no node, and its field is returned.
+func (m metadata) readTags(tags []string) (lost []string) {
+	for key, value := range m {
+		if value != inTag {
+			continue
+		}
+		i := slices.IndexFunc(tags, func(tag string) bool { return strings.HasPrefix(tag, key+"=") })
+		if i < 0 {
+			delete(m, key)
+			lost = append(lost, strings.TrimPrefix(key, inputPrefix))
+			continue
+		}
+		m[key] = tags[i][len(key)+1:]
+	}
+	slices.Sort(lost)
+	return lost
 }
 
 // inputs returns the inputs, by field name.

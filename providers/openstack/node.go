@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
@@ -74,6 +75,11 @@ func (l *servers) expand(x *expansion) {
 		if note := providers.Uncompared(x.existing[r.Key]); note != "" {
 			x.notes = append(x.notes, note)
 		}
+		// Nova stores a new server's tags a moment after the server.
+		if vm := x.existing[r.Key]; vm.Phase != providers.Building && len(l.byID[vm.ID].lostInputs) > 0 {
+			x.notes = append(x.notes, fmt.Sprintf("%s has lost planctl's tags, and is not compared with the plan's %s: retire it to get one that is",
+				node.Name, strings.Join(l.byID[vm.ID].lostInputs, ", ")))
+		}
 		for _, id := range l.byName[node.Name] {
 			if x.owns(id) {
 				continue
@@ -122,7 +128,7 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 	}
 	body := serverBody{
 		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
-		Metadata: markMetadata(r), Tags: []string{markKey}, UserData: userData,
+		Metadata: markMetadata(r), Tags: append(inputTags(r.Mark.Inputs), markKey), UserData: userData,
 	}
 	if id := spec.IgnitionImage.in(needs); id != "" {
 		body.Metadata[ignitionIDKey] = id

@@ -43,12 +43,16 @@ type server struct {
 	Created  api.Time `json:"created"`
 	Updated  api.Time `json:"updated"`
 	Metadata metadata `json:"metadata"`
+	Tags     []string `json:"tags"`
 	Flavor   struct {
 		Name string `json:"original_name"`
 		size
 	} `json:"flavor"`
 	Fault   struct{ Message string } `json:"fault"`
 	Volumes []struct{ ID string }    `json:"os-extended-volumes:volumes_attached"`
+
+	// lostInputs are the fields whose tags someone has removed.
+	lostInputs []string
 }
 
 func (s server) id() string { return s.ID }
@@ -172,9 +176,10 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 		}
 		o.Mark.Adopted = vm.Metadata[adoptedKey]
 		items, rest := vm.Metadata.split()
+		vm.lostInputs = items.readTags(vm.Tags)
 		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), inputs.of(o.Mark, items)
 		// The listing is kept, and need not hold the inputs a second time.
-		vm.Metadata = rest
+		vm.Metadata, vm.Tags = rest, nil
 		l.byID[id] = vm
 		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
 		o.Phase, o.Detail = vm.phase()

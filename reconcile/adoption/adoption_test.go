@@ -270,6 +270,19 @@ func TestInputsLeftFromAnEarlierMarkReplaceNothing(t *testing.T) {
 	}
 }
 
+func TestReleaseLeavesNoTagOfAnInput(t *testing.T) {
+	w := newWorld(t, `serverGroup: "none"`, `serverGroup: "none", files: [{path: "/etc/pin", content: "111111"}]`)
+	for _, vm := range w.cloud.Servers() {
+		if len(vm.Tags)+len(vm.Metadata) > 0 {
+			t.Errorf("%s keeps %v and %v", vm.Name, vm.Tags, vm.Metadata)
+		}
+	}
+	w.must(w.adopt())
+	if diff := w.diff(); strings.Contains(diff, "replace") || strings.Contains(diff, "tags") {
+		t.Errorf("after adoption the diff is:\n%s", diff)
+	}
+}
+
 func TestARootVolumeGoesWithItsNodeThoughThePlanHasNone(t *testing.T) {
 	w := newWorld(t)
 	w.edit(", rootVolume: sizeGiB: 10", "")

@@ -128,8 +128,8 @@ const (
 	maxSentence = 300
 )
 
-// echo matches user data that Nova repeats, and any other long run of base64.
-var echo = regexp.MustCompile(`(user_data\W+)Value: .*|[A-Za-z0-9+/=]{60,}`)
+// echo matches user data that Nova repeats, any other long run of base64, and the hash of an input.
+var echo = regexp.MustCompile(`(user_data\W+)Value: .*|[A-Za-z0-9+/=]{60,}|sha256:[0-9a-f]{16}\b`)
 
 // Sentence makes text from the cloud fit to show: one short line without user data.
 func Sentence(text string) string {
