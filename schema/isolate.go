@@ -72,7 +72,11 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 	if last := in.last.Load(); last != nil && !job.Trial {
 		t.Known = trees[repositoryTree].Foresee(job.Dir, last.Job.Dir, last.Dependencies)
 	}
-	e, err := child.Run[*evaluation](ctx, children, t, func(q question) answer {
+	pool := children
+	if len(in.refused) > 0 {
+		pool = children.Hurried(hurry)
+	}
+	e, err := child.Run[*evaluation](ctx, pool, t, func(q question) answer {
 		switch {
 		case q.Decrypt != nil:
 			plain, err := in.key.decrypt(*q.Decrypt)
@@ -95,6 +99,9 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 		e.Retry = e.Retry || unfetched
 		// It is not tried again until something that it was told changes.
 		e.noteReads(in.access, trees[repositoryTree], trees[secretsTree])
+		if len(in.refused) > 0 && errors.Is(err, child.ErrTime) {
+			e.blameHurry(in.refused)
+		}
 		return e
 	}
 	e.noteReads(in.access, in.repository.View().Repeat(e.Dependencies), trees[secretsTree])

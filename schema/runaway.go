@@ -2,7 +2,10 @@ package schema
 
 import (
 	"context"
+	"fmt"
+	"path"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/planctl/planctl/schema/internal/repo"
@@ -11,6 +14,9 @@ import (
 // A runaway is what takes more than a limit to evaluate. To meet one in each directory that
 // shares it would take the whole limit each time. So when a directory passes a limit, each package
 // that it shares is tried alone, and the directories that share a runaway are refused unevaluated.
+//
+// A shared definition may run away only with a directory's values, which no trial shows. So after a
+// few runaways that are not explained, the other directories get little time. Most need far less.
 
 // sharedTrials holds the trials of one load. It is safe for concurrent use.
 type sharedTrials struct {
@@ -21,6 +27,8 @@ type sharedTrials struct {
 	// mu is held during a trial, so that no directory starts on what is being tried.
 	mu    sync.Mutex
 	tried map[job]*evaluation
+	// unexplained holds the first directories that passed a limit which their trials did not.
+	unexplained []*evaluation
 }
 
 func newSharedTrials(in inputs, earlier map[job]*evaluation) *sharedTrials {
@@ -38,6 +46,7 @@ func (s *sharedTrials) run(ctx context.Context, dir *repo.Dir, own job, survey *
 		return runaway.sharedBy(own)
 	}
 	in := s.in
+	in.refused = s.tooMany()
 	in.admit = func(origins []repo.Origin) bool {
 		for _, origin := range origins {
 			used = append(used, own.trial(origin))
@@ -53,7 +62,42 @@ func (s *sharedTrials) run(ctx context.Context, dir *repo.Dir, own job, survey *
 	if runaway != nil {
 		return runaway.sharedBy(own)
 	}
+	if e.OverLimit {
+		s.noteUnexplained(e)
+	}
 	return e
+}
+
+func (s *sharedTrials) noteUnexplained(e *evaluation) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.unexplained) < maxRunaways {
+		s.unexplained = append(s.unexplained, e)
+	}
+}
+
+// tooMany returns the unexplained runaways once there are maxRunaways, and nil before.
+func (s *sharedTrials) tooMany() []*evaluation {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.unexplained) < maxRunaways {
+		return nil
+	}
+	return s.unexplained
+}
+
+// blameHurry rewords a refusal for time that was cut short, and has it end when one of its causes changes.
+func (e *evaluation) blameHurry(causes []*evaluation) {
+	var folders []string
+	for _, cause := range causes {
+		folders = append(folders, path.Join(cause.Job.Prefix, cause.Job.Dir))
+		e.Dependencies = append(e.Dependencies, cause.Dependencies...)
+		e.SecretDependencies = append(e.SecretDependencies, cause.SecretDependencies...)
+		e.Retry = e.Retry || cause.Retry
+	}
+	slices.Sort(folders)
+	e.Problems = e.Job.fault(fmt.Sprintf("was given up after %v, as it may share what takes %s over a limit; mend those first",
+		maxEvaluationTime/hurry, strings.Join(folders, ", ")))
 }
 
 func (j job) trial(origin repo.Origin) job {

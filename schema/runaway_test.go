@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/schema/internal/child"
+	"github.com/planctl/planctl/schema/internal/repo"
 )
 
 // watchedFS tells of each file that is opened.
@@ -93,6 +94,35 @@ func TestAFoldersOwnRunawayIsNotBlamedOnWhatItShares(t *testing.T) {
 		"bad/plan.cue":  text(head + `_n: lib.n + len(("x" * 100000) * 5000)`),
 		"good/plan.cue": text(head + "cluster: good: nodes: ctlplane: replicas: lib.n"),
 	}}), "bad", "of memory")
+}
+
+func TestManyRunawaysCutTheTimeShort(t *testing.T) {
+	isolated(t, child.NewPool(child.Limits{Time: 2 * maxEvaluationTime, MemoryBytes: 256 << 20}))
+	files := fstest.MapFS{
+		"shared.cue":    text(sharedPlan + `#Padding: {times: int, size: len(("x" * 100000) * times)}`),
+		"slow/plan.cue": text(endless),
+		"z/plan.cue":    clusterFile("good", 1),
+	}
+	// So many that enough have ended when the slow one starts.
+	for i := range maxRunaways + maxEvaluations - 1 {
+		files[fmt.Sprintf("s%d/plan.cue", i)] = text("package plans\n_padding: #Padding & {times: 5000}")
+	}
+	loader, source := new(Loader), Source{Dir: ".", FS: files}
+	fleet := loader.Load(t.Context(), source)
+	slow := loader.evaluations[job{Dir: "slow", Module: "."}]
+	if !strings.Contains(fmt.Sprint(slow.Problems), "was given up after") || fleet.Cluster("good") == nil {
+		t.Fatalf("%d clusters, with %v", len(fleet.Clusters), fleet.Problems)
+	}
+	stands := func() bool { return Secrets{}.open(repo.NewSnapshot(files)).unchanged(slow) }
+	if !stands() {
+		t.Error("it would be tried again with nothing changed")
+	}
+	for i := range maxRunaways + maxEvaluations - 1 {
+		files[fmt.Sprintf("s%d/plan.cue", i)] = text("package plans")
+	}
+	if stands() {
+		t.Error("it stays refused with the others mended")
+	}
 }
 
 func TestACancelledLoadKeepsWhatItFinished(t *testing.T) {

@@ -35,6 +35,8 @@ type inputs struct {
 	fetch  fetch
 	// admit, if set, is asked before an evaluation starts on packages other than its directory's.
 	admit func([]repo.Origin) bool
+	// refused, if set, holds the directories whose runaways cut an evaluation's time short.
+	refused []*evaluation
 	// last is the latest evaluation that a child has finished.
 	last *atomic.Pointer[evaluation]
 }

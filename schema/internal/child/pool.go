@@ -25,7 +25,12 @@ var (
 
 // A Pool holds the children that wait for a task. It is safe for concurrent use.
 type Pool struct {
-	limits  Limits
+	limits Limits
+	*stock
+}
+
+// A stock is the children that pools share.
+type stock struct {
 	program func() (string, error)
 
 	mu   sync.Mutex
@@ -33,7 +38,12 @@ type Pool struct {
 }
 
 // NewPool returns a pool that starts children as they are needed.
-func NewPool(limits Limits) *Pool { return &Pool{limits: limits, program: ownProgram()} }
+func NewPool(limits Limits) *Pool { return &Pool{limits, &stock{program: ownProgram()}} }
+
+// Hurried returns a pool of the same children, with the time divided by a number.
+func (pool *Pool) Hurried(divisor int) *Pool {
+	return &Pool{Limits{Time: pool.limits.Time / time.Duration(divisor), MemoryBytes: pool.limits.MemoryBytes}, pool.stock}
+}
 
 type process struct {
 	cmd *exec.Cmd
