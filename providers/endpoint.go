@@ -20,6 +20,8 @@ type Route struct {
 	Outgoing []Key
 	// CachedUntil is how long clients may remember where Leading led before, by the site's clock.
 	CachedUntil time.Time
+	// Blocked says what a person has to do before clients are led away from the old endpoint.
+	Blocked string
 }
 
 // An AddressName says what an address is for. It outlasts a change of the endpoint's kind.

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"net/netip"
 	"slices"
 
@@ -61,6 +62,22 @@ func (x *expansion) expandNames(plan *addressPlan) {
 	if _, built := x.existing[apiNameKey]; built {
 		x.Route.Redirecting = []providers.Key{apiNameKey}
 	}
+}
+
+// staleIngress says why an lb node cannot go while the running network still gives its address for *.apps.
+// One whose address becomes the API's virtual IP has to.
+func (x *expansion) staleIngress(own *network, plan *addressPlan) string {
+	if own == nil || own.live == nil {
+		return ""
+	}
+	live, _ := providers.Object{Fields: settingsOf(own.live)}.Field(fieldApps)
+	for _, vm := range x.Objects {
+		address, _ := x.existing[addressKey(vm.Name)].Field("address")
+		if vm.Mark.Role == schema.RoleLB && address == live && live != plan.ingress.String() && live != plan.api.String() {
+			return fmt.Sprintf("network %s leads *.apps to %s until it is restarted: restart it, or stop that node to do without ingress meanwhile", own.Name, vm.Name)
+		}
+	}
+	return ""
 }
 
 // tellOutsideEndpoints is for an existing network, where only the plan knows the addresses.

@@ -189,3 +189,20 @@ func TestDrift(t *testing.T) {
 		}
 	}
 }
+
+func TestAnLBNodeStaysWhileTheRunningNetworkLeadsIngressToIt(t *testing.T) {
+	built := newScene(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`).expand()["network edge"].Spec.(*networkSpec)
+	owner := providers.Mark{Fleet: "acme", Cluster: "edge"}
+	for kind, stays := range map[string]bool{"vm": false, "vip": false, "external": true} {
+		s := newScene(t, `loadBalancer: kind: "`+kind+`", nodes: ctlplane: replicas: 3`)
+		own := &network{Network: built.Network, live: &built.Network, mark: newMark(owner, s.site.Pool)}
+		s.networks = []*network{own}
+		route := s.Expand(providers.Request{Fleet: s.fleet, Cluster: s.cluster, Objects: []providers.Object{
+			{Key: nodeKey("edge-lb-0"), Mark: providers.Mark{Role: schema.RoleLB}},
+			{Key: addressKey("edge-lb-0"), Fields: []providers.Field{{Name: "address", Value: "10.0.0.2"}}},
+		}}).Route
+		if strings.Contains(route.Blocked, "edge-lb-0") != stays {
+			t.Errorf("with %s the old endpoint is blocked by %q", kind, route.Blocked)
+		}
+	}
+}

@@ -123,9 +123,11 @@ func settingsOf(n *libvirtxml.Network) []providers.Field {
 		{Name: "domain", Value: domain, Effect: providers.Immutable},
 		{Name: "router", Value: fmt.Sprint(n.Forward != nil), Effect: providers.InPlace},
 		{Name: "dnsServers", Value: cmp.Or(strings.Join(servers, ", "), "the host's"), Effect: providers.InPlace},
-		{Name: "*.apps", Value: apps, Effect: providers.InPlace},
+		{Name: fieldApps, Value: apps, Effect: providers.InPlace},
 	}
 }
+
+const fieldApps = "*.apps"
 
 // appsOption begins the dnsmasq option for *.apps, as libvirt's own DNS entries know no wildcard.
 func appsOption(domain string) string { return "address=/apps." + domain + "/" }
@@ -177,6 +179,7 @@ func (x *expansion) expandNetwork() *addressPlan {
 	}
 	x.expandAddresses(plan)
 	x.expandNames(plan)
+	x.Route.Blocked = x.staleIngress(own, plan)
 	return plan
 }
 

@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/conformance"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -20,6 +22,8 @@ import (
 var endpointTests = map[string]func(*testing.T, conformance.Site){
 	"Conformance":    testEndpointConformance,
 	"BalancerByHand": testBalancerByHand,
+	"KnownAddresses": testKnownAddresses,
+	"CountedQuotas":  testCountedQuotas,
 }
 
 func withQuirks(t *testing.T, quirks sandbox.Quirks, test func(*testing.T, conformance.Site)) {
@@ -98,6 +102,39 @@ func testBalancerByHand(t *testing.T, site conformance.Site) {
 			remove("listeners", l.ID)
 		}
 	}
+}
+
+func testKnownAddresses(t *testing.T, site conformance.Site) {
+	p := newPerson(t, site)
+	p.plan = `firewall: false, network: {cidr6: "fd00:1::/64", ipv6Mode: "slaac"}, loadBalancer: {kind: "vip", ingressFloatingIP: false}, nodes: ctlplane: {}`
+	p.converge()
+	before := p.objects()
+	vip, public := before[portKey("edge-api")], before[floatingIPKey("edge-api")]
+	p.remove(portKind{}.url(vip))
+	p.remove(floatingIPKind{}.url(public))
+
+	report := p.sync()
+	contains(t, told(report), "HELD", public.Floating.String(), "disallowed by policy")
+	if now := p.objects()[vip.Key]; len(vip.Addresses) != 2 || !slices.Equal(now.Addresses, vip.Addresses) {
+		t.Errorf("the virtual IP was %v, and is %v", vip.Addresses, now.Addresses)
+	}
+	p.plan += fmt.Sprintf(", approve: %q", report.Digest)
+	p.converge()
+}
+
+func testCountedQuotas(t *testing.T, site conformance.Site) {
+	p := newPerson(t, site)
+	zone := p.makeZone()
+	_, err := api.Create[recordSet](t.Context(), p.client, api.Designate.At("zones", zone.ID, "recordsets"), "",
+		neutron{"name": "www." + zone.Name, "type": "A", "records": []string{"192.0.2.1", "192.0.2.2"}})
+	p.must(err)
+	connected, err := site.Connect()
+	p.must(err)
+	plan := &schema.Cluster{Name: "edge", LoadBalancer: schema.LoadBalancer{Kind: schema.EndpointOctavia}, DNS: schema.DNS{Domain: zone.label(), Zone: zone.label()}}
+	seen, err := connected.Observe(t.Context(), providers.Scope{Fleet: p.fleet, Clusters: []*schema.Cluster{plan}, Quotas: true})
+	p.must(err)
+	p.must(connected.Close())
+	contains(t, fmt.Sprint(seen.Quotas), "{load balancers ", "{record sets in zone "+zone.label()+" 3 500}", "{records in zone "+zone.label()+" 2 500}")
 }
 
 func TestPairsAndRecordsByHand(t *testing.T) {

@@ -41,17 +41,20 @@ func (c *course) switchover(demands []demand, actions []Action) []Action {
 	}
 
 	var redirect, dismantle *Hold
-	switch cachedUntil := routes[c.cluster.Site].CachedUntil; {
+	home := routes[c.cluster.Site]
+	switch {
 	case pending[builds]:
 		redirect = hold(HoldTurn, "waits until the new endpoint serves")
 		dismantle = redirect
 	case pending[leads] || pending[redirects]:
 		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
-	case pending[dismantles] && c.view.Now.Before(cachedUntil):
+	case home.Blocked != "":
+		dismantle = hold(HoldBlocked, "%s", home.Blocked)
+	case pending[dismantles] && c.view.Now.Before(home.CachedUntil):
 		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
 		actions = append(actions, Action{
 			Verb: Wait, Key: providers.Key{Kind: KindEndpoint, Name: c.cluster.Name}, Site: c.cluster.Site,
-			Reason: "resolvers may give the old address until " + cachedUntil.UTC().Format(time.TimeOnly+" MST"),
+			Reason: "resolvers may give the old address until " + home.CachedUntil.UTC().Format(time.TimeOnly+" MST"),
 		})
 	}
 	if displacesEndpoint(actions) {

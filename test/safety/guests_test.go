@@ -115,12 +115,17 @@ type probes struct{ *world }
 
 func (probes) Concerns(*schema.Cluster) bool { return true }
 
-func (p probes) Inspect(context.Context, planner.View) func(*planner.Inside) {
+func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.Inside) {
 	now := p.look()
 	return func(inside *planner.Inside) {
 		for _, g := range now.guests {
 			if g.Status == "ACTIVE" && !p.blind.Load() {
 				inside.Health[g.ID] = planner.Health{Ready: g.ready, Detail: "connection refused"}
+			}
+		}
+		for _, vm := range view.VMs() {
+			if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Ready.Probe.Floating && !vm.Floating.IsValid() {
+				delete(inside.Health, vm.ID) // there is no address to probe
 			}
 		}
 	}

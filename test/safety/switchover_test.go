@@ -228,6 +228,16 @@ func TestClientsStayUntilTheLBNodePassesItsCheck(t *testing.T) {
 	})
 }
 
+func TestAnLBNodeIsProbedOnAFloatingIPBeforeItHasTheAPIs(t *testing.T) {
+	scenario(t, []plan{named("vip")}, func(t *testing.T, w *world) {
+		public := w.person().way().addresses()["edge-api floating"]
+		w.push(named("vm").and(`nodes: lb: ready: {tcp: 6443, address: "floating"}`))
+		equal(t, "whether it converged", w.approve(clusterOf(t, w.diff(), "edge").Digest).Converged(), true)
+		equal(t, "the lb node's floating IP", w.person().way().addresses()["edge-lb-0 floating"], public)
+		equal(t, "the floating IPs", w.holdings()["floating-ip"], 1)
+	})
+}
+
 func TestTheOldEndpointOutlastsCachedAnswers(t *testing.T) {
 	slow := func(kind string) plan { return plan{}.behind(kind).and(`dns: {zone: "example.com", ttl: 600}`) }
 	scenario(t, []plan{slow("vip")}, func(t *testing.T, w *world) {
