@@ -28,9 +28,10 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Plan: planner.Plan{
 			CredentialsExpire: time.Unix(900, 0),
 			Cluster:           "edge", Site: "east",
-			Sets:    []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
-			Nodes:   []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
-			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
+			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
+			Nodes:    []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
+			Retained: []planner.RetainedDisk{{Name: "edge-gpu-3-data", SizeGiB: 5}},
+			Actions:  []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
 		}}},
 	}
 	c := metrics.New(func() reconcile.Report { return *report })

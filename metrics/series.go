@@ -29,9 +29,11 @@ var (
 	nodesReady    = gauge("nodes_ready", "Nodes that are ready.", "cluster", "set", "role")
 	nodesByState  = gauge("nodes", "Nodes in each state.", "cluster", "state")
 	nodesOutdated = gauge("nodes_outdated", "Nodes that differ from their set's machine.", "cluster")
-	voters        = gauge("voters", "Members of the cluster's etcd.", "cluster")
-	votersReady   = gauge("voters_ready", "Members of the cluster's etcd that are ready.", "cluster")
-	quorumFormed  = gauge("quorum_formed", "1 once a majority of the voters have been ready together, until a teardown.", "cluster")
+	retainedDisk  = gauge("retained_disk_bytes", "The size of a kept disk that no node has.", "cluster", "disk")
+
+	voters       = gauge("voters", "Members of the cluster's etcd.", "cluster")
+	votersReady  = gauge("voters_ready", "Members of the cluster's etcd that are ready.", "cluster")
+	quorumFormed = gauge("quorum_formed", "1 once a majority of the voters have been ready together, until a teardown.", "cluster")
 
 	actionsPending = gauge("actions_pending", "Actions that can go ahead, are under way or wait their turn.", "cluster")
 	actionsHeld    = gauge("actions_held", "Actions that are held.", "cluster")
@@ -63,7 +65,7 @@ var (
 	sourceLastSuccess = gauge("source_last_success_timestamp_seconds", "When the repository or folder was last read.")
 
 	allSeries = []series{
-		nodesDesired, nodesReady, nodesByState, nodesOutdated, voters, votersReady, quorumFormed,
+		nodesDesired, nodesReady, nodesByState, nodesOutdated, retainedDisk, voters, votersReady, quorumFormed,
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		passes, failedPasses, lastSuccess, writes,
@@ -104,7 +106,7 @@ func (s *scrape) addSite(site reconcile.SiteReport) {
 
 func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterInfo, 1, c.Cluster, c.Site, c.Commit)
-	s.add(clusterObserved, truth(c.Observed), c.Cluster)
+	s.add(clusterObserved, truth(c.Known()), c.Cluster)
 	s.add(clusterConverged, truth(c.Converged()), c.Cluster)
 	s.add(clusterFailed, truth(c.Failed()), c.Cluster)
 	s.add(clusterOrphan, truth(c.Orphan), c.Cluster)
@@ -138,6 +140,15 @@ func (s *scrape) addNodes(plan planner.Plan) {
 		s.add(nodesByState, n, plan.Cluster, string(state))
 	}
 	s.add(nodesOutdated, outdated, plan.Cluster)
+	sizes := map[string]int{} // Duplicates share a name.
+	for _, disk := range plan.Retained {
+		if !disk.InUse {
+			sizes[disk.Name] += disk.SizeGiB << 30
+		}
+	}
+	for name, size := range sizes {
+		s.add(retainedDisk, size, plan.Cluster, name)
+	}
 	s.add(voters, plan.Quorum.Voters, plan.Cluster)
 	s.add(votersReady, plan.Quorum.Ready, plan.Cluster)
 	s.add(quorumFormed, truth(plan.Quorum.Formed && !plan.Absent), plan.Cluster)

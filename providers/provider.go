@@ -87,6 +87,8 @@ type Snapshot struct {
 	Objects []Object
 	// Records holds the newest record of each of the fleet's clusters.
 	Records []StoredRecord
+	// Namesakes gives, by cluster, another fleet that has VMs of a cluster of that name.
+	Namesakes map[string]string
 	// Free is what is left of each quota. One that is unlimited or unknown is left out.
 	Free []Amount
 	// Quotas holds those that have a limit and can be read, if the scope asks for them.

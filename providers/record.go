@@ -3,6 +3,8 @@ package providers
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/planctl/planctl/schema"
@@ -16,10 +18,33 @@ type Record struct {
 	Cluster string `json:"cluster"`
 	// Lease is set while a writer is at work.
 	Lease *Lease `json:"lease,omitempty"`
-	// Commit is the Git commit that the last writer worked from.
-	Commit string `json:"commit,omitempty"`
+	Origin
 	Holdings
 	Facts
+}
+
+// An Origin tells of the plan that was last synced, so that an older or a mutilated one can be
+// told from a newer. Format 1 has only Commit.
+type Origin struct {
+	// Commit is the Git commit that the plan came from, or was edited from, and Committed its time.
+	Commit    string    `json:"commit,omitempty"`
+	Committed time.Time `json:"committed,omitzero"`
+	// Plan is a hash of the plan's content. It is empty when the cluster follows no single plan.
+	Plan string `json:"plan,omitempty"`
+	// Checkout identifies the folder that the plan was synced from, if Commit does not have that plan.
+	Checkout string `json:"checkout,omitempty"`
+	// Folder is where the plan is in its repository.
+	Folder string `json:"folder,omitempty"`
+	// CountsFrom holds the CountFrom of each set that has one.
+	CountsFrom map[string]string `json:"countsFrom,omitempty"`
+	// Named holds the names in retire, force and discard that have been seen to exist.
+	Named []string `json:"named,omitempty"`
+}
+
+// Equal reports whether two origins say the same.
+func (o Origin) Equal(other Origin) bool {
+	return o.Commit == other.Commit && o.Plan == other.Plan && o.Checkout == other.Checkout && o.Folder == other.Folder &&
+		maps.Equal(o.CountsFrom, other.CountsFrom) && slices.Equal(o.Named, other.Named)
 }
 
 // Holdings names what the last writer left on the record's site. Each is asked for by ID
@@ -49,6 +74,8 @@ type Lease struct {
 	// ID tells processes apart.
 	ID      string `json:"id"`
 	Seconds int    `json:"seconds"`
+	// Claim is true when the holder is about to take one of the fleet's turns to roll.
+	Claim bool `json:"claim,omitempty"`
 }
 
 // Facts is the part of a record that the planner decides.
@@ -86,8 +113,10 @@ type Facts struct {
 	Rolling bool `json:"rolling,omitempty"`
 	// TearingDown is set before the first delete of a teardown.
 	TearingDown bool `json:"tearingDown,omitempty"`
-	// OverBudget is the hash of a plan whose deletes exceeded the fleet's budget. It keeps
-	// them held when the other clusters' deletes have been approved and done.
+	// TornDown is when the teardown ended. It makes the record a tombstone.
+	TornDown time.Time `json:"tornDown,omitzero"`
+	// OverBudget is the hash of a plan whose deletes were too many together with those of
+	// other clusters. It keeps them held when the others have been approved and done.
 	OverBudget string `json:"overBudget,omitempty"`
 	// Approval is kept until its work is done or the plan changes.
 	Approval *Approval `json:"approval,omitempty"`
@@ -161,6 +190,9 @@ type StoredRecord struct {
 	// are set, and planctl leaves the cluster alone.
 	Unreadable error
 }
+
+// Tombstone reports whether the record, which may be nil, is that of a cluster that has been torn down.
+func (r *StoredRecord) Tombstone() bool { return r != nil && !r.TornDown.IsZero() }
 
 // Encode returns the record in the stored format.
 func (r Record) Encode() ([]byte, error) {

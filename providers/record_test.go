@@ -3,30 +3,34 @@ package providers
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"os"
 	"testing"
 )
 
-// TestRecordFormat1 reads a record with every field of the first release, and writes it back
-// whole. A field that is renamed or dropped would be lost at the next swap. The fixture never changes.
-func TestRecordFormat1(t *testing.T) {
-	stored, err := os.ReadFile("testdata/record1.json")
-	if err != nil {
-		t.Fatal(err)
-	}
-	record, err := DecodeRecord(stored)
-	if err != nil {
-		t.Fatal(err)
-	}
-	written, err := record.Encode()
-	if err != nil {
-		t.Fatal(err)
-	}
-	var want bytes.Buffer
-	if err := json.Compact(&want, stored); err != nil {
-		t.Fatal(err)
-	}
-	if !bytes.Equal(written, want.Bytes()) {
-		t.Errorf("the record is written as\n%s\nand was\n%s", written, &want)
+// TestRecordFormats reads a record with every field of each format, and writes it back whole in the
+// newest. A field that is renamed or dropped would be lost at the next swap. A released fixture never changes.
+func TestRecordFormats(t *testing.T) {
+	for version := 1; version <= FormatVersion; version++ {
+		stored, err := os.ReadFile(fmt.Sprintf("testdata/record%d.json", version))
+		if err != nil {
+			t.Fatal(err)
+		}
+		record, err := DecodeRecord(stored)
+		if err != nil {
+			t.Fatal(err)
+		}
+		written, err := record.Encode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		var compact bytes.Buffer
+		if err := json.Compact(&compact, stored); err != nil {
+			t.Fatal(err)
+		}
+		want := bytes.Replace(compact.Bytes(), fmt.Appendf(nil, `"version":%d`, version), fmt.Appendf(nil, `"version":%d`, FormatVersion), 1)
+		if record.Version != version || !bytes.Equal(written, want) {
+			t.Errorf("the record of format %d is written as\n%s\nand should be\n%s", version, written, want)
+		}
 	}
 }

@@ -26,7 +26,7 @@ type Key struct {
 func (k Key) String() string { return string(k.Kind) + " " + k.Name }
 
 // FormatVersion is the version of the marks and records that this release writes.
-const FormatVersion = 1
+const FormatVersion = 2
 
 // A Mark says whose an object is. The write that creates the object sets it.
 type Mark struct {
@@ -102,6 +102,12 @@ type Object struct {
 	Unfinished string
 	// HoldsData is true when deleting it loses a disk.
 	HoldsData bool
+	// Disk is set on a node's disk that is an object of its own.
+	Disk *Disk
+	// OwnDisks names the disks that the site deletes with a VM, but for the root disk.
+	OwnDisks []string
+	// Zone is a VM's availability zone, where the site has such.
+	Zone string
 	// Addresses are its own IP addresses, the primary first; Floating is its public one.
 	Addresses []netip.Addr
 	Floating  netip.Addr

@@ -20,6 +20,8 @@ type cluster struct {
 	name string
 	// plan is nil when the revision has no valid one.
 	plan *schema.Cluster
+	// pushed is true once this process has seen the plan change.
+	pushed bool
 	// sites are those that the plan uses or that show the cluster, and home holds its
 	// record. home is nil when the cluster is not to be looked at.
 	sites []*site
@@ -44,6 +46,8 @@ type cluster struct {
 	inspecting bool
 	// claimsTurn is true from when a job stores a turn to roll until a draft shows it.
 	claimsTurn bool
+	// rewrote is the commit that this process has last put in place of another with the same plan.
+	rewrote string
 	// changed is when something last happened, and lastWrite when that was a job.
 	changed, lastWrite time.Time
 	// recordMissed is when a listing first showed objects without the record that a write needs.
@@ -76,7 +80,7 @@ func (l *loop) newRetries() executor.Retries {
 
 // writes reports whether the loop may write for a cluster.
 func (l *loop) writes(c *cluster) bool {
-	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c)
+	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c) && (c.home == nil || !c.home.former)
 }
 
 // current reports whether the draft has seen the effect of all that this process did.

@@ -36,19 +36,24 @@ func (l *loop) dispatch() {
 		}
 		view := c.draft.View()
 		record := view.Home().Record
-		c.retries.Keep(c.shown.Actions)
-		c.agenda = c.retries.Agenda(c.shown.Actions, executor.RecordAction(view))
+		c.retries.Keep(&c.shown)
+		actions := c.shown.Actions
+		if l.mode == noting {
+			actions = nil
+		}
+		c.agenda = c.retries.Agenda(actions, executor.RecordAction(view), l.writes(c) && c.originDue(record))
 		locked := l.checkLock(c, record)
 		if record != nil {
 			c.recordMissed = time.Time{}
 		}
-
 		switch {
-		case !l.writes(c) || l.stopping() || !c.agenda.Writes:
-			idle := !l.writes(c) || !c.agenda.Open || l.stopping() || time.Since(c.lastWrite) > idleLease
+		case !l.writes(c) || l.stopping() || !c.agenda.Writes && (!c.agenda.Notes || c.leased()):
+			idle := !l.writes(c) || !c.agenda.Open || c.agenda.Notes || l.stopping() || time.Since(c.lastWrite) > idleLease
 			if idle && c.leased() && c.settled() {
-				l.release(c)
+				l.release(c, &c.shown.Origin)
 			}
+		case c.leased() && l.needsRetake(c, record):
+			l.take(c, view, &c.shown)
 		case c.leased() && l.awaitsOthers(c):
 		case c.leased():
 			l.execute(c, view)
@@ -56,12 +61,25 @@ func (l *loop) dispatch() {
 		case record == nil && (awaitsSites || l.checkRecord(c, view)):
 		case !locked && writers[c.home] < writersPerSlot*cap(c.home.Slots):
 			writers[c.home]++
-			l.take(c, view)
+			l.take(c, view, &c.shown)
 		}
 		if !c.passBegan.IsZero() {
 			l.endPass(c, len(c.shown.Errors) > 0 || len(c.retries.Failures()) > 0)
 		}
 	}
+}
+
+// originDue reports whether the record has to learn of the plan, though nothing else be written.
+// Two writers on branches with the same plan would else take turns at it for ever.
+func (c *cluster) originDue(record *providers.StoredRecord) bool {
+	return c.shown.OriginDue && (record.Plan != c.shown.Origin.Plan || record.Commit == c.shown.Origin.Commit || c.rewrote != c.shown.Origin.Commit)
+}
+
+// needsRetake reports whether a lease that is held lacks what has to be stored before the next write.
+func (l *loop) needsRetake(c *cluster, record *providers.StoredRecord) bool {
+	claims := record.Lease != nil && record.Lease.Claim
+	lapsing := claims && time.Since(c.lastWrite) > idleLease && l.awaitsClaims(c)
+	return c.shown.OriginDue && c.originDue(record) || claims != takesTurn(&c.shown, record) || lapsing
 }
 
 // writers counts, by site, the clusters that write or are about to.
@@ -127,24 +145,25 @@ func (l *loop) work(c *cluster, job func(stop context.Context) []executor.Outcom
 	})
 }
 
-// take swaps the record for one with this process's lease. A first record has the planned facts.
-func (l *loop) take(c *cluster, view planner.View) {
+// take swaps the record for one with this process's lease and a plan's origin. A first record has the planned facts.
+func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
 	old, action := view.Home().Record, executor.RecordAction(view)
 	next := providers.Record{Fleet: view.Fleet.Name, Cluster: c.name}
 	if old != nil {
 		next = old.Record
 	} else {
-		action = c.shown.Actions[0]
+		action = plan.Actions[0]
 		next.Facts = *action.Facts
 	}
-	if view.Behind == "" && l.revision.Commit != "" {
-		next.Commit = l.revision.Commit
-	}
-	held, tell := c.lease, l.teller(c)
+	next.Origin = plan.Origin
+	held, tell, claim := c.lease, l.teller(c), takesTurn(plan, old)
 	l.work(c, func(context.Context) []executor.Outcome {
-		err := held.Take(l.abort, old, next)
+		err := held.Take(l.abort, old, next, claim)
 		if errors.Is(err, providers.ErrConflict) {
 			return nil
+		}
+		if err == nil {
+			c.rewrote = next.Commit // The loop reads it only after this job.
 		}
 		if err != nil || old == nil {
 			tell(action, err)
@@ -156,29 +175,30 @@ func (l *loop) take(c *cluster, view planner.View) {
 func (l *loop) execute(c *cluster, view planner.View) {
 	run := &executor.Run{
 		View: view, Actions: c.shown.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
-		Lease: c.lease, Commit: l.revision.Commit, OnWrite: l.teller(c),
+		Lease: c.lease, OnWrite: l.teller(c),
 		Inside: func(ctx context.Context, action planner.Action) error {
 			return l.options.Interior.Act(ctx, view, action)
 		},
 	}
 	for _, s := range c.sites {
-		run.Sites[s.plan.Name] = s.Site
+		run.Sites[s.name] = s.Site
 	}
-	if facts := run.Actions[0].Facts; facts != nil {
-		c.claimsTurn = facts.Rolling && !view.Home().Record.Rolling
-	}
+	c.claimsTurn = takesTurn(&c.shown, view.Home().Record)
 	l.work(c, func(stop context.Context) []executor.Outcome { return run.Do(stop, l.abort) })
 }
 
-// release gives the lease up. That changes nothing else, so the draft stays current.
-func (l *loop) release(c *cluster) {
+// release gives the lease up, and stores an origin if it is given one. No action rests on that, so the draft stays current.
+func (l *loop) release(c *cluster, origin *providers.Origin) {
+	if origin != nil {
+		origin = new(*origin)
+	}
 	held, home := c.lease, c.home
 	holdings := ledger.Holdings(home.sight.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {
 		defer home.users.Done()
-		if err := held.Release(l.abort, holdings); err != nil && !errors.Is(err, providers.ErrConflict) {
+		if err := held.Release(l.abort, holdings, origin); err != nil && !errors.Is(err, providers.ErrConflict) {
 			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
 		}
 		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }
@@ -188,7 +208,7 @@ func (l *loop) release(c *cluster) {
 // releaseUnplanned releases, at a stop, the lease of a cluster that no draft will come for.
 func (l *loop) releaseUnplanned(c *cluster) {
 	if l.stopping() && c.drafted > c.wrote && c.leased() && c.settled() {
-		l.release(c)
+		l.release(c, nil)
 	}
 }
 

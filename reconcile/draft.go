@@ -30,7 +30,7 @@ func (l *loop) draft() {
 		switch {
 		case c.home == nil:
 			l.dropDraft(c)
-			if len(c.sites) == 0 && c.plan == nil && (l.revision.Fleet.Whole || c.shown.Nodes == nil) {
+			if len(c.sites) == 0 && c.plan == nil && (l.revision.Fleet.Whole || c.shown.Nodes == nil || l.allAnswer()) {
 				delete(l.clusters, c.name)
 			}
 		case c.home.err != nil:
@@ -47,6 +47,16 @@ func (l *loop) sortedSites() (sites []*site) {
 		sites = append(sites, l.sites[name])
 	}
 	return sites
+}
+
+// allAnswer reports whether each site has been observed, and so would show a cluster that it has.
+func (l *loop) allAnswer() bool {
+	for _, s := range l.sites {
+		if s.sight == nil {
+			return false
+		}
+	}
+	return len(l.sites) > 0
 }
 
 func (l *loop) dropDraft(c *cluster) {
@@ -77,15 +87,19 @@ func (l *loop) locate(c *cluster, all []*site) {
 		home = l.sites[c.plan.Site]
 	case len(c.sites) > 0 && l.revision.Fleet.Whole:
 		// Only a whole, valid repository proves that a plan is gone.
-		home = c.sites[max(slices.IndexFunc(c.sites, func(s *site) bool { return s.sight.records[c.name] != nil }), 0)]
+		home = slices.MaxFunc(c.sites, func(a, b *site) int {
+			return planner.Precedence(a.sight.records[c.name]) - planner.Precedence(b.sight.records[c.name])
+		})
 	}
 	if home != c.home {
 		c.home, c.lease = home, nil
 	}
 	if c.lease == nil && home != nil && home.Provider != nil {
-		c.lease = lease.New(home.Provider, l.holder)
+		c.lease = l.newLease(home)
 	}
 }
+
+func (l *loop) newLease(s *site) *lease.Lease { return lease.New(s.Provider, l.holder) }
 
 // redraft plans a cluster from its sites' sights, after a look inside if it needs one.
 func (l *loop) redraft(c *cluster) {
@@ -96,15 +110,23 @@ func (l *loop) redraft(c *cluster) {
 		c.draft, c.drafted, c.claimsTurn, l.unguarded = planner.NewDraft(view), seen, false, true
 		c.passBegan = began
 	}
-	interior := l.options.Interior
-	if interior == nil || c.plan == nil || !l.selected(c.name) || !interior.Concerns(c.plan) {
+	interior, earlier := l.options.Interior, l.revision.Earlier
+	inspects := interior != nil && c.plan != nil && l.selected(c.name) && interior.Concerns(c.plan)
+	looksBack := earlier != nil && unseen(view) && l.selected(c.name)
+	if !inspects && !looksBack {
 		finish(planner.Inside{})
 		return
 	}
 	c.inspecting = true
 	planned := c.planned
 	l.start(func() func() {
-		inside := interior.Inspect(l.abort, view)
+		var inside planner.Inside
+		if inspects {
+			inside = interior.Inspect(l.abort, view)
+		}
+		if looksBack {
+			view.Formerly = formerly(view, earlier(l.abort))
+		}
 		return func() {
 			if c.inspecting = false; c.planned == planned {
 				finish(withSince(inside, view))
@@ -118,16 +140,16 @@ func (l *loop) view(c *cluster) (view planner.View, seen moment) {
 	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.plan, Now: c.home.sight.now(), Inside: c.inside}
 	seen = c.home.tried
 	for _, s := range c.sites {
-		part := planner.SiteView{Name: s.plan.Name, Down: s.err != nil}
+		part := planner.SiteView{Name: s.name, Down: s.err != nil, Former: s.former}
 		if s.sight != nil {
-			part.Place, part.Record = s.sight.Place, s.sight.records[c.name]
+			part.Place, part.Record, part.Namesake = s.sight.Place, s.sight.records[c.name], s.sight.Namesakes[c.name]
 		}
 		if !part.Down {
 			part.Objects, part.Expander = s.sight.objects[c.name], s.sight.Expander
 		}
 		if s == c.home {
 			part.Record = c.lease.Current(part.Record)
-			view.Behind = l.behind(part.Record)
+			view.Source = l.source(c, part.Record)
 		}
 		view.Sites, seen = append(view.Sites, part), min(seen, s.tried)
 	}
@@ -170,7 +192,7 @@ func (l *loop) guard() {
 	l.unguarded, l.partial = false, partial
 	rules := planner.Rules{
 		Fleet: l.revision.Fleet, Approve: l.options.Approve, Only: l.options.Only,
-		Free: map[string][]providers.Amount{}, Partial: partial,
+		Free: map[string][]providers.Amount{}, Partial: partial, Claims: l.claims(), Unjudged: l.unjudged(),
 	}
 	for _, s := range l.sites {
 		// A site that no plan uses reads no quotas.

@@ -21,8 +21,9 @@ func (l *loop) lookAhead() {
 			continue
 		}
 		writers[c.home]++
-		if view, _ := l.view(c); l.needsLease(c, view) {
-			l.take(c, view)
+		view, _ := l.view(c)
+		if guess := l.guess(c, view); guess != nil {
+			l.take(c, view, guess)
 		}
 	}
 	l.observe()
@@ -36,18 +37,20 @@ func (l *loop) mayGuess(c *cluster) bool {
 	return c.home.tried < c.planned && !slices.ContainsFunc(c.sites, func(s *site) bool { return s.sight == nil || s.err != nil })
 }
 
-// needsLease reports whether a view shows a cluster that exists, is free, and has a write that nothing holds.
-func (l *loop) needsLease(c *cluster, view planner.View) bool {
+// guess returns the plan of a cluster that exists, is free, and has a write that nothing holds, or else nil.
+func (l *loop) guess(c *cluster, view planner.View) *planner.Plan {
 	record := view.Home().Record
 	if record == nil {
-		return false
+		return nil
 	}
 	if rival, _ := c.lease.Rival(record, view.Now); rival != "" {
-		return false
+		return nil
 	}
 	rules := planner.Rules{Fleet: l.revision.Fleet, Approve: l.options.Approve, Partial: true}
 	guess := planner.Guard([]*planner.Draft{planner.NewDraft(view)}, rules)[0]
-	return len(guess.Errors) == 0 && slices.ContainsFunc(guess.Actions, func(a planner.Action) bool {
-		return a.Writes() && a.Hold == nil && a.Kind != planner.KindRecord
-	})
+	runs := func(a planner.Action) bool { return a.Writes() && a.Hold == nil && a.Kind != planner.KindRecord }
+	if len(guess.Errors) > 0 || !slices.ContainsFunc(guess.Actions, runs) {
+		return nil
+	}
+	return &guess
 }

@@ -15,6 +15,7 @@ type mode int
 
 const (
 	diffing mode = iota
+	noting
 	syncing
 	serving
 )
@@ -33,18 +34,18 @@ type loop struct {
 	abortNow    context.CancelFunc
 
 	revision Revision
-	// adopted is when the revision arrived, and commits holds those of all so far.
+	// adopted is when the revision arrived.
 	adopted time.Time
-	commits map[string]bool
-	// sought is the last commit for which a fetch was asked.
-	sought   string
+	// sought holds the commits for which a fetch was asked since.
+	sought map[string]bool
+	// sites also holds the former ones, which the plans no longer have and which still hold clusters.
 	sites    map[string]*site
 	clusters map[string]*cluster
 	// unguarded is true when the drafts have changed since the guard saw them, and
 	// partial what it was told then.
 	unguarded, partial bool
 
-	// led holds the sites of Options.Led, and recheck is when a look at the others was last asked for.
+	// led holds the sites of Options.Led, and recheck is when a look at all sites was last asked for.
 	led     []string
 	recheck moment
 
@@ -58,7 +59,7 @@ type loop struct {
 func newLoop(ctx context.Context, engine *Engine, mode mode) *loop {
 	l := &loop{
 		Engine: engine, mode: mode, stop: ctx, results: make(chan func(), 64),
-		commits: map[string]bool{}, sites: map[string]*site{}, clusters: map[string]*cluster{},
+		sites: map[string]*site{}, clusters: map[string]*cluster{},
 	}
 	l.abort, l.abortNow = context.WithCancel(context.WithoutCancel(ctx))
 	return l
@@ -167,7 +168,7 @@ func (l *loop) unfinished(c *cluster) bool {
 		// During an inspection the draft is an older one, which may lack a site that answered late.
 		return true
 	}
-	return l.mode == syncing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
+	return l.mode != diffing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
 }
 
 // close ends the jobs that are left, which only read, and then the connections.
@@ -178,7 +179,7 @@ func (l *loop) close() {
 		if s.sight == nil && s.err == nil {
 			s.err = errNoAnswer
 		}
-		s.close(l.options.Log)
+		s.close(l.options.Log.With("site", s.name))
 	}
 	if l.revision.Fleet != nil {
 		l.publish()

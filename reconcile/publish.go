@@ -31,6 +31,11 @@ func (l *loop) show(c *cluster, plan planner.Plan) {
 			l.options.Log.Error("the plan cannot be met", "cluster", c.name, "error", message)
 		}
 	}
+	for _, message := range slices.Concat(plan.Warnings, plan.Unchecked) {
+		if isNew(message) {
+			l.options.Log.Warn(message, "cluster", c.name)
+		}
+	}
 	for _, a := range plan.Actions {
 		if a.NeedsPerson() && len(plan.Errors) == 0 && isNew(a.Hold.Message) {
 			l.options.Log.Warn("held", "cluster", c.name, "code", a.Hold.Code, "why", a.Hold.Message, "digest", plan.Digest)
@@ -53,7 +58,7 @@ func (l *loop) endPass(c *cluster, failed bool) {
 	if !failed {
 		c.lastSuccess = time.Now()
 	}
-	if !failed && len(c.shown.Actions) == 0 {
+	if !failed && len(c.shown.Actions)+len(c.shown.Unchecked) == 0 {
 		c.commit = l.revision.Commit
 	}
 	if l.options.OnPass != nil && l.selected(c.name) {
@@ -70,9 +75,13 @@ func (l *loop) publish() {
 		if !l.selected(name) || c.shown.Cluster == "" {
 			continue
 		}
+		// A tombstone alone is no cluster.
+		if c.shown.Buried && c.shown.Unplanned && len(c.shown.Actions)+len(c.shown.Retained) == 0 {
+			continue
+		}
 		report.Clusters = append(report.Clusters, ClusterReport{
 			Plan: c.shown, Observed: c.draft != nil, Failures: c.retries.Failures(),
-			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Commit: c.commit, LastSuccess: c.lastSuccess,
+			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {

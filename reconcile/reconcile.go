@@ -58,20 +58,6 @@ type Interior interface {
 	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
-// A Revision is one version of the plans.
-type Revision struct {
-	Fleet *schema.Fleet
-	// Commit is the Git commit that the plans came from, if any.
-	Commit string
-	// History is that commit's ancestry. It is nil for plans outside Git.
-	History History
-}
-
-// A History tells whether a commit is a revision's own or one of its ancestors.
-type History interface {
-	Contains(commit string) bool
-}
-
 // An Engine reconciles one fleet. One of Diff, Sync and Serve runs at a time.
 type Engine struct {
 	options Options
@@ -90,6 +76,7 @@ func New(options Options) *Engine {
 
 // Diff observes each site once and plans. It writes nothing and takes no lease.
 func (e *Engine) Diff(ctx context.Context, revision Revision) Report {
+	revision.Edited = nil // Only what is written depends on it.
 	return e.once(ctx, diffing, revision)
 }
 
@@ -97,6 +84,11 @@ func (e *Engine) Diff(ctx context.Context, revision Revision) Report {
 // or until ctx ends. Then it lets the writes under way finish and releases its leases.
 func (e *Engine) Sync(ctx context.Context, revision Revision) Report {
 	return e.once(ctx, syncing, revision)
+}
+
+// Note has each record name the revision's plan as the last one synced, and writes nothing else.
+func (e *Engine) Note(ctx context.Context, revision Revision) Report {
+	return e.once(ctx, noting, revision)
 }
 
 // Serve does what Sync does for the newest revision, and looks for drift, until ctx ends.

@@ -29,6 +29,8 @@ type ClusterReport struct {
 	LockedBy string
 	// AwaitsRecord is true while writes wait for a record that the listings may have left out.
 	AwaitsRecord bool
+	// Wrote is true once this engine has written for the cluster.
+	Wrote bool
 	// Commit is the last commit at which the cluster had converged.
 	Commit string
 	// LastSuccess is when a pass last ended without an error.
@@ -51,8 +53,11 @@ type SiteReport struct {
 	Observed time.Time
 }
 
+// Known reports whether all of the cluster has been observed and compared with its plan.
+func (c ClusterReport) Known() bool { return c.Observed && len(c.Unchecked) == 0 }
+
 // Converged reports whether the cluster is known to match its plan.
-func (c ClusterReport) Converged() bool { return c.Observed && len(c.Actions) == 0 && !c.Failed() }
+func (c ClusterReport) Converged() bool { return c.Known() && len(c.Actions) == 0 && !c.Failed() }
 
 // Failed reports whether the cluster has an error of its own.
 func (c ClusterReport) Failed() bool { return len(c.Errors) > 0 || len(c.Failures) > 0 }

@@ -1,11 +1,9 @@
 package reconcile
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
-	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 )
@@ -14,33 +12,17 @@ import (
 func (l *loop) adopt(revision Revision) {
 	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
 	l.revision, l.adopted, l.unguarded = revision, time.Now(), true
-	l.commits[revision.Commit] = true
+	l.sought = map[string]bool{}
 	renamed := old != nil && old.Name != fleet.Name
-
-	closed := map[string]*site{}
-	for name, s := range l.sites {
-		if renamed || !reflect.DeepEqual(s.plan, fleet.Sites[name]) {
-			closed[name] = s
-			delete(l.sites, name)
-			l.jobs.Go(func() { s.close(l.options.Log) })
-		}
-	}
-	for name, plan := range fleet.Sites {
-		if l.sites[name] == nil && fleet.Name != "" {
-			l.sites[name] = newSite(plan)
-			if !renamed {
-				l.sites[name].succeed(closed[name])
-			}
-		}
-	}
-
+	left := l.setSites(fleet)
 	for _, plan := range fleet.Clusters {
 		l.cluster(plan.Name)
 	}
 	for _, c := range l.clusters {
 		was, is := c.plan, fleet.Cluster(c.name)
 		same := was != nil && is != nil && was.Hash == is.Hash
-		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return closed[s.plan.Name] == s })
+		c.pushed = c.pushed || was != nil && is != nil && (!same || was.Paused != is.Paused)
+		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
 		if same && was == is && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
 			c.commit = revision.Commit
 			continue
@@ -70,7 +52,10 @@ func (l *loop) staysAtRest(c *cluster) bool {
 		return false
 	}
 	view := c.draft.View()
-	return view.Fleet.Paused == l.revision.Fleet.Paused && view.Behind == l.behind(view.Home().Record)
+	record := view.Home().Record
+	was, is := view.Source, l.source(c, record)
+	sameOrigin := record != nil && record.Checkout == "" && was.Follows == is.Follows && was.Edited == is.Edited && (is.Follows || is.Commit == "")
+	return view.Fleet.Paused == l.revision.Fleet.Paused && sameOrigin
 }
 
 // letSettle keeps a cluster's edited sites waiting, as their new ledgers do not know of its last creates.
@@ -80,18 +65,4 @@ func (l *loop) letSettle(c *cluster) {
 			s.retry = time.Now().Add(ledger.Settle)
 		}
 	}
-}
-
-// behind returns the commit that last changed a cluster, if the revision may be older.
-// One that this process has itself followed was dropped on purpose, as by a force push.
-func (l *loop) behind(record *providers.StoredRecord) string {
-	history := l.revision.History
-	if record == nil || record.Commit == "" || history == nil || l.commits[record.Commit] || history.Contains(record.Commit) {
-		return ""
-	}
-	if l.options.Refetch != nil && l.sought != record.Commit {
-		l.sought = record.Commit
-		l.options.Refetch()
-	}
-	return record.Commit
 }

@@ -9,7 +9,7 @@ import (
 // count the whole. Each writes only for the clusters whose record is on a site that it leads.
 
 func (l *loop) leads(c *cluster) bool {
-	return l.options.Led == nil || c.home != nil && slices.Contains(l.led, c.home.plan.Name)
+	return l.options.Led == nil || c.home != nil && slices.Contains(l.led, c.home.name)
 }
 
 // lead takes in a new list of sites. What was gained is observed at once, and what was lost
@@ -31,20 +31,4 @@ func (l *loop) lead(sites []string) {
 			}
 		}
 	}
-}
-
-// awaitsOthers reports whether a cluster that is about to claim a turn to roll must first
-// see the other replicas' clusters afresh: one may have claimed it since the last look.
-func (l *loop) awaitsOthers(c *cluster) bool {
-	facts := c.shown.Actions[0].Facts
-	if facts == nil || !facts.Rolling || c.draft.View().Home().Record.Rolling {
-		return false
-	}
-	for _, other := range l.clusters {
-		if !l.leads(other) && other.draft != nil && other.drafted < c.wrote {
-			l.recheck = max(l.recheck, c.wrote)
-			return true
-		}
-	}
-	return false
 }

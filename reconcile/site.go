@@ -35,7 +35,12 @@ var errNoAnswer = errors.New("it did not answer in time")
 // A site is the loop's connection to one site, and what it last saw there.
 type site struct {
 	executor.Site
+	name string
 	plan *schema.Site
+	// fleet is whose objects it lists.
+	fleet string
+	// former is true once the plans no longer have it. It is then only watched.
+	former bool
 	// users counts the jobs that use the provider.
 	users sync.WaitGroup
 
@@ -65,8 +70,8 @@ type sight struct {
 	records map[string]*providers.StoredRecord
 }
 
-func newSite(plan *schema.Site) *site {
-	return &site{plan: plan, Site: executor.Site{Ledger: new(ledger.Ledger), Slots: make(chan struct{}, max(plan.Concurrency, 1))}}
+func newSite(plan *schema.Site, fleet string) *site {
+	return &site{name: plan.Name, plan: plan, fleet: fleet, Site: executor.Site{Ledger: new(ledger.Ledger), Slots: make(chan struct{}, max(plan.Concurrency, 1))}}
 }
 
 // succeed binds an edited site to the project in which it had clusters, unless its plan
@@ -96,6 +101,10 @@ func (s *sight) shows(cluster string) bool {
 	return s != nil && (s.objects[cluster] != nil || s.records[cluster] != nil)
 }
 
+func (s *sight) vms(cluster string) []providers.Object {
+	return slices.DeleteFunc(slices.Clone(s.objects[cluster]), func(o providers.Object) bool { return o.Kind != providers.KindNode })
+}
+
 // now is the time by the site's clock.
 func (s *sight) now() time.Time { return time.Now().Add(s.skew) }
 
@@ -105,7 +114,7 @@ func (s *site) close(log *slog.Logger) {
 		return
 	}
 	if err := s.Provider.Close(); err != nil {
-		log.Warn("cannot close the site", "site", s.plan.Name, "error", err)
+		log.Warn("cannot close the site", "error", err)
 	}
 }
 
@@ -125,7 +134,7 @@ func (l *loop) observe() {
 	for _, s := range l.sites {
 		switch {
 		case l.stopping():
-		case s.tried == 0 || s.err != nil:
+		case s.tried == 0 || s.err != nil || s.tried < l.recheck:
 			want(s, time.Time{})
 		case l.mode == serving:
 			want(s, s.sight.ended.Add(l.options.Interval))
@@ -152,7 +161,7 @@ func (l *loop) nextLook(c *cluster, s *site) (t time.Time, wanted bool) {
 		return t, false
 	case l.stopping():
 		return t, s.tried < c.wrote && s.err == nil
-	case s.tried < max(c.planned, c.wrote), s.tried < l.recheck && !l.leads(c):
+	case s.tried < max(c.planned, c.wrote):
 		return t, true
 	case s.sight == nil || c.inspecting || !c.leased() && (!l.writes(c) || !c.agenda.Open):
 		return t, false
@@ -198,9 +207,9 @@ func (l *loop) look(s *site) {
 }
 
 func (l *loop) scope(s *site) providers.Scope {
-	scope := providers.Scope{Fleet: l.revision.Fleet.Name}
+	scope := providers.Scope{Fleet: s.fleet}
 	for _, plan := range l.revision.Fleet.Clusters {
-		if slices.Contains(plan.Sites(), s.plan.Name) {
+		if !s.former && slices.Contains(plan.Sites(), s.name) {
 			scope.Clusters = append(scope.Clusters, plan)
 		}
 	}
@@ -213,7 +222,7 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 		err = fmt.Errorf("the credentials now lead to project %s, and led to %s before: put them back, "+
 			"or restart planctl if that is meant", seen.Project, s.project)
 	}
-	log := l.options.Log.With("site", s.plan.Name)
+	log := l.options.Log.With("site", s.name)
 	switch {
 	case err == nil && s.err != nil:
 		log.Info("the site answers again")
@@ -223,7 +232,7 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 	default:
 		log.Error("cannot observe the site", "error", err)
 	}
-	s.tried, s.err, s.observing = began, err, false
+	s.tried, s.err, s.observing, l.unguarded = began, err, false, true
 	if err == nil {
 		if l.mode == syncing && s.sight != nil {
 			// A sync reports at its end, when the creates that a warning was about are over.
@@ -240,6 +249,7 @@ func (l *loop) sighted(s *site, began moment, seen *sight, err error) {
 			c.outdated = true
 		}
 	}
+	l.dropFormerSites()
 }
 
 // enterClusters takes note of the clusters that a site shows, with or without a plan.

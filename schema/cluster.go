@@ -13,6 +13,8 @@ type Cluster struct {
 	// Site holds the cluster's record, and the nodes that name no other.
 	Site     string
 	Position Position
+	// Folder holds its plan. It is a slash path from the repository's root.
+	Folder string
 	// Hash changes when anything that the plan says of this cluster does, but for
 	// approve and paused. Layout, comments and the file's name do not count. It covers the
 	// contents of secrets, so nothing that is shown, or that a node can read, may depend on it.
@@ -23,7 +25,9 @@ type Cluster struct {
 
 	// Absent asks for teardown. Such a cluster may have no sets.
 	Absent bool
-	Paused bool
+	// StrayState says why that may not be meant for this cluster, as when a pattern states it.
+	StrayState string
+	Paused     bool
 	// Fencing allows two voters.
 	Fencing bool
 	// Protect forbids teardown. ProtectStated is false when that is only the default.
@@ -31,6 +35,8 @@ type Cluster struct {
 	ProtectStated bool
 	// Force names nodes that go down without a drain, even while their state is unknown.
 	Force []string
+	// Discard names the retained disks to delete.
+	Discard []string
 	// Approve is the digest of the held actions that the plan releases.
 	Approve string
 	// Windows are the cluster's own, or else the fleet's. With none, any time will do.
@@ -127,6 +133,8 @@ type NodeSet struct {
 	Name     string
 	Role     Role
 	Replicas int
+	// CountFrom says what gives Replicas, such as a template, unless the plan states it itself.
+	CountFrom string
 	// Voter is true when the set's nodes are etcd members.
 	Voter bool
 	// Proxy is true for the set whose node runs HAProxy as the cluster's endpoint.

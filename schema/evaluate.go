@@ -65,6 +65,8 @@ type evaluation struct {
 	Fleet    *declared[Fleet]
 	Sites    []declared[Site]
 	Clusters []declared[Cluster]
+	// Anchors names the files that state the fleet's name and the sites.
+	Anchors []string
 	// Survey stands in for those three in a survey.
 	Survey surveyResult
 }
@@ -138,12 +140,14 @@ func (e *evaluation) decode(dir *dirPlan) {
 	decodeFleet(dir)
 	if field := dir.root.Get("fleet"); field.Get("name").Stated() {
 		e.Fleet = &declared[Fleet]{e.claim(field, encode(dir.fleet)), dir.fleet}
+		e.Anchors = append(e.Anchors, field.Get("name").Position.File)
 	}
 	dir.sites = map[string]*Site{}
 	for _, field := range dir.root.Get("site").Items() {
 		site := decodeSite(dir, field)
 		dir.sites[site.Name] = site
 		e.Sites = append(e.Sites, declared[Site]{e.claim(field, encode(site)), site})
+		e.Anchors = append(append(e.Anchors, field.Position.File), field.Files()...)
 	}
 	for _, field := range dir.root.Get("cluster").Items() {
 		cluster := decodeCluster(dir, field)

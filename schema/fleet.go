@@ -5,6 +5,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -31,6 +32,13 @@ type Fleet struct {
 	// Whole is true when all plans of the repository were read and have no error. Only then
 	// does a cluster's absence from Clusters prove that its plan is gone.
 	Whole bool
+	// Scope is the folder that was read, and Invalid holds those in it that have an error.
+	Scope   string
+	Invalid []string
+	// HidesSites is true when one of those has a site that Sites lacks.
+	HidesSites bool
+	// Anchors names the files that state the fleet's name and its sites, from the repository's root.
+	Anchors []string
 }
 
 // Cluster returns the named cluster, or nil.
@@ -42,6 +50,11 @@ func (f *Fleet) Cluster(name string) *Cluster {
 		return nil
 	}
 	return f.Clusters[i]
+}
+
+// Judges reports whether a folder's plans, if it has any, were read and are valid.
+func (f *Fleet) Judges(folder string) bool {
+	return (f.Scope == "." || strings.HasPrefix(folder+"/", f.Scope+"/")) && !slices.Contains(f.Invalid, folder)
 }
 
 // Errors returns the problems that are not warnings.
@@ -67,6 +80,28 @@ type Site struct {
 	OpenStack   *OpenStackSite
 	Libvirt     *LibvirtSite
 	CAPI        *CAPISite
+}
+
+// Address words where the site leads, as far as its plan tells.
+func (s *Site) Address() string {
+	var parts []string
+	add := func(name, value string) {
+		if value != "" {
+			parts = append(parts, name+" "+value)
+		}
+	}
+	switch {
+	case s.Libvirt != nil:
+		add("host", s.Libvirt.URI)
+		add("pool", s.Libvirt.Pool)
+	case s.OpenStack != nil:
+		add("cloud", cmp.Or(s.OpenStack.Cloud, "of the OS_* variables"))
+		add("region", s.OpenStack.Region)
+		add("project", s.OpenStack.ProjectID)
+	default:
+		add("the Cluster API site", s.Name)
+	}
+	return strings.Join(parts, ", ")
 }
 
 // OpenStackSite says how to reach an OpenStack project.

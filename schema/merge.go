@@ -56,6 +56,7 @@ func merge(source Source, layout *repo.Layout, evaluations []*evaluation) *Fleet
 	unused, hidesPlans := checkUnused(source, layout.Files, dirs)
 
 	fleet := assemble(dirs)
+	fleet.Scope = source.Dir
 	top := job{Prefix: source.Prefix}
 	fleet.Problems = slices.Concat(fleet.Problems, unused, top.problems(layout.Problems...))
 	if len(fleet.Errors()) == 0 {
@@ -89,8 +90,10 @@ func assemble(dirs []*directory) *Fleet {
 		}
 		fleet.Problems = append(fleet.Problems, d.problems...)
 		if d.held {
+			fleet.Invalid = append(fleet.Invalid, d.Job.Dir)
 			continue
 		}
+		fleet.Anchors = append(fleet.Anchors, d.Anchors...)
 		for _, site := range d.Sites {
 			fleet.Sites[site.Value.Name] = site.Value
 		}
@@ -100,6 +103,13 @@ func assemble(dirs []*directory) *Fleet {
 			}
 		}
 	}
+	for _, d := range dirs {
+		for _, site := range d.Sites {
+			fleet.HidesSites = fleet.HidesSites || !d.above && fleet.Sites[site.Value.Name] == nil
+		}
+	}
+	slices.Sort(fleet.Anchors)
+	fleet.Anchors = slices.Compact(fleet.Anchors)
 	slices.SortFunc(fleet.Clusters, func(a, b *Cluster) int { return strings.Compare(a.Name, b.Name) })
 	return fleet
 }

@@ -18,6 +18,7 @@ func decodeCluster(dir *dirPlan, field *fields.Field) *Cluster {
 		Name:     field.Name,
 		Site:     field.Get("site").Text(),
 		Position: dir.job.position(field.Position),
+		Folder:   dir.job.Dir,
 		Absent:   field.Get("state").Text() == "absent",
 		Paused:   field.Get("paused").Bool(),
 	}
@@ -57,7 +58,7 @@ func (dir *dirPlan) findSite(name *fields.Field) *Site {
 func decodeSets(p *clusterPlan) {
 	for _, field := range p.field.Get("nodes").Items() {
 		checkName(field, field.Name)
-		set := &NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int()}
+		set := &NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int(), CountFrom: countFrom(p.field, field)}
 		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
 	}
 	addProxySet(p)

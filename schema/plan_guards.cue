@@ -18,6 +18,8 @@ package schema
 	protect?: bool
 	// Nodes that go down without a drain, even while their state is unknown.
 	force?: [...string] @want(a list of node names such as ["edge-worker-1"])
+	// The retained disks to delete.
+	discard?: [...string] @want(a list of disk names such as ["edge-worker-1-data"])
 	// The digest of the held actions to release.
 	approve?: string @want(the digest that diff prints, in double quotes)
 }

@@ -21,7 +21,7 @@ type templatePlan struct {
 }
 
 // clusterOnly are the fields that a template must not decide for its clusters.
-var clusterOnly = []string{"template", "parameters", "state", "approve", "force"}
+var clusterOnly = []string{"template", "parameters", "state", "approve", "force", "discard"}
 
 // read takes in a directory's package, and checks the collections that it declares.
 func (dir *dirPlan) read(pkg repo.Package) {

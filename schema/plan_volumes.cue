@@ -21,6 +21,6 @@ package schema
 
 	// Unstated, it is disk1, disk2 and so on, by its place in the list.
 	name?: =~"^[a-z][a-z0-9]{0,19}$" @want(up to 20 lower-case letters and digits, such as "data")
-	// Hand the disk on to the node's replacement.
+	// Never delete the disk with its node, and hand it on to the next node of that name.
 	keep?: *false | bool
 }

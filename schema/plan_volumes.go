@@ -28,7 +28,7 @@ func decodeDisks(p *setPlan, field *fields.Field) string {
 		}
 		disks = append(disks, disk)
 		if disk.Keep {
-			texts = append(texts, disk.Name+" kept")
+			texts = append(texts, disk.Name+" "+keptWord)
 		} else {
 			texts = append(texts, disk.Name+" "+disk.canonical())
 		}
@@ -37,7 +37,7 @@ func decodeDisks(p *setPlan, field *fields.Field) string {
 		return Undeclared
 	}
 	p.set.Machine.Disks = disks
-	return p.shown(strings.Join(texts, " + "))
+	return p.shown(strings.Join(texts, diskSeparator))
 }
 
 func decodeVolume(field *fields.Field) Volume {

@@ -1,6 +1,9 @@
 package schema
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // A Volume is a node's boot volume, or the volume of one of its disks.
 type Volume struct {
@@ -14,8 +17,8 @@ type Disk struct {
 	// Name tells it from the node's other disks. It is never empty, nor "root".
 	Name string
 	Volume
-	// Keep hands it on to the node's replacement. Of such a disk only the name is in
-	// the machine's inputs, as no replacement could change the rest.
+	// Keep lets it outlive its node, for the next one of that name. Of such a disk only the
+	// name is in the machine's inputs, as no replacement could change the rest.
 	Keep bool
 }
 
@@ -47,4 +50,25 @@ func (m Machine) Slots() int {
 // KeepsDisk reports whether a disk outlives the replacement of its node.
 func (m Machine) KeepsDisk() bool {
 	return slices.ContainsFunc(m.Disks, func(disk Disk) bool { return disk.Keep })
+}
+
+// The input "disks" reads "data kept + scratch 10 GiB", unless it is so long that it is hashed.
+const (
+	diskSeparator = " + "
+	keptWord      = "kept"
+)
+
+// BornKept reports whether a machine with these inputs kept a disk, if they tell.
+func BornKept(inputs []Input, disk string) (kept, told bool) {
+	for _, input := range inputs {
+		if input.Field != "disks" {
+			continue
+		}
+		for text := range strings.SplitSeq(input.Value, diskSeparator) {
+			if name, rest, _ := strings.Cut(text, " "); name == disk {
+				return rest == keptWord, true
+			}
+		}
+	}
+	return false, false
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -50,6 +51,7 @@ func (c *syncCommand) run(p plans) error {
 	// A cluster whose changes the person could not see is not theirs to confirm.
 	sound, active := shown.Sound()
 	if !active {
+		shown = c.note(p, shown)
 		fmt.Fprint(c.ErrOrStderr(), shown.Unapproved(c.approve))
 		return cmp.Or(show(c.Command, c.output, shown.DiffDocument(), shown.Diff), convergence(shown))
 	}
@@ -76,6 +78,22 @@ func (c *syncCommand) run(p plans) error {
 		return cmp.Or(failure(shown), err)
 	}
 	return err
+}
+
+// note has the records learn of plans that call for no action, so that older ones cannot undo them.
+// That changes nothing that a person would have to confirm.
+func (c *syncCommand) note(p plans, shown report.Result) report.Result {
+	if !slices.ContainsFunc(shown.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.OriginDue }) {
+		return shown
+	}
+	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
+	defer cancel()
+	noted := p.result(p.engine(c.Command, reconcile.Options{}).Note(ctx, p.Revision))
+	if noted.Failed() && !shown.Failed() {
+		fmt.Fprint(c.ErrOrStderr(), noted.CloudProblems())
+		return noted
+	}
+	return shown
 }
 
 func (c *syncCommand) converge(p plans) error {

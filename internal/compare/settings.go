@@ -34,7 +34,9 @@ func words(differences []difference) (lines []string) {
 }
 
 // derived lists the fields that follow from others, or from where a plan is written.
-var derived = []string{"Position", "Hash", "PublicHash", "Inputs"}
+var derived = []string{
+	"Position", "Folder", "Hash", "PublicHash", "Inputs", "StrayState", "CountFrom", "Scope", "Invalid", "HidesSites", "Anchors",
+}
 
 // planNames has the plan's name for each field where label would not find it. "" adds no level.
 var planNames = map[string]string{

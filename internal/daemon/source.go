@@ -7,6 +7,7 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/planctl/planctl/internal/collection"
@@ -35,8 +36,9 @@ type Source interface {
 
 type repository struct {
 	*gitsource.Repo
-	dir    string
-	loader schema.Loader
+	dir     string
+	loader  schema.Loader
+	archive archive
 }
 
 // Repository is the plans in one folder of a Git repository; "" is its root.
@@ -74,8 +76,12 @@ func (r *repository) load(ctx context.Context, commit gitsource.Commit, last rec
 	if commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
 		return last, nil
 	}
-	fleet := r.loader.Load(ctx, schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch})
-	return reconcile.Revision{Fleet: fleet, Commit: commit.Hash, History: commit.History}, nil
+	source := schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
+	fleet := r.loader.Load(ctx, source)
+	return reconcile.Revision{
+		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History,
+		Earlier: r.archive.earlier(commit.History, ".", source, fleet),
+	}, nil
 }
 
 func (*repository) changes(context.Context) (<-chan struct{}, error) { return nil, nil }
@@ -83,6 +89,7 @@ func (*repository) changes(context.Context) (<-chan struct{}, error) { return ni
 type folder struct {
 	dir, absolute string
 	loader        schema.Loader
+	archive       archive
 }
 
 // Folder is the plans in a folder, which must exist now.
@@ -96,6 +103,10 @@ func Folder(dir string, secrets schema.Secrets) (Source, error) {
 
 // ReadFolder reads the plans in dir, with the commit that is checked out there, if any.
 func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconcile.Revision, error) {
+	return readFolder(ctx, loader, new(archive), dir)
+}
+
+func readFolder(ctx context.Context, loader *schema.Loader, archive *archive, dir string) (reconcile.Revision, error) {
 	source, err := schema.OpenDir(dir)
 	if err != nil {
 		return reconcile.Revision{}, err
@@ -109,9 +120,18 @@ func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconci
 			Message: "is in a sparse checkout, which may leave out plans, so no cluster counts as gone",
 		})
 	}
-	if hash, history, ok := gitsource.Head(dir); ok {
-		revision.Commit, revision.History = hash, history
+	top, root, err := gitsource.Locate(source.Prefix)
+	if err != nil {
+		return reconcile.Revision{}, err
 	}
+	revision.Checkout = checkoutID(top)
+	hash, history, inGit := gitsource.Head(dir)
+	if !inGit {
+		return revision, nil
+	}
+	revision.Commit, revision.Committed, revision.History = hash, history.Time(), history
+	revision.Earlier = archive.earlier(history, root, source, revision.Fleet)
+	revision.Edited = sync.OnceValue(func() map[string]bool { return archive.edited(ctx, revision, history, root, source) })
 	return revision, nil
 }
 
@@ -130,7 +150,11 @@ func (f *folder) moved(context.Context, gitsource.Commit, *metrics.Collector) bo
 
 // load opens the folder anew, as it may be a link that now points elsewhere.
 func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revision) (reconcile.Revision, error) {
-	return ReadFolder(ctx, &f.loader, f.dir)
+	revision, err := readFolder(ctx, &f.loader, &f.archive, f.dir)
+	if revision.Edited != nil {
+		revision.Edited() // Here it keeps no cluster waiting.
+	}
+	return revision, err
 }
 
 func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {

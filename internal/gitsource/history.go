@@ -2,8 +2,10 @@ package gitsource
 
 import (
 	"context"
+	"io/fs"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -15,6 +17,13 @@ type History interface {
 	Contains(hash string) bool
 	// Precedes reports whether this commit is a strict ancestor of that one.
 	Precedes(hash string) bool
+	// Time is when this commit was made, or zero if that cannot be read.
+	Time() time.Time
+	// Files reads this commit's tree below a folder.
+	Files(ctx context.Context, folder string) (fs.FS, error)
+	// Before returns the ancestors that were the last to have each earlier version of some
+	// files, the newest first. It looks back to a time, and for at most so many.
+	Before(ctx context.Context, files []string, since time.Time, most int) []Commit
 }
 
 // graph remembers the parents of every commit seen, so that answers survive the loss of the cache.

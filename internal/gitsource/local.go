@@ -36,6 +36,19 @@ func Head(dir string) (hash string, history History, ok bool) {
 	return head.Hash().String(), newGraph(checkout.open).history(head.Hash()), true
 }
 
+// Locate gives the real path of the checkout that dir is in, or else of dir, and dir's slash path in it.
+func Locate(dir string) (top, inside string, err error) {
+	if dir, err = realPath(dir); err != nil {
+		return "", "", err
+	}
+	top = dir
+	if checkout, ok := enclosingCheckout(dir); ok {
+		top = string(checkout)
+	}
+	inside, err = filepath.Rel(top, dir)
+	return top, filepath.ToSlash(inside), err
+}
+
 func realPath(dir string) (string, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {

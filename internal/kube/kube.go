@@ -136,7 +136,11 @@ func (k *Clusters) Inspect(ctx context.Context, view planner.View) func(*planner
 		s.found.CredentialsExpire = s.expires
 		s.look(ctx)
 	case s.cluster.Kubeconfig.Unavailable != "":
-		s.note("Kubernetes cannot be asked: %v", err)
+		if why := fmt.Sprintf("Kubernetes cannot be asked: %v", err); len(s.vms) > 0 {
+			s.found.Unchecked = []string{why}
+		} else {
+			s.note("%s", why)
+		}
 		s.blind("the kubeconfig is unavailable")
 	default:
 		s.fault("%v", err)
@@ -212,6 +216,7 @@ func (s *survey) addTo(inside *planner.Inside) {
 	}
 	inside.Steps = slices.Concat(inside.Steps, s.found.Steps, s.manifestSteps(inside.Health))
 	inside.Notes = append(inside.Notes, s.found.Notes...)
+	inside.Unchecked = append(inside.Unchecked, s.found.Unchecked...)
 	inside.Errors = append(inside.Errors, s.found.Errors...)
 }
 

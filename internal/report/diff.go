@@ -34,6 +34,7 @@ func (r Result) writeChanges(p *page) {
 	for _, cluster := range r.changed() {
 		p.line(bold, "%s", heading(cluster))
 		writeGroups(p, cluster)
+		writeRetained(p, cluster.Retained)
 		for _, remark := range remarks(cluster) {
 			p.line(faint, "  note: %s", remark)
 		}

@@ -24,13 +24,14 @@ type Document struct {
 }
 
 type clusterDocument struct {
-	Name      string           `json:"name"`
-	Site      string           `json:"site"`
-	Condition string           `json:"condition"`
-	Digest    string           `json:"digest"`
-	Actions   []actionDocument `json:"actions"`
-	Errors    []string         `json:"errors"`
-	Notes     []string         `json:"notes"`
+	Name      string                 `json:"name"`
+	Site      string                 `json:"site"`
+	Condition string                 `json:"condition"`
+	Digest    string                 `json:"digest"`
+	Actions   []actionDocument       `json:"actions"`
+	Errors    []string               `json:"errors"`
+	Notes     []string               `json:"notes"`
+	Retained  []planner.RetainedDisk `json:"retained"`
 	*Standing
 }
 
@@ -44,6 +45,7 @@ type actionDocument struct {
 	Node      string             `json:"node,omitempty"`
 	Changes   []providers.Change `json:"changes,omitempty"`
 	LosesDisk bool               `json:"losesDisk,omitempty"`
+	Loses     []string           `json:"loses,omitempty"`
 	Outage    bool               `json:"outage,omitempty"`
 }
 
@@ -133,16 +135,17 @@ func (r Result) StatusDocument() Document {
 func documentCluster(c reconcile.ClusterReport) clusterDocument {
 	return clusterDocument{
 		Name: c.Cluster, Site: c.Site, Condition: condition(c), Digest: c.Digest,
-		Actions: each(c.Actions, documentAction),
-		Errors:  orEmpty(slices.Concat(c.Errors, c.Failures)),
-		Notes:   orEmpty(remarks(c)),
+		Actions:  each(c.Actions, documentAction),
+		Errors:   orEmpty(slices.Concat(c.Errors, c.Failures)),
+		Notes:    orEmpty(remarks(c)),
+		Retained: orEmpty(c.Retained),
 	}
 }
 
 func documentAction(a planner.Action) actionDocument {
 	document := actionDocument{
 		Verb: a.Verb, Kind: a.Kind, Name: a.Name, Reason: a.Reason,
-		Node: a.Node, Changes: a.Changes, LosesDisk: a.LosesDisk, Outage: a.Outage,
+		Node: a.Node, Changes: a.Changes, LosesDisk: len(a.Loses) > 0, Loses: a.Loses, Outage: a.Outage,
 	}
 	if a.Hold != nil {
 		document.Held, document.HoldCode = a.Hold.Message, a.Hold.Code

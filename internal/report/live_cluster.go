@@ -88,7 +88,7 @@ func (c LiveCluster) Batches() []Batch {
 	actions := each(c.Actions, func(a actionDocument) planner.Action {
 		action := planner.Action{
 			Verb: a.Verb, Key: providers.Key{Kind: a.Kind, Name: a.Name}, Node: a.Node, Reason: a.Reason,
-			Changes: a.Changes, LosesDisk: a.LosesDisk, Outage: a.Outage,
+			Changes: a.Changes, Loses: a.Loses, Outage: a.Outage,
 		}
 		if a.HoldCode != "" {
 			action.Hold = &planner.Hold{Code: a.HoldCode, Message: a.Held}

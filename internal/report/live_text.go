@@ -101,6 +101,7 @@ func (l Live) writeCluster(p *page, c LiveCluster) {
 	for _, endpoint := range c.Endpoints {
 		p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 	}
+	writeRetained(p, c.Retained)
 	for _, batch := range c.Batches() {
 		p.line(bold, "  %s: %s", batch.Label, batch.Why)
 		for _, s := range batch.Steps {

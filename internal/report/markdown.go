@@ -83,6 +83,7 @@ func writeMarkdownActions(p *page, cluster reconcile.ClusterReport) {
 	for _, g := range groups(cluster.Actions) {
 		writeMarkdownGroup(p, g)
 	}
+	writeMarkdownList(p, "retained", each(cluster.Retained, retention))
 }
 
 func writeMarkdownGroup(p *page, g group) {

@@ -40,7 +40,7 @@ func busyFleet() Result {
 	replace := action(planner.Replace, "node", "edge-gpu-0", "its machine changed", approval)
 	replace.Changes = []providers.Change{{Field: "image", From: "old", To: "new", Effect: providers.Recreate}}
 	volume := action(planner.Delete, "volume", "edge-gpu-0", "goes with its node", approval)
-	volume.LosesDisk = true
+	volume.Loses = []string{volume.Name}
 	resize := action(planner.Update, "node", "edge-ctlplane-0", "flavor a -> b", approval)
 	resize.Changes, resize.Outage = []providers.Change{{Field: "flavor", From: "a", To: "b", Effect: providers.Resize}}, true
 

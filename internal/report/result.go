@@ -67,7 +67,7 @@ func (r Result) cloudErrors() []string {
 func clusterError(cluster, message string) string { return "cluster " + cluster + ": " + message }
 
 // cloudWarnings includes the failure of a site that no cluster uses: it is read only to
-// find orphans, so it holds nothing back.
+// find orphans and twins, and what depends on that says so itself.
 func (r Result) cloudWarnings() []string {
 	var lines []string
 	for _, site := range r.Report.Sites {
@@ -76,6 +76,11 @@ func (r Result) cloudWarnings() []string {
 		}
 		for _, warning := range site.Warnings {
 			lines = append(lines, fmt.Sprintf("site %s: %s", site.Name, warning))
+		}
+	}
+	for _, cluster := range r.Report.Clusters {
+		for _, warning := range cluster.Warnings {
+			lines = append(lines, clusterError(cluster.Cluster, warning))
 		}
 	}
 	return lines
@@ -125,7 +130,7 @@ func condition(c reconcile.ClusterReport) string {
 	switch {
 	case c.Failed():
 		return "failed"
-	case !c.Observed:
+	case !c.Known():
 		return "unknown"
 	case c.Orphan:
 		return "orphan"

@@ -27,6 +27,7 @@ func (r Result) Status(colour bool) string {
 		for _, endpoint := range cluster.Endpoints {
 			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 		}
+		writeRetained(&p, cluster.Retained)
 		for _, g := range groups(cluster.Actions) {
 			if g.steps[0].Held() {
 				p.line(yellow, "  %s: %s", g.label(), g.hold.Message)

@@ -93,7 +93,7 @@ func fold(actions []planner.Action) []*step {
 			return false
 		}
 		node.parts = append(node.parts, s.Action)
-		node.LosesDisk = node.LosesDisk || s.LosesDisk
+		node.Loses = slices.Compact(slices.Sorted(slices.Values(slices.Concat(node.Loses, s.Loses))))
 		node.Outage = node.Outage || s.Outage
 		return true
 	})
@@ -128,11 +128,11 @@ func (s *step) why() string {
 
 func (s *step) impact() []string {
 	var impact []string
-	if s.LosesDisk {
-		impact = append(impact, "loses its disk")
-	}
 	if s.Outage {
 		impact = append(impact, "outage")
+	}
+	if len(s.Loses) > 0 {
+		impact = append(impact, "loses its disk: "+strings.Join(s.Loses, ", "))
 	}
 	return impact
 }
@@ -141,7 +141,7 @@ func (s *step) impact() []string {
 func heading(c reconcile.ClusterReport) string {
 	text := fmt.Sprintf("cluster %s on %s", c.Cluster, c.Site)
 	switch {
-	case c.Orphan:
+	case c.Unplanned:
 		text += " (no plan)"
 	case c.Paused:
 		text += " (paused)"
@@ -160,13 +160,30 @@ func remarks(c reconcile.ClusterReport) []string {
 	if c.LockedBy != "" {
 		lines = append(lines, "locked by "+c.LockedBy)
 	}
-	return append(lines, c.Notes...)
+	if c.FoundNothing && c.Observed && !c.Wrote {
+		lines = append(lines, "the teardown found nothing of it on site "+c.Site)
+	}
+	return slices.Concat(lines, c.Unchecked, c.Notes)
+}
+
+// retention words a disk that stays without its node.
+func retention(disk planner.RetainedDisk) string {
+	if disk.InUse {
+		return fmt.Sprintf("%s, %d GiB, stays when its VM goes", disk.Name, disk.SizeGiB)
+	}
+	return fmt.Sprintf("%s, %d GiB, until discard names it", disk.Name, disk.SizeGiB)
+}
+
+func writeRetained(p *page, disks []planner.RetainedDisk) {
+	for _, disk := range disks {
+		p.line(plain, "  retained: %s", retention(disk))
+	}
 }
 
 // changed returns the clusters that a diff has something to say about.
 func (r Result) changed() []reconcile.ClusterReport {
 	return slices.DeleteFunc(slices.Clone(r.Report.Clusters), func(c reconcile.ClusterReport) bool {
-		return len(c.Actions) == 0 && len(remarks(c)) == 0
+		return len(c.Actions)+len(c.Retained)+len(remarks(c)) == 0
 	})
 }
 
@@ -200,10 +217,21 @@ func (r Result) summary() string {
 	default:
 		text = "No actions could be planned."
 	}
+	if n := r.unchecked(); n > 0 {
+		text += fmt.Sprintf(" Unknown: %s.", count(n, "cluster"))
+	}
 	if n := len(r.errors()); n > 0 {
 		text += fmt.Sprintf(" Incomplete: %s.", count(n, "error"))
 	}
 	return text
+}
+
+// unchecked counts the clusters that could not be compared with their plan in full.
+func (r Result) unchecked() (n int) {
+	for _, cluster := range r.Report.Clusters {
+		n += min(len(cluster.Unchecked), 1)
+	}
+	return n
 }
 
 func nodeCounts(nodes map[planner.Verb]int) string {

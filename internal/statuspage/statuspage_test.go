@@ -51,7 +51,7 @@ func fleet() report.Live {
 	}
 	replace := func(code planner.HoldCode, why string) []planner.Action {
 		return []planner.Action{{
-			Verb: planner.Replace, Key: providers.Key{Kind: providers.KindNode, Name: markup}, Reason: markup, LosesDisk: true,
+			Verb: planner.Replace, Key: providers.Key{Kind: providers.KindNode, Name: markup}, Reason: markup, Loses: []string{markup},
 			Hold: &planner.Hold{Code: code, Message: why},
 		}}
 	}

@@ -70,7 +70,7 @@ func testRecordRace(t *testing.T, site Site) {
 			won := make(chan providers.StoredRecord, writers)
 			for i, rival := range rivals {
 				group.Go(func() {
-					stored, err := rival.SwapRecord(t.Context(), old, providers.Record{Fleet: d.Fleet, Cluster: d.Cluster.Name, Commit: strconv.Itoa(i)})
+					stored, err := rival.SwapRecord(t.Context(), old, providers.Record{Fleet: d.Fleet, Cluster: d.Cluster.Name, Origin: providers.Origin{Commit: strconv.Itoa(i)}})
 					if err == nil {
 						won <- stored
 					} else if !errors.Is(err, providers.ErrConflict) {

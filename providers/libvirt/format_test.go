@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -27,7 +28,7 @@ func TestStoredFormat(t *testing.T) {
 	network, _ := resources["network edge"].Spec.(*networkSpec).Marshal()
 	got := fmt.Sprintf("%s\n%s\n<!-- %s -->\n", domain, network, upload{"acme", "00ff"}.claim("edge"))
 
-	const golden = "testdata/format1.xml"
+	const golden = "testdata/format2.xml"
 	if *update {
 		if err := os.WriteFile(golden, []byte(got), 0o644); err != nil {
 			t.Fatal(err)
@@ -40,6 +41,15 @@ func TestStoredFormat(t *testing.T) {
 	read, err := readMark(string(want))
 	if err != nil || read.element() != m.element() {
 		t.Errorf("the mark is read as %+v, %v", read, err)
+	}
+	// Format 1 differs in its number alone.
+	first, err := os.ReadFile("testdata/format1.xml")
+	if diff := cmp.Diff(strings.ReplaceAll(string(first), `version="1"`, `version="2"`), got); diff != "" || err != nil {
+		t.Errorf("%v (-format 1 +got):\n%s", err, diff)
+	}
+	m.Version = 1
+	if read, err = readMark(string(first)); err != nil || read.element() != m.element() {
+		t.Errorf("the mark of format 1 is read as %+v, %v", read, err)
 	}
 }
 

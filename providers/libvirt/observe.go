@@ -52,6 +52,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	snapshot := &providers.Snapshot{
 		Place: "libvirt " + inv.host.ID + " " + p.site.Pool, Objects: inv.objects, Records: inv.records, Expander: inv,
 		Free: []providers.Amount{{Quota: quotaMemory, N: inv.freeMemoryMiB()}}, Quotas: inv.quotas(),
+		Namesakes: inv.namesakes(),
 	}
 	if inv.pool.exists {
 		snapshot.Free = append(snapshot.Free, providers.Amount{Quota: quotaDisk, N: int(inv.pool.freeBytes>>30) * p.site.DiskPercent / 100})
@@ -94,6 +95,17 @@ func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
 // owns reports whether a mark is that of the fleet on this site.
 func (inv *inventory) owns(m *mark) bool {
 	return m != nil && m.Fleet == inv.fleet && m.Pool == inv.site.Pool
+}
+
+// namesakes returns, by cluster, another fleet that has VMs of it on the host.
+func (inv *inventory) namesakes() map[string]string {
+	others := map[string]string{}
+	for _, d := range inv.domains {
+		if d.mark != nil && d.mark.Fleet != inv.fleet {
+			others[d.mark.Cluster] = max(others[d.mark.Cluster], d.mark.Fleet)
+		}
+	}
+	return others
 }
 
 func (inv *inventory) quotas() []providers.Quota {

@@ -76,6 +76,7 @@ func (d *domain) object(state virt.DomainState, reason int32) providers.Object {
 	m := d.mark
 	o := providers.Object{
 		Key: nodeKey(m.Node), ID: d.id(), Mark: m.owner(), HoldsData: true, Created: m.Created.time(), Changed: m.Changed.time(),
+		OwnDisks: d.ownDisks(),
 	}
 	for _, need := range m.Needs {
 		o.Needs = append(o.Needs, providers.Key(need))

@@ -3,6 +3,7 @@ package libvirt
 import (
 	"context"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,6 +80,9 @@ func (inv *inventory) enterVolumes(l *virt.Libvirt) error {
 			return err
 		}
 		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: p.name != configPart}
+		if object.HoldsData {
+			object.Disk = &providers.Disk{Name: p.name, Keep: providers.KeepNo}
+		}
 		if p.birth == kept {
 			_, bytes, _, err := l.StorageVolGetInfo(volume)
 			if rpc.Absent(err) {
@@ -87,10 +91,24 @@ func (inv *inventory) enterVolumes(l *virt.Libvirt) error {
 				return fmt.Errorf("reading volume %s: %w", name, err)
 			}
 			object.Fields = []providers.Field{{Name: fieldSize, Value: fmt.Sprint(bytes / gib)}}
+			object.Disk.SizeGiB, object.Disk.Keep = int(bytes/gib), providers.KeepYes
 		}
 		inv.objects = append(inv.objects, object)
 	}
 	return nil
+}
+
+// ownDisks names the further disks that go with a node's VM.
+func (d *domain) ownDisks() (names []string) {
+	for _, disk := range d.mark.Disks {
+		names = append(names, disk.Name)
+	}
+	for _, file := range d.files {
+		if p, ours := parsePart(path.Base(file), d.mark.Fleet); ours && p.birth == d.mark.Birth {
+			names = append(names, p.name)
+		}
+	}
+	return slices.DeleteFunc(names, func(name string) bool { return name == rootPart || name == configPart })
 }
 
 // keepStrays leaves the disks of a VM that has vanished until another has taken its place.

@@ -20,7 +20,7 @@ import (
 const rootDisk = providers.RootDisk
 
 func diskKey(node, disk string) providers.Key {
-	return providers.Key{Kind: kindVolume, Name: node + "-" + disk}
+	return providers.Key{Kind: kindVolume, Name: providers.DiskName(node, disk)}
 }
 
 // disksOf returns all the volumes of a machine, the root volume first.
@@ -63,6 +63,10 @@ func (l *volumes) expand(x *expansion) {
 		for _, node := range x.nodesOf(set) {
 			vm, spec := amend[*serverSpec](x, nodeKey(node.Name))
 			for _, disk := range disksOf(set.Machine) {
+				// A disk that was made to be kept stays so, whatever becomes of that line of the plan.
+				if have := x.existing[diskKey(node.Name, disk.Name)]; have.HoldsData && have.Disk != nil && have.Disk.Keep == providers.KeepYes {
+					disk.Keep = true
+				}
 				r := x.add(l.resource(x, node, disk))
 				r.Fault = cmp.Or(fault, r.Fault)
 				a := attachment{Volume: need(vm, r.Key), Boot: disk.Name == rootDisk, Keep: disk.Keep}
@@ -76,7 +80,7 @@ func (l *volumes) expand(x *expansion) {
 
 func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk) providers.Resource {
 	slot := x.slotOf(node)
-	spec := &volumeSpec{SizeGiB: disk.SizeGiB, Type: disk.Types.At(slot), Zone: disk.Zones.At(slot)}
+	spec := &volumeSpec{SizeGiB: disk.SizeGiB, Type: disk.Types.At(slot), Zone: disk.Zones.At(slot), Keep: disk.Keep}
 	r := providers.Resource{
 		Key: diskKey(node.Name, disk.Name), Mark: x.NodeMark(node), AtBirth: true, Spec: spec,
 		Summary: fmt.Sprintf("%d GiB, %s", disk.SizeGiB, cmp.Or(spec.Type, "default type")),

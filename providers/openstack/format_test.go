@@ -14,6 +14,9 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+// inFormat2 returns a mark of format 1 as it is written now. Only the number differs.
+func inFormat2(text string) string { return strings.Replace(text, "planctl/1 ", "planctl/2 ", 1) }
+
 // TestFormat1 reads what the first release wrote into people's clouds. The fixture never changes.
 func TestFormat1(t *testing.T) {
 	var fixture struct {
@@ -37,11 +40,12 @@ func TestFormat1(t *testing.T) {
 		fixture.Named:   {Key: providers.Key{Name: "tcp 22 from 10.0.0.0/8"}, Mark: cluster},
 	} {
 		m, ok := parseMark(text + " (a person's note)")
-		if !ok || !m.readable() || m.name != resource.Name || !cmp.Equal(m.Mark, resource.Mark) || markText(resource) != text {
+		if !ok || !m.readable() || m.name != resource.Name || !cmp.Equal(m.Mark, resource.Mark) || markText(resource) != inFormat2(text) {
 			t.Errorf("%q reads as %+v, and is written as %q", text, m, markText(resource))
 		}
 	}
 	node.Role, node.Inputs = schema.RoleWorker, fixture.Server.inputs()
+	fixture.Server[markKey] = inFormat2(fixture.Server[markKey])
 	if diff := cmp.Diff(fixture.Server, markMetadata(providers.Resource{Key: worker, Mark: node})); diff != "" {
 		t.Errorf("a server's metadata (-fixture +written):\n%s", diff)
 	}
@@ -58,7 +62,7 @@ func TestNewerMark(t *testing.T) {
 	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
 		vm := r.Converge().Object(worker)
 		text := r.cloud.Servers()[0].Metadata[markKey]
-		r.Must(setMetadata(t.Context(), clientOf(r.Driver), vm, metadata{markKey: strings.Replace(text, "planctl/1", "planctl/2", 1)}))
+		r.Must(setMetadata(t.Context(), clientOf(r.Driver), vm, metadata{markKey: strings.Replace(text, "planctl/2", "planctl/3", 1)}))
 		view := r.Look()
 		if len(view.Objects) > 0 || view.Records[0].Unreadable == nil {
 			t.Errorf("the cluster is not left alone: %+v, %+v", view.Objects, view.Records)
@@ -74,7 +78,7 @@ func TestNewerRecord(t *testing.T) {
 	simulate(t, fromImage, 0, func(t *testing.T, r rig) {
 		_, next := imagesOf(r.Look().Records[0])
 		r.Must(clientOf(r.Driver).Post(t.Context(), api.Glance.At("images"), recordImage{
-			ID: next, Visibility: "private", Hidden: true, Fleet: r.Fleet, Cluster: "edge", Generation: "2", Record: `{"version":2}`,
+			ID: next, Visibility: "private", Hidden: true, Fleet: r.Fleet, Cluster: "edge", Generation: "2", Record: `{"version":3}`,
 		}, nil))
 		view := r.Look()
 		record := view.Records[0]

@@ -68,15 +68,16 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	slices.SortFunc(s.quotas, func(a, b providers.Quota) int { return cmp.Compare(a.Name, b.Name) })
 	slices.Sort(s.warnings)
 	return &providers.Snapshot{
-		Place:    session.Place,
-		Project:  session.Project,
-		Now:      s.now,
-		Objects:  objects,
-		Records:  s.records(),
-		Free:     s.free,
-		Quotas:   s.quotas,
-		Warnings: s.warnings,
-		Expander: s.inventory,
+		Place:     session.Place,
+		Project:   session.Project,
+		Now:       s.now,
+		Objects:   objects,
+		Records:   s.records(),
+		Namesakes: listingOf[*servers](s.inventory).namesakes(s.fleet),
+		Free:      s.free,
+		Quotas:    s.quotas,
+		Warnings:  s.warnings,
+		Expander:  s.inventory,
 	}, nil
 }
 

@@ -49,7 +49,10 @@ type server struct {
 		size
 	} `json:"flavor"`
 	Fault   struct{ Message string } `json:"fault"`
-	Volumes []struct{ ID string }    `json:"os-extended-volumes:volumes_attached"`
+	Volumes []struct {
+		ID   string `json:"id"`
+		Tied bool   `json:"delete_on_termination"`
+	} `json:"os-extended-volumes:volumes_attached"`
 
 	// lostInputs are the fields whose tags someone has removed.
 	lostInputs []string
@@ -192,13 +195,27 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 		}
 		listingOf[*ignitionImages](inv).checkFirstBoot(vm, &o.Object)
 		o.Addresses, o.Floating = p.addresses(), listingOf[floatingIPs](inv).byPort[p.ID].Address
-		o.HoldsData = o.Phase != providers.Failed
+		o.HoldsData, o.Zone = o.Phase != providers.Failed, vm.Zone
 		for _, v := range vm.Volumes {
 			o.uses = append(o.uses, v.ID)
+			if v.Tied {
+				o.OwnDisks = append(o.OwnDisks, listingOf[*volumes](inv).furtherDisk(v.ID, o.Mark.Node)...)
+			}
 		}
 		all = append(all, o)
 	}
 	return all
+}
+
+// namesakes returns, by cluster, another fleet that has servers of it.
+func (l *servers) namesakes(fleet string) map[string]string {
+	others := map[string]string{}
+	for _, vm := range l.byID {
+		if m, marked := parseMark(vm.Metadata[markKey]); marked && m.Fleet != fleet {
+			others[m.Cluster] = max(others[m.Cluster], m.Fleet)
+		}
+	}
+	return others
 }
 
 // withoutPort judges a running server that its port does not name.

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -20,6 +21,8 @@ const (
 	// fieldUsed is there, and usedKey is set, once a server may have written to the volume.
 	fieldUsed = "used"
 	usedKey   = "planctl:used"
+	// keepKey holds the volume's providers.Keep.
+	keepKey = "planctl:keep"
 )
 
 func rootVolumeKey(node string) providers.Key { return diskKey(node, rootDisk) }
@@ -52,6 +55,7 @@ type volumeSpec struct {
 	Type    string `json:"volume_type,omitempty"`
 	ImageID string `json:"imageRef,omitempty"`
 	Zone    string `json:"availability_zone,omitempty"`
+	Keep    bool   `json:"-"`
 }
 
 type volumes struct {
@@ -104,6 +108,15 @@ func (l *volumes) all() table[volume] {
 	return l.byID
 }
 
+// furtherDisk returns the name of a node's disk, unless the volume is its root or none of its own.
+func (l *volumes) furtherDisk(id, node string) []string {
+	m, _ := parseMark(l.all()[id].Metadata[markKey])
+	if name, own := strings.CutPrefix(m.name, node+"-"); own && name != rootDisk {
+		return []string{name}
+	}
+	return nil
+}
+
 func (l *volumes) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
 	if l.byID == nil {
 		return
@@ -129,7 +142,11 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 		o.Created, o.Changed = v.CreatedAt.Time, v.UpdatedAt.Time
 		o.Phase, o.Detail = v.phase()
 		o.Fields = v.fields()
-		o.usedBy = slices.Clone(vms.byNode[nodeOf(o.Mark)])
+		o.HoldsData, o.Disk = v.used(), v.disk(o.Object)
+		// A kept disk may have been left behind by an earlier server of the node.
+		if o.Disk.Keep != providers.KeepYes || v.Status != "available" || !v.used() {
+			o.usedBy = slices.Clone(vms.byNode[nodeOf(o.Mark)])
+		}
 		for _, a := range v.Attachments {
 			o.usedBy = append(o.usedBy, a.ServerID)
 			switch _, exists := vms.byID[a.ServerID]; {
@@ -143,7 +160,6 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 		if used := l.usedInstead(vms, v, o.Mark); used != "" {
 			o.Phase, o.Detail, o.usedBy = providers.Failed, "it was made twice, and the server has volume "+used, nil
 		}
-		o.HoldsData = v.used()
 		all = append(all, o)
 	}
 	return all
@@ -170,6 +186,9 @@ func (l *volumes) usedInstead(vms *servers, blank volume, owner providers.Mark) 
 func (l *volumes) obstacles(x *expansion) (found []string) {
 	vms := listingOf[*servers](x.inventory)
 	for _, o := range x.Objects {
+		if o.Disk != nil && o.Disk.Keep == providers.KeepYes {
+			continue // it stays in any case
+		}
 		for _, a := range l.byID[o.ID].Attachments {
 			vm, exists := vms.byID[a.ServerID]
 			if m, ours := x.marked(vm.Metadata[markKey]); exists && (!ours || m.Cluster != x.Cluster.Name) {
@@ -178,6 +197,17 @@ func (l *volumes) obstacles(x *expansion) (found []string) {
 		}
 	}
 	return found
+}
+
+func (v volume) disk(o providers.Object) *providers.Disk {
+	disk := &providers.Disk{Name: strings.TrimPrefix(o.Name, o.Mark.Node+"-"), SizeGiB: v.SizeGiB}
+	switch keep := providers.Keep(v.Metadata[keepKey]); {
+	case disk.Name == rootDisk || strings.HasPrefix(disk.Name, providers.TiedDisk) || keep == providers.KeepNo:
+		disk.Keep = providers.KeepNo
+	case keep != providers.KeepUnmarked:
+		disk.Keep = providers.KeepYes
+	}
+	return disk
 }
 
 func (v volume) used() bool { return v.Metadata[usedKey] != "" || len(v.Attachments) > 0 }
@@ -220,6 +250,7 @@ func (v volume) phase() (providers.Phase, string) {
 // would show them with defaults filled in and names resolved.
 func (volumeKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
 	items := markMetadata(r)
+	items[keepKey] = strconv.FormatBool(r.Spec.(*volumeSpec).Keep)
 	for _, field := range r.Fields {
 		items[inputPrefix+field.Name] = field.Value
 	}
@@ -232,8 +263,11 @@ func (volumeKind) create(ctx context.Context, c *api.Client, r providers.Resourc
 	return providers.Object{ID: v.ID, Phase: phase, Detail: detail, Created: v.CreatedAt.Time}, err
 }
 
-// update extends a kept disk.
+// update marks whether a disk is kept, or extends a kept one.
 func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
+	if len(u.changes) > 0 && u.changes[0].Field == providers.FieldKeep {
+		return c.Post(ctx, api.Cinder.At("volumes", u.object.ID, "metadata"), map[string]metadata{"metadata": {keepKey: u.changes[0].To}}, nil)
+	}
 	spec, ok := u.resource.Spec.(*volumeSpec)
 	if !ok {
 		return api.Refusal("%s has no spec", u.object.Key)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
@@ -95,7 +96,7 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	for _, m := range now.Matches {
 		facts.Kinds = sortedSet(facts.Kinds, j.sites[m.Site].Kinds(m.Takeover)...)
 	}
-	if err := t.Store(ctx, facts, ""); err != nil {
+	if err := t.Store(ctx, facts, nil); err != nil {
 		return t.abandon(ctx, err)
 	}
 	err = t.write(ctx, len(now.Matches), func(ctx context.Context, i int) error {
@@ -116,11 +117,8 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 		return t.abandon(ctx, err)
 	}
 	t.holdings.VMs = ledger.Holdings(view.Home().Objects).VMs
-	commit := j.Commit
-	if t.before != nil && t.before.Commit != "" && j.History != nil && !j.History.Contains(t.before.Commit) {
-		commit = "" // The record goes on naming the commit that these plans lack.
-	}
-	return t.end(ctx, new(factsOf(view, facts)), commit)
+	facts, origin := recordOf(view, facts)
+	return t.end(ctx, &facts, &origin)
 }
 
 // checkListed keeps the cluster halted while a writer would miss an adopted VM, and build its twin.
@@ -134,9 +132,10 @@ func checkListed(view planner.View, matches []Match) error {
 	return nil
 }
 
-// factsOf returns the facts of a cluster that has long been running.
-func factsOf(view planner.View, facts providers.Facts) providers.Facts {
+// recordOf returns the facts and the origin of a cluster that has long been running.
+func recordOf(view planner.View, facts providers.Facts) (providers.Facts, providers.Origin) {
 	facts.Halted, facts.BootstrapEnded, facts.Formed, facts.Protected = "", true, true, view.Cluster.Protect
+	facts.TearingDown, facts.TornDown = false, time.Time{}
 	facts.Adopted = maps.Collect(maps.All(facts.Adopted))
 	for _, vm := range view.VMs() {
 		if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Voter && vm.Mark.Adopted != "" {
@@ -146,15 +145,20 @@ func factsOf(view planner.View, facts providers.Facts) providers.Facts {
 	}
 	// The first sync would store the kinds in use, and until then the diff would not be empty.
 	view.Sites = slices.Clone(view.Sites)
-	view.Sites[0].Record = &providers.StoredRecord{Record: providers.Record{Facts: facts}}
-	for _, action := range planner.Guard([]*planner.Draft{planner.NewDraft(view)}, planner.Rules{Fleet: view.Fleet})[0].Actions {
+	record := providers.Record{Version: providers.FormatVersion, Facts: facts}
+	if old := view.Sites[0].Record; old != nil {
+		record.Origin = old.Origin
+	}
+	view.Sites[0].Record = &providers.StoredRecord{Record: record}
+	plan := planner.Guard([]*planner.Draft{planner.NewDraft(view)}, planner.Rules{Fleet: view.Fleet})[0]
+	for _, action := range plan.Actions {
 		if action.Facts != nil {
 			facts.Kinds = action.Facts.Kinds
 			facts.Front = cmp.Or(facts.Front, action.Facts.Front)
 			facts.Addresses = action.Facts.Addresses
 		}
 	}
-	return facts
+	return facts, plan.Origin
 }
 
 func sortedSet[T ~string](items []T, more ...T) []T {

@@ -98,6 +98,7 @@ func (j *Job) observe(ctx context.Context, sites []string) (planner.View, error)
 		}
 		view.Sites = append(view.Sites, site)
 	}
+	view.Source = j.Source(j.Cluster, view.Home().Record)
 	return view, nil
 }
 
@@ -129,7 +130,7 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 				next = t.before.Record
 			}
 			next.Halted, t.holdings = halt, next.Holdings
-			if err := t.Take(ctx, t.before, next); !errors.Is(err, providers.ErrConflict) {
+			if err := t.Take(ctx, t.before, next, false); !errors.Is(err, providers.ErrConflict) {
 				return t, err
 			}
 		} else if !told {
@@ -145,31 +146,31 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 }
 
 // end stores the facts and gives up the lease. With no facts it deletes the record.
-func (t turn) end(ctx context.Context, facts *providers.Facts, commit string) error {
+func (t turn) end(ctx context.Context, facts *providers.Facts, origin *providers.Origin) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
 	if facts == nil {
 		return t.Delete(ctx)
 	}
-	if err := t.Store(ctx, *facts, commit); err != nil {
+	if err := t.Store(ctx, *facts, origin); err != nil {
 		return err
 	}
-	return t.Release(ctx, t.holdings)
+	return t.Release(ctx, t.holdings, nil)
 }
 
 // undo puts the record back as it was, for a job that has written no mark.
 func (t turn) undo(ctx context.Context, why error) error {
 	if t.before == nil {
-		return errors.Join(why, t.end(ctx, nil, ""))
+		return errors.Join(why, t.end(ctx, nil, nil))
 	}
-	return errors.Join(why, t.end(ctx, &t.before.Facts, ""))
+	return errors.Join(why, t.end(ctx, &t.before.Facts, nil))
 }
 
 // abandon gives up the lease and leaves the cluster halted.
 func (t turn) abandon(ctx context.Context, why error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
-	_ = t.Release(ctx, t.holdings) // It lapses in any case.
+	_ = t.Release(ctx, t.holdings, nil) // It lapses in any case.
 	return fmt.Errorf("%w\nThe cluster is held until the command has been run to its end", why)
 }
 

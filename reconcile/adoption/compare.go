@@ -207,8 +207,7 @@ func (c *comparison) takeDisks() {
 			as = missing[i].Name
 			missing = slices.Delete(missing, i, i+1)
 		case disk.Tied:
-			// The hyphen keeps the name apart from any in a plan.
-			as = "tied-" + strconv.Itoa(n)
+			as = providers.TiedDisk + strconv.Itoa(n)
 			c.differs(fmt.Sprintf("disk %s, which the site deletes with it", disk), "none", "disks")
 		default:
 			c.Left = append(c.Left, fmt.Sprintf("disk %s, which is not in the plan and outlasts the node", disk))

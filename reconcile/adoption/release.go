@@ -99,7 +99,7 @@ func (j *Job) Release(ctx context.Context, shown Parting) error {
 	case err != nil:
 		return t.abandon(ctx, err)
 	case now.Stays:
-		return t.end(ctx, &providers.Facts{Halted: released}, "")
+		return t.end(ctx, &providers.Facts{Halted: released}, nil)
 	}
-	return t.end(ctx, nil, "")
+	return t.end(ctx, nil, nil)
 }

@@ -42,9 +42,9 @@ type Action struct {
 	Changes []providers.Change
 	// Sets counts the nodes that it has a site make, replace and delete, where that manages whole sets.
 	Sets []SetChange
-	// LosesDisk and Outage are its impact.
-	LosesDisk bool
-	Outage    bool
+	// Loses names the disks that it deletes with their data, and Outage is true if the cluster is down meanwhile.
+	Loses  []string
+	Outage bool
 	// Inside is true for an action within the VMs, which no provider makes.
 	Inside bool
 	// Hold is set when it may not run now.
@@ -56,6 +56,8 @@ type Action struct {
 	Resource *providers.Resource
 	Object   *providers.Object
 	Facts    *providers.Facts
+	// Origin goes into the record with the facts, if it is set.
+	Origin *providers.Origin
 
 	// step identifies the action for approval, where it may need one.
 	step stepID
@@ -65,6 +67,8 @@ type Action struct {
 	budgeted bool
 	// stage is its part in a change of the endpoint.
 	stage stage
+	// discards marks the delete of a kept disk, and marksDisk the write of whether one is kept.
+	discards, marksDisk bool
 	// growth is the quota that an update, or a replacement under the same name, will take.
 	growth []providers.Amount
 }

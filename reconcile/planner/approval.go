@@ -119,7 +119,7 @@ func (d *Draft) accept(steps []stepID) *Draft {
 		exact = append(exact, facts.Approval.Steps...)
 	}
 	slices.Sort(exact)
-	facts.Approval = &providers.Approval{Plan: d.cluster.Hash, Steps: slices.Compact(exact)}
+	facts.Approval = &providers.Approval{Plan: d.cluster.PublicHash, Steps: slices.Compact(exact)}
 	facts.Approvals++
 	return redraft(d.view, d.cluster, facts)
 }

@@ -8,14 +8,18 @@ import (
 func (c *course) planBootstrap() *Hold {
 	set := c.cluster.Bootstrap()
 	vms := filter(c.nodes, func(n *node) bool { return n.role == schema.RoleBootstrap })
-	if c.bootstrapEnds(set, len(vms) > 0) {
-		c.facts.BootstrapEnded = true
+	var doubt *Hold
+	if !c.facts.BootstrapEnded && c.bootstrapEnds(set, len(vms) > 0) {
+		doubt = c.doubtBootstrapEnd(set, vms)
+		c.facts.BootstrapEnded = doubt == nil
 	}
-
-	if c.facts.BootstrapEnded || set == nil {
+	if c.facts.BootstrapEnded || set == nil || doubt != nil {
 		var wait *Hold
 		for _, n := range vms {
-			n.fate = fate{verb: Delete, reason: "bootstrap has ended"}
+			n.fate = fate{verb: Delete, reason: "bootstrap has ended", hold: c.mustStay(n)}
+			if doubt != nil {
+				n.fate = fate{verb: Delete, reason: "the plan ends bootstrap", hold: doubt, stays: doubt, step: doubt.step}
+			}
 			if !n.stuck {
 				wait = hold(HoldTurn, "workers follow when bootstrap has gone")
 			}
@@ -56,6 +60,18 @@ func (c *course) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
 		return len(voters) > 0 && count(voters, (*node).ready) == len(voters)
 	}
 	return false
+}
+
+// doubtBootstrapEnd holds an end that may be a slip in the plan, as bootstrap never returns.
+func (c *course) doubtBootstrapEnd(set *schema.NodeSet, vms []*node) *Hold {
+	if len(vms) == 0 || set != nil && set.Replicas > 0 {
+		return nil
+	}
+	step := stepOf("delete", vms[0].vm, nil)
+	if set == nil && !approved(c.facts, step) {
+		return setLeft(vms[0].setName).until(step)
+	}
+	return c.doubtAge(step)
 }
 
 // awaitBootstrap keeps a sync going while the cluster may yet give its signal.

@@ -1,29 +1,38 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // fleetDeletes counts the nodes that one change would delete across the fleet.
 type fleetDeletes struct {
-	scaled, tornDown int
-	teardowns        int
+	// nodes leaves out those of a teardown that a plan asks for, which asked counts.
+	nodes, asked int
+	teardowns    int
 }
 
 func countDeletes(drafts []*Draft) fleetDeletes {
 	var fleet fleetDeletes
 	for _, d := range drafts {
 		_, n := tally(d.unapprovedDeletes())
-		switch {
-		case n == 0 || d.plan.Paused:
-		case d.askedTeardown():
-			fleet.teardowns++
-			fleet.tornDown += n
-		default:
-			fleet.scaled += n
+		if n == 0 || d.plan.Paused {
+			continue
 		}
+		if d.cluster.Absent {
+			fleet.teardowns++
+		}
+		if d.askedTeardown() {
+			fleet.asked += n
+		} else {
+			fleet.nodes += n
+		}
+	}
+	if fleet.teardowns > 1 {
+		fleet.nodes += fleet.asked
 	}
 	return fleet
 }
@@ -49,11 +58,7 @@ func (d *Draft) unapprovedDeletes() []Action {
 func tally(deletes []Action) (bySet map[string]int, total int) {
 	bySet = map[string]int{}
 	for _, a := range deletes {
-		sets := a.Sets
-		if sets == nil {
-			sets = []SetChange{{Set: a.Object.Mark.Set, Deletes: 1}}
-		}
-		for _, change := range sets {
+		for _, change := range deletesOf(a) {
 			bySet[change.Set] += change.Deletes
 			total += change.Deletes
 		}
@@ -68,41 +73,51 @@ func (f *fleetView) checkBudget(r *review) {
 		r.facts.OverBudget = ""
 		return
 	}
-	excess := ""
-	if !r.askedTeardown() {
+	excess := f.fleetExcess(r)
+	switch {
+	case excess != "":
+		r.facts.OverBudget = cmp.Or(r.facts.OverBudget, r.cluster.PublicHash)
+	case r.facts.OverBudget != "" && r.cluster.Absent:
+		excess = "this teardown was one of several in a change"
+	case r.facts.OverBudget != "":
+		excess = "these deletes were part of a change that was over the fleet's budget"
+	case !r.askedTeardown():
 		excess = f.clusterExcess(r, deletes)
 	}
-	total, exempt := f.deletes.scaled, r.askedTeardown()
-	if f.deletes.teardowns > 1 {
-		total, exempt = total+f.deletes.tornDown, false
-	}
-	if limit := f.Fleet.Budget.Fleet; total > limit && !exempt {
-		r.facts.OverBudget = r.cluster.Hash
-		excess = fmt.Sprintf("this change deletes %d nodes of the fleet, and the budget is %d", total, limit)
-	} else if r.facts.OverBudget != "" {
-		excess = "these deletes were part of a change that was over the fleet's budget"
-	}
-	if excess == "" && !f.Partial {
-		return
-	}
-
-	holds := map[string]*Hold{}
+	unknown := f.unknownExcess(r)
 	for _, a := range deletes {
-		holds[a.Node] = waitsForSites()
-		if excess != "" {
-			holds[a.Node] = hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.step)
-		}
-	}
-	for i := range r.actions {
-		if a := &r.actions[i]; a.Writes() && holds[a.Node] != nil {
-			a.Hold = graver(a.Hold, holds[a.Node])
-			keepTraffic(r.actions, *a, holds[a.Node])
+		switch {
+		case excess != "":
+			r.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.step))
+		case f.Partial:
+			r.holdNode(a, waitsForSites())
+		case unknown != "":
+			r.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unjudged.Causes, ", and ")).until(a.step))
 		}
 	}
 }
 
-func (r *review) overBudget() bool {
-	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold != nil && a.Hold.Code == HoldBudget })
+// fleetExcess says how a cluster's deletes are too many together with those of the others.
+func (f *fleetView) fleetExcess(r *review) string {
+	exempt := r.askedTeardown() && f.deletes.teardowns <= 1
+	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes > limit && !exempt {
+		return fmt.Sprintf("this change deletes %d nodes of the fleet, and the budget is %d", f.deletes.nodes, limit)
+	}
+	if r.cluster.Absent && f.deletes.teardowns > 1 {
+		return fmt.Sprintf("this change tears down %d clusters", f.deletes.teardowns)
+	}
+	return ""
+}
+
+// unknownExcess says how they may be, with those that cannot be counted.
+func (f *fleetView) unknownExcess(r *review) string {
+	if r.cluster.Absent && f.Unjudged.Teardown {
+		return "this change may tear down another cluster too"
+	}
+	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes+f.Unjudged.Deletes > limit && !r.askedTeardown() {
+		return fmt.Sprintf("this change may delete more than the fleet's budget of %d nodes", limit)
+	}
+	return ""
 }
 
 // storesExcess reports whether the record is about to learn that the cluster's deletes are over the fleet's budget.
@@ -130,7 +145,7 @@ func (f *fleetView) keepBudgetWhole(reviews []*review) {
 		why = graver(why, hold(HoldTurn, "waits until the records of the other clusters hold their deletes"))
 	}
 	for _, r := range reviews {
-		r.fleetwide = unstored > 0 && r.overBudget() && (unstored > 1 || !r.storesExcess())
+		r.fleetwide = unstored > 0 && r.holds(HoldBudget) && (unstored > 1 || !r.storesExcess())
 		if why == nil || !r.liftsBudget {
 			continue
 		}

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -18,25 +19,34 @@ type difference struct {
 	attempts []providers.Attempt
 	notes    []string
 	faults   []string
+	retained []RetainedDisk
+	// objects holds those of the site at hand by key, and disks those with data by node.
+	objects map[providers.Key][]*providers.Object
+	disks   map[string][]*providers.Object
 }
 
 func diff(c *course, demands []demand) *difference {
 	d := &difference{course: c, actions: slices.Clone(c.steps), attempts: c.facts.Attempts}
 	for _, demand := range demands {
 		d.site = demand.site.Name
-		objects := map[providers.Key][]*providers.Object{}
+		d.objects, d.disks = map[providers.Key][]*providers.Object{}, map[string][]*providers.Object{}
 		for i := range demand.site.Objects {
 			object := &demand.site.Objects[i]
-			objects[object.Key] = append(objects[object.Key], object)
+			d.objects[object.Key] = append(d.objects[object.Key], object)
+			if object.Disk != nil && object.HoldsData && counts(object) {
+				d.disks[object.Mark.Node] = append(d.disks[object.Mark.Node], object)
+			}
 		}
 		first := len(d.actions)
+		unwanted := maps.Clone(d.objects)
 		for i := range demand.Resources {
 			resource := &demand.Resources[i]
-			d.provide(resource, objects[resource.Key])
-			delete(objects, resource.Key)
+			d.provide(resource, d.objects[resource.Key])
+			delete(unwanted, resource.Key)
 		}
 		d.priceGrowth(d.actions[first:], demand.Resources)
-		d.removeUnwanted(demand.site.Objects, objects, d.actions[first:])
+		d.removeUnwanted(demand.site.Objects, maps.Clone(unwanted), d.actions[first:])
+		d.tendDisks(unwanted, d.actions[first:])
 	}
 	c.handover.amend(d.actions)
 	// A count of failures lasts for as long as there is work on its resource.
@@ -110,22 +120,28 @@ func (d *difference) retry(object *providers.Object) bool {
 	facts := d.course.facts
 	facts.Attempts = d.attempts
 	a := d.remove(object, Replace, "it failed to come up: "+object.Detail)
-	a.LosesDisk = false
 	d.attempts, a.Hold = attempt(facts, d.course.cluster.Hash, object, object.Detail, d.course.view.Now)
 	return a.Hold == nil
 }
 
-func (d *difference) reportTwins(twins []*providers.Object) {
-	ids := make([]string, len(twins))
-	for i, twin := range twins {
-		ids[i] = twin.ID
+func duplicate() *Hold {
+	return hold(HoldDuplicate, "planctl does not choose between them: delete all but one by hand")
+}
+
+func twinsOf(objects []*providers.Object) string {
+	var ids []string
+	for _, object := range objects {
+		if counts(object) {
+			ids = append(ids, object.ID)
+		}
 	}
 	slices.Sort(ids)
+	return "several carry its mark: " + strings.Join(ids, ", ")
+}
+
+func (d *difference) reportTwins(twins []*providers.Object) {
 	if len(twins) > 0 {
-		d.add(Action{
-			Verb: Report, Key: twins[0].Key, Reason: "several carry its mark: " + strings.Join(ids, ", "),
-			Hold: hold(HoldDuplicate, "planctl does not choose between them: delete all but one by hand"),
-		}, twins[0].Mark)
+		d.add(Action{Verb: Report, Key: twins[0].Key, Reason: twinsOf(twins), Hold: duplicate()}, twins[0].Mark)
 	}
 }
 
@@ -142,7 +158,8 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 		return
 	}
 	if isVM && n.verb != "" {
-		if d.carryOut(n, update); n.hold == nil {
+		// What ails a retired node is no longer of interest.
+		if d.carryOut(n, update); n.hold == nil || n.retired() {
 			return
 		}
 	}
@@ -259,7 +276,17 @@ func (d *difference) remove(object *providers.Object, verb Verb, reason string) 
 			}
 		}
 	}
-	a.LosesDisk = a.Writes() && object.Phase != providers.Failed && (object.HoldsData || object.Kind == providers.KindNode)
+	if !a.Writes() {
+		return a
+	}
+	a.Loses, a.discards = d.losses(object), d.course.keeps(object)
+	live := func(o *providers.Object) bool { return o != object && counts(o) }
+	switch {
+	case d.course.spares(object):
+		a.Hold = hold(HoldBlocked, "it is a kept disk: to have it deleted, name %s in discard", diskName(object))
+	case counts(object) && slices.ContainsFunc(d.objects[object.Key], live):
+		a.Reason, a.Hold = a.Reason+"; "+twinsOf(d.objects[object.Key]), duplicate()
+	}
 	return a
 }
 
@@ -302,7 +329,7 @@ func (d *difference) removeUnwanted(all []providers.Object, unwanted map[provide
 		keep(object)
 	}
 	for i := range all {
-		if object := &all[i]; unwanted[object.Key] != nil {
+		if object := &all[i]; unwanted[object.Key] != nil && (!d.course.spares(object) || !counts(object)) {
 			d.removeOne(object)
 		}
 	}
@@ -316,6 +343,8 @@ func (d *difference) removeOne(object *providers.Object) {
 		d.add(Action{Verb: Report, Key: object.Key, Reason: "the plan has no place for it on this site", Hold: immutable()}, object.Mark)
 	case object.Kind == providers.KindNode:
 		d.remove(object, cmp.Or(n.verb, Delete), cmp.Or(n.reason, "it never came up"))
+	case d.course.keeps(object):
+		d.remove(object, Delete, "the plan discards it")
 	case d.course.cluster.Absent:
 		d.remove(object, Delete, "teardown")
 	case object.Mark.Node != "" && (n == nil || !n.intended()):

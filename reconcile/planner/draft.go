@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -18,6 +19,9 @@ type Draft struct {
 	// start is what the stages began with, and facts what they would have stored.
 	start, facts providers.Facts
 	plan         Plan
+	age          age
+	// named holds the names in retire, force and discard that exist or once did.
+	named []string
 	// hold stops the whole cluster.
 	hold *Hold
 	// faulty is true when the plan cannot be met on its site.
@@ -51,13 +55,10 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	d := &Draft{view: view, cluster: cluster, record: view.Home().Record, start: start}
 	course := lifecycle(view, cluster, start, unbuildable)
 	d.plan = status(course)
-	d.facts, d.wantsTurn = course.facts, course.wantsTurn
+	d.facts, d.wantsTurn, d.age = course.facts, course.wantsTurn, course.age
 	if reason, why := d.standstill(course); why != nil {
 		d.facts, d.hold, d.wantsTurn = start, why, false
-		d.plan.Actions = []Action{{
-			Verb: Report, Key: providers.Key{Kind: KindCluster, Name: view.Name},
-			Site: cluster.Site, Reason: reason, Hold: why,
-		}}
+		d.plan.Actions = []Action{d.report(reason, why)}
 		return d
 	}
 
@@ -74,6 +75,9 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	d.faulty = len(course.faults)+len(difference.faults) > 0
 	d.plan.Errors = distinct(course.faults, difference.faults, view.Inside.Errors)
 	d.plan.Notes = distinct(course.notes, difference.notes, view.Inside.Notes)
+	d.plan.Unchecked = distinct(course.unchecked, view.Inside.Unchecked)
+	d.plan.Retained = slices.SortedFunc(slices.Values(difference.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
+	d.named, d.plan.Warnings = course.checkNames()
 	d.plan.CredentialsExpire = view.Inside.CredentialsExpire
 	d.facts.Attempts = difference.attempts
 	for _, demand := range demands {
@@ -97,12 +101,20 @@ func (d *Draft) standstill(c *course) (reason string, why *Hold) {
 			return record.Unreadable.Error(), hold(HoldNoRecord, "planctl leaves a cluster alone whose record it cannot read")
 		case record.Halted != "":
 			return "its record says to leave it alone", hold(HoldHalted, "%s", record.Halted)
+		case record.Tombstone():
+		case site.Former && d.view.Cluster != nil:
+			return "it runs on site " + site.Name, hold(HoldImmutable,
+				"a cluster cannot move: put the site's cloud back, and tear the cluster down there or build one of another name")
 		case site.Name != d.cluster.Site:
 			return fmt.Sprintf("site %s -> %s", site.Name, d.cluster.Site), hold(HoldImmutable,
 				"a cluster cannot move: set site back to %q, and tear it down there or build one of another name", site.Name)
 		}
 	}
-	if d.view.Cluster == nil && !d.view.Fleet.Prune {
+	if d.plan.Orphan && d.view.Home().Former {
+		return fmt.Sprintf("its plan and its site are gone, and it has %d nodes", len(c.nodes)), hold(HoldOrphan,
+			`left untouched; to remove it, put the site back, and add a plan with state: "absent"`)
+	}
+	if d.plan.Orphan && !d.view.Fleet.Prune {
 		return fmt.Sprintf("its plan is gone, and it has %d nodes", len(c.nodes)), hold(HoldOrphan,
 			`left untouched; to remove it, add: cluster: %q: {site: %q, state: "absent"}`, d.view.Name, d.cluster.Site)
 	}
@@ -114,13 +126,15 @@ func (d *Draft) View() View { return d.view }
 
 // isNew reports whether nothing of the cluster exists yet.
 func (d *Draft) isNew() bool {
-	return !d.cluster.Absent && d.record == nil && d.hold == nil && len(d.view.VMs()) == 0
+	return !d.cluster.Absent && (d.record == nil || d.record.Tombstone()) && d.hold == nil && len(d.view.VMs()) == 0
 }
 
 func status(c *course) Plan {
 	plan := Unobserved(c.cluster)
-	plan.Orphan, plan.Paused = c.view.Cluster == nil, c.cluster.Paused || c.view.Fleet.Paused
-	plan.Absent = plan.Absent && (!plan.Orphan || c.view.Fleet.Prune)
+	plan.Buried = c.cluster.Absent && c.view.Home().Record.Tombstone() && c.onlyKeptDisks()
+	plan.Unplanned, plan.Paused = c.view.Cluster == nil, c.cluster.Paused || c.view.Fleet.Paused
+	plan.Orphan = plan.Unplanned && !plan.Buried
+	plan.Absent = plan.Absent && (!plan.Orphan || c.view.Fleet.Prune && !c.view.Home().Former)
 	plan.Quorum.Formed = c.facts.Formed
 	ready := map[string]int{}
 	for _, n := range slices.SortedFunc(slices.Values(c.nodes), byIndex) {

@@ -36,6 +36,7 @@ const (
 	HoldProtected  HoldCode = "protected"
 	HoldRename     HoldCode = "rename"
 	HoldStale      HoldCode = "stale"
+	HoldUnknown    HoldCode = "unknown"
 	HoldDuplicate  HoldCode = "duplicate"
 	HoldFailed     HoldCode = "failed"
 	HoldStuck      HoldCode = "stuck"

@@ -3,6 +3,7 @@ package planner
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
@@ -27,10 +28,19 @@ func (c *course) noSuccessor(n *node) *Hold {
 	return hold(HoldBlocked, "no successor can be built: %s", why)
 }
 
-// noteUncompared tells of the nodes whose config may have changed unseen.
-func (c *course) noteUncompared(set *schema.NodeSet) {
+// noteUnchecked tells of the nodes whose config may have changed unseen.
+func (c *course) noteUnchecked(set *schema.NodeSet) {
 	why := ignition.For(providers.Intent{Set: set}).Unavailable()
-	if why != "" && count(c.members(set.Name), func(n *node) bool { return n.vm != nil && n.verb != Delete }) > 0 {
-		c.notes = append(c.notes, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
+	if why == "" || set.Update == schema.UpdateOnCreate {
+		return
+	}
+	unmatched := func(have schema.Input) bool {
+		return !slices.ContainsFunc(set.Machine.Inputs, func(want schema.Input) bool { return want.Field == have.Field })
+	}
+	uncompared := func(n *node) bool {
+		return n.vm != nil && n.verb != Delete && slices.ContainsFunc(n.vm.Mark.Inputs, unmatched)
+	}
+	if slices.ContainsFunc(c.members(set.Name), uncompared) {
+		c.unchecked = append(c.unchecked, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
 	}
 }

@@ -3,6 +3,7 @@ package planner
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -13,12 +14,15 @@ type course struct {
 	view    View
 	cluster *schema.Cluster
 	facts   providers.Facts
+	age     age
 	nodes   []*node
 	byName  map[string]*node
 	// steps are the actions that no provider makes, such as a change of etcd's members.
 	steps  []Action
 	notes  []string
 	faults []string
+	// unchecked says what could not be compared with the plan.
+	unchecked []string
 	// handover is nil unless the site manages whole sets.
 	handover *handover
 	// hold stops the whole cluster.
@@ -32,14 +36,15 @@ type course struct {
 
 // lifecycle knows of roles, bootstrap, quorum and rollouts, and of no cloud.
 func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuildable map[*schema.NodeSet]string) *course {
-	c := &course{view: view, cluster: cluster, facts: facts, byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
+	c := &course{view: view, cluster: cluster, facts: facts, age: ageOf(view, cluster), byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
 	maps.Copy(c.unbuildable, unbuildable)
 	c.nodes, c.faults = census(view, cluster)
 	for _, n := range c.nodes {
 		c.byName[n.name] = n
 	}
 	if !cluster.Absent {
-		c.facts.Protected, c.facts.TearingDown = cluster.Protect || facts.Protected && !cluster.ProtectStated, false
+		c.facts.TearingDown, c.facts.TornDown = false, time.Time{}
+		c.planProtection()
 	}
 	if manager, ok := view.Home().Expander.(providers.SetManager); ok {
 		c.planManaged(manager)
@@ -47,7 +52,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 	}
 	if cluster.Absent {
 		for _, n := range c.nodes {
-			n.fate = fate{verb: Delete, reason: "teardown", budgeted: true, step: stepOf("delete", n.vm, nil)}
+			n.fate = fate{verb: Delete, reason: "teardown", hold: c.mustStay(n), budgeted: true, step: stepOf("delete", n.vm, nil)}
 		}
 		return c
 	}
@@ -60,12 +65,23 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 		if !set.Voter && set.Role != schema.RoleBootstrap {
 			c.planSet(set, workersWait)
 		}
-		c.noteUncompared(set)
+		c.noteUnchecked(set)
 	}
 	c.dropSets()
 	c.planInside()
 	c.endRollout()
 	return c
+}
+
+// planProtection lifts the protection only for a plan that says so.
+func (c *course) planProtection() {
+	protected := c.cluster.Protect || c.facts.Protected && !c.cluster.ProtectStated
+	if why := c.doubtAge(stepNamed("lift protection")); why != nil && c.facts.Protected && !protected {
+		key := providers.Key{Kind: KindCluster, Name: c.cluster.Name}
+		c.steps = append(c.steps, Action{Verb: Report, Key: key, Site: c.cluster.Site, Reason: "the plan lifts its protection", Hold: why})
+		return
+	}
+	c.facts.Protected = protected
 }
 
 // checkRoles stops a cluster whose live nodes would take on another job.
@@ -138,7 +154,7 @@ func (c *course) dismiss(n *node, reason string) {
 	if n.vm.Phase == providers.Failed {
 		return
 	}
-	if n.state == NodeUnknown && !n.twinned && !c.forced(n) {
+	if n.hold = c.mustStay(n); n.hold == nil && n.state == NodeUnknown && !c.forced(n) {
 		n.hold = hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
 	}
 	n.hold = graver(n.hold, closedWindow(c.cluster, c.view))

@@ -128,6 +128,9 @@ func (c *course) clearHandover() *Hold {
 	replaces, deletes := false, false
 	for _, change := range h.sets {
 		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
+		if why := c.doubtAge(h.step); change.Replaces > 0 && why != nil {
+			return why
+		}
 		if change.Replaces > 0 && c.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(c.facts, h.step) {
 			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(h.step)
 		}
@@ -186,7 +189,9 @@ func (h *handover) amend(actions []Action) {
 		a.Sets, a.step, a.Hold = h.sets, h.step, graver(a.Hold, h.hold)
 		for _, change := range h.sets {
 			a.budgeted = a.budgeted || change.Deletes > 0
-			a.LosesDisk = a.LosesDisk || change.Deletes+change.Replaces > 0
+			if n := change.Deletes + change.Replaces; n > 0 {
+				a.Loses = append(a.Loses, fmt.Sprintf("the root disks of %d of %s", n, change.Set))
+			}
 		}
 	}
 }

@@ -197,8 +197,9 @@ func filter(nodes []*node, keep func(*node) bool) []*node {
 func count(nodes []*node, match func(*node) bool) int { return len(filter(nodes, match)) }
 
 // leavingOrder sorts nodes by which goes first: the retired, the unhealthy, the half
-// drained, the outdated if a rollout is under way, then the highest index.
+// drained, the outdated if a rollout is under way, then the highest index of the fullest zone.
 func leavingOrder(nodes []*node, rolling bool) {
+	const sound = 5
 	rank := func(n *node) int {
 		switch {
 		case n.retired():
@@ -212,9 +213,22 @@ func leavingOrder(nodes []*node, rolling bool) {
 		case rolling && n.outdated():
 			return 4
 		}
-		return 5
+		return sound
 	}
 	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), byIndex(b, a)) })
+
+	// A node's depth is how many its zone still has when its turn comes.
+	rest := nodes[len(nodes)-count(nodes, func(n *node) bool { return rank(n) == sound }):]
+	depth, inZone := map[*node]int{}, map[string]int{}
+	for _, n := range slices.Backward(rest) {
+		if n.vm != nil {
+			inZone[n.vm.Zone]++
+			depth[n] = inZone[n.vm.Zone]
+		}
+	}
+	if len(inZone) > 1 {
+		slices.SortStableFunc(rest, func(a, b *node) int { return depth[b] - depth[a] })
+	}
 }
 
 func describe(changes []providers.Change) string {

@@ -105,6 +105,9 @@ func dependencies(actions []Action) [][]int {
 					continue // it has nowhere to go until that is gone
 				}
 				for _, j := range on[siteKey{a.Site, key}] {
+					if a.removes && actions[j].marksDisk {
+						needs[i] = append(needs[i], j)
+					}
 					// A VM leaves its balancer first, also when it is replaced.
 					if actions[j].removes && (a.removes || actions[j].Verb == Delete || actions[j].Kind == providers.KindNode) {
 						needs[j] = append(needs[j], i)

@@ -23,6 +23,9 @@ type Plan struct {
 	Absent bool
 	Orphan bool
 	Paused bool
+	// Buried is true when a teardown has ended and left a tombstone, and Unplanned when the plans
+	// no longer mention the cluster either. FoundNothing is true for a teardown that found not even that.
+	Buried, Unplanned, FoundNothing bool
 
 	Actions []Action
 	// Digest names the held actions that an approval would release. It is empty with none.
@@ -34,11 +37,20 @@ type Plan struct {
 	Errors []string
 	// Notes tell of things that are no drift.
 	Notes []string
+	// Warnings tell of what the plan says to no effect.
+	Warnings []string
+	// Unchecked says what could not be compared with the plan, and why. With any, the cluster is unknown.
+	Unchecked []string
+	// Origin is what the record should say of the plan with its next write. OriginDue is true
+	// if that is worth a write by itself. Like the lease, it is no action.
+	Origin    providers.Origin
+	OriginDue bool
 	// CredentialsExpire is when the way into the cluster stops working, or zero if unknown.
 	CredentialsExpire time.Time
 
 	Sets      []SetStatus
 	Nodes     []NodeStatus
+	Retained  []RetainedDisk
 	Quorum    QuorumStatus
 	Endpoints []providers.Endpoint
 }

@@ -21,10 +21,12 @@ func startingFacts(view View, cluster *schema.Cluster, record *providers.StoredR
 		// The teardown took every node, so this is a new cluster of the same name.
 		return providers.Facts{Kinds: facts.Kinds, Approvals: facts.Approvals}
 	}
-	if facts.Approval != nil && facts.Approval.Plan != cluster.Hash {
+	// Format 1 names a plan by the hash that covers its secrets.
+	isPlan := func(hash string) bool { return hash == cluster.PublicHash || hash == cluster.Hash }
+	if facts.Approval != nil && !isPlan(facts.Approval.Plan) {
 		facts.Approval = nil
 	}
-	if facts.OverBudget != cluster.Hash {
+	if !isPlan(facts.OverBudget) {
 		facts.OverBudget = ""
 	}
 	facts.Attempts = slices.DeleteFunc(slices.Clone(facts.Attempts), func(a providers.Attempt) bool { return a.Plan != cluster.Hash })
@@ -56,22 +58,25 @@ func withKinds(kinds []providers.Kind, resources []providers.Resource) []provide
 	return kinds
 }
 
+func (d *Draft) recordAction(verb Verb, reason string) Action {
+	return Action{Verb: verb, Key: providers.Key{Kind: KindRecord, Name: d.view.Name}, Site: d.cluster.Site, Reason: reason}
+}
+
 // withRecord returns the actions behind the one that stores the facts, if they are news,
-// and ahead of the one that deletes the record of a teardown.
+// and ahead of the one that ends a teardown.
 func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
-	action := Action{Key: providers.Key{Kind: KindRecord, Name: d.view.Name}, Site: d.cluster.Site}
-	if d.cluster.Absent && (d.record != nil || len(actions) > 0) {
-		last := action
-		last.Verb, last.Reason, last.Hold = Delete, "teardown", d.recordDeleteHold(actions)
-		if actions = append(actions, last); len(actions) == 1 {
+	if d.cluster.Absent {
+		last, found := d.lastRecordAction(actions, facts)
+		if found {
+			actions = append(actions, last)
+		}
+		if len(actions) == 0 || found && len(actions) == 1 {
 			return actions
 		}
 	}
-
+	action := d.recordAction(Update, "")
 	action.Facts = &facts
 	switch {
-	case d.record == nil && d.cluster.Absent && len(actions) == 0:
-		return nil
 	case d.record == nil:
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
 	default:
@@ -94,19 +99,6 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 	return slices.Insert(actions, 0, action)
 }
 
-// recordDeleteHold keeps the record until a whole listing shows nothing else.
-func (d *Draft) recordDeleteHold(others []Action) *Hold {
-	for _, site := range d.view.Sites {
-		if site.Down {
-			return hold(HoldUnhealthy, "site %s does not answer, and may hold more of the cluster", site.Name)
-		}
-	}
-	if len(others) > 0 {
-		return hold(HoldTurn, "it goes last")
-	}
-	return nil
-}
-
 // news says how two sets of facts differ, or nothing if they do not.
 func news(old, next providers.Facts) string {
 	var parts []string
@@ -122,7 +114,11 @@ func news(old, next providers.Facts) string {
 	tell(next.Approvals != old.Approvals, "an approval is accepted")
 	tell(next.Approvals == old.Approvals && old.Approval != nil && next.Approval == nil, "an approval has ended")
 	flag(old.Protected, next.Protected, "protection is on", "protection is lifted")
-	flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is called off")
+	if old.TornDown.IsZero() {
+		flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is called off")
+	} else {
+		tell(next.TornDown.IsZero(), "the cluster that was torn down is built anew")
+	}
 	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -38,7 +39,7 @@ func (c *course) repair(set *schema.NodeSet, live []*node) {
 				"look for a common cause", len(sick), set.Name, limit)
 			continue
 		}
-		if n.hold = c.noSuccessor(n); n.hold == nil {
+		if n.hold = cmp.Or(c.mustStay(n), c.noSuccessor(n)); n.hold == nil {
 			c.facts.Attempts, n.hold = attempt(c.facts, c.cluster.Hash, n.vm, n.detail, c.view.Now)
 		}
 	}

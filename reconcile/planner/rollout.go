@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -27,7 +28,7 @@ func (c *course) proposeChange(n *node) {
 // clearance returns the first thing that a node's change still waits for.
 func (c *course) clearance(n *node) *Hold {
 	if n.verb == Replace {
-		if why := c.noSuccessor(n); why != nil {
+		if why := cmp.Or(c.mustStay(n), c.noSuccessor(n)); why != nil {
 			return why
 		}
 	}
@@ -36,7 +37,7 @@ func (c *course) clearance(n *node) *Hold {
 			return why
 		}
 	}
-	if why := unstatedReadiness(n.set); why != nil {
+	if why := cmp.Or(unstatedReadiness(n.set), c.doubtAge(n.step)); why != nil {
 		return why
 	}
 	switch {

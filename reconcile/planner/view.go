@@ -18,10 +18,12 @@ type View struct {
 	// Now is the time by the clock of the cluster's site.
 	Now time.Time
 	// Sites holds each site that the plan uses or that shows the cluster.
-	Sites []SiteView
-	// Behind names the commit that last changed the cluster, if the plans lack it.
-	Behind string
-	Inside Inside
+	Sites  []SiteView
+	Source Source
+	// Formerly says how the plans placed the cluster a short while ago, if that was elsewhere.
+	// It is told only of a cluster that no site shows.
+	Formerly string
+	Inside   Inside
 }
 
 // A SiteView is what one site shows of a cluster.
@@ -30,6 +32,10 @@ type SiteView struct {
 	Place string
 	// Down is true when the site does not answer. Then what it holds is unknown.
 	Down bool
+	// Former is true for a site that the plans no longer have. Nothing is written there.
+	Former bool
+	// Namesake is another fleet that has a cluster of this name there.
+	Namesake string
 	// Objects may include one without an ID: a create that had no answer and may yet show.
 	Objects  []providers.Object
 	Record   *providers.StoredRecord
@@ -52,6 +58,8 @@ type Inside struct {
 	// Notes tell of things that are no drift, and Errors of faults that a person has to mend.
 	// Neither holds anything.
 	Notes, Errors []string
+	// Unchecked says what could not be compared with the plan, and why.
+	Unchecked []string
 	// CredentialsExpire is when the way into the cluster stops working, or zero if unknown.
 	CredentialsExpire time.Time
 }
@@ -110,11 +118,22 @@ func (v View) Home() SiteView {
 		if v.Cluster != nil && site.Name == v.Cluster.Site {
 			return site
 		}
-		if home.Name == "" || home.Record == nil && site.Record != nil {
+		if home.Name == "" || Precedence(site.Record) > Precedence(home.Record) {
 			home = site
 		}
 	}
 	return home
+}
+
+// Precedence orders the records of a cluster without a plan, any of which may be nil. The highest makes its site the home.
+func Precedence(record *providers.StoredRecord) int {
+	switch {
+	case record == nil:
+		return 0
+	case record.Tombstone():
+		return 1
+	}
+	return 2
 }
 
 func (v View) site(name string) SiteView {
@@ -150,6 +169,12 @@ func (v View) disks() (disks []providers.Object) {
 	}
 	slices.SortFunc(disks, func(a, b providers.Object) int { return strings.Compare(a.Name, b.Name) })
 	return disks
+}
+
+// looseDisks returns the disks but for those that a teardown has left.
+func (v View) looseDisks() []providers.Object {
+	v.Sites = slices.DeleteFunc(slices.Clone(v.Sites), func(s SiteView) bool { return s.Record.Tombstone() })
+	return v.disks()
 }
 
 // older reports whether an object last changed more than a limit ago.

@@ -217,6 +217,9 @@ func (c *course) quorumHold(target *node) *Hold {
 	}
 	for _, name := range c.facts.Voters {
 		if member, found := etcd.member(name); (!found || member.Learner) && (target == nil || name != target.name) {
+			if n := c.byName[name]; n != nil && n.retired() {
+				return hold(HoldQuorum, "%s does not vote in etcd, and has to go first", name)
+			}
 			return hold(HoldQuorum, "%s does not vote in etcd: bring it back, or retire it", name)
 		}
 	}

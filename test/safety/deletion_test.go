@@ -102,7 +102,9 @@ func TestProtectionOutlivesThePlan(t *testing.T) {
 		equal(t, "the digest", held(t, w.sync(), "edge", planner.HoldProtected), "")
 		w.untouched(t)
 		w.push(edge.absent().and("protect: false"), other)
-		w.checkRest(w.sync())
+		digest := held(t, w.sync(), "edge", planner.HoldApproval, "lifts its protection")
+		w.untouched(t)
+		w.checkRest(w.approve(digest))
 	})
 }
 
@@ -207,6 +209,6 @@ func TestPausedChangesNothing(t *testing.T) {
 		held(t, w.sync(), "edge", planner.HoldPaused)
 		w.commit(repository{Root: "fleet: paused: true", Plans: []plan{plan{}.absent()}})
 		held(t, w.sync(), "edge", planner.HoldPaused)
-		equal(t, "the writes", w.writes, nil)
+		w.untouched(t)
 	})
 }

@@ -33,12 +33,13 @@ func TestARenamedSetStaysUntilTheNewOneIsReady(t *testing.T) {
 	scenario(t, []plan{withSet("blue", "m1.large")}, func(t *testing.T, w *world) {
 		for _, flavor := range []string{"misspelt", brokenFlavor} {
 			w.push(withSet("green", flavor))
-			report := w.sync()
+			report := w.approve(clusterOf(t, w.diff(), "edge").Digest)
 			equal(t, "the old nodes", w.servers("edge-blue"), []string{"edge-blue-0", "edge-blue-1"})
 			equal(t, "the first members", w.members()[:2], w.servers("edge-blue"))
 			mentions(t, describe(report), "delete node edge-blue-0")
 		}
-		w.build(withSet("pink", "m1.large"))
+		w.push(withSet("pink", "m1.large"))
+		w.checkRest(w.approve(held(t, w.diff(), "edge", planner.HoldApproval, "set blue has left the plan")))
 		equal(t, "the servers", w.servers(""), []string{"edge-ctlplane-0", "edge-pink-0", "edge-pink-1"})
 		equal(t, "the members", w.members(), w.servers(""))
 	})

@@ -3,10 +3,12 @@ package safety
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/reconcile"
 )
 
@@ -121,15 +123,22 @@ func (w *world) checkNodes(p plan) {
 	}
 }
 
-// holdings counts what the fleet has of each kind. One more than an undisturbed run has is a leak.
+// holdings counts what the fleet has of each kind, but for tombstones. One more than an undisturbed run has is a leak.
 func (w *world) holdings() map[string]int {
 	counts := map[string]int{}
 	for _, item := range w.cloud.Inventory() {
-		if w.foreign[item.ID] == "" {
+		if w.foreign[item.ID] == "" && !w.isTombstone(item) {
 			counts[item.Kind]++
 		}
 	}
 	return counts
+}
+
+func (w *world) isTombstone(item sandbox.Item) bool {
+	if !strings.HasPrefix(item.Name, "planctl-record.") || item.Project != sandbox.Project {
+		return false
+	}
+	return strings.Contains(w.person().send(http.MethodGet, "/image/v2/images/"+item.ID, "").Body.String(), "tornDown")
 }
 
 // checkLeaks demands that a teardown of the plan's cluster leaves nothing, and that until

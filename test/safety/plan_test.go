@@ -114,3 +114,5 @@ func (r repository) load() *schema.Fleet {
 type history []string
 
 func (h history) Contains(commit string) bool { return slices.Contains(h, commit) }
+
+func (h history) Precedes(string) bool { return false }

@@ -43,11 +43,11 @@ func TestAPushIsNotCarriedOutOnAnOldSight(t *testing.T) {
 	})
 }
 
-func TestAPushThatIsHeldWritesNothing(t *testing.T) {
+func TestAPushThatIsHeldWritesOnlyTheRecord(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		w.atRest(w.head()).revisions <- w.push(trio.workers(3).and("paused: true"))
 		time.Sleep(time.Minute)
-		equal(t, "the number of writes", len(w.cloud.Writes()), 0)
+		w.untouched(t)
 	})
 }
 

@@ -18,7 +18,7 @@ func TestANewImageIsAReplacementThatNeedsApproval(t *testing.T) {
 		report := w.sync()
 		digest := held(t, report, "edge", planner.HoldApproval, "replace node edge-worker-0: image rhcos -> rhcos-next")
 		for _, a := range report.Clusters[0].Actions {
-			equal(t, "whether "+a.String()+" loses a disk", a.LosesDisk, true)
+			equal(t, "whether "+a.String()+" loses a disk", len(a.Loses) > 0, true)
 		}
 		w.untouched(t)
 

@@ -45,7 +45,6 @@ func TestKeptDisksOutliveARollout(t *testing.T) {
 		}
 
 		w.build(edge.newWorkerImage().newVoterImage().workers(1))
-		delete(data, "edge-worker-1-data")
 		equal(t, "the kept disks after a scale-down", w.volumeIDs("-data"), data)
 	})
 }
@@ -113,7 +112,7 @@ func TestARootVolumeThatNovaLeftNeverBootsAgain(t *testing.T) {
 		w.setQuirks(sandbox.Quirks{LeavesVolumes: true})
 		must(w.cloud.DeleteServer(w.id("edge-worker-0")))
 		equal(t, "whether the diff tells of the loss", slices.ContainsFunc(clusterOf(t, w.diff(), "edge").Actions, func(a planner.Action) bool {
-			return a.Name == root && a.Verb == planner.Replace && a.LosesDisk
+			return a.Name == root && a.Verb == planner.Replace && len(a.Loses) > 0
 		}), true)
 		w.checkRest(w.sync())
 		if w.volumeIDs("-root")[root] == before[root] {

@@ -127,7 +127,7 @@ func (w *world) commit(r repository) reconcile.Revision {
 }
 
 func (w *world) head() reconcile.Revision {
-	return reconcile.Revision{Fleet: w.repository.load(), Commit: w.commits[len(w.commits)-1], History: w.commits}
+	return reconcile.Revision{Fleet: w.repository.load(), Commit: w.commits[len(w.commits)-1], Committed: time.Unix(int64(len(w.commits)), 0), History: w.commits}
 }
 
 func (w *world) look() census {

@@ -27,10 +27,9 @@ type Run struct {
 	View    planner.View
 	Actions []planner.Action
 	// Due marks the actions to carry out.
-	Due    []bool
-	Sites  map[string]Site
-	Lease  *lease.Lease
-	Commit string
+	Due   []bool
+	Sites map[string]Site
+	Lease *lease.Lease
 	// Inside carries out an action within the VMs.
 	Inside func(ctx context.Context, action planner.Action) error
 	// OnWrite is called concurrently, as each write ends.
@@ -148,10 +147,13 @@ func RecordAction(view planner.View) planner.Action {
 func (r *Run) write(ctx context.Context, action planner.Action) (done bool, err error) {
 	site := r.Sites[action.Site]
 	switch {
+	case action.Kind == planner.KindRecord && action.Site != r.View.Home().Name:
+		i := slices.IndexFunc(r.View.Sites, func(s planner.SiteView) bool { return s.Name == action.Site })
+		err = r.Lease.DeleteOther(ctx, site.Provider, r.View.Sites[i].Record)
 	case action.Kind == planner.KindRecord && action.Verb == planner.Delete:
 		err = r.Lease.Delete(ctx)
 	case action.Kind == planner.KindRecord:
-		err = r.Lease.Store(ctx, *action.Facts, r.Commit)
+		err = r.Lease.Store(ctx, *action.Facts, action.Origin)
 	case action.Inside:
 		err = r.Inside(ctx, action)
 	case action.Verb == planner.Create:

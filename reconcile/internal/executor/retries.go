@@ -74,16 +74,16 @@ func (r *Retries) Note(outcome Outcome) {
 }
 
 // Keep forgets the writes that a plan no longer has.
-func (r *Retries) Keep(actions []planner.Action) {
+func (r *Retries) Keep(plan *planner.Plan) {
 	if len(r.tries) == 0 {
 		return
 	}
 	planned := map[siteKey]bool{}
-	for _, action := range actions {
+	for _, action := range plan.Actions {
 		planned[keyOf(action)] = true
 	}
 	maps.DeleteFunc(r.tries, func(key siteKey, _ *try) bool {
-		return !planned[key] && (key.Kind != planner.KindRecord || len(actions) == 0)
+		return !planned[key] && (key.Kind != planner.KindRecord || len(plan.Actions) == 0 && !plan.OriginDue)
 	})
 }
 
@@ -104,15 +104,18 @@ type Agenda struct {
 	// Due marks the writes that can be tried now, and Writes is true if there is any.
 	Due    []bool
 	Writes bool
+	// Notes is true if the record's origin can be written now.
+	Notes bool
 	// Open is true while anything can still go on without a person.
 	Open bool
 }
 
-// Agenda sorts out a plan's actions. record is the write that takes the lease.
-func (r *Retries) Agenda(actions []planner.Action, record planner.Action) Agenda {
-	agenda := Agenda{Due: make([]bool, len(actions))}
-	open := make([]bool, len(actions))
+// Agenda sorts out a plan's actions. record is the write that takes the lease, and
+// originDue is true if that is called for by itself.
+func (r *Retries) Agenda(actions []planner.Action, record planner.Action, originDue bool) Agenda {
 	leaseOpen, leaseDue := r.allows(record)
+	agenda := Agenda{Due: make([]bool, len(actions)), Open: originDue && leaseOpen, Notes: originDue && leaseOpen && leaseDue}
+	open := make([]bool, len(actions))
 	for i, action := range actions {
 		open[i] = leaseOpen && action.Hold == nil
 		if action.Writes() {

@@ -103,10 +103,11 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 	return cmp.Or(record.Lease.Holder, "another planctl"), left
 }
 
-// Take swaps the old record, which may be nil, for next with the lease.
-func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
+// Take swaps the old record, which may be nil, for next with the lease. claim tells other writers
+// that the holder is about to take a turn to roll.
+func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record, claim bool) error {
 	defer l.lock()()
-	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(Term / time.Second)}
+	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(Term / time.Second), Claim: claim}
 	return l.swap(ctx, old, next)
 }
 
@@ -157,13 +158,12 @@ func (l *Lease) left() time.Duration {
 	return Term - margin - time.Since(l.written)
 }
 
-// Store writes facts, and the commit that they come from if there is one.
-func (l *Lease) Store(ctx context.Context, facts providers.Facts, commit string) error {
+// Store writes facts, and an origin if there is one. That ends any claim.
+func (l *Lease) Store(ctx context.Context, facts providers.Facts, origin *providers.Origin) error {
 	return l.change(ctx, func(next *providers.Record) {
-		next.Facts = facts
-		if commit != "" {
-			next.Commit = commit
-		}
+		lease := *next.Lease
+		lease.Claim = false
+		next.Facts, next.Lease, next.Origin = facts, &lease, *cmp.Or(origin, &next.Origin)
 	})
 }
 
@@ -172,9 +172,20 @@ func (l *Lease) Amend(ctx context.Context, edit func(*providers.Facts)) error {
 	return l.change(ctx, func(next *providers.Record) { edit(&next.Facts) })
 }
 
-// Release lets another writer in, and tells it what to expect.
-func (l *Lease) Release(ctx context.Context, holdings providers.Holdings) error {
-	return l.change(ctx, func(next *providers.Record) { next.Lease, next.Holdings = nil, holdings })
+// Release lets another writer in, and tells it what to expect. It writes an origin if there is one.
+func (l *Lease) Release(ctx context.Context, holdings providers.Holdings, origin *providers.Origin) error {
+	return l.change(ctx, func(next *providers.Record) {
+		next.Lease, next.Holdings, next.Origin = nil, holdings, *cmp.Or(origin, &next.Origin)
+	})
+}
+
+// DeleteOther removes a record that the cluster has left on another site.
+func (l *Lease) DeleteOther(ctx context.Context, provider providers.Provider, record *providers.StoredRecord) error {
+	other := New(provider, l.holder)
+	if err := other.Take(ctx, record, record.Record, false); err != nil {
+		return err
+	}
+	return other.Delete(ctx)
 }
 
 // Delete removes the record, and the lease with it.

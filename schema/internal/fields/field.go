@@ -52,6 +52,15 @@ type Field struct {
 	problems *[]Problem
 	// origin is nil for what the plan itself states.
 	origin *Origin
+	// declarations are where the field is written out under its own name and those of its parents.
+	declarations []declaration
+	// fallback is true for a value that is only a CUE default, as in *3 | int.
+	fallback bool
+}
+
+type declaration struct {
+	file    string
+	literal bool
 }
 
 // Get returns the named field of a struct, stated or not. It is never nil.
@@ -83,6 +92,27 @@ func (f *Field) Path() string { return f.path }
 
 // Stated reports whether the plan gives the field, rightly or wrongly.
 func (f *Field) Stated() bool { return f.kind != cue.BottomKind || f.refused }
+
+// Own reports whether the plan gives the value itself, and leaves it to no template or default.
+func (f *Field) Own() bool { return f.Stated() && !f.FromTemplate() && !f.fallback }
+
+// Files returns the files that write the field out by name. A pattern, a loop or a reference does not.
+func (f *Field) Files() (files []string) {
+	for _, d := range f.declarations {
+		files = append(files, d.file)
+	}
+	return files
+}
+
+// LiteralFile returns one of Files that has the value as a literal, or "".
+func (f *Field) LiteralFile() string {
+	for _, d := range f.declarations {
+		if d.literal {
+			return d.file
+		}
+	}
+	return ""
+}
 
 // IsStruct reports whether the plan gives a struct, for fields that take several forms.
 func (f *Field) IsStruct() bool { return f.kind == cue.StructKind }

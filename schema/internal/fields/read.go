@@ -36,7 +36,7 @@ func (f *Field) read(value cue.Value, declarations []ast.Node) {
 		f.kind = cue.TopKind
 		return
 	}
-	value, _ = value.Default()
+	value, f.fallback = value.Default()
 	f.kind = value.Kind()
 	if iter, err := value.List(); err == nil {
 		for iter.Next() {
@@ -80,6 +80,12 @@ func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 			continue
 		}
 		nodes := declared[name]
+		var named []declaration
+		if f.path == "" || len(f.declarations) > 0 {
+			for _, node := range nodes {
+				named = append(named, declaration{positionOf(node.Pos()).File, isLiteral(node)})
+			}
+		}
 		if len(nodes) == 0 && len(declared[computed]) == 1 {
 			nodes = declared[computed]
 		}
@@ -88,7 +94,9 @@ func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 		if len(nodes) > 0 {
 			pos = nodes[max(0, slices.IndexFunc(nodes, isLiteral))].Pos()
 		}
-		f.add(name, join(f.path, name), pos).read(iter.Value(), nodes)
+		child := f.add(name, join(f.path, name), pos)
+		child.declarations = named
+		child.read(iter.Value(), nodes)
 	}
 }
 

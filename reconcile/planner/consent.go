@@ -1,0 +1,130 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// Only a plan that names a loss is consent to it. The deletes here follow from something that
+// a plan lacks, or may not mean, so they wait for approval whatever their number.
+
+// checkConsent holds the deletes that the plan does not clearly ask for.
+func (r *review) checkConsent() {
+	deletes := r.unapprovedDeletes()
+	for _, a := range deletes {
+		why := r.consentDoubt(a)
+		if why == nil {
+			continue
+		}
+		r.holdNode(a, why.until(a.step))
+		// If this change lifted the protection, the next pass would see no doubt.
+		r.facts.Protected = r.facts.Protected || r.wasProtected() && r.dropsLastWorker(a)
+	}
+}
+
+func (r *review) consentDoubt(a Action) *Hold {
+	if r.cluster.Absent {
+		return r.teardownDoubt()
+	}
+	if a.Sets == nil && !counts(a.Object) {
+		return nil
+	}
+	for _, change := range deletesOf(a) {
+		switch set := r.cluster.Set(change.Set); {
+		case set == nil:
+			return setLeft(change.Set)
+		case set.CountFrom != r.lastOrigin().CountsFrom[set.Name] && set.CountFrom != "" && !slices.Contains(set.Retire, a.Node):
+			return hold(HoldApproval, "the plan does not state replicas for %s, which would have %d, by %s: state it, or approve",
+				set.Name, set.Replicas, set.CountFrom)
+		}
+	}
+	if (r.facts.Protected || r.wasProtected()) && r.dropsLastWorker(a) {
+		return hold(HoldApproval, "the protected cluster would be left without a worker: approve, or undo the change")
+	}
+	return nil
+}
+
+func setLeft(name string) *Hold {
+	return hold(HoldApproval, "set %s has left the plan and still has nodes: put it back, with replicas: 0 if they are to go, or approve", name)
+}
+
+func (r *review) teardownDoubt() *Hold {
+	switch {
+	case r.cluster.StrayState != "":
+		return hold(HoldApproval, `this cluster may not be meant, as %s: write state: "absent" into its own plan, or approve`, r.cluster.StrayState)
+	case r.wasProtected():
+		return hold(HoldApproval, "the change that tears the cluster down also lifts its protection: approve, or undo the change")
+	}
+	return nil
+}
+
+func (r *review) wasProtected() bool { return r.record != nil && r.record.Protected }
+
+// dropsLastWorker reports whether an action deletes a worker of a cluster that is to have none.
+func (r *review) dropsLastWorker(a Action) bool {
+	if r.cluster.Absent || r.cluster.Replicas(schema.RoleWorker) > 0 {
+		return false
+	}
+	return slices.ContainsFunc(deletesOf(a), func(change SetChange) bool {
+		set := r.cluster.Set(change.Set)
+		return set != nil && set.Role == schema.RoleWorker
+	})
+}
+
+// deletesOf returns the sets of which a budgeted action deletes nodes.
+func deletesOf(a Action) []SetChange {
+	if a.Sets == nil {
+		return []SetChange{{Set: a.Object.Mark.Set, Deletes: 1}}
+	}
+	return slices.DeleteFunc(slices.Clone(a.Sets), func(change SetChange) bool { return change.Deletes == 0 })
+}
+
+// holdNode holds a delete, and all that goes or is done for the sake of it.
+func (r *review) holdNode(held Action, why *Hold) {
+	if r.byNode == nil {
+		r.byNode = map[string][]int{}
+		for i, a := range r.actions {
+			r.byNode[a.Node] = append(r.byNode[a.Node], i)
+		}
+	}
+	for _, i := range r.byNode[held.Node] {
+		if a := &r.actions[i]; a.Writes() {
+			a.Hold = graver(a.Hold, why)
+			keepTraffic(r.actions, *a, why)
+		}
+	}
+}
+
+// checkUnproven lets plans that may be older than the cluster add to it, and take nothing away.
+func (r *review) checkUnproven() {
+	if r.age != unproven {
+		return
+	}
+	hasVM := map[string]bool{}
+	for _, vm := range r.view.VMs() {
+		hasVM[vm.Name] = hasVM[vm.Name] || counts(&vm) && vm.Mark.Role != schema.RoleBootstrap
+	}
+	for i, a := range r.actions {
+		takes := a.budgeted || a.Destroys() && !a.Inside && counts(a.Object) && (a.Node == "" || hasVM[a.Node] || a.discards)
+		if !takes {
+			continue
+		}
+		if a.step == (stepID{}) {
+			r.actions[i].step = stepOf("delete", a.Object, nil)
+		}
+		why := unprovenHold(r.view).until(r.actions[i].step)
+		switch {
+		case approved(r.facts, why.step):
+		case a.Kind == providers.KindNode || a.budgeted:
+			r.holdNode(a, why)
+		case !r.deletesVM(a.Node):
+			r.actions[i].Hold = graver(a.Hold, why)
+		}
+	}
+}
+
+func (r *review) deletesVM(node string) bool {
+	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Kind == providers.KindNode && a.Name == node && a.Destroys() })
+}

@@ -1,0 +1,116 @@
+package planner
+
+import (
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// Unjudged is what the guard cannot see of the fleet: the clusters on a site that does not
+// answer, and those whose plan is invalid or outside the folder that was read.
+type Unjudged struct {
+	// Causes words each such site or folder, as in "site west does not answer".
+	Causes []string
+	// Deletes is the most nodes that the change may delete there. Teardown is true if it may tear a cluster down.
+	Deletes  int
+	Teardown bool
+	// Sites names those that have never answered, and so may hold any cluster.
+	Sites []string
+	// Orphan names a cluster that may have lost its plan.
+	Orphan string
+}
+
+// clusterHold returns why none of a cluster's actions may run.
+func (f *fleetView) clusterHold(r *review) *Hold {
+	switch {
+	case len(r.actions) == 0:
+		return nil
+	case r.plan.Paused:
+		return hold(HoldPaused, "the plan says paused: true")
+	case r.cluster.Absent && (r.cluster.Protect || r.facts.Protected && !r.cluster.ProtectStated):
+		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
+	case r.isNew() && f.Partial && len(f.Unjudged.Sites) > 0:
+		return waitsForSites()
+	}
+	var doubts []*Hold
+	lacks := ""
+	if r.age == behind && !r.onlyBuries() {
+		doubts, lacks = append(doubts, r.staleHold()), r.record.Commit
+	}
+	atStake := r.view.VMs()
+	if r.record == nil && len(atStake) > 0 {
+		doubts = append(doubts, hold(HoldNoRecord, "the cluster has nodes but no record: check that the plan and the "+
+			"site are the right ones, then approve a new record"))
+	} else if r.record == nil {
+		if atStake = r.view.looseDisks(); len(atStake) > 0 {
+			doubts = append(doubts, hold(HoldNoRecord, "the cluster has disks, such as %s, but no VM and no record, and going on "+
+				"may delete them: save what they hold, then approve a new record", atStake[0].Name))
+		}
+	}
+	if r.isNew() {
+		doubts = append(doubts, f.twinDoubts(r)...)
+	}
+	if why := r.frontDoubt(); why != nil {
+		doubts = append(doubts, why)
+	}
+	if len(doubts) == 0 {
+		return nil
+	}
+	why := doubts[0]
+	for _, other := range doubts[1:] {
+		why.Message += "; also, " + other.Message
+	}
+	// The approval's own record write ends each of these doubts, so it is looked for in
+	// what the draft began with.
+	step := stepOfPlan(r.cluster, func(plan string) stepID { return stepOfAll(string(why.Code)+plan+lacks, atStake) })
+	if !r.acceptedNow(step) {
+		return why.until(step)
+	}
+	return nil
+}
+
+// onlyBuries reports whether all that is left to do is to delete a tombstone, which any plans may.
+func (r *review) onlyBuries() bool {
+	return r.cluster.Absent && r.record.Tombstone() && len(r.plan.Actions) == 0
+}
+
+// twinDoubts returns the signs that a new cluster runs already, under another name or elsewhere.
+func (f *fleetView) twinDoubts(r *review) (doubts []*Hold) {
+	if f.orphan != "" {
+		outcome := "a second cluster"
+		if f.Fleet.Prune {
+			outcome = "an empty cluster and let the old one be pruned"
+		}
+		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build %s: "+
+			"put the old name back, or approve", f.orphan, outcome))
+	}
+	if other := r.view.Home().Namesake; other != "" && r.record == nil {
+		doubts = append(doubts, hold(HoldRename, "fleet %s has a cluster of this name on the site, so this looks like a rename "+
+			"of the fleet, and would build a second cluster: put the old name back, or approve", other))
+	}
+	if r.view.Formerly != "" {
+		doubts = append(doubts, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", r.view.Formerly))
+	}
+	if f.Unjudged.Orphan != "" {
+		doubts = append(doubts, hold(HoldUnknown, "this may be a rename of %s, whose plan was not found among those that could be read: "+
+			"sync the whole repository without an error, or approve", f.Unjudged.Orphan))
+	}
+	if len(f.Unjudged.Sites) > 0 {
+		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on site %s, which does not answer: "+
+			"wait for it, or approve", strings.Join(f.Unjudged.Sites, " or ")))
+	}
+	if f.Fleet.HidesSites {
+		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on a site of a folder that has an error: fix that, or approve"))
+	}
+	return doubts
+}
+
+// acceptedNow reports whether an approval that is not yet stored covers a step.
+func (d *Draft) acceptedNow(step stepID) bool {
+	return approved(d.start, step) && (d.record == nil || d.record.Approvals != d.start.Approvals)
+}
+
+// report returns an action that tells of the whole cluster.
+func (d *Draft) report(reason string, why *Hold) Action {
+	return Action{Verb: Report, Key: providers.Key{Kind: KindCluster, Name: d.view.Name}, Site: d.cluster.Site, Reason: reason, Hold: why}
+}

@@ -1,0 +1,192 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A record's origin tells of the plan that was last synced. This file compares the plan at hand
+// with that one, by content first and then by history, and works out the next origin.
+
+// A Source is where a view's plan comes from.
+type Source struct {
+	// Commit is empty outside Git. Committed is its time.
+	Commit    string
+	Committed time.Time
+	// Checkout identifies the folder that the plans were read from, if any.
+	Checkout string
+	// Edited is true when the cluster's plan is not the one that Commit has.
+	Edited bool
+	// Follows is true when Commit is the record's or descends from it, and Precedes when it is an ancestor.
+	Follows, Precedes bool
+	// Pushed is true when this process has seen the cluster's plan change.
+	Pushed bool
+}
+
+// An age is how a plan stands to the one that was last synced.
+type age int
+
+const (
+	// current is the same plan or a newer one.
+	current age = iota
+	// unproven cannot show that it is newer. It may add, and needs approval to delete.
+	unproven
+	// behind lacks the commit of that plan, and needs approval for anything.
+	behind
+)
+
+// severalCheckouts stands in an origin once an unproven plan has added to the cluster.
+const severalCheckouts = "several"
+
+// Content hashes what a change has to touch to count as one of this cluster.
+func Content(fleet *schema.Fleet, cluster *schema.Cluster) string {
+	const digits = 16
+	return shortHash(digits, cluster.PublicHash, fmt.Sprint(cluster.Paused, fleet.Paused, cluster.Windows))
+}
+
+func ageOf(view View, cluster *schema.Cluster) age {
+	record, source := view.Home().Record, view.Source
+	switch {
+	case record == nil || record.Commit == "" || record.Plan == Content(view.Fleet, cluster):
+		return current
+	case source.Commit != "" && !source.Follows:
+		return behind
+	case source.Commit != "" && record.Checkout == "", source.Checkout != "" && record.Checkout == source.Checkout:
+		return current
+	case record.Tombstone() && !cluster.Absent:
+		return behind // To add to it is to undo its teardown.
+	}
+	return unproven
+}
+
+// unprovenHold says why a plan may be older than the cluster.
+func unprovenHold(view View) *Hold {
+	if view.Source.Commit == "" {
+		return hold(HoldStale, "the cluster was last changed from commit %.12s, and these plans are not in Git, so they may be older: "+
+			"sync from a checkout, or approve", view.Home().Record.Commit)
+	}
+	return hold(HoldStale, "the cluster was last changed from plans that were not committed, so these may be older: "+
+		"commit those and fetch them, or approve")
+}
+
+// staleHold says why nothing may be done for a plan that is behind.
+func (d *Draft) staleHold() *Hold {
+	if d.view.Source.Commit == "" || d.view.Source.Follows {
+		return unprovenHold(d.view)
+	}
+	verb := "last changed"
+	if d.record.Tombstone() {
+		verb = "torn down"
+	}
+	return hold(HoldStale, "the cluster was %s from commit %.12s, which these plans do not "+
+		"include: fetch it, or approve to go on without it", verb, d.record.Commit)
+}
+
+// doubtAge holds a step that an unproven plan may not take without approval.
+func (c *course) doubtAge(step stepID) *Hold {
+	if c.age != unproven || approved(c.facts, step) {
+		return nil
+	}
+	return unprovenHold(c.view).until(step)
+}
+
+func (d *Draft) lastOrigin() providers.Origin {
+	if d.record == nil {
+		return providers.Origin{}
+	}
+	return d.record.Origin
+}
+
+// ownOrigin returns the origin that makes the draft's plan the cluster's.
+func (d *Draft) ownOrigin() providers.Origin {
+	origin, source := d.lastOrigin(), d.view.Source
+	origin.Folder, origin.CountsFrom = cmp.Or(d.cluster.Folder, origin.Folder), d.countsFrom()
+	origin.Checkout, origin.Named = "", d.named
+	if source.Commit != "" {
+		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
+	}
+	if origin.Commit == "" {
+		return origin
+	}
+	origin.Plan = Content(d.view.Fleet, d.cluster)
+	if source.Commit == "" || source.Edited {
+		origin.Checkout = cmp.Or(source.Checkout, severalCheckouts)
+	}
+	return origin
+}
+
+// countsFrom goes on naming the old source of a set's count for as long as the new one would shrink it.
+func (d *Draft) countsFrom() map[string]string {
+	last := d.lastOrigin().CountsFrom
+	if slices.ContainsFunc(d.view.Sites, func(s SiteView) bool { return s.Down }) {
+		return last
+	}
+	size := map[string]int{}
+	for _, n := range d.plan.Nodes {
+		if n.ID != "" && n.State != NodeDeleting {
+			size[n.Set]++
+		}
+	}
+	from := map[string]string{}
+	for _, set := range d.cluster.Sets {
+		if from[set.Name] = set.CountFrom; set.CountFrom != "" && size[set.Name] > set.Replicas {
+			from[set.Name] = last[set.Name]
+		}
+	}
+	maps.DeleteFunc(from, func(_, source string) bool { return source == "" })
+	return from
+}
+
+// nextOrigin returns what the record should say with its next write, and whether that is worth a write of its own.
+func (r *review) nextOrigin() (origin providers.Origin, due bool) {
+	last, source := r.lastOrigin(), r.view.Source
+	committed := source.Commit != "" && !source.Edited
+	switch {
+	case r.record == nil:
+		return r.ownOrigin(), false
+	case r.hold != nil || r.age == behind || r.record.Tombstone() && r.view.Cluster == nil:
+		return last, false
+	case r.age == unproven && (source.Commit == "" || len(r.actions) > 0):
+		return r.sharedOrigin(), false
+	case r.age == unproven:
+		// The cluster matches it, so it undoes nothing.
+		return r.ownOrigin(), true
+	}
+	origin = r.ownOrigin()
+	if r.record.Version < 2 {
+		// It does not tell which plan it had, and an upgrade writes nothing.
+		return origin, origin.Commit != "" && (r.plan.Paused || source.Pushed)
+	}
+	if last.Commit == "" || last.Plan != origin.Plan {
+		return origin, !origin.Equal(last)
+	}
+	// The same plan under a commit that is no older has been squashed or rebased.
+	rewritten := !source.Follows && !source.Precedes && !source.Committed.Before(last.Committed)
+	if !committed || !source.Follows && !rewritten {
+		last.Named = r.named
+		if last.Checkout == source.Checkout {
+			last.CountsFrom = origin.CountsFrom
+		}
+		return last, !last.Equal(r.lastOrigin())
+	}
+	last.Commit = origin.Commit
+	return origin, rewritten || !origin.Equal(last)
+}
+
+// sharedOrigin keeps the plan that was last synced from deleting the nodes that an unproven one adds.
+func (r *review) sharedOrigin() providers.Origin {
+	origin := r.lastOrigin()
+	adds := func(a Action) bool {
+		return a.Hold == nil && (a.Verb == Create && a.Kind == providers.KindNode || a.Sets != nil)
+	}
+	if slices.ContainsFunc(r.actions, adds) {
+		origin.Plan, origin.Checkout = "", severalCheckouts
+	}
+	return origin
+}

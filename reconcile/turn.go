@@ -1,0 +1,73 @@
+package reconcile
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// Several writers share the fleet's turns to roll, and each record is swapped by itself. So a writer
+// claims a turn in its lease, looks at all sites again, and only then takes it. Of two that see each
+// other's claim, the later name yields. The earlier waits for that, as it may not have been seen.
+
+// takesTurn reports whether a plan's first write takes a turn to roll.
+func takesTurn(plan *planner.Plan, record *providers.StoredRecord) bool {
+	if record == nil || record.Rolling || len(plan.Actions) == 0 {
+		return false
+	}
+	first := plan.Actions[0]
+	return first.Facts != nil && first.Facts.Rolling && first.Hold == nil
+}
+
+// claims names the clusters for which another writer claims a turn.
+func (l *loop) claims() (names []string) {
+	for _, c := range l.clusters {
+		for _, s := range c.sites {
+			if s.sight == nil {
+				continue
+			}
+			record := s.sight.records[c.name]
+			if record != nil && record.Lease != nil && record.Lease.Claim && s.err == nil && l.rivalAt(c, s, record) {
+				names = append(names, c.name)
+			}
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (l *loop) rivalAt(c *cluster, s *site, record *providers.StoredRecord) bool {
+	if c.lease == nil {
+		c.lease = l.newLease(s)
+	}
+	who, _ := c.lease.Rival(record, s.sight.now())
+	return who != ""
+}
+
+// awaitsClaims reports whether a cluster of a later name has a claim that it has not yet given up.
+func (l *loop) awaitsClaims(c *cluster) bool {
+	return slices.ContainsFunc(l.claims(), func(name string) bool { return name > c.name })
+}
+
+// awaitsOthers reports whether a cluster that has claimed a turn cannot yet tell that it is free.
+func (l *loop) awaitsOthers(c *cluster) bool {
+	if !takesTurn(&c.shown, c.draft.View().Home().Record) {
+		return false
+	}
+	waits := l.awaitsClaims(c)
+	for s := range maps.Values(l.sites) {
+		if s.err == nil && s.sight != nil && (s.tried < c.wrote || waits && s != c.home && s.tried < c.home.tried) {
+			l.recheck, waits = max(l.recheck, c.home.tried), true
+		}
+	}
+	for _, other := range l.clusters {
+		// The guard has not yet heard of a turn that has been taken since the other's draft.
+		if other.draft != nil && !other.claimsTurn && slices.ContainsFunc(other.sites, other.rollsOn) && (other.outdated || other.inspecting) {
+			record := other.draft.View().Home().Record
+			waits = waits || record == nil || !record.Rolling
+		}
+	}
+	return waits
+}
