@@ -24,7 +24,7 @@ func (d *Draft) knownAddresses() providers.KnownAddresses {
 		switch {
 		case d.acceptedNow(newAddressStep(address.Name)):
 			known[i] = providers.KnownAddress{Name: address.Name, Former: address.IPs}
-		case address.RefusedPlan != d.cluster.Hash:
+		case address.RefusedPlan != d.cluster.PublicHash:
 			known[i].Refusal, known[i].RefusedPlan = "", ""
 		}
 	}

@@ -2,6 +2,7 @@ package planner_test
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 
@@ -12,11 +13,14 @@ import (
 
 const kindVolume providers.Kind = "volume"
 
-// A site has VMs and their further disks. Each write takes effect at once.
+// A site has VMs, their further disks and endpoints. Each write takes effect at once.
 type site struct {
 	objects []providers.Object
 	records map[string]*providers.StoredRecord
 	made    int
+	// slow names an object that stays building, and taken holds the addresses that others have.
+	slow  string
+	taken []netip.Addr
 }
 
 type diskSpec providers.Disk
@@ -27,7 +31,7 @@ type nodeSpec struct{ zone string }
 
 func (nodeSpec) Kind() providers.Kind { return providers.KindNode }
 
-func (*site) Expand(request providers.Request) (x providers.Expansion) {
+func (s *site) Expand(request providers.Request) (x providers.Expansion) {
 	has := func(match func(providers.Object) bool) bool { return slices.ContainsFunc(request.Objects, match) }
 	for _, node := range request.Intents {
 		machine := node.Set.Machine
@@ -50,6 +54,7 @@ func (*site) Expand(request providers.Request) (x providers.Expansion) {
 		vm.Mark.Role, vm.Mark.Inputs = node.Set.Role, machine.Inputs
 		x.Resources = append(x.Resources, vm)
 	}
+	s.expandEndpoint(request, &x)
 	return x
 }
 
@@ -80,6 +85,8 @@ func (s *site) write(a planner.Action) {
 	switch {
 	case a.Destroys():
 		s.remove(a.Object.ID)
+	case a.Kind == kindBalancer || a.Kind == kindPointer:
+		s.writeEndpoint(a)
 	case a.Verb == planner.Update && a.Kind == kindVolume:
 		disk := *a.Object.Disk
 		disk.Keep = providers.Keep(a.Changes[0].To)
@@ -93,7 +100,7 @@ func (s *site) write(a planner.Action) {
 			s.find(key.Name).HoldsData = true
 		}
 		s.add(providers.Object{
-			Key: a.Key, Mark: a.Resource.Mark, Phase: providers.Ready, Needs: a.Resource.Needs, HoldsData: true, Zone: a.Resource.Spec.(nodeSpec).zone,
+			Key: a.Key, Mark: a.Resource.Mark, Phase: s.birthPhase(a.Name), Needs: a.Resource.Needs, HoldsData: true, Zone: a.Resource.Spec.(nodeSpec).zone,
 		})
 	}
 }

@@ -118,6 +118,13 @@ func (w *world) give(words []string) {
 		s.find(name).Phase = providers.Stopped
 	case "vanished":
 		s.remove(s.find(name).ID)
+	case "slow":
+		s.slow = name
+	case "up":
+		s.find(name).Phase = providers.Ready
+	case "taken":
+		s.taken = append(s.taken, s.find(name).Addresses...)
+		s.remove(s.find(name).ID)
 	case "twin":
 		s.add(*s.find(name))
 	case "tied":
@@ -133,6 +140,7 @@ func (w *world) give(words []string) {
 		}
 		for _, record := range s.records {
 			record.Version, record.Origin = 1, providers.Origin{Commit: record.Commit}
+			record.Addresses = nil
 		}
 	case "silent":
 		unjudged.Sites = []string{name}

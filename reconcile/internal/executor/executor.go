@@ -126,7 +126,7 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 // noteRefusal stores that the site denies an address, as no observation can show that.
 func (r *Run) noteRefusal(ctx context.Context, action planner.Action, why error) error {
 	return r.Lease.Amend(ctx, func(facts *providers.Facts) {
-		facts.Addresses = facts.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.Hash, why)
+		facts.Addresses = facts.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, why)
 	})
 }
 
