@@ -61,9 +61,14 @@ func (inv *inventory) otherUser(c *cluster) string {
 
 func secretObject(c *cluster) providers.Object {
 	notes := c.secret.Annotations
+	var needs []providers.Key
+	// One that the Secret does not hold is free to go.
+	if c.credential != nil && c.credential.ID == notes[noteCredential] {
+		needs = []providers.Key{credentialKey(c.name)}
+	}
 	return providers.Object{
 		Key: secretKey(c.name), ID: c.secret.UID, Parent: c.secret.Namespace, Phase: providers.Ready,
-		Created: c.secret.CreationTimestamp, Needs: []providers.Key{credentialKey(c.name)},
+		Created: c.secret.CreationTimestamp, Needs: needs,
 		Fields: []providers.Field{{Name: "credential", Value: notes[noteCredential]}, {Name: "credentialInterface", Value: notes[noteInterface]}},
 	}
 }
