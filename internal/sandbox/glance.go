@@ -34,6 +34,7 @@ type image struct {
 
 	properties map[string]string
 	data       []byte
+	members    []string // IDs of the projects that it is shared with
 }
 
 var (
@@ -68,16 +69,40 @@ func routeGlance(r router) {
 		return nil, nil
 	}))
 	r.handle("PUT /images/{id}/file", 204, mine(uploadImage))
-	r.handle("GET /images/{id}/file", 200, on(in, func(q *call, i *image) (any, error) {
-		if q.opts.Quirks.MembersDownload && !slices.Contains(q.token.roles(), memberRole) {
-			return nil, fail(403, "You are not authorized to complete download_image action.")
-		}
-		if i.Status != "active" {
-			q.out.status = 204
-			return nil, nil
-		}
-		return i.data, nil
-	}))
+	r.handle("GET /images/{id}/file", 200, downloadImage)
+	r.handle("POST /images/{id}/members", 200, mine(addImageMember))
+}
+
+func downloadImage(q *call) (any, error) {
+	i, err := q.images.find(q.project, q.param("id"))
+	if other := q.images.byID[q.param("id")]; other != nil && other.Visibility == "shared" && slices.Contains(other.members, q.project.id) {
+		i, err = other, nil
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case q.opts.Quirks.MembersDownload && !slices.Contains(q.token.roles(), memberRole):
+		return nil, fail(403, "You are not authorized to complete download_image action.")
+	case i.Status != "active":
+		q.out.status = 204
+		return nil, nil
+	}
+	return i.data, nil
+}
+
+func addImageMember(q *call, i *image) (any, error) {
+	var member string
+	if err := q.decode("member", &member); err != nil {
+		return nil, err
+	}
+	switch {
+	case i.Visibility != "shared":
+		return nil, fail(403, "Only shared images have members.")
+	case slices.Contains(i.members, member):
+		return nil, fail(409, "The target member %s is already associated with image %s.", member, i.ID)
+	}
+	i.members = append(i.members, member)
+	return object{"image_id": i.ID, "member_id": member, "status": "pending"}, nil
 }
 
 func (i *image) view() any {

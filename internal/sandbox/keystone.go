@@ -49,6 +49,9 @@ func (c *Cloud) validToken(id string) *token {
 }
 
 func (q *call) authenticate() error {
+	if t := q.tokens[q.request.Header.Get("X-Auth-Token")]; t != nil && t.credential != nil && t.credential.removed && q.service == Identity {
+		return t.credential.notFound(t.credential.ID)
+	}
 	q.token = q.validToken(q.request.Header.Get("X-Auth-Token"))
 	if q.token == nil || (!q.token.scoped && q.service != Identity) || !q.passesRules() {
 		return errUnauthorized

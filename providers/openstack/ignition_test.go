@@ -132,9 +132,9 @@ func testLargeIgnition(t *testing.T, options Options) {
 		t.Errorf("after teardown the image exists: %v, %v", exists, err)
 	}
 	keystone, _, _ := strings.Cut(authURL(t, options), "/v3")
-	header := http.Header{"X-Auth-Token": {g.token(0)}, "X-Subject-Token": {g.token(0)}}
-	if status, _ := g.get(keystone+"/v3/auth/tokens", header); status != http.StatusUnauthorized {
-		t.Errorf("after teardown Keystone answers the token with %d", status)
+	status, body := g.get(keystone+"/v3/auth/catalog", http.Header{"X-Auth-Token": {g.token(0)}})
+	if status != http.StatusNotFound || !bytes.Contains(body, []byte("Could not find Application Credential")) {
+		t.Errorf("after teardown Keystone answers the token with %d: %.200s", status, body)
 	}
 }
 

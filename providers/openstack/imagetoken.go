@@ -61,7 +61,32 @@ func checkLogin(own *api.Session) error {
 
 // imageToken returns a token that has been seen to download an image.
 func imageToken(ctx context.Context, c *api.Client, imageID string, terms tokenTerms) (*api.Token, error) {
-	return chooseToken(ctx, c, imageID, terms, func(token *api.Token) error { return token.Download(ctx, imageID) })
+	own, err := c.Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return chooseToken(ctx, c, imageID, terms, func(token *api.Token) error {
+		if token.Project != own.Project {
+			if err := shareImage(ctx, c, imageID, token.Project); err != nil {
+				return fmt.Errorf("sharing image %s with project %s: %w", imageID, token.Project, err)
+			}
+		}
+		return token.Download(ctx, imageID)
+	})
+}
+
+// shareImage lets a reader of another project download an image. That takes no consent of its own.
+func shareImage(ctx context.Context, c *api.Client, imageID, project string) error {
+	if err := patchImage(ctx, c, imageID, imageChange{"replace", "/visibility", "shared"}); err != nil {
+		return err
+	}
+	err := c.Post(ctx, api.Glance.At("images", imageID, "members"), struct {
+		Member string `json:"member"`
+	}{project}, nil)
+	if api.Status(err) == http.StatusConflict {
+		return nil // an earlier try has done it
+	}
+	return err
 }
 
 // tryImageToken finds out whether imageToken would succeed, before there is an image. It asks for one
@@ -160,8 +185,8 @@ func readerToken(ctx context.Context, c *api.Client) (*api.Token, error) {
 	switch {
 	case err != nil:
 		return nil, noTokenError(fmt.Sprintf("the site's ignitionCloud gives none: %v", err))
-	case token.Place != own.Place:
-		flaw = "is for another project or region"
+	case token.PublicImageURL("") != own.PublicImageURL(""):
+		flaw = "is for another cloud or region"
 	case !token.Restricted:
 		flaw = "is no restricted application credential, so a node could make lasting credentials with it"
 	case slices.ContainsFunc(token.Rules, func(r api.AccessRule) bool { return r.Service != api.Glance.Type || r.Method != http.MethodGet }):
@@ -171,7 +196,7 @@ func readerToken(ctx context.Context, c *api.Client) (*api.Token, error) {
 	default:
 		return token, nil
 	}
-	return nil, noTokenError("the site's ignitionCloud " + flaw + ": use a restricted application credential of the project, with the role reader")
+	return nil, noTokenError("the site's ignitionCloud " + flaw + ": use a restricted application credential with the role reader")
 }
 
 // dropCredentials deletes the credential that goes with an object, and its access rules. With it go those

@@ -3,6 +3,7 @@ package openstack
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -136,23 +137,39 @@ func TestTokenGetsTheRoleThatGlanceAsksFor(t *testing.T) {
 	})
 }
 
-// withLogins returns options whose clouds.yaml has the password of "lab", and application credentials of
-// its user: "restricted" with all roles, "reader" with that one, and "images" with a rule for all images.
+// withLogins returns options whose clouds.yaml has the password of "lab", and application credentials: "restricted"
+// with all its roles, "reader" with that one, "images" with a rule for all images, and "outsider", a reader in another project.
 func withLogins(t *testing.T, options Options) Options {
-	d := conformance.NewDriver(t, testSite(options), fromImage, 0)
-	c := clientOf(d)
-	own, err := c.Session(t.Context())
-	d.Must(err)
-	text := fmt.Appendf(nil, "clouds:\n  lab: {auth: {auth_url: %q, username: lab, password: lab, project_name: lab}}\n", own.AuthURL)
-	rule := api.AccessRule{ID: d.Fleet, Service: "image", Method: "GET", Path: "/v2/images/*/file"}
-	t.Cleanup(func() { d.Must(c.DeleteAccessRule(context.Background(), rule.ID)) })
-	for name, credential := range map[string]api.Credential{"restricted": {}, "reader": {Roles: weakestFirst(own.Roles)[:1]}, "images": {Rules: []api.AccessRule{rule}}} {
-		credential.Name = d.Fleet + name
-		made, err := c.CreateCredential(t.Context(), credential)
-		d.Must(err)
-		t.Cleanup(func() { d.Must(c.DeleteCredential(context.Background(), made.ID)) })
+	text := fmt.Appendf(nil, "clouds:\n  lab: {auth: {auth_url: %q, username: lab, password: lab, project_name: lab}}\n", authURL(t, options))
+	add := func(name, cloud string, roles int, rules ...api.AccessRule) {
+		p, err := New(&schema.Site{OpenStack: &schema.OpenStackSite{Cloud: cloud}}, options)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c := p.(*provider).client
+		own, err := c.Session(t.Context())
+		if err != nil {
+			t.Fatal(err)
+		}
+		made, err := c.CreateCredential(t.Context(), api.Credential{Name: rand.Text(), Roles: weakestFirst(own.Roles)[:roles], Rules: rules})
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() {
+			err := c.DeleteCredential(context.Background(), made.ID)
+			for _, rule := range made.Rules {
+				err = errors.Join(err, c.DeleteAccessRule(context.Background(), rule.ID))
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
 		text = fmt.Appendf(text, "  %s: {auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}}\n", name, own.AuthURL, made.ID, made.Secret)
 	}
+	add("restricted", "lab", 3)
+	add("reader", "lab", 1)
+	add("images", "lab", 2, api.AccessRule{ID: rand.Text(), Service: "image", Method: "GET", Path: "/v2/images/*/file"})
+	add("outsider", "lab-small", 1)
 	options.Env = clouds.FromYAML(text)
 	return options
 }
@@ -177,6 +194,7 @@ func testLoginThatCannotMakeACredential(t *testing.T, options Options) {
 		"no remedy":          {held: []string{"restricted application credential", "ignitionCloud", "acceptFullIgnitionToken: true"}},
 		"a reader":           {site: schema.OpenStackSite{IgnitionCloud: "reader"}},
 		"a rule":             {site: schema.OpenStackSite{IgnitionCloud: "images"}},
+		"another project":    {site: schema.OpenStackSite{IgnitionCloud: "outsider"}},
 		"the risk accepted":  {site: schema.OpenStackSite{AcceptFullIgnitionToken: true}},
 		"a writer as reader": {schema.OpenStackSite{IgnitionCloud: "restricted"}, []string{"has a role that can write"}},
 		"a password":         {schema.OpenStackSite{IgnitionCloud: "lab"}, []string{"could make lasting credentials"}},

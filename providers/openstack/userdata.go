@@ -154,23 +154,26 @@ func publish(ctx context.Context, c *api.Client, r providers.Resource, imageID s
 	if err != nil {
 		return nil, fmt.Errorf("issuing a token for the Ignition config: %w", err)
 	}
-	type change struct {
-		Op    string `json:"op"`
-		Path  string `json:"path"`
-		Value string `json:"value"`
-	}
-	err = c.Do(ctx, api.Request{
-		Method: http.MethodPatch, URL: api.Glance.At("images", imageID),
-		Header: map[string]string{"Content-Type": "application/openstack-images-v2.1-json-patch"},
-		Body: []change{
-			{"add", "/planctl_token", lockToken(token.Secret, config)},
-			{"add", "/planctl_token_expires", token.Expires.UTC().Format(time.RFC3339)},
-		},
-	})
+	err = patchImage(ctx, c, imageID,
+		imageChange{"add", "/planctl_token", lockToken(token.Secret, config)},
+		imageChange{"add", "/planctl_token_expires", token.Expires.UTC().Format(time.RFC3339)})
 	if err != nil {
 		return nil, fmt.Errorf("noting the token on image %s: %w", imageID, err)
 	}
 	return pointer(session, r.Name, r.Mark.Role, config, imageID, token.Secret)
+}
+
+type imageChange struct {
+	Op    string `json:"op"`
+	Path  string `json:"path"`
+	Value string `json:"value"`
+}
+
+func patchImage(ctx context.Context, c *api.Client, id string, changes ...imageChange) error {
+	return c.Do(ctx, api.Request{
+		Method: http.MethodPatch, URL: api.Glance.At("images", id), Body: changes,
+		Header: map[string]string{"Content-Type": "application/openstack-images-v2.1-json-patch"},
+	})
 }
 
 func fill(ctx context.Context, c *api.Client, imageID string, config []byte) error {

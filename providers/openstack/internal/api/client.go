@@ -42,7 +42,7 @@ type Config struct {
 	Transport http.RoundTripper
 	// CA holds the certificates that Transport trusts in place of the system's, as PEM.
 	CA []byte
-	// Reader, if set, is a second login to the project, whose tokens are for nodes.
+	// Reader, if set, is a second login to the cloud, whose tokens are for nodes.
 	Reader    *Client
 	OnRequest func(service string, status int, took time.Duration)
 }
