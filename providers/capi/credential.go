@@ -59,16 +59,19 @@ func (inv *inventory) otherUser(c *cluster) string {
 	return c.secret.Annotations[noteUser]
 }
 
+// credentialInUse returns the key of the user's credential, unless the Secret holds another.
+func (c *cluster) credentialInUse() []providers.Key {
+	if c.credential != nil && c.secret != nil && c.secret.Annotations[noteCredential] != c.credential.ID {
+		return nil
+	}
+	return []providers.Key{credentialKey(c.name)}
+}
+
 func secretObject(c *cluster) providers.Object {
 	notes := c.secret.Annotations
-	var needs []providers.Key
-	// One that the Secret does not hold is free to go.
-	if c.credential != nil && c.credential.ID == notes[noteCredential] {
-		needs = []providers.Key{credentialKey(c.name)}
-	}
 	return providers.Object{
 		Key: secretKey(c.name), ID: c.secret.UID, Parent: c.secret.Namespace, Phase: providers.Ready,
-		Created: c.secret.CreationTimestamp, Needs: needs,
+		Created: c.secret.CreationTimestamp, Needs: c.credentialInUse(),
 		Fields: []providers.Field{{Name: "credential", Value: notes[noteCredential]}, {Name: "credentialInterface", Value: notes[noteInterface]}},
 	}
 }

@@ -38,7 +38,7 @@ func releaseKey(cluster string) providers.Key { return providers.Key{Kind: kindR
 func releaseObject(c *cluster, now time.Time) providers.Object {
 	o := providers.Object{
 		Key: releaseKey(c.name), ID: c.namespace.Name + "/" + c.name, Parent: c.namespace.Name, Phase: providers.Ready,
-		Needs: []providers.Key{secretKey(c.name), credentialKey(c.name)},
+		Needs: append([]providers.Key{secretKey(c.name)}, c.credentialInUse()...),
 	}
 	leaving := c.object != nil && c.object.Metadata.deleting()
 	if leaving {
