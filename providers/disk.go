@@ -3,9 +3,9 @@ package providers
 // A Disk is what the planner needs to know of a node's disk, to tell whether it may go.
 type Disk struct {
 	// Name is the plan's name for it, such as "data", or RootDisk.
-	Name    string
-	SizeGiB int
-	Keep    Keep
+	Name    string `json:"name"`
+	SizeGiB int    `json:"sizeGiB"`
+	Keep    Keep   `json:"keep"`
 }
 
 // TiedDisk begins the name of an adopted disk that the plan lacks and the site deletes with its VM.

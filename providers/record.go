@@ -39,12 +39,14 @@ type Origin struct {
 	CountsFrom map[string]string `json:"countsFrom,omitempty"`
 	// Named holds the names in retire, force and discard that have been seen to exist.
 	Named []string `json:"named,omitempty"`
+	// Sites gives the Place of each other site that has VMs of the cluster, by name.
+	Sites map[string]string `json:"sites,omitempty"`
 }
 
 // Equal reports whether two origins say the same.
 func (o Origin) Equal(other Origin) bool {
 	return o.Commit == other.Commit && o.Plan == other.Plan && o.Checkout == other.Checkout && o.Folder == other.Folder &&
-		maps.Equal(o.CountsFrom, other.CountsFrom) && slices.Equal(o.Named, other.Named)
+		maps.Equal(o.CountsFrom, other.CountsFrom) && slices.Equal(o.Named, other.Named) && maps.Equal(o.Sites, other.Sites)
 }
 
 // Holdings names what the last writer left on the record's site. Each is asked for by ID
@@ -54,7 +56,7 @@ type Holdings struct {
 	Shared []Reference `json:"shared,omitempty"`
 	// VMs holds IDs. A VM names its ports and volumes itself.
 	VMs []string `json:"vms,omitempty"`
-	// Parts are those of a node that its VM does not name, such as a DNS record.
+	// Parts are those of a node that its VM does not name, such as a DNS record or a retained disk.
 	Parts []Reference `json:"parts,omitempty"`
 }
 
@@ -65,6 +67,8 @@ type Reference struct {
 	ID     string `json:"id"`
 	Parent string `json:"parent,omitempty"`
 	Node   string `json:"node,omitempty"`
+	// Disk is set for a kept disk.
+	Disk *Disk `json:"disk,omitempty"`
 }
 
 // A Lease lets one process write. It runs from when the record was last written.

@@ -75,8 +75,7 @@ func (l *loop) locate(c *cluster, all []*site) {
 		}
 	}
 	for _, s := range all {
-		samePlace := func(other *site) bool { return other.sight != nil && other.sight.Place == s.sight.Place }
-		if s.sight.shows(c.name) && !slices.ContainsFunc(c.sites, samePlace) {
+		if s.sight.shows(c.name) && !slices.ContainsFunc(c.sites, s.samePlace) {
 			c.sites = append(c.sites, s)
 		}
 	}
@@ -90,6 +89,15 @@ func (l *loop) locate(c *cluster, all []*site) {
 		home = slices.MaxFunc(c.sites, func(a, b *site) int {
 			return planner.Precedence(a.sight.records[c.name]) - planner.Precedence(b.sight.records[c.name])
 		})
+	}
+	if home != nil && home.sight != nil && home.sight.records[c.name] != nil {
+		// The record tells of the sites that the plan has ceased to name.
+		for _, s := range all {
+			_, noted := home.sight.records[c.name].Sites[s.name]
+			if noted && !slices.Contains(c.sites, s) && !slices.ContainsFunc(c.sites, s.samePlace) {
+				c.sites = append(c.sites, s)
+			}
+		}
 	}
 	if home != c.home {
 		c.home, c.lease = home, nil

@@ -38,7 +38,7 @@ func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
 			s.name += formerSuffix
 		}
 		// Plans without a fleet are invalid, and say nothing of its sites.
-		if (sameFleet || fleet.Name == "") && s.holdsClusters() && !declaredLost(fleet.Sites[s.plan.Name]) {
+		if (sameFleet || fleet.Name == "") && s.holdsClusters() && !fleet.Sites[s.plan.Name].Lost() {
 			s.former, sites[s.name] = true, s
 		} else {
 			l.closeSite(s)
@@ -54,10 +54,6 @@ func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
 	return left
 }
 
-func declaredLost(plan *schema.Site) bool {
-	return plan != nil && plan.Libvirt != nil && plan.Libvirt.Lost
-}
-
 func (l *loop) closeSite(s *site) {
 	log := l.options.Log.With("site", s.name)
 	l.jobs.Go(func() { s.close(log) })
@@ -70,7 +66,7 @@ func (l *loop) dropFormerSites() {
 	all := slices.Collect(maps.Values(l.sites))
 	for _, s := range all {
 		shows := func(other *site) bool {
-			return !other.former && other.sight != nil && other.sight.Place == s.sight.Place
+			return !other.former && s.samePlace(other)
 		}
 		if !s.former || s.holdsClusters() && !slices.ContainsFunc(all, shows) {
 			continue

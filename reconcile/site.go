@@ -83,6 +83,10 @@ func (s *site) succeed(old *site) {
 	}
 }
 
+func (s *site) samePlace(other *site) bool {
+	return s.sight != nil && other.sight != nil && other.sight.Place == s.sight.Place
+}
+
 func newSight(snapshot *providers.Snapshot, began time.Time) *sight {
 	s := &sight{
 		Snapshot: snapshot, began: began, ended: time.Now(),

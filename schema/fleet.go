@@ -82,6 +82,9 @@ type Site struct {
 	CAPI        *CAPISite
 }
 
+// Lost reports whether a site, which may be nil, is declared gone for good.
+func (s *Site) Lost() bool { return s != nil && s.Libvirt != nil && s.Libvirt.Lost }
+
 // Address words where the site leads, as far as its plan tells.
 func (s *Site) Address() string {
 	var parts []string

@@ -19,6 +19,7 @@ contents:
   - {src: "${STAGE}/planctl.fish", dst: /usr/share/fish/vendor_completions.d/planctl.fish, expand: true}
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/vendor-completions/_planctl, expand: true, packager: deb}
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/site-functions/_planctl, expand: true, packager: rpm}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/planctl/CHANGELOG.md}
   - {src: "docs/*.md", dst: /usr/share/doc/planctl/}
 scripts:
   postinstall: deploy/package/postinstall.sh

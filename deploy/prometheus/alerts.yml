@@ -25,7 +25,8 @@ groups:
       - alert: PlanctlNotConverging
         expr: |
           max by (job, cluster) (
-            (planctl_cluster_failed == 1 or (planctl_actions_pending > 0 unless planctl_actions_held > 0))
+            (planctl_cluster_failed == 1 or (planctl_actions_pending > 0 unless planctl_actions_held > 0)
+              or (planctl_cluster_observed == 0 and planctl_actions_pending))
             unless planctl_cluster_paused == 1
           )
         for: 1h

@@ -46,6 +46,9 @@ tests:
       - {series: 'planctl_actions_held{cluster="held"}', values: 1x90}
       - {series: 'planctl_cluster_failed{cluster="failed"}', values: 1x90}
       - {series: 'planctl_actions_held{cluster="failed"}', values: 1x90}
+      - {series: 'planctl_cluster_observed{cluster="unchecked"}', values: 0x90}
+      - {series: 'planctl_actions_pending{cluster="unchecked"}', values: 0x90}
+      - {series: 'planctl_cluster_observed{cluster="unobserved"}', values: 0x90}
       - {series: 'planctl_cluster_failed{cluster="paused"}', values: 1x90}
       - {series: 'planctl_cluster_paused{cluster="paused"}', values: 1x90}
     alert_rule_test:
@@ -57,6 +60,8 @@ tests:
             exp_annotations: {summary: slow has had errors or unfinished actions for an hour}
           - exp_labels: {severity: warning, cluster: failed}
             exp_annotations: {summary: failed has had errors or unfinished actions for an hour}
+          - exp_labels: {severity: warning, cluster: unchecked}
+            exp_annotations: {summary: unchecked has had errors or unfinished actions for an hour}
 
   - name: holds and orphans, from two replicas of which one goes
     interval: 1m

@@ -43,6 +43,9 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
 	}
+	if was != nil && !slices.Equal(was.Discard, is.Discard) && len(is.Discard) > 0 {
+		c.unknown("discard: each of these disks that the site retains would be deleted")
+	}
 	if is.Approve != "" && (was == nil || was.Approve != is.Approve) {
 		c.unknown("approve: which held actions the digest releases, if any")
 	}
@@ -51,7 +54,7 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 
 // guardsOf is what counts of a cluster that is, or was, absent.
 func guardsOf(c *schema.Cluster) *schema.Cluster {
-	return &schema.Cluster{Site: c.Site, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve}
+	return &schema.Cluster{Site: c.Site, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard}
 }
 
 func (c *Cluster) unknown(format string, args ...any) {

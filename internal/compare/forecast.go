@@ -38,12 +38,14 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 	plans := map[string]planner.Plan{}
 	for _, plan := range planner.Guard(after, planner.Rules{Fleet: p.head.Fleet}) {
 		plan.Actions = slices.DeleteFunc(plan.Actions, func(a planner.Action) bool {
-			return a.Kind == planner.KindRecord || slices.ContainsFunc(pending[plan.Cluster], func(b planner.Action) bool {
+			return a.Kind == planner.KindRecord || a.Kind == kindVolume && a.Verb == planner.Create || slices.ContainsFunc(pending[plan.Cluster], func(b planner.Action) bool {
 				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()
 			})
 		})
 		// A digest names VMs by their IDs, which are made up here.
 		plan.Digest = ""
+		// What the sites hold from before the base is unknown.
+		plan.Warnings, plan.FoundNothing = nil, false
 		plans[plan.Cluster] = plan
 	}
 	return plans
@@ -75,18 +77,20 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
 	facts := providers.Facts{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Front: planner.FrontOf(built)}
+	origin := providers.Origin{CountsFrom: map[string]string{}}
 	etcd := new(planner.Etcd)
 	view.Inside.Health = map[string]planner.Health{}
 	for _, set := range built.Sets {
+		if set.CountFrom != "" {
+			origin.CountsFrom[set.Name] = set.CountFrom
+		}
 		if set.Role == schema.RoleBootstrap && !installing || set.Role == schema.RoleWorker && installing {
 			continue
 		}
 		for _, node := range built.FreeNames(set, set.Replicas, nil) {
 			host := site(built.SiteOf(set, node))
-			host.Objects = append(host.Objects, providers.Object{
-				Key: providers.Key{Kind: providers.KindNode, Name: node}, ID: node, Phase: providers.Ready,
-				Mark: providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs},
-			})
+			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
+			host.Objects = append(host.Objects, imagineNode(mark, set.Machine)...)
 			view.Inside.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
 				facts.Voters = append(facts.Voters, node)
@@ -98,11 +102,38 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 		home.Objects = append(home.Objects, providers.Object{Key: release(name), ID: name, Phase: providers.Ready})
 	}
 	slices.Sort(facts.Voters)
-	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Facts: facts}}
+	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, Facts: facts}}
 	if plan != nil && (plan.Etcd != nil || viaOpenShift(plan)) {
 		view.Inside.Etcd = etcd
 	}
 	return view
+}
+
+const kindVolume providers.Kind = "volume"
+
+func diskKey(node string, disk schema.Disk) providers.Key {
+	return providers.Key{Kind: kindVolume, Name: providers.DiskName(node, disk.Name)}
+}
+
+// imagineNode returns a node's VM and its kept disks. The other disks are the VM's own.
+func imagineNode(mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
+	vm := providers.Object{
+		Key: providers.Key{Kind: providers.KindNode, Name: mark.Node}, ID: mark.Node, Phase: providers.Ready, Mark: mark,
+		Zone: machine.Zones.At(schema.NodeIndex(mark.Node)),
+	}
+	for _, disk := range machine.Disks {
+		if !disk.Keep {
+			vm.OwnDisks = append(vm.OwnDisks, disk.Name)
+			continue
+		}
+		key := diskKey(mark.Node, disk)
+		vm.Needs = append(vm.Needs, key)
+		objects = append(objects, providers.Object{
+			Key: key, ID: key.Name, Phase: providers.Ready, Mark: mark, HoldsData: true,
+			Disk: &providers.Disk{Name: disk.Name, SizeGiB: disk.SizeGiB, Keep: providers.KeepYes},
+		})
+	}
+	return append(objects, vm)
 }
 
 // withoutUnavailable keeps the planner from holding a rollout for a secret that only this run lacks.
@@ -122,7 +153,7 @@ func withoutUnavailable(cluster *schema.Cluster) *schema.Cluster {
 	return &plan
 }
 
-// nodesOnly is a site that knows no resource but the VM. Its plan is nil once that has left the repository.
+// nodesOnly is a site that knows no resource but the VM and its kept disks. Its plan is nil once that has left the repository.
 type nodesOnly struct{ plan *schema.Site }
 
 func (nodesOnly) Expand(request providers.Request) (expansion providers.Expansion) {
@@ -135,6 +166,11 @@ func (nodesOnly) Expand(request providers.Request) (expansion providers.Expansio
 		}
 		mark := request.NodeMark(node)
 		mark.Role = node.Set.Role
+		for _, disk := range node.Set.Machine.Disks {
+			if disk.Keep {
+				expansion.Resources = append(expansion.Resources, providers.Resource{Key: diskKey(node.Name, disk), Mark: mark})
+			}
+		}
 		expansion.Resources = append(expansion.Resources, providers.Resource{
 			Key:  providers.Key{Kind: providers.KindNode, Name: node.Name},
 			Mark: mark, Summary: strings.Join(summary, ", "),

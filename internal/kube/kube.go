@@ -190,6 +190,12 @@ func (s *survey) blind(why string) {
 		s.step(s.unchecked(kindStorageClass, s.view.Name, why))
 	}
 	s.uncheckedManifests(why)
+	labelled := func(set *schema.NodeSet) bool {
+		return len(set.Labels)+len(set.Taints) > 0 && set.Ready.Check != schema.CheckKubernetes
+	}
+	if len(s.vms) > 0 && len(s.found.Unchecked) == 0 && s.facts().Formed && slices.ContainsFunc(s.cluster.Sets, labelled) {
+		s.found.Unchecked = []string{"the Nodes' labels and taints are not compared with the plan: " + why}
+	}
 }
 
 // joins reports whether the VMs of a role become Kubernetes Nodes.

@@ -73,6 +73,7 @@ func (c Comparison) Diff(colour bool) string {
 			p.line(faint, "  plan: %s", change)
 		}
 		writeGroups(&p, forecast(cluster))
+		writeRetained(&p, cluster.Retained)
 		for _, unknown := range cluster.Unknown {
 			p.line(yellow, "  ? unknown: %s", unknown)
 		}

@@ -44,7 +44,7 @@ func (j *Job) ProposeRelease(ctx context.Context) (Parting, error) {
 	} else if p.sites = slices.Sorted(maps.Keys(j.Fleet.Sites)); !j.Fleet.Whole {
 		return p, errors.New("the cluster may have a plan that was not read: run the command on the whole repository, with no error in it")
 	}
-	p.sites = slices.DeleteFunc(p.sites, func(name string) bool { host := j.Fleet.Sites[name].Libvirt; return host != nil && host.Lost })
+	p.sites = slices.DeleteFunc(p.sites, func(name string) bool { return j.Fleet.Sites[name].Lost() })
 	view, err := j.observe(ctx, p.sites)
 	for _, site := range view.Sites {
 		p.Recorded = p.Recorded || site.Record != nil

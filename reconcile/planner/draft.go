@@ -118,6 +118,10 @@ func (d *Draft) standstill(c *course) (reason string, why *Hold) {
 		return fmt.Sprintf("its plan is gone, and it has %d nodes", len(c.nodes)), hold(HoldOrphan,
 			`left untouched; to remove it, add: cluster: %q: {site: %q, state: "absent"}`, d.view.Name, d.cluster.Site)
 	}
+	if name := d.unreachedSite(); name != "" {
+		return "it has nodes on site " + name, hold(HoldImmutable, "the plans no longer lead to that host: put the site back "+
+			"until its nodes have moved, with lost: true if the host is gone")
+	}
 	return "the plan does not fit the live cluster", c.hold
 }
 

@@ -107,7 +107,7 @@ func (d *Draft) lastOrigin() providers.Origin {
 func (d *Draft) ownOrigin() providers.Origin {
 	origin, source := d.lastOrigin(), d.view.Source
 	origin.Folder, origin.CountsFrom = cmp.Or(d.cluster.Folder, origin.Folder), d.countsFrom()
-	origin.Checkout, origin.Named = "", d.named
+	origin.Checkout, origin.Named, origin.Sites = "", d.named, d.otherSites()
 	if source.Commit != "" {
 		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
 	}
@@ -119,6 +119,35 @@ func (d *Draft) ownOrigin() providers.Origin {
 		origin.Checkout = cmp.Or(source.Checkout, severalCheckouts)
 	}
 	return origin
+}
+
+// otherSites returns the sites besides the record's that have VMs of the cluster, or had when they last answered.
+func (d *Draft) otherSites() map[string]string {
+	sites := map[string]string{}
+	for _, site := range d.view.Sites {
+		place, noted := d.lastOrigin().Sites[site.Name]
+		switch {
+		case site.Name == d.cluster.Site || site.Former:
+		case site.Down && noted:
+			sites[site.Name] = place
+		case slices.ContainsFunc(site.Objects, func(o providers.Object) bool { return o.Kind == providers.KindNode }):
+			sites[site.Name] = site.Place
+		}
+	}
+	return sites
+}
+
+// unreachedSite names a site on which the cluster has VMs, and to which the plans no longer lead.
+func (d *Draft) unreachedSite() string {
+	sites := d.lastOrigin().Sites
+	for _, name := range slices.Sorted(maps.Keys(sites)) {
+		plan := d.view.Fleet.Sites[name]
+		reaches := func(s SiteView) bool { return s.Place == sites[name] || s.Name == name && s.Down }
+		if !plan.Lost() && !slices.ContainsFunc(d.view.Sites, reaches) {
+			return name
+		}
+	}
+	return ""
 }
 
 // countsFrom goes on naming the old source of a set's count for as long as the new one would shrink it.
@@ -169,7 +198,7 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 	// The same plan under a commit that is no older has been squashed or rebased.
 	rewritten := !source.Follows && !source.Precedes && !source.Committed.Before(last.Committed)
 	if !committed || !source.Follows && !rewritten {
-		last.Named = r.named
+		last.Named, last.Sites = origin.Named, origin.Sites
 		if last.Checkout == source.Checkout {
 			last.CountsFrom = origin.CountsFrom
 		}

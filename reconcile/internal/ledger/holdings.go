@@ -14,6 +14,7 @@ const (
 	room = 32 << 10
 
 	idFrame        = len(`"",`)
+	diskFrame      = len(`,"disk":{"name":"","sizeGiB":1000000,"keep":"true"}`)
 	referenceFrame = len(`{"kind":"","name":"","id":"","parent":"","node":""},`)
 )
 
@@ -39,9 +40,12 @@ func Holdings(objects []providers.Object) (holdings providers.Holdings) {
 			workers = append(workers, o.ID)
 		case o.Kind == providers.KindNode:
 			holdings.VMs, left = append(holdings.VMs, o.ID), left-idSize(o.ID)
-		case o.Detail == leftOut:
+		case o.Detail == leftOut && o.Disk == nil:
 		case r.Node == "":
 			holdings.Shared, left = append(holdings.Shared, r), left-referenceSize(r)
+		case !named[o.Key] && o.HoldsData && o.Disk != nil && o.Disk.Keep == providers.KeepYes:
+			r.Disk = o.Disk
+			parts = slices.Insert(parts, 0, r)
 		case !named[o.Key] && !o.HoldsData: // a reference would not tell that its delete loses a disk
 			parts = append(parts, r)
 		}
@@ -57,7 +61,11 @@ func Holdings(objects []providers.Object) (holdings providers.Holdings) {
 func idSize(id string) int { return idFrame + len(id) }
 
 func referenceSize(r providers.Reference) int {
-	return referenceFrame + len(r.Kind) + len(r.Name) + len(r.ID) + len(r.Parent) + len(r.Node)
+	size := referenceFrame + len(r.Kind) + len(r.Name) + len(r.ID) + len(r.Parent) + len(r.Node)
+	if r.Disk != nil {
+		size += diskFrame + len(r.Disk.Name)
+	}
+	return size
 }
 
 // fitting returns as many items as there are bytes left for, and takes those bytes.
@@ -108,6 +116,7 @@ func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]boo
 			l.unlisted = append(l.unlisted, entry{since: time.Now(), hearsay: true, Object: providers.Object{
 				Key: providers.Key{Kind: r.Kind, Name: r.Name}, ID: r.ID, Parent: r.Parent,
 				Mark: providers.Mark{Fleet: record.Fleet, Cluster: record.Cluster, Node: r.Node}, Detail: leftOut,
+				Disk: r.Disk, HoldsData: r.Disk != nil,
 			}})
 		}
 	}
