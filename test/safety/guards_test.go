@@ -39,7 +39,8 @@ func TestARenamedSetStaysUntilTheNewOneIsReady(t *testing.T) {
 			mentions(t, describe(report), "delete node edge-blue-0")
 		}
 		w.push(withSet("pink", "m1.large"))
-		w.checkRest(w.approve(held(t, w.diff(), "edge", planner.HoldApproval, "set blue has left the plan")))
+		digest := held(t, w.diff(), "edge", planner.HoldApproval, "set blue has left the plan")
+		equal(t, "converged", w.approve(digest).Converged(), true)
 		equal(t, "the servers", w.servers(""), []string{"edge-ctlplane-0", "edge-pink-0", "edge-pink-1"})
 		equal(t, "the members", w.members(), w.servers(""))
 	})

@@ -38,10 +38,10 @@ const (
 	serverFailing deed = "the cloud answers 503"
 )
 
-var deeds = []deed{
+var deeds = append([]deed{
 	scaleWorkers, workerImage, workerFlavor, voterFlavor, voterImage, voterCount, deleteWorker, deleteVoter, sickenVoter,
 	killWriter, stopWriter, armFault, armFault, personSyncs, blindProbes, expireTokens, serverFailing,
-}
+}, slips...)
 
 // An event is a deed, a number that picks its details, and the time until the next.
 type event struct {
@@ -52,8 +52,9 @@ type event struct {
 
 // A story is a history as data, so that rapid can shrink it.
 type story struct {
-	Arbiter, TearDown bool
-	Events            []event
+	// Built starts it when the cluster has converged, and not at its creation.
+	Arbiter, Built, TearDown bool
+	Events                   []event
 }
 
 var stories = rapid.Custom(func(t *rapid.T) story {
@@ -61,13 +62,15 @@ var stories = rapid.Custom(func(t *rapid.T) story {
 		pauses := []time.Duration{0, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute}
 		return event{rapid.SampledFrom(deeds).Draw(t, "deed"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
 	})
-	return story{rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events")}
+	return story{
+		rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "built"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events"),
+	}
 })
 
 // soak gives the number of histories, and lets the seeds vary.
 var soak = os.Getenv("PLANCTL_SOAK")
 
-// TestRandomHistories has two daemons follow a plan that changes under them, among faults and damage.
+// TestRandomHistories has two daemons follow a plan that changes under them, among faults, damage and slips.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	checks, seed := "15", "1"
@@ -92,6 +95,8 @@ type telling struct {
 	*world
 	plan    plan
 	daemons [2]*process
+	// slipped is true once anything may need approval.
+	slipped bool
 }
 
 func (s story) tell(w *world) {
@@ -100,7 +105,13 @@ func (s story) tell(w *world) {
 		h.plan.Arbiter, h.plan.Ctlplanes = false, 3
 	}
 	w.setQuirks(sandbox.Quirks{ListDelay: time.Second, Shuffle: true})
+	// The cluster was torn down once, so a reset or a stale checkout can lead to such a plan.
+	w.extend(&commit{repository: repository{Plans: []plan{h.plan.absent()}}})
+	h.plan.Store = firstStore
 	w.push(h.plan)
+	if s.Built {
+		w.sync()
+	}
 	for _, e := range s.Events {
 		for i, daemon := range h.daemons {
 			if daemon == nil || daemon.ended() {
@@ -118,10 +129,20 @@ func (s story) tell(w *world) {
 	if h.plan.WorkerFlavor == brokenFlavor {
 		h.plan.WorkerFlavor = ""
 	}
+	if len(w.servers("rim-")) > 0 {
+		w.violate("a renamed cluster was built a second time")
+	}
 	h.plan.Absent = s.TearDown
-	w.push(h.plan)
+	w.commit(repository{Plans: []plan{h.plan}})
 	time.Sleep(time.Minute)
-	w.checkRest(w.sync())
+	report := w.sync()
+	// A person now approves what the slips have left. A stale plan may hide a further hold.
+	for range 2 {
+		if h.slipped && !report.Converged() {
+			report = w.approve(h.digest())
+		}
+	}
+	w.checkRest(report)
 	w.checkLeaks(h.plan)
 }
 
@@ -159,13 +180,12 @@ func (h *telling) happen(d deed, n int) {
 		h.cloud.ExpireTokens()
 	case serverFailing:
 		time.AfterFunc(5*time.Second, h.cloud.Intercept(sandbox.Times(n%4+1, ".", sandbox.Fault{Status: 503, AfterEffect: n%3 > 0})))
+	default:
+		h.slipped = h.slipped || d != scaleStore && d != discardDisk && d != revert
+		h.slip(d, n)
 	}
 	if h.plan != before {
-		// The second daemon hears of a commit late.
-		revision := h.push(h.plan)
-		h.daemons[0].revisions <- revision
-		late := h.daemons[1].revisions
-		time.AfterFunc(2*time.Second, func() { late <- revision })
+		h.announce(h.commit(repository{Plans: []plan{h.plan}}))
 	}
 }
 

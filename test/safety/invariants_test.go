@@ -83,7 +83,7 @@ func (w *world) checkRest(report reconcile.Report) {
 	if w.sync(); len(w.writes) > 0 {
 		w.violate("a second sync wrote: %q", w.writes)
 	}
-	for _, p := range w.repository.Plans {
+	for _, p := range w.tip.Plans {
 		w.checkNodes(p)
 	}
 	missing := maps.Clone(w.foreign)
@@ -101,6 +101,7 @@ func (w *world) checkNodes(p plan) {
 	want, have := map[string]int{}, map[string]int{}
 	if !p.Absent {
 		want["ctlplane"], want["worker"] = max(p.Ctlplanes, 1), p.Workers
+		want[p.Store.Name] = p.Store.Replicas
 		if p.Arbiter {
 			want["arbiter"] = 1
 		}
@@ -114,7 +115,7 @@ func (w *world) checkNodes(p plan) {
 			continue
 		}
 		have[g.set]++
-		if flavor := map[bool]string{true: p.WorkerFlavor, false: p.VoterFlavor}[g.set == "worker"]; flavor != "" && g.Flavor != flavor {
+		if flavor := map[bool]string{true: p.WorkerFlavor, false: p.VoterFlavor}[g.set == "worker"]; flavor != "" && g.set != p.Store.Name && g.Flavor != flavor {
 			w.violate("%s has the flavor %s, not %s", g.Name, g.Flavor, flavor)
 		}
 	}
@@ -144,7 +145,11 @@ func (w *world) isTombstone(item sandbox.Item) bool {
 // checkLeaks demands that a teardown of the plan's cluster leaves nothing, and that until
 // then each port and volume of a node has its server.
 func (w *world) checkLeaks(p plan) {
-	if holdings := w.holdings(); p.Absent && len(holdings) > 0 {
+	holdings := w.holdings()
+	if holdings["volume"] -= len(w.consent.kept); holdings["volume"] == 0 {
+		delete(holdings, "volume")
+	}
+	if p.Absent && len(holdings) > 0 {
 		w.violate("the teardown left %v", holdings)
 	}
 	servers := w.servers("")

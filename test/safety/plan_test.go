@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"testing/fstest"
@@ -27,8 +26,21 @@ type plan struct {
 	WorkerFlavor, WorkerImage string
 	// Update defaults to rolling, Ready to a probe, and Until to ready.
 	Update, Ready, Until string
+	// Store is a further set of workers, if it has a name.
+	Store store
 	// More holds further fields of the cluster, in CUE.
 	More string
+}
+
+// A store is a set whose nodes each have a kept disk.
+type store struct {
+	Name     string
+	Replicas int
+	// Uncounted drops the line with replicas, and Plain the one with keep.
+	Uncounted, Plain bool
+	Disk             string
+	// Discard names a disk.
+	Discard string
 }
 
 // fullCluster has two ctlplanes and an arbiter, and all that goes with them.
@@ -78,6 +90,11 @@ func (p plan) cue() string {
 		p.Workers, update, cmp.Or(p.WorkerImage, "rhcos"), cmp.Or(p.WorkerFlavor, "m1.large"))
 	line(p.Full, "%s", everyKind)
 	line(p.Full && p.Bootstrap, "nodes: bootstrap: floatingIP: true")
+	s := p.Store
+	line(s.Name != "", `nodes: %q: {role: "worker", image: "rhcos", flavor: "m1.medium", serverGroup: "none"}`, s.Name)
+	line(s.Name != "", "nodes: %q: disks: [{name: %q, sizeGiB: 1, keep: %t}]", s.Name, s.Disk, !s.Plain)
+	line(s.Name != "" && !s.Uncounted, "nodes: %q: replicas: %d", s.Name, s.Replicas)
+	line(s.Discard != "", "discard: [%q]", s.Discard)
 	return fmt.Sprintf("cluster: %q: {\n%s%s\n}\n", p.name(), b.String(), p.More)
 }
 
@@ -86,6 +103,8 @@ type repository struct {
 	Plans []plan
 	// Fleet defaults to acme. Root holds further fields of the root folder, in CUE.
 	Fleet, Root string
+	// Stub is a further file in the folder of edge.
+	Stub string
 }
 
 const root = `package plans
@@ -103,16 +122,13 @@ func (r repository) load() *schema.Fleet {
 		files[p.name()+"/plan.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + p.cue())}
 		text += p.cue()
 	}
+	if r.Stub != "" {
+		files["edge/stub.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + r.Stub)}
+		text += "\x00" + r.Stub
+	}
 	fleet, found := loaded.Load(text)
 	if !found {
 		fleet, _ = loaded.LoadOrStore(text, new(schema.Loader).Load(context.Background(), schema.Source{FS: files, Dir: "."}))
 	}
 	return fleet.(*schema.Fleet)
 }
-
-// A history is a line of commits.
-type history []string
-
-func (h history) Contains(commit string) bool { return slices.Contains(h, commit) }
-
-func (h history) Precedes(string) bool { return false }

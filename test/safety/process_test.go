@@ -19,6 +19,7 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -63,6 +64,8 @@ type process struct {
 	endOnce   sync.Once
 	dead      atomic.Bool
 	revisions chan reconcile.Revision
+	// source is where the plan comes from that it has last drafted edge by.
+	source atomic.Pointer[planner.Source]
 	// faultAt is asked at each write, with the world locked.
 	faultAt func(write string) fault
 
@@ -80,7 +83,7 @@ func (w *world) newProcess(options reconcile.Options) *process {
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
-	options.Interior = inside.Aspects{probes{w}, inside.Members{Membership: membership{p}}}
+	options.Interior = inside.Aspects{witness{p}, probes{w}, inside.Members{Membership: membership{p}}}
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p
@@ -149,7 +152,9 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 	}
 	before := w.census()
 	err := do()
-	w.judge(name, before, w.census())
+	after := w.census()
+	w.judge(name, before, after)
+	w.judgeConsent(name, p.source.Load(), before, after)
 	switch f {
 	case killAfter:
 		p.kill()

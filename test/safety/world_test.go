@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"fmt"
 	"net/http"
 	"regexp"
 	"runtime/debug"
@@ -36,12 +35,14 @@ type world struct {
 	// foreign names what is not the fleet's, by ID.
 	foreign map[string]string
 
-	mu         sync.Mutex
-	repository repository
-	commits    history
-	etcd       map[string]etcd
-	onSince    map[string]time.Time
-	sick       map[string]bool
+	mu sync.Mutex
+	// commits holds all that were ever made, and tip is that of the branch.
+	commits []*commit
+	tip     *commit
+	consent consent
+	etcd    map[string]etcd
+	onSince map[string]time.Time
+	sick    map[string]bool
 	// doomed holds the clusters whose teardown has been asked for, and spent those whose bootstrap has ended.
 	doomed, spent map[string]bool
 	// floor is the fewest ready workers that planctl may leave a cluster with.
@@ -86,7 +87,7 @@ func newWorld() *world {
 	w := &world{
 		cloud: sandbox.New(sandbox.Options{}), credentials: sandboxCredentials(), foreign: map[string]string{},
 		etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
-		doomed: map[string]bool{}, spent: map[string]bool{}, floor: map[string]int{},
+		doomed: map[string]bool{}, spent: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
 	}
 	w.cloud.AddFlavor(brokenFlavor, 8, 32768, 200)
 	w.seedForeign()
@@ -99,35 +100,6 @@ func (w *world) close() {
 		<-p.done
 	}
 	w.processes = nil
-}
-
-// push commits the plans, with no other change to the repository.
-func (w *world) push(plans ...plan) reconcile.Revision {
-	return w.commit(repository{Plans: plans, Fleet: w.repository.Fleet, Root: w.repository.Root})
-}
-
-func (w *world) commit(r repository) reconcile.Revision {
-	r.load()
-	w.mu.Lock()
-	w.repository = r
-	w.commits = append(w.commits, fmt.Sprintf("%040x", len(w.commits)+1))
-	for _, p := range r.Plans {
-		name := p.name()
-		if w.etcd[name] == nil {
-			w.etcd[name], w.floor[name] = etcd{}, p.Workers
-			for _, founder := range p.founders() {
-				w.etcd[name][founder] = new(member)
-			}
-		}
-		w.doomed[name] = w.doomed[name] || p.Absent
-		w.floor[name] = min(w.floor[name], p.Workers)
-	}
-	w.mu.Unlock()
-	return w.head()
-}
-
-func (w *world) head() reconcile.Revision {
-	return reconcile.Revision{Fleet: w.repository.load(), Commit: w.commits[len(w.commits)-1], Committed: time.Unix(int64(len(w.commits)), 0), History: w.commits}
 }
 
 func (w *world) look() census {

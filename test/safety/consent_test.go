@@ -1,0 +1,114 @@
+package safety
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// consent is what the judge needs to tell whether a store's nodes and disks were lost with consent.
+type consent struct {
+	// madeBy gives the commit whose plan made each server of a store, by ID.
+	madeBy map[string]*commit
+	// kept names each disk that was made to be kept and that a server has run with, by ID.
+	kept map[string]string
+	// blank names the other disks that were made to be kept.
+	blank map[string]string
+	// approved holds the plans whose held actions a person has approved.
+	approved []plan
+}
+
+func newConsent() consent {
+	return consent{madeBy: map[string]*commit{}, kept: map[string]string{}, blank: map[string]string{}}
+}
+
+// A witness notes which plans a process works from. Its writes follow from its last inspection.
+type witness struct{ *process }
+
+func (witness) Concerns(*schema.Cluster) bool { return true }
+
+func (p witness) Inspect(_ context.Context, view planner.View) func(*planner.Inside) {
+	p.source.Store(&view.Source)
+	return func(*planner.Inside) {}
+}
+
+func inStore(name string) bool { return strings.HasPrefix(name, "edge-db") }
+
+// edge returns a commit's plan of that cluster, or the zero value.
+func (c *commit) edge() plan {
+	if i := slices.IndexFunc(c.Plans, func(p plan) bool { return p.name() == "edge" }); i >= 0 {
+		return c.Plans[i]
+	}
+	return plan{}
+}
+
+// judgeConsent checks what one write did to the stores. It is called with the world locked.
+func (w *world) judgeConsent(write string, source *planner.Source, before, after census) {
+	for _, g := range after.guests {
+		for _, id := range g.Volumes {
+			if name, blank := w.consent.blank[id]; blank && g.Status == "ACTIVE" {
+				w.consent.kept[id] = name
+			}
+		}
+	}
+	if !strings.Contains(write, "edge-db") {
+		return
+	}
+	// A teardown inspects nothing.
+	by := &commit{}
+	if w.doomed["edge"] {
+		by = w.tip
+	} else if source != nil {
+		by = w.commitOf(cmp.Or(source.Commit, source.Checkout))
+	}
+	w.judgeDisks(write, by)
+	for _, g := range after.guests {
+		i := slices.IndexFunc(before.guests, func(old guest) bool { return old.ID == g.ID })
+		switch {
+		case !inStore(g.Name):
+		case i < 0:
+			w.consent.madeBy[g.ID] = by
+		case before.guests[i].alive() && !g.alive() && !w.mayDelete(by, g, before):
+			w.violate("%s, from commit %d, has no consent", write, by.number)
+		}
+	}
+}
+
+func (w *world) judgeDisks(write string, by *commit) {
+	volumes := slices.DeleteFunc(w.cloud.Inventory(), func(item sandbox.Item) bool { return item.Kind != "volume" || item.Status == "deleting" })
+	for _, v := range volumes {
+		if strings.HasSuffix(write, "/volumes "+v.Name) && v.Status == "creating" && !by.edge().Store.Plain {
+			w.consent.blank[v.ID] = v.Name
+		}
+	}
+	for id, name := range w.consent.kept {
+		if slices.ContainsFunc(volumes, func(v sandbox.Item) bool { return v.ID == id }) {
+			continue
+		}
+		if by.edge().Store.Discard != name {
+			w.violate("%s, from commit %d, loses the kept disk %s", write, by.number, name)
+		}
+		delete(w.consent.kept, id)
+		delete(w.consent.blank, id)
+	}
+}
+
+// mayDelete reports whether a commit's plans are consent to delete a node of a store.
+func (w *world) mayDelete(by *commit, g guest, now census) bool {
+	p := by.edge()
+	if w.doomed["edge"] || slices.Contains(w.consent.approved, p) {
+		return true
+	}
+	others := slices.DeleteFunc(slices.Clone(now.guests), func(other guest) bool { return other.set != g.set || other.ID == g.ID || !other.alive() })
+	if p.Absent || p.Store.Name != g.set || p.Store.Uncounted || len(others) < p.Store.Replicas {
+		return false
+	}
+	// It takes a plan that is no older than the one that made the node, or one that says the same.
+	maker := w.consent.madeBy[g.ID]
+	return slices.ContainsFunc(w.commits, func(c *commit) bool { return c.number >= maker.number && c.edge() == p })
+}
