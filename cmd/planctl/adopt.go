@@ -61,6 +61,7 @@ Exit status: 0 done, 1 declined, 2 refused or error.`,
 	flags.StringVar(&c.fleet, "fleet", "", "`name` of a whole plan's fleet (default: the cluster's)")
 	c.MarkFlagsMutuallyExclusive("cloud", "libvirt", "release")
 	addTrust(c.Command)
+	c.PreRunE = refuseDaemonVariables
 	withPlans := readsPlans(c.Command, c.run).RunE
 	clusters := flags.Lookup("cluster")
 	clusters.Usage = "the cluster, unless the plans or the site have only one"

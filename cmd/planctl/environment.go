@@ -6,6 +6,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -50,6 +51,22 @@ func readEnvironment(cmd *cobra.Command) error {
 		meant := meantVariable(name, known)
 		if meant != "" {
 			faults = append(faults, fmt.Errorf("%s is no setting; write %s, or unset it", name, meant))
+		}
+	}
+	return errors.Join(faults...)
+}
+
+// refuseDaemonVariables stops a command that writes and reads no variables, if one asks it to write less.
+func refuseDaemonVariables(cmd *cobra.Command, _ []string) error {
+	const dryRun, cluster = variablePrefix + "DRY_RUN", variablePrefix + "CLUSTER"
+	var faults []error
+	for _, name := range otherVariables(nil) {
+		on, err := strconv.ParseBool(os.Getenv(name))
+		if meantVariable(name, []string{dryRun}) != "" && (on || err != nil) {
+			faults = append(faults, fmt.Errorf("%s is set, and %s has no dry run: use planctl diff, or unset it", name, cmd.Name()))
+		}
+		if name == cluster && !cmd.Flags().Changed("cluster") {
+			faults = append(faults, fmt.Errorf("%s is set, and only serve reads it: give --cluster, or unset it", name))
 		}
 	}
 	return errors.Join(faults...)

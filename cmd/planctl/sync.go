@@ -40,6 +40,7 @@ Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
 	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up")
 	c.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	c.Flags().StringSliceVar(&c.approve, "approve", nil, "release the held actions that diff shows with this `digest`; may be repeated")
+	c.PreRunE = refuseDaemonVariables
 	return takesPlansOrOrphans(c.Command, c.timeout, c.run)
 }
 
