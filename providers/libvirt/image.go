@@ -293,21 +293,31 @@ func userAmong(l *virt.Libvirt, domains []*domain, file string) (string, error) 
 	if d := domainWith(domains, file); d != nil {
 		return "domain " + d.Name, nil
 	}
+	above, err := overlays(l)
+	if above[file] == "" {
+		return "", err
+	}
+	return "volume " + above[file], nil
+}
+
+// overlays names, by file, a volume of any pool that lies on it.
+func overlays(l *virt.Libvirt) (map[string]string, error) {
+	above := map[string]string{}
 	pools, _, err := l.ConnectListAllStoragePools(1, virt.ConnectListStoragePoolsActive)
 	for _, handle := range pools {
 		volumes, err := pool{handle: handle, exists: true}.volumes(l)
 		if rpc.UnlessAbsent(err) != nil {
-			return "", err
+			return nil, err
 		}
 		for name, handle := range volumes {
 			var volume libvirtxml.StorageVolume
 			if err := rpc.UnlessAbsent(parse(&volume)(l.StorageVolGetXMLDesc(handle, 0))); err != nil {
-				return "", err
+				return nil, err
 			}
-			if volume.BackingStore != nil && volume.BackingStore.Path == file {
-				return "volume " + name, nil
+			if volume.BackingStore != nil {
+				above[volume.BackingStore.Path] = name
 			}
 		}
 	}
-	return "", err
+	return above, err
 }

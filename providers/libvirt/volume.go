@@ -218,7 +218,8 @@ func deleteVolume(ctx context.Context, p *provider, o providers.Object) error {
 	})
 }
 
-// deleteParts deletes the volumes that were born with a VM that is gone.
+// deleteParts deletes the volumes that were born with a VM that is gone. One that something else
+// has come to use stays, and is listed as a stray.
 func deleteParts(l *virt.Libvirt, m *mark) error {
 	in, err := readPool(l, m.Pool)
 	if err != nil {
@@ -232,9 +233,14 @@ func deleteParts(l *virt.Libvirt, m *mark) error {
 	if err != nil {
 		return err
 	}
+	above, err := overlays(l)
+	if err != nil {
+		return err
+	}
 	var names []string
 	for name, volume := range volumes {
-		if p, ours := parsePart(name, m.Fleet); ours && p.owner.Node == m.Node && p.birth == m.Birth && domainWith(domains, volume.Key) == nil {
+		p, ours := parsePart(name, m.Fleet)
+		if ours && p.owner.Node == m.Node && p.birth == m.Birth && domainWith(domains, volume.Key) == nil && above[volume.Key] == "" {
 			names = append(names, name)
 		}
 	}
