@@ -133,6 +133,8 @@ type FrontFacts struct {
 	Kind schema.EndpointKind `json:"kind,omitempty"`
 	// LBNode is true where the kind vm has its node.
 	LBNode bool `json:"lbNode,omitempty"`
+	// RetiredLB names an lb node that is retired, until it has gone.
+	RetiredLB string `json:"retiredLB,omitempty"`
 	// APIPort is set where Octavia listens on it. For an lb node it is one of the VM's inputs.
 	APIPort int `json:"apiPort,omitempty"`
 	// A floating IP is "true" for one that planctl allocates, or else the user's address.

@@ -41,6 +41,23 @@ func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
 	return front
 }
 
+// retiredLB names the lb node that the plan retires, while it or its port exists. Its successor
+// has another address, or can have the same one only once it has gone.
+func retiredLB(view View, cluster *schema.Cluster) (name string) {
+	set := cluster.FrontSet()
+	if set == nil || !set.Proxy {
+		return ""
+	}
+	for _, site := range view.Sites {
+		for _, o := range site.Objects {
+			if slices.Contains(set.Retire, o.Mark.Node) && (o.Kind == providers.KindNode || !o.HoldsData) {
+				name = max(name, o.Mark.Node)
+			}
+		}
+	}
+	return name
+}
+
 // frontChanges returns what the plan takes away from the front. What it adds disturbs nobody.
 func (d *Draft) frontChanges() (changes []providers.Change) {
 	if d.record == nil || d.cluster.Absent {
@@ -55,6 +72,9 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 	compare("loadBalancer.kind", string(was.Kind), string(is.Kind))
 	if was.Kind == is.Kind && was.LBNode && !is.LBNode {
 		compare("nodes.lb.replicas", "1", "0")
+	}
+	if name := retiredLB(d.view, d.cluster); was.LBNode && name != was.RetiredLB {
+		compare("the lb node", name, "a new one")
 	}
 	if was.APIPort != 0 && is.APIPort != 0 {
 		compare(fieldAPIPort, strconv.Itoa(was.APIPort), strconv.Itoa(is.APIPort))

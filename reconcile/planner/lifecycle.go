@@ -58,6 +58,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 	}
 
 	c.facts.Front = FrontOf(cluster)
+	c.facts.Front.RetiredLB = retiredLB(view, cluster)
 	c.checkRoles()
 	c.planVoters()
 	workersWait := c.planBootstrap()
