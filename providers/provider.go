@@ -89,6 +89,8 @@ type Snapshot struct {
 	Records []StoredRecord
 	// Namesakes gives, by cluster, another fleet that has VMs of a cluster of that name.
 	Namesakes map[string]string
+	// Elsewhere gives, by cluster, a sign that the fleet has built it in another place.
+	Elsewhere map[string]string
 	// Free is what is left of each quota. One that is unlimited or unknown is left out.
 	Free []Amount
 	// Quotas holds those that have a limit and can be read, if the scope asks for them.
@@ -172,6 +174,8 @@ type Expansion struct {
 	Resources []Resource
 	// Notes tell of things that are no drift, such as a foreign VM with a node's name.
 	Notes []string
+	// Unchecked says what could not be compared with the plan, and why.
+	Unchecked []string
 	// Obstacles name foreign things that would block an absent cluster's teardown.
 	Obstacles []string
 	// Endpoints tell the operator how the cluster is reached, for status.

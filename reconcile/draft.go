@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -133,7 +134,7 @@ func (l *loop) redraft(c *cluster) {
 			inside = interior.Inspect(l.abort, view)
 		}
 		if looksBack {
-			view.Formerly = formerly(view, earlier(l.abort))
+			view.Formerly = cmp.Or(view.Formerly, formerly(view, earlier(l.abort)))
 		}
 		return func() {
 			if c.inspecting = false; c.planned == planned {
@@ -157,7 +158,7 @@ func (l *loop) view(c *cluster) (view planner.View, seen moment) {
 		}
 		if s == c.home {
 			part.Record = c.lease.Current(part.Record)
-			view.Source = l.source(c, part.Record)
+			view.Source, view.Formerly = l.source(c, part.Record), s.sight.Elsewhere[c.name]
 		}
 		view.Sites, seen = append(view.Sites, part), min(seen, s.tried)
 	}

@@ -42,9 +42,11 @@ func secretKey(cluster string) providers.Key {
 	return providers.Key{Kind: kindSecret, Name: cluster + "-cloud-credentials"}
 }
 
+const credentialFormat = "planctl/1 "
+
 // credentialMark starts a credential's description, and the cluster's name ends it.
 func (inv *inventory) credentialMark() string {
-	return fmt.Sprintf("planctl/1 %s %s/", inv.place(), inv.fleet)
+	return credentialFormat + inv.place() + " " + inv.owner("")
 }
 
 func (inv *inventory) clusterOf(credential openstack.Credential) (name string, ours bool) {

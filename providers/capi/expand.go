@@ -122,7 +122,7 @@ func (w *wish) addSet(inv *inventory, c *cluster, set *schema.NodeSet) {
 	if want.Machine[settingVersion] = cmp.Or(set.Machine.KubernetesVersion, want.ImageVersion); want.Machine[settingVersion] == "" {
 		fault = cmp.Or(fault, fmt.Sprintf("image %q has no property kube_version: state kubernetesVersion beside it", want.Image))
 	}
-	w.Sets[set.Name], w.changes[set.Name] = want, c.changesOf(set.Name, want)
+	w.Sets[set.Name], w.changes[set.Name] = want, c.changesOf(set.Name, want, sourceOf(inv.plan.Chart))
 	for i, change := range w.changes[set.Name] {
 		standIn := change.To
 		if local := inv.plan.Chart.Local; local != nil && change.Field == settingChart {
@@ -165,7 +165,7 @@ func (w *wish) checkNoTemplate(names ...string) {
 }
 
 // changesOf compares a set with each revision that may have reached its nodes.
-func (c *cluster) changesOf(set string, want setOrder) []providers.Change {
+func (c *cluster) changesOf(set string, want setOrder, source string) []providers.Change {
 	if c.replicas(set) == 0 && len(c.orders()) == 0 {
 		return nil
 	}
@@ -176,6 +176,9 @@ func (c *cluster) changesOf(set string, want setOrder) []providers.Change {
 		if old, found := r.order.Sets[set]; found {
 			if changes := want.changesFrom(old); len(changes) > 0 {
 				return changes
+			}
+			if was := r.Labels[labelSource]; was != "" && was != source {
+				return []providers.Change{{Field: "the chart's source", From: schema.HashPrefix + was, To: schema.HashPrefix + source, Effect: providers.Recreate}}
 			}
 		}
 	}
@@ -278,6 +281,9 @@ func (inv *inventory) Expand(request providers.Request) (x providers.Expansion) 
 		release.Fault = fmt.Sprintf("the namespace %s is not this site's, and is left alone: rename the cluster, or change namespacePrefix", namespace)
 	}
 	x.Resources, x.Notes = append(inv.expandCredential(c, request.Mark()), release), slices.Concat(w.notes, inv.surplusNote(c))
+	if inv.noChart != "" && len(c.revisions) > 0 {
+		x.Unchecked = []string{"the release is not compared with its chart: " + inv.noChart}
+	}
 	for _, stray := range c.strays {
 		x.Notes = append(x.Notes, "the cluster no longer uses "+stray+": a sync by that user does so")
 	}

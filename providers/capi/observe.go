@@ -111,6 +111,7 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 	snapshot := &providers.Snapshot{
 		Place: inv.place(), Project: fmt.Sprintf("%s through the management cluster %s", account.Project, inv.management),
 		Now: found.now, Warnings: append(inv.warnings(), names.Warnings...), Expander: inv,
+		Namesakes: inv.namesakes(found), Elsewhere: inv.elsewhere(found),
 	}
 	for _, name := range slices.Sorted(maps.Keys(inv.clusters)) {
 		c := inv.clusters[name]

@@ -168,8 +168,18 @@ func splitValues(values map[string]any) (free, machine settings) {
 
 func fingerprint(value any) string { return schema.HashPrefix + shortHash(string(mustJSON(value))) }
 
-// describeChart leaves out where a chart comes from, so that a mirror is no change. It is empty
-// for a local chart that is not at hand.
+// labelSource holds a revision's sourceOf. The first release did not set it.
+const labelSource = "planctl/chart-source"
+
+// sourceOf hashes where a chart comes from. Another repository may have other content under the same name and version.
+func sourceOf(chart schema.Chart) string {
+	if chart.Local != nil {
+		return "local"
+	}
+	return shortHash(strings.TrimSuffix(chart.Repository, "/"), chart.Name)
+}
+
+// describeChart leaves out where a chart comes from. It is empty for a local chart that is not at hand.
 func describeChart(chart schema.Chart) (text, unavailable string) {
 	if chart.Local == nil {
 		return chart.Name[strings.LastIndexByte(chart.Name, '/')+1:] + " " + strings.TrimPrefix(chart.Version, "v"), ""

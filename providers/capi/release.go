@@ -119,7 +119,7 @@ func (s session) sweep(ctx context.Context, name string, spec releaseSpec) error
 
 // deploy applies on the server, and by force: only so does a write undo a kubectl scale, or half an upgrade.
 func (s session) deploy(ctx context.Context, name string, spec releaseSpec, command ...string) error {
-	labels := map[string]string{labelFleet: s.fleet, labelCluster: name, labelRevision: strconv.Itoa(spec.after + 1)}
+	labels := map[string]string{labelFleet: s.fleet, labelCluster: name, labelRevision: strconv.Itoa(spec.after + 1), labelSource: sourceOf(s.site.Chart)}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		command = append(command, "--labels="+key+"="+labels[key])
 	}

@@ -82,6 +82,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	d.facts.Attempts = difference.attempts
 	for _, demand := range demands {
 		d.plan.Notes = append(d.plan.Notes, demand.Notes...)
+		d.plan.Unchecked = append(d.plan.Unchecked, demand.Unchecked...)
 		d.plan.Endpoints = append(d.plan.Endpoints, demand.Endpoints...)
 		d.obstacles = append(d.obstacles, demand.Obstacles...)
 		d.facts.Kinds = withKinds(d.facts.Kinds, demand.Resources)

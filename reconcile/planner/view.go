@@ -20,7 +20,7 @@ type View struct {
 	// Sites holds each site that the plan uses or that shows the cluster.
 	Sites  []SiteView
 	Source Source
-	// Formerly says how the plans placed the cluster a short while ago, if that was elsewhere.
+	// Formerly says how the plans or its site show that the cluster was elsewhere before.
 	// It is told only of a cluster that no site shows.
 	Formerly string
 	Inside   Inside
