@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -31,7 +32,7 @@ func TestScripts(t *testing.T) {
 		Setup:               setUp,
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
-			"exits": exits, "cloud": cloud, "replace": replace, "push": push,
+			"exits": exits, "cloud": cloud, "replace": replace, "push": push, "digests": digests,
 			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 		},
@@ -53,6 +54,7 @@ type world struct {
 func worldOf(ts *testscript.TestScript) *world { return ts.Value("world").(*world) }
 
 // setUp provides the clouds sandbox, lab-small, wrong (a bad password) and gone (no answer).
+// $LATER is a time of day that no script reaches.
 func setUp(env *testscript.Env) error {
 	w := new(world)
 	w.cloud.Store(sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, VolumeTime: -1, PendingTime: -1}))
@@ -83,6 +85,11 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("GONE", server.Listener.Addr().String()+"/gone")
 	env.Setenv("SANDBOX", server.URL)
 	env.Setenv("CANARY", canary)
+	env.Setenv("LATER", time.Now().UTC().Add(12*time.Hour).Format("15:04"))
+	for _, who := range []string{"AUTHOR", "COMMITTER"} {
+		env.Setenv("GIT_"+who+"_NAME", "test")
+		env.Setenv("GIT_"+who+"_EMAIL", "test@example.com")
+	}
 	return os.WriteFile(file, clouds, 0o600)
 }
 
@@ -114,6 +121,24 @@ func checkStatus(ts *testscript.TestScript, err error, want string) {
 func exits(ts *testscript.TestScript, _ bool, args []string) {
 	checkStatus(ts, ts.Exec(args[1], args[2:]...), args[0])
 	checkSecrets(ts, ts.ReadFile("stdout")+ts.ReadFile("stderr"))
+}
+
+// digests [CLUSTER...] sets $DIGESTS to those in the JSON that was just printed.
+func digests(ts *testscript.TestScript, _ bool, args []string) {
+	var document struct {
+		Clusters []struct{ Name, Digest string }
+	}
+	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &document))
+	var found []string
+	for _, cluster := range document.Clusters {
+		if cluster.Digest != "" && (len(args) == 0 || slices.Contains(args, cluster.Name)) {
+			found = append(found, cluster.Digest)
+		}
+	}
+	if len(found) == 0 {
+		ts.Fatalf("nothing waits for approval")
+	}
+	ts.Setenv("DIGESTS", strings.Join(found, ","))
 }
 
 // cloud inspects the sandbox, or changes it behind planctl's back.
@@ -158,6 +183,8 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		c.ResetRequests()
 	case "delete-server":
 		ts.Check(c.DeleteServer(args[1]))
+	case "stop-server":
+		ts.Check(c.StopServer(args[1]))
 	case "add-image":
 		c.AddImage(args[1])
 	case "fail": // PATTERN STATUS

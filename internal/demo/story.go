@@ -38,6 +38,8 @@ cluster: edge: {
 	}
 }
 `
+	// tombstone is the hidden image that holds the cluster's record.
+	tombstone    = "planctl-record.demo.edge"
 	sceneTimeout = time.Minute
 )
 
@@ -66,10 +68,12 @@ func (s *stage) play(ctx context.Context) error {
 			return fmt.Errorf("step %d of the demo: %w", i+1, err)
 		}
 	}
-	if left := s.cloud.Inventory(); len(left) > 0 {
-		return fmt.Errorf("the teardown left %v in the cloud", left)
+	left := s.cloud.Inventory()
+	if len(left) != 1 || left[0].Name != tombstone {
+		return fmt.Errorf("the teardown left %v in the cloud, and not just %s", left, tombstone)
 	}
-	fmt.Fprintln(s.Out, "\nDone. Nothing is left in the cloud. For plans of your own: planctl init plans")
+	fmt.Fprintln(s.Out, "\nDone. All that is left in the cloud is the cluster's tombstone, a record that keeps an older commit\n"+
+		"from building it again. For plans of your own: planctl init plans")
 	return nil
 }
 

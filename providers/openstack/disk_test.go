@@ -82,7 +82,10 @@ func TestVolumeAfterAFailedCreate(t *testing.T) {
 }
 
 func TestVolumeOnAForeignServer(t *testing.T) {
-	simulate(t, withDisks, 1, func(t *testing.T, r rig) {
+	// A teardown leaves a kept disk alone, so only a plain one can be in its way.
+	machine := withDisks
+	machine.Disks = []schema.Disk{{Name: "data", Volume: schema.Volume{SizeGiB: 2}}}
+	simulate(t, machine, 1, func(t *testing.T, r rig) {
 		view := r.Converge()
 		data := view.Object(diskKey(worker.Name, "data"))
 		rescuer := conformance.NewDriver(t, testSite(sandboxOptions(r.cloud)), fromImage, 1)

@@ -62,6 +62,26 @@ func (p *person) edit(old, next string) {
 	p.plan = strings.Replace(p.plan, old, next, 1)
 }
 
+// A tenant is the provider of a fleet that shares its project with other tests. Their clusters
+// have the name of its own, which the planner would take for a rename of the fleet.
+type tenant struct{ *provider }
+
+func (t tenant) Observe(ctx context.Context, scope providers.Scope) (*providers.Snapshot, error) {
+	snapshot, err := t.provider.Observe(ctx, scope)
+	if snapshot != nil {
+		snapshot.Namesakes = nil
+	}
+	return snapshot, err
+}
+
+func (p *person) open(*schema.Site) (providers.Provider, error) {
+	connected, err := p.site.Connect()
+	if err != nil {
+		return nil, err
+	}
+	return tenant{connected.(*provider)}, nil
+}
+
 // run gives each command a new engine, as a new process would have.
 func (p *person) run(command func(*reconcile.Engine, context.Context, reconcile.Revision) reconcile.Report) (report reconcile.ClusterReport) {
 	p.t.Helper()
@@ -78,7 +98,7 @@ cluster: edge: {
 	if len(fleet.Errors()) > 0 {
 		p.t.Fatal(fleet.Errors())
 	}
-	engine := reconcile.New(reconcile.Options{Open: func(*schema.Site) (providers.Provider, error) { return p.site.Connect() }})
+	engine := reconcile.New(reconcile.Options{Open: p.open})
 	whole := command(engine, ctx, reconcile.Revision{Fleet: fleet})
 	p.must(whole.Sites[0].Err)
 	return whole.Clusters[0]

@@ -25,8 +25,8 @@ const (
 	silentSite   trouble = "a silent site"
 )
 
-// stuck compares how long some clusters take beside each trouble. A first creation is a
-// row of its own: it waits for a silent site, which might already have the cluster.
+// stuck compares how long some clusters take beside each trouble. A first creation is
+// not measured beside a silent site: it waits for that site, which might already have the cluster.
 func (b *bench) stuck(ctx context.Context) error {
 	for _, exist := range []bool{true, false} {
 		work := fmt.Sprintf("Creating %d clusters", bystanders)
@@ -35,6 +35,9 @@ func (b *bench) stuck(ctx context.Context) error {
 		}
 		var sound costs
 		for _, beside := range []trouble{noTrouble, stuckCluster, silentSite} {
+			if beside == silentSite && !exist {
+				continue
+			}
 			var all costs
 			for range b.runs {
 				used, err := b.convergeBeside(ctx, beside, exist)

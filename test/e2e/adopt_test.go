@@ -145,7 +145,7 @@ func testAdoption(t *testing.T, project *harness.Project) {
 	equal(t, "the servers after scaling down", serverIDs(project), ids)
 	equal(t, "the volumes", namesOf(project.Volumes()), []string{"claim", "x-abc12-worker-0-k7f2p-boot"})
 
-	shell.Write("gone.cue", "package plans\n\ncluster: x: state: \"absent\"\n")
+	shell.Write("plan.cue", edit(t, plan, "replicas: 2", "replicas: 1")+"\ncluster: x: state: \"absent\"\n")
 	shell.Planctl(0, "sync", "--yes")
 	after := unrevised(project)
 	equal(t, "the volumes after teardown", namesOf(after["volumes"]), []string{"claim"})

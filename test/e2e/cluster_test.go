@@ -102,8 +102,8 @@ func testWholeCluster(t *testing.T, project *harness.Project) {
 	t.Logf("a diff takes %d requests and a login", alone)
 	checkEndpoints(t, project, shell, zone, zoneID, supplied)
 
-	shell.Write("gone.cue", "package plans\n\ncluster: [string]: state: \"absent\"\n")
-	shell.Planctl(0, "sync", "--yes")
+	shell.Write("gone.cue", "package plans\n\ncluster: [string]: state: \"absent\"\ncluster: edge: discard: [\"edge-worker-0-data\"]\n")
+	shell.Planctl(0, "sync", "--yes", "--approve", shell.Document(1, "diff").Digests())
 	equal(t, "the project after teardown", holdings(project, zoneID), before)
 }
 

@@ -54,7 +54,10 @@ func TestLabPushAPlanGetVMs(t *testing.T) {
 
 	s.push("Tear down", plan+`cluster: edge: state: "absent"`+"\n")
 	s.daemon.Await("edge", "absent", s.commit)
-	equal(t, "the project after the teardown", project.Inventory(), before)
+	after := project.Inventory()
+	equal(t, "the tombstone", namesOf(after["hidden images"]), []string{"planctl-record.acme.edge"})
+	after["hidden images"] = before["hidden images"]
+	equal(t, "the rest of the project after the teardown", after, before)
 	settled(t, project, s.shell)
 	s.prometheus.Await(`planctl_nodes_ready > 0 or up`, "__name__", map[string]float64{"up": 1})
 	s.daemon.CheckMetrics()

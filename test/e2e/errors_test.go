@@ -60,7 +60,9 @@ func TestLabEachFaultIsOneErrorAndOthersGoOn(t *testing.T) {
 	}
 	before := project.Inventory()
 
-	for _, args := range [][]string{{"diff"}, {"sync", "--yes"}} {
+	// The sound cluster is new, and might run on a site that does not answer.
+	digest := shell.Document(2, "diff").Cluster("sound").Digest
+	for _, args := range [][]string{{"diff"}, {"sync", "--yes", "--approve", digest}} {
 		output := shell.Planctl(2, args...)
 		t.Logf("planctl %s\n%s%s", args[0], output.Stderr, output.Stdout)
 		for name, fault := range faults {
@@ -91,7 +93,8 @@ func TestLabEachFaultIsOneErrorAndOthersGoOn(t *testing.T) {
 	shell.Write("fleet.cue", edit(t, faultyFleet, ", locked: {}, dead: {}", ""))
 	settled(t, project, shell)
 	write("sound", `state: "absent"`)
-	shell.Planctl(0, "sync", "--yes")
+	// The state is in another file than the nodes, so the teardown needs approval.
+	shell.Planctl(0, "sync", "--yes", "--approve", shell.Document(1, "diff").Digests())
 	equal(t, "the project after the teardown", project.Inventory(), before)
 	settled(t, project, shell)
 }

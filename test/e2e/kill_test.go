@@ -75,6 +75,6 @@ func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
 		states[name] = "absent"
 	}
 	plans(states)
-	shell.Planctl(0, "sync", "--yes")
+	shell.Planctl(0, "sync", "--yes", "--approve", shell.Document(1, "diff").Digests())
 	equal(t, "the project after the teardown", project.Inventory(), before)
 }

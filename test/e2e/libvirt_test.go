@@ -86,7 +86,8 @@ func TestLabPushAPlanGetLibvirtGuests(t *testing.T) {
 	equal(t, "the old worker's volumes", volumesOf(host, "shop-worker-0", "shop-bootstrap"), nil)
 
 	daemon.Await("shop", "absent", push("Tear down", rolled+`cluster: shop: state: "absent"`+"\n"))
-	equal(t, "the host after the teardown", host.Inventory(), nil)
+	equal(t, "the tombstones", len(host.Records()), 1)
+	equal(t, "the host after the teardown", host.Inventory(), host.Records())
 	daemon.Stop()
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // A Document is the JSON of diff, sync, status and the daemon's API.
@@ -27,6 +28,17 @@ func (d Document) Cluster(name string) Cluster {
 		}
 	}
 	return Cluster{Name: name}
+}
+
+// Digests returns what --approve takes to approve all that waits.
+func (d Document) Digests() string {
+	var digests []string
+	for _, cluster := range d.Clusters {
+		if cluster.Digest != "" {
+			digests = append(digests, cluster.Digest)
+		}
+	}
+	return strings.Join(digests, ",")
 }
 
 // Document is Planctl with -o json.
