@@ -77,7 +77,7 @@ var kinds = map[providers.Kind]kind{
 	kindAddress:        {addressExists, deleteAddress},
 	kindDNS:            {apiNameExists, deleteAPIName},
 	kindImage:          {volumeExists, deleteImage},
-	kindVolume:         {volumeExists, deleteVolume},
+	kindVolume:         {partExists, deleteVolume},
 	providers.KindNode: {nodeExists, deleteNode},
 }
 

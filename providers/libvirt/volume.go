@@ -203,6 +203,19 @@ func volumeExists(l *virt.Libvirt, o providers.Object) (bool, error) {
 	return err == nil, err
 }
 
+// partExists is false for a volume that a person has put into another domain, as no listing shows that.
+func partExists(l *virt.Libvirt, o providers.Object) (bool, error) {
+	domains, err := listDomains(l)
+	if err != nil {
+		return false, err
+	}
+	user := domainWith(domains, o.ID)
+	if user != nil && (user.mark == nil || user.mark.Fleet != o.Mark.Fleet) {
+		return false, nil
+	}
+	return volumeExists(l, o)
+}
+
 func deleteVolume(ctx context.Context, p *provider, o providers.Object) error {
 	return p.client.Do(ctx, func(l *virt.Libvirt) error {
 		volume, err := l.StorageVolLookupByKey(o.ID)

@@ -229,7 +229,7 @@ func (l balancers) obstacles(x *expansion) (found []string) {
 
 func (k balancerKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	b, found, err := api.Find[balancer](ctx, c, k.url(object), "loadbalancer")
-	return found && b.Status != statusDeleted && isMark(b.Description), err
+	return found && b.Status != statusDeleted && stillMarks(b.Description, object), err
 }
 
 func (k balancerKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

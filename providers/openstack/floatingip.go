@@ -248,8 +248,7 @@ func (floatingIPKind) update(ctx context.Context, c *api.Client, u update) error
 // exists is false for an address that has lost its mark, so that none is released after a hand-over.
 func (k floatingIPKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	f, _, err := api.Find[floatingIP](ctx, c, k.url(object), "floatingip")
-	_, marked := parseMark(f.Description)
-	return marked, err
+	return stillMarks(f.Description, object), err
 }
 
 func (k floatingIPKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

@@ -100,6 +100,12 @@ func parseMark(text string) (m parsedMark, ok bool) {
 	return m, m.Fleet != "" && m.Cluster != ""
 }
 
+// stillMarks reports whether a line is the mark of an object's own cluster, and not of one that has adopted it since.
+func stillMarks(text string, object providers.Object) bool {
+	m, ok := parseMark(text)
+	return ok && m.Fleet == object.Mark.Fleet && m.Cluster == object.Mark.Cluster
+}
+
 func isMark(text string) bool {
 	_, ok := parseMark(text)
 	return ok

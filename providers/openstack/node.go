@@ -166,7 +166,7 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 func (k nodeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	s, found, err := api.Find[server](ctx, c, k.url(object), "server")
 	// A cell that is down tells no metadata.
-	released := s.Metadata != nil && !isMark(s.Metadata[markKey])
+	released := s.Metadata != nil && !stillMarks(s.Metadata[markKey], object)
 	return found && !released && s.Status != statusSoftDeleted && s.Status != statusDeleted, err
 }
 

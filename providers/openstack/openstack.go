@@ -97,7 +97,7 @@ func (p *provider) Exists(ctx context.Context, object providers.Object) (bool, e
 	}
 	if member, ok := described[object.Kind]; ok {
 		now, _, err := api.Find[struct{ Description string }](ctx, p.client, kind.url(object), member)
-		return isMark(now.Description), err
+		return stillMarks(now.Description, object), err
 	}
 	_, found, err := api.Find[json.RawMessage](ctx, p.client, kind.url(object), "")
 	return found, err

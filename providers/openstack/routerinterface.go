@@ -123,5 +123,5 @@ func (k interfaceKind) exists(ctx context.Context, c *api.Client, object provide
 		return found, err
 	}
 	r, _, err := api.Find[neutronItem](ctx, c, routerKind{}.url(providers.Object{ID: p.DeviceID}), "router")
-	return isMark(r.Description), err
+	return stillMarks(r.Description, object), err
 }

@@ -281,7 +281,7 @@ func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
 
 func (k volumeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
 	v, _, err := api.Find[volume](ctx, c, k.url(object), "volume")
-	return isMark(v.Metadata[markKey]), err
+	return stillMarks(v.Metadata[markKey], object), err
 }
 
 func (k volumeKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

@@ -40,7 +40,6 @@ func Holdings(objects []providers.Object) (holdings providers.Holdings) {
 			workers = append(workers, o.ID)
 		case o.Kind == providers.KindNode:
 			holdings.VMs, left = append(holdings.VMs, o.ID), left-idSize(o.ID)
-		case o.Detail == leftOut && o.Disk == nil:
 		case r.Node == "":
 			holdings.Shared, left = append(holdings.Shared, r), left-referenceSize(r)
 		case !named[o.Key] && o.HoldsData && o.Disk != nil && o.Disk.Keep == providers.KeepYes:

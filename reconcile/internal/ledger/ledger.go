@@ -20,7 +20,7 @@ const (
 	Settle = 30 * time.Second
 	// doubtAfter is how long an object that exists may be missing before a person is told.
 	doubtAfter = 2 * time.Minute
-	// forgetAfter is when the listings are believed in any case, as a new process would.
+	// forgetAfter is when the listings are believed of what no record names, as a new process would.
 	forgetAfter = 15 * time.Minute
 
 	confirmAtOnce = 8
@@ -57,7 +57,7 @@ type entry struct {
 	since time.Time
 	// create is its number, or 0 if this process did not make it.
 	create int
-	// hearsay is true when only a record tells of it. It may have lost its mark since.
+	// hearsay is true when only a record tells of it.
 	hearsay bool
 }
 
@@ -135,8 +135,8 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	l.unlisted = slices.DeleteFunc(l.unlisted, func(e entry) bool {
 		_, deleted := l.deleted[identify(&e.Object)]
 		age := began.Sub(e.since)
-		return deleted || e.create <= creates && absent[identify(&e.Object)] || age > forgetAfter ||
-			e.ID == "" && age > Settle || e.hearsay && age > doubtAfter
+		forgotten := !l.known[identify(&e.Object)] && (age > forgetAfter || e.hearsay && age > doubtAfter)
+		return deleted || e.create <= creates && absent[identify(&e.Object)] || e.ID == "" && age > Settle || forgotten
 	})
 	maps.DeleteFunc(l.deleted, func(id identity, d deletion) bool {
 		return began.Sub(d.at) > forgetAfter || began.Sub(d.at) > Settle && (d.gone || !shown[id])
