@@ -45,10 +45,10 @@ func TestLabEachFaultIsOneErrorAndOthersGoOn(t *testing.T) {
 		"bad-plan":     {`machine: flavour: "m1.tiny"`, []string{"bad-plan/plan.cue:3", `did you mean "flavor"`}},
 		"bad-password": {`site: "locked"`, []string{"site locked", "rejected the credentials", "password"}},
 		"bad-cloud":    {`site: "dead"`, []string{"site dead", "check the network"}},
-		"bad-image":    {`machine: image: "rhcoz"`, []string{"cluster bad-image:", `"rhcoz"`, "rhcos"}},
-		"bad-flavor":   {`machine: flavor: "m1.huge"`, []string{"cluster bad-flavor:", `"m1.huge"`, "m1.large"}},
-		"bad-images":   {`machine: image: "twin"`, []string{"cluster bad-images:", project.AddImage("twin"), project.AddImage("twin")}},
-		"bad-networks": {`network: existing: "twin"`, []string{"cluster bad-networks:", twinNetwork(), twinNetwork()}},
+		"bad-image":    {`machine: image: "rhcoz"`, []string{"error: cluster bad-image:", `"rhcoz"`, "rhcos"}},
+		"bad-flavor":   {`machine: flavor: "m1.huge"`, []string{"error: cluster bad-flavor:", `"m1.huge"`, "m1.large"}},
+		"bad-images":   {`machine: image: "twin"`, []string{"error: cluster bad-images:", project.AddImage("twin"), project.AddImage("twin")}},
+		"bad-networks": {`network: existing: "twin"`, []string{"error: cluster bad-networks:", twinNetwork(), twinNetwork()}},
 	}
 	write := func(name, field string) {
 		shell.Write(name+"/plan.cue", fmt.Sprintf("package plans\n\ncluster: %q: {%s}\n", name, field))
