@@ -82,7 +82,12 @@ func TestRandomHistories(t *testing.T) {
 			must(f.Value.Set(value))
 		}
 	}
+	told := 0
 	rapid.Check(t, func(rt *rapid.T) {
+		// A soak meets more plans than memory should hold.
+		if told++; told%200 == 0 {
+			loaded.Clear()
+		}
 		s := stories.Draw(rt, "story")
 		if w := observe(t, func(_ *testing.T, w *world) { s.tell(w) }); len(w.violations) > 0 {
 			rt.Fatalf("%s\n%s", strings.Join(w.violations, "\n"), w.log.tail())
