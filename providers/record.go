@@ -31,6 +31,8 @@ type Origin struct {
 	Committed time.Time `json:"committed,omitzero"`
 	// Plan is a hash of the plan's content. It is empty when the cluster follows no single plan.
 	Plan string `json:"plan,omitempty"`
+	// Paused is true when that plan has paused the cluster.
+	Paused bool `json:"paused,omitempty"`
 	// Checkout identifies the folder that the plan was synced from, if Commit does not have that plan.
 	Checkout string `json:"checkout,omitempty"`
 	// Folder is where the plan is in its repository.

@@ -79,7 +79,7 @@ func (c *cluster) originDue(record *providers.StoredRecord) bool {
 func (l *loop) needsRetake(c *cluster, record *providers.StoredRecord) bool {
 	claims := record.Lease != nil && record.Lease.Claim
 	lapsing := claims && time.Since(c.lastWrite) > idleLease && l.awaitsClaims(c)
-	return c.shown.OriginDue && c.originDue(record) || claims != takesTurn(&c.shown, record) || lapsing
+	return c.originDue(record) || claims != takesTurn(&c.shown, record) || lapsing
 }
 
 // writers counts, by site, the clusters that write or are about to.

@@ -113,15 +113,19 @@ func (l *loop) newLease(s *site) *lease.Lease { return lease.New(s.Provider, l.h
 // redraft plans a cluster from its sites' sights, after a look inside if it needs one.
 func (l *loop) redraft(c *cluster) {
 	view, seen := l.view(c)
+	if l.awaitsRecent(c, view) {
+		c.outdated = true
+		return
+	}
 	began := c.home.sight.began
 	finish := func(inside planner.Inside) {
 		view.Inside, c.inside = inside, inside
 		c.draft, c.drafted, c.claimsTurn, l.unguarded = planner.NewDraft(view), seen, false, true
 		c.passBegan = began
 	}
-	interior, earlier := l.options.Interior, l.revision.Earlier
+	interior, archive := l.options.Interior, l.revision.Archive
 	inspects := interior != nil && c.plan != nil && l.selected(c.name) && interior.Concerns(c.plan)
-	looksBack := earlier != nil && unseen(view) && l.selected(c.name)
+	looksBack := archive != nil && unseen(view) && l.selected(c.name)
 	if !inspects && !looksBack {
 		finish(planner.Inside{})
 		return
@@ -134,7 +138,7 @@ func (l *loop) redraft(c *cluster) {
 			inside = interior.Inspect(l.abort, view)
 		}
 		if looksBack {
-			view.Formerly = cmp.Or(view.Formerly, formerly(view, earlier(l.abort)))
+			view.Formerly = cmp.Or(view.Formerly, formerly(view, archive.Moves(l.abort)))
 		}
 		return func() {
 			if c.inspecting = false; c.planned == planned {

@@ -38,6 +38,7 @@ type loop struct {
 	adopted time.Time
 	// sought holds the commits for which a fetch was asked since.
 	sought map[string]bool
+	recent *recent
 	// sites also holds the former ones, which the plans no longer have and which still hold clusters.
 	sites    map[string]*site
 	clusters map[string]*cluster
@@ -144,7 +145,7 @@ func (l *loop) selected(name string) bool {
 
 // finished reports whether the loop has nothing left to do in its mode.
 func (l *loop) finished() bool {
-	if !l.stopping() && (l.mode == serving || l.awaitsSites(shortPatience)) {
+	if !l.stopping() && (l.mode == serving || l.awaitsSites(shortPatience) || l.recent.asked && !l.recent.known) {
 		return false
 	}
 	for _, c := range l.clusters {

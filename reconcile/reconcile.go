@@ -25,6 +25,8 @@ type Options struct {
 	Interior Interior
 	// DryRun makes Serve report and never write.
 	DryRun bool
+	// Preview has Diff also work out what a Sync would note in the records, which takes longer.
+	Preview bool
 	// Led, if set, sends the sites that this replica leads. Serve writes for their clusters only.
 	Led <-chan []string
 	// Only narrows the work and the report to these clusters.
@@ -76,7 +78,9 @@ func New(options Options) *Engine {
 
 // Diff observes each site once and plans. It writes nothing and takes no lease.
 func (e *Engine) Diff(ctx context.Context, revision Revision) Report {
-	revision.Edited = nil // Only what is written depends on it.
+	if !e.options.Preview {
+		revision.Edited = nil // Only what is written depends on it.
+	}
 	return e.once(ctx, diffing, revision)
 }
 

@@ -12,7 +12,7 @@ import (
 func (l *loop) adopt(revision Revision) {
 	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
 	l.revision, l.adopted, l.unguarded = revision, time.Now(), true
-	l.sought = map[string]bool{}
+	l.sought, l.recent = map[string]bool{}, new(recent)
 	renamed := old != nil && old.Name != fleet.Name
 	left := l.setSites(fleet)
 	for _, plan := range fleet.Clusters {
@@ -25,6 +25,9 @@ func (l *loop) adopt(revision Revision) {
 		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
 		if same && was == is && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
 			c.commit = revision.Commit
+			view := c.draft.View()
+			view.Source = l.source(c, view.Home().Record)
+			l.awaitsRecent(c, view)
 			continue
 		}
 		c.plan, c.outdated = is, true

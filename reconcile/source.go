@@ -1,10 +1,6 @@
 package reconcile
 
 import (
-	"context"
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -24,9 +20,8 @@ type Revision struct {
 	Checkout string
 	// Edited, if set, returns the clusters whose plan in that folder is not the commit's. Its first call is slow.
 	Edited func() map[string]bool
-	// Earlier, if set, returns the versions of the plans that may have placed clusters elsewhere, the newest first.
-	// It is slow, and is called only for a cluster that no site shows.
-	Earlier func(ctx context.Context) []Placement
+	// Archive, if set, tells of the plans of earlier commits.
+	Archive Archive
 }
 
 // A History places a revision's commit among others.
@@ -35,24 +30,6 @@ type History interface {
 	Contains(commit string) bool
 	// Precedes reports whether a commit is known to descend from the revision's.
 	Precedes(commit string) bool
-}
-
-// A Placement is where one commit's plans had their clusters.
-type Placement struct {
-	Commit, Fleet string
-	// Sites holds each cluster's Site.Address. That of an absent cluster is empty.
-	Sites map[string]string
-}
-
-// PlacementOf returns the placement of a commit's plans.
-func PlacementOf(commit string, fleet *schema.Fleet) Placement {
-	p := Placement{Commit: commit, Fleet: fleet.Name, Sites: map[string]string{}}
-	for _, cluster := range fleet.Clusters {
-		if p.Sites[cluster.Name] = ""; !cluster.Absent {
-			p.Sites[cluster.Name] = fleet.Sites[cluster.Site].Address()
-		}
-	}
-	return p
 }
 
 // Source tells the planner where a cluster's plan comes from, as against its record, which may be nil.
@@ -70,36 +47,11 @@ func (r Revision) Source(cluster string, record *providers.StoredRecord) planner
 func (l *loop) source(c *cluster, record *providers.StoredRecord) planner.Source {
 	source := l.revision.Source(c.name, record)
 	source.Pushed = c.pushed
+	l.addRecent(&source, c, record)
 	lacks := source.Commit != "" && record != nil && record.Commit != "" && !source.Follows
 	if lacks && l.options.Refetch != nil && !l.sought[record.Commit] {
 		l.sought[record.Commit] = true
 		l.options.Refetch()
 	}
 	return source
-}
-
-// unseen reports whether a cluster has a plan, and no trace on any site.
-func unseen(view planner.View) bool {
-	return view.Cluster != nil && !slices.ContainsFunc(view.Sites, func(s planner.SiteView) bool { return s.Record != nil || len(s.Objects) > 0 })
-}
-
-// formerly says how earlier plans placed a cluster, if they last had it elsewhere.
-func formerly(view planner.View, earlier []Placement) string {
-	here := view.Fleet.Sites[view.Cluster.Site].Address()
-	searched := func(address string) bool {
-		return slices.ContainsFunc(slices.Collect(maps.Values(view.Fleet.Sites)), func(s *schema.Site) bool { return s.Address() == address })
-	}
-	for _, p := range earlier {
-		there, planned := p.Sites[view.Name]
-		switch {
-		case !planned || p.Fleet == view.Fleet.Name && searched(there):
-		case there == "":
-			// A teardown says nothing of a place where it has not looked.
-		case p.Fleet != view.Fleet.Name:
-			return fmt.Sprintf("commit %.12s had this cluster in the fleet %s", p.Commit, p.Fleet)
-		default:
-			return fmt.Sprintf("commit %.12s had this cluster on %s, and its site now leads to %s", p.Commit, there, here)
-		}
-	}
-	return ""
 }

@@ -41,12 +41,14 @@ type Rule struct {
 	From []netip.Prefix
 }
 
-// FloatingIPs says which public addresses the nodes of a set get: none, if both fields are zero.
+// FloatingIPs says which public addresses the nodes of a set get: none, unless Wanted.
 type FloatingIPs struct {
 	// Allocate gives each node an address that comes and goes with it.
 	Allocate bool
 	// Supplied are the user's own addresses, which the nodes share out.
 	Supplied []netip.Addr
+	// Stated is false when the plan leaves the field out.
+	Stated bool
 }
 
 // Wanted reports whether the nodes get public addresses of either sort.

@@ -9,7 +9,7 @@ import (
 
 func decodeFloatingIPs(p *setPlan) {
 	field, floating := p.field.Get("floatingIP"), &p.set.Floating
-	floating.Allocate = field.Bool()
+	floating.Allocate, floating.Stated = field.Bool(), field.Stated()
 	items := field.Items()
 	if field.IsText() {
 		items = []*fields.Field{field}

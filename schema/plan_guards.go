@@ -61,8 +61,12 @@ func strayState(cluster *fields.Field) string {
 // so it names those that are given.
 func countFrom(cluster, set *fields.Field) string {
 	switch replicas := set.Get("replicas"); {
-	case replicas.Own():
+	case replicas.Own() && replicas.LiteralFile() != "":
 		return ""
+	case replicas.Own() && len(replicas.Files()) > 0:
+		return "an expression"
+	case replicas.Own():
+		return "a pattern, a loop or a condition"
 	case !replicas.Stated():
 		return "planctl's default"
 	case !replicas.FromTemplate():

@@ -109,7 +109,7 @@ func (p plans) render() report.Rendering {
 }
 
 func (p plans) result(r reconcile.Report) report.Result {
-	return report.Result{Fleet: p.Fleet, Report: r, Invocation: report.Invocation{Dir: p.dir, Flags: p.access, Only: p.only}}
+	return report.Result{Fleet: p.Fleet, Report: r, Invocation: report.Invocation{Dir: p.dir, Flags: p.access}}
 }
 
 // engine completes the options. It logs nothing, as commands print from its report.

@@ -48,7 +48,7 @@ func (c *syncCommand) run(p plans) error {
 	if c.yes && p.Fleet.Name != "" {
 		return c.converge(p)
 	}
-	shown := p.observe(c.Command, min(c.timeout.Duration, observeTimeout), reconcile.Options{Approve: strings.Join(c.approve, ",")})
+	shown := p.observe(c.Command, min(c.timeout.Duration, observeTimeout), reconcile.Options{Approve: strings.Join(c.approve, ","), Preview: true})
 	// A cluster whose changes the person could not see is not theirs to confirm.
 	sound, active := shown.Sound()
 	if !active {

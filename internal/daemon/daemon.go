@@ -137,7 +137,7 @@ func (d *Daemon) Result() report.Result { return d.result(d.current()) }
 
 func (d *Daemon) result(s state) report.Result {
 	result := report.Result{Fleet: s.revision.Fleet, Report: withoutStale(d.engine.Report())}
-	result.Invocation = report.Invocation{Dir: d.options.Source.folder(), Flags: d.options.AccessFlags, Only: d.options.Only}
+	result.Invocation = report.Invocation{Dir: d.options.Source.folder(), Flags: d.options.AccessFlags}
 	if result.Fleet == nil {
 		result.Fleet = &schema.Fleet{}
 	}

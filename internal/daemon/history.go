@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,66 +16,106 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// mostPlacements is how many earlier versions of the files with the fleet's name and sites are evaluated.
-const mostPlacements = 5
+// mostVersions is how many earlier commits are evaluated to answer one question.
+const mostVersions = 5
 
 // An archive evaluates the plans that commits have, for what a revision says of its history.
 // It keeps what it has found, so that the next revision of a daemon costs little.
 type archive struct {
-	mu     sync.Mutex
-	loader schema.Loader
-	// placements holds those that were last asked for, by commit.
-	placements map[string]reconcile.Placement
+	// Earlier commits have a loader to themselves, so that one which runs away keeps no newer one waiting.
+	loader, earlier schema.Loader
 	// head is the last commit that was checked out, and committed its plans.
 	head      string
 	committed *schema.Fleet
+
+	mu sync.Mutex
+	// versions holds the last that were made, the newest first.
+	versions []reconcile.Version
 }
 
 // load evaluates a commit's plans where source has them. root is the folder of source.FS in the commit.
-func (a *archive) load(ctx context.Context, commit gitsource.History, root string, source schema.Source) *schema.Fleet {
+func load(ctx context.Context, loader *schema.Loader, commit gitsource.History, root string, source schema.Source) *schema.Fleet {
 	files, err := commit.Files(ctx, root)
 	if err != nil {
 		return &schema.Fleet{}
 	}
 	source.FS = files
-	return a.loader.Load(ctx, source)
+	return loader.Load(ctx, source)
 }
 
-// earlier returns a revision's Earlier. A site that changed longer ago than a tombstone lasts
-// is not looked for, as a teardown since may have left no trace.
-func (a *archive) earlier(history gitsource.History, root string, source schema.Source, fleet *schema.Fleet) func(context.Context) []reconcile.Placement {
-	var anchors []string
-	for _, file := range fleet.Anchors {
-		anchors = append(anchors, path.Join(root, file))
+// note keeps the version of a commit's plans.
+func (a *archive) note(commit gitsource.Commit, fleet *schema.Fleet) reconcile.Version {
+	version := reconcile.VersionOf(reconcile.Revision{Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History})
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.versions = slices.DeleteFunc(a.versions, func(v reconcile.Version) bool { return v.Commit == commit.Hash })
+	a.versions = append([]reconcile.Version{version}, a.versions[:min(len(a.versions), 4*mostVersions)]...)
+	return version
+}
+
+func (a *archive) find(commit string) (reconcile.Version, bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, version := range a.versions {
+		if version.Commit == commit {
+			return version, true
+		}
 	}
-	var once sync.Once
-	var found []reconcile.Placement
-	return func(ctx context.Context) []reconcile.Placement {
-		once.Do(func() {
-			a.mu.Lock()
-			defer a.mu.Unlock()
-			kept := map[string]reconcile.Placement{}
-			for _, commit := range history.Before(ctx, anchors, time.Now().Add(-planner.TombstoneLife), mostPlacements) {
-				placement, known := a.placements[commit.Hash]
-				if !known {
-					placement = reconcile.PlacementOf(commit.Hash, a.load(ctx, commit.History, root, source))
-				}
-				found, kept[commit.Hash] = append(found, placement), placement
+	return reconcile.Version{}, false
+}
+
+// ancestors is the reconcile.Archive of one revision.
+type ancestors struct {
+	*archive
+	history gitsource.History
+	// root is the folder of source.FS in a commit, and anchors are the fleet's.
+	root    string
+	source  schema.Source
+	anchors []string
+
+	moved sync.Once
+	moves []reconcile.Version
+}
+
+func (a *ancestors) Recent(ctx context.Context) []reconcile.Version {
+	return a.before(ctx, []string{a.root}, time.Time{})
+}
+
+// Moves looks no further back than a tombstone lasts, as a teardown before that has left no trace.
+func (a *ancestors) Moves(ctx context.Context) []reconcile.Version {
+	a.moved.Do(func() {
+		var files []string
+		for _, file := range a.anchors {
+			files = append(files, path.Join(a.root, file))
+		}
+		a.moves = a.before(ctx, files, time.Now().Add(-planner.TombstoneLife))
+	})
+	return a.moves
+}
+
+func (a *ancestors) before(ctx context.Context, files []string, since time.Time) (versions []reconcile.Version) {
+	for _, commit := range a.history.Before(ctx, files, since, mostVersions) {
+		version, known := a.find(commit.Hash)
+		if !known {
+			fleet := load(ctx, &a.earlier, commit.History, a.root, a.source)
+			if ctx.Err() != nil {
+				break
 			}
-			a.placements = kept
-		})
-		return found
+			version = a.note(commit, fleet)
+		}
+		versions = append(versions, version)
 	}
+	return versions
 }
 
 // edited returns the clusters whose plan in a checkout is not the one in its commit.
-func (a *archive) edited(ctx context.Context, revision reconcile.Revision, history gitsource.History, root string, source schema.Source) map[string]bool {
-	a.mu.Lock()
-	defer a.mu.Unlock()
+// Only the goroutine that reads the plans calls it.
+func (a *ancestors) edited(ctx context.Context, revision reconcile.Revision) map[string]bool {
 	if a.head != revision.Commit {
-		a.committed = a.load(ctx, history, root, source)
+		a.committed = load(ctx, &a.loader, a.history, a.root, a.source)
 		if ctx.Err() == nil {
 			a.head = revision.Commit
+			a.note(gitsource.Commit{Hash: a.head, History: a.history}, a.committed)
 		}
 	}
 	edited, fleet := map[string]bool{}, revision.Fleet

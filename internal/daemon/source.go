@@ -78,9 +78,12 @@ func (r *repository) load(ctx context.Context, commit gitsource.Commit, last rec
 	}
 	source := schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
 	fleet := r.loader.Load(ctx, source)
+	if ctx.Err() == nil {
+		r.archive.note(commit, fleet)
+	}
 	return reconcile.Revision{
 		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History,
-		Earlier: r.archive.earlier(commit.History, ".", source, fleet),
+		Archive: &ancestors{archive: &r.archive, history: commit.History, root: ".", source: source, anchors: fleet.Anchors},
 	}, nil
 }
 
@@ -130,8 +133,9 @@ func readFolder(ctx context.Context, loader *schema.Loader, archive *archive, di
 		return revision, nil
 	}
 	revision.Commit, revision.Committed, revision.History = hash, history.Time(), history
-	revision.Earlier = archive.earlier(history, root, source, revision.Fleet)
-	revision.Edited = sync.OnceValue(func() map[string]bool { return archive.edited(ctx, revision, history, root, source) })
+	earlier := &ancestors{archive: archive, history: history, root: root, source: source, anchors: revision.Fleet.Anchors}
+	revision.Archive = earlier
+	revision.Edited = sync.OnceValue(func() map[string]bool { return earlier.edited(ctx, revision) })
 	return revision, nil
 }
 

@@ -14,8 +14,6 @@ type Invocation struct {
 	Dir string
 	// Flags holds each flag and each value as a word. They name files, and hold no secret.
 	Flags []string
-	// Only holds the names of --cluster.
-	Only []string
 }
 
 // approveLine is what approves the held actions from the plan.
@@ -33,12 +31,8 @@ func (r Result) approveCommand(c reconcile.ClusterReport) string {
 		words = append(words, dir)
 	}
 	words = append(words, r.Invocation.Flags...)
-	clusters := []string{c.Cluster}
-	if c.Fleetwide {
-		clusters = r.Invocation.Only
-	}
-	for _, name := range clusters {
-		words = append(words, "--cluster", name)
+	if !c.Fleetwide {
+		words = append(words, "--cluster", c.Cluster)
 	}
 	return strings.Join(each(append(words, "--approve", c.Digest), ShellWord), " ")
 }

@@ -19,7 +19,7 @@ func countDeletes(drafts []*Draft) fleetDeletes {
 	var fleet fleetDeletes
 	for _, d := range drafts {
 		_, n := tally(d.unapprovedDeletes())
-		if n == 0 || d.plan.Paused {
+		if n == 0 || d.plan.Paused || d.forbidsTeardown() {
 			continue
 		}
 		if d.cluster.Absent {

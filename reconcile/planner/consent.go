@@ -12,8 +12,8 @@ import (
 
 // checkConsent holds the deletes that the plan does not clearly ask for.
 func (r *review) checkConsent() {
-	deletes := r.unapprovedDeletes()
-	for _, a := range deletes {
+	r.keepAddresses()
+	for _, a := range r.unapprovedDeletes() {
 		why := r.consentDoubt(a)
 		if why == nil {
 			continue
@@ -22,6 +22,30 @@ func (r *review) checkConsent() {
 		// If this change lifted the protection, the next pass would see no doubt.
 		r.facts.Protected = r.facts.Protected || r.wasProtected() && r.dropsLastWorker(a)
 	}
+}
+
+// keepAddresses holds the release of a floating IP whose node stays, unless the plan says false.
+func (r *review) keepAddresses() {
+	for i, a := range r.actions {
+		if a.Verb != Delete || a.Inside || a.Kind == providers.KindNode || !a.Object.Floating.IsValid() || r.cluster.Absent {
+			continue
+		}
+		set := r.cluster.Set(a.Object.Mark.Set)
+		stays := slices.ContainsFunc(r.plan.Nodes, func(n NodeStatus) bool { return n.Name == a.Node && n.ID != "" && n.State != NodeDeleting })
+		// What an lb node has follows from the endpoint, whose changes are approved as a whole.
+		if set == nil || set.Proxy || set.Floating.Stated || !stays || r.deletesVM(a.Node) {
+			continue
+		}
+		step := stepOf("delete", a.Object, nil)
+		if r.actions[i].step = step; !approved(r.facts, step) {
+			r.actions[i].Hold = graver(a.Hold, hold(HoldApproval, "the plan no longer states floatingIP for %s, and the addresses "+
+				"would not come back: write floatingIP: false, or approve", set.Name).until(step))
+		}
+	}
+}
+
+func (r *review) deletesVM(node string) bool {
+	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Kind == providers.KindNode && a.Name == node && a.Destroys() })
 }
 
 func (r *review) consentDoubt(a Action) *Hold {
@@ -95,36 +119,4 @@ func (r *review) holdNode(held Action, why *Hold) {
 			keepTraffic(r.actions, *a, why)
 		}
 	}
-}
-
-// checkUnproven lets plans that may be older than the cluster add to it, and take nothing away.
-func (r *review) checkUnproven() {
-	if r.age != unproven {
-		return
-	}
-	hasVM := map[string]bool{}
-	for _, vm := range r.view.VMs() {
-		hasVM[vm.Name] = hasVM[vm.Name] || counts(&vm) && vm.Mark.Role != schema.RoleBootstrap
-	}
-	for i, a := range r.actions {
-		takes := a.budgeted || a.Destroys() && !a.Inside && counts(a.Object) && (a.Node == "" || hasVM[a.Node] || a.discards)
-		if !takes {
-			continue
-		}
-		if a.step == (stepID{}) {
-			r.actions[i].step = stepOf("delete", a.Object, nil)
-		}
-		why := unprovenHold(r.view).until(r.actions[i].step)
-		switch {
-		case approved(r.facts, why.step):
-		case a.Kind == providers.KindNode || a.budgeted:
-			r.holdNode(a, why)
-		case !r.deletesVM(a.Node):
-			r.actions[i].Hold = graver(a.Hold, why)
-		}
-	}
-}
-
-func (r *review) deletesVM(node string) bool {
-	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Kind == providers.KindNode && a.Name == node && a.Destroys() })
 }

@@ -27,7 +27,7 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 		return nil
 	case r.plan.Paused:
 		return hold(HoldPaused, "the plan says paused: true")
-	case r.cluster.Absent && (r.cluster.Protect || r.facts.Protected && !r.cluster.ProtectStated):
+	case r.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
 	case r.isNew() && f.Partial && len(f.Unjudged.Sites) > 0:
 		return waitsForSites()
@@ -35,7 +35,7 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	var doubts []*Hold
 	lacks := ""
 	if r.age == behind && !r.onlyBuries() {
-		doubts, lacks = append(doubts, r.staleHold()), r.record.Commit
+		doubts, lacks = append(doubts, staleHold(r.view)), r.record.Commit
 	}
 	atStake := r.view.VMs()
 	if r.record == nil && len(atStake) > 0 {

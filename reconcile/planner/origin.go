@@ -25,6 +25,9 @@ type Source struct {
 	Edited bool
 	// Follows is true when Commit is the record's or descends from it, and Precedes when it is an ancestor.
 	Follows, Precedes bool
+	// Carries is true when a recent ancestor, younger than the record's commit, has the record's plan.
+	// Wavered is true when one since that commit has another.
+	Carries, Wavered bool
 	// Pushed is true when this process has seen the cluster's plan change.
 	Pushed bool
 }
@@ -55,37 +58,51 @@ func ageOf(view View, cluster *schema.Cluster) age {
 	switch {
 	case record == nil || record.Commit == "" || record.Plan == Content(view.Fleet, cluster):
 		return current
-	case source.Commit != "" && !source.Follows:
-		return behind
-	case source.Commit != "" && record.Checkout == "", source.Checkout != "" && record.Checkout == source.Checkout:
+	case source.Carries, source.Follows && record.Checkout == "":
 		return current
-	case record.Tombstone() && !cluster.Absent:
-		return behind // To add to it is to undo its teardown.
+	case source.Commit != "" && !source.Follows && !rewritesFormat1(view):
+		return behind
+	case source.Checkout != "" && record.Checkout == source.Checkout:
+		return current
+	case record.Paused || record.Tombstone() && !cluster.Absent:
+		return behind // To add to it is to undo that.
 	}
 	return unproven
 }
 
-// unprovenHold says why a plan may be older than the cluster.
-func unprovenHold(view View) *Hold {
+// rewritesFormat1 reports whether a commit may be a squash of the one in a record that does not tell its plan.
+// It was then made after the cluster was last written to.
+func rewritesFormat1(view View) bool {
+	record := view.Home().Record
+	written := record.Written
+	for _, vm := range view.VMs() {
+		if vm.Created.After(written) {
+			written = vm.Created
+		}
+	}
+	return record.Version < 2 && !view.Source.Precedes && !written.IsZero() && !view.Source.Committed.Before(written.Truncate(time.Second))
+}
+
+// staleHold says why a plan may be older than the cluster.
+func staleHold(view View) *Hold {
 	if view.Source.Commit == "" {
 		return hold(HoldStale, "the cluster was last changed from commit %.12s, and these plans are not in Git, so they may be older: "+
 			"sync from a checkout, or approve", view.Home().Record.Commit)
+	}
+	if !view.Source.Follows {
+		return lacksCommit(view.Home().Record)
 	}
 	return hold(HoldStale, "the cluster was last changed from plans that were not committed, so these may be older: "+
 		"commit those and fetch them, or approve")
 }
 
-// staleHold says why nothing may be done for a plan that is behind.
-func (d *Draft) staleHold() *Hold {
-	if d.view.Source.Commit == "" || d.view.Source.Follows {
-		return unprovenHold(d.view)
-	}
+func lacksCommit(record *providers.StoredRecord) *Hold {
 	verb := "last changed"
-	if d.record.Tombstone() {
+	if record.Tombstone() {
 		verb = "torn down"
 	}
-	return hold(HoldStale, "the cluster was %s from commit %.12s, which these plans do not "+
-		"include: fetch it, or approve to go on without it", verb, d.record.Commit)
+	return hold(HoldStale, "the cluster was %s from commit %.12s, which these plans do not include: "+
+		"fetch it, with --unshallow in a shallow clone, or approve to go on without it", verb, record.Commit)
 }
 
 // doubtAge holds a step that an unproven plan may not take without approval.
@@ -93,7 +110,7 @@ func (c *course) doubtAge(step stepID) *Hold {
 	if c.age != unproven || approved(c.facts, step) {
 		return nil
 	}
-	return unprovenHold(c.view).until(step)
+	return staleHold(c.view).until(step)
 }
 
 func (d *Draft) lastOrigin() providers.Origin {
@@ -114,7 +131,7 @@ func (d *Draft) ownOrigin() providers.Origin {
 	if origin.Commit == "" {
 		return origin
 	}
-	origin.Plan = Content(d.view.Fleet, d.cluster)
+	origin.Plan, origin.Paused = Content(d.view.Fleet, d.cluster), d.plan.Paused
 	if source.Commit == "" || source.Edited {
 		origin.Checkout = cmp.Or(source.Checkout, severalCheckouts)
 	}
@@ -185,7 +202,7 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 		return r.sharedOrigin(), false
 	case r.age == unproven:
 		// The cluster matches it, so it undoes nothing.
-		return r.ownOrigin(), true
+		return r.ownOrigin(), r.record.Version >= 2
 	}
 	origin = r.ownOrigin()
 	if r.record.Version < 2 {
@@ -204,17 +221,25 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 		}
 		return last, !last.Equal(r.lastOrigin())
 	}
+	// Without the later commit, one in between that had another plan would pass for newer.
+	wavered := source.Wavered && last.Commit != origin.Commit
 	last.Commit = origin.Commit
-	return origin, rewritten || !origin.Equal(last)
+	return origin, rewritten || wavered || !origin.Equal(last)
 }
 
-// sharedOrigin keeps the plan that was last synced from deleting the nodes that an unproven one adds.
+// sharedOrigin keeps the plan that was last synced from deleting what an unproven one adds.
 func (r *review) sharedOrigin() providers.Origin {
 	origin := r.lastOrigin()
 	adds := func(a Action) bool {
-		return a.Hold == nil && (a.Verb == Create && a.Kind == providers.KindNode || a.Sets != nil)
+		return a.Hold == nil && (a.Verb == Create && !a.Inside || a.Sets != nil)
 	}
-	if slices.ContainsFunc(r.actions, adds) {
+	// The next write ends what has let a commit pass for a squash, so the record has to name that commit.
+	source := r.view.Source
+	squashed := source.Commit != "" && !source.Follows
+	if squashed {
+		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
+	}
+	if squashed || slices.ContainsFunc(r.actions, adds) {
 		origin.Plan, origin.Checkout = "", severalCheckouts
 	}
 	return origin

@@ -46,6 +46,11 @@ func (f *fleetView) checkTeardown(r *review) {
 	r.facts.TearingDown = why == nil
 }
 
+// forbidsTeardown reports whether the cluster is to go and is protected.
+func (d *Draft) forbidsTeardown() bool {
+	return d.cluster.Absent && (d.cluster.Protect || d.facts.Protected && !d.cluster.ProtectStated)
+}
+
 // foundNothing reports whether a teardown finds neither anything to delete nor a tombstone.
 func (d *Draft) foundNothing() bool {
 	return d.cluster.Absent && d.hold == nil && d.record == nil && len(d.plan.Actions)+len(d.plan.Retained) == 0 &&

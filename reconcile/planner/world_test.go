@@ -139,7 +139,7 @@ func (w *world) give(words []string) {
 			}
 		}
 		for _, record := range s.records {
-			record.Version, record.Origin = 1, providers.Origin{Commit: record.Commit}
+			record.Version, record.Written, record.Origin = 1, record.Committed.Add(time.Second), providers.Origin{Commit: record.Commit}
 			record.Addresses = nil
 		}
 	case "silent":
@@ -233,7 +233,8 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 		return false
 	}
 	record := *cmp.Or(w.site.records[plan.Cluster], new(providers.StoredRecord))
-	if record.Version, record.Origin = providers.FormatVersion, plan.Origin; !slices.ContainsFunc(plan.Actions, runs) {
+	record.Version, record.Written, record.Origin = providers.FormatVersion, w.now, plan.Origin
+	if !slices.ContainsFunc(plan.Actions, runs) {
 		w.written = append(w.written, "the origin of "+plan.Cluster)
 	}
 	w.site.records[plan.Cluster] = &record

@@ -1,6 +1,7 @@
 package safety
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -26,8 +27,17 @@ func (c *commit) Contains(hash string) bool {
 func (*commit) Precedes(string) bool { return false }
 
 func (c *commit) revision() reconcile.Revision {
-	return reconcile.Revision{Fleet: c.load(), Commit: c.hash(), Committed: time.Unix(int64(c.number), 0), History: c}
+	return reconcile.Revision{Fleet: c.load(), Commit: c.hash(), Committed: time.Unix(int64(c.number), 0), History: c, Archive: c}
 }
+
+func (c *commit) Recent(context.Context) (versions []reconcile.Version) {
+	for older := c.parent; older != nil && len(versions) < 5; older = older.parent {
+		versions = append(versions, reconcile.VersionOf(older.revision()))
+	}
+	return versions
+}
+
+func (*commit) Moves(context.Context) []reconcile.Version { return nil }
 
 // copy returns the commit's plans without their .git.
 func (c *commit) copy() reconcile.Revision {
