@@ -142,6 +142,8 @@ func (w *world) give(words []string) {
 			record.Version, record.Written, record.Origin = 1, record.Committed.Add(time.Second), providers.Origin{Commit: record.Commit}
 			record.Addresses = nil
 		}
+	case "host":
+		s.records[words[1]].Sites = map[string]string{name: "the place of " + name}
 	case "silent":
 		unjudged.Sites = []string{name}
 	case "uncounted":
