@@ -46,7 +46,7 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 	for _, disk := range t.Disks {
 		items := markMetadata(part(diskKey(node, disk.As)))
 		items[usedKey] = "true"
-		if err := c.Post(ctx, api.Cinder.At("volumes", disk.ID, "metadata"), map[string]metadata{"metadata": items}, nil); err != nil {
+		if err := setVolumeItems(ctx, c, disk.ID, items); err != nil {
 			return fmt.Errorf("marking volume %s: %w", disk.ID, err)
 		}
 	}

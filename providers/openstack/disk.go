@@ -154,9 +154,6 @@ func (x *expansion) misplaced(node string, disk schema.Disk, slot int) string {
 // whileUsed notes the volumes as used and then creates their server. A refusal takes the notes back.
 func whileUsed(ctx context.Context, c *api.Client, attachments []attachment, needs providers.Needs, create func() error) error {
 	var noted []providers.Object
-	note := func(volume providers.Object, value string) error {
-		return c.Post(ctx, api.Cinder.At("volumes", volume.ID, "metadata"), map[string]metadata{"metadata": {usedKey: value}}, nil)
-	}
 	if i := slices.IndexFunc(attachments, func(a attachment) bool { return !a.Keep && isUsed(needs[a.Volume.Key]) }); i >= 0 {
 		return api.Refusal("%s is left from another server", attachments[i].Volume.Key)
 	}
@@ -164,7 +161,11 @@ func whileUsed(ctx context.Context, c *api.Client, attachments []attachment, nee
 	for _, a := range attachments {
 		if volume := needs[a.Volume.Key]; !isUsed(volume) && err == nil {
 			noted = append(noted, volume)
-			if noteErr := note(volume, "true"); noteErr != nil {
+			items := metadata{usedKey: "true"}
+			if a.Keep {
+				items[keepKey] = string(providers.KeepYes) // It may have been made for an earlier plan.
+			}
+			if noteErr := setVolumeItems(ctx, c, volume.ID, items); noteErr != nil {
 				err = api.Refusal("noting %s as used: %v", volume.Key, noteErr)
 			}
 		}
@@ -174,7 +175,7 @@ func whileUsed(ctx context.Context, c *api.Client, attachments []attachment, nee
 	}
 	if errors.Is(err, providers.ErrRefused) {
 		for _, volume := range noted {
-			_ = note(volume, "") // at worst a clean volume is made again
+			_ = setVolumeItems(ctx, c, volume.ID, metadata{usedKey: ""}) // at worst a clean volume is made again
 		}
 	}
 	return err

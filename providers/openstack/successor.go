@@ -61,7 +61,7 @@ func (s *survey) flagPredecessors(objects []providers.Object) {
 		}
 		cluster := s.plans[slices.IndexFunc(s.plans, func(c *schema.Cluster) bool { return c.Name == vm.Mark.Cluster })]
 		if vm.Phase != providers.Failed && s.mayBeReplaced(cluster, cluster.Set(vm.Mark.Set), vm) {
-			objects[i].Fields = append(vm.Fields, providers.Field{Name: fieldSuccessor, Value: "true"})
+			objects[i].Fields = append(objects[i].Fields, providers.Field{Name: fieldSuccessor, Value: "true"})
 		}
 	}
 }

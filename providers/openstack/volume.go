@@ -263,10 +263,15 @@ func (volumeKind) create(ctx context.Context, c *api.Client, r providers.Resourc
 	return providers.Object{ID: v.ID, Phase: phase, Detail: detail, Created: v.CreatedAt.Time}, err
 }
 
+// setVolumeItems adds to a volume's metadata.
+func setVolumeItems(ctx context.Context, c *api.Client, id string, items metadata) error {
+	return c.Post(ctx, api.Cinder.At("volumes", id, "metadata"), map[string]metadata{"metadata": items}, nil)
+}
+
 // update marks whether a disk is kept, or extends a kept one.
 func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
 	if len(u.changes) > 0 && u.changes[0].Field == providers.FieldKeep {
-		return c.Post(ctx, api.Cinder.At("volumes", u.object.ID, "metadata"), map[string]metadata{"metadata": {keepKey: u.changes[0].To}}, nil)
+		return setVolumeItems(ctx, c, u.object.ID, metadata{keepKey: u.changes[0].To})
 	}
 	spec, ok := u.resource.Spec.(*volumeSpec)
 	if !ok {

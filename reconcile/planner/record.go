@@ -76,11 +76,10 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 	}
 	action := d.recordAction(Update, "")
 	action.Facts = &facts
-	switch {
-	case d.record == nil:
+	if d.record == nil {
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
-	default:
-		action.Verb, action.Reason = Update, news(d.record.Facts, facts)
+	} else {
+		action.Reason = news(d.record.Facts, facts)
 		action.Outage = d.frontDoubt() != nil
 		if action.Reason == "" && d.storesAddresses(actions, facts) {
 			action.Reason = "the addresses that others know"

@@ -22,7 +22,7 @@ func (r *review) checkUnproven() {
 			continue
 		}
 		if a.step == (stepID{}) {
-			r.actions[i].step = stepNamed(string(a.Verb), a.Key.String())
+			r.actions[i].step = stepNamed(string(a.Verb), a.String())
 		}
 		why := staleHold(r.view).until(r.actions[i].step)
 		switch {

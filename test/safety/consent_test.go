@@ -15,16 +15,14 @@ import (
 type consent struct {
 	// madeBy gives the commit whose plan made each server of a store, by ID.
 	madeBy map[string]*commit
-	// kept names each disk that was made to be kept and that a server has run with, by ID.
-	kept map[string]string
-	// blank names the other disks that were made to be kept.
-	blank map[string]string
+	// meant names each disk that a plan with keep has made or marked, by ID, and kept those that a server has run with.
+	meant, kept map[string]string
 	// approved holds the plans whose held actions a person has approved.
 	approved []plan
 }
 
 func newConsent() consent {
-	return consent{madeBy: map[string]*commit{}, kept: map[string]string{}, blank: map[string]string{}}
+	return consent{madeBy: map[string]*commit{}, kept: map[string]string{}, meant: map[string]string{}}
 }
 
 // A witness notes which plans a process works from. Its writes follow from its last inspection.
@@ -51,7 +49,7 @@ func (c *commit) edge() plan {
 func (w *world) judgeConsent(write string, source *planner.Source, before, after census) {
 	for _, g := range after.guests {
 		for _, id := range g.Volumes {
-			if name, blank := w.consent.blank[id]; blank && g.Status == "ACTIVE" {
+			if name, meant := w.consent.meant[id]; meant && g.Status == "ACTIVE" {
 				w.consent.kept[id] = name
 			}
 		}
@@ -82,8 +80,10 @@ func (w *world) judgeConsent(write string, source *planner.Source, before, after
 func (w *world) judgeDisks(write string, by *commit) {
 	volumes := slices.DeleteFunc(w.cloud.Inventory(), func(item sandbox.Item) bool { return item.Kind != "volume" || item.Status == "deleting" })
 	for _, v := range volumes {
-		if strings.HasSuffix(write, "/volumes "+v.Name) && v.Status == "creating" && !by.edge().Store.Plain {
-			w.consent.blank[v.ID] = v.Name
+		made := strings.HasSuffix(write, "/volumes "+v.Name) && v.Status == "creating"
+		marked := strings.Contains(write, "/volumes/"+v.Name+"/metadata")
+		if (made || marked) && !by.edge().Store.Plain {
+			w.consent.meant[v.ID] = v.Name
 		}
 	}
 	for id, name := range w.consent.kept {
@@ -94,7 +94,7 @@ func (w *world) judgeDisks(write string, by *commit) {
 			w.violate("%s, from commit %d, loses the kept disk %s", write, by.number, name)
 		}
 		delete(w.consent.kept, id)
-		delete(w.consent.blank, id)
+		delete(w.consent.meant, id)
 	}
 }
 

@@ -146,9 +146,12 @@ func (w *world) isTombstone(item sandbox.Item) bool {
 // then each port and volume of a node has its server.
 func (w *world) checkLeaks(p plan) {
 	holdings := w.holdings()
-	if holdings["volume"] -= len(w.consent.kept); holdings["volume"] == 0 {
-		delete(holdings, "volume")
+	for _, item := range w.cloud.Inventory() {
+		if w.consent.meant[item.ID] != "" {
+			holdings[item.Kind]--
+		}
 	}
+	maps.DeleteFunc(holdings, func(_ string, n int) bool { return n == 0 })
 	if p.Absent && len(holdings) > 0 {
 		w.violate("the teardown left %v", holdings)
 	}
