@@ -20,8 +20,8 @@ type Draft struct {
 	start, facts providers.Facts
 	plan         Plan
 	age          age
-	// named holds the names in retire, force and discard that exist or once did.
-	named []string
+	// origin is what the record says once this plan is the cluster's.
+	origin providers.Origin
 	// hold stops the whole cluster.
 	hold *Hold
 	// faulty is true when the plan cannot be met on its site.
@@ -77,7 +77,8 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	d.plan.Notes = distinct(course.notes, difference.notes, view.Inside.Notes)
 	d.plan.Unchecked = distinct(course.unchecked, view.Inside.Unchecked)
 	d.plan.Retained = slices.SortedFunc(slices.Values(difference.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
-	d.named, d.plan.Warnings = course.checkNames()
+	named, warnings := course.checkNames()
+	d.origin, d.plan.Warnings = d.ownOrigin(named), warnings
 	d.plan.CredentialsExpire = view.Inside.CredentialsExpire
 	d.facts.Attempts = difference.attempts
 	for _, demand := range demands {

@@ -82,7 +82,7 @@ func (r *review) result() Plan {
 	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = r.actions, r.digest, r.fleetwide, r.foundNothing()
 	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, r.notes), slices.Concat(plan.Unchecked, r.unchecked)
 	if r.overrules && r.actions[0].Facts != nil {
-		r.actions[0].Origin = new(r.ownOrigin())
+		r.actions[0].Origin = &r.origin
 	}
 	return plan
 }

@@ -120,11 +120,11 @@ func (d *Draft) lastOrigin() providers.Origin {
 	return d.record.Origin
 }
 
-// ownOrigin returns the origin that makes the draft's plan the cluster's.
-func (d *Draft) ownOrigin() providers.Origin {
+// ownOrigin returns the origin that makes the draft's plan the cluster's. named is its Named.
+func (d *Draft) ownOrigin(named []string) providers.Origin {
 	origin, source := d.lastOrigin(), d.view.Source
 	origin.Folder, origin.CountsFrom = cmp.Or(d.cluster.Folder, origin.Folder), d.countsFrom()
-	origin.Checkout, origin.Named, origin.Sites = "", d.named, d.otherSites()
+	origin.Checkout, origin.Named, origin.Sites = "", named, d.otherSites()
 	if source.Commit != "" {
 		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
 	}
@@ -195,16 +195,16 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 	committed := source.Commit != "" && !source.Edited
 	switch {
 	case r.record == nil:
-		return r.ownOrigin(), false
+		return r.origin, false
 	case r.hold != nil || r.age == behind || r.record.Tombstone() && r.view.Cluster == nil:
 		return last, false
 	case r.age == unproven && (source.Commit == "" || len(r.actions) > 0):
 		return r.sharedOrigin(), false
 	case r.age == unproven:
 		// The cluster matches it, so it undoes nothing.
-		return r.ownOrigin(), r.record.Version >= 2
+		return r.origin, r.record.Version >= 2
 	}
-	origin = r.ownOrigin()
+	origin = r.origin
 	if r.record.Version < 2 {
 		// It does not tell which plan it had, and an upgrade writes nothing.
 		return origin, origin.Commit != "" && (r.plan.Paused || source.Pushed)
