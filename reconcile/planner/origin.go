@@ -216,7 +216,7 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 	rewritten := !source.Follows && !source.Precedes && !source.Committed.Before(last.Committed)
 	if !committed || !source.Follows && !rewritten {
 		last.Named, last.Sites = origin.Named, origin.Sites
-		if last.Checkout == source.Checkout {
+		if last.Checkout != "" && last.Checkout == source.Checkout {
 			last.CountsFrom = origin.CountsFrom
 		}
 		return last, !last.Equal(r.lastOrigin())
