@@ -142,6 +142,10 @@ func (f *fleetView) review(d *Draft) *review {
 				a.Hold = why
 			}
 		}
+		if why.Approvable() && !slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold == why }) {
+			// Without a place in the digest, it could never be approved.
+			r.actions = append(r.actions, r.report("none of its actions may run", why))
+		}
 	} else if r.faulty {
 		r.holdForFault()
 	}
