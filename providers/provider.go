@@ -137,6 +137,8 @@ type Request struct {
 	// Intents has one entry for each node that should exist on this site. With an absent
 	// cluster there are none, and Expand returns no resources.
 	Intents []Intent
+	// Lingering are the VMs whose set has left the plan and whose delete is held. They keep their traffic.
+	Lingering []Object
 	// Objects are the cluster's objects on this site.
 	Objects []Object
 	// Addresses are those in the cluster's record, if this site holds it.

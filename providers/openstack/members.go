@@ -19,13 +19,19 @@ import (
 func (x *expansion) members(r *providers.Resource) map[schema.Pool][]string {
 	pools := map[schema.Pool][]string{schema.PoolControl: nil, schema.PoolIngress: nil}
 	serves := map[string]bool{}
-	for _, node := range x.Intents {
+	nodes := slices.Clone(x.Intents)
+	for _, vm := range x.Lingering {
+		if slices.Contains(x.existing[r.Key].Needs, vm.Key) {
+			nodes = append(nodes, providers.Intent{Name: vm.Name, Set: &schema.NodeSet{Name: vm.Mark.Set, Role: vm.Mark.Role}, Serves: true})
+		}
+	}
+	for _, node := range nodes {
 		serves[node.Name] = node.Serves
 	}
 	// A port that cannot be made, as for want of quota, must not keep another node from leaving.
 	leavers := slices.ContainsFunc(x.existing[r.Key].Needs, func(k providers.Key) bool { return k.Kind == providers.KindNode && !serves[k.Name] })
 	needed := map[string]bool{}
-	for _, node := range x.Intents {
+	for _, node := range nodes {
 		if _, built := x.existing[portKey(node.Name)]; !node.Serves || leavers && !built {
 			continue
 		}

@@ -18,7 +18,7 @@ func (c *course) planBootstrap() *Hold {
 		for _, n := range vms {
 			n.fate = fate{verb: Delete, reason: "bootstrap has ended", hold: c.mustStay(n)}
 			if doubt != nil {
-				n.fate = fate{verb: Delete, reason: "the plan ends bootstrap", hold: doubt, stays: doubt, step: doubt.step}
+				n.fate = fate{verb: Delete, reason: "the plan ends bootstrap", hold: doubt, step: doubt.step}
 			}
 			if !n.stuck {
 				wait = hold(HoldTurn, "workers follow when bootstrap has gone")

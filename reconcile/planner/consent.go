@@ -115,6 +115,10 @@ func (r *review) holdNode(held Action, why *Hold) {
 	}
 	for _, i := range r.byNode[held.Node] {
 		if a := &r.actions[i]; a.Writes() {
+			// The fleet's budget comes first, as it takes more than this cluster's approval.
+			if why.Code == HoldBudget && a.Hold != nil && a.Hold.step == why.step {
+				a.Hold = nil
+			}
 			a.Hold = graver(a.Hold, why)
 			keepTraffic(r.actions, *a, why)
 		}

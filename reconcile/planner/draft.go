@@ -67,8 +67,8 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	holdLostAddresses(difference.actions)
 	d.plan.Actions = order(course.switchover(demands, difference.actions))
 	for _, a := range d.plan.Actions {
-		if n := course.byName[a.Node]; n != nil && n.stays != nil && a.Destroys() {
-			keepTraffic(d.plan.Actions, a, n.stays)
+		if n := course.byName[a.Node]; n != nil && n.lingers() && !cluster.Absent && a.Destroys() {
+			keepTraffic(d.plan.Actions, a, n.hold)
 		}
 	}
 	d.unbuildable = unbuildableSets(cluster, demands, difference.actions)

@@ -35,6 +35,9 @@ func expand(c *course, known providers.KnownAddresses) []demand {
 				if !managed && n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
 					request.Intents = append(request.Intents, c.intent(n))
 				}
+				if n.lingers() && n.site == site.Name {
+					request.Lingering = append(request.Lingering, *n.vm)
+				}
 			}
 			d.Expansion = site.Expander.Expand(request)
 		}

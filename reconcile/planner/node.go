@@ -46,8 +46,6 @@ type fate struct {
 	verb   Verb
 	reason string
 	hold   *Hold
-	// stays is why a node without a set goes on serving, though no provider is told of it.
-	stays *Hold
 	// step identifies it for approval, where it may need one.
 	step   stepID
 	outage bool
@@ -83,6 +81,9 @@ func (n *node) intended() bool {
 	leaves := n.verb == Delete || n.verb == Replace && !n.keepsName()
 	return n.set != nil && (!leaves || n.hold != nil)
 }
+
+// lingers reports whether a node without a set goes on working, as its delete is held.
+func (n *node) lingers() bool { return n.set == nil && n.vm != nil && n.hold != nil }
 
 // census returns a node for each VM, and the faults met in comparing them with the plan.
 func census(view View, cluster *schema.Cluster) (nodes []*node, faults []string) {

@@ -121,15 +121,18 @@ func dependencies(actions []Action) [][]int {
 
 // usable reports whether others may build on the action's object without waiting for the
 // action: a VM that is on serves, though it be outdated or not ready yet. So does an object
-// that has yet to give up its part in the old endpoint.
+// that has yet to give up its part in the old endpoint, and a node's part whose delete is held.
 func usable(a Action) bool {
-	return a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready || a.stage == dismantles && a.Verb == Update
+	on := a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
+	return on || a.stage == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.Inside && counts(a.Object)
 }
 
 // keepTraffic holds the updates that would let go of a VM whose delete is held.
 func keepTraffic(actions []Action, held Action, why *Hold) {
+	isIts := func(key providers.Key) bool { return key.Name == held.Name }
 	for _, j := range held.After {
-		if user := &actions[j]; held.Kind == providers.KindNode && user.Verb == Update && user.Object != nil {
+		user := &actions[j]
+		if held.Kind == providers.KindNode && user.Verb == Update && user.Object != nil && !slices.ContainsFunc(user.Resource.Needs, isIts) {
 			user.Hold = graver(user.Hold, why)
 		}
 	}

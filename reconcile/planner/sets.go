@@ -87,9 +87,12 @@ func (c *course) dropSets() {
 		if n.set != nil || n.verb != "" || c.votes(n) {
 			continue
 		}
-		if c.dismiss(n, "the plan has no set "+n.setName); n.ready() {
-			n.stays = graver(closedWindow(c.cluster, c.view), short[n.role])
-			n.hold = graver(n.hold, n.stays)
+		c.dismiss(n, "the plan has no set "+n.setName)
+		if n.budgeted && counts(n.vm) && !approved(c.facts, n.step) {
+			n.hold = graver(n.hold, setLeft(n.setName).until(n.step))
+		}
+		if n.ready() {
+			n.hold = graver(n.hold, short[n.role])
 		}
 	}
 }

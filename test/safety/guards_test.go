@@ -46,6 +46,16 @@ func TestARenamedSetStaysUntilTheNewOneIsReady(t *testing.T) {
 	})
 }
 
+func TestOtherSetsRollWhileADroppedOneKeepsItsTraffic(t *testing.T) {
+	edge := plan{Workers: 1}.behind("octavia")
+	scenario(t, []plan{edge.and(`nodes: blue: {role: "worker", replicas: 1, image: "rhcos", flavor: "m1.large"}`)}, func(t *testing.T, w *world) {
+		w.push(edge.newWorkerImage())
+		held(t, w.sync(), "edge", planner.HoldApproval, "set blue has left the plan")
+		equal(t, "the servers", w.servers(""), []string{"edge-blue-0", "edge-ctlplane-0", "edge-worker-1"})
+		equal(t, "the members", w.members(), w.servers(""))
+	})
+}
+
 func TestNoNodeGoesWhileWhatItsSuccessorNeedsIsHeld(t *testing.T) {
 	edge := trio.and(`nodes: worker: {maxSurge: 0, maxUnavailable: 1}, nodes: ctlplane: disks: [{sizeGiB: 1, keep: true}]`)
 	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
