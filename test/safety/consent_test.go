@@ -101,7 +101,9 @@ func (w *world) judgeDisks(write string, by *commit) {
 // mayDelete reports whether a commit's plans are consent to delete a node of a store.
 func (w *world) mayDelete(by *commit, g guest, now census) bool {
 	p := by.edge()
-	if w.doomed["edge"] || slices.Contains(w.consent.approved, p) {
+	// A default that is written out gives the same plan.
+	same := func(other plan) bool { return other.cue() == p.cue() }
+	if w.doomed["edge"] || slices.ContainsFunc(w.consent.approved, same) {
 		return true
 	}
 	others := slices.DeleteFunc(slices.Clone(now.guests), func(other guest) bool { return other.set != g.set || other.ID == g.ID || !other.alive() })
@@ -110,5 +112,5 @@ func (w *world) mayDelete(by *commit, g guest, now census) bool {
 	}
 	// It takes a plan that is no older than the one that made the node, or one that says the same.
 	maker := w.consent.madeBy[g.ID]
-	return slices.ContainsFunc(w.commits, func(c *commit) bool { return c.number >= maker.number && c.edge() == p })
+	return slices.ContainsFunc(w.commits, func(c *commit) bool { return c.number >= maker.number && same(c.edge()) })
 }
