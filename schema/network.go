@@ -47,8 +47,8 @@ type FloatingIPs struct {
 	Allocate bool
 	// Supplied are the user's own addresses, which the nodes share out.
 	Supplied []netip.Addr
-	// Stated is false when the plan leaves the field out.
-	Stated bool
+	// Declined is true when the plan says that they get none, as against leaving the field out.
+	Declined bool
 }
 
 // Wanted reports whether the nodes get public addresses of either sort.

@@ -9,7 +9,7 @@ import (
 
 func decodeFloatingIPs(p *setPlan) {
 	field, floating := p.field.Get("floatingIP"), &p.set.Floating
-	floating.Allocate, floating.Stated = field.Bool(), field.Stated()
+	floating.Allocate = field.Bool()
 	items := field.Items()
 	if field.IsText() {
 		items = []*fields.Field{field}
@@ -23,6 +23,7 @@ func decodeFloatingIPs(p *setPlan) {
 		}
 		floating.Supplied = append(floating.Supplied, address)
 	}
+	floating.Declined = field.Stated() && !floating.Wanted()
 	if !floating.Wanted() || !p.parent.mustBeComplete() {
 		return
 	}

@@ -26,7 +26,7 @@ cluster: edge: {
 `
 
 const (
-	arbiter = "nodes: {ctlplane: replicas: 2, arbiter: {}}\n"
+	arbiter = "nodes: {ctlplane: replicas: 2, arbiter: replicas: 1}\n"
 	fencers = `fencing: true, nodes: ctlplane: replicas: 2
 openshift: fencing: [for n in [1, 2] {address: "redfish://192.0.2.\(n)", username: "root", password: "secret:password"}]
 `

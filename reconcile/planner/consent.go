@@ -33,7 +33,7 @@ func (r *review) keepAddresses() {
 		set := r.cluster.Set(a.Object.Mark.Set)
 		stays := slices.ContainsFunc(r.plan.Nodes, func(n NodeStatus) bool { return n.Name == a.Node && n.ID != "" && n.State != NodeDeleting })
 		// What an lb node has follows from the endpoint, whose changes are approved as a whole.
-		if set == nil || set.Proxy || set.Floating.Stated || !stays || r.deletesVM(a.Node) {
+		if set == nil || set.Proxy || set.Floating.Wanted() || set.Floating.Declined || !stays || r.deletesVM(a.Node) {
 			continue
 		}
 		step := stepOf("delete", a.Object, nil)
