@@ -16,7 +16,7 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-const five = "nodes: ctlplane: replicas: 5"
+const three, five = "nodes: ctlplane: replicas: 3", "nodes: ctlplane: replicas: 5"
 
 func TestLabThreeToFiveAndBack(t *testing.T) {
 	w := newWorld(t)
@@ -31,7 +31,7 @@ func TestLabThreeToFiveAndBack(t *testing.T) {
 		}
 	}
 	leader := w.server(4)
-	w.converge("")
+	w.converge(three)
 	w.equal("the writes", w.took(), "delete member 4, delete node 4, delete member 3, delete node 3")
 	w.expectVoters(0, 1, 2)
 	log, err := os.ReadFile(w.logOf(leader))
@@ -104,7 +104,7 @@ func TestLabANodeThatStartsAnotherEtcdIsNotBelieved(t *testing.T) {
 		w.sync(five, 5*time.Second)
 		return strings.Contains(told(w.diff(five)), "another etcd")
 	})
-	w.converge("")
+	w.converge(three)
 	w.equal("the writes", w.took(), "create node 3, create member 3, delete member 3, delete node 3")
 	w.expectVoters(0, 1, 2)
 }
