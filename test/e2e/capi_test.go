@@ -184,7 +184,8 @@ func (m *management) recoversFromAKill() {
 	m.change(`nodes: gpu: role: "worker"`, "")
 	m.change(`image: "rhcos-next"`, `image: "rhcos-next", update: "rolling"`)
 	m.Patch(m.t, edgeWorkers, `{"spec": {"replicas": 2}}`)
-	m.says(0, "sync --yes", "status pending-upgrade -> deployed", "gpu 1 -> 0", "worker 2 -> 1")
+	m.says(1, "sync --yes", "held (approval)", "set gpu has left the plan")
+	m.says(0, "sync --yes --approve "+m.Document(1, "diff").Cluster("edge").Digest, "status pending-upgrade -> deployed", "gpu 1 -> 0", "worker 2 -> 1")
 	equal(m.t, "revisions", m.revisions("magnum-edge")[2:], []string{"edge.v3 superseded", "edge.v4 failed", "edge.v5 deployed"})
 	equal(m.t, "Machines", m.machines(), 4)
 }
