@@ -10,13 +10,14 @@ import (
 
 // fleetDeletes counts the nodes that one change would delete across the fleet.
 type fleetDeletes struct {
-	// nodes leaves out those of a teardown that a plan asks for, which asked counts.
-	nodes, asked int
-	teardowns    int
+	// nodes leaves out those of a teardown that a plan asks for, if it is the only teardown.
+	nodes     int
+	teardowns int
 }
 
 func countDeletes(drafts []*Draft) fleetDeletes {
 	var fleet fleetDeletes
+	asked := 0
 	for _, d := range drafts {
 		_, n := tally(d.unapprovedDeletes())
 		if n == 0 || d.plan.Paused || d.forbidsTeardown() {
@@ -26,13 +27,13 @@ func countDeletes(drafts []*Draft) fleetDeletes {
 			fleet.teardowns++
 		}
 		if d.askedTeardown() {
-			fleet.asked += n
+			asked += n
 		} else {
 			fleet.nodes += n
 		}
 	}
 	if fleet.teardowns > 1 {
-		fleet.nodes += fleet.asked
+		fleet.nodes += asked
 	}
 	return fleet
 }

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
 )
 
 // Unjudged is what the guard cannot see of the fleet: the clusters on a site that does not
@@ -110,7 +111,7 @@ func (d *Draft) acceptedNow(step stepID) bool {
 	return approved(d.start, step) && (d.record == nil || d.record.Approvals != d.start.Approvals)
 }
 
-// report returns an action that tells of the whole cluster.
-func (d *Draft) report(reason string, why *Hold) Action {
-	return Action{Verb: Report, Key: providers.Key{Kind: KindCluster, Name: d.view.Name}, Site: d.cluster.Site, Reason: reason, Hold: why}
+// reportOn returns an action that tells of the whole cluster.
+func reportOn(cluster *schema.Cluster, reason string, why *Hold) Action {
+	return Action{Verb: Report, Key: providers.Key{Kind: KindCluster, Name: cluster.Name}, Site: cluster.Site, Reason: reason, Hold: why}
 }

@@ -58,7 +58,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuil
 	d.facts, d.wantsTurn, d.age = course.facts, course.wantsTurn, course.age
 	if reason, why := d.standstill(course); why != nil {
 		d.facts, d.hold, d.wantsTurn = start, why, false
-		d.plan.Actions = []Action{d.report(reason, why)}
+		d.plan.Actions = []Action{reportOn(d.cluster, reason, why)}
 		return d
 	}
 

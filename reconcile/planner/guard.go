@@ -144,7 +144,7 @@ func (f *fleetView) review(d *Draft) *review {
 		}
 		if why.Approvable() && !slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold == why }) {
 			// Without a place in the digest, it could never be approved.
-			r.actions = append(r.actions, r.report("none of its actions may run", why))
+			r.actions = append(r.actions, reportOn(r.cluster, "none of its actions may run", why))
 		}
 	} else if r.faulty {
 		r.holdForFault()

@@ -78,8 +78,7 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 func (c *course) planProtection() {
 	protected := c.cluster.Protect || c.facts.Protected && !c.cluster.ProtectStated
 	if why := c.doubtAge(stepNamed("lift protection")); why != nil && c.facts.Protected && !protected {
-		key := providers.Key{Kind: KindCluster, Name: c.cluster.Name}
-		c.steps = append(c.steps, Action{Verb: Report, Key: key, Site: c.cluster.Site, Reason: "the plan lifts its protection", Hold: why})
+		c.steps = append(c.steps, reportOn(c.cluster, "the plan lifts its protection", why))
 		return
 	}
 	c.facts.Protected = protected

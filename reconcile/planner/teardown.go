@@ -60,7 +60,7 @@ func (d *Draft) foundNothing() bool {
 // doubtAbsence keeps a teardown that may have looked in the wrong place from passing for done.
 func (f *fleetView) doubtAbsence(r *review) {
 	if r.view.Formerly != "" {
-		r.actions = append(r.actions, r.report("nothing of it is on site "+r.cluster.Site, hold(HoldRename,
+		r.actions = append(r.actions, reportOn(r.cluster, "nothing of it is on site "+r.cluster.Site, hold(HoldRename,
 			"%s, and it may still run there: undo that change and tear it down, or remove its plan", r.view.Formerly)))
 	}
 	for _, site := range f.Unjudged.Sites {
