@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/internal/lease"
-	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -22,7 +22,7 @@ type Options struct {
 	// the site's settings change, or when the last call failed.
 	Open func(site *schema.Site) (providers.Provider, error)
 	// Interior sees and acts within the VMs. Without one, only "running" can be checked.
-	Interior Interior
+	Interior guest.Inspector
 	// DryRun makes Serve report and never write.
 	DryRun bool
 	// Preview has Diff also work out what a Sync would note in the records, which takes longer.
@@ -46,18 +46,6 @@ type Options struct {
 	// OnWrite and OnPass are called as work ends, from any goroutine, and must not block.
 	OnWrite func(Write)
 	OnPass  func(Pass)
-}
-
-// An Interior is to what runs inside a cluster's VMs what a provider is to a site. It is
-// called concurrently, but for one cluster an Inspect never overlaps another call.
-type Interior interface {
-	// Concerns reports whether there is anything to inspect in a cluster.
-	Concerns(cluster *schema.Cluster) bool
-	// Inspect writes nothing, and gives up on what does not answer within seconds. The
-	// view's Inside is that of the last inspection.
-	Inspect(ctx context.Context, view planner.View) planner.Inside
-	// Act makes the one write of an action that is marked Inside. Repeating it is harmless.
-	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
 // An Engine reconciles one fleet. One of Diff, Sync and Serve runs at a time.

@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"github.com/planctl/planctl/internal/ignition/spec"
+	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/schema/internal/fields"
 	"github.com/planctl/planctl/schema/internal/repo"
 )
@@ -122,5 +122,5 @@ type setPlan struct {
 	set    *NodeSet
 	// ignition names the set's config, and inlineOnly is that config if no pointer can fetch it.
 	ignition   *fields.Field
-	inlineOnly *spec.Config
+	inlineOnly *ignition.Config
 }

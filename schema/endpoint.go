@@ -101,12 +101,12 @@ type Service struct {
 
 // Services returns what an endpoint of any kind has to serve.
 func (c *Cluster) Services() []Service {
-	services := []Service{
-		{Name: "api", Port: c.Ports.API, Pool: PoolControl, ReadyPath: "/readyz", From: c.Access.API},
-		{Name: "machine-config", Port: machineConfigPort, Pool: PoolControl, Internal: true},
+	api := Service{Name: "api", Port: c.Ports.API, Pool: PoolControl, ReadyPath: "/readyz", From: c.Access.API}
+	ingress := []Service{
 		{Name: "http", Port: httpPort, Pool: PoolIngress, From: c.Access.Ingress},
 		{Name: "https", Port: httpsPort, Pool: PoolIngress, From: c.Access.Ingress},
 	}
+	services := slices.Concat([]Service{api}, c.Distribution().Services, ingress)
 	if !slices.ContainsFunc(services, func(s Service) bool { return s.Port == c.Ports.Console }) {
 		services = append(services, Service{Name: "console", Port: c.Ports.Console, Pool: PoolControl, From: c.Access.Console})
 	}
@@ -115,7 +115,6 @@ func (c *Cluster) Services() []Service {
 
 // The ports that a plan cannot move.
 const (
-	machineConfigPort = 22623
-	httpPort          = 80
-	httpsPort         = 443
+	httpPort  = 80
+	httpsPort = 443
 )

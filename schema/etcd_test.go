@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/schema"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/planctl/planctl/internal/ignition/spec"
+	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/schema/internal/fields"
 )
 
@@ -41,7 +41,7 @@ func (u Unit) Text() (string, error) {
 }
 
 // AddToConfig writes files and units into an Ignition config.
-func AddToConfig(config *spec.Config, files []NodeFile, units []Unit) error {
+func AddToConfig(config *ignition.Config, files []NodeFile, units []Unit) error {
 	for _, file := range files {
 		content, err := file.Content.Bytes()
 		if err != nil {
@@ -86,7 +86,7 @@ func (p *setPlan) hashIgnition(field *fields.Field, file *File) string {
 	if err != nil {
 		return unknown
 	}
-	config, err := spec.Parse(data)
+	config, err := ignition.Parse(data)
 	if err != nil {
 		p.parent.fileFault(field)("%s %v", file, err)
 		return unknown
@@ -94,8 +94,8 @@ func (p *setPlan) hashIgnition(field *fields.Field, file *File) string {
 	if key := config.UnknownKey(); key != "" {
 		field.Warnf("%s has the key %q, which its spec version lacks and Ignition ignores; check the spelling and the version", file, key)
 	}
-	if config.HasFile(spec.HostNameFile) {
-		field.Warnf("%s writes %s; each node gets its own name there instead", file, spec.HostNameFile)
+	if config.HasFile(ignition.HostNameFile) {
+		field.Warnf("%s writes %s; each node gets its own name there instead", file, ignition.HostNameFile)
 	}
 	if config.CheckRemote() != nil {
 		p.inlineOnly = config
@@ -137,7 +137,7 @@ func decodeFiles(p *setPlan, field *fields.Field) string {
 		case !item.Sound() || !name.Stated():
 		case !path.IsAbs(file.Path) || strings.HasSuffix(name.Text(), "/"):
 			name.Errorf(`is not the whole path of a file on the node, such as "/etc/motd"`)
-		case file.Path == spec.HostNameFile:
+		case file.Path == ignition.HostNameFile:
 			name.Errorf("is %s, where each node gets its own name; remove the entry", file.Path)
 		case slices.ContainsFunc(machine.Files, func(other NodeFile) bool { return other.Path == file.Path }):
 			name.Errorf("%s is given twice; remove one of the two", file.Path)
@@ -175,7 +175,7 @@ func decodeUnits(p *setPlan, field *fields.Field) string {
 		}
 		text, err := unit.Text()
 		known = known && err == nil
-		switch err := spec.CheckUnit(unit.Name, text); {
+		switch err := ignition.CheckUnit(unit.Name, text); {
 		case !item.Sound() || unit.Name == "":
 		case err != nil:
 			item.Errorf("%v", err)
@@ -205,7 +205,7 @@ func checkIgnitionSize(p *clusterPlan) {
 		if config == nil {
 			continue
 		}
-		config.SetFile(spec.HostNameFile, 0o644, []byte(p.cluster.NodeName(set.set, 0)+"\n"))
+		config.SetFile(ignition.HostNameFile, 0o644, []byte(p.cluster.NodeName(set.set, 0)+"\n"))
 		for _, key := range machine.SSHKeys {
 			config.AddSSHKey(key)
 		}

@@ -144,7 +144,8 @@ func checkEndpoint(p *clusterPlan) {
 	if set, front := c.Bootstrap(), c.FrontSet(); kind == EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && front != nil && !front.Proxy {
 		field.Warnf("has no lb node, so api-int leads to the lone ctlplane, which has to fetch its config from bootstrap; write nodes: lb: replicas: 1")
 	}
-	if (kind == EndpointVM || kind == EndpointOctavia) && slices.Contains([]int{machineConfigPort, httpPort, httpsPort}, c.Ports.API) {
+	clashes := func(s Service) bool { return s.Port == c.Ports.API && s.Name != "api" }
+	if (kind == EndpointVM || kind == EndpointOctavia) && slices.ContainsFunc(c.Services(), clashes) {
 		p.field.Get("ports").Get("api").Errorf("is %d, on which the kind %q serves something else; choose another port", c.Ports.API, kind)
 	}
 	if kind == EndpointExternal && c.DNS.Zone != "" && !c.LoadBalancer.API.Address.IsValid() {

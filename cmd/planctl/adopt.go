@@ -12,13 +12,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/discover"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/discover"
-	"github.com/planctl/planctl/internal/kube"
-	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/adoption"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -109,7 +109,7 @@ func (c *adoptCommand) run(p plans) error {
 	}
 	trusted, _ := c.Flags().GetBool(trustFlag)
 	job := &adoption.Job{
-		Revision: p.Revision, Cluster: name, Open: c.open, Machines: (&kube.Clusters{Trusted: trusted}).Machines, Holder: holder(c.Command),
+		Revision: p.Revision, Cluster: name, Open: c.open, Machines: (&kubernetes.Clusters{Trusted: trusted}).Machines, Holder: holder(c.Command),
 		Waiting: func(holder string) {
 			fmt.Fprintf(c.ErrOrStderr(), "Waiting for %s, which holds the cluster.\n", report.Printable(holder))
 		},

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/collection"
-	"github.com/planctl/planctl/internal/compare"
+	"github.com/planctl/planctl/cmd/planctl/internal/collection"
+	"github.com/planctl/planctl/cmd/planctl/internal/preview"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/gitsource"
-	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -36,7 +36,7 @@ func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice)
 	if err != nil {
 		return err
 	}
-	base := compare.Side{Source: schema.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
+	base := preview.Side{Source: schema.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
 	base.Fleet = (&schema.Loader{Secrets: p.secrets}).Load(cmd.Context(), base.Source)
 	if err := cmd.Context().Err(); err != nil {
 		return err
@@ -48,7 +48,7 @@ func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice)
 	}
 
 	result := report.Comparison{
-		Comparison: compare.Revisions(base, compare.Side{Source: source, Fleet: p.Fleet}, p.only, time.Now()),
+		Comparison: preview.Revisions(base, preview.Side{Source: source, Fleet: p.Fleet}, p.only, time.Now()),
 		Fleet:      p.Fleet, Base: commit.Hash,
 	}
 	text := result.Diff

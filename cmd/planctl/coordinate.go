@@ -4,8 +4,8 @@ import (
 	"errors"
 	"log/slog"
 
-	"github.com/planctl/planctl/internal/daemon"
-	"github.com/planctl/planctl/internal/replicas"
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
+	"github.com/planctl/planctl/cmd/planctl/internal/leader"
 )
 
 // replica returns nil for a daemon that works alone. A dry run does, as it would keep sites
@@ -17,5 +17,5 @@ func (c *serveCommand) replica(log *slog.Logger) (daemon.Replica, error) {
 	case len(*c.only) > 0:
 		return nil, errors.New("--cluster does not go with --coordinate: a replica works on all the clusters of its sites")
 	}
-	return replicas.Kubernetes(log)
+	return leader.Kubernetes(log)
 }

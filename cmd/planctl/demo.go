@@ -3,9 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
+	"github.com/planctl/planctl/cmd/planctl/internal/demo"
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/daemon"
-	"github.com/planctl/planctl/internal/demo"
 )
 
 func newDemoCommand() *cobra.Command {

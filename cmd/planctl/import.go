@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/importer"
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/importer"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 )
 
 func newImportCommand() *cobra.Command {

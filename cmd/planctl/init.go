@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/report"
-	"github.com/planctl/planctl/internal/scaffold"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/scaffold"
 	"github.com/planctl/planctl/schema"
 )
 

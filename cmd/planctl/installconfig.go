@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/installconfig"
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/secrets"
+	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -37,7 +37,7 @@ The file holds the pull secret, so only you can read it, and it is never printed
 			return fmt.Errorf("an install-config is for one cluster, and %d are chosen; name one with --cluster", len(clusters))
 		}
 		cluster := clusters[0]
-		content, notes, err := installconfig.Render(cluster, p.Fleet.Sites[cluster.Site])
+		content, notes, err := openshift.InstallConfig(cluster, p.Fleet.Sites[cluster.Site])
 		if err != nil {
 			return fmt.Errorf("cluster %s: %w", cluster.Name, err)
 		}

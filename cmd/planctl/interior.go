@@ -3,10 +3,9 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/etcd"
-	"github.com/planctl/planctl/internal/inside"
-	"github.com/planctl/planctl/internal/kube"
-	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/guest/etcd"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 const trustFlag = "trust-kubeconfigs"
@@ -17,7 +16,7 @@ func addTrust(cmd *cobra.Command) {
 
 // interior lists what planctl can know of the inside of the VMs. Kubernetes comes last, as it
 // builds on what the others find.
-func interior(cmd *cobra.Command) reconcile.Interior {
+func interior(cmd *cobra.Command) guest.Inspector {
 	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
-	return inside.Aspects{inside.Probes{}, etcd.Aspect(), &kube.Clusters{Trusted: trusted}}
+	return guest.Aspects{guest.Probes{}, etcd.Aspect(), &kubernetes.Clusters{Trusted: trusted}}
 }

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/capi"
 	"github.com/planctl/planctl/providers/libvirt"

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/collection"
+	"github.com/planctl/planctl/cmd/planctl/internal/collection"
 	"github.com/planctl/planctl/schema"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/daemon"
-	"github.com/planctl/planctl/internal/demo"
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
+	"github.com/planctl/planctl/cmd/planctl/internal/demo"
 	"github.com/planctl/planctl/internal/sandbox"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/schema"
 )

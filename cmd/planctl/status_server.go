@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/daemon"
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 )
 
 // addServer lets status ask a daemon in place of the plans and the sites.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/reconcile"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/internal/collection"
-	"github.com/planctl/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/collection"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/schema"
 )
 

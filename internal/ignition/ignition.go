@@ -1,152 +1,147 @@
-// Package ignition writes the config that a node reads on its first boot, for any provider.
+// Package ignition reads and adds to Ignition configs, each in its own spec version.
 //
-// Expand calls For, then With for what the provider adds, and Check for a node that is not
-// built yet. Create calls Render.
+// A config goes in and out through Ignition's types and validator for its version. In
+// between it is plain JSON, as what planctl adds has the same shape in every 3.x.
+// No error repeats any of a config, and each ends a sentence that starts with its name.
 package ignition
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
-	"slices"
-	"time"
+	"regexp"
 
-	"github.com/planctl/planctl/internal/ignition/spec"
-	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
-// A Node is what a config says of one machine. It is plain data, cheap to make, and prints no content.
-type Node struct {
-	HostName string
-	// Base is the user's config, if any. All else is added to it.
-	Base *schema.File
-	// SSHKeys may log in as the user core.
-	SSHKeys []string
-	// Of two files with one path, or two units with one name, the later wins.
-	Files []schema.NodeFile
-	Units []schema.Unit
-	// Member is nil but for a voter of a plain etcd.
-	Member *Member
+// A Config is an Ignition config that is being edited.
+type Config struct {
+	version string
+	root    object
+	// text is what was parsed.
+	text []byte
 }
 
-// For returns the config of a node as its plan gives it.
-func For(node providers.Intent) Node {
-	plan := node.Set.Machine
-	return Node{HostName: node.Name, Base: plan.Ignition, SSHKeys: plan.SSHKeys, Files: plan.Files, Units: plan.Units}
-}
+// An object is a JSON object.
+type object map[string]any
 
-// With adds generated files and units. The plan's own win over them, and no hash covers them.
-func (n Node) With(files []schema.NodeFile, units []schema.Unit) Node {
-	n.Files, n.Units = slices.Concat(files, n.Files), slices.Concat(units, n.Units)
-	return n
-}
-
-// File returns a generated file, for With.
-func File(path string, mode int, content string) schema.NodeFile {
-	return schema.NodeFile{Path: path, Mode: mode, Content: schema.NewFile(path, []byte(content))}
-}
-
-// Service returns a generated unit that is enabled, for With.
-func Service(name, content string) schema.Unit {
-	return schema.Unit{Name: name, Enabled: new(true), Content: schema.NewFile(name, []byte(content))}
-}
-
-// Render returns the node's config, in the spec version of its Base, or else in 3.2.0.
-// The result is secret. An error is not.
-func (n Node) Render() ([]byte, error) {
-	config, err := n.build()
-	if err != nil {
-		return nil, err
+// at returns the object at a path, and makes it if need be.
+func (o object) at(path ...string) object {
+	for _, name := range path {
+		child, ok := o[name].(map[string]any)
+		if !ok {
+			child = map[string]any{}
+			o[name] = child
+		}
+		o = child
 	}
-	return n.bytes(config)
+	return o
 }
 
-// A Verdict says whether a node can be created with its config.
-type Verdict struct {
-	// Blocked and Fault are for the fields of providers.Resource.
-	Blocked, Fault string
-	// Size is that of the rendered config, if there is one.
-	Size int
+func (o object) list(name string) []any {
+	items, _ := o[name].([]any)
+	return items
 }
 
-// Check renders the config to judge it. That is costly, so let one node stand for its set.
-func (n Node) Check(now time.Time) Verdict {
-	if why := n.Unavailable(); why != "" {
-		return Verdict{Blocked: why}
-	}
-	config, err := n.build()
-	if err != nil {
-		return Verdict{Fault: err.Error()}
-	}
-	data, err := n.bytes(config)
-	if err != nil {
-		return Verdict{Fault: err.Error()}
-	}
-	verdict := Verdict{Size: len(data)}
-	if end := config.FirstExpiry(); !end.At.IsZero() && end.At.Before(now) {
-		verdict.Blocked = fmt.Sprintf("%s has a certificate that expired on %s, in %s; generate it again",
-			n.name(), end.At.UTC().Format("2006-01-02 15:04 MST"), end.Where)
-	}
-	return verdict
+func (o object) text(name string) string {
+	text, _ := o[name].(string)
+	return text
 }
 
-// Unavailable says why a file that the config needs has no content, if one has none.
-func (n Node) Unavailable() string {
-	files := []*schema.File{n.Base}
-	for _, file := range n.Files {
-		files = append(files, file.Content)
-	}
-	for _, unit := range n.Units {
-		files = append(files, unit.Content)
-	}
-	for _, file := range files {
-		if file != nil && file.Unavailable != "" {
-			return file.Unavailable
+func (o object) add(list string, item any) { o[list] = append(o.list(list), item) }
+
+// find returns the item of a list whose key has a value, and adds one if need be.
+func (o object) find(list, key, value string) object {
+	for _, item := range o.list(list) {
+		if item := object(item.(map[string]any)); item[key] == value {
+			return item
 		}
 	}
-	return ""
+	item := map[string]any{key: value}
+	o.add(list, item)
+	return item
 }
 
-func (n Node) name() string {
-	if n.Base == nil {
-		return "the Ignition config"
-	}
-	return "the Ignition config from " + n.Base.Name
+// New returns an empty config.
+func New() *Config { return empty(defaultVersion) }
+
+func empty(number string) *Config {
+	c := &Config{version: number, root: object{}}
+	c.root.at("ignition")["version"] = number
+	return c
 }
 
-func (n Node) bytes(config *spec.Config) ([]byte, error) {
-	data, err := config.Bytes()
-	if err != nil {
-		return nil, fmt.Errorf("%s, with the plan's files and units, %w", n.name(), err)
+var plainVersion = regexp.MustCompile(`^\d{1,2}(\.\d{1,2}){0,2}(-experimental)?$`)
+
+// Parse reads and validates a config.
+func Parse(data []byte) (*Config, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || len(bytes.TrimSpace(data)) == 0 {
+		return nil, errors.New("is empty")
 	}
-	return data, nil
+	var head struct {
+		Ignition struct {
+			Version string `json:"version"`
+		} `json:"ignition"`
+	}
+	if err := json.Unmarshal(data, &head); err != nil {
+		return nil, explainJSON(data, err)
+	}
+	c := &Config{version: head.Ignition.Version, text: data}
+	switch {
+	case versions[c.version].config != nil:
+	case plainVersion.MatchString(c.version):
+		return nil, fmt.Errorf("has spec %s; planctl takes %s", c.version, knownVersions)
+	default:
+		return nil, fmt.Errorf("has no ignition.version such as %q, so it is not an Ignition config", defaultVersion)
+	}
+	if data, err = versions[c.version].read(data); err != nil {
+		return nil, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	return c, decoder.Decode(&c.root)
 }
 
-func (n Node) base() (*spec.Config, error) {
-	if n.Base == nil {
-		return spec.New(), nil
-	}
-	data, err := n.Base.Bytes()
+// Bytes validates the config and returns it.
+func (c *Config) Bytes() ([]byte, error) {
+	data, err := json.Marshal(c.root)
 	if err != nil {
 		return nil, err
 	}
-	config, err := spec.Parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("%s %w", n.Base, err)
-	}
-	return config, nil
+	return versions[c.version].read(data)
 }
 
-func (n Node) build() (*spec.Config, error) {
-	config, err := n.base()
-	if err != nil {
-		return nil, err
+// Canonical returns a text that is the same for two configs that differ only in layout,
+// in the order of keys, or in fields that are empty or unknown. Marks hold its hash, so
+// it must not change between releases.
+func (c *Config) Canonical() string {
+	data, _ := json.Marshal(pruned(map[string]any(c.root))) // It came from JSON.
+	return string(data)
+}
+
+// pruned returns nil for a value that holds nothing.
+func pruned(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for name, child := range value {
+			if child = pruned(child); child != nil {
+				kept[name] = child
+			}
+		}
+		if len(kept) == 0 {
+			return nil
+		}
+		return kept
+	case []any:
+		kept := make([]any, len(value))
+		for i, child := range value {
+			kept[i] = pruned(child)
+		}
+		return kept
 	}
-	config.SetFile(spec.HostNameFile, 0o644, []byte(n.HostName+"\n"))
-	for _, key := range n.SSHKeys {
-		config.AddSSHKey(key)
-	}
-	if n.Member != nil {
-		config.SetFile(MemberFile, 0o644, n.Member.environment(n.HostName))
-	}
-	return config, schema.AddToConfig(config, n.Files, n.Units)
+	return value
 }

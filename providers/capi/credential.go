@@ -11,9 +11,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // Keystone tells a credential's secret once. It stays in memory until the Secret has it, and a
@@ -218,7 +218,7 @@ func (s session) store(ctx context.Context, method, namespace, path string, body
 			{"add", "/metadata/annotations", body.Metadata.Annotations}, {"add", "/data", body.Data},
 		}
 	}
-	if err := s.api.Write(ctx, method, path, payload, &stored); kube.Status(err)/100 == 4 {
+	if err := s.api.Write(ctx, method, path, payload, &stored); kubernetes.Status(err)/100 == 4 {
 		return metadata{}, refused{err}
 	} else if err != nil {
 		return metadata{}, err

@@ -16,8 +16,8 @@ import (
 
 	"k8s.io/client-go/rest"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // withHelm returns a session whose helm program is a shell script.
@@ -64,7 +64,7 @@ func TestARevisionThatHelmWouldNotUpgradeIsMarkedAsFailed(t *testing.T) {
 		t.Cleanup(server.Close)
 		s := withHelm(t, "")
 		var err error
-		if s.api, err = kube.NewAPI(&rest.Config{Host: server.URL}); err != nil {
+		if s.api, err = kubernetes.NewAPI(&rest.Config{Host: server.URL}); err != nil {
 			t.Fatal(err)
 		}
 		spec := releaseSpec{namespace: "magnum-edge", after: 1, values: func() []byte { return nil }}

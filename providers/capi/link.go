@@ -13,13 +13,13 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/internal/manifests"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // A link is the way to the management cluster.
 type link struct {
-	api *kube.API
+	api *kubernetes.API
 	// kubeconfig holds only the site's context, so that Helm can go nowhere else.
 	kubeconfig []byte
 	// files are those from which it was read.
@@ -81,14 +81,14 @@ func (p *provider) linkTo(config *api.Config) (l *link, err error) {
 		return nil, err
 	}
 	// No plan chose the operator's own kubeconfig, so it may do all that it does for kubectl.
-	settings, err := kube.Config(l.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
+	settings, err := kubernetes.Config(l.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
 	if err != nil {
 		return nil, err
 	}
 	if p.options.OnRequest != nil {
 		settings.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{next, p.options.OnRequest} })
 	}
-	l.api, err = kube.NewAPI(settings)
+	l.api, err = kubernetes.NewAPI(settings)
 	return l, err
 }
 

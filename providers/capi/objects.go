@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // The marks. They are a stored format.
@@ -67,7 +67,7 @@ func noteAt(key string) string  { return "/metadata/annotations/" + strings.Repl
 // An apiGroup is the path of one of Cluster API's groups, in the version that the server prefers.
 type apiGroup string
 
-func discover(ctx context.Context, api *kube.API, name string) (apiGroup, error) {
+func discover(ctx context.Context, api *kubernetes.API, name string) (apiGroup, error) {
 	var group struct{ PreferredVersion struct{ GroupVersion string } }
 	found, err := api.Get(ctx, "/apis/"+name, &group)
 	if err == nil && !found {

@@ -11,9 +11,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -134,21 +134,21 @@ func (p *provider) list(ctx context.Context, inv *inventory, l *listing) (err er
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	all.Go(func() (err error) {
-		l.namespaces, l.now, err = kube.List[head](ctx, inv.api, kube.Query{Path: namespacesPath, MetadataOnly: true})
+		l.namespaces, l.now, err = kubernetes.List[head](ctx, inv.api, kubernetes.Query{Path: namespacesPath, MetadataOnly: true})
 		return err
 	})
 	all.Go(func() (err error) { l.revisions, err = p.listRevisions(ctx, inv); return err })
-	all.Go(into(ctx, inv.api, kube.Query{Path: allSecretsPath, Labels: "owner!=helm," + labelFleet + "=" + inv.fleet, MetadataOnly: true}, &l.secrets))
-	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "clusters")}, &l.objects))
-	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "machinedeployments")}, &l.workerDeploys))
-	all.Go(into(ctx, inv.api, kube.Query{Path: inv.core.path("", "machines")}, &l.machines))
-	all.Go(into(ctx, inv.api, kube.Query{Path: controlPlane.path("", "kubeadmcontrolplanes")}, &l.controlPlanes))
+	all.Go(into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: "owner!=helm," + labelFleet + "=" + inv.fleet, MetadataOnly: true}, &l.secrets))
+	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "clusters")}, &l.objects))
+	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "machinedeployments")}, &l.workerDeploys))
+	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "machines")}, &l.machines))
+	all.Go(into(ctx, inv.api, kubernetes.Query{Path: controlPlane.path("", "kubeadmcontrolplanes")}, &l.controlPlanes))
 	return all.Wait()
 }
 
-func into[T any](ctx context.Context, api *kube.API, query kube.Query, items *[]T) func() error {
+func into[T any](ctx context.Context, api *kubernetes.API, query kubernetes.Query, items *[]T) func() error {
 	return func() (err error) {
-		if *items, _, err = kube.List[T](ctx, api, query); err != nil {
+		if *items, _, err = kubernetes.List[T](ctx, api, query); err != nil {
 			return fmt.Errorf("listing %s: %w", query.Path, err)
 		}
 		return nil

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // A cluster's record is its namespace, which so comes first and goes last. Its token is
@@ -73,7 +73,7 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 	case unknown != nil, !found && old == nil, found && old != nil && now.Token == old.Token:
 	case old == nil && stored.Metadata.deleting():
 		err = fmt.Errorf("the namespace %s is still being deleted", namespace.Name)
-	case kube.Status(err)/100 != 4 && have[noteRecord] == notes[noteRecord] && have[noteGeneration] == notes[noteGeneration]:
+	case kubernetes.Status(err)/100 != 4 && have[noteRecord] == notes[noteRecord] && have[noteGeneration] == notes[noteGeneration]:
 		return now, nil // Only the reply was lost.
 	default:
 		err = providers.ErrConflict
@@ -87,10 +87,10 @@ func (p *provider) DeleteRecord(ctx context.Context, record providers.StoredReco
 	s := p.session()
 	namespace, edits := unchanged(record)
 	var releases, clusters []head
-	if err := into(ctx, s.api, kube.Query{Path: secretsPath(namespace.Name), Labels: "owner=helm", MetadataOnly: true}, &releases)(); err != nil {
+	if err := into(ctx, s.api, kubernetes.Query{Path: secretsPath(namespace.Name), Labels: "owner=helm", MetadataOnly: true}, &releases)(); err != nil {
 		return err
 	}
-	if err := into(ctx, s.api, kube.Query{Path: s.core.path(namespace.Name, "clusters"), MetadataOnly: true}, &clusters)(); err != nil {
+	if err := into(ctx, s.api, kubernetes.Query{Path: s.core.path(namespace.Name, "clusters"), MetadataOnly: true}, &clusters)(); err != nil {
 		return err
 	}
 	if len(releases)+len(clusters) == 0 {

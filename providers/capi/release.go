@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 const (
@@ -108,7 +108,7 @@ func (s session) upgrade(ctx context.Context, object providers.Object, spec rele
 // sweep deletes the node groups that only a failed revision made, of which Helm loses track.
 func (s session) sweep(ctx context.Context, name string, spec releaseSpec) error {
 	path := s.core.path(spec.namespace, "machinedeployments")
-	deployments, _, err := kube.List[head](ctx, s.api, kube.Query{Path: path, MetadataOnly: true})
+	deployments, _, err := kubernetes.List[head](ctx, s.api, kubernetes.Query{Path: path, MetadataOnly: true})
 	for _, d := range deployments {
 		if m := d.Metadata; err == nil && m.Annotations[noteRelease] == name && !slices.Contains(spec.deployments, m.Name) {
 			err = s.api.Remove(ctx, path+"/"+m.Name, m.UID)

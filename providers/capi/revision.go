@@ -13,7 +13,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/planctl/planctl/internal/kube"
+	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // Helm keeps each revision of a release in a Secret: its state in labels, and the rest as
@@ -76,7 +76,7 @@ func (c *cluster) orders() (orders []*order) {
 // content is read only of the fleet's own, and only when one of them is new.
 func (p *provider) listRevisions(ctx context.Context, inv *inventory) (all []revision, err error) {
 	var heads []head
-	if err := into(ctx, inv.api, kube.Query{Path: allSecretsPath, Labels: currentRevisions, MetadataOnly: true}, &heads)(); err != nil {
+	if err := into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: currentRevisions, MetadataOnly: true}, &heads)(); err != nil {
 		return nil, err
 	}
 	ours := func(r revision) bool { return r.Labels[labelFleet] == inv.fleet }
@@ -88,7 +88,7 @@ func (p *provider) listRevisions(ctx context.Context, inv *inventory) (all []rev
 	}
 	if news {
 		var secrets []secret
-		if err := into(ctx, inv.api, kube.Query{Path: allSecretsPath, Labels: currentRevisions + "," + labelFleet + "=" + inv.fleet}, &secrets)(); err != nil {
+		if err := into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: currentRevisions + "," + labelFleet + "=" + inv.fleet}, &secrets)(); err != nil {
 			return nil, err
 		}
 		all = slices.DeleteFunc(all, ours)
@@ -125,7 +125,7 @@ func unpack(data []byte, into any) error {
 // lastRevision reads a release's newest revision afresh. Its number is 0 if there is none.
 func (s session) lastRevision(ctx context.Context, namespace, name string) (last revision, err error) {
 	var heads []head
-	err = into(ctx, s.api, kube.Query{Path: secretsPath(namespace), Labels: "owner=helm,name=" + name, MetadataOnly: true}, &heads)()
+	err = into(ctx, s.api, kubernetes.Query{Path: secretsPath(namespace), Labels: "owner=helm,name=" + name, MetadataOnly: true}, &heads)()
 	for _, h := range heads {
 		if r := (revision{metadata: h.Metadata}); r.number() > last.number() {
 			last = r

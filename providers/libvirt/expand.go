@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -18,7 +18,7 @@ type expansion struct {
 	providers.Expansion
 	existing map[providers.Key]providers.Object
 	added    map[providers.Key]bool
-	verdicts map[*schema.NodeSet]ignition.Verdict
+	verdicts map[*schema.NodeSet]boot.Verdict
 	// inUse are the images that VMs lie on.
 	inUse []providers.Key
 }
@@ -27,7 +27,7 @@ type expansion struct {
 func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	x := &expansion{
 		inventory: inv, Request: request,
-		existing: map[providers.Key]providers.Object{}, added: map[providers.Key]bool{}, verdicts: map[*schema.NodeSet]ignition.Verdict{},
+		existing: map[providers.Key]providers.Object{}, added: map[providers.Key]bool{}, verdicts: map[*schema.NodeSet]boot.Verdict{},
 	}
 	for _, object := range request.Objects {
 		x.existing[object.Key] = object

@@ -4,14 +4,14 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/planctl/planctl/internal/haproxy"
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
+	"github.com/planctl/planctl/providers/boot/haproxy"
 )
 
 // planFirstBoot gives a node that is not built yet its Ignition config.
 func (x *expansion) planFirstBoot(r *providers.Resource, spec *nodeSpec, node providers.Intent, addresses *addressPlan) {
-	spec.Ignition = ignition.For(node).AsMember(x.Request, node)
+	spec.Ignition = boot.For(node).AsMember(x.Request, node)
 	for _, peer := range spec.Ignition.AwaitedPeers() {
 		if peer != node.Name && addresses != nil && addresses.nodes[peer].Address.IsValid() {
 			r.Needs = append(r.Needs, addressKey(peer))

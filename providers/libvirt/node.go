@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -21,7 +21,7 @@ type nodeSpec struct {
 	UEFI      bool
 	Autostart bool
 	// Ignition is set only for a node that is not built yet.
-	Ignition ignition.Node
+	Ignition boot.Node
 }
 
 func (*nodeSpec) Kind() providers.Kind { return providers.KindNode }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planctl/planctl/internal/haproxy"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot/haproxy"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )

@@ -7,35 +7,23 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A firewall works out which rules the nodes of a cluster get. The ports are OpenShift's.
+// A firewall works out which rules the nodes of a cluster get.
 type firewall struct {
 	cluster *schema.Cluster
 	// inside is the machine network, and what the plan trusts as much.
 	inside []netip.Prefix
 }
 
-// An opening is a range of ports, or a whole protocol.
-type opening struct {
-	protocol    string
-	first, last int
-}
-
-const (
-	sshPort        = 22
-	routerStatPort = 1936
-)
+const sshPort = 22
 
 var (
-	vrrp = opening{protocol: "vrrp"}
-	// betweenNodes are for the kubelet, IPsec, VXLAN, Geneve, host services and node ports.
-	betweenNodes = []opening{
-		{"tcp", 10250, 10250}, {"udp", 500, 500}, {"udp", 4500, 4500}, {protocol: "esp"}, {"udp", 4789, 4789}, {"udp", 6081, 6081},
-		{"tcp", 9000, 9999}, {"udp", 9000, 9999}, {"tcp", 30000, 32767}, {"udp", 30000, 32767}, vrrp,
-	}
-	// toCtlplanes are for OVN's databases, the controller manager, the scheduler and DNS.
-	toCtlplanes = []opening{{"tcp", 6641, 6642}, {"tcp", 10257, 10257}, {"tcp", 10259, 10259}, {"tcp", 53, 53}, {"udp", 53, 53}}
-	toEtcd      = opening{"tcp", 2379, 2380}
+	vrrp   = schema.PortRange{Protocol: "vrrp"}
+	toEtcd = tcpPorts(2379, 2380)
 )
+
+func tcpPorts(first, last int) schema.PortRange {
+	return schema.PortRange{Protocol: "tcp", First: first, Last: last}
+}
 
 // A groupPlan is a security group that a set joins, by what follows the cluster in its name.
 type groupPlan struct {
@@ -55,7 +43,7 @@ func (f firewall) groupsOf(set *schema.NodeSet) (groups []groupPlan) {
 	case role == schema.RoleLB:
 		groups = []groupPlan{{string(role), slices.Concat(f.upkeep(), f.internal(vrrp), f.services(role))}}
 	default:
-		groups = []groupPlan{{"nodes", append(f.upkeep(), f.internal(betweenNodes...)...)}, {string(role), f.ofRole(role)}}
+		groups = []groupPlan{{"nodes", append(f.upkeep(), f.internal(f.cluster.Distribution().BetweenNodes...)...)}, {string(role), f.ofRole(role)}}
 	}
 	if len(set.Rules) > 0 {
 		groups = append(groups, groupPlan{set.Name + "-rules", f.stated(set.Rules)})
@@ -71,10 +59,10 @@ func (f firewall) upkeep() []rule {
 func (f firewall) ofRole(role schema.Role) []rule {
 	rules := f.services(role)
 	if role == schema.RoleCtlplane {
-		rules = slices.Concat(rules, f.open("udp", f.cluster.Ports.API, f.cluster.Access.API), f.internal(toCtlplanes...))
+		rules = slices.Concat(rules, f.open("udp", f.cluster.Ports.API, f.cluster.Access.API), f.internal(f.cluster.Distribution().ToCtlplanes...))
 	}
 	if f.cluster.InPool(schema.PoolIngress, &schema.NodeSet{Role: role}) {
-		rules = append(rules, f.open("tcp", routerStatPort, nil)...)
+		rules = append(rules, f.internal(f.cluster.Distribution().ToIngress...)...)
 	}
 	apart := slices.ContainsFunc(f.cluster.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
 	if role == schema.RoleEtcd || !apart && (role == schema.RoleCtlplane || role == schema.RoleArbiter) {
@@ -83,12 +71,12 @@ func (f firewall) ofRole(role schema.Role) []rule {
 	return rules
 }
 
-func (f firewall) etcdPorts() []opening {
+func (f firewall) etcdPorts() []schema.PortRange {
 	etcd := f.cluster.Etcd
-	if etcd == nil || etcd.ClientPort == toEtcd.first && etcd.PeerPort == toEtcd.last {
-		return []opening{toEtcd}
+	if etcd == nil || etcd.ClientPort == toEtcd.First && etcd.PeerPort == toEtcd.Last {
+		return []schema.PortRange{toEtcd}
 	}
-	return []opening{{"tcp", etcd.ClientPort, etcd.ClientPort}, {"tcp", etcd.PeerPort, etcd.PeerPort}}
+	return []schema.PortRange{tcpPorts(etcd.ClientPort, etcd.ClientPort), tcpPorts(etcd.PeerPort, etcd.PeerPort)}
 }
 
 // services opens the API, ingress and the like on the role that serves each, and all of them on the front.
@@ -120,10 +108,10 @@ func (f firewall) open(protocol string, port int, outsiders []netip.Prefix) []ru
 	return admit(protocol, port, port, sources)
 }
 
-func (f firewall) internal(openings ...opening) (rules []rule) {
-	rules = slices.Grow(rules, len(openings)*len(f.inside))
-	for _, o := range openings {
-		rules = append(rules, admit(o.protocol, o.first, o.last, f.inside)...)
+func (f firewall) internal(ranges ...schema.PortRange) (rules []rule) {
+	rules = slices.Grow(rules, len(ranges)*len(f.inside))
+	for _, r := range ranges {
+		rules = append(rules, admit(r.Protocol, r.First, r.Last, f.inside)...)
 	}
 	return rules
 }

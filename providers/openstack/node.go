@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
 
@@ -26,7 +26,7 @@ type serverSpec struct {
 	// Group is the server group, if any, and Zone the availability zone.
 	Group    ref
 	Zone     string
-	Ignition ignition.Node
+	Ignition boot.Node
 	// Large is true when the config is too large for user data. IgnitionImage is then to hold it.
 	Large         bool
 	IgnitionImage ref
@@ -53,7 +53,7 @@ func (l *servers) expand(x *expansion) {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
 		spec := &serverSpec{
 			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash,
-			Ignition: ignition.For(node),
+			Ignition: boot.For(node),
 		}
 		r := x.add(providers.Resource{
 			Key: nodeKey(node.Name), Mark: x.NodeMark(node), Spec: spec, Fault: m.fault(),

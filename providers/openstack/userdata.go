@@ -18,8 +18,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/planctl/planctl/internal/ignition"
-	"github.com/planctl/planctl/internal/ignition/spec"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
@@ -42,7 +42,7 @@ func (x *expansion) hasServer(node string) bool {
 // planUserData judges the config of each server that is to be created, once all kinds
 // have added to it, and gives an image to one that is too large.
 func (x *expansion) planUserData() {
-	verdicts := map[*schema.NodeSet]ignition.Verdict{}
+	verdicts := map[*schema.NodeSet]boot.Verdict{}
 	tokenless := map[string]string{}
 	for _, node := range x.Intents {
 		if x.hasServer(node.Name) || x.byKey[nodeKey(node.Name)] == nil {
@@ -81,9 +81,9 @@ func (x *expansion) planUserData() {
 	}
 }
 
-func tooLarge(verdict ignition.Verdict) bool { return verdict.Size > schema.MaxInlineIgnition }
+func tooLarge(verdict boot.Verdict) bool { return verdict.Size > schema.MaxInlineIgnition }
 
-func (x *expansion) judge(node providers.Intent, config ignition.Node) ignition.Verdict {
+func (x *expansion) judge(node providers.Intent, config boot.Node) boot.Verdict {
 	verdict := config.Check(x.now)
 	if !tooLarge(verdict) || verdict.Blocked != "" {
 		return verdict
@@ -104,11 +104,11 @@ func (x *expansion) judge(node providers.Intent, config ignition.Node) ignition.
 
 // pointer returns the user data that fetches a config from its image.
 func pointer(session *api.Session, node string, role schema.Role, config []byte, imageID, token string) ([]byte, error) {
-	c, err := spec.Pointer(config, spec.Remote{URL: session.PublicImageURL(imageID), Header: "X-Auth-Token", Secret: token, CA: session.CA})
+	c, err := ignition.Pointer(config, ignition.Remote{URL: session.PublicImageURL(imageID), Header: "X-Auth-Token", Secret: token, CA: session.CA})
 	if err != nil {
 		return nil, err
 	}
-	c.SetFile(spec.HostNameFile, 0o644, []byte(node+"\n"))
+	c.SetFile(ignition.HostNameFile, 0o644, []byte(node+"\n"))
 	if role == schema.RoleBootstrap && len(session.CA) > 0 {
 		c.SetFile(cloudCAFile, 0o644, session.CA)
 	}

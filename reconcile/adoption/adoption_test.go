@@ -14,7 +14,6 @@ import (
 	"testing/fstest"
 
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/report"
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
@@ -299,9 +298,14 @@ func TestEachDiskIsAdoptedUnderItsOwnName(t *testing.T) {
 	w := newWorld(t, disks...)
 	proposal, err := w.job().Propose(t.Context())
 	w.must(err)
-	const want = "disk c-worker-0-data (the plan's data, with keep), disk c-worker-0-scratch (the plan's scratch)\n"
-	if shown := report.Adoption(proposal, false); !strings.Contains(shown, want) {
-		t.Errorf("the match is shown as:\n%s", shown)
+	taken := map[string]string{}
+	for _, match := range proposal.Matches {
+		for _, disk := range match.Disks {
+			taken[disk.Name] = disk.As
+		}
+	}
+	if taken["c-worker-0-data"] != "data" || taken["c-worker-0-scratch"] != "scratch" {
+		t.Errorf("the disks are adopted as %v", taken)
 	}
 	w.must(w.adopt())
 	if diff := w.diff(); diff != "" {

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -15,7 +15,7 @@ import (
 func (c *course) noSuccessor(n *node) *Hold {
 	why, checked := c.unbuildable[n.set]
 	if !checked {
-		verdict := ignition.For(providers.Intent{Name: n.name, Set: n.set}).Check(c.view.Now)
+		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(c.view.Now)
 		why = cmp.Or(verdict.Blocked, verdict.Fault)
 		if judge, ok := c.view.Home().Expander.(providers.ConfigJudge); ok {
 			why = cmp.Or(why, judge.RefusesConfig(verdict.Size))
@@ -30,7 +30,7 @@ func (c *course) noSuccessor(n *node) *Hold {
 
 // noteUnchecked tells of the nodes whose config may have changed unseen.
 func (c *course) noteUnchecked(set *schema.NodeSet) {
-	why := ignition.For(providers.Intent{Set: set}).Unavailable()
+	why := boot.For(providers.Intent{Set: set}).Unavailable()
 	if why == "" || set.Update == schema.UpdateOnCreate {
 		return
 	}

@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/kustomize/api/krusty"
 	"sigs.k8s.io/kustomize/kyaml/filesys"
 
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 )
 
 func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {

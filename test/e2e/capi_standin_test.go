@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 )
 
 const (

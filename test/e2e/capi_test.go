@@ -17,7 +17,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2/openstack/config/clouds"
 	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/tokens"
 
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 

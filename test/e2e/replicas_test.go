@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/test/e2e/harness"
 )

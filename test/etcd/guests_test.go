@@ -15,8 +15,8 @@ import (
 
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers/boot"
 )
 
 // runGuests keeps an etcd running for each server that is on, until the test ends.
@@ -86,7 +86,7 @@ func memberFile(server sandbox.Server) map[string]string {
 	_ = json.Unmarshal(server.UserData, &config) // Without the file, etcd refuses its empty settings.
 	env := map[string]string{}
 	for _, file := range config.Storage.Files {
-		if content, err := dataurl.DecodeString(file.Contents.Source); err == nil && file.Path == ignition.MemberFile {
+		if content, err := dataurl.DecodeString(file.Contents.Source); err == nil && file.Path == boot.MemberFile {
 			for line := range strings.FieldsSeq(string(content.Data)) {
 				name, value, _ := strings.Cut(line, "=")
 				env[name] = value

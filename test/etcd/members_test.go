@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/etcd"
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 

@@ -18,13 +18,13 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/etcd"
-	"github.com/planctl/planctl/internal/inside"
-	"github.com/planctl/planctl/internal/kube/kubetest"
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -113,7 +113,7 @@ func (w *world) start(more string) (*reconcile.Engine, reconcile.Revision) {
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL)), Transport: w.cloud.Transport()})
 		},
-		Interior: inside.Aspects{etcd.Aspect()},
+		Interior: guest.Aspects{etcd.Aspect()},
 		OnWrite:  w.note,
 	}), reconcile.Revision{Fleet: fleet}
 }

@@ -66,7 +66,7 @@ func (w *world) judgeConsent(write string, source *planner.Source, before, after
 	}
 	w.judgeDisks(write, by)
 	for _, g := range after.guests {
-		i := slices.IndexFunc(before.guests, func(old guest) bool { return old.ID == g.ID })
+		i := slices.IndexFunc(before.guests, func(old vm) bool { return old.ID == g.ID })
 		switch {
 		case !inStore(g.Name):
 		case i < 0:
@@ -99,14 +99,14 @@ func (w *world) judgeDisks(write string, by *commit) {
 }
 
 // mayDelete reports whether a commit's plans are consent to delete a node of a store.
-func (w *world) mayDelete(by *commit, g guest, now census) bool {
+func (w *world) mayDelete(by *commit, g vm, now census) bool {
 	p := by.edge()
 	// A default that is written out gives the same plan.
 	same := func(other plan) bool { return other.cue() == p.cue() }
 	if w.doomed["edge"] || slices.ContainsFunc(w.consent.approved, same) {
 		return true
 	}
-	others := slices.DeleteFunc(slices.Clone(now.guests), func(other guest) bool { return other.set != g.set || other.ID == g.ID || !other.alive() })
+	others := slices.DeleteFunc(slices.Clone(now.guests), func(other vm) bool { return other.set != g.set || other.ID == g.ID || !other.alive() })
 	if p.Absent || p.Store.Name != g.set || p.Store.Uncounted || len(others) < p.Store.Replicas {
 		return false
 	}

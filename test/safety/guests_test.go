@@ -20,14 +20,14 @@ const (
 	brokenFlavor = "broken"
 )
 
-// A guest is one of the fleet's servers as it truly is.
-type guest struct {
+// A vm is one of the fleet's servers as it truly is.
+type vm struct {
 	sandbox.Server
 	cluster, set string
 	ready        bool
 }
 
-func (g guest) alive() bool {
+func (g vm) alive() bool {
 	return !g.Deleting && g.Status != "ERROR" && g.Status != "SOFT_DELETED"
 }
 
@@ -43,7 +43,7 @@ type etcd map[string]*member
 
 // A census is the truth at one moment.
 type census struct {
-	guests []guest
+	guests []vm
 	// voters says of each voting member whether it works, by cluster and node.
 	voters map[string]map[string]bool
 }
@@ -56,7 +56,7 @@ func (w *world) census() census {
 		if w.foreign[s.ID] != "" {
 			continue
 		}
-		g := guest{Server: s}
+		g := vm{Server: s}
 		g.cluster, g.set, _ = strings.Cut(s.Name, "-")
 		g.set, _, _ = strings.Cut(g.set, "-")
 		switch since, on := w.onSince[s.ID]; {
@@ -107,7 +107,7 @@ func (c census) readyWorkers(cluster string) (n int) {
 }
 
 func (c census) isReady(id string) bool {
-	return slices.ContainsFunc(c.guests, func(g guest) bool { return g.ID == id && g.ready })
+	return slices.ContainsFunc(c.guests, func(g vm) bool { return g.ID == id && g.ready })
 }
 
 // probes answers readiness checks in place of the network.

@@ -213,7 +213,7 @@ func (h *telling) damage(d deed, n int) {
 	h.look()
 	time.Sleep(bootTime)
 	now := h.look()
-	victims := slices.DeleteFunc(now.guests, func(g guest) bool {
+	victims := slices.DeleteFunc(now.guests, func(g vm) bool {
 		if d == deleteWorker {
 			return g.set != "worker" || !g.ready
 		}

@@ -34,7 +34,7 @@ func (w *world) judge(write string, before, after census) {
 	}
 	alive := map[string]bool{}
 	for _, g := range after.guests {
-		i := slices.IndexFunc(before.guests, func(old guest) bool { return old.ID == g.ID })
+		i := slices.IndexFunc(before.guests, func(old vm) bool { return old.ID == g.ID })
 		switch {
 		case g.set == "bootstrap" && i < 0 && w.spent[g.cluster]:
 			w.violate("%s brings bootstrap back", write)

@@ -5,10 +5,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/inside"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -37,7 +37,7 @@ func TestASiteThatAnswersDuringAnInspectionCounts(t *testing.T) {
 			Plans: []plan{plan{}.and(`site: "west"`)},
 		})
 		engine := reconcile.New(reconcile.Options{
-			Interior: inside.Aspects{slowProbes{probes{w}}},
+			Interior: guest.Aspects{slowProbes{probes{w}}},
 			Open: func(site *schema.Site) (providers.Provider, error) {
 				provider, err := openstack.New(site, openstack.Options{Env: w.credentials, Transport: w.cloud.Transport()})
 				return lateSite{provider, map[string]time.Duration{"east": time.Second}[site.Name]}, err

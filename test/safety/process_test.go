@@ -14,11 +14,11 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/clouds"
-	"github.com/planctl/planctl/internal/inside"
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -83,7 +83,7 @@ func (w *world) newProcess(options reconcile.Options) *process {
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
-	options.Interior = inside.Aspects{witness{p}, probes{w}, inside.Members{Membership: membership{p}}}
+	options.Interior = guest.Aspects{witness{p}, probes{w}, guest.Members{Membership: membership{p}}}
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p

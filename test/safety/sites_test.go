@@ -48,7 +48,7 @@ func TestARetainedDiskThatAListingOmitsIsNotMadeAgain(t *testing.T) {
 		w.build(edge)
 		equal(t, "the disks", w.volumeIDs("-data"), disks)
 		equal(t, "the number of volumes", w.holdings()["volume"], 2)
-		equal(t, "whether the node has it", slices.ContainsFunc(w.look().guests, func(g guest) bool {
+		equal(t, "whether the node has it", slices.ContainsFunc(w.look().guests, func(g vm) bool {
 			return slices.Contains(g.Volumes, disks["edge-db-1-data"])
 		}), true)
 	})

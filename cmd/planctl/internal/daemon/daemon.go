@@ -1,0 +1,152 @@
+// Package daemon follows a source of plans, keeps an engine at work on the newest, and
+// tells how things stand over HTTP.
+package daemon
+
+import (
+	"context"
+	"log/slog"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/schema"
+)
+
+// An Opener returns a site's provider, which tells onRequest of each request it makes.
+type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
+
+// Options configures a Daemon. All but Only, AccessFlags and Exposure are required.
+type Options struct {
+	Source Source
+	Open   Opener
+	// Interior sees and acts within the VMs.
+	Interior guest.Inspector
+	// Interval is how often the source is read, and DriftInterval how often the sites are.
+	Interval      time.Duration
+	DriftInterval time.Duration
+	// Only narrows the work to these clusters.
+	Only []string
+	// AccessFlags are those that a sync needs to see the plans as the daemon does, for commands to paste.
+	AccessFlags []string
+	Holder      string
+	Log         *slog.Logger
+	// DryRun, which is optional, has the daemon report and never write.
+	DryRun bool
+	// Replica, which is optional, limits the writes to the sites that it leads.
+	Replica Replica
+
+	Exposure Exposure
+}
+
+// A Daemon is what planctl serve runs.
+type Daemon struct {
+	options Options
+	engine  *reconcile.Engine
+	metrics *metrics.Collector
+	journal report.Journal
+	wake    chan struct{}
+
+	mu    sync.Mutex
+	state state
+}
+
+// state is what the daemon knows of its source.
+type state struct {
+	// revision is the last that was read. Its Fleet is nil before the first.
+	revision reconcile.Revision
+	read     time.Time
+	// failure is why the last read failed, or empty.
+	failure string
+	// evaluating is when the daemon began on plans that it has yet to finish, or zero. A newer
+	// commit that takes their place does not reset it.
+	evaluating time.Time
+	// ready is true once a revision has named a fleet, as a wrong --path never does.
+	ready bool
+}
+
+// New returns a daemon that does nothing until it is Run.
+func New(options Options) *Daemon {
+	d := &Daemon{options: options, wake: make(chan struct{}, 1)}
+	d.metrics = metrics.New(func() reconcile.Report { return d.engine.Report() })
+	d.engine = reconcile.New(reconcile.Options{
+		Open: func(site *schema.Site) (providers.Provider, error) {
+			return options.Open(site, func(service string, status int, took time.Duration) {
+				d.metrics.Request(site.Name, service, status, took)
+			})
+		},
+		Interior:      options.Interior,
+		Only:          options.Only,
+		Holder:        options.Holder,
+		Interval:      options.DriftInterval,
+		Log:           options.Log,
+		OnWrite:       d.noteWrite,
+		OnPass:        d.metrics.Pass,
+		Refetch:       d.Wake,
+		DryRun:        options.DryRun,
+		Led:           options.led(),
+		QuotaInterval: quotaEvery,
+	})
+	return d
+}
+
+// Run works until ctx ends or the listener fails. It answers HTTP until the writes under
+// way have finished and the leases are released.
+func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	log := d.options.Log
+	log.Info("serving", "address", listener.Addr().String(), "source", d.options.Source.String())
+	if d.options.DryRun {
+		log.Warn("dry run: nothing is written")
+	}
+
+	httpCtx, stopHTTP := context.WithCancel(context.WithoutCancel(ctx))
+	served := make(chan error, 1)
+	go func() {
+		served <- d.expose(httpCtx, listener)
+		stop()
+	}()
+
+	revisions := make(chan reconcile.Revision)
+	var following sync.WaitGroup
+	following.Go(func() { d.follow(ctx, revisions) })
+	following.Go(func() { d.keepJournal(ctx) })
+	leave := d.join(ctx)
+	d.engine.Serve(ctx, revisions)
+	leave()
+	following.Wait()
+	stopHTTP()
+	log.Info("stopped")
+	return <-served
+}
+
+// Wake has the source read at once. It does not block.
+func (d *Daemon) Wake() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Result returns how the fleet stands.
+func (d *Daemon) Result() report.Result { return d.result(d.current()) }
+
+func (d *Daemon) result(s state) report.Result {
+	result := report.Result{Fleet: s.revision.Fleet, Report: withoutStale(d.engine.Report())}
+	result.Invocation = report.Invocation{Dir: d.options.Source.folder(), Flags: d.options.AccessFlags}
+	if result.Fleet == nil {
+		result.Fleet = &schema.Fleet{}
+	}
+	return result
+}
+
+func (d *Daemon) current() state {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.state
+}

@@ -1,0 +1,166 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/collection"
+	"github.com/planctl/planctl/cmd/planctl/internal/watch"
+	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Source is where the plans come from.
+type Source interface {
+	// String says where that is, without credentials.
+	String() string
+	// folder is where a sync finds the same plans: from the top of a checkout, or from anywhere.
+	folder() string
+	// fetch gets the newest commit. A folder has none.
+	fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error)
+	// load evaluates what fetch got. An invalid plan is no error: it is in the fleet.
+	load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error)
+	// moved reports whether there are newer plans than those that load is at work on.
+	moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool
+	// changes signals when a read is worthwhile. It is nil for a source that is only polled.
+	changes(ctx context.Context) (<-chan struct{}, error)
+}
+
+type repository struct {
+	*gitsource.Repo
+	dir     string
+	loader  schema.Loader
+	archive archive
+}
+
+// Repository is the plans in one folder of a Git repository; "" is its root.
+func Repository(repo *gitsource.Repo, dir string, secrets schema.Secrets) (Source, error) {
+	clean := path.Clean(strings.Trim(dir, "/"))
+	if !fs.ValidPath(clean) {
+		return nil, fmt.Errorf("the path %s is not a folder inside the repository", dir)
+	}
+	return &repository{Repo: repo, dir: clean, loader: schema.Loader{Secrets: secrets}}, nil
+}
+
+func (r *repository) folder() string {
+	if r.dir == "." {
+		return ""
+	}
+	return r.dir
+}
+
+func (r *repository) fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error) {
+	started := time.Now()
+	commit, err := r.Fetch(ctx)
+	if ctx.Err() == nil {
+		collector.Fetch(time.Since(started), err)
+	}
+	return commit, err
+}
+
+func (r *repository) moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool {
+	newest, err := r.fetch(ctx, collector)
+	return err == nil && newest.Hash != commit.Hash
+}
+
+func (r *repository) load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error) {
+	// Secrets change without a commit, and a collection that was out of reach comes back.
+	if commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
+		return last, nil
+	}
+	source := schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
+	fleet := r.loader.Load(ctx, source)
+	if ctx.Err() == nil {
+		r.archive.note(commit, fleet)
+	}
+	return reconcile.Revision{
+		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History,
+		Archive: &ancestors{archive: &r.archive, history: commit.History, root: ".", source: source, anchors: fleet.Anchors},
+	}, nil
+}
+
+func (*repository) changes(context.Context) (<-chan struct{}, error) { return nil, nil }
+
+type folder struct {
+	dir, absolute string
+	loader        schema.Loader
+	archive       archive
+}
+
+// Folder is the plans in a folder, which must exist now.
+func Folder(dir string, secrets schema.Secrets) (Source, error) {
+	if _, err := schema.OpenDir(dir); err != nil {
+		return nil, err
+	}
+	absolute, err := filepath.Abs(dir)
+	return &folder{dir: dir, absolute: absolute, loader: schema.Loader{Secrets: secrets}}, err
+}
+
+// ReadFolder reads the plans in dir, with the commit that is checked out there, if any.
+func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconcile.Revision, error) {
+	return readFolder(ctx, loader, new(archive), dir)
+}
+
+func readFolder(ctx context.Context, loader *schema.Loader, archive *archive, dir string) (reconcile.Revision, error) {
+	source, err := schema.OpenDir(dir)
+	if err != nil {
+		return reconcile.Revision{}, err
+	}
+	source.Fetch = collection.UserCache().Fetch
+	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
+	if fleet := revision.Fleet; fleet.Whole && gitsource.LeavesOut(source.Prefix, ".cue") {
+		fleet.Whole = false
+		fleet.Problems = append(fleet.Problems, schema.Problem{
+			Position: schema.Position{File: dir}, Warning: true,
+			Message: "is in a sparse checkout, which may leave out plans, so no cluster counts as gone",
+		})
+	}
+	top, root, err := gitsource.Locate(source.Prefix)
+	if err != nil {
+		return reconcile.Revision{}, err
+	}
+	revision.Checkout = checkoutID(top)
+	hash, history, inGit := gitsource.Head(dir)
+	if !inGit {
+		return revision, nil
+	}
+	revision.Commit, revision.Committed, revision.History = hash, history.Time(), history
+	earlier := &ancestors{archive: archive, history: history, root: root, source: source, anchors: revision.Fleet.Anchors}
+	revision.Archive = earlier
+	revision.Edited = sync.OnceValue(func() map[string]bool { return earlier.edited(ctx, revision) })
+	return revision, nil
+}
+
+func (f *folder) String() string { return f.dir }
+
+func (f *folder) folder() string { return f.absolute }
+
+func (*folder) fetch(context.Context, *metrics.Collector) (gitsource.Commit, error) {
+	return gitsource.Commit{}, nil
+}
+
+func (f *folder) moved(context.Context, gitsource.Commit, *metrics.Collector) bool {
+	source, err := schema.OpenDir(f.dir)
+	return err == nil && f.loader.Outdated(source)
+}
+
+// load opens the folder anew, as it may be a link that now points elsewhere.
+func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revision) (reconcile.Revision, error) {
+	revision, err := readFolder(ctx, &f.loader, &f.archive, f.dir)
+	if revision.Edited != nil {
+		revision.Edited() // Here it keeps no cluster waiting.
+	}
+	return revision, err
+}
+
+func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {
+	return watch.Folder(ctx, f.dir)
+}

@@ -1,0 +1,182 @@
+// Package discover writes the plan of a cluster that is running, as a first step of its adoption.
+package discover
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/adoption"
+	"github.com/planctl/planctl/schema"
+)
+
+// Options say which cluster to describe, and where its plan will stand.
+type Options struct {
+	Site *schema.Site
+	// Fleet and Cluster are taken from the VMs' names where they are empty.
+	Fleet, Cluster string
+	// Alone is true when the plan has to state its fleet and its site too.
+	Alone bool
+}
+
+// A draft is the plan while it is put together.
+type draft struct {
+	Options
+	vms     map[schema.Role][]providers.VM
+	network providers.Named
+	plan    planfile.Plan
+	cluster planfile.Cluster
+	notes   []string
+}
+
+// Plan returns a valid plan that starts paused, and notes on what it leaves out.
+func Plan(ctx context.Context, survey *providers.Survey, options Options) (text []byte, notes []string, err error) {
+	d := &draft{Options: options, vms: map[schema.Role][]providers.VM{}}
+	d.plan.Comments = map[string]string{}
+	if err := d.choose(survey.VMs); err != nil {
+		return nil, nil, err
+	}
+	d.start()
+	d.addSets()
+	d.addEndpoint(survey.Fronts)
+	d.plan.Clusters = []planfile.Cluster{d.cluster}
+	text, fleet, err := d.plan.Format(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if problems := fleet.Errors(); len(problems) > 0 {
+		lines := []string{"the VMs give a plan that planctl refuses:"}
+		for _, problem := range problems {
+			lines = append(lines, fmt.Sprintf("  %s: %s", problem.Field, problem.Message))
+		}
+		return nil, nil, errors.New(strings.Join(lines, "\n"))
+	}
+	if !d.Alone {
+		d.plan.Fleet, d.plan.Sites = planfile.Fleet{}, nil
+		text, _, err = d.plan.Format(ctx)
+	}
+	return text, d.notes, err
+}
+
+// choose finds the cluster's VMs. Those of --cluster x are named x-ROLE, or else x-SOMETHING-ROLE.
+func (d *draft) choose(all []providers.VM) error {
+	stems := map[string]bool{}
+	for _, vm := range all {
+		stem, role := parse(vm.Name)
+		if role == schema.RoleCtlplane && (d.Cluster == "" && vm.Owner.Fleet == "" || d.Cluster != "" && strings.HasPrefix(stem+"-", d.Cluster+"-")) {
+			stems[stem] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(stems))
+	switch {
+	case stems[d.Cluster] && d.Cluster != "":
+		names = []string{d.Cluster}
+	case len(names) == 0:
+		return fmt.Errorf("site %s has no VM to adopt with a name such as %s-master-0 or %[2]s-ctlplane-0: write the plan yourself, "+
+			"and name each node's VM in its set's adopt", d.Site.Name, cmp.Or(d.Cluster, "NAME"))
+	case len(names) > 1:
+		return fmt.Errorf("site %s runs several clusters: choose one of %s with --cluster", d.Site.Name, strings.Join(names, ", "))
+	}
+	d.Cluster = cmp.Or(d.Cluster, names[0], "adopted")
+	var refusals []error
+	for _, vm := range slices.SortedFunc(slices.Values(all), func(a, b providers.VM) int {
+		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	}) {
+		switch stem, role := parse(vm.Name); {
+		case role == "" && strings.HasPrefix(vm.Name, names[0]+"-"):
+			d.notes = append(d.notes, vm.Name+" is left out, as its name tells no role: to adopt it, name it in a set's adopt")
+		case role == "" || stem != names[0]:
+		case vm.Owner.Fleet != "":
+			refusals = append(refusals, errors.New(adoption.Owned(vm.Name, vm.Owner)))
+		case vm.Manager != "":
+			refusals = append(refusals, errors.New(adoption.Managed(vm.Name, vm.Manager)))
+		case role == schema.RoleBootstrap:
+			d.notes = append(d.notes, vm.Name+" is left out, as bootstrap counts as ended: delete it yourself")
+		case len(vm.NICs) == 0:
+			refusals = append(refusals, errors.New(vm.Name+" is on no network"))
+		default:
+			d.vms[role] = append(d.vms[role], vm)
+		}
+	}
+	return errors.Join(refusals...)
+}
+
+func (d *draft) start() {
+	d.plan.Fleet.Name = cmp.Or(d.Fleet, d.Cluster)
+	site := planfile.Site{Name: d.Site.Name}
+	d.network = d.machineNetwork()
+	d.cluster = planfile.Cluster{Name: d.Cluster, Site: site.Name, Paused: true, Network: planfile.Network{Existing: d.network.String()}}
+	if host := d.Site.Libvirt; host != nil {
+		site.Libvirt = &planfile.Libvirt{URI: host.URI, Pool: host.Pool}
+	} else {
+		project := d.Site.OpenStack
+		site.OpenStack = &planfile.OpenStack{Cloud: project.Cloud, Region: project.Region, ExternalNetwork: project.ExternalNetwork}
+		d.cluster.Firewall, d.cluster.Machine.ServerGroup = new(false), "none"
+	}
+	d.plan.Sites = []planfile.Site{site}
+	if d.Alone && d.Fleet == "" {
+		d.plan.Comments["fleet"] = "Marks all that these plans own, so no other repository may use the name (--fleet)."
+	}
+	d.comment("paused", "Until planctl adopt has marked the VMs, a sync would build a twin. Then remove this.")
+	d.comment("network", "What the plan names as existing is never changed or deleted.")
+	d.comment("nodes", "A new node needs an Ignition config to join: give the cluster assets, or a set ignition.")
+	if len(d.vms[schema.RoleCtlplane]) == 2 && len(d.vms[schema.RoleArbiter])+len(d.vms[schema.RoleEtcd]) == 0 {
+		d.cluster.Fencing = true
+		d.comment("fencing", "The cluster has two voters, which is safe only if it fences a failed node. Check that.")
+	}
+}
+
+// machineNetwork returns the first network of a ctlplane that all VMs are on.
+func (d *draft) machineNetwork() providers.Named {
+	nics := d.vms[schema.RoleCtlplane][0].NICs
+	all := slices.Concat(slices.Collect(maps.Values(d.vms))...)
+	for _, nic := range nics {
+		if !slices.ContainsFunc(all, func(vm providers.VM) bool { return nicOn(vm, nic.Network) < 0 }) {
+			return nic.Network
+		}
+	}
+	return nics[0].Network
+}
+
+func nicOn(vm providers.VM, network providers.Named) int {
+	return slices.IndexFunc(vm.NICs, func(nic providers.Part) bool { return nic.Network == network })
+}
+
+func (d *draft) comment(field, text string) { d.plan.Comments["cluster."+d.Cluster+"."+field] = text }
+
+// addEndpoint names the addresses that ctlplanes share or, without any, the network's one balancer.
+func (d *draft) addEndpoint(fronts []providers.Front) {
+	var virtual, balancers []providers.Front
+	for _, front := range fronts {
+		holds := func(vm providers.VM) bool { return slices.Contains(front.Holders, vm.ID) }
+		switch {
+		case front.Network != d.network.ID:
+		case len(front.Holders) == 0:
+			balancers = append(balancers, front)
+		case slices.ContainsFunc(d.vms[schema.RoleCtlplane], holds) || slices.ContainsFunc(d.vms[schema.RoleWorker], holds):
+			virtual = append(virtual, front)
+		}
+	}
+	lb := &d.cluster.LoadBalancer
+	for _, front := range virtual {
+		switch name := strings.ToLower(front.Name); {
+		case strings.Contains(name, "ingress") || strings.Contains(name, "apps"):
+			lb.IngressAddress = front.Address.String()
+		case strings.Contains(name, "api") || len(virtual) == 1:
+			lb.APIAddress = front.Address.String()
+		}
+	}
+	if len(virtual) == 0 && len(balancers) == 1 {
+		lb.APIAddress = balancers[0].Address.String()
+	}
+	if len(d.vms[schema.RoleCtlplane]) > 1 || *lb != (planfile.LoadBalancer{}) {
+		lb.Kind = string(schema.EndpointExternal)
+		d.comment("loadBalancer", "The endpoint stays yours: add each new node to its backends, or to its address pairs.")
+	}
+}

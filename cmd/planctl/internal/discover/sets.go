@@ -1,0 +1,167 @@
+package discover
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A shape is what the VMs of one set have in common.
+type shape struct {
+	machine  planfile.Machine
+	floating bool
+}
+
+// addSets makes a set of the VMs of a role that are alike. The largest is named after the role.
+func (d *draft) addSets() {
+	type group struct {
+		shape
+		vms []providers.VM
+	}
+	for _, role := range []schema.Role{schema.RoleEtcd, schema.RoleCtlplane, schema.RoleArbiter, schema.RoleWorker} {
+		var groups []group
+		for _, vm := range d.vms[role] {
+			own := d.shapeOf(vm)
+			i := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.shape, own) })
+			if i < 0 {
+				i, groups = len(groups), append(groups, group{shape: own})
+			}
+			groups[i].vms = append(groups[i].vms, vm)
+		}
+		slices.SortStableFunc(groups, func(a, b group) int { return len(b.vms) - len(a.vms) })
+		first := len(d.cluster.Sets)
+		for i, g := range groups {
+			set := planfile.Set{Name: string(role), Replicas: new(len(g.vms)), Machine: g.machine}
+			if i > 0 {
+				set.Name, set.Role = set.Name+strconv.Itoa(i+1), set.Name
+				d.retireNames(&d.cluster.Sets[first], g.vms)
+			}
+			if set.Machine.Zones = zonesOf(g.vms); g.floating {
+				set.FloatingIP = d.floatingIPs(role, g.vms)
+			}
+			d.cluster.Sets = append(d.cluster.Sets, set)
+		}
+		for i, g := range groups {
+			d.nameNodes(&d.cluster.Sets[first+i], g.vms)
+		}
+	}
+}
+
+func (d *draft) nodeName(set *planfile.Set, index int) string {
+	return d.Cluster + "-" + set.Name + "-" + strconv.Itoa(index)
+}
+
+func (d *draft) namedAsNode(set *planfile.Set, vm providers.VM) bool {
+	return vm.Name == d.nodeName(set, schema.NodeIndex(vm.Name))
+}
+
+// retireNames keeps a set from giving a new node the name of a VM that has gone to another set.
+func (d *draft) retireNames(set *planfile.Set, others []providers.VM) {
+	for _, vm := range others {
+		if d.namedAsNode(set, vm) {
+			set.Retire = append(set.Retire, vm.Name)
+		}
+	}
+}
+
+// nameNodes maps the VMs that are not found by their names.
+func (d *draft) nameNodes(set *planfile.Set, vms []providers.VM) {
+	taken := func(name string) bool {
+		return set.Adopt[name] != "" || slices.Contains(set.Retire, name) || slices.ContainsFunc(vms, func(vm providers.VM) bool { return vm.Name == name })
+	}
+	for _, vm := range vms {
+		if d.namedAsNode(set, vm) {
+			continue
+		}
+		index := 0
+		for taken(d.nodeName(set, index)) {
+			index++
+		}
+		if set.Adopt == nil {
+			set.Adopt = map[string]string{}
+		}
+		set.Adopt[d.nodeName(set, index)] = vm.String()
+	}
+}
+
+func (d *draft) shapeOf(vm providers.VM) shape {
+	m := planfile.Machine{Image: vm.Image.String(), Flavor: vm.Flavor.Name, UEFI: vm.UEFI}
+	if m.Image == "" {
+		m.Image = "rhcos"
+		d.comment("machine.image", "A default where a VM does not tell its image: name the one for new nodes.")
+	}
+	if m.Flavor == "" {
+		m.CPUs, m.MemoryMiB, m.DiskGiB = vm.Size.CPUs, vm.Size.MemoryMiB, vm.Size.DiskGiB
+	}
+	if vm.NoAutostart {
+		m.Autostart = new(false)
+	}
+	for _, disk := range vm.Disks {
+		switch volume := (planfile.Volume{SizeGiB: disk.SizeGiB, Type: disk.Type}); {
+		case disk.Foreign != "":
+		case !disk.Root:
+			m.Disks = append(m.Disks, volume)
+		case d.Site.OpenStack != nil:
+			m.RootVolume = volume
+		}
+	}
+	first := max(nicOn(vm, d.network), 0)
+	groups := slices.Clone(vm.NICs[first].Groups)
+	for i, nic := range vm.NICs {
+		if i != first {
+			m.Networks = append(m.Networks, nic.Network.String())
+		}
+		// A set's groups are joined by all of its ports.
+		groups = slices.DeleteFunc(groups, func(g providers.Named) bool { return nic.Groups != nil && !slices.Contains(nic.Groups, g) })
+	}
+	for _, group := range groups {
+		if len(groups) > 1 || group.Name != "default" {
+			m.SecurityGroups = append(m.SecurityGroups, group.String())
+		}
+	}
+	slices.Sort(m.SecurityGroups)
+	return shape{m, vm.NICs[first].Floating.ID != ""}
+}
+
+// zonesOf leaves out the zone that a cloud without zones has.
+func zonesOf(vms []providers.VM) (zones []string) {
+	for _, vm := range vms {
+		if vm.Zone != "" && !slices.Contains(zones, vm.Zone) {
+			zones = append(zones, vm.Zone)
+		}
+	}
+	if slices.Equal(zones, []string{"nova"}) {
+		return nil
+	}
+	return zones
+}
+
+func (d *draft) floatingOf(vm providers.VM) providers.FloatingIP {
+	return vm.NICs[max(nicOn(vm, d.network), 0)].Floating
+}
+
+// floatingIPs lets the addresses come and go with their nodes. They stay the user's where
+// planctl could not allocate their like, and on ctlplanes unless there are several and each has
+// one: an address that only one or some have is how clients reach the API.
+func (d *draft) floatingIPs(role schema.Role, vms []providers.VM) any {
+	site := d.plan.Sites[0].OpenStack
+	var addresses []string
+	lacks := func(vm providers.VM) bool { return d.floatingOf(vm).ID == "" }
+	allocate := role != schema.RoleCtlplane || len(d.vms[role]) > 1 && !slices.ContainsFunc(d.vms[role], lacks)
+	for _, vm := range vms {
+		floating := d.floatingOf(vm)
+		if d.Alone {
+			site.ExternalNetwork = cmp.Or(site.ExternalNetwork, floating.Network.String())
+		}
+		addresses, allocate = append(addresses, floating.Address.String()), allocate && floating.Network.Is(site.ExternalNetwork)
+	}
+	if allocate {
+		return true
+	}
+	return addresses
+}

@@ -1,0 +1,304 @@
+package importer
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
+)
+
+// passedKeys go on to a rendered install-config.yaml as they are.
+var passedKeys = []string{
+	"additionalTrustBundlePolicy", "bootstrapInPlace", "capabilities", "cpuPartitioningMode",
+	"featureGates", "featureSet", "fips", "imageContentSources", "imageDigestSources", "publish",
+	"networking.clusterNetwork", "networking.networkType", "networking.ovnKubernetesConfig", "networking.serviceNetwork",
+}
+
+// innerKeys are those that the installer knows inside what is passed on, and that take a name or an address.
+var innerKeys = []string{
+	"installationDisk", "baselineCapabilitySet", "additionalEnabledCapabilities", "source", "mirrors", "sourcePolicy",
+	"cidr", "hostPrefix", "hostSubnetLength", "ipv4", "ipv6", "internalJoinSubnet", "network", "fixedIPs", "subnet", "id", "name",
+}
+
+type installConfig struct {
+	*job
+	file    value
+	cluster *planfile.Cluster
+	// cloud is platform.openstack, which may be missing.
+	cloud  value
+	shared planfile.Machine
+}
+
+func readInstallConfig(j *job, file string) {
+	c := &installConfig{job: j, file: j.readYAML(file, true)}
+	name := c.file.get("metadata", "name")
+	if c.file.get("apiVersion").text() != "v1" || !name.stated() && j.Name == "" {
+		j.fail(fmt.Errorf(`%s is no install-config.yaml: one has "apiVersion: v1" and a name under "metadata:"`, file))
+	}
+	c.cloud = c.file.get("platform", "openstack")
+	if c.cloud.stated() && j.Provider == libvirt {
+		c.cloud.failf("is for an OpenStack site; leave --provider out")
+	}
+	j.Cloud = cmp.Or(j.Cloud, c.cloud.get("cloud").text())
+	var site *planfile.Site
+	if site, c.cluster = j.start(name.text(), openStack); site.OpenStack != nil {
+		site.OpenStack.Region, site.OpenStack.ExternalNetwork = c.cloud.get("region").text(), c.cloud.get("externalNetwork").text()
+	}
+	c.shared = planfile.Machine{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: c.file.get("sshKey").publicKeys()}
+	c.readPools()
+	c.readNetwork()
+	c.readEndpoint(site)
+	c.readInstall()
+}
+
+func (c *installConfig) readPools() {
+	master, arbiter := c.file.get("controlPlane"), c.file.get("arbiter")
+	master.get("name")
+	arbiter.get("name")
+	ctlplanes, arbiters := master.get("replicas").count(3), arbiter.get("replicas").count(0)
+
+	var workers []planfile.Set
+	pools := c.file.get("compute").items()
+	if len(pools) == 0 {
+		pools = []value{c.file.missing("compute")}
+	}
+	for _, pool := range pools {
+		set := planfile.Set{Name: cmp.Or(pool.get("name").text(), "worker"), Replicas: new(pool.get("replicas").count(3))}
+		if set.Name != "worker" {
+			set.Role = "worker"
+		}
+		if slices.ContainsFunc(workers, func(other planfile.Set) bool { return other.Name == set.Name }) {
+			pool.failf("has the name of another pool; keep one")
+		}
+		set.Machine = c.machine(pool, "worker")
+		workers = append(workers, set)
+	}
+
+	role := "ctlplane"
+	if ctlplanes == 1 && !slices.ContainsFunc(workers, func(s planfile.Set) bool { return *s.Replicas > 0 }) {
+		role = "single"
+	}
+	ctlplane := c.machine(master, role)
+	if arbiters > 0 && ctlplane.DiskGiB > 0 {
+		ctlplane.DiskGiB = minimum("arbiter").DiskGiB
+	}
+	if !c.file.peek("bootstrapInPlace").stated() {
+		c.cluster.Sets = append(c.cluster.Sets, c.bootstrap(ctlplane))
+	}
+	c.cluster.Sets = append(c.cluster.Sets, planfile.Set{Name: "ctlplane", Replicas: &ctlplanes, Machine: ctlplane})
+	if arbiters > 0 {
+		c.cluster.Sets = append(c.cluster.Sets, planfile.Set{Name: "arbiter", Replicas: &arbiters, Machine: c.machine(arbiter, "arbiter")})
+	}
+	c.cluster.Sets = append(c.cluster.Sets, workers...)
+	c.readFencing(master.get("fencing", "credentials").items())
+}
+
+func (c *installConfig) machine(pool value, role string) planfile.Machine {
+	for key, usual := range map[string]string{"architecture": "amd64", "hyperthreading": "Enabled"} {
+		if pool.peek(key).raw() == usual {
+			pool.get(key)
+		}
+	}
+	own, shared := pool.get("platform", "openstack"), c.cloud.get("defaultMachinePlatform")
+	setting := func(key string) value {
+		if found := own.get(key); found.scalar != "" || len(found.children) > 0 {
+			return found
+		}
+		return shared.get(key)
+	}
+	m := c.shared
+	if m.Flavor = setting("type").text(); m.Flavor == "" {
+		m.Flavor = c.cloud.get("computeFlavor").text()
+	}
+	m.Zones, m.ServerGroup = zones(setting("zones")), setting("serverGroupPolicy").text()
+	m.Networks, m.SecurityGroups = setting("additionalNetworkIDs").texts(), setting("additionalSecurityGroupIDs").texts()
+	if root := setting("rootVolume"); root.stated() {
+		m.RootVolume = planfile.Volume{SizeGiB: root.get("size").count(0), Types: root.get("types").texts(), Zones: zones(root.get("zones"))}
+		if m.RootVolume.Zones == nil { // The installer inherits these by themselves.
+			m.RootVolume.Zones = zones(shared.get("rootVolume", "zones"))
+		}
+		if len(m.RootVolume.Types) == 0 {
+			m.RootVolume.Type = root.get("type").text()
+		} else if len(m.RootVolume.Types) == 1 {
+			m.RootVolume.Type, m.RootVolume.Types = m.RootVolume.Types[0], nil
+		}
+	}
+	if m.Flavor == "" {
+		least := minimum(role)
+		if m.CPUs, m.MemoryMiB = least.CPUs, least.MemoryMiB; m.RootVolume.SizeGiB == 0 {
+			m.DiskGiB = least.DiskGiB
+		}
+		c.comment("nodes", "The sizes are defaults, OpenShift's minimums: the source gives none.")
+	}
+	return m
+}
+
+// zones leaves out the empty name, with which the installer writes "no zone".
+func zones(list value) []string {
+	if names := slices.DeleteFunc(list.texts(), func(name string) bool { return name == "" }); len(names) > 0 {
+		return names
+	}
+	return nil
+}
+
+func (c *installConfig) readFencing(credentials []value) {
+	c.cluster.Fencing = c.Fencing || len(credentials) > 0
+	for i, entry := range credentials {
+		bmc := planfile.BMC{
+			Address: entry.get("address").raw(), Username: entry.get("username").text(),
+			Insecure: entry.get("certificateVerification").raw() == "Disabled",
+		}
+		if plainURL(bmc.Address) == nil {
+			entry.get("address").failf("must be a URL with no login and no query; move a credential to username and password")
+		}
+		entry.get("hostname").drop("the node is named %s-ctlplane-%d", c.Name, i)
+		name, password := fmt.Sprintf("bmc-password-%d", i), entry.get("password")
+		if password.is(yaml.ScalarNode, "a single value") {
+			bmc.Password = password.withhold(name, password.scalar)
+		} else {
+			bmc.Password = c.ask("the password of "+bmc.Address, name)
+		}
+		c.cluster.OpenShift.Fencing = append(c.cluster.OpenShift.Fencing, bmc)
+	}
+}
+
+func (c *installConfig) readNetwork() {
+	networking, network := c.file.get("networking"), &c.cluster.Network
+	var cidrs []value
+	for _, entry := range networking.get("machineNetwork").items() {
+		cidrs = append(cidrs, entry.get("cidr"))
+	}
+	if len(cidrs) == 0 && networking.get("machineCIDR").stated() {
+		cidrs = append(cidrs, networking.get("machineCIDR"))
+	}
+	network.Existing = cmp.Or(c.Network, c.cloud.get("controlPlanePort", "network").first("id", "name").text())
+	subnet := c.cloud.peek("machinesSubnet").text() != "" || c.cloud.peek("controlPlanePort").stated()
+	if network.Existing == "" && subnet {
+		network.Existing = "machines"
+		c.comment("network", "A default: the source names a subnet, so write the name of its network (--network).")
+	}
+	if network.Existing != "" {
+		var entries []map[string]string
+		for _, cidr := range cidrs {
+			entries = append(entries, map[string]string{"cidr": cidr.text()})
+		}
+		if entries != nil {
+			pass(c.cluster, entries, "networking", "machineNetwork")
+		}
+		for _, key := range []string{"machinesSubnet", "controlPlanePort"} {
+			if found := c.cloud.get(key); found.stated() {
+				c.passOn(found, found.data(), "platform", "openstack", key)
+			}
+		}
+		return
+	}
+	for _, cidr := range cidrs {
+		slot := &network.CIDR
+		if strings.Contains(cidr.text(), ":") {
+			slot = &network.CIDR6
+		}
+		if *slot != "" {
+			cidr.drop("a cluster's own network has one subnet of each family")
+		} else {
+			*slot = cidr.text()
+		}
+	}
+	if network.CIDR == "" {
+		network.CIDR, network.CIDR6 = network.CIDR6, ""
+	}
+	network.DNSServers = c.cloud.get("externalDNS").texts()
+}
+
+func (c *installConfig) readEndpoint(site *planfile.Site) {
+	platform, lb := c.cloud, &c.cluster.LoadBalancer
+	c.file.get("platform", "none")
+	switch metal := c.file.get("platform", "baremetal"); {
+	case platform.stated():
+		c.cluster.OpenShift.Platform = openStack
+	case metal.stated():
+		platform, c.cluster.OpenShift.Platform = metal, "baremetal"
+	default:
+		lb.Kind = "external"
+		c.comment("loadBalancer", "The platform none leaves load balancing to you; another kind has planctl do it.")
+		return
+	}
+	lb.Kind, lb.APIAddress, lb.IngressAddress = "vip", address(platform, "api"), address(platform, "ingress")
+	if platform.get("loadBalancer", "type").text() == "UserManaged" {
+		lb.Kind = "external"
+		return
+	}
+	// The installer's defaults, which DNS records may name.
+	if subnet, err := netip.ParsePrefix(cmp.Or(c.cluster.Network.CIDR, "10.0.0.0/16")); err == nil && c.cloud.stated() && c.cluster.Network.Existing == "" {
+		lb.APIAddress, lb.IngressAddress = cmp.Or(lb.APIAddress, host(subnet, 5)), cmp.Or(lb.IngressAddress, host(subnet, 7))
+	}
+	if address := c.cloud.first("apiFloatingIP", "lbFloatingIP").text(); address != "" {
+		lb.APIFloatingIP = address
+	}
+	if lb.IngressFloatingIP = c.cloud.get("ingressFloatingIP").text(); lb.APIFloatingIP != nil || lb.IngressFloatingIP != "" {
+		c.needsExternalNetwork(site)
+	}
+}
+
+// address returns the first VIP of the API or of ingress.
+func address(platform value, of string) string {
+	vips := platform.get(of + "VIPs").items()
+	if len(vips) == 0 {
+		return platform.get(of + "VIP").text()
+	}
+	for _, other := range vips[1:] {
+		other.drop("an endpoint has one address")
+	}
+	return vips[0].text()
+}
+
+func host(subnet netip.Prefix, n int) string {
+	address := subnet.Masked().Addr()
+	for range n {
+		address = address.Next()
+	}
+	return address.String()
+}
+
+func (c *installConfig) readInstall() {
+	install := &c.cluster.OpenShift
+	install.Version, install.BaseDomain = c.version(""), c.file.get("baseDomain").text()
+	install.PullSecret.Literal = c.pullSecret(c.file.get("pullSecret"))
+	if bundle := c.file.get("additionalTrustBundle"); bundle.raw() != "" {
+		install.TrustBundle = bundle.withhold(c.secretName(c.Name, "trust-bundle.pem"), bundle.scalar)
+	}
+	for _, key := range passedKeys {
+		path := strings.Split(key, ".")
+		found := c.file.get(path...)
+		if !found.stated() {
+			continue
+		}
+		data := found.data()
+		switch key {
+		case "fips":
+			data = found.truth(false)
+		case "networking.clusterNetwork":
+			for i, entry := range found.items() {
+				if prefix := entry.get("hostPrefix"); prefix.stated() {
+					data.([]any)[i].(map[string]any)[prefix.key] = prefix.count(0)
+				}
+			}
+		}
+		c.passOn(found, data, path...)
+	}
+	block := c.file.get("proxy")
+	c.passProxy(c.cluster, block, proxy{HTTP: block.get("httpProxy").raw(), HTTPS: block.get("httpsProxy").raw(), Exclude: block.get("noProxy").raw()})
+}
+
+// passOn puts a value into the plan, or into a secret if it has free text or a key that is not known.
+func (c *installConfig) passOn(source value, data any, path ...string) {
+	if source.plain(innerKeys) {
+		pass(c.cluster, data, path...)
+	} else {
+		c.passSecretly(c.cluster, c.secretName(c.Name, path[len(path)-1]+".yaml"), source, data, path...)
+	}
+}

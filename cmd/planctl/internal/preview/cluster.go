@@ -1,0 +1,151 @@
+package preview
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// siteDecides lists the settings whose effect only a provider knows, once it has seen the site.
+var siteDecides = []string{"network.", "loadBalancer.", "dns."}
+
+// cluster adds to a cluster's forecast the settings that differ, and what the forecast cannot tell.
+func (p pair) cluster(name string, forecast planner.Plan) Cluster {
+	was, is := p.base.Fleet.Cluster(name), p.head.Fleet.Cluster(name)
+	c := Cluster{Plan: forecast}
+	if is == nil {
+		return c
+	}
+	c.Cluster, c.Site = name, is.Site
+	switch {
+	case was == nil && len(p.base.Fleet.Errors()) > 0:
+		c.unknown("the base has errors, and may hold this cluster already")
+		return c
+	case was == nil && is.Absent:
+		c.unknown("the base has no plan for it: whatever the site holds of it would be torn down")
+	case was == nil:
+		return c
+	case is.Absent || was.Absent:
+		c.Changes = words(p.differences("", guardsOf(was), guardsOf(is)))
+	default:
+		for _, d := range p.differences("", was, is) {
+			c.Changes = append(c.Changes, d.String())
+			c.doubt(d, was, is)
+		}
+		c.doubtMachines(p, was, is)
+		c.doubtChart(p, was, is)
+	}
+	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
+		c.unknown("it was paused: whatever changed meanwhile would be applied too")
+	}
+	if was != nil && !slices.Equal(was.Discard, is.Discard) && len(is.Discard) > 0 {
+		c.unknown("discard: each of these disks that the site retains would be deleted")
+	}
+	if is.Approve != "" && (was == nil || was.Approve != is.Approve) {
+		c.unknown("approve: which held actions the digest releases, if any")
+	}
+	return c
+}
+
+// guardsOf is what counts of a cluster that is, or was, absent.
+func guardsOf(c *schema.Cluster) *schema.Cluster {
+	return &schema.Cluster{Site: c.Site, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard}
+}
+
+func (c *Cluster) unknown(format string, args ...any) {
+	if text := fmt.Sprintf(format, args...); !slices.Contains(c.Unknown, text) {
+		c.Unknown = append(c.Unknown, text)
+	}
+}
+
+// doubt marks a difference whose effect the forecast may lack.
+func (c *Cluster) doubt(d difference, was, is *schema.Cluster) {
+	for _, set := range is.Sets {
+		old := was.Set(set.Name)
+		for _, field := range []string{"ignition", "files", "units"} {
+			path := "nodes." + set.Name + "." + field
+			if old != nil && strings.HasPrefix(d.path, path) && (!hasInput(old, field) || !hasInput(set, field)) {
+				c.unknown("%s: whether the set's nodes would be replaced, as %s", path, cmp.Or(unavailable(set), unavailable(old)))
+				return
+			}
+		}
+	}
+	if d.unreadable != "" {
+		c.unknown("%s: whether its content differs, as %s", d.path, d.unreadable)
+	}
+	if slices.ContainsFunc(siteDecides, func(prefix string) bool { return strings.HasPrefix(d.path, prefix) }) {
+		c.unknown("%s: what the site would do about it; some of these cannot change under a live cluster", strings.Split(d.path, ".")[0])
+	}
+}
+
+// doubtMachines marks the changes of VMs that the site's catalogue or the provider has a say in.
+func (c *Cluster) doubtMachines(p pair, was, is *schema.Cluster) {
+	for _, action := range c.Actions {
+		if action.Kind == providers.KindNode && action.Verb == planner.Update {
+			c.unknown("whether each resize can be made in place: a disk that would shrink takes a replacement")
+		} else if viaOpenShift(is) && (action.Kind == planner.KindMember || votes(action)) {
+			c.unknown("whether the voters can change: through a kubeconfig that takes OpenShift's etcd operator")
+		}
+	}
+	for _, name := range is.Sites() {
+		old, site := p.base.Fleet.Sites[name], p.head.Fleet.Sites[name]
+		if old == nil || old.Libvirt == nil || site.Libvirt == nil {
+			continue
+		}
+		for _, set := range is.Sets {
+			before := was.Set(set.Name)
+			if before == nil {
+				continue
+			}
+			if flavor := set.Machine.Flavor; old.Libvirt.Flavors[flavor] != site.Libvirt.Flavors[flavor] {
+				c.unknown("nodes.%s: its flavor is redefined, so its nodes would be resized or replaced", set.Name)
+			}
+			if before.Machine.UEFI != set.Machine.UEFI || len(p.differences("", before.Pins, set.Pins)) > 0 {
+				c.unknown("nodes.%s: which nodes a change of firmware, MAC or address would replace", set.Name)
+			}
+		}
+	}
+}
+
+// hasInput is false for a field that names a file without content.
+func hasInput(set *schema.NodeSet, field string) bool {
+	return slices.ContainsFunc(set.Machine.Inputs, func(in schema.Input) bool { return in.Field == field })
+}
+
+// unavailable says why one of a machine's files has no content, or nothing if all have.
+func unavailable(set *schema.NodeSet) string {
+	files := []*schema.File{set.Machine.Ignition}
+	for _, file := range set.Machine.Files {
+		files = append(files, file.Content)
+	}
+	for _, unit := range set.Machine.Units {
+		files = append(files, unit.Content)
+	}
+	for _, file := range files {
+		if file != nil && file.Unavailable != "" {
+			return file.Unavailable
+		}
+	}
+	return ""
+}
+
+// viaOpenShift reports whether etcd's members can change if, and only if, the cluster turns out to be OpenShift.
+func viaOpenShift(c *schema.Cluster) bool {
+	return c.Etcd == nil && c.Kubeconfig != nil && !slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
+}
+
+// votes reports whether an action creates or deletes a node that votes in OpenShift.
+func votes(action planner.Action) bool {
+	var role schema.Role
+	if action.Object != nil {
+		role = action.Object.Mark.Role
+	} else if action.Resource != nil {
+		role = action.Resource.Mark.Role
+	}
+	return role == schema.RoleCtlplane || role == schema.RoleArbiter
+}

@@ -1,0 +1,187 @@
+package preview
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// forecast plans the head against sites that match the base. It leaves out what the base
+// has pending too, such as workers that wait for bootstrap.
+func (p pair) forecast(now time.Time) map[string]planner.Plan {
+	var before, after []*planner.Draft
+	for _, name := range p.clusterNames() {
+		was, is := p.base.Fleet.Cluster(name), p.head.Fleet.Cluster(name)
+		if was == nil && len(p.base.Fleet.Errors()) > 0 {
+			continue
+		}
+		if was != nil && (was.Absent || p.renamed()) {
+			was = nil
+		}
+		if is == nil && (was == nil || !p.head.Fleet.Whole || p.head.Fleet.Sites[was.Site] == nil) {
+			continue
+		}
+		if was != nil {
+			before = append(before, planner.NewDraft(imagine(p.base.Fleet, name, was, was, now)))
+		}
+		after = append(after, planner.NewDraft(imagine(p.head.Fleet, name, was, is, now)))
+	}
+
+	pending := map[string][]planner.Action{}
+	for _, plan := range planner.Guard(before, planner.Rules{Fleet: p.base.Fleet}) {
+		pending[plan.Cluster] = plan.Actions
+	}
+	plans := map[string]planner.Plan{}
+	for _, plan := range planner.Guard(after, planner.Rules{Fleet: p.head.Fleet}) {
+		plan.Actions = slices.DeleteFunc(plan.Actions, func(a planner.Action) bool {
+			return a.Kind == planner.KindRecord || a.Kind == kindVolume && a.Verb == planner.Create || slices.ContainsFunc(pending[plan.Cluster], func(b planner.Action) bool {
+				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()
+			})
+		})
+		// A digest names VMs by their IDs, which are made up here.
+		plan.Digest = ""
+		// What the sites hold from before the base is unknown.
+		plan.Warnings, plan.FoundNothing = nil, false
+		plans[plan.Cluster] = plan
+	}
+	return plans
+}
+
+// imagine returns the view that a plan has of a cluster which was built from another. Either may be nil.
+func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now time.Time) planner.View {
+	view := planner.View{Fleet: fleet, Name: name, Cluster: withoutUnavailable(plan), Now: now}
+	site := func(name string) *planner.SiteView {
+		i := slices.IndexFunc(view.Sites, func(s planner.SiteView) bool { return s.Name == name })
+		if i < 0 {
+			i = len(view.Sites)
+			view.Sites = append(view.Sites, planner.SiteView{Name: name, Place: name, Expander: nodesOnly{fleet.Sites[name]}})
+			if plan := fleet.Sites[name]; plan != nil && plan.CAPI != nil {
+				view.Sites[i].Expander = wholeSets{built}
+			}
+		}
+		return &view.Sites[i]
+	}
+	if plan != nil {
+		for _, name := range plan.Sites() {
+			site(name)
+		}
+	}
+	if built == nil {
+		return view
+	}
+
+	bootstrap := built.Bootstrap()
+	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
+	facts := providers.Facts{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Front: planner.FrontOf(built)}
+	origin := providers.Origin{CountsFrom: map[string]string{}}
+	etcd := new(planner.Etcd)
+	view.Inside.Health = map[string]planner.Health{}
+	for _, set := range built.Sets {
+		if set.CountFrom != "" {
+			origin.CountsFrom[set.Name] = set.CountFrom
+		}
+		if set.Role == schema.RoleBootstrap && !installing || set.Role == schema.RoleWorker && installing {
+			continue
+		}
+		for _, node := range built.FreeNames(set, set.Replicas, nil) {
+			host := site(built.SiteOf(set, node))
+			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
+			host.Objects = append(host.Objects, imagineNode(mark, set.Machine)...)
+			view.Inside.Health[node] = planner.Health{Ready: true, Since: now}
+			if set.Voter {
+				facts.Voters = append(facts.Voters, node)
+				etcd.Members = append(etcd.Members, planner.Member{Node: node, Healthy: true})
+			}
+		}
+	}
+	if home := site(built.Site); home.Expander == (wholeSets{built}) {
+		home.Objects = append(home.Objects, providers.Object{Key: release(name), ID: name, Phase: providers.Ready})
+	}
+	slices.Sort(facts.Voters)
+	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, Facts: facts}}
+	if plan != nil && (plan.Etcd != nil || viaOpenShift(plan)) {
+		view.Inside.Etcd = etcd
+	}
+	return view
+}
+
+const kindVolume providers.Kind = "volume"
+
+func diskKey(node string, disk schema.Disk) providers.Key {
+	return providers.Key{Kind: kindVolume, Name: providers.DiskName(node, disk.Name)}
+}
+
+// imagineNode returns a node's VM and its kept disks. The other disks are the VM's own.
+func imagineNode(mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
+	vm := providers.Object{
+		Key: providers.Key{Kind: providers.KindNode, Name: mark.Node}, ID: mark.Node, Phase: providers.Ready, Mark: mark,
+		Zone: machine.Zones.At(schema.NodeIndex(mark.Node)),
+	}
+	for _, disk := range machine.Disks {
+		if !disk.Keep {
+			vm.OwnDisks = append(vm.OwnDisks, disk.Name)
+			continue
+		}
+		key := diskKey(mark.Node, disk)
+		vm.Needs = append(vm.Needs, key)
+		objects = append(objects, providers.Object{
+			Key: key, ID: key.Name, Phase: providers.Ready, Mark: mark, HoldsData: true,
+			Disk: &providers.Disk{Name: disk.Name, SizeGiB: disk.SizeGiB, Keep: providers.KeepYes},
+		})
+	}
+	return append(objects, vm)
+}
+
+// withoutUnavailable keeps the planner from holding a rollout for a secret that only this run lacks.
+func withoutUnavailable(cluster *schema.Cluster) *schema.Cluster {
+	if cluster == nil {
+		return nil
+	}
+	plan := *cluster
+	plan.Sets = slices.Clone(plan.Sets)
+	for i, set := range plan.Sets {
+		if unavailable(set) != "" {
+			bare := *set
+			bare.Machine.Ignition, bare.Machine.Files, bare.Machine.Units = nil, nil, nil
+			plan.Sets[i] = &bare
+		}
+	}
+	return &plan
+}
+
+// nodesOnly is a site that knows no resource but the VM and its kept disks. Its plan is nil once that has left the repository.
+type nodesOnly struct{ plan *schema.Site }
+
+func (nodesOnly) Expand(request providers.Request) (expansion providers.Expansion) {
+	for _, node := range request.Intents {
+		var summary []string
+		for _, in := range node.Set.Machine.Inputs {
+			if (in.IsSize() || in.Field == "image") && in.Value != schema.Undeclared && !strings.HasPrefix(in.Value, schema.HashPrefix) {
+				summary = append(summary, in.Field+" "+in.Value)
+			}
+		}
+		mark := request.NodeMark(node)
+		mark.Role = node.Set.Role
+		for _, disk := range node.Set.Machine.Disks {
+			if disk.Keep {
+				expansion.Resources = append(expansion.Resources, providers.Resource{Key: diskKey(node.Name, disk), Mark: mark})
+			}
+		}
+		expansion.Resources = append(expansion.Resources, providers.Resource{
+			Key:  providers.Key{Kind: providers.KindNode, Name: node.Name},
+			Mark: mark, Summary: strings.Join(summary, ", "),
+		})
+	}
+	return expansion
+}
+
+func (s nodesOnly) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
+	return slices.DeleteFunc(providers.InputChanges(set.Machine, vm.Mark), func(c providers.Change) bool {
+		// These mean nothing on a single host.
+		return s.plan != nil && s.plan.Libvirt != nil && (c.Field == "zones" || c.Field == "serverGroup")
+	}), nil
+}

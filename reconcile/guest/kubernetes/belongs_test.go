@@ -1,0 +1,34 @@
+package kubernetes
+
+import (
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+)
+
+func TestWhichNodeBelongsToAVM(t *testing.T) {
+	born := time.Unix(1900000000, 0)
+	vm := providers.Object{Key: providers.Key{Name: "c-worker-0"}, ID: "id", Created: born}
+	for _, c := range []struct {
+		what, uuid, mark, providerID string
+		after, skew                  time.Duration
+		want                         bool
+	}{
+		{what: "an old Node that this VM's kubelet took over", uuid: "ID", mark: "old", after: -time.Hour, want: true},
+		{what: "marked as this VM's", uuid: "hardware", mark: "id", after: -time.Hour, want: true},
+		{what: "marked as another's", mark: "old", after: time.Hour},
+		{what: "Nova's provider ID", providerID: "openstack://region/id", after: -time.Hour, want: true},
+		{what: "another instance", providerID: "openstack:///old", after: time.Hour},
+		{what: "another UUID, and younger than the VM", uuid: "hardware", after: time.Minute, want: true},
+		{what: "another UUID, and as old", uuid: "old"},
+		{what: "older than the VM", after: -time.Minute},
+		{what: "younger only by a fast clock", uuid: "old", after: time.Minute, skew: time.Hour},
+	} {
+		n := &node{Metadata: metadata{Name: vm.Name, CreationTimestamp: born.Add(c.after), Annotations: map[string]string{markVM: c.mark}}}
+		n.Status.NodeInfo.SystemUUID, n.Spec.ProviderID = c.uuid, c.providerID
+		if got := (&survey{skew: c.skew}).belongs(n, vm); got != c.want {
+			t.Errorf("%s: belongs is %v", c.what, got)
+		}
+	}
+}

@@ -1,0 +1,168 @@
+//go:build lab
+
+package kubernetes_test
+
+import (
+	"context"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"encoding/pem"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/planctl/planctl/internal/kubetest"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+const csrs = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
+
+// A plea is a certificate request, and who makes it.
+type plea struct {
+	x509.CertificateRequest
+	signer, user, usages string
+	groups               []string
+}
+
+func clientPlea(node string) *plea {
+	return &plea{
+		CertificateRequest: x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}},
+		signer:             "kubernetes.io/kube-apiserver-client-kubelet", usages: "digital signature, client auth",
+		user:   "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper",
+		groups: []string{"system:serviceaccounts", "system:serviceaccounts:openshift-machine-config-operator", "system:authenticated"},
+	}
+}
+
+func servingPlea(node string, address net.IP) *plea {
+	p := clientPlea(node)
+	p.signer, p.usages = "kubernetes.io/kubelet-serving", "digital signature, key encipherment, server auth"
+	p.user, p.groups = "system:node:"+node, []string{"system:nodes", "system:authenticated"}
+	p.DNSNames, p.IPAddresses = []string{node}, []net.IP{address}
+	return p
+}
+
+func (w *world) submit(name string, p *plea) {
+	w.Helper()
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		w.Fatal(err)
+	}
+	der, err := x509.CreateCertificateRequest(rand.Reader, &p.CertificateRequest, key)
+	if err != nil {
+		w.Fatal(err)
+	}
+	const binding = "/apis/rbac.authorization.k8s.io/v1/clusterrolebindings"
+	if !w.api.Has(binding + "/anyone-asks") {
+		w.api.Create(w, binding, `{metadata: {name: anyone-asks}, roleRef: {kind: ClusterRole, name: "system:node-bootstrapper"},
+  subjects: [{kind: Group, name: "system:authenticated"}]}`)
+	}
+	body := fmt.Sprintf(`{metadata: {name: %s}, spec: {signerName: %s, usages: [%s], request: %q}}`, name, p.signer, p.usages,
+		base64.StdEncoding.EncodeToString(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE REQUEST", Bytes: der})))
+	kubetest.Eventually(w, "the binding has taken effect", func() bool {
+		_, err = w.api.Do(http.MethodPost, csrs, body, http.Header{"Impersonate-User": {p.user}, "Impersonate-Group": p.groups})
+		return err == nil || !strings.Contains(err.Error(), "cannot create resource")
+	})
+	if err != nil {
+		w.Fatal(err)
+	}
+}
+
+func (w *world) awaitSignature(name string) {
+	w.Helper()
+	w.expect(name+" is approved", strings.Contains(w.api.Field(w, csrs+"/"+name, "status", "conditions"), `"Approved"`))
+	kubetest.Eventually(w, name+" is signed", func() bool { return w.api.Field(w, csrs+"/"+name, "status", "certificate") != "" })
+}
+
+func certificates(w *world) {
+	w.plan("nodes: {worker: {}, etcd: {}}")
+	w.create("c-ctlplane-0", "c-worker-0")
+	w.join("c-ctlplane-0")
+	own, others := w.status("c-ctlplane-0").Addresses[0].AsSlice(), w.status("c-worker-0").Addresses[0].AsSlice()
+	client := func() *plea { return clientPlea("c-worker-0") }
+	serving := func() *plea { return servingPlea("c-ctlplane-0", own) }
+	bad := []struct {
+		plea  *plea
+		spoil func(*plea)
+		why   string
+	}{
+		{client(), func(p *plea) { p.signer = "kubernetes.io/kube-apiserver-client" }, "its signer"},
+		{client(), func(p *plea) { p.user = "system:serviceaccount:default:default" }, "not from the node bootstrapper"},
+		{client(), func(p *plea) { p.groups = append(p.groups, "more") }, "groups are not exactly"},
+		{client(), func(p *plea) { p.usages += ", server auth" }, "its usages"},
+		{client(), func(p *plea) { p.DNSNames = []string{"c-worker-0"} }, "no alternative names"},
+		{client(), func(p *plea) { p.Subject.Organization = []string{"system:nodes", "system:masters"} }, "its subject"},
+		{client(), func(p *plea) { p.Subject.CommonName = "c-worker-0" }, "its subject"},
+		{clientPlea("c-worker-1"), nil, "exactly one of the cluster's VMs"},
+		{clientPlea("c-worker-0.example.com"), nil, "has a domain"},
+		{clientPlea("c-ctlplane-0"), nil, "has a Node already"},
+		{clientPlea("c-etcd-0"), nil, "is to be no Node"},
+		{serving(), func(p *plea) { p.user = "system:node:c-worker-0" }, "not from the node that it names"},
+		{serving(), func(p *plea) { p.groups = p.groups[1:] }, "its groups lack"},
+		{serving(), func(p *plea) { p.usages = "digital signature, client auth" }, "its usages"},
+		{serving(), func(p *plea) { p.DNSNames = append(p.DNSNames, "kubernetes.default") }, "is not a name of"},
+		{serving(), func(p *plea) { p.IPAddresses = append(p.IPAddresses, others) }, "is not an address of"},
+		{serving(), func(p *plea) { p.EmailAddresses = []string{"a@example.com"} }, "e-mail"},
+		{servingPlea("c-worker-0", others), nil, "has no Node"},
+	}
+	var notes []string
+	for i, c := range bad {
+		if c.spoil != nil {
+			c.spoil(c.plea)
+		}
+		w.submit(fmt.Sprint("bad-", i), c.plea)
+		notes = append(notes, fmt.Sprintf("^note: csr bad-%d is left alone: .*%s", i, c.why))
+	}
+	w.submit("client", client())
+	w.submit("serving", serving())
+	w.diff(append(notes, "^update csr client: .*c-worker-0$", "^update csr serving: .*c-ctlplane-0$")...)
+
+	w.syncUntil(`\Await node c-worker-0: .*\nc-ctlplane-0 is`)
+	w.awaitSignature("client")
+	w.awaitSignature("serving")
+	for i := range bad {
+		w.equal("the status of a bad request", w.api.Field(w, fmt.Sprint(csrs, "/bad-", i), "status"), "{}")
+	}
+}
+
+// aged shows an interior VMs that were created earlier than they were.
+type aged struct {
+	guest.Inspector
+	by time.Duration
+}
+
+func (a aged) Inspect(ctx context.Context, view planner.View) planner.Inside {
+	view.Sites = slices.Clone(view.Sites)
+	objects := slices.Clone(view.Sites[0].Objects)
+	for i := range objects {
+		objects[i].Created = objects[i].Created.Add(-a.by)
+	}
+	view.Sites[0].Objects = objects
+	return a.Inspector.Inspect(ctx, view)
+}
+
+func (w *world) age(by time.Duration) {
+	w.interior = func(interior guest.Inspector) guest.Inspector { return aged{interior, by} }
+}
+
+func lateCertificate(w *world) {
+	w.plan("")
+	w.create("c-ctlplane-0")
+	w.submit("late", clientPlea("c-ctlplane-0"))
+	w.age(-10 * time.Minute)
+	w.diff("^note: csr late is left alone: it is older than the VM")
+
+	w.age(2*time.Hour + time.Minute)
+	digest := w.syncUntil(`^update csr late: .*\[approval\]`).Clusters[0].Digest
+	w.equal("the status of the late request", w.api.Field(w, csrs+"/late", "status"), "{}")
+	w.approve = digest
+	w.syncUntil(`\Await node c-ctlplane-0: .*\nc-ctlplane-0 is`)
+	w.awaitSignature("late")
+}
