@@ -15,8 +15,8 @@ import (
 type Adopter interface {
 	Provider
 
-	// Survey describes all of the site's VMs, whoever's they are. It writes nothing.
-	Survey(ctx context.Context) (*Survey, error)
+	// Discover describes all of the site's VMs, whoever's they are. It writes nothing.
+	Discover(ctx context.Context) (*Discovery, error)
 
 	// Adopt marks a VM's parts and then the VM, so that a marked VM is a whole node.
 	Adopt(ctx context.Context, takeover Takeover) error
@@ -33,11 +33,11 @@ type Adopter interface {
 	Discards(kind Kind) bool
 }
 
-// A Survey is what runs on a site.
-type Survey struct {
+// A Discovery is what runs on a site.
+type Discovery struct {
 	VMs []VM
-	// Fronts are the addresses that are no VM's own and at which clients may arrive.
-	Fronts []Front
+	// VIPs are the addresses that are no VM's own and at which clients may arrive.
+	VIPs []VIP
 }
 
 // A Named is something that a plan can name by its name or its ID. Either may be unknown.
@@ -106,8 +106,8 @@ type FloatingIP struct {
 	Owner   Mark
 }
 
-// A Front is a load balancer's address, or a virtual IP that VMs share.
-type Front struct {
+// A VIP is a load balancer's address, or a virtual IP that VMs share.
+type VIP struct {
 	Name    string
 	Address netip.Addr
 	Network string

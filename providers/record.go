@@ -19,8 +19,8 @@ type Record struct {
 	// Lease is set while a writer is at work.
 	Lease *Lease `json:"lease,omitempty"`
 	Origin
-	Holdings
-	Facts
+	Inventory
+	State
 }
 
 // An Origin tells of the plan that was last synced, so that an older or a mutilated one can be
@@ -51,9 +51,9 @@ func (o Origin) Equal(other Origin) bool {
 		maps.Equal(o.CountsFrom, other.CountsFrom) && slices.Equal(o.Named, other.Named) && maps.Equal(o.Sites, other.Sites)
 }
 
-// Holdings names what the last writer left on the record's site. Each is asked for by ID
+// Inventory names what the last writer left on the record's site. Each is asked for by ID
 // before a listing that lacks it is believed.
-type Holdings struct {
+type Inventory struct {
 	// Shared is all but the nodes and their parts.
 	Shared []Reference `json:"shared,omitempty"`
 	// VMs holds IDs. A VM names its ports and volumes itself.
@@ -84,8 +84,8 @@ type Lease struct {
 	Claim bool `json:"claim,omitempty"`
 }
 
-// Facts is the part of a record that the planner decides.
-type Facts struct {
+// State is the part of a record that the planner decides.
+type State struct {
 	// Kinds lists each kind that the cluster has had, so that a provider can skip
 	// listings that neither a plan nor a record calls for.
 	Kinds []Kind `json:"kinds,omitempty"`
@@ -93,9 +93,9 @@ type Facts struct {
 	BootstrapEnded bool `json:"bootstrapEnded,omitempty"`
 	// Voters names the nodes that make up etcd.
 	Voters []string `json:"voters,omitempty"`
-	// Unborn names the voters whose VM has never been seen up. They hold no data, so
+	// NeverStarted names the voters whose VM has never been seen up. They hold no data, so
 	// they may be created again and again.
-	Unborn []string `json:"unborn,omitempty"`
+	NeverStarted []string `json:"unborn,omitempty"`
 	// Formed is set once a majority of the voters have been ready together.
 	Formed bool `json:"formed,omitempty"`
 	// VoterChange is stored before its first write, and cleared after its last.
@@ -109,8 +109,8 @@ type Facts struct {
 	// Halted says why the marks are not to be acted on, and what ends that.
 	Halted string `json:"halted,omitempty"`
 
-	// Front is how the cluster is reached. It changes before the first write that follows from that.
-	Front FrontFacts `json:"front,omitzero"`
+	// Endpoint is how the cluster is reached. It changes before the first write that follows from that.
+	Endpoint EndpointState `json:"front,omitzero"`
 	// Addresses are those of the front that others know.
 	Addresses KnownAddresses `json:"addresses,omitempty"`
 	// Protected forbids teardown, whatever becomes of the plan.
@@ -130,8 +130,8 @@ type Facts struct {
 	Approvals int `json:"approvals,omitempty"`
 }
 
-// FrontFacts holds the fields of a plan on which a cluster's clients rely.
-type FrontFacts struct {
+// EndpointState holds the fields of a plan on which a cluster's clients rely.
+type EndpointState struct {
 	Kind schema.EndpointKind `json:"kind,omitempty"`
 	// LBNode is true where the kind vm has its node.
 	LBNode bool `json:"lbNode,omitempty"`
@@ -169,8 +169,8 @@ const (
 type Approval struct {
 	// Plan is the hash of the cluster's plan when it was given.
 	Plan string `json:"plan"`
-	// Steps holds a short hash of each step, sorted.
-	Steps []string `json:"steps"`
+	// IDs holds a short hash of each step, sorted.
+	IDs []string `json:"steps"`
 }
 
 // An Attempt counts the failures of one resource under one plan.

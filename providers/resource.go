@@ -52,12 +52,12 @@ type Resource struct {
 	Needs []Key
 	// Fields are compared with the object's. One that the object lacks is no difference.
 	Fields []Field
-	// AtBirth marks a part of a machine, such as its root volume. While the VM exists the
+	// CreateOnly marks a part of a machine, such as its root volume. While the VM exists the
 	// part is neither created nor recreated: the VM's Drift tells of the change.
-	AtBirth bool
-	// Spent says why the object that exists cannot serve again, such as the root volume of a
+	CreateOnly bool
+	// Unusable says why the object that exists cannot serve again, such as the root volume of a
 	// deleted VM. It is deleted, data and all, and made anew.
-	Spent string
+	Unusable string
 	// Displaces names an object that has to be gone before this is created, as it has the address.
 	Displaces Key
 	// Reclaim is set while it has to be created with an address that it had before.

@@ -87,7 +87,7 @@ func (l *loop) takeRecent(asked *recent, versions []Version) {
 			c.outdated = true
 		case c.draft != nil:
 			view := c.draft.View()
-			c.outdated = c.outdated || l.source(c, view.Home().Record).Wavered != view.Source.Wavered
+			c.outdated = c.outdated || l.source(c, view.Home().Record).ChangedBetween != view.Source.ChangedBetween
 		}
 	}
 }
@@ -104,7 +104,7 @@ func (l *loop) addRecent(source *planner.Source, c *cluster, record *providers.S
 		case was.Content == record.Plan:
 			source.Carries = source.Carries || v.Committed.After(record.Committed)
 		case planned || v.Whole:
-			source.Wavered = source.Wavered || v.History.Contains(record.Commit)
+			source.ChangedBetween = source.ChangedBetween || v.History.Contains(record.Commit)
 		}
 	}
 }

@@ -33,8 +33,8 @@ type cluster struct {
 	planned, wrote, drafted moment
 	// outdated is true when there is news since the draft.
 	outdated bool
-	draft    *planner.Draft
-	inside   planner.Inside
+	draft    *planner.Proposal
+	inside   planner.GuestState
 	// shown is the draft after the guard, or the last such.
 	shown   planner.Plan
 	agenda  executor.Agenda

@@ -153,7 +153,7 @@ func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
 		next = old.Record
 	} else {
 		action = plan.Actions[0]
-		next.Facts = *action.Facts
+		next.State = *action.State
 	}
 	next.Origin = plan.Origin
 	held, tell, claim := c.lease, l.teller(c), takesTurn(plan, old)
@@ -176,8 +176,8 @@ func (l *loop) execute(c *cluster, view planner.View) {
 	run := &executor.Run{
 		View: view, Actions: c.shown.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
 		Lease: c.lease, OnWrite: l.teller(c),
-		Inside: func(ctx context.Context, action planner.Action) error {
-			return l.options.Interior.Act(ctx, view, action)
+		Guest: func(ctx context.Context, action planner.Action) error {
+			return l.options.Inspector.Act(ctx, view, action)
 		},
 	}
 	for _, s := range c.sites {
@@ -193,7 +193,7 @@ func (l *loop) release(c *cluster, origin *providers.Origin) {
 		origin = new(*origin)
 	}
 	held, home := c.lease, c.home
-	holdings := ledger.Holdings(home.sight.objects[c.name])
+	holdings := ledger.Inventory(home.sight.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {

@@ -118,22 +118,22 @@ func (l *loop) redraft(c *cluster) {
 		return
 	}
 	began := c.home.sight.began
-	finish := func(inside planner.Inside) {
-		view.Inside, c.inside = inside, inside
-		c.draft, c.drafted, c.claimsTurn, l.unguarded = planner.NewDraft(view), seen, false, true
+	finish := func(inside planner.GuestState) {
+		view.Guest, c.inside = inside, inside
+		c.draft, c.drafted, c.claimsTurn, l.unguarded = planner.Propose(view), seen, false, true
 		c.passBegan = began
 	}
-	interior, archive := l.options.Interior, l.revision.Archive
+	interior, archive := l.options.Inspector, l.revision.Archive
 	inspects := interior != nil && c.plan != nil && l.selected(c.name) && interior.Concerns(c.plan)
 	looksBack := archive != nil && unseen(view) && l.selected(c.name)
 	if !inspects && !looksBack {
-		finish(planner.Inside{})
+		finish(planner.GuestState{})
 		return
 	}
 	c.inspecting = true
 	planned := c.planned
 	l.start(func() func() {
-		var inside planner.Inside
+		var inside planner.GuestState
 		if inspects {
 			inside = interior.Inspect(l.abort, view)
 		}
@@ -150,7 +150,7 @@ func (l *loop) redraft(c *cluster) {
 
 // view returns what is known of a cluster, and when the oldest observation in it began.
 func (l *loop) view(c *cluster) (view planner.View, seen moment) {
-	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.plan, Now: c.home.sight.now(), Inside: c.inside}
+	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.plan, Now: c.home.sight.now(), Guest: c.inside}
 	seen = c.home.tried
 	for _, s := range c.sites {
 		part := planner.SiteView{Name: s.name, Down: s.err != nil, Former: s.former}
@@ -170,10 +170,10 @@ func (l *loop) view(c *cluster) (view planner.View, seen moment) {
 }
 
 // withSince dates each readiness check's answer, by the view of the inspection before.
-func withSince(inside planner.Inside, view planner.View) planner.Inside {
+func withSince(inside planner.GuestState, view planner.View) planner.GuestState {
 	for id, health := range inside.Health {
 		health.Since = view.Now
-		if before, found := view.Inside.Health[id]; found && before.Ready == health.Ready {
+		if before, found := view.Guest.Health[id]; found && before.Ready == health.Ready {
 			health.Since = before.Since
 		}
 		inside.Health[id] = health
@@ -205,7 +205,7 @@ func (l *loop) guard() {
 	l.unguarded, l.partial = false, partial
 	rules := planner.Rules{
 		Fleet: l.revision.Fleet, Approve: l.options.Approve, Only: l.options.Only,
-		Free: map[string][]providers.Amount{}, Partial: partial, Claims: l.claims(), Unjudged: l.unjudged(),
+		Free: map[string][]providers.Amount{}, Partial: partial, Claims: l.claims(), Unknowns: l.unjudged(),
 	}
 	for _, s := range l.sites {
 		// A site that no plan uses reads no quotas.
@@ -214,7 +214,7 @@ func (l *loop) guard() {
 		}
 	}
 	var drafted []*cluster
-	var drafts []*planner.Draft
+	var drafts []*planner.Proposal
 	for _, name := range slices.Sorted(maps.Keys(l.clusters)) {
 		c := l.clusters[name]
 		if c.draft != nil {

@@ -47,7 +47,7 @@ func (l *loop) guess(c *cluster, view planner.View) *planner.Plan {
 		return nil
 	}
 	rules := planner.Rules{Fleet: l.revision.Fleet, Approve: l.options.Approve, Partial: true}
-	guess := planner.Guard([]*planner.Draft{planner.NewDraft(view)}, rules)[0]
+	guess := planner.Guard([]*planner.Proposal{planner.Propose(view)}, rules)[0]
 	runs := func(a planner.Action) bool { return a.Writes() && a.Hold == nil && a.Kind != planner.KindRecord }
 	if len(guess.Errors) > 0 || !slices.ContainsFunc(guess.Actions, runs) {
 		return nil

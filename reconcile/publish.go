@@ -76,7 +76,7 @@ func (l *loop) publish() {
 			continue
 		}
 		// A tombstone alone is no cluster.
-		if c.shown.Buried && c.shown.Unplanned && len(c.shown.Actions)+len(c.shown.Retained) == 0 {
+		if c.shown.TornDown && c.shown.Unplanned && len(c.shown.Actions)+len(c.shown.Retained) == 0 {
 			continue
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{

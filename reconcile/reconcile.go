@@ -21,8 +21,8 @@ type Options struct {
 	// Open returns a site's provider without using the network. It is called again when
 	// the site's settings change, or when the last call failed.
 	Open func(site *schema.Site) (providers.Provider, error)
-	// Interior sees and acts within the VMs. Without one, only "running" can be checked.
-	Interior guest.Inspector
+	// Inspector sees and acts within the VMs. Without one, only "running" can be checked.
+	Inspector guest.Inspector
 	// DryRun makes Serve report and never write.
 	DryRun bool
 	// Preview has Diff also work out what a Sync would note in the records, which takes longer.

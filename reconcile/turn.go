@@ -18,7 +18,7 @@ func takesTurn(plan *planner.Plan, record *providers.StoredRecord) bool {
 		return false
 	}
 	first := plan.Actions[0]
-	return first.Facts != nil && first.Facts.Rolling && first.Hold == nil
+	return first.State != nil && first.State.Rolling && first.Hold == nil
 }
 
 // claims names the clusters for which another writer claims a turn.

@@ -14,7 +14,7 @@ import (
 const uncounted = 1 << 30
 
 // unjudged tells the guard what the clusters without a draft may amount to.
-func (l *loop) unjudged() (u planner.Unjudged) {
+func (l *loop) unjudged() (u planner.Unknowns) {
 	fleet := l.revision.Fleet
 	mayDelete := func(n int, cause string) {
 		if u.Deletes = min(u.Deletes+n, uncounted); n > 0 && !slices.Contains(u.Causes, cause) {

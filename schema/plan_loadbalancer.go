@@ -141,7 +141,7 @@ func checkEndpoint(p *clusterPlan) {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind
-	if set, front := c.Bootstrap(), c.FrontSet(); kind == EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && front != nil && !front.Proxy {
+	if set, front := c.Bootstrap(), c.EndpointSet(); kind == EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && front != nil && !front.Proxy {
 		field.Warnf("has no lb node, so api-int leads to the lone ctlplane, which has to fetch its config from bootstrap; write nodes: lb: replicas: 1")
 	}
 	clashes := func(s Service) bool { return s.Port == c.Ports.API && s.Name != "api" }
@@ -158,7 +158,7 @@ func checkEndpoint(p *clusterPlan) {
 				s.field.Get("floatingIP").Errorf("has %s, which loadBalancer has too; an address serves one port", supplied)
 			}
 		}
-		if kind == EndpointVM && c.LoadBalancer.API.Floating && floating.Wanted() && s.set == c.FrontSet() {
+		if kind == EndpointVM && c.LoadBalancer.API.Floating && floating.Wanted() && s.set == c.EndpointSet() {
 			s.field.Get("floatingIP").Errorf("is a second one for the node that has the API's; remove it, and use loadBalancer.apiFloatingIP")
 		}
 	}

@@ -169,7 +169,7 @@ func (c *adoptCommand) printPlan(options discover.Options) error {
 	if !able {
 		return fmt.Errorf("site %s has no VMs that can be adopted", options.Site.Name)
 	}
-	survey, err := within(c, adopter.Survey)
+	survey, err := within(c, adopter.Discover)
 	if err != nil {
 		return err
 	}
@@ -231,7 +231,7 @@ func (c *adoptCommand) letGo(job *adoption.Job) error {
 		return fmt.Errorf("nothing carries the mark of a cluster %q of fleet %s", job.Cluster, job.Fleet.Name)
 	}
 	out := c.OutOrStdout()
-	fmt.Fprint(out, report.Parting(parting, colour(out)))
+	fmt.Fprint(out, report.Release(parting, colour(out)))
 	if err := c.confirmed(func(ctx context.Context) error { return job.Release(ctx, parting) }); err != nil {
 		return err
 	}

@@ -116,7 +116,7 @@ func (p plans) result(r reconcile.Report) report.Result {
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
 	open := opener(cmd, clouds.System(), p.progress)
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
-	options.Only, options.Holder, options.Interior = p.only, holder(cmd), interior(cmd)
+	options.Only, options.Holder, options.Inspector = p.only, holder(cmd), inspector(cmd)
 	return reconcile.New(options)
 }
 

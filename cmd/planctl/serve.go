@@ -115,7 +115,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	return daemon.New(daemon.Options{
 		Source:        source,
 		Open:          opener(c.Command, clouds.System(), func(text string) { log.Info(text) }),
-		Interior:      interior(c.Command),
+		Inspector:     inspector(c.Command),
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
 		Only:          *c.only,

@@ -98,7 +98,7 @@ func (inv *inventory) expandCredential(c *cluster, mark providers.Mark) []provid
 	case slices.Contains(inv.freshIDs, c.credential.ID), c.secret != nil && c.secret.Annotations[noteCredential] == c.credential.ID:
 		id = c.credential.ID
 	default:
-		credential.Spent = "no Secret holds it"
+		credential.Unusable = "no Secret holds it"
 	}
 	secret.Needs = []providers.Key{credential.Key}
 	secret.Fields = append(secret.Fields, providers.Field{Name: "credential", Value: id, Effect: providers.InPlace})

@@ -38,7 +38,7 @@ func TestCredentialWithMoreRolesIsOnlyNoted(t *testing.T) {
 }
 
 func TestCredentialIsKnownWithoutItsSecret(t *testing.T) {
-	record, err := providers.Record{Holdings: providers.Holdings{Shared: []providers.Reference{
+	record, err := providers.Record{Inventory: providers.Inventory{Shared: []providers.Reference{
 		{Kind: kindCredential, ID: "c1"}, {Kind: kindCredential, ID: "c2"}, {Kind: kindSecret, ID: "s"},
 	}}}.Encode()
 	if err != nil {

@@ -190,7 +190,7 @@ func TestEveningOutZonesCountsAsDeletes(t *testing.T) {
 }
 
 // store keeps what a plan would write to the record.
-func (w *world) store(plan planner.Plan) { w.facts = *plan.Actions[0].Facts }
+func (w *world) store(plan planner.Plan) { w.facts = *plan.Actions[0].State }
 
 func TestAnApprovalNamesItsChangeAndOutlastsAKill(t *testing.T) {
 	w, edits := newWorld(t), []string{`"ubuntu"`, `"next"`}

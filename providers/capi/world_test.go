@@ -49,7 +49,7 @@ type world struct {
 	t *testing.T
 	listing
 	images images
-	facts  providers.Facts
+	facts  providers.State
 	// roles are the login's.
 	roles []openstack.Role
 }
@@ -85,7 +85,7 @@ func newWorld(t *testing.T) *world {
 			noteRelease: "edge", noteOwner: "acme/edge", noteCredential: "c1", noteUser: "me", noteInterface: "public",
 		}}
 	}
-	w.facts = providers.Facts{Formed: true, Kinds: []providers.Kind{kindCredential, kindRelease, kindSecret}}
+	w.facts = providers.State{Formed: true, Kinds: []providers.Kind{kindCredential, kindRelease, kindSecret}}
 	w.namespaces = []head{{metadata{Name: "magnum-edge", Labels: map[string]string{labelFleet: "acme", labelCluster: "edge", labelProject: inv.projectMark()}}}}
 	w.credentials = []openstack.Credential{{ID: "c1", Description: inv.credentialMark() + "edge"}}
 	w.secrets, w.objects = []head{{in("edge-cloud-credentials")}}, []clusterObject{{Metadata: in("edge")}}
@@ -131,10 +131,10 @@ func (w *world) plan(fleet *schema.Fleet, approve string) planner.Plan {
 	c := inv.cluster("edge")
 	site := planner.SiteView{Name: "mgmt", Expander: inv, Objects: inv.objectsOf(c)}
 	if c.namespace != nil {
-		site.Record = &providers.StoredRecord{Record: providers.Record{Facts: w.facts}}
+		site.Record = &providers.StoredRecord{Record: providers.Record{State: w.facts}}
 	}
 	view := planner.View{Fleet: fleet, Name: "edge", Cluster: fleet.Cluster("edge"), Now: noon, Sites: []planner.SiteView{site}}
-	return planner.Guard([]*planner.Draft{planner.NewDraft(view)}, planner.Rules{Fleet: fleet, Approve: approve})[0]
+	return planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.Rules{Fleet: fleet, Approve: approve})[0]
 }
 
 // words gives a line to each action but the record's, and to each error and note.

@@ -173,7 +173,7 @@ func (d *Driver) Step(view View) (atRest bool) {
 	ctx, objects := context.Background(), view.Needs()
 	atRest = true
 	for _, object := range view.Objects {
-		wanted := view.Resource(object.Key).Name != "" && view.Resource(object.Key).Spent == ""
+		wanted := view.Resource(object.Key).Name != "" && view.Resource(object.Key).Unusable == ""
 		needed := slices.ContainsFunc(view.Objects, func(o providers.Object) bool { return slices.Contains(o.Needs, object.Key) })
 		switch {
 		case !wanted && !needed && object.Phase != providers.Deleting && object.Phase != providers.Building:
@@ -195,7 +195,7 @@ func (d *Driver) Step(view View) (atRest bool) {
 			}
 			atRest = false
 			if !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool {
-				return objects[k].Phase != providers.Ready || view.Resource(k).Spent != ""
+				return objects[k].Phase != providers.Ready || view.Resource(k).Unusable != ""
 			}) {
 				objects[resource.Key], made = d.create(resource, objects), true
 			}

@@ -109,7 +109,7 @@ func testVanishedNode(t *testing.T, site Site) {
 		d.checkAtRest(after)
 		for _, resource := range after.Resources {
 			object := after.Object(resource.Key)
-			if (resource.AtBirth || resource.Key == Node(0)) && object.HoldsData && object.ID == before.Object(resource.Key).ID {
+			if (resource.CreateOnly || resource.Key == Node(0)) && object.HoldsData && object.ID == before.Object(resource.Key).ID {
 				t.Errorf("the new node has the old one's %s, and would skip its first boot", resource.Key)
 			}
 		}

@@ -22,9 +22,9 @@ import (
 
 var _ providers.Adopter = (*provider)(nil)
 
-// Survey implements providers.Adopter.
-func (p *provider) Survey(ctx context.Context) (*providers.Survey, error) {
-	result := &providers.Survey{}
+// Discover implements providers.Adopter.
+func (p *provider) Discover(ctx context.Context) (*providers.Discovery, error) {
+	result := &providers.Discovery{}
 	return result, p.client.Do(ctx, func(l *virt.Libvirt) error {
 		p.refreshPool(l)
 		domains, err := listDomains(l)

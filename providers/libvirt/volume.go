@@ -137,7 +137,7 @@ func (x *expansion) expandKeptDisk(node providers.Intent, disk schema.Disk) prov
 	}
 	r := providers.Resource{
 		Key: spec.key(), Mark: spec.owner, Summary: fmt.Sprintf("%d GiB, kept", disk.SizeGiB), Spec: spec,
-		Fields: []providers.Field{size}, Cost: []providers.Amount{{Quota: quotaDisk, N: disk.SizeGiB}}, AtBirth: !exists,
+		Fields: []providers.Field{size}, Cost: []providers.Amount{{Quota: quotaDisk, N: disk.SizeGiB}}, CreateOnly: !exists,
 	}
 	if volume, taken := x.volumes[spec.volume()]; taken && !exists {
 		r.Blocked = fmt.Sprintf("%s is a disk of a domain that is not the cluster's", volume.Key)

@@ -156,7 +156,7 @@ func (l balancers) expand(x *expansion) {
 	}
 	need(r, spec.Port)
 	if x.byKey[spec.Port].Displaces == r.Key {
-		r.Spent = "its port is gone, and the next has another address"
+		r.Unusable = "its port is gone, and the next has another address"
 	}
 	spec.Members = x.members(r)
 	l.price(x, r, spec)

@@ -82,7 +82,7 @@ func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk
 	slot := x.slotOf(node)
 	spec := &volumeSpec{SizeGiB: disk.SizeGiB, Type: disk.Types.At(slot), Zone: disk.Zones.At(slot), Keep: disk.Keep}
 	r := providers.Resource{
-		Key: diskKey(node.Name, disk.Name), Mark: x.NodeMark(node), AtBirth: true, Spec: spec,
+		Key: diskKey(node.Name, disk.Name), Mark: x.NodeMark(node), CreateOnly: true, Spec: spec,
 		Summary: fmt.Sprintf("%d GiB, %s", disk.SizeGiB, cmp.Or(spec.Type, "default type")),
 		// These tell whether a volume that is left from a failed try can still serve.
 		Fields: append(placeFields(disk, slot), providers.Field{Name: fieldSize, Value: strconv.Itoa(disk.SizeGiB), Effect: providers.Recreate}),
@@ -105,7 +105,7 @@ func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk
 	case disk.Keep && have.HoldsData:
 		x.keep(&r, have, x.misplaced(node.Name, disk, slot))
 	case isUsed(have) && !hasServer:
-		r.Spent = "it is left from a deleted server"
+		r.Unusable = "it is left from a deleted server"
 	}
 	return r
 }
@@ -122,7 +122,7 @@ func (l *volumes) charge(volumeType string, count, sizeGiB int) []providers.Amou
 // keep turns a resource into that of a disk with data, which can only grow. Any other difference
 // is a note: holding it would hold the node's successor too.
 func (x *expansion) keep(r *providers.Resource, have providers.Object, misplaced string) {
-	r.AtBirth, r.Fields = false, nil
+	r.CreateOnly, r.Fields = false, nil
 	planned, actual := r.Spec.(*volumeSpec).SizeGiB, listingOf[*volumes](x.inventory).byID[have.ID].SizeGiB
 	if planned >= actual {
 		r.Fields = []providers.Field{{Name: fieldSize, Value: strconv.Itoa(planned), Effect: providers.InPlace}}

@@ -37,7 +37,7 @@ func testDisks(t *testing.T, site conformance.Site) {
 	_, err := d.Provider.Delete(t.Context(), before.Object(worker))
 	d.Must(err)
 	view = d.Until(func(v conformance.View) bool { return v.Object(worker).ID == "" })
-	if left := view.Object(scratch); !left.HoldsData || view.Resource(scratch).Spent == "" {
+	if left := view.Object(scratch); !left.HoldsData || view.Resource(scratch).Unusable == "" {
 		t.Errorf("the deleted server's scratch disk would serve again: %+v", left)
 	}
 	d.Set().Machine.Disks[0].SizeGiB = 2
@@ -73,7 +73,7 @@ func TestVolumeAfterAFailedCreate(t *testing.T) {
 						t.Fatal("the create succeeded")
 					}
 				})
-				if err := create(); errors.Is(err, providers.ErrRefused) != c.spent || (view.Resource(root).Spent != "") != c.spent {
+				if err := create(); errors.Is(err, providers.ErrRefused) != c.spent || (view.Resource(root).Unusable != "") != c.spent {
 					t.Errorf("the next create gave %v, with the volume %+v", err, view.Object(root))
 				}
 			})

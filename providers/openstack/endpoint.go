@@ -37,7 +37,7 @@ func (x *expansion) fronts() []front {
 	plan := x.Cluster.LoadBalancer
 	api := front{Frontend: plan.API, name: x.Cluster.Name + "-" + frontAPI, inner: providers.APIAddress, outer: providers.APIFloatingIP}
 	ingress := front{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + frontIngress, inner: providers.IngressAddress, outer: providers.IngressFloatingIP}
-	switch set := x.Cluster.FrontSet(); {
+	switch set := x.Cluster.EndpointSet(); {
 	case plan.Kind == schema.EndpointVIP:
 		api.port, ingress.port = portKey(api.name), portKey(ingress.name)
 		return []front{api, ingress}

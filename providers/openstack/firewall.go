@@ -92,7 +92,7 @@ func (f firewall) services(role schema.Role) (rules []rule) {
 // isFront reports whether a role's node is where all clients arrive: an lb node, or a lone
 // ctlplane that stands in for one or to which *.apps points.
 func (f firewall) isFront(role schema.Role) bool {
-	set := f.cluster.FrontSet()
+	set := f.cluster.EndpointSet()
 	announced := f.cluster.LoadBalancer.Kind != "" || f.cluster.DNS.Domain != ""
 	return role == schema.RoleLB || announced && set != nil && set.Role == role
 }

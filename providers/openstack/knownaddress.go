@@ -56,7 +56,7 @@ func addressList(addresses []netip.Addr) string { return strings.Trim(fmt.Sprint
 
 // keepFrontAddress keeps the address of a front's port, and reports whether a new port asks for it.
 func (x *expansion) keepFrontAddress(f front) (asks bool) {
-	set := x.Cluster.FrontSet()
+	set := x.Cluster.EndpointSet()
 	if (set == nil || !set.Proxy) && f.port != portKey(f.name) {
 		return false // the user's own balancer, or a lone ctlplane, which is never made again
 	}
@@ -111,7 +111,7 @@ func (x *expansion) tracesOf(f front) []netip.Addr {
 	if f.inner == providers.APIAddress {
 		record = ".api-int"
 		for _, o := range x.Objects {
-			isLBPort := o.Key == portKey(o.Mark.Node) && x.Cluster.FrontSet() != nil && o.Mark.Set == x.Cluster.FrontSet().Name
+			isLBPort := o.Key == portKey(o.Mark.Node) && x.Cluster.EndpointSet() != nil && o.Mark.Set == x.Cluster.EndpointSet().Name
 			if (o.Kind == kindBalancer || isLBPort) && len(o.Addresses) > 0 {
 				return o.Addresses
 			}

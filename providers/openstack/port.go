@@ -216,7 +216,7 @@ func (x *expansion) addExtraPorts(node providers.Intent) {
 		wanted := x.networkField(x.Cluster.Name, network.ID)
 		actual, built := x.existing[key].Field(fieldNetwork)
 		x.add(providers.Resource{
-			Key: key, Mark: x.NodeMark(node), Summary: "on " + name, AtBirth: !built || actual != wanted,
+			Key: key, Mark: x.NodeMark(node), Summary: "on " + name, CreateOnly: !built || actual != wanted,
 			Fields: []providers.Field{{Name: fieldNetwork, Value: wanted, Effect: providers.Recreate}},
 			Cost:   one(quotaPorts), Fault: fault, Spec: &portSpec{Network: ref{ID: network.ID}},
 		})

@@ -91,7 +91,7 @@ func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Objec
 	return slices.DeleteFunc(inv.Expand(request).Resources, func(r providers.Resource) bool {
 		// A machine that grows has its sample already.
 		grows := len(r.Growth) > 0 && r.Kind != providers.KindNode
-		return working[r.Key] && (!grows || r.AtBirth) || r.AtBirth && working[nodeKey(r.Mark.Node)]
+		return working[r.Key] && (!grows || r.CreateOnly) || r.CreateOnly && working[nodeKey(r.Mark.Node)]
 	})
 }
 

@@ -48,7 +48,7 @@ func (j *Job) Propose(ctx context.Context) (Proposal, error) {
 	}
 	vms := map[string][]providers.VM{}
 	for _, name := range cluster.Sites() {
-		survey, err := j.sites[name].Survey(ctx)
+		survey, err := j.sites[name].Discover(ctx)
 		if err != nil {
 			return Proposal{}, fmt.Errorf("site %s: %w", name, err)
 		}
@@ -88,9 +88,9 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	if err != nil {
 		return t.undo(ctx, err)
 	}
-	var facts providers.Facts
+	var facts providers.State
 	if t.before != nil {
-		facts = t.before.Facts
+		facts = t.before.State
 	}
 	facts.Halted = adopting
 	for _, m := range now.Matches {
@@ -116,7 +116,7 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	if err != nil {
 		return t.abandon(ctx, err)
 	}
-	t.holdings.VMs = ledger.Holdings(view.Home().Objects).VMs
+	t.holdings.VMs = ledger.Inventory(view.Home().Objects).VMs
 	facts, origin := recordOf(view, facts)
 	return t.end(ctx, &facts, &origin)
 }
@@ -133,29 +133,29 @@ func checkListed(view planner.View, matches []Match) error {
 }
 
 // recordOf returns the facts and the origin of a cluster that has long been running.
-func recordOf(view planner.View, facts providers.Facts) (providers.Facts, providers.Origin) {
+func recordOf(view planner.View, facts providers.State) (providers.State, providers.Origin) {
 	facts.Halted, facts.BootstrapEnded, facts.Formed, facts.Protected = "", true, true, view.Cluster.Protect
 	facts.TearingDown, facts.TornDown = false, time.Time{}
 	facts.Adopted = maps.Collect(maps.All(facts.Adopted))
 	for _, vm := range view.VMs() {
 		if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Voter && vm.Mark.Adopted != "" {
 			facts.Voters, facts.Adopted[vm.Mark.Adopted] = sortedSet(facts.Voters, vm.Name), vm.Name
-			facts.Unborn = slices.DeleteFunc(slices.Clone(facts.Unborn), func(name string) bool { return name == vm.Name })
+			facts.NeverStarted = slices.DeleteFunc(slices.Clone(facts.NeverStarted), func(name string) bool { return name == vm.Name })
 		}
 	}
 	// The first sync would store the kinds in use, and until then the diff would not be empty.
 	view.Sites = slices.Clone(view.Sites)
-	record := providers.Record{Version: providers.FormatVersion, Facts: facts}
+	record := providers.Record{Version: providers.FormatVersion, State: facts}
 	if old := view.Sites[0].Record; old != nil {
 		record.Origin = old.Origin
 	}
 	view.Sites[0].Record = &providers.StoredRecord{Record: record}
-	plan := planner.Guard([]*planner.Draft{planner.NewDraft(view)}, planner.Rules{Fleet: view.Fleet})[0]
+	plan := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.Rules{Fleet: view.Fleet})[0]
 	for _, action := range plan.Actions {
-		if action.Facts != nil {
-			facts.Kinds = action.Facts.Kinds
-			facts.Front = cmp.Or(facts.Front, action.Facts.Front)
-			facts.Addresses = action.Facts.Addresses
+		if action.State != nil {
+			facts.Kinds = action.State.Kinds
+			facts.Endpoint = cmp.Or(facts.Endpoint, action.State.Endpoint)
+			facts.Addresses = action.State.Addresses
 		}
 	}
 	return facts, plan.Origin

@@ -108,7 +108,7 @@ type turn struct {
 	// before is the record as it was found, or nil.
 	before *providers.StoredRecord
 	// holdings is what the record is to name in the end.
-	holdings providers.Holdings
+	holdings providers.Inventory
 }
 
 // lock takes the lease, once any other writer has let go, and halts the cluster with the same write.
@@ -129,7 +129,7 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 			if t.before != nil {
 				next = t.before.Record
 			}
-			next.Halted, t.holdings = halt, next.Holdings
+			next.Halted, t.holdings = halt, next.Inventory
 			if err := t.Take(ctx, t.before, next, false); !errors.Is(err, providers.ErrConflict) {
 				return t, err
 			}
@@ -146,7 +146,7 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (turn, erro
 }
 
 // end stores the facts and gives up the lease. With no facts it deletes the record.
-func (t turn) end(ctx context.Context, facts *providers.Facts, origin *providers.Origin) error {
+func (t turn) end(ctx context.Context, facts *providers.State, origin *providers.Origin) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyLimit)
 	defer cancel()
 	if facts == nil {
@@ -163,7 +163,7 @@ func (t turn) undo(ctx context.Context, why error) error {
 	if t.before == nil {
 		return errors.Join(why, t.end(ctx, nil, nil))
 	}
-	return errors.Join(why, t.end(ctx, &t.before.Facts, nil))
+	return errors.Join(why, t.end(ctx, &t.before.State, nil))
 }
 
 // abandon gives up the lease and leaves the cluster halted.

@@ -172,7 +172,7 @@ func (m *matching) checkCluster(record *providers.StoredRecord) {
 	if m.view.Fleet.Prune && !c.Protect {
 		m.refuse("the fleet says prune: true, so a daemon that lacks this plan would delete the VMs: write protect: true")
 	}
-	if record != nil && (record.TearingDown || record.VoterChange != nil || len(record.Unborn) > 0) ||
+	if record != nil && (record.TearingDown || record.VoterChange != nil || len(record.NeverStarted) > 0) ||
 		slices.ContainsFunc(m.view.VMs(), func(vm providers.Object) bool { return vm.Mark.Role == schema.RoleBootstrap }) {
 		m.refuse("planctl is building the cluster, changing its voters or tearing it down: let a sync end that first")
 	}

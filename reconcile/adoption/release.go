@@ -16,8 +16,8 @@ const (
 		"or remove its plan and run planctl adopt --release again"
 )
 
-// A Parting is what releasing a cluster would do.
-type Parting struct {
+// A Release is what releasing a cluster would do.
+type Release struct {
 	Cluster string
 	Items   []Item
 	// Recorded is true when the cluster has a record. That Stays, to hold a plan which would build the cluster again.
@@ -34,11 +34,11 @@ type Item struct {
 }
 
 // Empty reports whether the sites hold nothing of the cluster.
-func (p Parting) Empty() bool { return len(p.Items) == 0 && !p.Recorded }
+func (p Release) Empty() bool { return len(p.Items) == 0 && !p.Recorded }
 
 // ProposeRelease lists what carries the cluster's mark, with or without a plan. It writes nothing.
-func (j *Job) ProposeRelease(ctx context.Context) (Parting, error) {
-	p := Parting{Cluster: j.Cluster}
+func (j *Job) ProposeRelease(ctx context.Context) (Release, error) {
+	p := Release{Cluster: j.Cluster}
 	if plan := j.Fleet.Cluster(j.Cluster); plan != nil {
 		p.sites, p.Stays = plan.Sites(), !plan.Absent && !plan.Paused
 	} else if p.sites = slices.Sorted(maps.Keys(j.Fleet.Sites)); !j.Fleet.Whole {
@@ -65,7 +65,7 @@ func (i Item) rank() int {
 }
 
 // Release takes off the marks that were shown, if they are still all that the cluster has.
-func (j *Job) Release(ctx context.Context, shown Parting) error {
+func (j *Job) Release(ctx context.Context, shown Release) error {
 	t, err := j.lock(ctx, shown.sites, releasing)
 	if err != nil {
 		return err
@@ -81,7 +81,7 @@ func (j *Job) Release(ctx context.Context, shown Parting) error {
 	if err != nil {
 		return t.undo(ctx, err)
 	}
-	t.holdings = providers.Holdings{}
+	t.holdings = providers.Inventory{}
 	err = t.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
 		item := now.Items[i]
 		if err := j.sites[item.Site].Release(ctx, item.Object); err != nil {
@@ -99,7 +99,7 @@ func (j *Job) Release(ctx context.Context, shown Parting) error {
 	case err != nil:
 		return t.abandon(ctx, err)
 	case now.Stays:
-		return t.end(ctx, &providers.Facts{Halted: released}, nil)
+		return t.end(ctx, &providers.State{Halted: released}, nil)
 	}
 	return t.end(ctx, nil, nil)
 }

@@ -23,40 +23,40 @@ type Inspector interface {
 	Concerns(cluster *schema.Cluster) bool
 	// Inspect writes nothing, and gives up on what does not answer within seconds. The
 	// view's Inside is that of the last inspection.
-	Inspect(ctx context.Context, view planner.View) planner.Inside
+	Inspect(ctx context.Context, view planner.View) planner.GuestState
 	// Act makes the one write of an action that is marked Inside. Repeating it is harmless.
 	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
-// An Aspect is one thing within the VMs that planctl can know of.
-type Aspect interface {
+// An Check is one thing within the VMs that planctl can know of.
+type Check interface {
 	// Concerns reports whether a cluster's plan calls for the aspect.
 	Concerns(cluster *schema.Cluster) bool
 	// Inspect runs beside the other aspects', and returns what adds its findings.
-	Inspect(ctx context.Context, view planner.View) (add func(*planner.Inside))
+	Inspect(ctx context.Context, view planner.View) (add func(*planner.GuestState))
 }
 
 // An Actor is an aspect that has actions.
 type Actor interface {
-	Aspect
+	Check
 	// Makes reports whether an action is the aspect's.
 	Makes(action planner.Action) bool
 	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
-// Aspects is the Inspector that runs each of them.
-type Aspects []Aspect
+// Checks is the Inspector that runs each of them.
+type Checks []Check
 
 // Concerns reports whether any aspect does.
-func (all Aspects) Concerns(cluster *schema.Cluster) bool {
-	return !cluster.Absent && slices.ContainsFunc(all, func(a Aspect) bool { return a.Concerns(cluster) })
+func (all Checks) Concerns(cluster *schema.Cluster) bool {
+	return !cluster.Absent && slices.ContainsFunc(all, func(a Check) bool { return a.Concerns(cluster) })
 }
 
 // Inspect gathers the findings of the aspects that concern the cluster.
-func (all Aspects) Inspect(ctx context.Context, view planner.View) planner.Inside {
+func (all Checks) Inspect(ctx context.Context, view planner.View) planner.GuestState {
 	ctx, cancel := context.WithTimeout(ctx, inspectLimit)
 	defer cancel()
-	findings := make([]func(*planner.Inside), len(all))
+	findings := make([]func(*planner.GuestState), len(all))
 	var group sync.WaitGroup
 	for i, aspect := range all {
 		if aspect.Concerns(view.Cluster) {
@@ -64,7 +64,7 @@ func (all Aspects) Inspect(ctx context.Context, view planner.View) planner.Insid
 		}
 	}
 	group.Wait()
-	inside := planner.Inside{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
+	inside := planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
 	for _, add := range findings {
 		if add != nil {
 			add(&inside)
@@ -74,7 +74,7 @@ func (all Aspects) Inspect(ctx context.Context, view planner.View) planner.Insid
 }
 
 // Act hands an action to its aspect.
-func (all Aspects) Act(ctx context.Context, view planner.View, action planner.Action) error {
+func (all Checks) Act(ctx context.Context, view planner.View, action planner.Action) error {
 	for _, aspect := range all {
 		if actor, ok := aspect.(Actor); ok && actor.Concerns(view.Cluster) && actor.Makes(action) {
 			return actor.Act(ctx, view, action)

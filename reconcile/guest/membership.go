@@ -26,9 +26,9 @@ type Membership interface {
 type Members struct{ Membership }
 
 // Inspect implements Aspect.
-func (m Members) Inspect(ctx context.Context, view planner.View) func(*planner.Inside) {
+func (m Members) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	members, err := m.Members(ctx, view)
-	return func(inside *planner.Inside) { inside.Etcd = &planner.Etcd{Members: members, Err: err} }
+	return func(inside *planner.GuestState) { inside.Etcd = &planner.Etcd{Members: members, Err: err} }
 }
 
 // Makes implements Actor.

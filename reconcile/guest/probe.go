@@ -36,7 +36,7 @@ func (Probes) Concerns(cluster *schema.Cluster) bool {
 }
 
 // Inspect probes each VM that is on. One without the address to probe stays unknown.
-func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.Inside) {
+func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	if p.Dial == nil {
 		p.Dial = new(net.Dialer).DialContext
 	}
@@ -68,7 +68,7 @@ func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.In
 		})
 	}
 	group.Wait()
-	return func(inside *planner.Inside) { maps.Copy(inside.Health, results) }
+	return func(inside *planner.GuestState) { maps.Copy(inside.Health, results) }
 }
 
 func (p Probes) probe(ctx context.Context, ready schema.Readiness, address netip.Addr) error {

@@ -46,7 +46,7 @@ func TestProbes(t *testing.T) {
 		set := &schema.NodeSet{Name: "worker", Ready: schema.Readiness{Check: c.check, Probe: c.probe}}
 		view := planner.View{Cluster: &schema.Cluster{Sets: []*schema.NodeSet{set}}, Sites: []planner.SiteView{{Objects: []providers.Object{vm}}}}
 
-		health, known := Aspects{Probes{}}.Inspect(t.Context(), view).Health["vm"]
+		health, known := Checks{Probes{}}.Inspect(t.Context(), view).Health["vm"]
 		got := map[bool]string{true: "ready", false: "unready"}[health.Ready]
 		if !known {
 			got = "unknown"

@@ -45,8 +45,8 @@ type Action struct {
 	// Loses names the disks that it deletes with their data, and Outage is true if the cluster is down meanwhile.
 	Loses  []string
 	Outage bool
-	// Inside is true for an action within the VMs, which no provider makes.
-	Inside bool
+	// InGuest is true for an action within the VMs, which no provider makes.
+	InGuest bool
 	// Hold is set when it may not run now.
 	Hold *Hold
 
@@ -55,12 +55,12 @@ type Action struct {
 	// Resource is what should be, Object what is, and Facts the record to store.
 	Resource *providers.Resource
 	Object   *providers.Object
-	Facts    *providers.Facts
+	State    *providers.State
 	// Origin goes into the record with the facts, if it is set.
 	Origin *providers.Origin
 
-	// step identifies the action for approval, where it may need one.
-	step stepID
+	// approvalID identifies the action for approval, where it may need one.
+	approvalID approvalID
 	// removes is true for a delete and for the wait that follows it.
 	removes bool
 	// budgeted marks an action that lowers the number of nodes.

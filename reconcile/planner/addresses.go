@@ -10,19 +10,19 @@ import (
 // The record keeps the addresses that others know. The provider asks for one again when its
 // object is gone, and only an approval lets it take another.
 
-func newAddressStep(name providers.AddressName) stepID {
-	return stepNamed("new address", string(name))
+func newAddressApproval(name providers.AddressName) approvalID {
+	return approvalNamed("new address", string(name))
 }
 
 // knownAddresses returns those that the provider has to keep to.
-func (d *Draft) knownAddresses() providers.KnownAddresses {
+func (d *Proposal) knownAddresses() providers.KnownAddresses {
 	known := slices.Clone(d.start.Addresses)
 	if len(known) == 0 && d.start.Formed {
-		known = unrecordedAddresses(d.start.Front, FrontOf(d.cluster))
+		known = unrecordedAddresses(d.start.Endpoint, EndpointOf(d.cluster))
 	}
 	for i, address := range known {
 		switch {
-		case d.acceptedNow(newAddressStep(address.Name)):
+		case d.acceptedNow(newAddressApproval(address.Name)):
 			known[i] = providers.KnownAddress{Name: address.Name, Former: address.IPs}
 		case address.RefusedPlan != d.cluster.PublicHash:
 			known[i].Refusal, known[i].RefusedPlan = "", ""
@@ -32,7 +32,7 @@ func (d *Draft) knownAddresses() providers.KnownAddresses {
 }
 
 // unrecordedAddresses returns the addresses that a cluster has had and is to keep, for a record that names none.
-func unrecordedAddresses(was, is providers.FrontFacts) (known providers.KnownAddresses) {
+func unrecordedAddresses(was, is providers.EndpointState) (known providers.KnownAddresses) {
 	add := func(name providers.AddressName, kept bool) {
 		if kept {
 			known = append(known, providers.KnownAddress{Name: name, Unrecorded: true})
@@ -55,14 +55,14 @@ func holdLostAddresses(actions []Action) {
 		}
 		claim := a.Resource.Reclaim
 		why := hold(HoldApproval, "%s; or approve a new address, of which its clients then have to be told", claim.Obstacle)
-		a.Hold = graver(a.Hold, why.until(newAddressStep(claim.Name)))
+		a.Hold = stricter(a.Hold, why.until(newAddressApproval(claim.Name)))
 	}
 }
 
 // storesAddresses reports whether the addresses call for a write of the record. One that has
 // none yet waits for other work, so that an upgrade alone writes nothing.
-func (d *Draft) storesAddresses(actions []Action, facts providers.Facts) bool {
-	if slices.EqualFunc(d.record.Addresses, facts.Addresses, providers.KnownAddress.Equal) {
+func (d *Proposal) storesAddresses(actions []Action, state providers.State) bool {
+	if slices.EqualFunc(d.record.Addresses, state.Addresses, providers.KnownAddress.Equal) {
 		return false
 	}
 	return len(d.record.Addresses) > 0 || slices.ContainsFunc(actions, func(a Action) bool { return a.Writes() && a.Hold == nil })

@@ -17,8 +17,8 @@ import (
 // steps. Neither knows of commits, so an unrelated commit keeps them valid.
 
 const (
-	stepDigits   = 10
-	digestDigits = 12
+	approvalDigits = 10
+	digestDigits   = 12
 )
 
 func shortHash(digits int, parts ...string) string {
@@ -26,66 +26,66 @@ func shortHash(digits int, parts ...string) string {
 	return hex.EncodeToString(sum[:])[:digits]
 }
 
-// A stepID identifies a step. The zero value is no step.
-type stepID struct {
+// A approvalID identifies a step. The zero value is no step.
+type approvalID struct {
 	// exact may depend on secrets. It goes into the record, and is never shown.
 	exact string
 	// public depends on all else that exact does. Digests are made of it.
 	public string
 }
 
-// stepNamed identifies a step by words that depend on no secret.
-func stepNamed(parts ...string) stepID {
-	hash := shortHash(stepDigits, parts...)
-	return stepID{exact: hash, public: hash}
+// approvalNamed identifies a step by words that depend on no secret.
+func approvalNamed(parts ...string) approvalID {
+	hash := shortHash(approvalDigits, parts...)
+	return approvalID{exact: hash, public: hash}
 }
 
-func stepOf(what string, object *providers.Object, changes []providers.Change) stepID {
+func approvalOf(what string, object *providers.Object, changes []providers.Change) approvalID {
 	hash := func(word func(providers.Change) string) string {
 		words := make([]string, len(changes))
 		for i, change := range changes {
 			words[i] = word(change)
 		}
-		return shortHash(stepDigits, what, object.String(), object.ID, fmt.Sprint(words))
+		return shortHash(approvalDigits, what, object.String(), object.ID, fmt.Sprint(words))
 	}
-	return stepID{exact: hash(providers.Change.Exact), public: hash(providers.Change.Public)}
+	return approvalID{exact: hash(providers.Change.Exact), public: hash(providers.Change.Public)}
 }
 
-// stepOfAll names a step that concerns a whole cluster with these very VMs.
-func stepOfAll(what string, vms []providers.Object) stepID {
+// approvalOfAll names a step that concerns a whole cluster with these very VMs.
+func approvalOfAll(what string, vms []providers.Object) approvalID {
 	parts := []string{what}
 	for _, vm := range vms {
 		parts = append(parts, vm.ID)
 	}
 	slices.Sort(parts)
-	return stepNamed(parts...)
+	return approvalNamed(parts...)
 }
 
-// stepOfPlan identifies a step that holds for one plan only. name is given a hash of that plan.
-func stepOfPlan(cluster *schema.Cluster, name func(plan string) stepID) stepID {
-	return stepID{exact: name(cluster.Hash).exact, public: name(cluster.PublicHash).public}
+// approvalOfPlan identifies a step that holds for one plan only. name is given a hash of that plan.
+func approvalOfPlan(cluster *schema.Cluster, name func(plan string) approvalID) approvalID {
+	return approvalID{exact: name(cluster.Hash).exact, public: name(cluster.PublicHash).public}
 }
 
-func approved(facts providers.Facts, step stepID) bool {
-	if facts.Approval == nil {
+func approved(state providers.State, step approvalID) bool {
+	if state.Approval == nil {
 		return false
 	}
-	_, found := slices.BinarySearch(facts.Approval.Steps, step.exact)
+	_, found := slices.BinarySearch(state.Approval.IDs, step.exact)
 	return found
 }
 
-// heldSteps returns the steps that an approval would release.
-func heldSteps(actions []Action) []stepID {
-	var steps []stepID
+// heldApprovals returns the steps that an approval would release.
+func heldApprovals(actions []Action) []approvalID {
+	var steps []approvalID
 	for _, a := range actions {
 		if a.Hold.Approvable() {
-			steps = append(steps, a.Hold.step)
+			steps = append(steps, a.Hold.approvalID)
 		}
 	}
 	return steps
 }
 
-func (d *Draft) digest(steps []stepID) string {
+func (d *Proposal) digest(steps []approvalID) string {
 	if len(steps) == 0 {
 		return ""
 	}
@@ -94,7 +94,7 @@ func (d *Draft) digest(steps []stepID) string {
 		public = append(public, step.public)
 	}
 	slices.Sort(public)
-	scope := []string{d.view.Fleet.Name, d.view.Name, strconv.Itoa(d.facts.Approvals)}
+	scope := []string{d.view.Fleet.Name, d.view.Name, strconv.Itoa(d.state.Approvals)}
 	return shortHash(digestDigits, append(scope, slices.Compact(public)...)...)
 }
 
@@ -109,17 +109,17 @@ func names(list, digest string) bool {
 }
 
 // accept returns the draft as it is once the steps are approved.
-func (d *Draft) accept(steps []stepID) *Draft {
-	facts := d.start
+func (d *Proposal) accept(steps []approvalID) *Proposal {
+	state := d.start
 	var exact []string
 	for _, step := range steps {
 		exact = append(exact, step.exact)
 	}
-	if facts.Approval != nil {
-		exact = append(exact, facts.Approval.Steps...)
+	if state.Approval != nil {
+		exact = append(exact, state.Approval.IDs...)
 	}
 	slices.Sort(exact)
-	facts.Approval = &providers.Approval{Plan: d.cluster.PublicHash, Steps: slices.Compact(exact)}
-	facts.Approvals++
-	return redraft(d.view, d.cluster, facts)
+	state.Approval = &providers.Approval{Plan: d.cluster.PublicHash, IDs: slices.Compact(exact)}
+	state.Approvals++
+	return repropose(d.view, d.cluster, state)
 }

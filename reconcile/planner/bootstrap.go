@@ -5,20 +5,20 @@ import (
 )
 
 // planBootstrap keeps the bootstrap node until its end, and returns why workers wait.
-func (c *course) planBootstrap() *Hold {
+func (c *nodePlan) planBootstrap() *Hold {
 	set := c.cluster.Bootstrap()
 	vms := filter(c.nodes, func(n *node) bool { return n.role == schema.RoleBootstrap })
 	var doubt *Hold
-	if !c.facts.BootstrapEnded && c.bootstrapEnds(set, len(vms) > 0) {
+	if !c.state.BootstrapEnded && c.bootstrapEnds(set, len(vms) > 0) {
 		doubt = c.doubtBootstrapEnd(set, vms)
-		c.facts.BootstrapEnded = doubt == nil
+		c.state.BootstrapEnded = doubt == nil
 	}
-	if c.facts.BootstrapEnded || set == nil || doubt != nil {
+	if c.state.BootstrapEnded || set == nil || doubt != nil {
 		var wait *Hold
 		for _, n := range vms {
-			n.fate = fate{verb: Delete, reason: "bootstrap has ended", hold: c.mustStay(n)}
+			n.decision = decision{verb: Delete, reason: "bootstrap has ended", hold: c.mustStay(n)}
 			if doubt != nil {
-				n.fate = fate{verb: Delete, reason: "the plan ends bootstrap", hold: doubt, step: doubt.step}
+				n.decision = decision{verb: Delete, reason: "the plan ends bootstrap", hold: doubt, approvalID: doubt.approvalID}
 			}
 			if !n.stuck {
 				wait = hold(HoldTurn, "workers follow when bootstrap has gone")
@@ -46,15 +46,15 @@ func (c *course) planBootstrap() *Hold {
 	}
 }
 
-func (c *course) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
+func (c *nodePlan) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
 	switch {
 	case set == nil:
 		// A bootstrap node that is added to a formed cluster would start a second one.
-		return hasVM || c.facts.Formed
+		return hasVM || c.state.Formed
 	case set.Replicas == 0:
 		return true
 	case set.Until == schema.UntilKubernetes:
-		return c.view.Inside.BootstrapDone
+		return c.view.Guest.BootstrapDone
 	case set.Until == schema.UntilReady:
 		voters := filter(c.nodes, c.votes)
 		return len(voters) > 0 && count(voters, (*node).ready) == len(voters)
@@ -63,19 +63,19 @@ func (c *course) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
 }
 
 // doubtBootstrapEnd holds an end that may be a slip in the plan, as bootstrap never returns.
-func (c *course) doubtBootstrapEnd(set *schema.NodeSet, vms []*node) *Hold {
+func (c *nodePlan) doubtBootstrapEnd(set *schema.NodeSet, vms []*node) *Hold {
 	if len(vms) == 0 || set != nil && set.Replicas > 0 {
 		return nil
 	}
-	step := stepOf("delete", vms[0].vm, nil)
-	if set == nil && !approved(c.facts, step) {
+	step := approvalOf("delete", vms[0].vm, nil)
+	if set == nil && !approved(c.state, step) {
 		return setLeft(vms[0].setName).until(step)
 	}
 	return c.doubtAge(step)
 }
 
 // awaitBootstrap keeps a sync going while the cluster may yet give its signal.
-func (c *course) awaitBootstrap() {
+func (c *nodePlan) awaitBootstrap() {
 	for _, n := range c.nodes {
 		if n.role == schema.RoleBootstrap && n.ready() {
 			c.await(n, KindCluster, c.cluster.Name, "the cluster has not said that bootstrap is complete")

@@ -15,10 +15,10 @@ type fleetDeletes struct {
 	teardowns int
 }
 
-func countDeletes(drafts []*Draft) fleetDeletes {
+func countDeletes(proposals []*Proposal) fleetDeletes {
 	var fleet fleetDeletes
 	asked := 0
-	for _, d := range drafts {
+	for _, d := range proposals {
 		_, n := tally(d.unapprovedDeletes())
 		if n == 0 || d.plan.Paused || d.forbidsTeardown() {
 			continue
@@ -39,16 +39,16 @@ func countDeletes(drafts []*Draft) fleetDeletes {
 }
 
 // askedTeardown reports whether a plan asks for the teardown, as against a prune.
-func (d *Draft) askedTeardown() bool { return d.cluster.Absent && d.view.Cluster != nil }
+func (d *Proposal) askedTeardown() bool { return d.cluster.Absent && d.view.Cluster != nil }
 
 // unapprovedDeletes returns the actions that count against a budget.
-func (d *Draft) unapprovedDeletes() []Action {
-	if d.cluster.Absent && d.facts.TearingDown {
+func (d *Proposal) unapprovedDeletes() []Action {
+	if d.cluster.Absent && d.state.TearingDown {
 		return nil
 	}
 	var deletes []Action
 	for _, a := range d.plan.Actions {
-		if a.budgeted && !approved(d.facts, a.step) {
+		if a.budgeted && !approved(d.state, a.approvalID) {
 			deletes = append(deletes, a)
 		}
 	}
@@ -68,19 +68,19 @@ func tally(deletes []Action) (bySet map[string]int, total int) {
 }
 
 // checkBudget holds all of a cluster's deletes, or none.
-func (f *fleetView) checkBudget(r *review) {
+func (f *fleetSummary) checkBudget(r *guarded) {
 	deletes := r.unapprovedDeletes()
 	if len(deletes) == 0 {
-		r.facts.OverBudget = ""
+		r.state.OverBudget = ""
 		return
 	}
 	excess := f.fleetExcess(r)
 	switch {
 	case excess != "":
-		r.facts.OverBudget = cmp.Or(r.facts.OverBudget, r.cluster.PublicHash)
-	case r.facts.OverBudget != "" && r.cluster.Absent:
+		r.state.OverBudget = cmp.Or(r.state.OverBudget, r.cluster.PublicHash)
+	case r.state.OverBudget != "" && r.cluster.Absent:
 		excess = "this teardown was one of several in a change"
-	case r.facts.OverBudget != "":
+	case r.state.OverBudget != "":
 		excess = "these deletes were part of a change that was over the fleet's budget"
 	case !r.askedTeardown():
 		excess = f.clusterExcess(r, deletes)
@@ -89,17 +89,17 @@ func (f *fleetView) checkBudget(r *review) {
 	for _, a := range deletes {
 		switch {
 		case excess != "":
-			r.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.step))
+			r.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.approvalID))
 		case f.Partial:
 			r.holdNode(a, waitsForSites())
 		case unknown != "":
-			r.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unjudged.Causes, ", and ")).until(a.step))
+			r.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unknowns.Causes, ", and ")).until(a.approvalID))
 		}
 	}
 }
 
 // fleetExcess says how a cluster's deletes are too many together with those of the others.
-func (f *fleetView) fleetExcess(r *review) string {
+func (f *fleetSummary) fleetExcess(r *guarded) string {
 	exempt := r.askedTeardown() && f.deletes.teardowns <= 1
 	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes > limit && !exempt {
 		return fmt.Sprintf("this change deletes %d nodes of the fleet, and the budget is %d", f.deletes.nodes, limit)
@@ -111,41 +111,41 @@ func (f *fleetView) fleetExcess(r *review) string {
 }
 
 // unknownExcess says how they may be, with those that cannot be counted.
-func (f *fleetView) unknownExcess(r *review) string {
-	if r.cluster.Absent && f.Unjudged.Teardown {
+func (f *fleetSummary) unknownExcess(r *guarded) string {
+	if r.cluster.Absent && f.Unknowns.Teardown {
 		return "this change may tear down another cluster too"
 	}
-	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes+f.Unjudged.Deletes > limit && !r.askedTeardown() {
+	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes+f.Unknowns.Deletes > limit && !r.askedTeardown() {
 		return fmt.Sprintf("this change may delete more than the fleet's budget of %d nodes", limit)
 	}
 	return ""
 }
 
 // storesExcess reports whether the record is about to learn that the cluster's deletes are over the fleet's budget.
-func (r *review) storesExcess() bool {
-	return r.facts.OverBudget != "" && r.record != nil && r.record.OverBudget != r.facts.OverBudget && r.actions[0].Hold == nil
+func (r *guarded) storesExcess() bool {
+	return r.state.OverBudget != "" && r.record != nil && r.record.OverBudget != r.state.OverBudget && r.actions[0].Hold == nil
 }
 
 // keepBudgetWhole lets an approval take a cluster's deletes out of the fleet's count only
 // when the other clusters' records hold theirs. The rest might else fit the budget, and go unapproved.
-func (f *fleetView) keepBudgetWhole(reviews []*review) {
+func (f *fleetSummary) keepBudgetWhole(clusters []*guarded) {
 	var why *Hold
 	if f.Partial {
 		why = waitsForSites()
 	}
 	unstored := 0
-	for _, r := range reviews {
+	for _, r := range clusters {
 		if !r.storesExcess() {
 			continue
 		}
 		unstored++
 		if len(f.Only) > 0 && !slices.Contains(f.Only, r.view.Name) {
-			why = graver(why, hold(HoldBudget, "the same change deletes nodes of %s, whose record has to hold them first: "+
+			why = stricter(why, hold(HoldBudget, "the same change deletes nodes of %s, whose record has to hold them first: "+
 				"sync without --cluster", r.view.Name))
 		}
-		why = graver(why, hold(HoldTurn, "waits until the records of the other clusters hold their deletes"))
+		why = stricter(why, hold(HoldTurn, "waits until the records of the other clusters hold their deletes"))
 	}
-	for _, r := range reviews {
+	for _, r := range clusters {
 		r.fleetwide = unstored > 0 && r.holds(HoldBudget) && (unstored > 1 || !r.storesExcess())
 		if why == nil || !r.liftsBudget {
 			continue
@@ -153,13 +153,13 @@ func (f *fleetView) keepBudgetWhole(reviews []*review) {
 		r.stopped = true
 		for i := range r.actions {
 			if a := &r.actions[i]; a.Writes() {
-				a.Hold = graver(a.Hold, why)
+				a.Hold = stricter(a.Hold, why)
 			}
 		}
 	}
 }
 
-func (f *fleetView) clusterExcess(r *review, deletes []Action) string {
+func (f *fleetSummary) clusterExcess(r *guarded, deletes []Action) string {
 	budget := f.Fleet.Budget
 	going, total := tally(deletes)
 	if total > budget.Cluster {

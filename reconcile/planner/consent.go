@@ -11,23 +11,23 @@ import (
 // a plan lacks, or may not mean, so they wait for approval whatever their number.
 
 // checkConsent holds the deletes that the plan does not clearly ask for.
-func (r *review) checkConsent() {
+func (r *guarded) checkConsent() {
 	r.keepAddresses()
 	for _, a := range r.unapprovedDeletes() {
 		why := r.consentDoubt(a)
 		if why == nil {
 			continue
 		}
-		r.holdNode(a, why.until(a.step))
+		r.holdNode(a, why.until(a.approvalID))
 		// If this change lifted the protection, the next pass would see no doubt.
-		r.facts.Protected = r.facts.Protected || r.wasProtected() && r.dropsLastWorker(a)
+		r.state.Protected = r.state.Protected || r.wasProtected() && r.dropsLastWorker(a)
 	}
 }
 
 // keepAddresses holds the release of a floating IP whose node stays, unless the plan says false.
-func (r *review) keepAddresses() {
+func (r *guarded) keepAddresses() {
 	for i, a := range r.actions {
-		if a.Verb != Delete || a.Inside || a.Kind == providers.KindNode || !a.Object.Floating.IsValid() || r.cluster.Absent {
+		if a.Verb != Delete || a.InGuest || a.Kind == providers.KindNode || !a.Object.Floating.IsValid() || r.cluster.Absent {
 			continue
 		}
 		set := r.cluster.Set(a.Object.Mark.Set)
@@ -36,23 +36,23 @@ func (r *review) keepAddresses() {
 		if set == nil || set.Proxy || set.Floating.Wanted() || set.Floating.Declined || !stays || r.deletesVM(a.Node) {
 			continue
 		}
-		step := stepOf("delete", a.Object, nil)
-		if r.actions[i].step = step; !approved(r.facts, step) {
-			r.actions[i].Hold = graver(a.Hold, hold(HoldApproval, "the plan no longer states floatingIP for %s, and the addresses "+
+		step := approvalOf("delete", a.Object, nil)
+		if r.actions[i].approvalID = step; !approved(r.state, step) {
+			r.actions[i].Hold = stricter(a.Hold, hold(HoldApproval, "the plan no longer states floatingIP for %s, and the addresses "+
 				"would not come back: write floatingIP: false, or approve", set.Name).until(step))
 		}
 	}
 }
 
-func (r *review) deletesVM(node string) bool {
+func (r *guarded) deletesVM(node string) bool {
 	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Kind == providers.KindNode && a.Name == node && a.Destroys() })
 }
 
-func (r *review) consentDoubt(a Action) *Hold {
+func (r *guarded) consentDoubt(a Action) *Hold {
 	if r.cluster.Absent {
 		return r.teardownDoubt()
 	}
-	if a.Sets == nil && !counts(a.Object) {
+	if a.Sets == nil && !isLive(a.Object) {
 		return nil
 	}
 	for _, change := range deletesOf(a) {
@@ -64,7 +64,7 @@ func (r *review) consentDoubt(a Action) *Hold {
 				set.Name, set.Replicas, set.CountFrom)
 		}
 	}
-	if (r.facts.Protected || r.wasProtected()) && r.dropsLastWorker(a) {
+	if (r.state.Protected || r.wasProtected()) && r.dropsLastWorker(a) {
 		return hold(HoldApproval, "the protected cluster would be left without a worker: approve, or undo the change")
 	}
 	return nil
@@ -74,7 +74,7 @@ func setLeft(name string) *Hold {
 	return hold(HoldApproval, "set %s has left the plan and still has nodes: put it back, with replicas: 0 if they are to go, or approve", name)
 }
 
-func (r *review) teardownDoubt() *Hold {
+func (r *guarded) teardownDoubt() *Hold {
 	switch {
 	case r.cluster.StrayState != "":
 		return hold(HoldApproval, `this cluster may not be meant, as %s: write state: "absent" into its own plan, or approve`, r.cluster.StrayState)
@@ -84,10 +84,10 @@ func (r *review) teardownDoubt() *Hold {
 	return nil
 }
 
-func (r *review) wasProtected() bool { return r.record != nil && r.record.Protected }
+func (r *guarded) wasProtected() bool { return r.record != nil && r.record.Protected }
 
 // dropsLastWorker reports whether an action deletes a worker of a cluster that is to have none.
-func (r *review) dropsLastWorker(a Action) bool {
+func (r *guarded) dropsLastWorker(a Action) bool {
 	if r.cluster.Absent || r.cluster.Replicas(schema.RoleWorker) > 0 {
 		return false
 	}
@@ -106,7 +106,7 @@ func deletesOf(a Action) []SetChange {
 }
 
 // holdNode holds a delete, and all that goes or is done for the sake of it.
-func (r *review) holdNode(held Action, why *Hold) {
+func (r *guarded) holdNode(held Action, why *Hold) {
 	if r.byNode == nil {
 		r.byNode = map[string][]int{}
 		for i, a := range r.actions {
@@ -116,10 +116,10 @@ func (r *review) holdNode(held Action, why *Hold) {
 	for _, i := range r.byNode[held.Node] {
 		if a := &r.actions[i]; a.Writes() {
 			// The fleet's budget comes first, as it takes more than this cluster's approval.
-			if why.Code == HoldBudget && a.Hold != nil && a.Hold.step == why.step {
+			if why.Code == HoldBudget && a.Hold != nil && a.Hold.approvalID == why.approvalID {
 				a.Hold = nil
 			}
-			a.Hold = graver(a.Hold, why)
+			a.Hold = stricter(a.Hold, why)
 			keepTraffic(r.actions, *a, why)
 		}
 	}

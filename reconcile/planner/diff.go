@@ -10,10 +10,10 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// A difference is the outcome of the third stage: an action for each thing that is not
+// A differ is the outcome of the third stage: an action for each thing that is not
 // as it should be. It knows no kind but the VM, whose fate lifecycle has decided.
-type difference struct {
-	course   *course
+type differ struct {
+	nodes    *nodePlan
 	site     string
 	actions  []Action
 	attempts []providers.Attempt
@@ -25,27 +25,27 @@ type difference struct {
 	disks   map[string][]*providers.Object
 }
 
-func diff(c *course, demands []demand) *difference {
-	d := &difference{course: c, actions: slices.Clone(c.steps), attempts: c.facts.Attempts}
-	for _, demand := range demands {
-		d.site = demand.site.Name
+func diff(c *nodePlan, sites []desired) *differ {
+	d := &differ{nodes: c, actions: slices.Clone(c.actions), attempts: c.state.Attempts}
+	for _, site := range sites {
+		d.site = site.site.Name
 		d.objects, d.disks = map[providers.Key][]*providers.Object{}, map[string][]*providers.Object{}
-		for i := range demand.site.Objects {
-			object := &demand.site.Objects[i]
+		for i := range site.site.Objects {
+			object := &site.site.Objects[i]
 			d.objects[object.Key] = append(d.objects[object.Key], object)
-			if object.Disk != nil && object.HoldsData && counts(object) {
+			if object.Disk != nil && object.HoldsData && isLive(object) {
 				d.disks[object.Mark.Node] = append(d.disks[object.Mark.Node], object)
 			}
 		}
 		first := len(d.actions)
 		unwanted := maps.Clone(d.objects)
-		for i := range demand.Resources {
-			resource := &demand.Resources[i]
+		for i := range site.Resources {
+			resource := &site.Resources[i]
 			d.provide(resource, d.objects[resource.Key])
 			delete(unwanted, resource.Key)
 		}
-		d.priceGrowth(d.actions[first:], demand.Resources)
-		d.removeUnwanted(demand.site.Objects, maps.Clone(unwanted), d.actions[first:])
+		d.priceGrowth(d.actions[first:], site.Resources)
+		d.removeUnwanted(site.site.Objects, maps.Clone(unwanted), d.actions[first:])
 		d.tendDisks(unwanted, d.actions[first:])
 	}
 	c.handover.amend(d.actions)
@@ -57,19 +57,19 @@ func diff(c *course, demands []demand) *difference {
 }
 
 // provide makes the actions that give a resource one working object.
-func (d *difference) provide(resource *providers.Resource, objects []*providers.Object) {
-	n := d.course.byName[resource.Mark.Node]
-	born := resource.AtBirth && n != nil && n.vm != nil
+func (d *differ) provide(resource *providers.Resource, objects []*providers.Object) {
+	n := d.nodes.byName[resource.Mark.Node]
+	born := resource.CreateOnly && n != nil && n.vm != nil
 	if born && len(objects) < 2 {
 		return
 	}
-	live := slices.DeleteFunc(slices.Clone(objects), func(o *providers.Object) bool { return !counts(o) })
+	live := slices.DeleteFunc(slices.Clone(objects), func(o *providers.Object) bool { return !isLive(o) })
 	again := true
 	for _, object := range objects {
 		switch {
 		case object.Phase == providers.Failed && len(live) == 0 && (n == nil || n.verb == ""):
 			again = d.retry(object) && again
-		case !counts(object):
+		case !isLive(object):
 			d.remove(object, Delete, "it never came up: "+object.Detail)
 		}
 	}
@@ -87,14 +87,14 @@ func (d *difference) provide(resource *providers.Resource, objects []*providers.
 	}
 }
 
-func (d *difference) add(action Action, mark providers.Mark) *Action {
+func (d *differ) add(action Action, mark providers.Mark) *Action {
 	action.Site, action.Node = d.site, mark.Node
 	d.actions = append(d.actions, action)
 	return &d.actions[len(d.actions)-1]
 }
 
-func (d *difference) create(resource *providers.Resource, n *node) {
-	if why := pause(d.attempts, resource.Key, d.course.view.Now); why != "" {
+func (d *differ) create(resource *providers.Resource, n *node) {
+	if why := pause(d.attempts, resource.Key, d.nodes.view.Now); why != "" {
 		d.add(Action{Verb: Wait, Key: resource.Key, Reason: why}, resource.Mark)
 	}
 	a := d.add(Action{Verb: Create, Key: resource.Key, Reason: cmp.Or(resource.Summary, "missing"), Resource: resource}, resource.Mark)
@@ -102,13 +102,13 @@ func (d *difference) create(resource *providers.Resource, n *node) {
 		a.Hold = n.hold
 	}
 	if resource.Kind == providers.KindNode {
-		a.Reason, a.step = cmp.Or(n.reason, "missing"), n.step
+		a.Reason, a.approvalID = cmp.Or(n.reason, "missing"), n.approvalID
 		if resource.Summary != "" {
 			a.Reason += " (" + resource.Summary + ")"
 		}
 	}
 	if resource.Blocked != "" {
-		a.Hold = graver(hold(HoldBlocked, "%s", resource.Blocked), a.Hold)
+		a.Hold = stricter(hold(HoldBlocked, "%s", resource.Blocked), a.Hold)
 	}
 	if resource.Fault != "" {
 		d.faults = append(d.faults, resource.Fault)
@@ -116,11 +116,11 @@ func (d *difference) create(resource *providers.Resource, n *node) {
 }
 
 // retry deletes an object that never came up, and reports whether another may follow.
-func (d *difference) retry(object *providers.Object) bool {
-	facts := d.course.facts
-	facts.Attempts = d.attempts
+func (d *differ) retry(object *providers.Object) bool {
+	state := d.nodes.state
+	state.Attempts = d.attempts
 	a := d.remove(object, Replace, "it failed to come up: "+object.Detail)
-	d.attempts, a.Hold = attempt(facts, d.course.cluster.Hash, object, object.Detail, d.course.view.Now)
+	d.attempts, a.Hold = attempt(state, d.nodes.cluster.Hash, object, object.Detail, d.nodes.view.Now)
 	return a.Hold == nil
 }
 
@@ -131,7 +131,7 @@ func duplicate() *Hold {
 func twinsOf(objects []*providers.Object) string {
 	var ids []string
 	for _, object := range objects {
-		if counts(object) {
+		if isLive(object) {
 			ids = append(ids, object.ID)
 		}
 	}
@@ -139,14 +139,14 @@ func twinsOf(objects []*providers.Object) string {
 	return "several carry its mark: " + strings.Join(ids, ", ")
 }
 
-func (d *difference) reportTwins(twins []*providers.Object) {
+func (d *differ) reportTwins(twins []*providers.Object) {
 	if len(twins) > 0 {
 		d.add(Action{Verb: Report, Key: twins[0].Key, Reason: twinsOf(twins), Hold: duplicate()}, twins[0].Mark)
 	}
 }
 
 // maintain makes the actions for an object that should stay, or whose node's fate is held.
-func (d *difference) maintain(resource *providers.Resource, object *providers.Object, n *node) {
+func (d *differ) maintain(resource *providers.Resource, object *providers.Object, n *node) {
 	update := Action{Verb: Update, Key: object.Key, Resource: resource, Object: object}
 	isVM := object.Kind == providers.KindNode
 	if isVM {
@@ -170,10 +170,10 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 		return
 	}
 
-	if resource.Spent != "" {
+	if resource.Unusable != "" {
 		// While its node is held, it may be all that is left of that node's data.
-		if a := d.remove(object, Replace, resource.Spent); n != nil {
-			a.Hold = graver(a.Hold, n.hold)
+		if a := d.remove(object, Replace, resource.Unusable); n != nil {
+			a.Hold = stricter(a.Hold, n.hold)
 		}
 		d.create(resource, n)
 		return
@@ -184,7 +184,7 @@ func (d *difference) maintain(resource *providers.Resource, object *providers.Ob
 		return slices.ContainsFunc(update.Changes, func(c providers.Change) bool { return c.Effect == effect })
 	}
 	switch {
-	case len(update.Changes) == 0 && !d.course.handover.tells(object.Key):
+	case len(update.Changes) == 0 && !d.nodes.handover.tells(object.Key):
 	case has(providers.Immutable) || has(providers.Recreate) && (isVM || object.HoldsData):
 		update.Verb, update.Hold = Report, immutable()
 		d.add(update, object.Mark)
@@ -217,10 +217,10 @@ func fieldChanges(resource *providers.Resource, object *providers.Object) []prov
 }
 
 // carryOut makes the action of a node's fate. resize is the action for one that stays.
-func (d *difference) carryOut(n *node, resize Action) {
+func (d *differ) carryOut(n *node, resize Action) {
 	var a *Action
 	if n.verb == Update {
-		resize.Reason, resize.Hold, resize.step = "resize in place: "+n.reason, n.hold, n.step
+		resize.Reason, resize.Hold, resize.approvalID = "resize in place: "+n.reason, n.hold, n.approvalID
 		a = d.add(resize, n.vm.Mark)
 	} else {
 		a = d.remove(n.vm, n.verb, n.reason)
@@ -229,7 +229,7 @@ func (d *difference) carryOut(n *node, resize Action) {
 }
 
 // watch waits for an object that will become ready by itself, and reports any other.
-func (d *difference) watch(object *providers.Object, n *node) {
+func (d *differ) watch(object *providers.Object, n *node) {
 	a := d.add(Action{Verb: Report, Key: object.Key, Reason: string(object.Phase), Object: object}, object.Mark)
 	limit, detail := buildLimit, object.Detail
 	if object.Kind == providers.KindNode {
@@ -241,7 +241,7 @@ func (d *difference) watch(object *providers.Object, n *node) {
 	if detail != "" {
 		a.Reason += ": " + detail
 	}
-	switch late := d.course.view.older(object, limit); {
+	switch late := d.nodes.view.older(object, limit); {
 	case object.Phase == providers.Building && late:
 		a.Hold = hold(HoldStuck, "it has been building for more than %s: ask the cloud's operator, or delete it by hand", limit)
 	case object.Phase == providers.Ready && late:
@@ -256,13 +256,13 @@ func (d *difference) watch(object *providers.Object, n *node) {
 }
 
 // remove makes the action that deletes an object, or that waits for it to go.
-func (d *difference) remove(object *providers.Object, verb Verb, reason string) *Action {
+func (d *differ) remove(object *providers.Object, verb Verb, reason string) *Action {
 	a := d.add(Action{Verb: verb, Key: object.Key, Reason: reason, Object: object, removes: true}, object.Mark)
-	n := d.course.byName[object.Mark.Node]
+	n := d.nodes.byName[object.Mark.Node]
 	switch {
 	case object.ID == "":
 		a.Verb, a.Reason = Wait, object.Detail
-	case object.Phase == providers.Deleting && d.course.view.older(object, deleteLimit):
+	case object.Phase == providers.Deleting && d.nodes.view.older(object, deleteLimit):
 		a.Verb, a.Reason = Report, "being deleted"
 		a.Hold = hold(HoldStuck, "it has not gone in %s: ask the cloud's operator to remove %s", deleteLimit, object.ID)
 	case object.Phase == providers.Deleting:
@@ -270,7 +270,7 @@ func (d *difference) remove(object *providers.Object, verb Verb, reason string) 
 	case n != nil && n.verb != "" && n.verb != Update && (!n.intended() || object == n.vm):
 		a.Hold = n.hold
 		if object.Kind == providers.KindNode {
-			a.step, a.budgeted = n.step, n.budgeted
+			a.approvalID, a.budgeted = n.approvalID, n.budgeted
 			if n.verb == Replace {
 				a.Changes = n.changes
 			}
@@ -279,12 +279,12 @@ func (d *difference) remove(object *providers.Object, verb Verb, reason string) 
 	if !a.Writes() {
 		return a
 	}
-	a.Loses, a.discards = d.losses(object), d.course.keeps(object)
-	live := func(o *providers.Object) bool { return o != object && counts(o) }
+	a.Loses, a.discards = d.losses(object), d.nodes.keeps(object)
+	live := func(o *providers.Object) bool { return o != object && isLive(o) }
 	switch {
-	case d.course.spares(object):
+	case d.nodes.spares(object):
 		a.Hold = hold(HoldBlocked, "it is a kept disk: to have it deleted, name %s in discard", diskName(object))
-	case counts(object) && slices.ContainsFunc(d.objects[object.Key], live):
+	case isLive(object) && slices.ContainsFunc(d.objects[object.Key], live):
 		a.Reason, a.Hold = a.Reason+"; "+twinsOf(d.objects[object.Key]), duplicate()
 	}
 	return a
@@ -292,7 +292,7 @@ func (d *difference) remove(object *providers.Object, verb Verb, reason string) 
 
 // removeUnwanted deletes the objects that no resource calls for, but for those that
 // something which stays still uses.
-func (d *difference) removeUnwanted(all []providers.Object, unwanted map[providers.Key][]*providers.Object, planned []Action) {
+func (d *differ) removeUnwanted(all []providers.Object, unwanted map[providers.Key][]*providers.Object, planned []Action) {
 	if len(unwanted) == 0 {
 		return
 	}
@@ -329,23 +329,23 @@ func (d *difference) removeUnwanted(all []providers.Object, unwanted map[provide
 		keep(object)
 	}
 	for i := range all {
-		if object := &all[i]; unwanted[object.Key] != nil && (!d.course.spares(object) || !counts(object)) {
+		if object := &all[i]; unwanted[object.Key] != nil && (!d.nodes.spares(object) || !isLive(object)) {
 			d.removeOne(object)
 		}
 	}
 }
 
-func (d *difference) removeOne(object *providers.Object) {
-	n := d.course.byName[object.Mark.Node]
+func (d *differ) removeOne(object *providers.Object) {
+	n := d.nodes.byName[object.Mark.Node]
 	switch {
-	case object.Kind == providers.KindNode && counts(object) && (n.verb == "" || n.verb == Update):
+	case object.Kind == providers.KindNode && isLive(object) && (n.verb == "" || n.verb == Update):
 		// Only lifecycle sends a VM away, whatever a provider leaves out.
 		d.add(Action{Verb: Report, Key: object.Key, Reason: "the plan has no place for it on this site", Hold: immutable()}, object.Mark)
 	case object.Kind == providers.KindNode:
 		d.remove(object, cmp.Or(n.verb, Delete), cmp.Or(n.reason, "it never came up"))
-	case d.course.keeps(object):
+	case d.nodes.keeps(object):
 		d.remove(object, Delete, "the plan discards it")
-	case d.course.cluster.Absent:
+	case d.nodes.cluster.Absent:
 		d.remove(object, Delete, "teardown")
 	case object.Mark.Node != "" && (n == nil || !n.intended()):
 		d.remove(object, Delete, "goes with "+object.Mark.Node)

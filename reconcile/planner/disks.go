@@ -25,7 +25,7 @@ func diskName(disk *providers.Object) string {
 	return providers.DiskName(disk.Mark.Node, disk.Disk.Name)
 }
 
-func (c *course) plannedDisk(setName, name string) (disk schema.Disk, planned bool) {
+func (c *nodePlan) plannedDisk(setName, name string) (disk schema.Disk, planned bool) {
 	if set := c.cluster.Set(setName); set != nil {
 		for _, disk := range set.Machine.Disks {
 			if disk.Name == name {
@@ -37,7 +37,7 @@ func (c *course) plannedDisk(setName, name string) (disk schema.Disk, planned bo
 }
 
 // vmOf returns the VM of a part's node, or nil.
-func (c *course) vmOf(part *providers.Object) *providers.Object {
+func (c *nodePlan) vmOf(part *providers.Object) *providers.Object {
 	if n := c.byName[part.Mark.Node]; n != nil {
 		return n.vm
 	}
@@ -46,7 +46,7 @@ func (c *course) vmOf(part *providers.Object) *providers.Object {
 
 // keeps reports whether an object is a kept disk. One whose mark is silent is judged by the
 // mark of its VM, then by the plan, and is kept in doubt.
-func (c *course) keeps(object *providers.Object) bool {
+func (c *nodePlan) keeps(object *providers.Object) bool {
 	if object.Disk == nil || !object.HoldsData {
 		return false
 	}
@@ -67,21 +67,23 @@ func (c *course) keeps(object *providers.Object) bool {
 }
 
 // discards reports whether the plan names a disk for deletion. On libvirt, its object has another name.
-func (c *course) discards(disk *providers.Object) bool {
+func (c *nodePlan) discards(disk *providers.Object) bool {
 	return slices.Contains(c.cluster.Discard, diskName(disk)) || slices.Contains(c.cluster.Discard, disk.Name)
 }
 
-func (c *course) spares(object *providers.Object) bool { return c.keeps(object) && !c.discards(object) }
+func (c *nodePlan) spares(object *providers.Object) bool {
+	return c.keeps(object) && !c.discards(object)
+}
 
 // onlyKeptDisks reports whether the sites hold nothing else of the cluster.
-func (c *course) onlyKeptDisks() bool {
+func (c *nodePlan) onlyKeptDisks() bool {
 	return !slices.ContainsFunc(c.view.Sites, func(site SiteView) bool {
 		return slices.ContainsFunc(site.Objects, func(o providers.Object) bool { return !c.keeps(&o) })
 	})
 }
 
 // mustStay returns why a node's VM may not be deleted, whatever else allows it.
-func (c *course) mustStay(n *node) *Hold {
+func (c *nodePlan) mustStay(n *node) *Hold {
 	if n.twinned {
 		return duplicate()
 	}
@@ -97,7 +99,7 @@ func (c *course) mustStay(n *node) *Hold {
 }
 
 // losses names the disks that are lost when an object is deleted.
-func (d *difference) losses(object *providers.Object) []string {
+func (d *differ) losses(object *providers.Object) []string {
 	switch {
 	case object.Phase == providers.Failed:
 		return nil
@@ -111,7 +113,7 @@ func (d *difference) losses(object *providers.Object) []string {
 		names = append(names, providers.DiskName(object.Name, name))
 	}
 	for _, disk := range d.disks[object.Name] {
-		if !d.course.keeps(disk) {
+		if !d.nodes.keeps(disk) {
 			names = append(names, diskName(disk))
 		}
 	}
@@ -120,7 +122,7 @@ func (d *difference) losses(object *providers.Object) []string {
 
 // tendDisks notes which of a site's disks are retained, and has their marks say whether they are kept.
 // unwanted holds the objects that no resource calls for, and planned the site's actions so far.
-func (d *difference) tendDisks(unwanted map[providers.Key][]*providers.Object, planned []Action) {
+func (d *differ) tendDisks(unwanted map[providers.Key][]*providers.Object, planned []Action) {
 	if len(d.disks) == 0 {
 		return
 	}
@@ -131,17 +133,17 @@ func (d *difference) tendDisks(unwanted map[providers.Key][]*providers.Object, p
 		}
 	}
 	for name, disks := range d.disks {
-		n := d.course.byName[name]
+		n := d.nodes.byName[name]
 		leaves := n != nil && (n.verb == Delete || n.verb == Replace && !n.keepsName())
 		for _, disk := range disks {
-			vm, kept := d.course.vmOf(disk), d.course.keeps(disk)
+			vm, kept := d.nodes.vmOf(disk), d.nodes.keeps(disk)
 			_, goes := removals[disk]
 			switch {
 			case !kept || goes:
 			case unwanted[disk.Key] != nil || leaves:
 				inUse := vm != nil && slices.Contains(vm.Needs, disk.Key)
 				d.retained = append(d.retained, RetainedDisk{Name: diskName(disk), SizeGiB: disk.Disk.SizeGiB, InUse: inUse})
-			case d.course.discards(disk):
+			case d.nodes.discards(disk):
 				d.notes = append(d.notes, diskName(disk)+" is not discarded while the plan has a node for it")
 			}
 			// Once the VM is gone, only the disk's own mark can tell.
@@ -157,7 +159,7 @@ func (d *difference) tendDisks(unwanted map[providers.Key][]*providers.Object, p
 	}
 }
 
-func (d *difference) markDisk(disk *providers.Object, kept bool, why *Hold) {
+func (d *differ) markDisk(disk *providers.Object, kept bool, why *Hold) {
 	change := providers.Change{
 		Field: providers.FieldKeep, From: cmp.Or(string(disk.Disk.Keep), schema.Undeclared), To: strconv.FormatBool(kept), Effect: providers.InPlace,
 	}

@@ -7,9 +7,9 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Unjudged is what the guard cannot see of the fleet: the clusters on a site that does not
+// Unknowns is what the guard cannot see of the fleet: the clusters on a site that does not
 // answer, and those whose plan is invalid or outside the folder that was read.
-type Unjudged struct {
+type Unknowns struct {
 	// Causes words each such site or folder, as in "site west does not answer".
 	Causes []string
 	// Deletes is the most nodes that the change may delete there. Teardown is true if it may tear a cluster down.
@@ -22,7 +22,7 @@ type Unjudged struct {
 }
 
 // clusterHold returns why none of a cluster's actions may run.
-func (f *fleetView) clusterHold(r *review) *Hold {
+func (f *fleetSummary) clusterHold(r *guarded) *Hold {
 	switch {
 	case len(r.actions) == 0:
 		return nil
@@ -30,12 +30,12 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 		return hold(HoldPaused, "the plan says paused: true")
 	case r.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
-	case r.isNew() && f.Partial && len(f.Unjudged.Sites) > 0:
+	case r.isNew() && f.Partial && len(f.Unknowns.Sites) > 0:
 		return waitsForSites()
 	}
 	var doubts []*Hold
 	lacks := ""
-	if r.age == behind && !r.onlyBuries() {
+	if r.age == behind && !r.onlyDeletesTombstone() {
 		doubts, lacks = append(doubts, staleHold(r.view)), r.record.Commit
 	}
 	atStake := r.view.VMs()
@@ -51,7 +51,7 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	if r.isNew() {
 		doubts = append(doubts, f.twinDoubts(r)...)
 	}
-	if why := r.frontDoubt(); why != nil {
+	if why := r.endpointDoubt(); why != nil {
 		doubts = append(doubts, why)
 	}
 	if len(doubts) == 0 {
@@ -63,20 +63,20 @@ func (f *fleetView) clusterHold(r *review) *Hold {
 	}
 	// The approval's own record write ends each of these doubts, so it is looked for in
 	// what the draft began with.
-	step := stepOfPlan(r.cluster, func(plan string) stepID { return stepOfAll(string(why.Code)+plan+lacks, atStake) })
+	step := approvalOfPlan(r.cluster, func(plan string) approvalID { return approvalOfAll(string(why.Code)+plan+lacks, atStake) })
 	if !r.acceptedNow(step) {
 		return why.until(step)
 	}
 	return nil
 }
 
-// onlyBuries reports whether all that is left to do is to delete a tombstone, which any plans may.
-func (r *review) onlyBuries() bool {
+// onlyDeletesTombstone reports whether all that is left to do is to delete a tombstone, which any plans may.
+func (r *guarded) onlyDeletesTombstone() bool {
 	return r.cluster.Absent && r.record.Tombstone() && len(r.plan.Actions) == 0
 }
 
 // twinDoubts returns the signs that a new cluster runs already, under another name or elsewhere.
-func (f *fleetView) twinDoubts(r *review) (doubts []*Hold) {
+func (f *fleetSummary) twinDoubts(r *guarded) (doubts []*Hold) {
 	if f.orphan != "" {
 		outcome := "a second cluster"
 		if f.Fleet.Prune {
@@ -92,13 +92,13 @@ func (f *fleetView) twinDoubts(r *review) (doubts []*Hold) {
 	if r.view.Formerly != "" {
 		doubts = append(doubts, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", r.view.Formerly))
 	}
-	if f.Unjudged.Orphan != "" {
+	if f.Unknowns.Orphan != "" {
 		doubts = append(doubts, hold(HoldUnknown, "this may be a rename of %s, whose plan was not found among those that could be read: "+
-			"sync the whole repository without an error, or approve", f.Unjudged.Orphan))
+			"sync the whole repository without an error, or approve", f.Unknowns.Orphan))
 	}
-	if len(f.Unjudged.Sites) > 0 {
+	if len(f.Unknowns.Sites) > 0 {
 		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on site %s, which does not answer: "+
-			"wait for it, or approve", strings.Join(f.Unjudged.Sites, " or ")))
+			"wait for it, or approve", strings.Join(f.Unknowns.Sites, " or ")))
 	}
 	if f.Fleet.HidesSites {
 		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on a site of a folder that has an error: fix that, or approve"))
@@ -107,7 +107,7 @@ func (f *fleetView) twinDoubts(r *review) (doubts []*Hold) {
 }
 
 // acceptedNow reports whether an approval that is not yet stored covers a step.
-func (d *Draft) acceptedNow(step stepID) bool {
+func (d *Proposal) acceptedNow(step approvalID) bool {
 	return approved(d.start, step) && (d.record == nil || d.record.Approvals != d.start.Approvals)
 }
 

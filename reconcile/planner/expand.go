@@ -7,21 +7,21 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A demand is what one site should hold of the cluster, beside what it does.
-type demand struct {
+// A desired is what one site should hold of the cluster, beside what it does.
+type desired struct {
 	site SiteView
 	providers.Expansion
 }
 
 // expand asks each site's provider what the cluster and its nodes need there. A site that
 // the plan does not use needs nothing. The nodes of a site that manages whole sets are its own affair.
-func expand(c *course, known providers.KnownAddresses) []demand {
-	var demands []demand
+func expand(c *nodePlan, known providers.KnownAddresses) []desired {
+	var sites []desired
 	for _, site := range c.view.Sites {
 		if site.Down {
 			continue
 		}
-		d := demand{site: site}
+		d := desired{site: site}
 		_, managed := site.Expander.(providers.SetManager)
 		if managed {
 			d.site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), func(o providers.Object) bool { return o.Kind == providers.KindNode })
@@ -41,19 +41,19 @@ func expand(c *course, known providers.KnownAddresses) []demand {
 			}
 			d.Expansion = site.Expander.Expand(request)
 		}
-		demands = append(demands, d)
+		sites = append(sites, d)
 	}
-	return demands
+	return sites
 }
 
-func (c *course) intent(n *node) providers.Intent {
+func (c *nodePlan) intent(n *node) providers.Intent {
 	// One whose birth is held gets no traffic yet, and one that makes way for its namesake no more.
 	serves := n.vm == nil && n.hold == nil || n.vm != nil && (n.verb != Replace || n.hold != nil)
 	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves}
 	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
-		intent.Peers = with(c.facts.Voters, n.name)
-		intent.Joins = !c.onRoster(n) || c.facts.Formed
+		intent.Peers = with(c.state.Voters, n.name)
+		intent.Joins = !c.isVoter(n) || c.state.Formed
 	}
 	return intent
 }

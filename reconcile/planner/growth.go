@@ -10,10 +10,10 @@ import (
 // or by the successor of a node that is deleted first, whose create is planned only afterwards.
 
 // priceGrowth tells each of a site's actions its growth.
-func (d *difference) priceGrowth(actions []Action, resources []providers.Resource) {
+func (d *differ) priceGrowth(actions []Action, resources []providers.Resource) {
 	ofMachine := map[string][]providers.Amount{}
 	for _, resource := range resources {
-		if len(resource.Growth) > 0 && (resource.Kind == providers.KindNode || resource.AtBirth) {
+		if len(resource.Growth) > 0 && (resource.Kind == providers.KindNode || resource.CreateOnly) {
 			ofMachine[resource.Mark.Node] = append(ofMachine[resource.Mark.Node], resource.Growth...)
 		}
 	}
@@ -21,7 +21,7 @@ func (d *difference) priceGrowth(actions []Action, resources []providers.Resourc
 		switch a := &actions[i]; {
 		case a.Verb == Update && a.Object.Unfinished == "":
 			a.growth = a.Resource.Growth
-		case a.Verb == Replace && a.Kind == providers.KindNode && counts(a.Object) && d.course.byName[a.Name].keepsName():
+		case a.Verb == Replace && a.Kind == providers.KindNode && isLive(a.Object) && d.nodes.byName[a.Name].keepsName():
 			a.growth = ofMachine[a.Name]
 		}
 	}
@@ -29,7 +29,7 @@ func (d *difference) priceGrowth(actions []Action, resources []providers.Resourc
 
 // claimGrowth takes the cluster's growth out of what is left, or holds all that needs a quota
 // which is short, so that no set ends half resized and no node goes without a successor.
-func (r *review) claimGrowth(left map[quota]int) {
+func (r *guarded) claimGrowth(left map[quota]int) {
 	needs := map[quota]int{}
 	for _, a := range r.actions {
 		if willRun(a) {
@@ -61,7 +61,7 @@ func (r *review) claimGrowth(left map[quota]int) {
 		}
 	}
 	for i := range r.actions {
-		if a := &r.actions[i]; a.Inside && a.Writes() && staying[a.Node] {
+		if a := &r.actions[i]; a.InGuest && a.Writes() && staying[a.Node] {
 			a.Hold = why
 		}
 	}

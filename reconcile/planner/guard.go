@@ -21,18 +21,18 @@ type Rules struct {
 	Rolling []string
 	// Claims names the clusters for which another writer is about to take a turn to roll.
 	Claims   []string
-	Unjudged Unjudged
+	Unknowns Unknowns
 	// Partial is true while some clusters have yet to be drafted. Then what is counted
 	// over the whole fleet waits.
 	Partial bool
 }
 
-// A review is one draft on its way through the guard.
-type review struct {
-	*Draft
+// A guarded is one draft on its way through the guard.
+type guarded struct {
+	*Proposal
 	// actions and facts are the draft's, with the guard's changes.
 	actions []Action
-	facts   providers.Facts
+	state   providers.State
 	// stopped is true when the cluster can neither create nor roll.
 	stopped bool
 	digest  string
@@ -49,26 +49,26 @@ type review struct {
 
 // Guard is the last stage. It returns a plan for each draft, in the same order: the same
 // actions, some of them held.
-func Guard(drafts []*Draft, rules Rules) []Plan {
-	fleet := survey(drafts, rules)
-	reviews := make([]*review, len(drafts))
-	plans := make([]Plan, len(drafts))
-	unapproved := make([]*review, len(drafts))
-	for i, draft := range drafts {
-		r := fleet.review(draft)
+func Guard(proposals []*Proposal, rules Rules) []Plan {
+	fleet := summarize(proposals, rules)
+	clusters := make([]*guarded, len(proposals))
+	plans := make([]Plan, len(proposals))
+	unapproved := make([]*guarded, len(proposals))
+	for i, proposal := range proposals {
+		r := fleet.check(proposal)
 		unapproved[i] = r
-		if names(rules.Approve, r.digest) || names(draft.cluster.Approve, r.digest) {
+		if names(rules.Approve, r.digest) || names(proposal.cluster.Approve, r.digest) {
 			overBudget, stale := r.holds(HoldBudget), r.holds(HoldStale)
-			r = fleet.review(draft.accept(heldSteps(r.actions)))
+			r = fleet.check(proposal.accept(heldApprovals(r.actions)))
 			r.liftsBudget, r.overrules = overBudget, stale
 		}
-		reviews[i] = r
+		clusters[i] = r
 	}
-	fleet.keepBudgetWhole(reviews)
-	fleet.grantTurns(reviews)
-	preflight(reviews, rules.Free)
+	fleet.keepBudgetWhole(clusters)
+	fleet.grantTurns(clusters)
+	preflight(clusters, rules.Free)
 
-	for i, r := range reviews {
+	for i, r := range clusters {
 		spreadHolds(r.actions)
 		plans[i] = r.result()
 		// An approval has to be stored before it changes how the plan is judged.
@@ -77,32 +77,32 @@ func Guard(drafts []*Draft, rules Rules) []Plan {
 	return plans
 }
 
-func (r *review) result() Plan {
+func (r *guarded) result() Plan {
 	plan := r.plan
 	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = r.actions, r.digest, r.fleetwide, r.foundNothing()
 	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, r.notes), slices.Concat(plan.Unchecked, r.unchecked)
-	if r.overrules && r.actions[0].Facts != nil {
+	if r.overrules && r.actions[0].State != nil {
 		r.actions[0].Origin = &r.origin
 	}
 	return plan
 }
 
-func (r *review) holds(code HoldCode) bool {
+func (r *guarded) holds(code HoldCode) bool {
 	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold != nil && a.Hold.Code == code })
 }
 
-// A fleetView is what one cluster's guard needs to know of the others.
-type fleetView struct {
+// A fleetSummary is what one cluster's guard needs to know of the others.
+type fleetSummary struct {
 	Rules
 	// orphan and newcomer each name one such cluster, if there is any.
 	orphan, newcomer string
 	deletes          fleetDeletes
 }
 
-func survey(drafts []*Draft, rules Rules) *fleetView {
-	fleet := &fleetView{Rules: rules, deletes: countDeletes(drafts)}
-	for _, d := range slices.Backward(drafts) {
-		if d.plan.Orphan && !d.facts.TearingDown {
+func summarize(proposals []*Proposal, rules Rules) *fleetSummary {
+	fleet := &fleetSummary{Rules: rules, deletes: countDeletes(proposals)}
+	for _, d := range slices.Backward(proposals) {
+		if d.plan.Orphan && !d.state.TearingDown {
 			fleet.orphan = d.view.Name
 		} else if d.isNew() {
 			fleet.newcomer = d.view.Name
@@ -111,8 +111,8 @@ func survey(drafts []*Draft, rules Rules) *fleetView {
 	return fleet
 }
 
-func (f *fleetView) review(d *Draft) *review {
-	r := &review{Draft: d, actions: slices.Clone(d.plan.Actions), facts: d.facts, stopped: d.hold != nil}
+func (f *fleetSummary) check(d *Proposal) *guarded {
+	r := &guarded{Proposal: d, actions: slices.Clone(d.plan.Actions), state: d.state, stopped: d.hold != nil}
 	if r.stopped {
 		return r
 	}
@@ -123,14 +123,14 @@ func (f *fleetView) review(d *Draft) *review {
 		f.checkTeardown(r)
 	}
 	// What is not checked may be what an approval is for.
-	if len(d.plan.Unchecked) == 0 && !slices.ContainsFunc(r.actions, func(a Action) bool { return approved(r.facts, a.step) }) {
-		r.facts.Approval = nil
+	if len(d.plan.Unchecked) == 0 && !slices.ContainsFunc(r.actions, func(a Action) bool { return approved(r.state, a.approvalID) }) {
+		r.state.Approval = nil
 	}
-	r.actions = append(d.withRecord(r.actions, r.facts), d.strayTombstones()...)
+	r.actions = append(d.withRecord(r.actions, r.state), d.strayTombstones()...)
 	if d.foundNothing() {
 		f.doubtAbsence(r)
 	}
-	if d.age == behind && d.record.Plan != "" && len(r.actions) == 0 && !r.onlyBuries() {
+	if d.age == behind && d.record.Plan != "" && len(r.actions) == 0 && !r.onlyDeletesTombstone() {
 		// It would else pass for converged until the day that it needs a repair.
 		r.actions = []Action{d.recordAction(Update, "it names another plan as the last one synced")}
 	}
@@ -149,7 +149,7 @@ func (f *fleetView) review(d *Draft) *review {
 	} else if r.faulty {
 		r.holdForFault()
 	}
-	r.digest = d.digest(heldSteps(r.actions))
+	r.digest = d.digest(heldApprovals(r.actions))
 	return r
 }
 
@@ -157,14 +157,14 @@ func waitsForSites() *Hold { return hold(HoldTurn, "waits until every site has a
 
 // grantTurns lets clusters start to roll, by name, while few enough others do. A rollout
 // that has failed keeps its turn, and so stops those after it.
-func (f *fleetView) grantTurns(reviews []*review) {
+func (f *fleetSummary) grantTurns(clusters []*guarded) {
 	rolling := slices.Clone(f.Rolling)
-	for _, r := range reviews {
-		if r.facts.Rolling && !r.cluster.Absent {
+	for _, r := range clusters {
+		if r.state.Rolling && !r.cluster.Absent {
 			rolling = append(rolling, r.view.Name)
 		}
 	}
-	for i, r := range reviews {
+	for i, r := range clusters {
 		if !r.wantsTurn || r.stopped || f.Partial {
 			continue
 		}
@@ -179,10 +179,10 @@ func (f *fleetView) grantTurns(reviews []*review) {
 				}
 			}
 		case len(f.Only) == 0 || slices.Contains(f.Only, r.view.Name):
-			facts := r.start
-			facts.Rolling = true
-			reviews[i] = f.review(redraft(r.view, r.cluster, facts))
-			reviews[i].overrules = r.overrules
+			state := r.start
+			state.Rolling = true
+			clusters[i] = f.check(repropose(r.view, r.cluster, state))
+			clusters[i].overrules = r.overrules
 			rolling = append(rolling, r.view.Name)
 		}
 	}

@@ -8,8 +8,8 @@ type Hold struct {
 	// Message says what the action waits for, and what a person can do about it.
 	Message string
 
-	// step is set when an approval of that step lifts the hold.
-	step stepID
+	// approvalID is set when an approval of that step lifts the hold.
+	approvalID approvalID
 }
 
 // A HoldCode is the stable name of a reason to hold.
@@ -49,7 +49,7 @@ const (
 func (c HoldCode) Passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
 
 // Approvable reports whether approving the plan's digest lifts the hold.
-func (h *Hold) Approvable() bool { return h != nil && h.step != stepID{} }
+func (h *Hold) Approvable() bool { return h != nil && h.approvalID != approvalID{} }
 
 func hold(code HoldCode, format string, args ...any) *Hold {
 	return &Hold{Code: code, Message: fmt.Sprintf(format, args...)}
@@ -57,17 +57,17 @@ func hold(code HoldCode, format string, args ...any) *Hold {
 
 // ApprovalHold returns a hold that an approval lifts, for as long as the subject is the same.
 func ApprovalHold(message string, subject ...string) *Hold {
-	return hold(HoldApproval, "%s", message).until(stepNamed(subject...))
+	return hold(HoldApproval, "%s", message).until(approvalNamed(subject...))
 }
 
 // until makes the hold one that an approval of the step lifts.
-func (h *Hold) until(step stepID) *Hold {
-	h.step = step
+func (h *Hold) until(step approvalID) *Hold {
+	h.approvalID = step
 	return h
 }
 
-// graver returns the hold that a person should see: the first, unless it would pass by itself.
-func graver(first, second *Hold) *Hold {
+// stricter returns the hold that a person should see: the first, unless it would pass by itself.
+func stricter(first, second *Hold) *Hold {
 	if first == nil || second != nil && first.Code.Passes() && !second.Code.Passes() {
 		return second
 	}

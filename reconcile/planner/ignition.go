@@ -12,7 +12,7 @@ import (
 
 // noSuccessor holds the replacement of a node while its set's Ignition config is
 // missing, has expired or cannot be handed over, as the node might go before that is found out.
-func (c *course) noSuccessor(n *node) *Hold {
+func (c *nodePlan) noSuccessor(n *node) *Hold {
 	why, checked := c.unbuildable[n.set]
 	if !checked {
 		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(c.view.Now)
@@ -29,7 +29,7 @@ func (c *course) noSuccessor(n *node) *Hold {
 }
 
 // noteUnchecked tells of the nodes whose config may have changed unseen.
-func (c *course) noteUnchecked(set *schema.NodeSet) {
+func (c *nodePlan) noteUnchecked(set *schema.NodeSet) {
 	why := boot.For(providers.Intent{Set: set}).Unavailable()
 	if why == "" || set.Update == schema.UpdateOnCreate {
 		return

@@ -9,18 +9,18 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A course is the outcome of the first stage: what becomes of each node next.
-type course struct {
+// A nodePlan is the outcome of the first stage: what becomes of each node next.
+type nodePlan struct {
 	view    View
 	cluster *schema.Cluster
-	facts   providers.Facts
+	state   providers.State
 	age     age
 	nodes   []*node
 	byName  map[string]*node
-	// steps are the actions that no provider makes, such as a change of etcd's members.
-	steps  []Action
-	notes  []string
-	faults []string
+	// actions are the actions that no provider makes, such as a change of etcd's members.
+	actions []Action
+	notes   []string
+	faults  []string
 	// unchecked says what could not be compared with the plan.
 	unchecked []string
 	// handover is nil unless the site manages whole sets.
@@ -35,15 +35,15 @@ type course struct {
 }
 
 // lifecycle knows of roles, bootstrap, quorum and rollouts, and of no cloud.
-func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuildable map[*schema.NodeSet]string) *course {
-	c := &course{view: view, cluster: cluster, facts: facts, age: ageOf(view, cluster), byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
+func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuildable map[*schema.NodeSet]string) *nodePlan {
+	c := &nodePlan{view: view, cluster: cluster, state: state, age: ageOf(view, cluster), byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
 	maps.Copy(c.unbuildable, unbuildable)
-	c.nodes, c.faults = census(view, cluster)
+	c.nodes, c.faults = listNodes(view, cluster)
 	for _, n := range c.nodes {
 		c.byName[n.name] = n
 	}
 	if !cluster.Absent {
-		c.facts.TearingDown, c.facts.TornDown = false, time.Time{}
+		c.state.TearingDown, c.state.TornDown = false, time.Time{}
 		c.planProtection()
 	}
 	if manager, ok := view.Home().Expander.(providers.SetManager); ok {
@@ -52,13 +52,13 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 	}
 	if cluster.Absent {
 		for _, n := range c.nodes {
-			n.fate = fate{verb: Delete, reason: "teardown", hold: c.mustStay(n), budgeted: true, step: stepOf("delete", n.vm, nil)}
+			n.decision = decision{verb: Delete, reason: "teardown", hold: c.mustStay(n), budgeted: true, approvalID: approvalOf("delete", n.vm, nil)}
 		}
 		return c
 	}
 
-	c.facts.Front = FrontOf(cluster)
-	c.facts.Front.RetiredLB = retiredLB(view, cluster)
+	c.state.Endpoint = EndpointOf(cluster)
+	c.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	c.checkRoles()
 	c.planVoters()
 	workersWait := c.planBootstrap()
@@ -69,23 +69,23 @@ func lifecycle(view View, cluster *schema.Cluster, facts providers.Facts, unbuil
 		c.noteUnchecked(set)
 	}
 	c.dropSets()
-	c.planInside()
+	c.planGuest()
 	c.endRollout()
 	return c
 }
 
 // planProtection lifts the protection only for a plan that says so.
-func (c *course) planProtection() {
-	protected := c.cluster.Protect || c.facts.Protected && !c.cluster.ProtectStated
-	if why := c.doubtAge(stepNamed("lift protection")); why != nil && c.facts.Protected && !protected {
-		c.steps = append(c.steps, reportOn(c.cluster, "the plan lifts its protection", why))
+func (c *nodePlan) planProtection() {
+	protected := c.cluster.Protect || c.state.Protected && !c.cluster.ProtectStated
+	if why := c.doubtAge(approvalNamed("lift protection")); why != nil && c.state.Protected && !protected {
+		c.actions = append(c.actions, reportOn(c.cluster, "the plan lifts its protection", why))
 		return
 	}
-	c.facts.Protected = protected
+	c.state.Protected = protected
 }
 
 // checkRoles stops a cluster whose live nodes would take on another job.
-func (c *course) checkRoles() {
+func (c *nodePlan) checkRoles() {
 	etcdSet := slices.ContainsFunc(c.cluster.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
 	for _, n := range c.nodes {
 		switch {
@@ -99,13 +99,13 @@ func (c *course) checkRoles() {
 	}
 }
 
-func (c *course) members(set string) []*node {
+func (c *nodePlan) members(set string) []*node {
 	return filter(c.nodes, func(n *node) bool { return n.setName == set })
 }
 
 // add enters a node that has no VM, or none that is known.
-func (c *course) add(set *schema.NodeSet, name, reason string) *node {
-	n := &node{name: name, set: set, site: c.cluster.Site, state: NodeAbsent, fate: fate{reason: reason}}
+func (c *nodePlan) add(set *schema.NodeSet, name, reason string) *node {
+	n := &node{name: name, set: set, site: c.cluster.Site, state: NodeAbsent, decision: decision{reason: reason}}
 	if set != nil {
 		n.setName, n.role, n.site = set.Name, set.Role, c.cluster.SiteOf(set, name)
 	}
@@ -117,8 +117,8 @@ func (c *course) add(set *schema.NodeSet, name, reason string) *node {
 	return n
 }
 
-func (c *course) report(n *node, why *Hold) {
-	c.steps = append(c.steps, Action{
+func (c *nodePlan) report(n *node, why *Hold) {
+	c.actions = append(c.actions, Action{
 		Verb: Report, Key: providers.Key{Kind: providers.KindNode, Name: n.name},
 		Site: n.site, Node: n.name, Reason: n.detail, Hold: why,
 	})
@@ -126,7 +126,7 @@ func (c *course) report(n *node, why *Hold) {
 
 // newNames returns the names of a set's next nodes. One that keeps its name comes back
 // to what it left behind, ahead of any lower index.
-func (c *course) newNames(set *schema.NodeSet, n int) []string {
+func (c *nodePlan) newNames(set *schema.NodeSet, n int) []string {
 	var names []string
 	taken := func(name string) bool { return c.byName[name] != nil || slices.Contains(names, name) }
 	for _, site := range c.view.Sites {
@@ -145,26 +145,26 @@ func (c *course) newNames(set *schema.NodeSet, n int) []string {
 }
 
 // dismiss deletes a node that the plan has no room for.
-func (c *course) dismiss(n *node, reason string) {
-	n.fate = fate{verb: Delete, reason: reason}
+func (c *nodePlan) dismiss(n *node, reason string) {
+	n.decision = decision{verb: Delete, reason: reason}
 	if n.state == NodeDeleting || n.vm == nil {
 		return
 	}
-	n.budgeted, n.step = true, stepOf("delete", n.vm, nil)
+	n.budgeted, n.approvalID = true, approvalOf("delete", n.vm, nil)
 	if n.vm.Phase == providers.Failed {
 		return
 	}
 	if n.hold = c.mustStay(n); n.hold == nil && n.state == NodeUnknown && !c.forced(n) {
 		n.hold = hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
 	}
-	n.hold = graver(n.hold, closedWindow(c.cluster, c.view))
+	n.hold = stricter(n.hold, closedWindow(c.cluster, c.view))
 	if n.role != schema.RoleWorker && !c.votes(n) {
-		n.hold = graver(n.hold, c.oneAtATime(n))
+		n.hold = stricter(n.hold, c.oneAtATime(n))
 	}
 }
 
 // oneAtATime holds the change of a ctlplane or lb node while another of its role is down.
-func (c *course) oneAtATime(n *node) *Hold {
+func (c *nodePlan) oneAtATime(n *node) *Hold {
 	for _, other := range c.nodes {
 		if other == n || other.role != n.role {
 			continue

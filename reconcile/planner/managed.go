@@ -25,19 +25,19 @@ type SetChange struct {
 }
 
 type handover struct {
-	key     providers.Key
-	sets    []SetChange
-	changes []providers.Change
-	reasons []string
-	hold    *Hold
-	step    stepID
+	key        providers.Key
+	sets       []SetChange
+	changes    []providers.Change
+	reasons    []string
+	hold       *Hold
+	approvalID approvalID
 }
 
 // tells reports whether a resource has to be written for the sake of the sets.
 func (h *handover) tells(key providers.Key) bool { return h != nil && h.key == key && len(h.sets) > 0 }
 
 // planManaged is lifecycle for a site that manages whole sets.
-func (c *course) planManaged(manager providers.SetManager) {
+func (c *nodePlan) planManaged(manager providers.SetManager) {
 	key, sets := manager.Sets(c.cluster)
 	h := &handover{key: key}
 	c.handover = h
@@ -47,28 +47,28 @@ func (c *course) planManaged(manager providers.SetManager) {
 	objects := c.view.Home().Objects
 	i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Key == key })
 	if i >= 0 {
-		h.step = stepOfPlan(c.cluster, func(plan string) stepID { return stepOf("hand over "+plan, &objects[i], h.changes) })
+		h.approvalID = approvalOfPlan(c.cluster, func(plan string) approvalID { return approvalOf("hand over "+plan, &objects[i], h.changes) })
 	}
 	if c.cluster.Absent {
 		return
 	}
 
-	c.facts.Voters = nil
+	c.state.Voters = nil
 	// The record comes first and goes last, so what outlives it is left of a cluster that someone removed.
-	c.facts.Formed = c.facts.Formed || c.view.Home().Record == nil && len(objects) > 0
-	h.hold = graver(c.holdRebuild(sets), c.clearHandover())
+	c.state.Formed = c.state.Formed || c.view.Home().Record == nil && len(objects) > 0
+	h.hold = stricter(c.holdRebuild(sets), c.clearHandover())
 	busy := false
 	for _, set := range sets {
 		busy = i >= 0 && c.watchSet(set, &objects[i]) || busy
 		if set.Role == schema.RoleCtlplane && set.Replicas > 0 && count(c.members(set.Name), (*node).ready) > set.Replicas/2 {
-			c.facts.Formed = true
+			c.state.Formed = true
 		}
 	}
-	c.facts.Rolling = c.facts.Rolling && (c.rolls || busy)
+	c.state.Rolling = c.state.Rolling && (c.rolls || busy)
 }
 
 // planned returns how many nodes the plan gives a set.
-func (c *course) planned(name string) int {
+func (c *nodePlan) planned(name string) int {
 	if set := c.cluster.Set(name); set != nil && !c.cluster.Absent {
 		return set.Replicas
 	}
@@ -110,36 +110,36 @@ func nodesOf(set providers.ManagedSet, n int) string {
 }
 
 // holdRebuild keeps an empty cluster from quietly taking the place of one that someone removed.
-func (c *course) holdRebuild(sets []providers.ManagedSet) *Hold {
-	if !c.facts.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
+func (c *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
+	if !c.state.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
 		return nil
 	}
-	step := stepOfPlan(c.cluster, func(plan string) stepID { return stepNamed("rebuild", plan) })
-	if approved(c.facts, step) {
-		c.facts.Formed = false
+	step := approvalOfPlan(c.cluster, func(plan string) approvalID { return approvalNamed("rebuild", plan) })
+	if approved(c.state, step) {
+		c.state.Formed = false
 		return nil
 	}
 	return hold(HoldApproval, "the cluster ran once and has been removed: approve to build a new, empty one").until(step)
 }
 
 // clearHandover returns the first thing that the handover still waits for.
-func (c *course) clearHandover() *Hold {
+func (c *nodePlan) clearHandover() *Hold {
 	h := c.handover
 	replaces, deletes := false, false
 	for _, change := range h.sets {
 		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
-		if why := c.doubtAge(h.step); change.Replaces > 0 && why != nil {
+		if why := c.doubtAge(h.approvalID); change.Replaces > 0 && why != nil {
 			return why
 		}
-		if change.Replaces > 0 && c.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(c.facts, h.step) {
-			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(h.step)
+		if change.Replaces > 0 && c.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(c.state, h.approvalID) {
+			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(h.approvalID)
 		}
 	}
 	c.rolls = replaces
 	if why := closedWindow(c.cluster, c.view); why != nil && (replaces || deletes) {
 		return why
 	}
-	if replaces && !c.facts.Rolling {
+	if replaces && !c.state.Rolling {
 		c.wantsTurn = true
 		return hold(HoldRollout, "waits for its turn to roll")
 	}
@@ -148,7 +148,7 @@ func (c *course) clearHandover() *Hold {
 
 // watchSet waits for a set that is not as its site was told, for as long as it makes
 // progress, and reports whether it does.
-func (c *course) watchSet(set providers.ManagedSet, orders *providers.Object) bool {
+func (c *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) bool {
 	members := c.members(set.Name)
 	ready := count(members, (*node).ready)
 	if set.Busy == "" && ready == set.Replicas && len(members) == ready {
@@ -158,22 +158,22 @@ func (c *course) watchSet(set providers.ManagedSet, orders *providers.Object) bo
 	if plan := c.cluster.Set(set.Name); plan != nil {
 		limit = plan.Ready.Timeout
 	}
-	facts := []string{fmt.Sprintf("%d ready of %d", ready, set.Replicas)}
+	state := []string{fmt.Sprintf("%d ready of %d", ready, set.Replicas)}
 	late := c.view.older(orders, limit)
 	for _, n := range members {
 		late = late && c.view.older(n.vm, limit)
 	}
 	if behind := filter(members, func(n *node) bool { return !n.ready() }); len(behind) > 0 {
-		facts = append(facts, fmt.Sprintf("%s is %s", behind[0].name, cmp.Or(behind[0].detail, string(behind[0].state))))
+		state = append(state, fmt.Sprintf("%s is %s", behind[0].name, cmp.Or(behind[0].detail, string(behind[0].state))))
 	}
 	if set.Busy != "" {
-		facts = append(facts, set.Busy)
+		state = append(state, set.Busy)
 	}
-	action := Action{Verb: Wait, Key: providers.Key{Kind: KindSet, Name: set.Name}, Site: c.cluster.Site, Reason: strings.Join(facts, "; ")}
+	action := Action{Verb: Wait, Key: providers.Key{Kind: KindSet, Name: set.Name}, Site: c.cluster.Site, Reason: strings.Join(state, "; ")}
 	if late {
 		action.Verb, action.Hold = Report, hold(HoldStuck, "the site has made no progress in %s: look at its controllers", limit)
 	}
-	c.steps = append(c.steps, action)
+	c.actions = append(c.actions, action)
 	return true
 }
 
@@ -186,7 +186,7 @@ func (h *handover) amend(actions []Action) {
 		}
 		reasons := slices.DeleteFunc(append(slices.Clone(h.reasons), a.Reason), func(s string) bool { return s == "" })
 		a.Reason, a.Changes = strings.Join(reasons, "; "), slices.Concat(h.changes, a.Changes)
-		a.Sets, a.step, a.Hold = h.sets, h.step, graver(a.Hold, h.hold)
+		a.Sets, a.approvalID, a.Hold = h.sets, h.approvalID, stricter(a.Hold, h.hold)
 		for _, change := range h.sets {
 			a.budgeted = a.budgeted || change.Deletes > 0
 			if n := change.Deletes + change.Replaces; n > 0 {

@@ -11,7 +11,7 @@ import (
 
 // checkNames returns the names in retire, force and discard that exist or once did, and a warning
 // for each of the others. A misspelt one would do nothing, in silence.
-func (c *course) checkNames() (known, warnings []string) {
+func (c *nodePlan) checkNames() (known, warnings []string) {
 	record := c.view.Home().Record
 	check := func(field, what string, names []string, existed func(name string) bool) {
 		for _, name := range names {
@@ -37,7 +37,7 @@ func (c *course) checkNames() (known, warnings []string) {
 }
 
 // hadNode reports whether a node exists, or was passed over for one of a higher index that does.
-func (c *course) hadNode(name string) bool {
+func (c *nodePlan) hadNode(name string) bool {
 	stem := strings.TrimRight(name, "0123456789")
 	return slices.ContainsFunc(c.nodes, func(n *node) bool {
 		higher := strings.TrimRight(n.name, "0123456789") == stem && schema.NodeIndex(n.name) > schema.NodeIndex(name)
@@ -45,7 +45,7 @@ func (c *course) hadNode(name string) bool {
 	})
 }
 
-func (c *course) hasDisk(name string) bool {
+func (c *nodePlan) hasDisk(name string) bool {
 	return slices.ContainsFunc(c.view.disks(), func(o providers.Object) bool {
 		tied := func(disk string) bool { return providers.DiskName(o.Name, disk) == name }
 		return o.Disk != nil && (diskName(&o) == name || o.Name == name) || slices.ContainsFunc(o.OwnDisks, tied)

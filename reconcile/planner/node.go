@@ -37,18 +37,18 @@ type node struct {
 	// leaving is true once its drain has begun.
 	leaving bool
 
-	fate
+	decision
 }
 
-// A fate is the next step of a node. With no verb, the node stays, or is created.
-type fate struct {
+// A decision is the next step of a node. With no verb, the node stays, or is created.
+type decision struct {
 	// verb is Delete, Replace, or Update for a resize.
 	verb   Verb
 	reason string
 	hold   *Hold
-	// step identifies it for approval, where it may need one.
-	step   stepID
-	outage bool
+	// approvalID identifies it for approval, where it may need one.
+	approvalID approvalID
+	outage     bool
 	// budgeted marks a delete that lowers the number of nodes.
 	budgeted bool
 }
@@ -85,8 +85,8 @@ func (n *node) intended() bool {
 // lingers reports whether a node without a set goes on working, as its delete is held.
 func (n *node) lingers() bool { return n.set == nil && n.vm != nil && n.hold != nil }
 
-// census returns a node for each VM, and the faults met in comparing them with the plan.
-func census(view View, cluster *schema.Cluster) (nodes []*node, faults []string) {
+// listNodes returns a node for each VM, and the faults met in comparing them with the plan.
+func listNodes(view View, cluster *schema.Cluster) (nodes []*node, faults []string) {
 	byName := map[string]*node{}
 	for _, site := range view.Sites {
 		for i := range site.Objects {
@@ -100,8 +100,8 @@ func census(view View, cluster *schema.Cluster) (nodes []*node, faults []string)
 				byName[vm.Name] = n
 				nodes = append(nodes, n)
 			}
-			n.twinned = n.twinned || n.vm != nil && counts(n.vm) && counts(vm)
-			if n.vm == nil || !counts(n.vm) {
+			n.twinned = n.twinned || n.vm != nil && isLive(n.vm) && isLive(vm)
+			if n.vm == nil || !isLive(n.vm) {
 				n.vm, n.site, n.setName, n.role = vm, site.Name, vm.Mark.Set, vm.Mark.Role
 			}
 		}
@@ -119,8 +119,8 @@ func census(view View, cluster *schema.Cluster) (nodes []*node, faults []string)
 	return nodes, faults
 }
 
-// counts reports whether an object is a candidate for its key, and no mere remnant.
-func counts(object *providers.Object) bool {
+// isLive reports whether an object is a candidate for its key, and no mere remnant.
+func isLive(object *providers.Object) bool {
 	return object.Phase != providers.Deleting && object.Phase != providers.Failed
 }
 
@@ -134,8 +134,8 @@ func (n *node) examine(view View) {
 	if n.set != nil {
 		readiness = n.set.Ready
 	}
-	health, checked := view.Inside.Health[n.vm.ID]
-	n.detail, n.leaving = n.vm.Detail, len(view.Inside.Workloads[n.vm.ID].Return) > 0
+	health, checked := view.Guest.Health[n.vm.ID]
+	n.detail, n.leaving = n.vm.Detail, len(view.Guest.Workloads[n.vm.ID].Uncordon) > 0
 	switch phase := n.vm.Phase; {
 	case n.twinned:
 		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
@@ -162,7 +162,7 @@ func (n *node) examine(view View) {
 
 // compare finds how the VM differs from its set's machine.
 func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
-	if n.set == nil || n.twinned || n.vm.ID == "" || !counts(n.vm) {
+	if n.set == nil || n.twinned || n.vm.ID == "" || !isLive(n.vm) {
 		return nil
 	}
 	if site := cluster.SiteOf(n.set, n.name); site != n.site {

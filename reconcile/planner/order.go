@@ -124,7 +124,7 @@ func dependencies(actions []Action) [][]int {
 // that has yet to give up its part in the old endpoint, and a node's part whose delete is held.
 func usable(a Action) bool {
 	on := a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
-	return on || a.stage == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.Inside && counts(a.Object)
+	return on || a.stage == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.InGuest && isLive(a.Object)
 }
 
 // keepTraffic holds the updates that would let go of a VM whose delete is held.
@@ -133,7 +133,7 @@ func keepTraffic(actions []Action, held Action, why *Hold) {
 	for _, j := range held.After {
 		user := &actions[j]
 		if held.Kind == providers.KindNode && user.Verb == Update && user.Object != nil && !slices.ContainsFunc(user.Resource.Needs, isIts) {
-			user.Hold = graver(user.Hold, why)
+			user.Hold = stricter(user.Hold, why)
 		}
 	}
 }
@@ -143,7 +143,7 @@ func spreadHolds(actions []Action) {
 	for i := range actions {
 		for _, j := range actions[i].After {
 			if actions[i].Writes() {
-				actions[i].Hold = graver(actions[i].Hold, actions[j].Hold)
+				actions[i].Hold = stricter(actions[i].Hold, actions[j].Hold)
 			}
 		}
 	}

@@ -26,8 +26,8 @@ type Source struct {
 	// Follows is true when Commit is the record's or descends from it, and Precedes when it is an ancestor.
 	Follows, Precedes bool
 	// Carries is true when a recent ancestor, younger than the record's commit, has the record's plan.
-	// Wavered is true when one since that commit has another.
-	Carries, Wavered bool
+	// ChangedBetween is true when one since that commit has another.
+	Carries, ChangedBetween bool
 	// Pushed is true when this process has seen the cluster's plan change.
 	Pushed bool
 }
@@ -106,14 +106,14 @@ func lacksCommit(record *providers.StoredRecord) *Hold {
 }
 
 // doubtAge holds a step that an unproven plan may not take without approval.
-func (c *course) doubtAge(step stepID) *Hold {
-	if c.age != unproven || approved(c.facts, step) {
+func (c *nodePlan) doubtAge(step approvalID) *Hold {
+	if c.age != unproven || approved(c.state, step) {
 		return nil
 	}
 	return staleHold(c.view).until(step)
 }
 
-func (d *Draft) lastOrigin() providers.Origin {
+func (d *Proposal) lastOrigin() providers.Origin {
 	if d.record == nil {
 		return providers.Origin{}
 	}
@@ -121,7 +121,7 @@ func (d *Draft) lastOrigin() providers.Origin {
 }
 
 // ownOrigin returns the origin that makes the draft's plan the cluster's. named is its Named.
-func (d *Draft) ownOrigin(named []string) providers.Origin {
+func (d *Proposal) ownOrigin(named []string) providers.Origin {
 	origin, source := d.lastOrigin(), d.view.Source
 	origin.Folder, origin.CountsFrom = cmp.Or(d.cluster.Folder, origin.Folder), d.countsFrom()
 	origin.Checkout, origin.Named, origin.Sites = "", named, d.otherSites()
@@ -139,7 +139,7 @@ func (d *Draft) ownOrigin(named []string) providers.Origin {
 }
 
 // otherSites returns the sites besides the record's that have VMs of the cluster, or had when they last answered.
-func (d *Draft) otherSites() map[string]string {
+func (d *Proposal) otherSites() map[string]string {
 	sites := map[string]string{}
 	for _, site := range d.view.Sites {
 		place, noted := d.lastOrigin().Sites[site.Name]
@@ -155,7 +155,7 @@ func (d *Draft) otherSites() map[string]string {
 }
 
 // unreachedSite names a site on which the cluster has VMs, and to which the plans no longer lead.
-func (d *Draft) unreachedSite() string {
+func (d *Proposal) unreachedSite() string {
 	sites := d.lastOrigin().Sites
 	for _, name := range slices.Sorted(maps.Keys(sites)) {
 		plan := d.view.Fleet.Sites[name]
@@ -168,7 +168,7 @@ func (d *Draft) unreachedSite() string {
 }
 
 // countsFrom goes on naming the old source of a set's count for as long as the new one would shrink it.
-func (d *Draft) countsFrom() map[string]string {
+func (d *Proposal) countsFrom() map[string]string {
 	last := d.lastOrigin().CountsFrom
 	if slices.ContainsFunc(d.view.Sites, func(s SiteView) bool { return s.Down }) {
 		return last
@@ -190,7 +190,7 @@ func (d *Draft) countsFrom() map[string]string {
 }
 
 // nextOrigin returns what the record should say with its next write, and whether that is worth a write of its own.
-func (r *review) nextOrigin() (origin providers.Origin, due bool) {
+func (r *guarded) nextOrigin() (origin providers.Origin, due bool) {
 	last, source := r.lastOrigin(), r.view.Source
 	committed := source.Commit != "" && !source.Edited
 	switch {
@@ -222,16 +222,16 @@ func (r *review) nextOrigin() (origin providers.Origin, due bool) {
 		return last, !last.Equal(r.lastOrigin())
 	}
 	// Without the later commit, one in between that had another plan would pass for newer.
-	wavered := source.Wavered && last.Commit != origin.Commit
+	wavered := source.ChangedBetween && last.Commit != origin.Commit
 	last.Commit = origin.Commit
 	return origin, rewritten || wavered || !origin.Equal(last)
 }
 
 // sharedOrigin keeps the plan that was last synced from deleting what an unproven one adds.
-func (r *review) sharedOrigin() providers.Origin {
+func (r *guarded) sharedOrigin() providers.Origin {
 	origin := r.lastOrigin()
 	adds := func(a Action) bool {
-		return a.Hold == nil && (a.Verb == Create && !a.Inside || a.Sets != nil)
+		return a.Hold == nil && (a.Verb == Create && !a.InGuest || a.Sets != nil)
 	}
 	// The next write ends what has let a commit pass for a squash, so the record has to name that commit.
 	source := r.view.Source

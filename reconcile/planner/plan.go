@@ -23,9 +23,9 @@ type Plan struct {
 	Absent bool
 	Orphan bool
 	Paused bool
-	// Buried is true when a teardown has ended and left a tombstone, and Unplanned when the plans
+	// TornDown is true when a teardown has ended and left a tombstone, and Unplanned when the plans
 	// no longer mention the cluster either. FoundNothing is true for a teardown that found not even that.
-	Buried, Unplanned, FoundNothing bool
+	TornDown, Unplanned, FoundNothing bool
 
 	Actions []Action
 	// Digest names the held actions that an approval would release. It is empty with none.

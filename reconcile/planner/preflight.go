@@ -13,7 +13,7 @@ type quota struct{ place, name string }
 
 // preflight holds all the creates of a cluster that does not fit into what is free, so
 // that none is left half built. Clusters that exist are served before new ones.
-func preflight(reviews []*review, free map[string][]providers.Amount) {
+func preflight(clusters []*guarded, free map[string][]providers.Amount) {
 	left := map[quota]int{}
 	for place, amounts := range free {
 		for _, amount := range amounts {
@@ -21,7 +21,7 @@ func preflight(reviews []*review, free map[string][]providers.Amount) {
 		}
 	}
 	for _, exists := range []bool{true, false} {
-		for _, r := range reviews {
+		for _, r := range clusters {
 			if !r.stopped && (r.record != nil) == exists {
 				r.claim(left)
 				r.claimGrowth(left)
@@ -31,17 +31,17 @@ func preflight(reviews []*review, free map[string][]providers.Amount) {
 }
 
 // claim takes what the cluster's creates cost out of what is left, or holds them.
-func (r *review) claim(left map[quota]int) {
+func (r *guarded) claim(left map[quota]int) {
 	_, why := take(r.cost(), left)
 	if why == nil {
 		return
 	}
 	for i := range r.actions {
-		if a := &r.actions[i]; a.Verb == Create && !a.Inside && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
+		if a := &r.actions[i]; a.Verb == Create && !a.InGuest && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
 			a.Hold = why
 		}
 	}
-	r.keepFront(why)
+	r.keepEndpoint(why)
 }
 
 // take subtracts all of the needs from what is left, or else nothing, and tells what is short.
@@ -67,11 +67,11 @@ func take(needs, left map[quota]int) (short []quota, why *Hold) {
 
 // holdForFault holds all but the plain deletes of a cluster whose plan cannot be met. A
 // replacement waits, as nothing could take the place of what it removes.
-func (r *review) holdForFault() {
+func (r *guarded) holdForFault() {
 	r.stopped = true
 	leaving, deletes := map[string]bool{}, false
 	for _, a := range r.actions {
-		if a.Verb == Delete && !a.Inside {
+		if a.Verb == Delete && !a.InGuest {
 			deletes = true
 			leaving[a.Node] = leaving[a.Node] || a.Kind == providers.KindNode
 		}
@@ -79,17 +79,17 @@ func (r *review) holdForFault() {
 	why := hold(HoldPreflight, "the cluster has an error")
 	for i := range r.actions {
 		a := &r.actions[i]
-		goesOn := a.Verb == Delete && !a.Inside || a.Inside && leaving[a.Node] || a.Kind == KindRecord && deletes
+		goesOn := a.Verb == Delete && !a.InGuest || a.InGuest && leaving[a.Node] || a.Kind == KindRecord && deletes
 		if a.Verb != Report && !goesOn {
 			a.Hold = why
 		}
 	}
-	r.keepFront(why)
+	r.keepEndpoint(why)
 }
 
 // cost adds up the creates that will run, now or when their time comes. One that takes
 // the place of an object that is still there costs nothing more.
-func (r *review) cost() map[quota]int {
+func (r *guarded) cost() map[quota]int {
 	replaced := map[providers.Key]bool{}
 	for _, a := range r.actions {
 		if a.removes {
@@ -109,7 +109,7 @@ func willRun(a Action) bool {
 	return !a.NeedsPerson() || a.Hold.Code == HoldBootstrap || a.Hold.Code == HoldBlocked
 }
 
-func (r *review) charge(needs map[quota]int, a Action, amounts []providers.Amount) {
+func (r *guarded) charge(needs map[quota]int, a Action, amounts []providers.Amount) {
 	for _, amount := range amounts {
 		if amount.N > 0 {
 			needs[r.quotaOf(a, amount)] += amount.N
@@ -117,6 +117,6 @@ func (r *review) charge(needs map[quota]int, a Action, amounts []providers.Amoun
 	}
 }
 
-func (r *review) quotaOf(a Action, amount providers.Amount) quota {
+func (r *guarded) quotaOf(a Action, amount providers.Amount) quota {
 	return quota{r.view.site(a.Site).Place, amount.Quota}
 }

@@ -8,29 +8,29 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// startingFacts returns the record's facts without those that a change of plan has voided.
-func startingFacts(view View, cluster *schema.Cluster, record *providers.StoredRecord) providers.Facts {
+// startingState returns the record's facts without those that a change of plan has voided.
+func startingState(view View, cluster *schema.Cluster, record *providers.StoredRecord) providers.State {
 	vms := view.VMs()
 	if record == nil {
 		// With VMs and no record, assume what makes planctl do least.
 		hasBootstrap := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Mark.Role == schema.RoleBootstrap })
-		return providers.Facts{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
+		return providers.State{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
 	}
-	facts := record.Facts
-	if facts.TearingDown && !cluster.Absent && len(vms) == 0 {
+	state := record.State
+	if state.TearingDown && !cluster.Absent && len(vms) == 0 {
 		// The teardown took every node, so this is a new cluster of the same name.
-		return providers.Facts{Kinds: facts.Kinds, Approvals: facts.Approvals}
+		return providers.State{Kinds: state.Kinds, Approvals: state.Approvals}
 	}
 	// Format 1 names a plan by the hash that covers its secrets.
 	isPlan := func(hash string) bool { return hash == cluster.PublicHash || hash == cluster.Hash }
-	if facts.Approval != nil && !isPlan(facts.Approval.Plan) {
-		facts.Approval = nil
+	if state.Approval != nil && !isPlan(state.Approval.Plan) {
+		state.Approval = nil
 	}
-	if !isPlan(facts.OverBudget) {
-		facts.OverBudget = ""
+	if !isPlan(state.OverBudget) {
+		state.OverBudget = ""
 	}
-	facts.Attempts = slices.DeleteFunc(slices.Clone(facts.Attempts), func(a providers.Attempt) bool { return a.Plan != cluster.Hash })
-	return facts
+	state.Attempts = slices.DeleteFunc(slices.Clone(state.Attempts), func(a providers.Attempt) bool { return a.Plan != cluster.Hash })
+	return state
 }
 
 func presumedVoters(vms []providers.Object) []string {
@@ -58,15 +58,15 @@ func withKinds(kinds []providers.Kind, resources []providers.Resource) []provide
 	return kinds
 }
 
-func (d *Draft) recordAction(verb Verb, reason string) Action {
+func (d *Proposal) recordAction(verb Verb, reason string) Action {
 	return Action{Verb: verb, Key: providers.Key{Kind: KindRecord, Name: d.view.Name}, Site: d.cluster.Site, Reason: reason}
 }
 
 // withRecord returns the actions behind the one that stores the facts, if they are news,
 // and ahead of the one that ends a teardown.
-func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
+func (d *Proposal) withRecord(actions []Action, state providers.State) []Action {
 	if d.cluster.Absent {
-		last, found := d.lastRecordAction(actions, facts)
+		last, found := d.lastRecordAction(actions, state)
 		if found {
 			actions = append(actions, last)
 		}
@@ -75,13 +75,13 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 		}
 	}
 	action := d.recordAction(Update, "")
-	action.Facts = &facts
+	action.State = &state
 	if d.record == nil {
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
 	} else {
-		action.Reason = news(d.record.Facts, facts)
-		action.Outage = d.frontDoubt() != nil
-		if action.Reason == "" && d.storesAddresses(actions, facts) {
+		action.Reason = news(d.record.State, state)
+		action.Outage = d.endpointDoubt() != nil
+		if action.Reason == "" && d.storesAddresses(actions, state) {
 			action.Reason = "the addresses that others know"
 		}
 	}
@@ -99,7 +99,7 @@ func (d *Draft) withRecord(actions []Action, facts providers.Facts) []Action {
 }
 
 // news says how two sets of facts differ, or nothing if they do not.
-func news(old, next providers.Facts) string {
+func news(old, next providers.State) string {
 	var parts []string
 	tell := func(changed bool, text string) {
 		if changed {
@@ -122,7 +122,7 @@ func news(old, next providers.Facts) string {
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
 	tell(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
-	tell(!slices.Equal(old.Unborn, next.Unborn), "which voters have come up")
+	tell(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
 	if was, is := old.VoterChange, next.VoterChange; is != nil {
 		tell(was == nil || *was != *is, string(is.Op)+" voter "+is.Node)
 	} else {
@@ -131,7 +131,7 @@ func news(old, next providers.Facts) string {
 	sameCount := func(a, b providers.Attempt) bool { return a.ID == b.ID && a.Count == b.Count && a.Plan == b.Plan }
 	tell(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
 	tell(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
-	tell(old.Front != next.Front, "how the cluster is reached")
+	tell(old.Endpoint != next.Endpoint, "how the cluster is reached")
 	tell(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
 }

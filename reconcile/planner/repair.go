@@ -18,7 +18,7 @@ const (
 )
 
 // repair replaces the workers that have stayed unready for too long.
-func (c *course) repair(set *schema.NodeSet, live []*node) {
+func (c *nodePlan) repair(set *schema.NodeSet, live []*node) {
 	if set.Repair == nil {
 		return
 	}
@@ -33,29 +33,29 @@ func (c *course) repair(set *schema.NodeSet, live []*node) {
 		if cleared(n) || !c.sickTooLong(n) {
 			continue
 		}
-		n.fate = fate{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
+		n.decision = decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
 		if len(sick) > limit {
 			n.hold = hold(HoldUnhealthy, "%d nodes of %s are unready, and repair stops at more than %d: "+
 				"look for a common cause", len(sick), set.Name, limit)
 			continue
 		}
 		if n.hold = cmp.Or(c.mustStay(n), c.noSuccessor(n)); n.hold == nil {
-			c.facts.Attempts, n.hold = attempt(c.facts, c.cluster.Hash, n.vm, n.detail, c.view.Now)
+			c.state.Attempts, n.hold = attempt(c.state, c.cluster.Hash, n.vm, n.detail, c.view.Now)
 		}
 	}
 }
 
-func (c *course) sickTooLong(n *node) bool {
+func (c *nodePlan) sickTooLong(n *node) bool {
 	after := n.set.Repair.After
 	if n.state == NodeFailed {
 		return c.view.older(n.vm, after)
 	}
-	return c.view.older(n.vm, n.set.Ready.Timeout) && c.view.Now.Sub(c.view.Inside.Health[n.vm.ID].Since) > after
+	return c.view.older(n.vm, n.set.Ready.Timeout) && c.view.Now.Sub(c.view.Guest.Health[n.vm.ID].Since) > after
 }
 
 // attempt counts an object's failure, once, and returns a hold when it was the last try.
-func attempt(facts providers.Facts, plan string, object *providers.Object, cause string, now time.Time) ([]providers.Attempt, *Hold) {
-	attempts := slices.Clone(facts.Attempts)
+func attempt(state providers.State, plan string, object *providers.Object, cause string, now time.Time) ([]providers.Attempt, *Hold) {
+	attempts := slices.Clone(state.Attempts)
 	i := findAttempt(attempts, object.Key)
 	if i < 0 {
 		i, attempts = len(attempts), append(attempts, providers.Attempt{Kind: object.Kind, Name: object.Name, Plan: plan})
@@ -65,8 +65,8 @@ func attempt(facts providers.Facts, plan string, object *providers.Object, cause
 		a.Count++
 		a.ID, a.At, a.Cause = object.ID, now.UTC().Truncate(time.Second), fmt.Sprintf("%.120s", cause)
 	}
-	step := stepOf("retry", object, nil)
-	if approved(facts, step) {
+	step := approvalOf("retry", object, nil)
+	if approved(state, step) {
 		a.Count = 0
 	}
 	if a.Count < maxAttempts {

@@ -10,23 +10,23 @@ import (
 )
 
 // proposeChange gives an outdated node its fate, held unless the rollout may go ahead.
-func (c *course) proposeChange(n *node) {
-	n.fate = fate{verb: Replace, reason: describe(n.changes)}
+func (c *nodePlan) proposeChange(n *node) {
+	n.decision = decision{verb: Replace, reason: describe(n.changes)}
 	// A worker is cheap to replace, and a resize would leave its set a node short.
 	if n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0) {
 		n.verb = Update
 	}
 	if c.votes(n) {
-		n.outage = n.verb == Update && len(c.facts.Voters) <= 2
+		n.outage = n.verb == Update && len(c.state.Voters) <= 2
 	} else if n.role != schema.RoleWorker && goesDownFirst(n) {
 		n.outage = count(c.nodes, func(other *node) bool { return other.role == n.role }) == 1
 	}
-	n.step = stepOf(string(n.verb), n.vm, n.changes)
+	n.approvalID = approvalOf(string(n.verb), n.vm, n.changes)
 	n.hold = c.clearance(n)
 }
 
 // clearance returns the first thing that a node's change still waits for.
-func (c *course) clearance(n *node) *Hold {
+func (c *nodePlan) clearance(n *node) *Hold {
 	if n.verb == Replace {
 		if why := cmp.Or(c.mustStay(n), c.noSuccessor(n)); why != nil {
 			return why
@@ -37,21 +37,21 @@ func (c *course) clearance(n *node) *Hold {
 			return why
 		}
 	}
-	if why := cmp.Or(unstatedReadiness(n.set), c.doubtAge(n.step)); why != nil {
+	if why := cmp.Or(unstatedReadiness(n.set), c.doubtAge(n.approvalID)); why != nil {
 		return why
 	}
 	switch {
-	case approved(c.facts, n.step):
+	case approved(c.state, n.approvalID):
 	case n.outage:
-		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(n.step)
+		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(n.approvalID)
 	case n.set.Update != schema.UpdateRolling:
-		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, n.setName).until(n.step)
+		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, n.setName).until(n.approvalID)
 	}
 	c.rolls = true
 	if why := closedWindow(c.cluster, c.view); why != nil {
 		return why
 	}
-	if !c.facts.Rolling {
+	if !c.state.Rolling {
 		c.wantsTurn = true
 		return hold(HoldRollout, "waits for its turn to roll")
 	}
@@ -100,7 +100,7 @@ func surgeOf(set *schema.NodeSet) int {
 
 // roll lets as many cleared nodes go as the set can spare, and returns how many new
 // nodes to start beyond its count.
-func (c *course) roll(set *schema.NodeSet, live []*node, going int) (surge int) {
+func (c *nodePlan) roll(set *schema.NodeSet, live []*node, going int) (surge int) {
 	old := filter(live, cleared)
 	turn := hold(HoldTurn, "waits until the nodes before it are ready")
 	for _, n := range old {
@@ -135,22 +135,22 @@ func (c *course) roll(set *schema.NodeSet, live []*node, going int) (surge int) 
 }
 
 // endRollout gives the cluster's turn back once its rollout has come to a good end.
-func (c *course) endRollout() {
+func (c *nodePlan) endRollout() {
 	unsettled := slices.ContainsFunc(c.nodes, func(n *node) bool {
 		return !n.ready() && n.state != NodeStopped && n.hold == nil
 	})
-	c.facts.Rolling = c.facts.Rolling && (c.rolls || unsettled || c.facts.VoterChange != nil)
+	c.state.Rolling = c.state.Rolling && (c.rolls || unsettled || c.state.VoterChange != nil)
 }
 
 // await waits for something that a node's start should bring about, for as long as the
 // node may take to become ready.
-func (c *course) await(n *node, kind providers.Kind, name, reason string) {
+func (c *nodePlan) await(n *node, kind providers.Kind, name, reason string) {
 	action := Action{Verb: Wait, Key: providers.Key{Kind: kind, Name: name}, Site: n.site, Reason: reason}
-	change := c.facts.VoterChange
+	change := c.state.VoterChange
 	learning := change != nil && change.Node == n.name && c.view.Now.Sub(change.Learning) <= n.set.Ready.Timeout
 	if c.view.older(n.vm, n.set.Ready.Timeout) && !learning {
 		action.Verb = Report
 		action.Hold = hold(HoldStuck, "it has taken more than %s: look at the console of %s", n.set.Ready.Timeout, n.name)
 	}
-	c.steps = append(c.steps, action)
+	c.actions = append(c.actions, action)
 }

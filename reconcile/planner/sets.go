@@ -9,17 +9,17 @@ import (
 
 // planSet scales and rolls a set whose nodes do not vote. What counts is the number of
 // nodes: names are never renumbered. workersWait is why new workers cannot start yet.
-func (c *course) planSet(set *schema.NodeSet, workersWait *Hold) {
+func (c *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 	members := c.members(set.Name)
 	var live []*node
 	going := 0
-	leavingOrder(members, c.facts.Rolling)
+	leavingOrder(members, c.state.Rolling)
 	for _, n := range members {
 		switch {
 		case n.retired():
 			c.dismiss(n, "retired")
 		case n.state == NodeDeleting:
-			n.fate = fate{verb: Delete}
+			n.decision = decision{verb: Delete}
 			if n.keepsName() {
 				n.verb = Replace
 			}
@@ -55,8 +55,8 @@ func (c *course) planSet(set *schema.NodeSet, workersWait *Hold) {
 }
 
 // shrink dismisses the nodes beyond the set's count and a rollout's surge, and returns the rest.
-func (c *course) shrink(set *schema.NodeSet, live []*node) []*node {
-	leavingOrder(live, c.facts.Rolling || slices.ContainsFunc(live, cleared))
+func (c *nodePlan) shrink(set *schema.NodeSet, live []*node) []*node {
+	leavingOrder(live, c.state.Rolling || slices.ContainsFunc(live, cleared))
 	reason := fmt.Sprintf("%s scales from %d to %d", set.Name, len(live), set.Replicas)
 	old := count(live, cleared)
 	fresh := len(live) - count(live, (*node).outdated)
@@ -75,7 +75,7 @@ func (c *course) shrink(set *schema.NodeSet, live []*node) []*node {
 
 // dropSets dismisses the nodes of the sets that the plan no longer has. Those that work stay
 // while another set of their role is short of nodes, as it may be the same set under a new name.
-func (c *course) dropSets() {
+func (c *nodePlan) dropSets() {
 	short := map[schema.Role]*Hold{}
 	for _, set := range c.cluster.Sets {
 		if count(c.members(set.Name), (*node).ready) < set.Replicas {
@@ -88,24 +88,24 @@ func (c *course) dropSets() {
 			continue
 		}
 		c.dismiss(n, "the plan has no set "+n.setName)
-		if n.budgeted && counts(n.vm) && !approved(c.facts, n.step) {
-			n.hold = graver(n.hold, setLeft(n.setName).until(n.step))
+		if n.budgeted && isLive(n.vm) && !approved(c.state, n.approvalID) {
+			n.hold = stricter(n.hold, setLeft(n.setName).until(n.approvalID))
 		}
 		if n.ready() {
-			n.hold = graver(n.hold, short[n.role])
+			n.hold = stricter(n.hold, short[n.role])
 		}
 	}
 }
 
 // holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
-func (c *course) holdWhileSiteIsDown(set *schema.NodeSet) {
+func (c *nodePlan) holdWhileSiteIsDown(set *schema.NodeSet) {
 	for _, site := range set.Sites(c.cluster) {
 		if !c.view.site(site).Down {
 			continue
 		}
 		for _, n := range c.members(set.Name) {
 			if n.verb != "" && n.state != NodeDeleting {
-				n.hold = graver(n.hold, hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
+				n.hold = stricter(n.hold, hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
 			}
 		}
 	}

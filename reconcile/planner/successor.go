@@ -10,13 +10,13 @@ import (
 
 // unbuildableSets finds the sets whose nodes need something shared that is held as immutable,
 // such as a subnet with a new CIDR. Their new nodes wait for it, so their old ones have to.
-func unbuildableSets(cluster *schema.Cluster, demands []demand, actions []Action) map[*schema.NodeSet]string {
+func unbuildableSets(cluster *schema.Cluster, sites []desired, actions []Action) map[*schema.NodeSet]string {
 	sets := map[*schema.NodeSet]string{}
 	for _, a := range actions {
 		if a.Node != "" || a.Hold == nil || a.Hold.Code != HoldImmutable {
 			continue
 		}
-		for _, d := range demands {
+		for _, d := range sites {
 			if d.site.Name != a.Site {
 				continue
 			}

@@ -25,12 +25,12 @@ const (
 
 // switchover holds the actions whose stage has not come. It adds one while clients may still
 // have the old address.
-func (c *course) switchover(demands []demand, actions []Action) []Action {
+func (c *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	if c.cluster.Absent {
 		return actions
 	}
 	routes := map[string]providers.Route{}
-	for _, d := range demands {
+	for _, d := range sites {
 		routes[d.site.Name] = d.Route
 	}
 	pending := map[stage]bool{builds: c.awaitsLBNode()}
@@ -63,18 +63,18 @@ func (c *course) switchover(demands []demand, actions []Action) []Action {
 	for i := range actions {
 		switch a := &actions[i]; {
 		case a.stage == redirects && a.Writes():
-			a.Hold = graver(a.Hold, redirect)
+			a.Hold = stricter(a.Hold, redirect)
 		case a.stage == dismantles:
-			a.Hold = graver(a.Hold, dismantle)
+			a.Hold = stricter(a.Hold, dismantle)
 		}
 	}
 	return actions
 }
 
-func (c *course) stageOf(a Action, route providers.Route) stage {
+func (c *nodePlan) stageOf(a Action, route providers.Route) stage {
 	takesAway := a.Verb == Delete || a.Verb == Update && len(a.Changes) > 0
 	switch {
-	case a.Inside:
+	case a.InGuest:
 		return aside
 	case takesAway && slices.Contains(route.Outgoing, a.Key), a.Verb == Delete && c.byName[a.Node].isOutgoingLB():
 		return dismantles
@@ -94,8 +94,8 @@ func (n *node) isOutgoingLB() bool {
 }
 
 // awaitsLBNode reports whether the plan's endpoint is an lb node, and none is ready to stay.
-func (c *course) awaitsLBNode() bool {
-	set := c.cluster.FrontSet()
+func (c *nodePlan) awaitsLBNode() bool {
+	set := c.cluster.EndpointSet()
 	return set != nil && set.Proxy && !slices.ContainsFunc(c.members(set.Name), func(n *node) bool {
 		return n.ready() && (n.verb == "" || n.hold != nil)
 	})

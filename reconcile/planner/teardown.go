@@ -13,8 +13,8 @@ import (
 const TombstoneLife = 30 * 24 * time.Hour
 
 // checkTeardown holds a teardown that has not begun for what should come first.
-func (f *fleetView) checkTeardown(r *review) {
-	if r.facts.TearingDown {
+func (f *fleetSummary) checkTeardown(r *guarded) {
+	if r.state.TearingDown {
 		if len(r.obstacles) > 0 {
 			r.notes = append(r.notes, "in the way of the teardown: "+strings.Join(r.obstacles, "; "))
 		}
@@ -22,7 +22,7 @@ func (f *fleetView) checkTeardown(r *review) {
 	}
 	why := closedWindow(r.cluster, r.view)
 	if len(r.obstacles) > 0 {
-		if step := stepNamed(append([]string{"obstacles"}, r.obstacles...)...); !approved(r.facts, step) {
+		if step := approvalNamed(append([]string{"obstacles"}, r.obstacles...)...); !approved(r.state, step) {
 			why = hold(HoldBlocked, "resources that planctl does not own would block the teardown: %s; remove them, "+
 				"or approve to delete what can be", strings.Join(r.obstacles, "; ")).until(step)
 		}
@@ -31,39 +31,39 @@ func (f *fleetView) checkTeardown(r *review) {
 		why = hold(HoldRename, "it is not pruned while the new cluster %s may be a rename of it", f.newcomer)
 	}
 	if r.view.Cluster == nil && f.Partial {
-		why = graver(why, waitsForSites())
+		why = stricter(why, waitsForSites())
 	}
 	for _, a := range r.actions {
 		if a.budgeted {
-			why = graver(why, a.Hold)
+			why = stricter(why, a.Hold)
 		}
 	}
 	for i := range r.actions {
 		if a := &r.actions[i]; a.Writes() && !a.Hold.Approvable() {
-			a.Hold = graver(why, a.Hold)
+			a.Hold = stricter(why, a.Hold)
 		}
 	}
-	r.facts.TearingDown = why == nil
+	r.state.TearingDown = why == nil
 }
 
 // forbidsTeardown reports whether the cluster is to go and is protected.
-func (d *Draft) forbidsTeardown() bool {
-	return d.cluster.Absent && (d.cluster.Protect || d.facts.Protected && !d.cluster.ProtectStated)
+func (d *Proposal) forbidsTeardown() bool {
+	return d.cluster.Absent && (d.cluster.Protect || d.state.Protected && !d.cluster.ProtectStated)
 }
 
 // foundNothing reports whether a teardown finds neither anything to delete nor a tombstone.
-func (d *Draft) foundNothing() bool {
+func (d *Proposal) foundNothing() bool {
 	return d.cluster.Absent && d.hold == nil && d.record == nil && len(d.plan.Actions)+len(d.plan.Retained) == 0 &&
 		!slices.ContainsFunc(d.view.Sites, func(s SiteView) bool { return s.Record.Tombstone() })
 }
 
 // doubtAbsence keeps a teardown that may have looked in the wrong place from passing for done.
-func (f *fleetView) doubtAbsence(r *review) {
+func (f *fleetSummary) doubtAbsence(r *guarded) {
 	if r.view.Formerly != "" {
 		r.actions = append(r.actions, reportOn(r.cluster, "nothing of it is on site "+r.cluster.Site, hold(HoldRename,
 			"%s, and it may still run there: undo that change and tear it down, or remove its plan", r.view.Formerly)))
 	}
-	for _, site := range f.Unjudged.Sites {
+	for _, site := range f.Unknowns.Sites {
 		r.unchecked = append(r.unchecked, fmt.Sprintf("it may run on site %s, which does not answer", site))
 	}
 	if other := r.view.Home().Namesake; other != "" {
@@ -73,7 +73,7 @@ func (f *fleetView) doubtAbsence(r *review) {
 
 // lastRecordAction returns what becomes of the record when a teardown's other actions are done, if anything.
 // It stays as a tombstone for Git's sake, and for that of retained disks, which it has providers list.
-func (d *Draft) lastRecordAction(others []Action, facts providers.Facts) (action Action, found bool) {
+func (d *Proposal) lastRecordAction(others []Action, state providers.State) (action Action, found bool) {
 	action = d.recordAction(Delete, "teardown")
 	action.Hold = d.lastRecordHold(others)
 	fromGit, retains := d.view.Source.Commit != "", len(d.plan.Retained) > 0
@@ -88,17 +88,17 @@ func (d *Draft) lastRecordAction(others []Action, facts providers.Facts) (action
 	default:
 		return action, d.record != nil || len(others) > 0
 	}
-	action.Verb, action.Facts = Update, &providers.Facts{TearingDown: true, TornDown: d.view.Now.UTC().Truncate(time.Second), Approvals: facts.Approvals}
+	action.Verb, action.State = Update, &providers.State{TearingDown: true, TornDown: d.view.Now.UTC().Truncate(time.Second), Approvals: state.Approvals}
 	for _, disk := range d.view.disks() {
 		if disk.Disk != nil {
-			action.Facts.Kinds = withKinds(action.Facts.Kinds, []providers.Resource{{Key: disk.Key}})
+			action.State.Kinds = withKinds(action.State.Kinds, []providers.Resource{{Key: disk.Key}})
 		}
 	}
 	return action, d.record != nil || len(others) > 0
 }
 
 // lastRecordHold keeps the record as it is until a whole listing shows nothing else to do.
-func (d *Draft) lastRecordHold(others []Action) *Hold {
+func (d *Proposal) lastRecordHold(others []Action) *Hold {
 	for _, site := range d.view.Sites {
 		if site.Down {
 			return hold(HoldUnhealthy, "site %s does not answer, and may hold more of the cluster", site.Name)
@@ -115,7 +115,7 @@ func (v View) expired(tombstone *providers.StoredRecord) bool {
 }
 
 // strayTombstones deletes the expired tombstones on the sites where the cluster lived before.
-func (d *Draft) strayTombstones() (actions []Action) {
+func (d *Proposal) strayTombstones() (actions []Action) {
 	for _, site := range d.view.Sites {
 		if site.Name != d.cluster.Site && !site.Down && !site.Former && len(site.Objects) == 0 && site.Record.Tombstone() && d.view.expired(site.Record) {
 			action := d.recordAction(Delete, "its tombstone on site "+site.Name+" has served its time")

@@ -9,7 +9,7 @@ import (
 
 // checkUnproven lets plans that may be older than the cluster add to it, and neither take nor change anything.
 // Rollouts and protection are held earlier, in lifecycle.
-func (r *review) checkUnproven() {
+func (r *guarded) checkUnproven() {
 	if r.age != unproven {
 		return
 	}
@@ -21,31 +21,31 @@ func (r *review) checkUnproven() {
 		if !a.budgeted && !a.discards && (!settled[a.Node] || !r.undoes(a)) {
 			continue
 		}
-		if a.step == (stepID{}) {
-			r.actions[i].step = stepNamed(string(a.Verb), a.String())
+		if a.approvalID == (approvalID{}) {
+			r.actions[i].approvalID = approvalNamed(string(a.Verb), a.String())
 		}
-		why := staleHold(r.view).until(r.actions[i].step)
+		why := staleHold(r.view).until(r.actions[i].approvalID)
 		switch {
-		case approved(r.facts, why.step):
+		case approved(r.state, why.approvalID):
 		case a.Kind == providers.KindNode && a.Destroys() || a.budgeted:
 			r.holdNode(a, why)
 		case !r.deletesVM(a.Node):
-			r.actions[i].Hold = graver(a.Hold, why)
+			r.actions[i].Hold = stricter(a.Hold, why)
 		}
 	}
 }
 
 // undoes reports whether an action may take back what a newer plan has done. One that follows
 // from the nodes that there are, such as an update of a balancer's members, does not.
-func (r *review) undoes(a Action) bool {
+func (r *guarded) undoes(a Action) bool {
 	ofNode := func(key providers.Key) bool {
 		return key.Name != a.Node && slices.ContainsFunc(r.plan.Nodes, func(n NodeStatus) bool { return n.Name == key.Name })
 	}
 	switch {
-	case a.Inside:
+	case a.InGuest:
 		return a.Writes() && a.Node == "" && a.Verb != Create
 	case a.Destroys():
-		return counts(a.Object)
+		return isLive(a.Object)
 	}
 	return a.Verb == Update && a.Sets == nil && !a.marksDisk && a.Object.Unfinished == "" && !slices.ContainsFunc(a.Resource.Needs, ofNode)
 }

@@ -1,8 +1,8 @@
 package planner
 
 // runsUnseen reports whether a voter that seems to have no VM still works in etcd.
-func (c *course) runsUnseen(n *node) bool {
-	etcd := c.view.Inside.Etcd
+func (c *nodePlan) runsUnseen(n *node) bool {
+	etcd := c.view.Guest.Etcd
 	if n.vm != nil || etcd == nil {
 		return false
 	}
@@ -16,18 +16,18 @@ func (n *node) holdUnseen() {
 }
 
 // holdVanished keeps a new, empty VM from taking the place of a member that etcd still has.
-func (c *course) holdVanished(n *node) {
+func (c *nodePlan) holdVanished(n *node) {
 	if n.vm != nil {
 		return
 	}
-	n.reason, n.step = "its VM has vanished", stepNamed("recreate", n.name)
+	n.reason, n.approvalID = "its VM has vanished", approvalNamed("recreate", n.name)
 	switch {
-	case len(c.facts.Voters) == 1:
+	case len(c.state.Voters) == 1:
 		n.hold = hold(HoldQuorum, "the only voter is gone, and etcd's data with it: tear the cluster down, "+
 			"build it again and restore a backup")
-	case approved(c.facts, n.step):
-		c.facts.Unborn = with(c.facts.Unborn, n.name)
+	case approved(c.state, n.approvalID):
+		c.state.NeverStarted = with(c.state.NeverStarted, n.name)
 	default:
-		n.hold = hold(HoldMembership, "etcd may still count it as a member: remove that member by hand, then approve").until(n.step)
+		n.hold = hold(HoldMembership, "etcd may still count it as a member: remove that member by hand, then approve").until(n.approvalID)
 	}
 }

@@ -23,7 +23,7 @@ type View struct {
 	// Formerly says how the plans or its site show that the cluster was elsewhere before.
 	// It is told only of a cluster that no site shows.
 	Formerly string
-	Inside   Inside
+	Guest    GuestState
 }
 
 // A SiteView is what one site shows of a cluster.
@@ -42,8 +42,8 @@ type SiteView struct {
 	Expander providers.Expander
 }
 
-// Inside is what was observed within the VMs.
-type Inside struct {
+// GuestState is what was observed within the VMs.
+type GuestState struct {
 	// Health holds the result of each readiness check, by VM ID. One that is missing is unknown.
 	Health map[string]Health
 	// BootstrapDone is true when the cluster itself says that bootstrap may go.
@@ -52,9 +52,9 @@ type Inside struct {
 	Etcd *Etcd
 	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
 	Workloads map[string]Workload
-	// Steps are the actions within the cluster that no node's fate bears on, such as approving
+	// Actions are the actions within the cluster that no node's fate bears on, such as approving
 	// a certificate. A node without a VM is not created while a step names it.
-	Steps []Action
+	Actions []Action
 	// Notes tell of things that are no drift, and Errors of faults that a person has to mend.
 	// Neither holds anything.
 	Notes, Errors []string
@@ -66,12 +66,12 @@ type Inside struct {
 
 // A Workload is what a VM runs for its cluster.
 type Workload struct {
-	// Leave holds what is left to do before the VM may go down, such as a cordon and evictions.
+	// Drain holds what is left to do before the VM may go down, such as a cordon and evictions.
 	// Where that cannot be told, it is one held Report.
-	Leave []Action
-	// Return undoes what Leave has done, for a node that stays after all or has been resized.
+	Drain []Action
+	// Uncordon undoes what Leave has done, for a node that stays after all or has been resized.
 	// It is empty until leaving has begun.
-	Return []Action
+	Uncordon []Action
 }
 
 // Health is the answer of a node's readiness check.
@@ -87,8 +87,8 @@ type Etcd struct {
 	Members []Member
 	// Err is why the members could not be read.
 	Err error
-	// Unaided is true when the cluster adds and promotes a new node's member by itself.
-	Unaided bool
+	// SelfManaged is true when the cluster adds and promotes a new node's member by itself.
+	SelfManaged bool
 	// Settling says what the cluster still has to do about the last change, if anything.
 	Settling string
 }

@@ -8,16 +8,16 @@ import (
 )
 
 // changeVoters goes on with the operation in the record, or starts the next one.
-func (c *course) changeVoters() {
+func (c *nodePlan) changeVoters() {
 	var current *node
-	if change := c.facts.VoterChange; change != nil {
+	if change := c.state.VoterChange; change != nil {
 		current = c.enterVoter(change.Node)
 		if !c.resume(change.Op, current) {
-			c.facts.VoterChange, current = nil, nil
+			c.state.VoterChange, current = nil, nil
 		}
 	}
 	var joining *node
-	if current != nil && c.facts.VoterChange.Op == providers.AddVoter {
+	if current != nil && c.state.VoterChange.Op == providers.AddVoter {
 		joining = current
 	}
 
@@ -40,8 +40,8 @@ func (c *course) changeVoters() {
 
 // resume reports whether an operation has begun and is not done. One that has not begun
 // is decided afresh, so that a reverted plan calls it off.
-func (c *course) resume(op providers.VoterOp, n *node) bool {
-	etcd := c.view.Inside.Etcd
+func (c *nodePlan) resume(op providers.VoterOp, n *node) bool {
+	etcd := c.view.Guest.Etcd
 	if op == providers.ResizeVoter {
 		if n.ready() || n.vm == nil || n.state == NodeDeleting || n.outdated() && n.vm.Phase == providers.Ready && n.vm.Unfinished == "" {
 			return false
@@ -52,7 +52,7 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 	}
 	if etcd == nil || etcd.Err != nil {
 		if op == providers.RemoveVoter {
-			n.fate = fate{verb: Delete, reason: "it is leaving etcd", hold: c.quorumHold(n)}
+			n.decision = decision{verb: Delete, reason: "it is leaving etcd", hold: c.quorumHold(n)}
 		}
 		return true
 	}
@@ -61,19 +61,19 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 	switch {
 	case isMember && !member.Learner && member.Healthy && n.ready():
 		// That includes one that was promoted as its joining was called off.
-		c.facts.Voters = with(c.facts.Voters, n.name)
+		c.state.Voters = with(c.state.Voters, n.name)
 		return false
 	case op == providers.AddVoter:
 		return true
-	case isMember && c.onRoster(n):
+	case isMember && c.isVoter(n):
 		return false
 	case !isMember && n.state == NodeAbsent:
-		c.facts.Voters, c.facts.Unborn = without(c.facts.Voters, n.name), without(c.facts.Unborn, n.name)
+		c.state.Voters, c.state.NeverStarted = without(c.state.Voters, n.name), without(c.state.NeverStarted, n.name)
 		c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
 		delete(c.byName, n.name)
 		return false
 	}
-	n.fate = fate{verb: Delete, reason: "it has left etcd"}
+	n.decision = decision{verb: Delete, reason: "it has left etcd"}
 	n.comeBack()
 	c.leave(n)
 	return true
@@ -81,14 +81,14 @@ func (c *course) resume(op providers.VoterOp, n *node) bool {
 
 // settling reports whether the next step waits for etcd. A cluster that is short of a
 // voter may never settle, so its repair does not wait.
-func (c *course) settling() bool {
-	etcd := c.view.Inside.Etcd
-	ready := count(filter(c.nodes, c.onRoster), (*node).ready)
-	return etcd != nil && etcd.Settling != "" && ready == len(c.facts.Voters) && ready >= 3
+func (c *nodePlan) settling() bool {
+	etcd := c.view.Guest.Etcd
+	ready := count(filter(c.nodes, c.isVoter), (*node).ready)
+	return etcd != nil && etcd.Settling != "" && ready == len(c.state.Voters) && ready >= 3
 }
 
 // begin starts a step if all other voters are ready, and reports whether the later ones must wait.
-func (c *course) begin(step voterStep) bool {
+func (c *nodePlan) begin(step voterStep) bool {
 	n := step.node
 	target := n
 	if step.op == providers.AddVoter {
@@ -96,7 +96,7 @@ func (c *course) begin(step voterStep) bool {
 	}
 	if c.settling() {
 		n.hold = hold(HoldTurn, "waits until etcd has settled")
-		c.steps = append(c.steps, memberAction(Wait, n, c.view.Inside.Etcd.Settling, nil))
+		c.actions = append(c.actions, memberAction(Wait, n, c.view.Guest.Etcd.Settling, nil))
 		return true
 	}
 	if n.hold = c.quorumHold(target); n.hold != nil {
@@ -106,7 +106,7 @@ func (c *course) begin(step voterStep) bool {
 		n.hold = hold(HoldTurn, "it goes when its successor has joined etcd")
 		n = c.add(n.set, c.newNames(n.set, 1)[0], "takes over from "+n.name)
 	}
-	c.facts.VoterChange = &providers.VoterChange{Op: step.op, Node: n.name}
+	c.state.VoterChange = &providers.VoterChange{Op: step.op, Node: n.name}
 	if step.op == providers.RemoveVoter {
 		c.leave(n)
 	}
@@ -115,11 +115,11 @@ func (c *course) begin(step voterStep) bool {
 
 // join takes a new VM into etcd, first as a learner. If the plan no longer calls for
 // it, or a dead voter has to go first, the operation turns into its removal.
-func (c *course) join(n *node, steps []voterStep) {
-	etcd := c.view.Inside.Etcd
+func (c *nodePlan) join(n *node, steps []voterStep) {
+	etcd := c.view.Guest.Etcd
 	if etcd == nil || etcd.Err != nil {
 		n.reason, n.hold = "it is joining etcd", c.quorumHold(n)
-		c.steps = append(c.steps, memberAction(Create, n, n.reason, n.hold))
+		c.actions = append(c.actions, memberAction(Create, n, n.reason, n.hold))
 		return
 	}
 	if c.runsUnseen(n) {
@@ -136,8 +136,8 @@ func (c *course) join(n *node, steps []voterStep) {
 		return s.rank == rankDead && s.node.hold == nil && c.quorumHold(s.node) == nil
 	})
 	if !wanted || lost || givesWay || n.retired() || n.outdated() {
-		c.facts.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
-		n.fate = fate{verb: Delete, reason: "its joining is called off"}
+		c.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
+		n.decision = decision{verb: Delete, reason: "its joining is called off"}
 		if wanted {
 			n.comeBack()
 		}
@@ -148,62 +148,62 @@ func (c *course) join(n *node, steps []voterStep) {
 	n.reason = "joins etcd"
 	switch {
 	case n.vm == nil || n.vm.Phase != providers.Ready:
-	case etcd.Unaided && (!isMember || member.Learner):
+	case etcd.SelfManaged && (!isMember || member.Learner):
 		c.await(n, KindMember, n.name, "the cluster has not made it a voter")
 	case !isMember:
 		c.addLearner(n)
 	case member.Learner && member.Healthy:
-		c.steps = append(c.steps, memberAction(Update, n, "has caught up, and becomes a voter", c.quorumHold(n)))
+		c.actions = append(c.actions, memberAction(Update, n, "has caught up, and becomes a voter", c.quorumHold(n)))
 	case !member.Healthy:
 		c.await(n, KindMember, n.name, "it has not caught up with etcd")
 	}
 }
 
 // addLearner notes the time where the node's age would soon make it seem stuck.
-func (c *course) addLearner(n *node) {
+func (c *nodePlan) addLearner(n *node) {
 	why, half := c.quorumHold(n), n.set.Ready.Timeout/2
-	if change := *c.facts.VoterChange; why == nil && c.view.older(n.vm, half) && c.view.Now.Sub(change.Learning) > half {
+	if change := *c.state.VoterChange; why == nil && c.view.older(n.vm, half) && c.view.Now.Sub(change.Learning) > half {
 		change.Learning = c.view.Now.UTC().Truncate(time.Second)
-		c.facts.VoterChange = &change
+		c.state.VoterChange = &change
 	}
-	c.steps = append(c.steps, memberAction(Create, n, "joins etcd as a learner", why))
+	c.actions = append(c.actions, memberAction(Create, n, "joins etcd as a learner", why))
 }
 
 // leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.
-func (c *course) leave(n *node) {
-	if member, isMember := c.view.Inside.Etcd.member(n.name); isMember {
+func (c *nodePlan) leave(n *node) {
+	if member, isMember := c.view.Guest.Etcd.member(n.name); isMember {
 		if n.hold = nil; !member.Learner {
 			n.hold = c.quorumHold(n)
 		}
 		if n.hold != nil || !c.drained(n) {
 			return
 		}
-		c.steps = append(c.steps, memberAction(Delete, n, "leaves etcd before its VM goes", nil))
+		c.actions = append(c.actions, memberAction(Delete, n, "leaves etcd before its VM goes", nil))
 		n.hold = hold(HoldTurn, "it goes when it has left etcd")
 	} else if n.state == NodeAbsent {
 		// Nothing is left to write but the record, which the next pass closes.
-		c.steps = append(c.steps, memberAction(Wait, n, "it has left etcd", nil))
+		c.actions = append(c.actions, memberAction(Wait, n, "it has left etcd", nil))
 	}
 }
 
 func memberAction(verb Verb, n *node, reason string, why *Hold) Action {
 	return Action{
 		Verb: verb, Key: providers.Key{Kind: KindMember, Name: n.name},
-		Site: n.site, Node: n.name, Reason: reason, Hold: why, Object: n.vm, Inside: true,
+		Site: n.site, Node: n.name, Reason: reason, Hold: why, Object: n.vm, InGuest: true,
 	}
 }
 
 // quorumHold returns why a voter may not change now: every other one has to be proven
 // ready. With a nil target, all have to be.
-func (c *course) quorumHold(target *node) *Hold {
+func (c *nodePlan) quorumHold(target *node) *Hold {
 	for _, n := range c.nodes {
-		if n != target && c.onRoster(n) && !n.ready() {
+		if n != target && c.isVoter(n) && !n.ready() {
 			return hold(HoldQuorum, "voter %s is %s, and voters change only while all the others are ready", n.name, n.state)
 		}
 	}
-	etcd := c.view.Inside.Etcd
+	etcd := c.view.Guest.Etcd
 	switch {
-	case etcd == nil && c.facts.VoterChange != nil:
+	case etcd == nil && c.state.VoterChange != nil:
 		return c.membershipHold(false)
 	case etcd == nil:
 		return nil
@@ -215,7 +215,7 @@ func (c *course) quorumHold(target *node) *Hold {
 			return hold(HoldQuorum, "etcd member %s is unhealthy, and voters change only while all the others are ready", member.Node)
 		}
 	}
-	for _, name := range c.facts.Voters {
+	for _, name := range c.state.Voters {
 		if member, found := etcd.member(name); (!found || member.Learner) && (target == nil || name != target.name) {
 			if n := c.byName[name]; n != nil && n.retired() {
 				return hold(HoldQuorum, "%s does not vote in etcd, and has to go first", name)

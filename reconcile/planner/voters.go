@@ -32,56 +32,56 @@ const (
 )
 
 // votes reports whether a node is on the roster, or joining it.
-func (c *course) votes(n *node) bool {
-	change := c.facts.VoterChange
-	return slices.Contains(c.facts.Voters, n.name) || change != nil && change.Node == n.name
+func (c *nodePlan) votes(n *node) bool {
+	change := c.state.VoterChange
+	return slices.Contains(c.state.Voters, n.name) || change != nil && change.Node == n.name
 }
 
-func (c *course) unborn(n *node) bool { return slices.Contains(c.facts.Unborn, n.name) }
+func (c *nodePlan) neverStarted(n *node) bool { return slices.Contains(c.state.NeverStarted, n.name) }
 
-func (c *course) planVoters() {
+func (c *nodePlan) planVoters() {
 	if c.hold != nil {
 		return
 	}
 	c.callRoll()
-	if len(c.facts.Unborn) == len(c.facts.Voters) && c.facts.VoterChange == nil {
+	if len(c.state.NeverStarted) == len(c.state.Voters) && c.state.VoterChange == nil {
 		c.foundVoters()
 		return
 	}
-	for _, name := range c.facts.Voters {
+	for _, name := range c.state.Voters {
 		c.enterVoter(name)
 	}
-	roster := filter(c.nodes, c.onRoster)
-	if count(roster, (*node).ready) > len(roster)/2 {
-		c.facts.Formed = true
+	voters := filter(c.nodes, c.isVoter)
+	if count(voters, (*node).ready) > len(voters)/2 {
+		c.state.Formed = true
 	}
-	if down := count(roster, (*node).down); c.facts.Formed && down >= (len(roster)+1)/2 && c.facts.VoterChange == nil {
+	if down := count(voters, (*node).down); c.state.Formed && down >= (len(voters)+1)/2 && c.state.VoterChange == nil {
 		c.notes = append(c.notes, fmt.Sprintf("quorum is lost, with %d of %d voters down: bring them back, "+
-			"or restore etcd from a backup", down, len(roster)))
+			"or restore etcd from a backup", down, len(voters)))
 	}
 	c.changeVoters()
 }
 
-func (c *course) onRoster(n *node) bool { return slices.Contains(c.facts.Voters, n.name) }
+func (c *nodePlan) isVoter(n *node) bool { return slices.Contains(c.state.Voters, n.name) }
 
 // down reports whether a node is known not to work.
 func (n *node) down() bool { return !n.ready() && n.state != NodeUnknown && n.state != NodeBuilding }
 
 // callRoll brings the roster up to date with the VMs. A VM in a voting set is taken to
 // vote, whatever the record says.
-func (c *course) callRoll() {
+func (c *nodePlan) callRoll() {
 	for _, n := range c.nodes {
 		if n.set != nil && n.set.Voter && !c.votes(n) && n.state != NodeDeleting {
-			c.facts.Voters = with(c.facts.Voters, n.name)
+			c.state.Voters = with(c.state.Voters, n.name)
 		}
-		if counts(n.vm) && n.vm.Phase != providers.Building {
-			c.facts.Unborn = without(c.facts.Unborn, n.name)
+		if isLive(n.vm) && n.vm.Phase != providers.Building {
+			c.state.NeverStarted = without(c.state.NeverStarted, n.name)
 		}
 	}
 }
 
 // foundVoters plans the first creation, in which all voters start together.
-func (c *course) foundVoters() {
+func (c *nodePlan) foundVoters() {
 	for _, n := range c.nodes {
 		if n.set == nil && c.votes(n) {
 			c.dismiss(n, "the plan has no set "+n.setName)
@@ -103,17 +103,17 @@ func (c *course) foundVoters() {
 			c.add(set, name, "first creation")
 		}
 	}
-	var roster []string
+	var voters []string
 	for _, n := range c.nodes {
 		if c.votes(n) || n.set != nil && n.set.Voter {
-			roster = with(roster, n.name)
+			voters = with(voters, n.name)
 		}
 	}
-	c.facts.Voters, c.facts.Unborn = roster, roster
+	c.state.Voters, c.state.NeverStarted = voters, voters
 }
 
 // enterVoter returns the node of a voter that the record names, whether or not it has a VM.
-func (c *course) enterVoter(name string) *node {
+func (c *nodePlan) enterVoter(name string) *node {
 	if n := c.byName[name]; n != nil {
 		return n
 	}
@@ -125,10 +125,10 @@ func (c *course) enterVoter(name string) *node {
 
 // voterSteps gives each voter that has to change its fate, and returns the steps in order.
 // joining is the node that is being added, if any.
-func (c *course) voterSteps(joining *node) []voterStep {
+func (c *nodePlan) voterSteps(joining *node) []voterStep {
 	var steps []voterStep
 	for _, n := range c.nodes {
-		if n.set == nil && c.onRoster(n) && n.verb == "" {
+		if n.set == nil && c.isVoter(n) && n.verb == "" {
 			steps = append(steps, c.dropVoter(n, "the plan has no set "+n.setName))
 		}
 	}
@@ -141,13 +141,13 @@ func (c *course) voterSteps(joining *node) []voterStep {
 	return steps
 }
 
-func (c *course) setSteps(set *schema.NodeSet, joining *node) []voterStep {
-	members := filter(c.members(set.Name), func(n *node) bool { return c.onRoster(n) && n.verb == "" })
+func (c *nodePlan) setSteps(set *schema.NodeSet, joining *node) []voterStep {
+	members := filter(c.members(set.Name), func(n *node) bool { return c.isVoter(n) && n.verb == "" })
 	leavingOrder(members, true)
 	var steps []voterStep
 	staying := len(members)
 	for _, n := range members {
-		vanished := (n.state == NodeAbsent || n.state == NodeDeleting) && !c.unborn(n)
+		vanished := (n.state == NodeAbsent || n.state == NodeDeleting) && !c.neverStarted(n)
 		switch {
 		case n.retired():
 			steps = append(steps, c.dropVoter(n, "retired"))
@@ -156,7 +156,7 @@ func (c *course) setSteps(set *schema.NodeSet, joining *node) []voterStep {
 		case c.runsUnseen(n):
 			n.holdUnseen()
 			continue
-		case vanished && c.view.Inside.Etcd != nil && len(c.facts.Voters) > 1:
+		case vanished && c.view.Guest.Etcd != nil && len(c.state.Voters) > 1:
 			steps = append(steps, c.dropVoter(n, "its VM has vanished"))
 			n.comeBack()
 		case vanished:
@@ -179,22 +179,22 @@ func (c *course) setSteps(set *schema.NodeSet, joining *node) []voterStep {
 	}
 	for _, name := range c.newNames(set, missing) {
 		n := c.add(set, name, reason)
-		n.hold = graver(c.membershipHold(c.loneVoter()), unstatedReadiness(set))
+		n.hold = stricter(c.membershipHold(c.loneVoter()), unstatedReadiness(set))
 		steps = append(steps, voterStep{providers.AddVoter, n, rankGrow})
 	}
 	return steps
 }
 
-func (c *course) dropVoter(n *node, reason string) voterStep {
+func (c *nodePlan) dropVoter(n *node, reason string) voterStep {
 	c.dismiss(n, reason)
-	n.hold = graver(graver(c.membershipHold(c.loneVoter()), unstatedReadiness(n.set)), n.hold)
+	n.hold = stricter(stricter(c.membershipHold(c.loneVoter()), unstatedReadiness(n.set)), n.hold)
 	if n.down() {
 		return voterStep{providers.RemoveVoter, n, rankDead}
 	}
 	return voterStep{providers.RemoveVoter, n, rankShrink}
 }
 
-func (c *course) rollVoter(n *node) voterStep {
+func (c *nodePlan) rollVoter(n *node) voterStep {
 	c.proposeChange(n)
 	switch {
 	case n.verb == Update:
@@ -206,22 +206,22 @@ func (c *course) rollVoter(n *node) voterStep {
 }
 
 // loneVoter reports whether the cluster has one voter and is to have one.
-func (c *course) loneVoter() bool {
+func (c *nodePlan) loneVoter() bool {
 	wanted := 0
 	for _, set := range c.cluster.Sets {
 		if set.Voter {
 			wanted += set.Replicas
 		}
 	}
-	return wanted == 1 && len(c.facts.Voters) == 1
+	return wanted == 1 && len(c.state.Voters) == 1
 }
 
 // membershipHold returns why etcd's members cannot change, for a replacement or otherwise.
-func (c *course) membershipHold(replaces bool) *Hold {
+func (c *nodePlan) membershipHold(replaces bool) *Hold {
 	switch {
 	case replaces && c.loneVoter():
 		return hold(HoldQuorum, `a lone voter is never replaced: undo the change, set update: "onCreate", or build a new cluster`)
-	case c.view.Inside.Etcd == nil:
+	case c.view.Guest.Etcd == nil:
 		return hold(HoldMembership, "planctl has no way to change the members of this cluster's etcd: "+
 			"undo the change, or build a new cluster")
 	}

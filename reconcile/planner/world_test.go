@@ -112,7 +112,7 @@ func (w *world) setSource(words []string) {
 
 // give changes the site behind planctl's back, or what is known of the rest of the fleet.
 func (w *world) give(words []string) {
-	s, unjudged := &w.site, &w.rules.Unjudged
+	s, unjudged := &w.site, &w.rules.Unknowns
 	switch what, name := words[0], words[len(words)-1]; what {
 	case "stopped":
 		s.find(name).Phase = providers.Stopped
@@ -181,7 +181,7 @@ func (w *world) planFleet(fleet *schema.Fleet, approve string) []planner.Plan {
 		names = append(names, cluster.Name)
 	}
 	slices.Sort(names)
-	var drafts []*planner.Draft
+	var proposals []*planner.Proposal
 	for _, name := range slices.Compact(names) {
 		site := planner.SiteView{Name: "east", Objects: objects[name], Record: w.site.records[name], Expander: &w.site, Namesake: w.namesake}
 		view := planner.View{Fleet: fleet, Name: name, Cluster: fleet.Cluster(name), Now: w.now, Sites: []planner.SiteView{site}, Source: w.source}
@@ -190,11 +190,11 @@ func (w *world) planFleet(fleet *schema.Fleet, approve string) []planner.Plan {
 		} else {
 			view.Source.Follows = slices.Contains(w.history, site.Record.Commit)
 		}
-		drafts = append(drafts, planner.NewDraft(view))
+		proposals = append(proposals, planner.Propose(view))
 	}
 	rules := w.rules
 	rules.Fleet, rules.Approve = fleet, approve
-	return planner.Guard(drafts, rules)
+	return planner.Guard(proposals, rules)
 }
 
 // run syncs, with the digests of some clusters or of all, and tells what was written and what is left.
@@ -246,11 +246,11 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 		case a.Kind != planner.KindRecord:
 			w.site.write(a)
 			w.written = append(w.written, fmt.Sprint(a.Verb, " ", a.Name))
-		case a.Facts == nil:
+		case a.State == nil:
 			delete(w.site.records, plan.Cluster)
 			w.written = append(w.written, "delete the record of "+plan.Cluster)
 		default:
-			record.Facts, record.Origin = *a.Facts, *cmp.Or(a.Origin, &record.Origin)
+			record.State, record.Origin = *a.State, *cmp.Or(a.Origin, &record.Origin)
 			if record.Tombstone() {
 				w.written = append(w.written, "the tombstone of "+plan.Cluster)
 			}

@@ -113,8 +113,8 @@ func (w *world) start(more string) (*reconcile.Engine, reconcile.Revision) {
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL)), Transport: w.cloud.Transport()})
 		},
-		Interior: guest.Aspects{etcd.Aspect()},
-		OnWrite:  w.note,
+		Inspector: guest.Checks{etcd.Check()},
+		OnWrite:   w.note,
 	}), reconcile.Revision{Fleet: fleet}
 }
 

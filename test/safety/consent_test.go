@@ -30,9 +30,9 @@ type witness struct{ *process }
 
 func (witness) Concerns(*schema.Cluster) bool { return true }
 
-func (p witness) Inspect(_ context.Context, view planner.View) func(*planner.Inside) {
+func (p witness) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	p.source.Store(&view.Source)
-	return func(*planner.Inside) {}
+	return func(*planner.GuestState) {}
 }
 
 func inStore(name string) bool { return strings.HasPrefix(name, "edge-db") }

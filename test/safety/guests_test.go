@@ -115,9 +115,9 @@ type probes struct{ *world }
 
 func (probes) Concerns(*schema.Cluster) bool { return true }
 
-func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.Inside) {
+func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	now := p.look()
-	return func(inside *planner.Inside) {
+	return func(inside *planner.GuestState) {
 		for _, g := range now.guests {
 			if g.Status == "ACTIVE" && !p.blind.Load() {
 				inside.Health[g.ID] = planner.Health{Ready: g.ready, Detail: "connection refused"}

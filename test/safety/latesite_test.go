@@ -25,7 +25,7 @@ func (s lateSite) Observe(ctx context.Context, scope providers.Scope) (*provider
 
 type slowProbes struct{ probes }
 
-func (p slowProbes) Inspect(ctx context.Context, view planner.View) func(*planner.Inside) {
+func (p slowProbes) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	time.Sleep(3 * time.Second)
 	return p.probes.Inspect(ctx, view)
 }
@@ -37,7 +37,7 @@ func TestASiteThatAnswersDuringAnInspectionCounts(t *testing.T) {
 			Plans: []plan{plan{}.and(`site: "west"`)},
 		})
 		engine := reconcile.New(reconcile.Options{
-			Interior: guest.Aspects{slowProbes{probes{w}}},
+			Inspector: guest.Checks{slowProbes{probes{w}}},
 			Open: func(site *schema.Site) (providers.Provider, error) {
 				provider, err := openstack.New(site, openstack.Options{Env: w.credentials, Transport: w.cloud.Transport()})
 				return lateSite{provider, map[string]time.Duration{"east": time.Second}[site.Name]}, err

@@ -26,16 +26,16 @@ func (Membership) Members(ctx context.Context, view planner.View) ([]planner.Mem
 	return s.listed(), s.err
 }
 
-// Aspect returns the membership, together with what else one look at etcd tells.
-func Aspect() guest.Actor { return aspect{guest.Members{Membership: Membership{}}} }
+// Check returns the membership, together with what else one look at etcd tells.
+func Check() guest.Actor { return check{guest.Members{Membership: Membership{}}} }
 
-type aspect struct{ guest.Members }
+type check struct{ guest.Members }
 
 // Inspect implements guest.Aspect.
-func (aspect) Inspect(ctx context.Context, view planner.View) func(*planner.Inside) {
+func (check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	s := look(ctx, view)
 	s.close()
-	return func(found *planner.Inside) {
+	return func(found *planner.GuestState) {
 		found.Etcd = &planner.Etcd{Members: s.listed(), Err: s.err}
 		for _, c := range s.contacts {
 			set := view.Cluster.Set(c.vm.Mark.Set)

@@ -24,7 +24,7 @@ import (
 type survey struct {
 	view     planner.View
 	plan     *schema.Etcd
-	facts    providers.Facts
+	facts    providers.State
 	contacts []*contact
 	// members is empty where err says why they are unknown.
 	members []*member
@@ -57,7 +57,7 @@ func faultf(format string, args ...any) error { return faultError{fmt.Errorf(for
 func look(ctx context.Context, view planner.View) *survey {
 	s := &survey{view: view, plan: view.Cluster.Etcd}
 	if record := view.Home().Record; record != nil {
-		s.facts = record.Facts
+		s.facts = record.State
 	}
 	var secure *tls.Config
 	if s.plan.TLS != nil {

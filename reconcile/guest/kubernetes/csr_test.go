@@ -138,7 +138,7 @@ type aged struct {
 	by time.Duration
 }
 
-func (a aged) Inspect(ctx context.Context, view planner.View) planner.Inside {
+func (a aged) Inspect(ctx context.Context, view planner.View) planner.GuestState {
 	view.Sites = slices.Clone(view.Sites)
 	objects := slices.Clone(view.Sites[0].Objects)
 	for i := range objects {

@@ -21,7 +21,7 @@ func (s *survey) findDrains(ctx context.Context) {
 	for _, vm := range s.vms {
 		if other := s.namesake(vm); other != nil {
 			why := fmt.Sprintf("the Node %s is Ready, and not known to be this VM's", other.Metadata.Name)
-			s.found.Workloads[vm.ID] = planner.Workload{Leave: cannotDrain(vm.Name, why)}
+			s.found.Workloads[vm.ID] = planner.Workload{Drain: cannotDrain(vm.Name, why)}
 		}
 		n := s.nodeOf[vm.ID]
 		if n == nil || vm.Phase == providers.Deleting {
@@ -31,12 +31,12 @@ func (s *survey) findDrains(ctx context.Context) {
 		var err error
 		began, draining := n.drainBegan()
 		if draining && !s.silentSinceResize(vm) {
-			work.Return = []planner.Action{actionOn(planner.Delete, kindCordon, n.Metadata, "the node stays")}
+			work.Uncordon = []planner.Action{actionOn(planner.Delete, kindCordon, n.Metadata, "the node stays")}
 		}
 		if !draining || !n.Spec.Unschedulable {
-			work.Leave = []planner.Action{actionOn(planner.Create, kindCordon, n.Metadata, "begins the drain")}
-		} else if work.Leave, err = s.newDrain(vm, n, began).steps(ctx); err != nil {
-			work.Leave = cannotDrain(vm.Name, s.failed(err))
+			work.Drain = []planner.Action{actionOn(planner.Create, kindCordon, n.Metadata, "begins the drain")}
+		} else if work.Drain, err = s.newDrain(vm, n, began).steps(ctx); err != nil {
+			work.Drain = cannotDrain(vm.Name, s.failed(err))
 		}
 		s.found.Workloads[vm.ID] = work
 	}

@@ -65,7 +65,7 @@ func (s *survey) findEtcd(ctx context.Context) {
 	if notFound(err) {
 		return
 	}
-	etcd := &planner.Etcd{Unaided: true, Err: err}
+	etcd := &planner.Etcd{SelfManaged: true, Err: err}
 	if s.found.Etcd = etcd; err != nil {
 		return
 	}

@@ -101,11 +101,11 @@ func (k *Clusters) open(view planner.View) (session, error) {
 func (s session) owner() string { return s.view.Fleet.Name + "/" + s.view.Name }
 
 // facts returns what the cluster's record holds, if it has one.
-func (s session) facts() providers.Facts {
+func (s session) facts() providers.State {
 	if record := s.view.Home().Record; record != nil {
-		return record.Facts
+		return record.State
 	}
-	return providers.Facts{}
+	return providers.State{}
 }
 
 // A survey is one inspection.
@@ -120,17 +120,17 @@ type survey struct {
 
 	// mu guards Steps, Notes and Errors. Each other finding has one job that writes it.
 	mu    sync.Mutex
-	found planner.Inside
+	found planner.GuestState
 	// manifests are the entries of postInstall to apply, and installed is true once any has been.
 	manifests []planner.Action
 	installed bool
 }
 
 // Inspect implements inside.Aspect.
-func (k *Clusters) Inspect(ctx context.Context, view planner.View) func(*planner.Inside) {
+func (k *Clusters) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	session, err := k.open(view)
 	s := &survey{session: session, vms: view.VMs(), nodeOf: map[string]*node{}}
-	s.found = planner.Inside{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
+	s.found = planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
 	switch {
 	case err == nil:
 		s.found.CredentialsExpire = s.expires
@@ -180,7 +180,7 @@ func (s *survey) look(ctx context.Context) {
 func (s *survey) blind(why string) {
 	for _, vm := range s.vms {
 		if joins(vm.Mark.Role) && vm.Phase != providers.Failed {
-			s.found.Workloads[vm.ID] = planner.Workload{Leave: cannotDrain(vm.Name, why)}
+			s.found.Workloads[vm.ID] = planner.Workload{Drain: cannotDrain(vm.Name, why)}
 		}
 	}
 	if s.mayRunOpenShiftEtcd() {
@@ -213,14 +213,14 @@ func (s *survey) unchecked(kind providers.Kind, name, why string) planner.Action
 	return a
 }
 
-func (s *survey) addTo(inside *planner.Inside) {
+func (s *survey) addTo(inside *planner.GuestState) {
 	maps.Copy(inside.Health, s.found.Health)
 	maps.Copy(inside.Workloads, s.found.Workloads)
 	inside.BootstrapDone, inside.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
 	if inside.Etcd == nil {
 		inside.Etcd = s.found.Etcd
 	}
-	inside.Steps = slices.Concat(inside.Steps, s.found.Steps, s.manifestSteps(inside.Health))
+	inside.Actions = slices.Concat(inside.Actions, s.found.Actions, s.manifestSteps(inside.Health))
 	inside.Notes = append(inside.Notes, s.found.Notes...)
 	inside.Unchecked = append(inside.Unchecked, s.found.Unchecked...)
 	inside.Errors = append(inside.Errors, s.found.Errors...)
@@ -229,7 +229,7 @@ func (s *survey) addTo(inside *planner.Inside) {
 func (s *survey) step(actions ...planner.Action) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.found.Steps = append(s.found.Steps, actions...)
+	s.found.Actions = append(s.found.Actions, actions...)
 }
 
 func (s *survey) note(format string, args ...any) {

@@ -106,7 +106,7 @@ func (w *world) engine() (*reconcile.Engine, reconcile.Revision) {
 	if problems := fleet.Errors(); len(problems) > 0 {
 		w.Fatal(problems)
 	}
-	var interior guest.Inspector = guest.Aspects{&kubernetes.Clusters{ApplyLimit: 30 * time.Second}}
+	var interior guest.Inspector = guest.Checks{&kubernetes.Clusters{ApplyLimit: 30 * time.Second}}
 	if w.interior != nil {
 		interior = w.interior(interior)
 	}
@@ -114,7 +114,7 @@ func (w *world) engine() (*reconcile.Engine, reconcile.Revision) {
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: w.env})
 		},
-		Interior: interior, Approve: w.approve,
+		Inspector: interior, Approve: w.approve,
 		OnWrite: func(write reconcile.Write) {
 			w.mu.Lock()
 			defer w.mu.Unlock()

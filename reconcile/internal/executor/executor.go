@@ -30,8 +30,8 @@ type Run struct {
 	Due   []bool
 	Sites map[string]Site
 	Lease *lease.Lease
-	// Inside carries out an action within the VMs.
-	Inside func(ctx context.Context, action planner.Action) error
+	// Guest carries out an action within the VMs.
+	Guest func(ctx context.Context, action planner.Action) error
 	// OnWrite is called concurrently, as each write ends.
 	OnWrite func(action planner.Action, err error)
 
@@ -125,7 +125,7 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 
 // noteRefusal stores that the site denies an address, as no observation can show that.
 func (r *Run) noteRefusal(ctx context.Context, action planner.Action, why error) error {
-	return r.Lease.Amend(ctx, func(facts *providers.Facts) {
+	return r.Lease.Amend(ctx, func(facts *providers.State) {
 		facts.Addresses = facts.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, why)
 	})
 }
@@ -153,9 +153,9 @@ func (r *Run) write(ctx context.Context, action planner.Action) (done bool, err 
 	case action.Kind == planner.KindRecord && action.Verb == planner.Delete:
 		err = r.Lease.Delete(ctx)
 	case action.Kind == planner.KindRecord:
-		err = r.Lease.Store(ctx, *action.Facts, action.Origin)
-	case action.Inside:
-		err = r.Inside(ctx, action)
+		err = r.Lease.Store(ctx, *action.State, action.Origin)
+	case action.InGuest:
+		err = r.Guest(ctx, action)
 	case action.Verb == planner.Create:
 		return r.create(ctx, site, action)
 	case action.Verb == planner.Update:

@@ -159,23 +159,23 @@ func (l *Lease) left() time.Duration {
 }
 
 // Store writes facts, and an origin if there is one. That ends any claim.
-func (l *Lease) Store(ctx context.Context, facts providers.Facts, origin *providers.Origin) error {
+func (l *Lease) Store(ctx context.Context, facts providers.State, origin *providers.Origin) error {
 	return l.change(ctx, func(next *providers.Record) {
 		lease := *next.Lease
 		lease.Claim = false
-		next.Facts, next.Lease, next.Origin = facts, &lease, *cmp.Or(origin, &next.Origin)
+		next.State, next.Lease, next.Origin = facts, &lease, *cmp.Or(origin, &next.Origin)
 	})
 }
 
 // Amend changes the stored facts by what a write has shown.
-func (l *Lease) Amend(ctx context.Context, edit func(*providers.Facts)) error {
-	return l.change(ctx, func(next *providers.Record) { edit(&next.Facts) })
+func (l *Lease) Amend(ctx context.Context, edit func(*providers.State)) error {
+	return l.change(ctx, func(next *providers.Record) { edit(&next.State) })
 }
 
 // Release lets another writer in, and tells it what to expect. It writes an origin if there is one.
-func (l *Lease) Release(ctx context.Context, holdings providers.Holdings, origin *providers.Origin) error {
+func (l *Lease) Release(ctx context.Context, holdings providers.Inventory, origin *providers.Origin) error {
 	return l.change(ctx, func(next *providers.Record) {
-		next.Lease, next.Holdings, next.Origin = nil, holdings, *cmp.Or(origin, &next.Origin)
+		next.Lease, next.Inventory, next.Origin = nil, holdings, *cmp.Or(origin, &next.Origin)
 	})
 }
 

@@ -24,8 +24,8 @@ type Opener func(site *schema.Site, onRequest func(service string, status int, t
 type Options struct {
 	Source Source
 	Open   Opener
-	// Interior sees and acts within the VMs.
-	Interior guest.Inspector
+	// Inspector sees and acts within the VMs.
+	Inspector guest.Inspector
 	// Interval is how often the source is read, and DriftInterval how often the sites are.
 	Interval      time.Duration
 	DriftInterval time.Duration
@@ -79,7 +79,7 @@ func New(options Options) *Daemon {
 				d.metrics.Request(site.Name, service, status, took)
 			})
 		},
-		Interior:      options.Interior,
+		Inspector:     options.Inspector,
 		Only:          options.Only,
 		Holder:        options.Holder,
 		Interval:      options.DriftInterval,

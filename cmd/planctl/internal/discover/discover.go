@@ -36,7 +36,7 @@ type draft struct {
 }
 
 // Plan returns a valid plan that starts paused, and notes on what it leaves out.
-func Plan(ctx context.Context, survey *providers.Survey, options Options) (text []byte, notes []string, err error) {
+func Plan(ctx context.Context, survey *providers.Discovery, options Options) (text []byte, notes []string, err error) {
 	d := &draft{Options: options, vms: map[schema.Role][]providers.VM{}}
 	d.plan.Comments = map[string]string{}
 	if err := d.choose(survey.VMs); err != nil {
@@ -44,7 +44,7 @@ func Plan(ctx context.Context, survey *providers.Survey, options Options) (text 
 	}
 	d.start()
 	d.addSets()
-	d.addEndpoint(survey.Fronts)
+	d.addEndpoint(survey.VIPs)
 	d.plan.Clusters = []planfile.Cluster{d.cluster}
 	text, fleet, err := d.plan.Format(ctx)
 	if err != nil {
@@ -151,8 +151,8 @@ func nicOn(vm providers.VM, network providers.Named) int {
 func (d *draft) comment(field, text string) { d.plan.Comments["cluster."+d.Cluster+"."+field] = text }
 
 // addEndpoint names the addresses that ctlplanes share or, without any, the network's one balancer.
-func (d *draft) addEndpoint(fronts []providers.Front) {
-	var virtual, balancers []providers.Front
+func (d *draft) addEndpoint(fronts []providers.VIP) {
+	var virtual, balancers []providers.VIP
 	for _, front := range fronts {
 		holds := func(vm providers.VM) bool { return slices.Contains(front.Holders, vm.ID) }
 		switch {

@@ -13,7 +13,7 @@ import (
 // forecast plans the head against sites that match the base. It leaves out what the base
 // has pending too, such as workers that wait for bootstrap.
 func (p pair) forecast(now time.Time) map[string]planner.Plan {
-	var before, after []*planner.Draft
+	var before, after []*planner.Proposal
 	for _, name := range p.clusterNames() {
 		was, is := p.base.Fleet.Cluster(name), p.head.Fleet.Cluster(name)
 		if was == nil && len(p.base.Fleet.Errors()) > 0 {
@@ -26,9 +26,9 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 			continue
 		}
 		if was != nil {
-			before = append(before, planner.NewDraft(imagine(p.base.Fleet, name, was, was, now)))
+			before = append(before, planner.Propose(imagine(p.base.Fleet, name, was, was, now)))
 		}
-		after = append(after, planner.NewDraft(imagine(p.head.Fleet, name, was, is, now)))
+		after = append(after, planner.Propose(imagine(p.head.Fleet, name, was, is, now)))
 	}
 
 	pending := map[string][]planner.Action{}
@@ -76,10 +76,10 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
-	facts := providers.Facts{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Front: planner.FrontOf(built)}
+	facts := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
 	etcd := new(planner.Etcd)
-	view.Inside.Health = map[string]planner.Health{}
+	view.Guest.Health = map[string]planner.Health{}
 	for _, set := range built.Sets {
 		if set.CountFrom != "" {
 			origin.CountsFrom[set.Name] = set.CountFrom
@@ -91,7 +91,7 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 			host := site(built.SiteOf(set, node))
 			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
 			host.Objects = append(host.Objects, imagineNode(mark, set.Machine)...)
-			view.Inside.Health[node] = planner.Health{Ready: true, Since: now}
+			view.Guest.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
 				facts.Voters = append(facts.Voters, node)
 				etcd.Members = append(etcd.Members, planner.Member{Node: node, Healthy: true})
@@ -102,9 +102,9 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 		home.Objects = append(home.Objects, providers.Object{Key: release(name), ID: name, Phase: providers.Ready})
 	}
 	slices.Sort(facts.Voters)
-	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, Facts: facts}}
+	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, State: facts}}
 	if plan != nil && (plan.Etcd != nil || viaOpenShift(plan)) {
-		view.Inside.Etcd = etcd
+		view.Guest.Etcd = etcd
 	}
 	return view
 }

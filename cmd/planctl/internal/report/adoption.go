@@ -60,8 +60,8 @@ func plannedAs(set *schema.NodeSet, name string) string {
 	return ""
 }
 
-// Parting shows what loses its mark.
-func Parting(parting adoption.Parting, colour bool) string {
+// Release shows what loses its mark.
+func Release(parting adoption.Release, colour bool) string {
 	p := page{colour: colour}
 	p.line(bold, "cluster %s", parting.Cluster)
 	for _, item := range parting.Items {

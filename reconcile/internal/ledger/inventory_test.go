@@ -29,8 +29,8 @@ func TestHoldingsFitInTheRecord(t *testing.T) {
 			objects = append(objects, node(schema.RoleWorker, i)...)
 		}
 		voter := node(schema.RoleCtlplane, 0)
-		holdings := Holdings(append(objects, voter...))
-		if stored, err := (providers.Record{Holdings: holdings}).Encode(); err != nil || len(stored) > 33000 {
+		holdings := Inventory(append(objects, voter...))
+		if stored, err := (providers.Record{Inventory: holdings}).Encode(); err != nil || len(stored) > 33000 {
 			t.Errorf("with %d workers the record has %d bytes (%v)", workers, len(stored), err)
 		}
 		if len(holdings.VMs) != want.vms || len(holdings.Parts) != want.parts || !slices.Contains(holdings.VMs, voter[0].ID) {

@@ -9,15 +9,15 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A Draft is one cluster's actions before the guard, which looks at all clusters together.
+// A Proposal is one cluster's actions before the guard, which looks at all clusters together.
 // Nothing changes it, so it can be kept until its view does.
-type Draft struct {
+type Proposal struct {
 	view View
 	// cluster is the plan, or a stand-in that asks for an orphan's teardown.
 	cluster *schema.Cluster
 	record  *providers.StoredRecord
-	// start is what the stages began with, and facts what they would have stored.
-	start, facts providers.Facts
+	// start is what the stages began with, and state what they would have stored.
+	start, state providers.State
 	plan         Plan
 	age          age
 	// origin is what the record says once this plan is the cluster's.
@@ -32,17 +32,17 @@ type Draft struct {
 	unbuildable map[*schema.NodeSet]string
 }
 
-// NewDraft runs the first four stages.
-func NewDraft(view View) *Draft {
+// Propose runs the first four stages.
+func Propose(view View) *Proposal {
 	home := view.Home()
 	cluster := view.Cluster
 	if cluster == nil {
 		cluster = &schema.Cluster{Name: view.Name, Site: home.Name, Hash: "orphan", PublicHash: "orphan", Absent: true, Windows: view.Fleet.Windows}
 	}
-	return redraft(view, cluster, startingFacts(view, cluster, home.Record))
+	return repropose(view, cluster, startingState(view, cluster, home.Record))
 }
 
-func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
+func repropose(view View, cluster *schema.Cluster, start providers.State) *Proposal {
 	d := runStages(view, cluster, start, nil)
 	if len(d.unbuildable) > 0 {
 		// Only the later stages can tell that a node would go and leave a gap.
@@ -51,51 +51,51 @@ func redraft(view View, cluster *schema.Cluster, start providers.Facts) *Draft {
 	return d
 }
 
-func runStages(view View, cluster *schema.Cluster, start providers.Facts, unbuildable map[*schema.NodeSet]string) *Draft {
-	d := &Draft{view: view, cluster: cluster, record: view.Home().Record, start: start}
+func runStages(view View, cluster *schema.Cluster, start providers.State, unbuildable map[*schema.NodeSet]string) *Proposal {
+	d := &Proposal{view: view, cluster: cluster, record: view.Home().Record, start: start}
 	course := lifecycle(view, cluster, start, unbuildable)
 	d.plan = status(course)
-	d.facts, d.wantsTurn, d.age = course.facts, course.wantsTurn, course.age
+	d.state, d.wantsTurn, d.age = course.state, course.wantsTurn, course.age
 	if reason, why := d.standstill(course); why != nil {
-		d.facts, d.hold, d.wantsTurn = start, why, false
+		d.state, d.hold, d.wantsTurn = start, why, false
 		d.plan.Actions = []Action{reportOn(d.cluster, reason, why)}
 		return d
 	}
 
-	demands := expand(course, d.knownAddresses())
-	difference := diff(course, demands)
+	sites := expand(course, d.knownAddresses())
+	difference := diff(course, sites)
 	holdLostAddresses(difference.actions)
-	d.plan.Actions = order(course.switchover(demands, difference.actions))
+	d.plan.Actions = order(course.switchover(sites, difference.actions))
 	for _, a := range d.plan.Actions {
 		if n := course.byName[a.Node]; n != nil && n.lingers() && !cluster.Absent && a.Destroys() {
 			keepTraffic(d.plan.Actions, a, n.hold)
 		}
 	}
-	d.unbuildable = unbuildableSets(cluster, demands, difference.actions)
+	d.unbuildable = unbuildableSets(cluster, sites, difference.actions)
 	d.faulty = len(course.faults)+len(difference.faults) > 0
-	d.plan.Errors = distinct(course.faults, difference.faults, view.Inside.Errors)
-	d.plan.Notes = distinct(course.notes, difference.notes, view.Inside.Notes)
-	d.plan.Unchecked = distinct(course.unchecked, view.Inside.Unchecked)
+	d.plan.Errors = distinct(course.faults, difference.faults, view.Guest.Errors)
+	d.plan.Notes = distinct(course.notes, difference.notes, view.Guest.Notes)
+	d.plan.Unchecked = distinct(course.unchecked, view.Guest.Unchecked)
 	d.plan.Retained = slices.SortedFunc(slices.Values(difference.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
 	named, warnings := course.checkNames()
 	d.origin, d.plan.Warnings = d.ownOrigin(named), warnings
-	d.plan.CredentialsExpire = view.Inside.CredentialsExpire
-	d.facts.Attempts = difference.attempts
-	for _, demand := range demands {
-		d.plan.Notes = append(d.plan.Notes, demand.Notes...)
-		d.plan.Unchecked = append(d.plan.Unchecked, demand.Unchecked...)
-		d.plan.Endpoints = append(d.plan.Endpoints, demand.Endpoints...)
-		d.obstacles = append(d.obstacles, demand.Obstacles...)
-		d.facts.Kinds = withKinds(d.facts.Kinds, demand.Resources)
-		if demand.site.Name == cluster.Site && !cluster.Absent {
-			d.facts.Addresses = demand.Addresses
+	d.plan.CredentialsExpire = view.Guest.CredentialsExpire
+	d.state.Attempts = difference.attempts
+	for _, site := range sites {
+		d.plan.Notes = append(d.plan.Notes, site.Notes...)
+		d.plan.Unchecked = append(d.plan.Unchecked, site.Unchecked...)
+		d.plan.Endpoints = append(d.plan.Endpoints, site.Endpoints...)
+		d.obstacles = append(d.obstacles, site.Obstacles...)
+		d.state.Kinds = withKinds(d.state.Kinds, site.Resources)
+		if site.site.Name == cluster.Site && !cluster.Absent {
+			d.state.Addresses = site.Addresses
 		}
 	}
 	return d
 }
 
 // standstill returns why nothing at all can be planned for the cluster.
-func (d *Draft) standstill(c *course) (reason string, why *Hold) {
+func (d *Proposal) standstill(c *nodePlan) (reason string, why *Hold) {
 	for _, site := range d.view.Sites {
 		switch record := site.Record; {
 		case record == nil:
@@ -128,27 +128,27 @@ func (d *Draft) standstill(c *course) (reason string, why *Hold) {
 }
 
 // View returns what the draft was made from.
-func (d *Draft) View() View { return d.view }
+func (d *Proposal) View() View { return d.view }
 
 // isNew reports whether nothing of the cluster exists yet.
-func (d *Draft) isNew() bool {
+func (d *Proposal) isNew() bool {
 	return !d.cluster.Absent && (d.record == nil || d.record.Tombstone()) && d.hold == nil && len(d.view.VMs()) == 0
 }
 
-func status(c *course) Plan {
+func status(c *nodePlan) Plan {
 	plan := Unobserved(c.cluster)
-	plan.Buried = c.cluster.Absent && c.view.Home().Record.Tombstone() && c.onlyKeptDisks()
+	plan.TornDown = c.cluster.Absent && c.view.Home().Record.Tombstone() && c.onlyKeptDisks()
 	plan.Unplanned, plan.Paused = c.view.Cluster == nil, c.cluster.Paused || c.view.Fleet.Paused
-	plan.Orphan = plan.Unplanned && !plan.Buried
+	plan.Orphan = plan.Unplanned && !plan.TornDown
 	plan.Absent = plan.Absent && (!plan.Orphan || c.view.Fleet.Prune && !c.view.Home().Former)
-	plan.Quorum.Formed = c.facts.Formed
+	plan.Quorum.Formed = c.state.Formed
 	ready := map[string]int{}
 	for _, n := range slices.SortedFunc(slices.Values(c.nodes), byIndex) {
 		plan.Nodes = append(plan.Nodes, n.status())
 		if n.ready() {
 			ready[n.setName]++
 		}
-		if c.onRoster(n) || c.handover != nil && n.role == schema.RoleCtlplane {
+		if c.isVoter(n) || c.handover != nil && n.role == schema.RoleCtlplane {
 			plan.Quorum.Voters++
 			if n.ready() {
 				plan.Quorum.Ready++
@@ -158,7 +158,7 @@ func status(c *course) Plan {
 	for i := range plan.Sets {
 		set := &plan.Sets[i]
 		set.Ready = ready[set.Name]
-		if set.Role == schema.RoleBootstrap && c.facts.BootstrapEnded {
+		if set.Role == schema.RoleBootstrap && c.state.BootstrapEnded {
 			set.Desired = 0
 		}
 	}

@@ -18,8 +18,8 @@ const (
 	fieldAPIPort = "ports.api"
 )
 
-// FrontOf returns the front that a plan asks for.
-func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
+// EndpointOf returns the front that a plan asks for.
+func EndpointOf(cluster *schema.Cluster) providers.EndpointState {
 	floating := func(f schema.Frontend) string {
 		switch {
 		case f.Supplied.IsValid():
@@ -30,21 +30,21 @@ func FrontOf(cluster *schema.Cluster) providers.FrontFacts {
 		return ""
 	}
 	plan := cluster.LoadBalancer
-	front := providers.FrontFacts{Kind: plan.Kind, APIFloatingIP: floating(plan.API), IngressFloatingIP: floating(plan.Ingress)}
-	front.LBNode = plan.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0
+	endpoint := providers.EndpointState{Kind: plan.Kind, APIFloatingIP: floating(plan.API), IngressFloatingIP: floating(plan.Ingress)}
+	endpoint.LBNode = plan.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0
 	if plan.Kind == schema.EndpointOctavia {
-		front.APIPort = cluster.Ports.API
+		endpoint.APIPort = cluster.Ports.API
 	}
 	if cluster.DNS.Zone != "" {
-		front.Zone, front.Domain = cluster.DNS.Zone, cluster.DNS.Domain
+		endpoint.Zone, endpoint.Domain = cluster.DNS.Zone, cluster.DNS.Domain
 	}
-	return front
+	return endpoint
 }
 
 // retiredLB names the lb node that the plan retires, while it or its port exists. Its successor
 // has another address, or can have the same one only once it has gone.
 func retiredLB(view View, cluster *schema.Cluster) (name string) {
-	set := cluster.FrontSet()
+	set := cluster.EndpointSet()
 	if set == nil || !set.Proxy {
 		return ""
 	}
@@ -58,8 +58,8 @@ func retiredLB(view View, cluster *schema.Cluster) (name string) {
 	return name
 }
 
-// frontChanges returns what the plan takes away from the front. What it adds disturbs nobody.
-func (d *Draft) frontChanges() (changes []providers.Change) {
+// endpointChanges returns what the plan takes away from the front. What it adds disturbs nobody.
+func (d *Proposal) endpointChanges() (changes []providers.Change) {
 	if d.record == nil || d.cluster.Absent {
 		return nil
 	}
@@ -68,7 +68,7 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 			changes = append(changes, providers.Change{Field: field, From: from, To: cmp.Or(to, "(none)")})
 		}
 	}
-	was, is := d.record.Front, FrontOf(d.cluster)
+	was, is := d.record.Endpoint, EndpointOf(d.cluster)
 	compare("loadBalancer.kind", string(was.Kind), string(is.Kind))
 	if was.Kind == is.Kind && was.LBNode && !is.LBNode {
 		compare("nodes.lb.replicas", "1", "0")
@@ -95,7 +95,7 @@ func (d *Draft) frontChanges() (changes []providers.Change) {
 }
 
 // releasedAPIAddress returns the floating IP of a lone ctlplane, if that is the API's and is about to go.
-func (d *Draft) releasedAPIAddress() string {
+func (d *Proposal) releasedAPIAddress() string {
 	for _, a := range d.plan.Actions {
 		if a.Verb == Delete && a.Object != nil && slices.Contains(d.record.Addresses.Named(providers.APIFloatingIP).IPs, a.Object.Floating) {
 			return a.Object.Floating.String()
@@ -105,7 +105,7 @@ func (d *Draft) releasedAPIAddress() string {
 }
 
 // hasFloating reports whether an address is the cluster's already, so that naming it only keeps it.
-func (d *Draft) hasFloating(address string) bool {
+func (d *Proposal) hasFloating(address string) bool {
 	recorded := slices.ContainsFunc(d.record.Addresses, func(known providers.KnownAddress) bool {
 		return len(known.IPs) > 0 && known.IPs[0].String() == address
 	})
@@ -114,9 +114,9 @@ func (d *Draft) hasFloating(address string) bool {
 	})
 }
 
-// frontDoubt returns why a change of the front needs approval, if there is a cluster behind it.
-func (d *Draft) frontDoubt() *Hold {
-	changes := d.frontChanges()
+// endpointDoubt returns why a change of the front needs approval, if there is a cluster behind it.
+func (d *Proposal) endpointDoubt() *Hold {
+	changes := d.endpointChanges()
 	if len(changes) == 0 || !d.record.Formed || len(d.view.VMs()) == 0 {
 		return nil
 	}
@@ -127,10 +127,10 @@ func (d *Draft) frontDoubt() *Hold {
 	return hold(HoldApproval, "the endpoint changes (%s) and %s, which always needs approval", describe(changes), impact)
 }
 
-// keepFront holds all of a cluster whose front would go while no other can be built. The
+// keepEndpoint holds all of a cluster whose front would go while no other can be built. The
 // record is held too, so that it goes on naming the old front.
-func (r *review) keepFront(why *Hold) {
-	if len(r.frontChanges()) == 0 {
+func (r *guarded) keepEndpoint(why *Hold) {
+	if len(r.endpointChanges()) == 0 {
 		return
 	}
 	for i := range r.actions {

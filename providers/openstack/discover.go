@@ -59,13 +59,13 @@ type stocktake struct {
 	images    table[image]
 }
 
-// Survey implements providers.Adopter.
-func (p *provider) Survey(ctx context.Context) (*providers.Survey, error) {
+// Discover implements providers.Adopter.
+func (p *provider) Discover(ctx context.Context) (*providers.Discovery, error) {
 	s, err := p.takeStock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result := &providers.Survey{Fronts: s.fronts()}
+	result := &providers.Discovery{VIPs: s.fronts()}
 	for _, id := range slices.Sorted(maps.Keys(s.servers)) {
 		result.VMs = append(result.VMs, s.describe(s.servers[id]))
 	}
@@ -225,13 +225,13 @@ func (s *stocktake) describeDisks(vm surveyedServer, result *providers.VM) {
 }
 
 // fronts returns the ports of Octavia's balancers, and the unbound ports whose address servers may take.
-func (s *stocktake) fronts() (fronts []providers.Front) {
+func (s *stocktake) fronts() (fronts []providers.VIP) {
 	for _, id := range slices.Sorted(maps.Keys(s.ports)) {
 		p := s.ports[id]
 		if p.server() != "" || len(p.FixedIPs) == 0 {
 			continue
 		}
-		front := providers.Front{Name: p.Name, Address: p.addresses()[0], Network: p.NetworkID}
+		front := providers.VIP{Name: p.Name, Address: p.addresses()[0], Network: p.NetworkID}
 		for _, other := range s.ports {
 			if other.server() != "" && other.NetworkID == p.NetworkID &&
 				slices.ContainsFunc(other.Pairs, func(pair addressPair) bool { return pair.isOneOf([]netip.Addr{front.Address}) }) {

@@ -18,9 +18,9 @@ const (
 	referenceFrame = len(`{"kind":"","name":"","id":"","parent":"","node":""},`)
 )
 
-// Holdings returns what a cluster's record should name of its objects. Where the room runs
+// Inventory returns what a cluster's record should name of its objects. Where the room runs
 // out, it leaves out parts first and then workers.
-func Holdings(objects []providers.Object) (holdings providers.Holdings) {
+func Inventory(objects []providers.Object) (holdings providers.Inventory) {
 	var workers []string
 	var parts []providers.Reference
 	named := map[providers.Key]bool{}
