@@ -165,7 +165,7 @@ const (
 	ResizeVoter VoterOp = "resize"
 )
 
-// An Approval is a person's leave for some held steps.
+// An Approval is a person's consent to some held actions.
 type Approval struct {
 	// Plan is the hash of the cluster's plan when it was given.
 	Plan string `json:"plan"`

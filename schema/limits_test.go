@@ -96,9 +96,9 @@ func TestARunawayHoldsBackOnlyItsFolder(t *testing.T) {
 				t.Errorf("the catalog's problems are %v", problems)
 			}
 		}
-		files["bad/plan.cue"] = clusterFile("mended", 1)
+		files["bad/plan.cue"] = clusterFile("fixed", 1)
 		if fleet := mustLoad(t, loader, source); len(fleet.Clusters) != 3 {
-			t.Errorf("once mended, there are %d clusters", len(fleet.Clusters))
+			t.Errorf("once fixed, there are %d clusters", len(fleet.Clusters))
 		}
 	}
 }

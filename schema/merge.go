@@ -153,7 +153,7 @@ func sortProblems(problems []Problem) []Problem {
 	return slices.DeleteFunc(problems, func(p Problem) bool {
 		p.Field = p.Field[strings.LastIndexByte(p.Field, '.')+1:]
 		if p.Message == missingFleetName {
-			p.Position = Position{} // One line in the root would mend every directory.
+			p.Position = Position{} // One line in the root would fix every directory.
 		}
 		repeated := seen[p]
 		seen[p] = true

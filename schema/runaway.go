@@ -96,7 +96,7 @@ func (e *evaluation) blameHurry(causes []*evaluation) {
 		e.Retry = e.Retry || cause.Retry
 	}
 	slices.Sort(folders)
-	e.Problems = e.Job.fault(fmt.Sprintf("was given up after %v, as it may share what takes %s over a limit; mend those first",
+	e.Problems = e.Job.fault(fmt.Sprintf("was given up after %v, as it may share what takes %s over a limit; fix those first",
 		maxEvaluationTime/hurry, strings.Join(folders, ", ")))
 }
 

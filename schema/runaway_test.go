@@ -79,7 +79,7 @@ func TestASharedRunawayIsFoundOnce(t *testing.T) {
 			files[c.file] = text(fmt.Sprintf(c.content, "1"))
 			fleet := loader.Load(t.Context(), source)
 			if len(fleet.Clusters) != users+1 || started.Load() != users {
-				t.Errorf("once mended, %d folders gave %d clusters: %v", started.Load(), len(fleet.Clusters), fleet.Problems)
+				t.Errorf("once fixed, %d folders gave %d clusters: %v", started.Load(), len(fleet.Clusters), fleet.Problems)
 			}
 		})
 	}
@@ -121,7 +121,7 @@ func TestManyRunawaysCutTheTimeShort(t *testing.T) {
 		files[fmt.Sprintf("s%d/plan.cue", i)] = text("package plans")
 	}
 	if stands() {
-		t.Error("it stays refused with the others mended")
+		t.Error("it stays refused with the others fixed")
 	}
 }
 

@@ -170,7 +170,7 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		limit, err := strconv.Atoi(args[2])
 		ts.Check(err)
 		c.SetQuota(sandbox.Project, args[1], limit)
-	case "echo", "mend":
+	case "echo", "restore":
 		worldOf(ts).echoing.Store(args[0] == "echo")
 	case "reset":
 		c.ResetRequests()

@@ -30,7 +30,7 @@ func Parse(name string, data []byte) (Lock, error) {
 		}
 		match := entry.FindStringSubmatch(line)
 		if match == nil {
-			return nil, fmt.Errorf("%s:%d is not a commit, a tag and a repository; mend the line, or remove it and run planctl templates lock", name, i+1)
+			return nil, fmt.Errorf("%s:%d is not a commit, a tag and a repository; fix the line, or remove it and run planctl templates lock", name, i+1)
 		}
 		pin, commit := Pin{Git: match[3], Tag: match[2]}, strings.ToLower(match[1])
 		if other, repeated := lock[pin]; repeated && other != commit {

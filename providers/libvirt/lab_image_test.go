@@ -71,7 +71,7 @@ func TestLabImages(t *testing.T) {
 	if _, err := d.Provider.Create(t.Context(), claim, nil); err == nil || errors.Is(err, providers.ErrRefused) {
 		t.Fatalf("an upload that broke gave %v", err)
 	}
-	relay.Mend()
+	relay.Restore()
 	_, _ = d.Provider.Observe(t.Context(), providers.Scope{Fleet: d.Fleet}) // may still meet the cut connection
 	if object := d.Look().Object(claim.Key); object.Phase == providers.Ready || object.Unfinished == "" {
 		t.Fatalf("an upload that broke shows as %+v", object)

@@ -152,7 +152,7 @@ func (t *balancerTree) nextWrite(branches []branch) api.Request {
 		}
 	}
 	for _, b := range branches {
-		if write := t.mend(b); write.Method != "" {
+		if write := t.branchWrite(b); write.Method != "" {
 			return write
 		}
 	}
@@ -163,8 +163,8 @@ func (t *balancerTree) nextWrite(branches []branch) api.Request {
 	return octaviaWrite(http.MethodPut, "loadbalancer", map[string][]string{"tags": tags}, "loadbalancers", t.ID)
 }
 
-// mend builds a branch from the members up, so that its listener works from the start.
-func (t *balancerTree) mend(b branch) api.Request {
+// branchWrite builds a branch from the members up, so that its listener works from the start.
+func (t *balancerTree) branchWrite(b branch) api.Request {
 	switch l, p := t.listeners[b.name], t.pools[b.name]; {
 	case p.ID == "":
 		b.pool.BalancerID = t.ID

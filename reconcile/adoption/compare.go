@@ -146,7 +146,7 @@ func (c *comparison) takeNICs() {
 		i := slices.IndexFunc(free, func(nic providers.Part) bool { return nic.Network.Is(network) })
 		switch {
 		case n == 0 && (i < 0 || i > 0 && c.libvirt != nil):
-			c.refuse("%s does not have its first interface on the plan's network %s: mend network.existing", c.VM.Name, existing)
+			c.refuse("%s does not have its first interface on the plan's network %s: fix network.existing", c.VM.Name, existing)
 			return
 		case i < 0:
 			c.differs("no interface on "+network, "one", "networks")

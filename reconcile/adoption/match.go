@@ -99,7 +99,7 @@ func (m *matching) matchSet(set *schema.NodeSet) {
 		case built:
 			m.refuse("%s has a VM already, so %s cannot become it: give that VM another node", node, words[node])
 		case len(found) == 0:
-			m.refuse("site %s has no VM %q for %s: mend the set's adopt, or take the line out", site, words[node], node)
+			m.refuse("site %s has no VM %q for %s: fix the set's adopt, or take the line out", site, words[node], node)
 		case len(found) > 1:
 			m.refuse("%d VMs are named %s: give %s one of the IDs %s in the set's adopt", len(found), words[node], node, idsOf(found))
 		case m.admits(found[0], node):

@@ -251,7 +251,7 @@ func (d *differ) watch(object *providers.Object, n *node) {
 	case object.Phase == providers.Stopped:
 		a.Hold = hold(HoldUnhealthy, "planctl did not stop it and leaves it alone: start it, or retire it")
 	default:
-		a.Hold = hold(HoldUnhealthy, "planctl leaves it alone: mend it, or delete it by hand")
+		a.Hold = hold(HoldUnhealthy, "planctl leaves it alone: fix it, or delete it by hand")
 	}
 }
 

@@ -114,7 +114,7 @@ func news(old, next providers.State) string {
 	tell(next.Approvals == old.Approvals && old.Approval != nil && next.Approval == nil, "an approval has ended")
 	flag(old.Protected, next.Protected, "protection is on", "protection is lifted")
 	if old.TornDown.IsZero() {
-		flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is called off")
+		flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is cancelled")
 	} else {
 		tell(next.TornDown.IsZero(), "the cluster that was torn down is built anew")
 	}

@@ -72,7 +72,7 @@ func attempt(state providers.State, plan string, object *providers.Object, cause
 	if a.Count < maxAttempts {
 		return attempts, nil
 	}
-	return attempts, hold(HoldFailed, "it has failed %d times: mend the cause, then approve or change the plan", a.Count).until(step)
+	return attempts, hold(HoldFailed, "it has failed %d times: fix the cause, then approve or change the plan", a.Count).until(step)
 }
 
 func findAttempt(attempts []providers.Attempt, key providers.Key) int {

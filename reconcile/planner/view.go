@@ -55,7 +55,7 @@ type GuestState struct {
 	// Actions are the actions within the cluster that no node's fate bears on, such as approving
 	// a certificate. A node without a VM is not created while a step names it.
 	Actions []Action
-	// Notes tell of things that are no drift, and Errors of faults that a person has to mend.
+	// Notes tell of things that are no drift, and Errors of faults that a person has to fix.
 	// Neither holds anything.
 	Notes, Errors []string
 	// Unchecked says what could not be compared with the plan, and why.

@@ -39,7 +39,7 @@ func (c *nodePlan) changeVoters() {
 }
 
 // resume reports whether an operation has begun and is not done. One that has not begun
-// is decided afresh, so that a reverted plan calls it off.
+// is decided afresh, so that a reverted plan cancels it.
 func (c *nodePlan) resume(op providers.VoterOp, n *node) bool {
 	etcd := c.view.Guest.Etcd
 	if op == providers.ResizeVoter {
@@ -60,7 +60,7 @@ func (c *nodePlan) resume(op providers.VoterOp, n *node) bool {
 	member, isMember := etcd.member(n.name)
 	switch {
 	case isMember && !member.Learner && member.Healthy && n.ready():
-		// That includes one that was promoted as its joining was called off.
+		// That includes one that was promoted as its joining was cancelled.
 		c.state.Voters = with(c.state.Voters, n.name)
 		return false
 	case op == providers.AddVoter:
@@ -137,7 +137,7 @@ func (c *nodePlan) join(n *node, steps []voterStep) {
 	})
 	if !wanted || lost || givesWay || n.retired() || n.outdated() {
 		c.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
-		n.decision = decision{verb: Delete, reason: "its joining is called off"}
+		n.decision = decision{verb: Delete, reason: "its joining is cancelled"}
 		if wanted {
 			n.comeBack()
 		}

@@ -23,7 +23,7 @@ type voterStep struct {
 	rank int
 }
 
-// The order of the steps: mend first, grow before shrinking, and roll last.
+// The order of the steps: fix first, grow before shrinking, and roll last.
 const (
 	rankDead = iota
 	rankGrow

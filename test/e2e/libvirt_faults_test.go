@@ -62,7 +62,7 @@ func TestLabLibvirtdAndPlanctlDieInMidSync(t *testing.T) {
 	sync := shell.Start("sync", "--yes", imageDir)
 	sync.Await(sprung)
 	host.Crash()
-	relay.Mend()
+	relay.Restore()
 	expectText(t, sync.Wait(0), "could not create node crash-ctlplane-0")
 	equal(t, "the volumes of the node", len(volumesOf(host, "crash-ctlplane-0")), 2)
 
@@ -157,7 +157,7 @@ func TestLabClusterAcrossLibvirtHosts(t *testing.T) {
 	before := relays["a"].Writes()
 	expectText(t, sync(2, plan).Stdout, "neither there nor gone until site b answers")
 	equal(t, "the writes while a host does not answer", relays["a"].Writes(), before)
-	relays["b"].Mend()
+	relays["b"].Restore()
 
 	// The host with the record burns down.
 	relays["a"].Cut()

@@ -48,7 +48,7 @@ func TestLabADeadVoterIsRecovered(t *testing.T) {
 	w.equal("the writes", w.took(), "delete member 1, create node 1, create member 1, update member 1")
 	w.expectVoters(0, 1, 2)
 
-	// A VM that is on may be mended, so it stays until it is retired.
+	// A VM that is on may be fixed, so it stays until it is retired.
 	w.crashed.Store(w.server(2).ID, true)
 	kubetest.Eventually(t, "the diff shows the crash", func() bool {
 		return strings.Contains(told(w.diff(five)), "voter db-ctlplane-2 is unready")
@@ -66,7 +66,7 @@ func TestLabALearnerGivesWayToADeadVoter(t *testing.T) {
 		return strings.Contains(w.took(), "create member 3")
 	})
 	w.must(w.cloud.DeleteServer(w.server(1).ID))
-	kubetest.Eventually(t, "the diff shows the loss", func() bool { return strings.Contains(told(w.diff(five)), "called off") })
+	kubetest.Eventually(t, "the diff shows the loss", func() bool { return strings.Contains(told(w.diff(five)), "cancelled") })
 	w.astray.Clear()
 	w.converge(five)
 	w.expectText(w.took(), "delete member 3, delete node 3, delete member 1, create node 1")

@@ -206,7 +206,7 @@ func (h *telling) arm(p *process, f fault, after int) {
 }
 
 // damage harms a node. No writer can answer for what breaks between its look and its
-// write, so the writers are killed first. Nor can it mend two voters at once, or one of two.
+// write, so the writers are killed first. Nor can it fix two voters at once, or one of two.
 func (h *telling) damage(d deed, n int) {
 	h.close()
 	time.Sleep(5 * time.Second)

@@ -178,8 +178,8 @@ func TestTheOldEndpointServesWhileTheNewOneFails(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		from, to plan
-		// spoil returns how to mend the cloud, if that is enough.
-		spoil func(*world) (mend func())
+		// spoil returns how to fix the cloud, if that is enough.
+		spoil func(*world) (fix func())
 	}{
 		"no balancer":         {named("vm"), named("octavia"), refuse("POST .*/loadbalancers")},
 		"no listener":         {named("vip"), named("octavia"), refuse("POST .*/listeners")},
@@ -192,12 +192,12 @@ func TestTheOldEndpointServesWhileTheNewOneFails(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, []plan{c.from}, func(t *testing.T, w *world) {
-				mend := c.spoil(w)
+				fix := c.spoil(w)
 				w.push(c.to)
 				equal(t, "whether it converged", w.approve(clusterOf(t, w.diff(), "edge").Digest).Converged(), false)
 				equal(t, "the names that lead nowhere", w.person().unreachable(), []string{})
-				if mend != nil {
-					mend()
+				if fix != nil {
+					fix()
 					w.build(c.to)
 				}
 			})
@@ -275,11 +275,11 @@ func TestAFloatingIPGoesOnlyOnceItsSuccessorIsAttached(t *testing.T) {
 			{named("vip").and(fmt.Sprintf("loadBalancer: apiFloatingIP: %q", theirs.Address)), "PUT .*/floatingips/" + theirs.ID},
 			{named("vip"), "POST .*/floatingips"},
 		} {
-			mend := w.cloud.Intercept(sandbox.Always(step.refused, sandbox.Fault{Status: http.StatusBadRequest}))
+			fix := w.cloud.Intercept(sandbox.Always(step.refused, sandbox.Fault{Status: http.StatusBadRequest}))
 			w.push(step.to)
 			equal(t, "whether it converged", w.approve(held(t, w.diff(), "edge", planner.HoldApproval)).Converged(), false)
 			equal(t, "the names that lead nowhere", client.unreachable(), []string{})
-			mend()
+			fix()
 			w.build(step.to)
 			equal(t, "the names that lead nowhere", client.unreachable(), []string{})
 		}
@@ -302,11 +302,11 @@ func TestEndpointsThatShareAStatedAddressTakeTurns(t *testing.T) {
 
 func TestATeardownEndsAChangeOfDomain(t *testing.T) {
 	scenario(t, []plan{named("vip")}, func(t *testing.T, w *world) {
-		mend := w.cloud.Intercept(sandbox.Always("DELETE .*/recordsets", sandbox.Fault{Status: http.StatusBadRequest}))
+		fix := w.cloud.Intercept(sandbox.Always("DELETE .*/recordsets", sandbox.Fault{Status: http.StatusBadRequest}))
 		w.push(named("vip").and(`dns: domain: "eu.example.com"`))
 		w.approve(clusterOf(t, w.diff(), "edge").Digest)
 		equal(t, "the records under both domains", w.holdings()["record-set"], 8)
-		mend()
+		fix()
 		w.build(plan{}.absent())
 		equal(t, "the records that are left", w.holdings()["record-set"], 0)
 	})

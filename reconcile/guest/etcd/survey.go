@@ -48,7 +48,7 @@ func (m *member) isStranger() bool {
 	return m.contact != nil && m.contact.vm.Mark.Adopted == "" && name != "" && name != m.node
 }
 
-// A faultError will not pass until a person mends it.
+// A faultError will not pass until a person fixes it.
 type faultError struct{ error }
 
 func faultf(format string, args ...any) error { return faultError{fmt.Errorf(format, args...)} }
@@ -104,7 +104,7 @@ func (s *survey) conclude() ([]*member, error) {
 	for _, c := range witnesses {
 		switch {
 		case len(c.alarms()) > 0:
-			return nil, faultf("etcd has an alarm (%s): mend its cause, then run etcdctl alarm disarm", strings.Join(c.alarms(), ", "))
+			return nil, faultf("etcd has an alarm (%s): fix its cause, then run etcdctl alarm disarm", strings.Join(c.alarms(), ", "))
 		case c.members == nil:
 		case source == nil:
 			source = c

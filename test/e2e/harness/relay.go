@@ -60,7 +60,7 @@ func (h *Hypervisor) Relay() *Relay {
 	return r
 }
 
-// Cut breaks all connections, and refuses new ones until Mend.
+// Cut breaks all connections, and refuses new ones until Restore.
 func (r *Relay) Cut() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -70,8 +70,8 @@ func (r *Relay) Cut() {
 	r.down, r.conns = true, nil
 }
 
-// Mend lets connections through again.
-func (r *Relay) Mend() {
+// Restore lets connections through again.
+func (r *Relay) Restore() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.down = false

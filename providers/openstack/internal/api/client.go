@@ -134,7 +134,7 @@ func (c *Client) Clock(service Service) time.Time {
 	return now
 }
 
-// persist calls try until it succeeds, or fails in a way that another call cannot mend.
+// persist calls try until it succeeds, or fails in a way that another call cannot fix.
 func persist(ctx context.Context, harmless bool, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
