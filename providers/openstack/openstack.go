@@ -1,8 +1,13 @@
 // Package openstack runs clusters in an OpenStack project.
 //
-// Each kind of resource is one file and one line of the table in kind.go; subnet.go is
-// the shortest example, and volume.go shows how one kind amends another's spec. The
-// node is larger: node.go makes it, server.go observes it, drift.go and resize.go change it.
+// It is one package, as its kinds read each other's listings. A file is named after the
+// service that it uses: nova_, neutron_, cinder_, glance_, octavia_, designate_ or keystone_.
+// What spans services has a plain name.
+//
+// Each kind of resource is one file and one line of the table in kind.go. neutron_subnet.go is
+// the shortest example, and cinder_disk.go shows how one kind amends another's spec. The node is
+// larger: nova_node.go makes it, nova_server.go observes it, and nova_drift.go and
+// nova_resize.go change it.
 package openstack
 
 import (
