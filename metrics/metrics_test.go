@@ -142,7 +142,7 @@ func TestManualListsEveryMetric(t *testing.T) {
 	if c.Describe(descs); len(descs) != len(rows) {
 		t.Fatalf("busy() shows %d of the %d metrics", len(rows), len(descs))
 	}
-	manual, err := os.ReadFile("../docs/metrics.md")
+	manual, err := os.ReadFile("../docs/how-to/monitoring.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -150,6 +150,6 @@ func TestManualListsEveryMetric(t *testing.T) {
 	slices.Sort(listed)
 	slices.Sort(rows)
 	if diff := cmp.Diff(listed, rows); diff != "" {
-		t.Errorf("docs/metrics.md (-) differs from the code (+):\n%s", diff)
+		t.Errorf("docs/how-to/monitoring.md (-) differs from the code (+):\n%s", diff)
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/planctl/planctl/schema/internal/fields"
 )
 
-// The limits of docs/limits.md. Those on files are in internal/repo.
+// The limits of docs/reference/plans.md. Those on files are in internal/repo.
 const (
 	maxEvaluationTime = 10 * time.Second
 	maxEvaluationMiB  = 1024

@@ -64,7 +64,7 @@ func namesInCode(markdown string) []string {
 // Fields are compared by their last name, as the tables leave out what their headings say.
 func TestManualAgreesWithTheSchema(t *testing.T) {
 	fields := schemaFields(t)
-	pages, _ := filepath.Glob("../docs/*.md")
+	pages, _ := filepath.Glob("../docs/*/*.md")
 	var documented []string
 	for _, page := range pages {
 		data, err := os.ReadFile(page)

@@ -33,7 +33,7 @@ func flagRows(cmd *cobra.Command) (rows []string) {
 }
 
 func TestManualListsEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/commands.md")
+	manual, err := os.ReadFile("../../docs/reference/commands.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -55,7 +55,7 @@ func TestManualListsEveryCommandAndFlag(t *testing.T) {
 		}
 	}
 	if diff := cmp.Diff(listed, actual); diff != "" {
-		t.Errorf("docs/commands.md (-) differs from the code (+):\n%s", diff)
+		t.Errorf("docs/reference/commands.md (-) differs from the code (+):\n%s", diff)
 	}
 }
 
@@ -86,7 +86,7 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 	}
 	link, heading := regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]+))?\)`), regexp.MustCompile(`(?m)^#+ (.+)`)
 	punctuation := regexp.MustCompile(`[^\w -]`)
-	pages, _ := filepath.Glob("docs/*.md")
+	pages, _ := filepath.Glob("docs/*/*.md")
 	for _, page := range pages {
 		if !strings.Contains(read("README.md"), "]("+page+")") {
 			t.Errorf("README.md does not list %s", page)

@@ -1,4 +1,4 @@
-# Set the image and the repository, here or in an overlay. docs/install.md says what goes in the secret.
+# Set the image and the repository, here or in an overlay. docs/start/install.md says what goes in the secret.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: planctl

@@ -20,7 +20,10 @@ contents:
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/vendor-completions/_planctl, expand: true, packager: deb}
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/site-functions/_planctl, expand: true, packager: rpm}
   - {src: CHANGELOG.md, dst: /usr/share/doc/planctl/CHANGELOG.md}
-  - {src: "docs/*.md", dst: /usr/share/doc/planctl/}
+  - {src: "docs/start/*.md", dst: /usr/share/doc/planctl/docs/start/}
+  - {src: "docs/how-to/*.md", dst: /usr/share/doc/planctl/docs/how-to/}
+  - {src: "docs/reference/*.md", dst: /usr/share/doc/planctl/docs/reference/}
+  - {src: "docs/development/*.md", dst: /usr/share/doc/planctl/docs/development/}
 scripts:
   postinstall: deploy/package/postinstall.sh
   preremove: deploy/package/preremove.sh

@@ -1,4 +1,4 @@
-# Alerts for planctl serve. docs/monitoring.md says what to do about each.
+# Alerts for planctl serve. docs/how-to/monitoring.md says what to do about each.
 # Replicas all report the whole fleet, so the rules join their series. Give each fleet a job of its own.
 groups:
   - name: planctl

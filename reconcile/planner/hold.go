@@ -15,7 +15,7 @@ type Hold struct {
 // A HoldCode is the stable name of a reason to hold.
 type HoldCode string
 
-// The reasons to hold. docs/holds.md says what to do about each.
+// The reasons to hold. docs/reference/holds.md says what to do about each.
 const (
 	HoldTurn    HoldCode = "turn"
 	HoldWindow  HoldCode = "window"

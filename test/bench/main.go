@@ -1,5 +1,5 @@
 // Bench measures the planctl binary, on the sandbox and beside its peers on the OpenStack lab,
-// and prints a table. It runs on Linux. docs/performance.md has the method.
+// and prints a table. It runs on Linux. docs/reference/performance.md has the method.
 package main
 
 import (

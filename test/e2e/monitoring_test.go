@@ -63,11 +63,11 @@ func TestLabEachAlertHasCasesAndASection(t *testing.T) {
 	t.Parallel()
 	_, rules := readDeployed(t, "deploy/prometheus/alerts.yml")
 	path, cases := readDeployed(t, "deploy/prometheus/alerts_test.yml")
-	_, manual := readDeployed(t, "docs/monitoring.md")
+	_, manual := readDeployed(t, "docs/how-to/monitoring.md")
 	harness.NewShell(t).Run(0, "promtool", "test", "rules", path)
 	for _, name := range alertNames(rules) {
 		if !strings.Contains(cases, "alertname: "+name+"\n        exp_alerts:") || !strings.Contains(manual, "\n### "+name+"\n") {
-			t.Errorf("%s lacks a case in which it fires, or a section in docs/monitoring.md", name)
+			t.Errorf("%s lacks a case in which it fires, or a section in docs/how-to/monitoring.md", name)
 		}
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// The limits of docs/limits.md.
+// The limits of docs/reference/plans.md.
 const (
 	maxFileMiB = 16
 	// maxEntries counts the files and folders that a scan comes across.
