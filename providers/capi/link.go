@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 	"k8s.io/client-go/tools/clientcmd/api"
 
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
@@ -81,7 +82,7 @@ func (p *provider) linkTo(config *api.Config) (l *link, err error) {
 		return nil, err
 	}
 	// No plan chose the operator's own kubeconfig, so it may do all that it does for kubectl.
-	settings, err := kubernetes.Config(l.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
+	settings, err := kubeconfig.Config[kubeconfig.File](l.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
 	if err != nil {
 		return nil, err
 	}

@@ -16,14 +16,11 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 )
 
-const (
-	pageSize = "500"
-	// dialLimit is short, as each pass of a first creation waits for an API that is not there yet.
-	dialLimit    = 3 * time.Second
-	requestLimit = time.Minute
-)
+const pageSize = "500"
 
 // A client speaks JSON to one API server. client-go gives it its transport and no more:
 // the typed clients would slow planctl's build and its start.
@@ -36,21 +33,11 @@ type client struct {
 }
 
 func newClient(config *rest.Config) (*client, error) {
-	config.UserAgent, config.Dial = "planctl", (&net.Dialer{Timeout: dialLimit}).DialContext
-	server, _, err := rest.DefaultServerUrlFor(config)
-	if err != nil {
-		return nil, errors.New("its server is no URL")
-	}
-	transport, err := rest.TransportFor(config)
+	c, err := kubeconfig.Connect(config)
 	if err != nil {
 		return nil, err
 	}
-	// The transport would send the token wherever a redirect leads.
-	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	return &client{
-		config: config, server: server, expires: expiry(config),
-		http: &http.Client{Transport: transport, CheckRedirect: stay, Timeout: requestLimit},
-	}, nil
+	return &client{config: c.Config, server: c.Server, expires: c.Expires, http: c.HTTP}, nil
 }
 
 // A request is one call. It is a GET unless it says otherwise, and its body is JSON.

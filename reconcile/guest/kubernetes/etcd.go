@@ -156,7 +156,7 @@ func (s session) removeMember(ctx context.Context, a planner.Action) error {
 	if a.Verb != planner.Delete {
 		return errors.New("OpenShift adds and promotes members itself")
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestLimit)
+	ctx, cancel := context.WithTimeout(ctx, s.http.Timeout)
 	defer cancel()
 	ctl, members, err := s.members(ctx, a.Name)
 	i := slices.IndexFunc(members, func(m member) bool { return m.node == a.Name })

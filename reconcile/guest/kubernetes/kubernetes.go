@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -79,11 +80,11 @@ func (k *Clusters) open(view planner.View) (session, error) {
 		s.client = old.client
 		return s, nil
 	}
-	kubeconfig, err := s.cluster.Kubeconfig.Bytes()
+	content, err := s.cluster.Kubeconfig.Bytes()
 	if err != nil {
 		return s, err
 	}
-	config, err := Config(kubeconfig, s.cluster.Kubernetes.Files, k.Trusted)
+	config, err := kubeconfig.Config(content, s.cluster.Kubernetes.Files, k.Trusted)
 	if err == nil {
 		s.client, err = newClient(config)
 	}

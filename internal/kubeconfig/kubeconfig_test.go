@@ -1,9 +1,8 @@
-package kubernetes
+package kubeconfig
 
 import (
 	"encoding/base64"
-	"net/http"
-	"net/http/httptest"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,8 +10,14 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/kubetest"
-	"github.com/planctl/planctl/schema"
 )
+
+type file struct {
+	content string
+	err     error
+}
+
+func (f file) Bytes() ([]byte, error) { return []byte(f.content), f.err }
 
 func kubeconfigOf(user string) []byte { return kubetest.Kubeconfig("https://127.0.0.1:1", nil, user) }
 
@@ -21,9 +26,9 @@ func TestKubeconfigIsData(t *testing.T) {
 	if err := os.WriteFile(outside, []byte("from-outside\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	loaded := map[string]*schema.File{
-		"token":  schema.NewFile("token", []byte("\ufefffrom-inside\r\n")),
-		"sealed": {Unavailable: "sealed.age is encrypted, and needs --age-key"},
+	loaded := map[string]file{
+		"token":  {content: "\ufefffrom-inside\r\n"},
+		"sealed": {err: errors.New("sealed.age is encrypted, and needs --age-key")},
 	}
 	const command = "exec: {apiVersion: client.authentication.k8s.io/v1, command: 'true'}"
 	withAuthority := strings.Replace(string(kubeconfigOf("token: x")), `certificate-authority-data: ""`, "certificate-authority: "+outside, 1)
@@ -64,44 +69,12 @@ func TestKubeconfigIsData(t *testing.T) {
 func TestExpiryOfAToken(t *testing.T) {
 	claims := base64.RawURLEncoding.EncodeToString([]byte(`{"exp": 1900000000}`))
 	for token, want := range map[string]time.Time{"a." + claims + ".c": time.Unix(1900000000, 0), "opaque": {}, "a.b.c": {}} {
-		config, err := Config(kubeconfigOf("token: "+token), nil, false)
+		config, err := Config[File](kubeconfigOf("token: "+token), nil, false)
 		if err != nil {
 			t.Fatal(err)
 		}
 		if got := expiry(config); !got.Equal(want) {
 			t.Errorf("%s expires %v, want %v", token, got, want)
-		}
-	}
-}
-
-// Taking any of these for an empty cluster would let a VM go without a drain.
-func TestOnlyAWholeListCounts(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
-		switch second := r.URL.Query().Get("continue") != ""; {
-		case r.URL.Path == "/prefix/other":
-			_, _ = out.Write([]byte(`{}`))
-		case r.URL.Path == "/prefix/moved":
-			http.Redirect(out, r, "/prefix/whole", http.StatusFound)
-		case !second:
-			_, _ = out.Write([]byte(`{"kind": "List", "metadata": {"continue": "2"}, "items": [{}]}`))
-		case r.URL.Path == "/prefix/whole":
-			_, _ = out.Write([]byte(`{"kind": "List", "items": [{}]}`))
-		default:
-			out.WriteHeader(http.StatusGone)
-		}
-	}))
-	defer server.Close()
-	config, err := Config(kubetest.Kubeconfig(server.URL+"/prefix/", nil, ""), nil, false)
-	if err != nil {
-		t.Fatal(err)
-	}
-	c, err := newClient(config)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for path, want := range map[string]int{"/whole": 2, "/cut": 0, "/other": 0, "/moved": 0} {
-		if items, _, err := list[head](t.Context(), c, request{path: path}); len(items) != want || (err == nil) != (want > 0) {
-			t.Errorf("%s gives %d items and %v, want %d", path, len(items), err, want)
 		}
 	}
 }

@@ -1,4 +1,6 @@
-package kubernetes
+// Package kubeconfig turns a kubeconfig into a connection for client-go's clients. It guards
+// against what a kubeconfig in a plan could do, and turns off client-go's retries and throttle.
+package kubeconfig
 
 import (
 	"crypto/x509"
@@ -17,14 +19,16 @@ import (
 	"k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/planctl/planctl/internal/manifests"
-	"github.com/planctl/planctl/schema"
 )
 
 const trustAdvice = "or pass --trust-kubeconfigs if all who can push may act on this machine"
 
+// A File was loaded together with a kubeconfig, which may name it.
+type File interface{ Bytes() ([]byte, error) }
+
 // Config returns how to reach the server of a kubeconfig's current context. A kubeconfig is
 // data: unless it is trusted it may run nothing, and name only the files that were loaded with it.
-func Config(kubeconfig []byte, files map[string]*schema.File, trusted bool) (*rest.Config, error) {
+func Config[F File](kubeconfig []byte, files map[string]F, trusted bool) (*rest.Config, error) {
 	config, err := clientcmd.Load(manifests.Text(kubeconfig))
 	if err != nil {
 		return nil, fmt.Errorf("it cannot be parsed%s", manifests.Where(err))
@@ -58,7 +62,8 @@ func Config(kubeconfig []byte, files map[string]*schema.File, trusted bool) (*re
 		if *named.path == "" {
 			continue
 		}
-		if *named.content, err = readNamed(*named.path, files, trusted); err != nil {
+		*named.content, err = readNamed(*named.path, files, trusted)
+		if err != nil {
 			return nil, err
 		}
 		*named.path = ""
@@ -67,9 +72,9 @@ func Config(kubeconfig []byte, files map[string]*schema.File, trusted bool) (*re
 	return clientcmd.NewNonInteractiveClientConfig(*config, "", &clientcmd.ConfigOverrides{}, nil).ClientConfig()
 }
 
-func readNamed(path string, files map[string]*schema.File, trusted bool) (content []byte, err error) {
-	switch file := files[path]; {
-	case file != nil:
+func readNamed[F File](path string, files map[string]F, trusted bool) (content []byte, err error) {
+	switch file, loaded := files[path]; {
+	case loaded:
 		content, err = file.Bytes()
 	case trusted && filepath.IsAbs(path):
 		content, err = os.ReadFile(path) //nolint:gosec // The operator has allowed it.
