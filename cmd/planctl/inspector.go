@@ -18,5 +18,5 @@ func addTrust(cmd *cobra.Command) {
 // builds on what the others find.
 func inspector(cmd *cobra.Command) guest.Inspector {
 	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
-	return guest.Checks{guest.Probes{}, etcd.Check(), &kubernetes.Clusters{Trusted: trusted}}
+	return guest.Checks{guest.Probes{}, etcd.Check{}, &kubernetes.Clusters{Trusted: trusted}}
 }

@@ -1,5 +1,5 @@
-// Package guest looks into a cluster's VMs and acts there: readiness probes, and the
-// membership of etcd.
+// Package guest looks into a cluster's VMs and acts there. An Inspector is made of Checks: the
+// readiness probes here, and those of the packages etcd and kubernetes.
 package guest
 
 import (
@@ -22,62 +22,60 @@ type Inspector interface {
 	// Concerns reports whether there is anything to inspect in a cluster.
 	Concerns(cluster *schema.Cluster) bool
 	// Inspect writes nothing, and gives up on what does not answer within seconds. The
-	// view's Inside is that of the last inspection.
+	// view's Guest is that of the last inspection.
 	Inspect(ctx context.Context, view planner.View) planner.GuestState
-	// Act makes the one write of an action that is marked Inside. Repeating it is harmless.
+	// Act makes the one write of an action within the guest. Repeating it is harmless.
 	Act(ctx context.Context, view planner.View, action planner.Action) error
 }
 
-// An Check is one thing within the VMs that planctl can know of.
+// A Check is the part of an Inspector that knows one thing within the VMs.
 type Check interface {
-	// Concerns reports whether a cluster's plan calls for the aspect.
+	// Concerns reports whether a cluster's plan calls for the check. Only then are the other methods called.
 	Concerns(cluster *schema.Cluster) bool
-	// Inspect runs beside the other aspects', and returns what adds its findings.
+	// Inspect runs beside the other checks', and returns a function that adds its findings.
+	// Those functions are called in the order of the checks.
 	Inspect(ctx context.Context, view planner.View) (add func(*planner.GuestState))
-}
-
-// An Actor is an aspect that has actions.
-type Actor interface {
-	Check
-	// Makes reports whether an action is the aspect's.
-	Makes(action planner.Action) bool
-	Act(ctx context.Context, view planner.View, action planner.Action) error
+	// Act makes an action's write, or reports that the action is not this check's.
+	Act(ctx context.Context, view planner.View, action planner.Action) (handled bool, err error)
 }
 
 // Checks is the Inspector that runs each of them.
 type Checks []Check
 
-// Concerns reports whether any aspect does.
+// Concerns reports whether any check does.
 func (all Checks) Concerns(cluster *schema.Cluster) bool {
-	return !cluster.Absent && slices.ContainsFunc(all, func(a Check) bool { return a.Concerns(cluster) })
+	return !cluster.Absent && slices.ContainsFunc(all, func(c Check) bool { return c.Concerns(cluster) })
 }
 
-// Inspect gathers the findings of the aspects that concern the cluster.
+// Inspect gathers the findings of the checks that concern the cluster.
 func (all Checks) Inspect(ctx context.Context, view planner.View) planner.GuestState {
 	ctx, cancel := context.WithTimeout(ctx, inspectLimit)
 	defer cancel()
 	findings := make([]func(*planner.GuestState), len(all))
 	var group sync.WaitGroup
-	for i, aspect := range all {
-		if aspect.Concerns(view.Cluster) {
-			group.Go(func() { findings[i] = aspect.Inspect(ctx, view) })
+	for i, check := range all {
+		if check.Concerns(view.Cluster) {
+			group.Go(func() { findings[i] = check.Inspect(ctx, view) })
 		}
 	}
 	group.Wait()
-	inside := planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
+	state := planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
 	for _, add := range findings {
 		if add != nil {
-			add(&inside)
+			add(&state)
 		}
 	}
-	return inside
+	return state
 }
 
-// Act hands an action to its aspect.
+// Act hands an action to the first check that takes it.
 func (all Checks) Act(ctx context.Context, view planner.View, action planner.Action) error {
-	for _, aspect := range all {
-		if actor, ok := aspect.(Actor); ok && actor.Concerns(view.Cluster) && actor.Makes(action) {
-			return actor.Act(ctx, view, action)
+	for _, check := range all {
+		if !check.Concerns(view.Cluster) {
+			continue
+		}
+		if handled, err := check.Act(ctx, view, action); handled {
+			return err
 		}
 	}
 	return fmt.Errorf("the plan gives no way to %s a %s", action.Verb, action.Kind)

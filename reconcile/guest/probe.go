@@ -20,26 +20,20 @@ import (
 
 const probeLimit = 3 * time.Second
 
-// Probes is the aspect of the tcp and http readiness checks.
-type Probes struct {
-	// Dial, if set, replaces the network.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-}
+// Probes is the Check for tcp and http readiness.
+type Probes struct{}
 
 func probed(set *schema.NodeSet) bool {
 	return set != nil && (set.Ready.Check == schema.CheckTCP || set.Ready.Check == schema.CheckHTTP)
 }
 
-// Concerns implements Aspect.
+// Concerns implements Check.
 func (Probes) Concerns(cluster *schema.Cluster) bool {
 	return slices.ContainsFunc(cluster.Sets, probed)
 }
 
 // Inspect probes each VM that is on. One without the address to probe stays unknown.
-func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
-	if p.Dial == nil {
-		p.Dial = new(net.Dialer).DialContext
-	}
+func (Probes) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	var mu sync.Mutex
@@ -59,7 +53,7 @@ func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 		}
 		group.Go(func() {
 			health := planner.Health{Ready: true}
-			if err := p.probe(ctx, set.Ready, address); err != nil {
+			if err := probe(ctx, set.Ready, address); err != nil {
 				health = planner.Health{Detail: err.Error()}
 			}
 			mu.Lock()
@@ -68,26 +62,28 @@ func (p Probes) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 		})
 	}
 	group.Wait()
-	return func(inside *planner.GuestState) { maps.Copy(inside.Health, results) }
+	return func(state *planner.GuestState) { maps.Copy(state.Health, results) }
 }
 
-func (p Probes) probe(ctx context.Context, ready schema.Readiness, address netip.Addr) error {
-	probe := ready.Probe
-	host := net.JoinHostPort(address.String(), fmt.Sprint(probe.Port))
+// Act implements Check. Probes have no actions.
+func (Probes) Act(context.Context, planner.View, planner.Action) (bool, error) { return false, nil }
+
+func probe(ctx context.Context, ready schema.Readiness, address netip.Addr) error {
+	host := net.JoinHostPort(address.String(), fmt.Sprint(ready.Probe.Port))
 	if ready.Check == schema.CheckTCP {
-		conn, err := p.Dial(ctx, "tcp", host)
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", host)
 		if err != nil {
 			return err
 		}
 		return conn.Close()
 	}
 
-	target, err := url.ParseRequestURI(probe.Path)
+	target, err := url.ParseRequestURI(ready.Probe.Path)
 	if err != nil {
 		return err
 	}
 	target.Scheme, target.Host = "http", host
-	if probe.HTTPS {
+	if ready.Probe.HTTPS {
 		target.Scheme = "https"
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
@@ -96,8 +92,8 @@ func (p Probes) probe(ctx context.Context, ready schema.Readiness, address netip
 	}
 	// A bare transport uses no proxy and follows no redirect, so the answer is the node's own.
 	transport := &http.Transport{
-		DialContext: p.Dial, DisableKeepAlives: true,
-		TLSClientConfig: &tls.Config{InsecureSkipVerify: probe.Insecure}, //nolint:gosec // The plan asks for it.
+		DisableKeepAlives: true,
+		TLSClientConfig:   &tls.Config{InsecureSkipVerify: ready.Probe.Insecure}, //nolint:gosec // The plan asks for it.
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

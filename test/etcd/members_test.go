@@ -12,6 +12,7 @@ import (
 
 	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/planner"
 )
@@ -119,10 +120,14 @@ func TestLabAChangeLooksAtEtcdAgain(t *testing.T) {
 			Key: providers.Key{Kind: providers.KindNode, Name: node.Name}, Mark: providers.Mark{Set: node.Set}, Phase: providers.Ready, Addresses: node.Addresses,
 		})
 	}
-	view, members := planner.View{Cluster: revision.Fleet.Clusters[0], Sites: []planner.SiteView{site}}, etcd.Membership{}
-	w.must(members.Add(t.Context(), view, "db-ctlplane-0"))
-	w.must(members.Promote(t.Context(), view, "db-ctlplane-0"))
-	w.must(members.Remove(t.Context(), view, "db-ctlplane-7"))
+	view := planner.View{Cluster: revision.Fleet.Clusters[0], Sites: []planner.SiteView{site}}
+	inspector := guest.Checks{etcd.Check{}}
+	change := func(view planner.View, verb planner.Verb, node string) error {
+		return inspector.Act(t.Context(), view, planner.Action{Verb: verb, Key: providers.Key{Kind: planner.KindMember, Name: node}})
+	}
+	w.must(change(view, planner.Create, "db-ctlplane-0"))
+	w.must(change(view, planner.Update, "db-ctlplane-0"))
+	w.must(change(view, planner.Delete, "db-ctlplane-7"))
 	w.expectVoters(0, 1, 2)
 
 	// A cluster on another site has the same addresses, and planctl reaches this one's.
@@ -131,15 +136,15 @@ func TestLabAChangeLooksAtEtcdAgain(t *testing.T) {
 	for i := range site.Objects {
 		twin.Sites[0].Objects[i].Name = fmt.Sprint("twin-ctlplane-", i)
 	}
-	w.expectText(fmt.Sprint(members.Remove(t.Context(), twin, "twin-ctlplane-2")), "may lead to another cluster")
+	w.expectText(fmt.Sprint(change(twin, planner.Delete, "twin-ctlplane-2")), "may lead to another cluster")
 	w.expectVoters(0, 1, 2)
 
 	w.crashed.Store(w.server(2).ID, true)
 	kubetest.Eventually(t, "the crash shows", func() bool {
-		listed, err := members.Members(t.Context(), view)
-		return err == nil && listed[0].Healthy && listed[1].Healthy && !listed[2].Healthy
+		found := inspector.Inspect(t.Context(), view).Etcd
+		return found.Err == nil && found.Members[0].Healthy && found.Members[1].Healthy && !found.Members[2].Healthy
 	})
-	if err := members.Remove(t.Context(), view, "db-ctlplane-1"); err == nil || !strings.Contains(err.Error(), "db-ctlplane-2 is unhealthy") {
+	if err := change(view, planner.Delete, "db-ctlplane-1"); err == nil || !strings.Contains(err.Error(), "db-ctlplane-2 is unhealthy") {
 		t.Errorf("removing one of the two voters that are left: %v", err)
 	}
 }

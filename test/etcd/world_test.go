@@ -113,7 +113,7 @@ func (w *world) start(more string) (*reconcile.Engine, reconcile.Revision) {
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL)), Transport: w.cloud.Transport()})
 		},
-		Inspector: guest.Checks{etcd.Check()},
+		Inspector: guest.Checks{etcd.Check{}},
 		OnWrite:   w.note,
 	}), reconcile.Revision{Fleet: fleet}
 }

@@ -30,6 +30,8 @@ type witness struct{ *process }
 
 func (witness) Concerns(*schema.Cluster) bool { return true }
 
+func (witness) Act(context.Context, planner.View, planner.Action) (bool, error) { return false, nil }
+
 func (p witness) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	p.source.Store(&view.Source)
 	return func(*planner.GuestState) {}

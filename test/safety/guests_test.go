@@ -115,6 +115,8 @@ type probes struct{ *world }
 
 func (probes) Concerns(*schema.Cluster) bool { return true }
 
+func (probes) Act(context.Context, planner.View, planner.Action) (bool, error) { return false, nil }
+
 func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	now := p.look()
 	return func(inside *planner.GuestState) {
@@ -138,7 +140,22 @@ var errNoQuorum = errors.New("etcd has no leader")
 
 func (m membership) Concerns(*schema.Cluster) bool { return !m.world.noEtcd }
 
-func (m membership) Members(_ context.Context, view planner.View) (members []planner.Member, err error) {
+func (m membership) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
+	members, err := m.members(view)
+	return func(state *planner.GuestState) { state.Etcd = &planner.Etcd{Members: members, Err: err} }
+}
+
+func (m membership) Act(ctx context.Context, view planner.View, action planner.Action) (bool, error) {
+	if action.Kind != planner.KindMember {
+		return false, nil
+	}
+	changes := map[planner.Verb]func(context.Context, planner.View, string) error{
+		planner.Create: m.add, planner.Update: m.promote, planner.Delete: m.remove,
+	}
+	return true, changes[action.Verb](ctx, view, action.Name)
+}
+
+func (m membership) members(view planner.View) (members []planner.Member, err error) {
 	w := m.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -164,7 +181,7 @@ func (m membership) change(ctx context.Context, view planner.View, what string, 
 	})
 }
 
-func (m membership) Add(ctx context.Context, view planner.View, node string) error {
+func (m membership) add(ctx context.Context, view planner.View, node string) error {
 	return m.change(ctx, view, "add member "+node, func(members etcd) {
 		for _, vm := range view.VMs() {
 			if vm.Name == node && members[node] == nil {
@@ -174,7 +191,7 @@ func (m membership) Add(ctx context.Context, view planner.View, node string) err
 	})
 }
 
-func (m membership) Promote(ctx context.Context, view planner.View, node string) error {
+func (m membership) promote(ctx context.Context, view planner.View, node string) error {
 	return m.change(ctx, view, "promote member "+node, func(members etcd) {
 		if members[node] != nil {
 			members[node].learner = false
@@ -182,7 +199,7 @@ func (m membership) Promote(ctx context.Context, view planner.View, node string)
 	})
 }
 
-func (m membership) Remove(ctx context.Context, view planner.View, node string) error {
+func (m membership) remove(ctx context.Context, view planner.View, node string) error {
 	return m.change(ctx, view, "remove member "+node, func(members etcd) {
 		if m.world.refusesRemoval.Load() {
 			return

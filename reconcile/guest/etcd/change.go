@@ -18,21 +18,21 @@ const (
 	changePause = 500 * time.Millisecond
 )
 
-// notYet are the refusals that pass by themselves.
-var notYet = []error{rpctypes.ErrUnhealthy, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrNotLeader}
+// transient are the refusals that pass by themselves.
+var transient = []error{rpctypes.ErrUnhealthy, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrNotLeader}
 
 // change looks at etcd before each try, as the plan behind the change is some seconds old.
-func change(ctx context.Context, view planner.View, try func(context.Context, *survey) error) error {
+func change(ctx context.Context, view planner.View, try func(context.Context, *inspection) error) error {
 	ctx, cancel := context.WithTimeout(ctx, changeLimit)
 	defer cancel()
 	for last := time.Now().Add(changeLimit / 2); ; {
-		s := look(ctx, view)
+		s := inspect(ctx, view)
 		err := s.err
 		if err == nil {
 			err = try(ctx, s)
 		}
 		s.close()
-		if time.Now().After(last) || !slices.ContainsFunc(notYet, func(refusal error) bool { return errors.Is(err, refusal) }) {
+		if time.Now().After(last) || !slices.ContainsFunc(transient, func(refusal error) bool { return errors.Is(err, refusal) }) {
 			return err
 		}
 		select {
@@ -43,27 +43,27 @@ func change(ctx context.Context, view planner.View, try func(context.Context, *s
 	}
 }
 
-// Add implements inside.Membership.
-func (Membership) Add(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *survey) error {
+// add makes a node, whose VM is on, a learner.
+func add(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *inspection) error {
 		if s.member(node) != nil {
 			return nil
 		}
-		c := s.contact(node)
+		c := s.conn(node)
 		if c == nil || len(c.vm.Addresses) == 0 {
 			return errors.New("its address is not known")
 		}
-		through, err := s.steadyVoter(node)
+		through, err := s.healthyVoter(node)
 		if err == nil {
-			_, err = through.contact.client.MemberAddAsLearner(ctx, []string{s.peerURL(c.vm)})
+			_, err = through.conn.client.MemberAddAsLearner(ctx, []string{s.peerURL(c.vm)})
 		}
 		return err
 	})
 }
 
-// Promote implements inside.Membership.
-func (Membership) Promote(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *survey) error {
+// promote makes a learner that has caught up a voter.
+func promote(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *inspection) error {
 		m := s.member(node)
 		switch {
 		case m == nil:
@@ -74,7 +74,7 @@ func (Membership) Promote(ctx context.Context, view planner.View, node string) e
 			// etcd goes by the log alone, and would promote one that has died since it caught up.
 			return rpctypes.ErrMemberLearnerNotReady
 		}
-		through, err := s.steadyVoter(node)
+		through, err := s.healthyVoter(node)
 		if err != nil {
 			return err
 		}
@@ -82,46 +82,46 @@ func (Membership) Promote(ctx context.Context, view planner.View, node string) e
 		if leader := s.leader(); leader != nil {
 			through = leader
 		}
-		_, err = through.contact.client.MemberPromote(ctx, m.ID)
+		_, err = through.conn.client.MemberPromote(ctx, m.ID)
 		return err
 	})
 }
 
-// Remove implements inside.Membership.
-func (Membership) Remove(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *survey) error {
+// remove takes a node out, having moved the leadership away from it. Its VM may be gone.
+func remove(ctx context.Context, view planner.View, node string) error {
+	return change(ctx, view, func(ctx context.Context, s *inspection) error {
 		m := s.member(node)
 		if m == nil {
 			return nil
 		}
 		if leader := s.leader(); m.IsLearner && leader != nil {
 			// It has no vote, so the other voters need not all be healthy.
-			_, err := leader.contact.client.MemberRemove(ctx, m.ID)
+			_, err := leader.conn.client.MemberRemove(ctx, m.ID)
 			return err
 		}
-		heir, err := s.steadyVoter(node)
+		successor, err := s.healthyVoter(node)
 		if err != nil {
 			return err
 		}
 		if s.leader() == m {
-			if _, err := m.contact.client.MoveLeader(ctx, heir.ID); err != nil {
-				return fmt.Errorf("moving the leadership to %s: %w", heir.node, err)
+			if _, err := m.conn.client.MoveLeader(ctx, successor.ID); err != nil {
+				return fmt.Errorf("moving the leadership to %s: %w", successor.node, err)
 			}
 		}
-		_, err = heir.contact.client.MemberRemove(ctx, m.ID)
+		_, err = successor.conn.client.MemberRemove(ctx, m.ID)
 		return err
 	})
 }
 
-// steadyVoter fails unless all voters but the changing one are healthy. Of them it returns
+// healthyVoter fails unless all voters but the changing one are healthy. Of them it returns
 // that with the youngest VM, which a rollout is the least likely to take next.
-func (s *survey) steadyVoter(changing string) (youngest *member, err error) {
+func (s *inspection) healthyVoter(changing string) (youngest *member, err error) {
 	for _, m := range s.members {
 		switch {
 		case m.IsLearner || m.node == changing:
 		case !m.healthy:
 			return nil, fmt.Errorf("etcd member %s is unhealthy, and members change only while all the other voters are healthy", m.node)
-		case youngest == nil || m.contact.vm.Created.After(youngest.contact.vm.Created):
+		case youngest == nil || m.conn.vm.Created.After(youngest.conn.vm.Created):
 			youngest = m
 		}
 	}
@@ -132,8 +132,8 @@ func (s *survey) steadyVoter(changing string) (youngest *member, err error) {
 }
 
 // leader returns the healthy member that says it leads, or nil.
-func (s *survey) leader() *member {
-	if i := slices.IndexFunc(s.members, func(m *member) bool { return m.healthy && m.contact.status.Leader == m.ID }); i >= 0 {
+func (s *inspection) leader() *member {
+	if i := slices.IndexFunc(s.members, func(m *member) bool { return m.healthy && m.conn.status.Leader == m.ID }); i >= 0 {
 		return s.members[i]
 	}
 	return nil

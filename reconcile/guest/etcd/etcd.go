@@ -13,46 +13,50 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Membership is the guest.Membership of the clusters with an etcd block.
-type Membership struct{}
+// Check is the guest.Check for the clusters with an etcd block.
+type Check struct{}
 
-// Concerns implements guest.Membership.
-func (Membership) Concerns(cluster *schema.Cluster) bool { return cluster.Etcd != nil }
+var _ guest.Check = Check{}
 
-// Members implements guest.Membership.
-func (Membership) Members(ctx context.Context, view planner.View) ([]planner.Member, error) {
-	s := look(ctx, view)
-	defer s.close()
-	return s.listed(), s.err
+// Concerns implements guest.Check.
+func (Check) Concerns(cluster *schema.Cluster) bool { return cluster.Etcd != nil }
+
+// Act implements guest.Check. A change is repeated after a kill, so one that is done already is no error.
+func (Check) Act(ctx context.Context, view planner.View, action planner.Action) (handled bool, err error) {
+	switch {
+	case action.Kind != planner.KindMember:
+		return false, nil
+	case action.Verb == planner.Create:
+		return true, add(ctx, view, action.Name)
+	case action.Verb == planner.Update:
+		return true, promote(ctx, view, action.Name)
+	default:
+		return true, remove(ctx, view, action.Name)
+	}
 }
 
-// Check returns the membership, together with what else one look at etcd tells.
-func Check() guest.Actor { return check{guest.Members{Membership: Membership{}}} }
-
-type check struct{ guest.Members }
-
-// Inspect implements guest.Aspect.
-func (check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
-	s := look(ctx, view)
+// Inspect implements guest.Check.
+func (Check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
+	s := inspect(ctx, view)
 	s.close()
 	return func(found *planner.GuestState) {
-		found.Etcd = &planner.Etcd{Members: s.listed(), Err: s.err}
-		for _, c := range s.contacts {
+		found.Etcd = &planner.Etcd{Members: s.plannerMembers(), Err: s.err}
+		for _, c := range s.conns {
 			set := view.Cluster.Set(c.vm.Mark.Set)
 			if health, known := s.health(c); known && set != nil && set.Ready.Check == schema.CheckEtcd {
 				found.Health[c.vm.ID] = health
 			}
 		}
-		found.Notes = append(found.Notes, s.oddities()...)
-		if _, lasting := errors.AsType[faultError](s.err); lasting {
+		found.Notes = append(found.Notes, s.warnings()...)
+		if _, permanent := errors.AsType[permanentError](s.err); permanent {
 			found.Errors = append(found.Errors, s.err.Error())
-		} else if s.err != nil && s.facts.Formed {
+		} else if s.err != nil && s.state.Formed {
 			found.Notes = append(found.Notes, s.err.Error())
 		}
 	}
 }
 
-func (s *survey) listed() (members []planner.Member) {
+func (s *inspection) plannerMembers() (members []planner.Member) {
 	for _, m := range s.members {
 		members = append(members, planner.Member{Node: m.node, Learner: m.IsLearner, Healthy: m.healthy})
 	}
@@ -61,16 +65,16 @@ func (s *survey) listed() (members []planner.Member) {
 
 // health blames a node only for what is its own fault: not for a lost quorum, and not when
 // planctl reaches no member at all.
-func (s *survey) health(c *contact) (health planner.Health, known bool) {
+func (s *inspection) health(c *conn) (health planner.Health, known bool) {
 	m := s.member(c.vm.Name)
 	switch {
-	case s.err != nil && (c.answered() || !slices.ContainsFunc(s.contacts, (*contact).answered)):
+	case s.err != nil && (c.answered() || !slices.ContainsFunc(s.conns, (*conn).answered)):
 		return health, false
 	case s.err == nil && m == nil:
 		health.Detail = "it is no member of etcd"
 	case c.err != nil:
 		health.Detail = "etcd: " + c.err.Error()
-	case m.contact == nil:
+	case m.conn == nil:
 		health.Detail = "it runs another etcd than the cluster's"
 	case m.IsLearner:
 		health.Detail = "it is a learner in etcd"
@@ -80,10 +84,10 @@ func (s *survey) health(c *contact) (health planner.Health, known bool) {
 	return health, true
 }
 
-// oddities tells of what will stand in the way of a change.
-func (s *survey) oddities() (notes []string) {
+// warnings tells of what will stand in the way of a change.
+func (s *inspection) warnings() (notes []string) {
 	for _, m := range s.members {
-		c := s.contact(m.node)
+		c := s.conn(m.node)
 		switch {
 		case !s.knows(m.node):
 			notes = append(notes, fmt.Sprintf("etcd member %s belongs to no node: if it is left over, run etcdctl member remove %x", m.node, m.ID))

@@ -59,16 +59,16 @@ var acts = map[providers.Kind]func(session, context.Context, planner.Action) err
 // Concerns implements inside.Aspect.
 func (*Clusters) Concerns(cluster *schema.Cluster) bool { return cluster.Kubeconfig != nil }
 
-// Makes implements inside.Actor.
-func (*Clusters) Makes(action planner.Action) bool { return acts[action.Kind] != nil }
-
-// Act implements inside.Actor.
-func (k *Clusters) Act(ctx context.Context, view planner.View, action planner.Action) error {
+// Act implements guest.Check.
+func (k *Clusters) Act(ctx context.Context, view planner.View, action planner.Action) (handled bool, err error) {
+	if acts[action.Kind] == nil {
+		return false, nil
+	}
 	s, err := k.open(view)
 	if err != nil {
-		return err
+		return true, err
 	}
-	return acts[action.Kind](s, ctx, action)
+	return true, acts[action.Kind](s, ctx, action)
 }
 
 func (k *Clusters) open(view planner.View) (session, error) {

@@ -23,12 +23,12 @@ import (
 const answerLimit = 4 * time.Second
 
 var (
-	errSilent   = errors.New("no answer in " + answerLimit.String())
+	errTimeout  = errors.New("no answer in " + answerLimit.String())
 	errNoLeader = errors.New("it reaches no leader")
 )
 
-// A contact is a connection to one VM's etcd, and what that has answered.
-type contact struct {
+// A conn is a connection to one VM's etcd, and what that has answered.
+type conn struct {
 	vm     providers.Object
 	client *clientv3.Client
 	// status is nil if it has not answered.
@@ -38,12 +38,12 @@ type contact struct {
 	err     error
 }
 
-func (c *contact) answered() bool { return c.status != nil }
+func (c *conn) answered() bool { return c.status != nil }
 
 // refusedTLS goes by the text, as gRPC passes no more of a failed handshake on.
-func (c *contact) refusedTLS() bool { return c.err != nil && strings.Contains(c.err.Error(), "tls: ") }
+func (c *conn) refusedTLS() bool { return c.err != nil && strings.Contains(c.err.Error(), "tls: ") }
 
-func (c *contact) connect(plan *schema.Etcd, secure *tls.Config) (err error) {
+func (c *conn) connect(plan *schema.Etcd, tlsConfig *tls.Config) (err error) {
 	address := c.vm.Floating
 	if !plan.Floating && len(c.vm.Addresses) > 0 {
 		address = c.vm.Addresses[0]
@@ -59,23 +59,24 @@ func (c *contact) connect(plan *schema.Etcd, secure *tls.Config) (err error) {
 		options = append(options, grpc.WithAuthority(cmp.Or(plan.TLS.ServerName, plan.Host(c.vm.Name, address))))
 	}
 	c.client, err = clientv3.New(clientv3.Config{
-		Endpoints: []string{plan.Endpoint(c.vm.Name, address)}, TLS: secure, DialOptions: options, Logger: zap.NewNop(),
+		Endpoints: []string{plan.Endpoint(c.vm.Name, address)}, TLS: tlsConfig, DialOptions: options, Logger: zap.NewNop(),
 	})
 	return err
 }
 
-func (c *contact) ask(ctx context.Context) error {
+func (c *conn) query(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
 	// The client's own Status would wait out a refused connection, and then hide the cause.
 	answer, err := pb.NewMaintenanceClient(c.client.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return errSilent
+		return errTimeout
 	case err != nil:
 		return cause(err)
 	}
-	if c.status = answer; answer.IsLearner {
+	c.status = answer
+	if answer.IsLearner {
 		return nil
 	}
 	// A linearizable read proves a quorum, and that the list below is current: etcd 3.4 lists from
@@ -104,7 +105,7 @@ func cause(err error) error {
 }
 
 // alarms returns those of the whole etcd, such as a full database.
-func (c *contact) alarms() (alarms []string) {
+func (c *conn) alarms() (alarms []string) {
 	for _, text := range c.status.GetErrors() {
 		if strings.Contains(text, "alarm:") {
 			alarms = append(alarms, strings.TrimSpace(text))
