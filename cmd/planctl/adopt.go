@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/cmd/planctl/internal/discover"
+	"github.com/planctl/planctl/cmd/planctl/internal/importer"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/providers"
@@ -76,7 +76,7 @@ Exit status: 0 done, 1 declined, 2 refused or error.`,
 			if around != nil {
 				c.fleet = cmp.Or(c.fleet, around.Name)
 			}
-			return c.printPlan(discover.Options{Site: c.flaggedSite(), Fleet: c.fleet, Cluster: names.String(), Alone: true})
+			return c.printPlan(importer.DiscoverOptions{Site: c.flaggedSite(), Fleet: c.fleet, Cluster: names.String(), Standalone: true})
 		case around != nil && !c.release:
 			return c.printAmong(around, names.String())
 		}
@@ -149,7 +149,7 @@ func (c *adoptCommand) printCluster(fleet *schema.Fleet, name string) error {
 	if fleet.Sites[c.site] == nil {
 		return fmt.Errorf("there is no plan to adopt into; to print one, pass --cloud, --libvirt or --site with a site of the plans (%s)", strings.Join(sites, ", "))
 	}
-	return c.printPlan(discover.Options{Site: fleet.Sites[c.site], Fleet: fleet.Name, Cluster: name})
+	return c.printPlan(importer.DiscoverOptions{Site: fleet.Sites[c.site], Fleet: fleet.Name, Cluster: name})
 }
 
 // within bounds one stretch of work, so that the time a person takes to answer does not count.
@@ -159,7 +159,7 @@ func within[T any](c *adoptCommand, work func(context.Context) (T, error)) (T, e
 	return work(ctx)
 }
 
-func (c *adoptCommand) printPlan(options discover.Options) error {
+func (c *adoptCommand) printPlan(options importer.DiscoverOptions) error {
 	provider, err := c.open(options.Site)
 	if err != nil {
 		return err
@@ -169,11 +169,11 @@ func (c *adoptCommand) printPlan(options discover.Options) error {
 	if !able {
 		return fmt.Errorf("site %s has no VMs that can be adopted", options.Site.Name)
 	}
-	survey, err := within(c, adopter.Discover)
+	found, err := within(c, adopter.Discover)
 	if err != nil {
 		return err
 	}
-	text, notes, err := discover.Plan(c.Context(), survey, options)
+	text, notes, err := importer.Discover(c.Context(), found, options)
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 func newImportCommand() *cobra.Command {
 	var names, lines []string
 	for _, format := range importer.Formats {
-		names, lines = append(names, format.Name), append(lines, fmt.Sprintf("  %-16s%s", format.Name, format.Takes))
+		names, lines = append(names, format.Name), append(lines, fmt.Sprintf("  %-16s%s", format.Name, format.Description))
 	}
 	cmd := &cobra.Command{
 		Use:   "import FORMAT FILE",

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/importer"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/cmd/planctl/internal/scaffold"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -38,7 +38,7 @@ It overwrites nothing and uses no network.`,
 					return err
 				}
 			}
-			fleet, err := scaffold.Write(dir, template)
+			fleet, err := importer.Scaffold(dir, template)
 			if err != nil {
 				return err
 			}

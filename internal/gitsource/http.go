@@ -16,7 +16,7 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	githttp "github.com/go-git/go-git/v5/plumbing/transport/http"
 
-	"github.com/planctl/planctl/internal/credential"
+	"github.com/planctl/planctl/internal/secrets"
 )
 
 // go-git hides a host's multi_ack unless this global is cleared, and Azure DevOps serves nothing without it.
@@ -47,7 +47,7 @@ func (h httpHost) auth() (transport.AuthMethod, error) {
 	user, password := cmp.Or(h.opts.Username, h.endpoint.User), h.endpoint.Password
 	if h.opts.TokenFile != "" {
 		var err error
-		if password, err = credential.ReadToken(h.opts.TokenFile, "token"); err != nil {
+		if password, err = secrets.ReadToken(h.opts.TokenFile, "token"); err != nil {
 			return nil, err
 		}
 	}
@@ -61,7 +61,7 @@ func (h httpHost) roots() (*x509.CertPool, error) {
 	if h.opts.CAFile == "" {
 		return nil, nil
 	}
-	bundle, err := credential.ReadFile(h.opts.CAFile, "CA")
+	bundle, err := secrets.ReadCredential(h.opts.CAFile, "CA")
 	if err != nil {
 		return nil, err
 	}

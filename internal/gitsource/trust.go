@@ -15,7 +15,7 @@ import (
 	"github.com/hiddeco/sshsig"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/planctl/planctl/internal/credential"
+	"github.com/planctl/planctl/internal/secrets"
 )
 
 // sshNamespace is what Git signs under. It keeps a signature made for another purpose from passing.
@@ -75,7 +75,7 @@ func (k keyring) verify(s signature) error {
 func readKeyring(files []string) (keyring, error) {
 	var k keyring
 	for _, file := range files {
-		data, err := credential.ReadFile(file, "trusted keys")
+		data, err := secrets.ReadCredential(file, "trusted keys")
 		if err != nil {
 			return keyring{}, err
 		}

@@ -1,4 +1,5 @@
-// Package secrets encrypts and decrypts files with age. What it decrypts stays in memory.
+// Package secrets reads credential files, and encrypts and decrypts files with age. What it
+// decrypts stays in memory.
 package secrets
 
 import (

@@ -31,7 +31,8 @@ func NewSealer(keyFile string, recipients []string) (*Sealer, error) {
 	s := &Sealer{keepEqual: len(recipients) == 0}
 	if keyFile != "" {
 		var err error
-		if s.key, err = ReadKey(keyFile); err != nil {
+		s.key, err = ReadKey(keyFile)
+		if err != nil {
 			return nil, err
 		}
 		for _, identity := range s.key.identities {

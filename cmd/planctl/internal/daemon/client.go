@@ -13,10 +13,10 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/internal/credential"
+	"github.com/planctl/planctl/internal/secrets"
 )
 
-// A Client asks a daemon how its fleet stands. All but URL are optional.
+// A Client asks a daemon for the status of its fleet. All but URL are optional.
 type Client struct {
 	// URL is that of the status page. Without a scheme it is http.
 	URL                string
@@ -84,10 +84,10 @@ func (c Client) request(ctx context.Context) (*http.Request, error) {
 	case (c.User == "") != (c.PasswordFile == ""):
 		err = errors.New("--user and --password-file go together")
 	case c.TokenFile != "":
-		secret, err = credential.ReadToken(c.TokenFile, "token")
+		secret, err = secrets.ReadToken(c.TokenFile, "token")
 		request.Header.Set("Authorization", "Bearer "+secret)
 	case c.User != "":
-		secret, err = credential.ReadToken(c.PasswordFile, "password")
+		secret, err = secrets.ReadToken(c.PasswordFile, "password")
 		request.SetBasicAuth(c.User, secret)
 	}
 	return request, err
@@ -96,16 +96,17 @@ func (c Client) request(ctx context.Context) (*http.Request, error) {
 func (c Client) http() (*http.Client, error) {
 	config := new(tls.Config)
 	if c.CAFile != "" {
-		text, err := credential.ReadFile(c.CAFile, "CA")
+		text, err := secrets.ReadCredential(c.CAFile, "CA")
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(text) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(text) {
 			return nil, fmt.Errorf("%s holds no certificate in PEM", c.CAFile)
 		}
 	}
 	if c.CertFile != "" {
-		text, err := credential.ReadFile(c.CertFile, "client certificate")
+		text, err := secrets.ReadCredential(c.CertFile, "client certificate")
 		if err != nil {
 			return nil, err
 		}

@@ -1,5 +1,5 @@
-// Package daemon follows a source of plans, keeps an engine at work on the newest, and
-// tells how things stand over HTTP.
+// Package daemon follows a source of plans, runs an engine on the newest revision, and serves
+// the fleet's status over HTTP: an API, metrics and a page.
 package daemon
 
 import (
@@ -17,7 +17,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// An Opener returns a site's provider, which tells onRequest of each request it makes.
+// An Opener returns a site's provider, which calls onRequest for each request it makes.
 type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
 
 // Options configures a Daemon. All but Only, AccessFlags and Exposure are required.
@@ -29,7 +29,7 @@ type Options struct {
 	// Interval is how often the source is read, and DriftInterval how often the sites are.
 	Interval      time.Duration
 	DriftInterval time.Duration
-	// Only narrows the work to these clusters.
+	// Only limits the work to these clusters.
 	Only []string
 	// AccessFlags are those that a sync needs to see the plans as the daemon does, for commands to paste.
 	AccessFlags []string
@@ -49,7 +49,7 @@ type Daemon struct {
 	engine  *reconcile.Engine
 	metrics *metrics.Collector
 	journal report.Journal
-	wake    chan struct{}
+	wakeups chan struct{}
 
 	mu    sync.Mutex
 	state state
@@ -62,7 +62,7 @@ type state struct {
 	read     time.Time
 	// failure is why the last read failed, or empty.
 	failure string
-	// evaluating is when the daemon began on plans that it has yet to finish, or zero. A newer
+	// evaluating is when the daemon began to evaluate plans that it has not finished, or zero. A newer
 	// commit that takes their place does not reset it.
 	evaluating time.Time
 	// ready is true once a revision has named a fleet, as a wrong --path never does.
@@ -71,7 +71,7 @@ type state struct {
 
 // New returns a daemon that does nothing until it is Run.
 func New(options Options) *Daemon {
-	d := &Daemon{options: options, wake: make(chan struct{}, 1)}
+	d := &Daemon{options: options, wakeups: make(chan struct{}, 1)}
 	d.metrics = metrics.New(func() reconcile.Report { return d.engine.Report() })
 	d.engine = reconcile.New(reconcile.Options{
 		Open: func(site *schema.Site) (providers.Provider, error) {
@@ -84,18 +84,18 @@ func New(options Options) *Daemon {
 		Holder:        options.Holder,
 		Interval:      options.DriftInterval,
 		Log:           options.Log,
-		OnWrite:       d.noteWrite,
+		OnWrite:       d.onWrite,
 		OnPass:        d.metrics.Pass,
-		Refetch:       d.Wake,
+		Refetch:       d.wake,
 		DryRun:        options.DryRun,
 		Led:           options.led(),
-		QuotaInterval: quotaEvery,
+		QuotaInterval: quotaInterval,
 	})
 	return d
 }
 
-// Run works until ctx ends or the listener fails. It answers HTTP until the writes under
-// way have finished and the leases are released.
+// Run works until ctx ends or the listener fails. It answers HTTP until the writes in
+// progress have finished and the leases are released.
 func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -115,25 +115,25 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	revisions := make(chan reconcile.Revision)
 	var following sync.WaitGroup
 	following.Go(func() { d.follow(ctx, revisions) })
-	following.Go(func() { d.keepJournal(ctx) })
-	leave := d.join(ctx)
+	following.Go(func() { d.updateJournal(ctx) })
+	stopReplica := d.startReplica(ctx)
 	d.engine.Serve(ctx, revisions)
-	leave()
+	stopReplica()
 	following.Wait()
 	stopHTTP()
 	log.Info("stopped")
 	return <-served
 }
 
-// Wake has the source read at once. It does not block.
-func (d *Daemon) Wake() {
+// wake has the source read at once. It does not block.
+func (d *Daemon) wake() {
 	select {
-	case d.wake <- struct{}{}:
+	case d.wakeups <- struct{}{}:
 	default:
 	}
 }
 
-// Result returns how the fleet stands.
+// Result returns the status of the fleet.
 func (d *Daemon) Result() report.Result { return d.result(d.current()) }
 
 func (d *Daemon) result(s state) report.Result {

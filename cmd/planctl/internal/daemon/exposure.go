@@ -15,7 +15,7 @@ import (
 	"github.com/prometheus/exporter-toolkit/web"
 	"go.yaml.in/yaml/v2"
 
-	"github.com/planctl/planctl/internal/credential"
+	"github.com/planctl/planctl/internal/secrets"
 )
 
 // maxBodyBytes is the most that GitHub sends to a webhook. No other route reads a body.
@@ -32,7 +32,7 @@ type Exposure struct {
 	WebhookSecretFile string
 }
 
-// Check finds a faulty file at the start, and not at the first request.
+// Check finds an invalid file at the start, and not at the first request.
 func (e Exposure) Check() error {
 	config, err := e.config()
 	if err != nil {
@@ -51,10 +51,10 @@ func (e Exposure) Check() error {
 	return errors.Join(tokenErr, secretErr)
 }
 
-func (e Exposure) token() (string, error) { return credential.ReadToken(e.TokenFile, "web token") }
+func (e Exposure) token() (string, error) { return secrets.ReadToken(e.TokenFile, "web token") }
 
 func (e Exposure) webhookSecret() (string, error) {
-	return credential.ReadToken(e.WebhookSecretFile, "webhook secret")
+	return secrets.ReadToken(e.WebhookSecretFile, "webhook secret")
 }
 
 func (e Exposure) config() (config web.Config, err error) {
@@ -71,7 +71,7 @@ func (e Exposure) config() (config web.Config, err error) {
 	return config, yaml.Unmarshal(data, &config)
 }
 
-// anonymous reports whether a client need prove nothing.
+// anonymous reports whether clients need no authentication.
 func (e Exposure) anonymous() bool {
 	config, _ := e.config() // Check has reported any error.
 	return e.TokenFile == "" && len(config.Users) == 0 && config.TLSConfig.ClientAuth != "RequireAndVerifyClientCert"

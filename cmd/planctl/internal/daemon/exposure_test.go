@@ -93,10 +93,10 @@ func TestWebhook(t *testing.T) {
 		{"X-GitHub-Event", "push", body, 401},
 	} {
 		answers(t, client, c.want, "POST "+server.URL, c.body, c.header, c.value)
-		if woken := len(d.wake) > 0; woken != (c.want == 202) {
+		if woken := len(d.wakeups) > 0; woken != (c.want == 202) {
 			t.Fatalf("%+v: woken is %t", c, woken)
 		} else if woken {
-			<-d.wake
+			<-d.wakeups
 		}
 	}
 

@@ -32,7 +32,7 @@ func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision
 		select {
 		case <-ctx.Done():
 			return
-		case <-d.wake:
+		case <-d.wakeups:
 		}
 	}
 }
@@ -51,28 +51,28 @@ func (d *Daemon) wakeOn(ctx context.Context, changes <-chan struct{}) {
 				changes = nil
 			}
 		}
-		d.Wake()
+		d.wake()
 	}
 }
 
-// newest evaluates the source, and starts again whenever newer plans come first. Each
-// evaluation is left alone for as long as those given up before it took together. That time
-// doubles, so one ends however often the plans change.
-func (d *Daemon) newest(ctx context.Context, last reconcile.Revision) (reconcile.Revision, error) {
-	var lost time.Duration
+// evaluateNewest evaluates the source, and starts again whenever newer plans come first. No
+// evaluation is cancelled before it has run as long as the cancelled ones took together. That
+// time doubles, so one finishes however often the plans change.
+func (d *Daemon) evaluateNewest(ctx context.Context, last reconcile.Revision) (reconcile.Revision, error) {
+	var wasted time.Duration
 	for ctx.Err() == nil {
 		commit, err := d.options.Source.fetch(ctx, d.metrics)
 		if err != nil {
 			return last, err
 		}
 		started := time.Now()
-		if lost == 0 {
-			d.noteEvaluation(started)
+		if wasted == 0 {
+			d.setEvaluating(started)
 		}
 		evaluation, cancel := context.WithCancel(ctx)
 		var watching sync.WaitGroup
 		watching.Go(func() {
-			d.awaitNewer(evaluation, commit, lost)
+			d.awaitNewer(evaluation, commit, wasted)
 			cancel()
 		})
 		revision, err := d.options.Source.load(evaluation, commit, last)
@@ -82,7 +82,7 @@ func (d *Daemon) newest(ctx context.Context, last reconcile.Revision) (reconcile
 		if finished {
 			return revision, err
 		}
-		lost += time.Since(started)
+		wasted += time.Since(started)
 		if ctx.Err() == nil {
 			d.options.Log.Info("newer plans have come; giving up on those being evaluated", "after", time.Since(started).Round(time.Millisecond))
 		}
@@ -90,7 +90,7 @@ func (d *Daemon) newest(ctx context.Context, last reconcile.Revision) (reconcile
 	return last, ctx.Err()
 }
 
-// awaitNewer returns when ctx ends or, after the grace, when the source has newer plans than those being evaluated.
+// awaitNewer returns when ctx ends or, after the grace period, when the source has newer plans than those being evaluated.
 func (d *Daemon) awaitNewer(ctx context.Context, commit gitsource.Commit, grace time.Duration) {
 	select {
 	case <-ctx.Done():
@@ -102,19 +102,19 @@ func (d *Daemon) awaitNewer(ctx context.Context, commit gitsource.Commit, grace 
 		select {
 		case <-ctx.Done():
 			if woken {
-				d.Wake() // The look may have been cut short, or the news may be of a secret.
+				d.wake() // The check may have been cancelled, or the change may be to a secret.
 			}
 			return
-		case <-d.wake:
+		case <-d.wakeups:
 			woken = true
 		}
-		if d.options.Source.moved(ctx, commit, d.metrics) && ctx.Err() == nil {
+		if d.options.Source.hasNewer(ctx, commit, d.metrics) && ctx.Err() == nil {
 			return
 		}
 	}
 }
 
-func (d *Daemon) noteEvaluation(since time.Time) {
+func (d *Daemon) setEvaluating(since time.Time) {
 	d.mu.Lock()
 	d.state.evaluating = since
 	d.mu.Unlock()
@@ -124,7 +124,7 @@ func (d *Daemon) noteEvaluation(since time.Time) {
 // read reads the source once, and logs only what differs from the last time.
 func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed bool) {
 	last, log := d.current(), d.options.Log
-	revision, err := d.newest(ctx, last.revision)
+	revision, err := d.evaluateNewest(ctx, last.revision)
 	if ctx.Err() != nil {
 		return revision, false
 	}
@@ -160,7 +160,7 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 		log = log.With("commit", revision.Commit)
 	}
 	log.Info("read the plans", "fleet", fleet.Name, "clusters", len(fleet.Clusters), "errors", len(fleet.Errors()))
-	if isPart(fleet) && !isPart(before) {
+	if isPartial(fleet) && !isPartial(before) {
 		log.Warn("the repository may have plans that were not read, as outside this folder; no orphan is reported or pruned")
 	}
 	for _, problem := range fleet.Problems {
@@ -179,7 +179,7 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 	}
 }
 
-// isPart reports whether valid plans are not known to be all of the fleet's.
-func isPart(fleet *schema.Fleet) bool {
+// isPartial reports whether valid plans are not known to be all of the fleet's.
+func isPartial(fleet *schema.Fleet) bool {
 	return fleet != nil && !fleet.Whole && len(fleet.Errors()) == 0
 }

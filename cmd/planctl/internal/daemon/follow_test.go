@@ -29,7 +29,7 @@ func (p *pushes) fetch(context.Context, *metrics.Collector) (gitsource.Commit, e
 	return gitsource.Commit{Hash: strconv.Itoa(int(time.Since(p.start) / p.period))}, nil
 }
 
-func (p *pushes) moved(ctx context.Context, commit gitsource.Commit, _ *metrics.Collector) bool {
+func (p *pushes) hasNewer(ctx context.Context, commit gitsource.Commit, _ *metrics.Collector) bool {
 	newest, _ := p.fetch(ctx, nil)
 	return newest.Hash != commit.Hash
 }

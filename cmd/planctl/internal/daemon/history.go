@@ -16,13 +16,13 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// mostVersions is how many earlier commits are evaluated to answer one question.
-const mostVersions = 5
+// maxVersions is how many earlier commits are evaluated to answer one question.
+const maxVersions = 5
 
 // An archive evaluates the plans that commits have, for what a revision says of its history.
-// It keeps what it has found, so that the next revision of a daemon costs little.
+// It caches what it has found, so that the next revision of a daemon costs little.
 type archive struct {
-	// Earlier commits have a loader to themselves, so that one which runs away keeps no newer one waiting.
+	// Earlier commits have a loader to themselves, so that a runaway evaluation of one blocks no newer one.
 	loader, earlier schema.Loader
 	// head is the last commit that was checked out, and committed its plans.
 	head      string
@@ -43,13 +43,13 @@ func load(ctx context.Context, loader *schema.Loader, commit gitsource.History, 
 	return loader.Load(ctx, source)
 }
 
-// note keeps the version of a commit's plans.
-func (a *archive) note(commit gitsource.Commit, fleet *schema.Fleet) reconcile.Version {
+// remember caches the version of a commit's plans.
+func (a *archive) remember(commit gitsource.Commit, fleet *schema.Fleet) reconcile.Version {
 	version := reconcile.VersionOf(reconcile.Revision{Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History})
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.versions = slices.DeleteFunc(a.versions, func(v reconcile.Version) bool { return v.Commit == commit.Hash })
-	a.versions = append([]reconcile.Version{version}, a.versions[:min(len(a.versions), 4*mostVersions)]...)
+	a.versions = append([]reconcile.Version{version}, a.versions[:min(len(a.versions), 4*maxVersions)]...)
 	return version
 }
 
@@ -73,8 +73,8 @@ type ancestors struct {
 	source  schema.Source
 	anchors []string
 
-	moved sync.Once
-	moves []reconcile.Version
+	movesOnce sync.Once
+	moves     []reconcile.Version
 }
 
 func (a *ancestors) Recent(ctx context.Context) []reconcile.Version {
@@ -83,7 +83,7 @@ func (a *ancestors) Recent(ctx context.Context) []reconcile.Version {
 
 // Moves looks no further back than a tombstone lasts, as a teardown before that has left no trace.
 func (a *ancestors) Moves(ctx context.Context) []reconcile.Version {
-	a.moved.Do(func() {
+	a.movesOnce.Do(func() {
 		var files []string
 		for _, file := range a.anchors {
 			files = append(files, path.Join(a.root, file))
@@ -94,14 +94,14 @@ func (a *ancestors) Moves(ctx context.Context) []reconcile.Version {
 }
 
 func (a *ancestors) before(ctx context.Context, files []string, since time.Time) (versions []reconcile.Version) {
-	for _, commit := range a.history.Before(ctx, files, since, mostVersions) {
+	for _, commit := range a.history.Before(ctx, files, since, maxVersions) {
 		version, known := a.find(commit.Hash)
 		if !known {
 			fleet := load(ctx, &a.earlier, commit.History, a.root, a.source)
 			if ctx.Err() != nil {
 				break
 			}
-			version = a.note(commit, fleet)
+			version = a.remember(commit, fleet)
 		}
 		versions = append(versions, version)
 	}
@@ -115,7 +115,7 @@ func (a *ancestors) edited(ctx context.Context, revision reconcile.Revision) map
 		a.committed = load(ctx, &a.loader, a.history, a.root, a.source)
 		if ctx.Err() == nil {
 			a.head = revision.Commit
-			a.note(gitsource.Commit{Hash: a.head, History: a.history}, a.committed)
+			a.remember(gitsource.Commit{Hash: a.head, History: a.history}, a.committed)
 		}
 	}
 	edited, fleet := map[string]bool{}, revision.Fleet

@@ -10,11 +10,9 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/statuspage"
 )
 
-// ServeHTTP answers requests until ctx ends, and then gives those under way a moment.
+// ServeHTTP answers requests until ctx ends, and then gives those in progress a second.
 func ServeHTTP(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	return serveHTTP(ctx, listener, handler, (*http.Server).Serve)
 }
@@ -49,7 +47,7 @@ func (d *Daemon) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /api/v1/clusters", d.serveClusters)
-	mux.Handle("GET /{$}", statuspage.Handler(d.live))
+	mux.Handle("GET /{$}", pageHandler(d.live))
 	return mux
 }
 

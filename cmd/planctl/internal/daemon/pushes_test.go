@@ -115,7 +115,8 @@ func followPushes(t *testing.T, pushes int) (early, late footprint) {
 			answers(t, http.DefaultClient, 200, "GET http://"+address+"/metrics", "")
 			answers(t, http.DefaultClient, 200, "GET http://"+address+"/api/v1/clusters", "")
 		}
-		if cloud.ResetRequests(); i == pushes/10 {
+		cloud.ResetRequests()
+		if i == pushes/10 {
 			early = measure()
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A Replica shares out the sites between this daemon and others.
+// A Replica divides the sites between this daemon and others.
 type Replica interface {
 	// Run takes part until ctx ends, and then lets the others take over.
 	Run(ctx context.Context)
@@ -29,14 +29,17 @@ func (o Options) led() <-chan []string {
 	return o.Replica.Led()
 }
 
-// join runs the replica, if there is one, until leave is called.
-func (d *Daemon) join(ctx context.Context) (leave func()) {
-	ctx, stop := context.WithCancel(context.WithoutCancel(ctx))
+// startReplica runs the replica, if there is one, until stop is called.
+func (d *Daemon) startReplica(ctx context.Context) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var running sync.WaitGroup
 	if replica := d.options.Replica; replica != nil {
 		running.Go(func() { replica.Run(ctx) })
 	}
-	return func() { stop(); running.Wait() }
+	return func() {
+		cancel()
+		running.Wait()
+	}
 }
 
 func (d *Daemon) share(fleet *schema.Fleet) {
@@ -45,13 +48,14 @@ func (d *Daemon) share(fleet *schema.Fleet) {
 	}
 }
 
-func (d *Daemon) nameLeaders(live *report.Live) {
+func (d *Daemon) addLeaders(live *report.Live) {
 	if d.options.Replica == nil {
 		return
 	}
 	for i := range live.Sites {
 		site := &live.Sites[i]
-		if site.Leader = d.options.Replica.Leader(site.Name); site.Leader == "" {
+		site.Leader = d.options.Replica.Leader(site.Name)
+		if site.Leader == "" {
 			live.Warnings = append(live.Warnings, "site "+site.Name+": no replica is known to lead it, and only its leader writes there")
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/collection"
-	"github.com/planctl/planctl/cmd/planctl/internal/watch"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile"
@@ -28,8 +27,8 @@ type Source interface {
 	fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error)
 	// load evaluates what fetch got. An invalid plan is no error: it is in the fleet.
 	load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error)
-	// moved reports whether there are newer plans than those that load is at work on.
-	moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool
+	// hasNewer reports whether there are newer plans than those that load is evaluating.
+	hasNewer(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool
 	// changes signals when a read is worthwhile. It is nil for a source that is only polled.
 	changes(ctx context.Context) (<-chan struct{}, error)
 }
@@ -66,20 +65,20 @@ func (r *repository) fetch(ctx context.Context, collector *metrics.Collector) (g
 	return commit, err
 }
 
-func (r *repository) moved(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool {
+func (r *repository) hasNewer(ctx context.Context, commit gitsource.Commit, collector *metrics.Collector) bool {
 	newest, err := r.fetch(ctx, collector)
 	return err == nil && newest.Hash != commit.Hash
 }
 
 func (r *repository) load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error) {
-	// Secrets change without a commit, and a collection that was out of reach comes back.
+	// Secrets change without a commit, and a collection that was unreachable comes back.
 	if commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
 		return last, nil
 	}
 	source := schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
 	fleet := r.loader.Load(ctx, source)
 	if ctx.Err() == nil {
-		r.archive.note(commit, fleet)
+		r.archive.remember(commit, fleet)
 	}
 	return reconcile.Revision{
 		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time(), History: commit.History,
@@ -147,20 +146,20 @@ func (*folder) fetch(context.Context, *metrics.Collector) (gitsource.Commit, err
 	return gitsource.Commit{}, nil
 }
 
-func (f *folder) moved(context.Context, gitsource.Commit, *metrics.Collector) bool {
+func (f *folder) hasNewer(context.Context, gitsource.Commit, *metrics.Collector) bool {
 	source, err := schema.OpenDir(f.dir)
 	return err == nil && f.loader.Outdated(source)
 }
 
-// load opens the folder anew, as it may be a link that now points elsewhere.
+// load opens the folder again, as it may be a link that now points elsewhere.
 func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revision) (reconcile.Revision, error) {
 	revision, err := readFolder(ctx, &f.loader, &f.archive, f.dir)
 	if revision.Edited != nil {
-		revision.Edited() // Here it keeps no cluster waiting.
+		revision.Edited() // Computed here, it delays no cluster.
 	}
 	return revision, err
 }
 
 func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {
-	return watch.Folder(ctx, f.dir)
+	return watchFolder(ctx, f.dir)
 }

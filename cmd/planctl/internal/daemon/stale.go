@@ -8,7 +8,7 @@ import (
 )
 
 // withoutStale drops the health and the actions of the clusters that are no longer
-// observed. The engine keeps the last that it saw, which would pass for the present.
+// observed. The engine keeps the last that it saw, which would look current.
 func withoutStale(r reconcile.Report) reconcile.Report {
 	r.Clusters = slices.Clone(r.Clusters)
 	for i := range r.Clusters {

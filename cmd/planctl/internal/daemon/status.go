@@ -11,9 +11,9 @@ import (
 )
 
 const (
-	// journalEvery is how often the journal looks for changes. It misses what is over sooner.
-	journalEvery = time.Second
-	quotaEvery   = 5 * time.Minute
+	// journalInterval is how often the journal looks for changes. It misses what is over sooner.
+	journalInterval = time.Second
+	quotaInterval   = 5 * time.Minute
 )
 
 // live returns what the API and the status page show.
@@ -25,7 +25,7 @@ func (d *Daemon) live() report.Live {
 	if metrics.Overdue(s.evaluating) {
 		live.Warnings = append(live.Warnings, "the newest plans are not in force: their evaluation has taken "+live.Ago(s.evaluating)+" so far")
 	}
-	d.nameLeaders(&live)
+	d.addLeaders(&live)
 	return live
 }
 
@@ -35,13 +35,13 @@ func (d *Daemon) serveClusters(w http.ResponseWriter, _ *http.Request) {
 	_ = report.WriteJSON(w, d.live()) // An error means that the client has gone.
 }
 
-func (d *Daemon) noteWrite(write reconcile.Write) {
+func (d *Daemon) onWrite(write reconcile.Write) {
 	d.metrics.Write(write)
 	d.journal.Write(write, time.Now())
 }
 
-func (d *Daemon) keepJournal(ctx context.Context) {
-	ticker := time.NewTicker(journalEvery)
+func (d *Daemon) updateJournal(ctx context.Context) {
+	ticker := time.NewTicker(journalInterval)
 	defer ticker.Stop()
 	for {
 		select {

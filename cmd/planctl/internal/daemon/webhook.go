@@ -24,23 +24,23 @@ func (d *Daemon) serveWebhook(w http.ResponseWriter, r *http.Request) {
 		d.refuseAll(w, err)
 		return
 	}
-	genuine, err := knowsSecret(r, secret)
+	valid, err := verifyWebhook(r, secret)
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
 		http.Error(w, fmt.Sprintf("the body is over %d MiB", maxBodyBytes>>20), http.StatusRequestEntityTooLarge)
 	case err != nil:
 		http.Error(w, "the body is cut short", http.StatusBadRequest)
-	case !genuine:
+	case !valid:
 		http.Error(w, "the signature or token is missing or wrong; give the Git host the daemon's webhook secret", http.StatusUnauthorized)
 	default:
-		d.Wake()
+		d.wake()
 		w.WriteHeader(http.StatusAccepted)
 		fmt.Fprintln(w, "polling")
 	}
 }
 
-// knowsSecret checks GitHub's or Gitea's HMAC of the body, or else GitLab's copy of the secret.
-func knowsSecret(r *http.Request, secret string) (bool, error) {
+// verifyWebhook checks GitHub's or Gitea's HMAC of the body, or else GitLab's copy of the secret.
+func verifyWebhook(r *http.Request, secret string) (bool, error) {
 	signature := cmp.Or(strings.TrimPrefix(r.Header.Get("X-Hub-Signature-256"), "sha256="), r.Header.Get("X-Gitea-Signature"))
 	if signature == "" {
 		return sameSecret(r.Header.Get("X-Gitlab-Token"), secret), nil

@@ -30,7 +30,7 @@ func TestGolden(t *testing.T) {
 	}
 }
 
-var savings = map[string]func(string) string{
+var encodings = map[string]func(string) string{
 	"a BOM and CRLF": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
 	"UTF-16": func(text string) string {
 		wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
@@ -57,7 +57,7 @@ func checkArchive(t *testing.T, format Format, name string) {
 		} else if diff := cmp.Diff(string(want.Data), got); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", source, diff)
 		}
-		for how, save := range savings {
+		for how, save := range encodings {
 			if diff := cmp.Diff(got, outcome(t, format, archive, source, save)); diff != "" {
 				t.Errorf("%s with %s (-clean +saved):\n%s", source, how, diff)
 			}

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,8 +24,8 @@ const secretPrefix = "secret:"
 type secretFile struct {
 	name    string
 	content []byte
-	// place is where the source has it.
-	place string
+	// position is where the source has it.
+	position string
 }
 
 var notFileName = regexp.MustCompile(`[^\w.]+`)
@@ -42,16 +43,16 @@ func (j *job) secretName(words ...string) string {
 	return name
 }
 
-// withhold keeps a value out of the plan, and returns the reference that stands for its content.
-func (v value) withhold(name, content string) string {
-	v.used, v.whole = true, true
+// toSecret keeps a value out of the plan, and returns the reference that stands for its content.
+func (v value) toSecret(name, content string) string {
+	v.used, v.consumed = true, true
 	j := v.document.job
-	j.secrets = append(j.secrets, secretFile{name, []byte(content), v.place()})
+	j.secrets = append(j.secrets, secretFile{name, []byte(content), v.position()})
 	return secretPrefix + name
 }
 
-// ask returns the reference to a secret that the source lacks, and says what to supply.
-func (j *job) ask(what, name string) string {
+// requireSecret returns the reference to a secret that the source lacks, and says what to supply.
+func (j *job) requireSecret(what, name string) string {
 	j.notef("put %s at %s", what, inSecretsDir(name))
 	return secretPrefix + name
 }
@@ -60,14 +61,14 @@ func inSecretsDir(reference string) string {
 	return strings.TrimPrefix(reference, secretPrefix) + " in --secrets-dir"
 }
 
-// deliverSecrets writes the withheld values to the secrets folder, or else says what to supply.
-func (j *job) deliverSecrets() error {
+// writeSecrets writes the withheld values to the secrets folder, or else says what to supply.
+func (j *job) writeSecrets() error {
 	if len(j.secrets) == 0 {
 		return nil
 	}
 	if j.SecretsDir == "" {
 		for _, file := range j.secrets {
-			j.notef("%s: not carried over: put it at %s", file.place, inSecretsDir(file.name))
+			j.notef("%s: not carried over: put it at %s", file.position, inSecretsDir(file.name))
 		}
 		j.notef("import again with --secrets-dir FOLDER to have those files written")
 		return nil
@@ -79,7 +80,7 @@ func (j *job) deliverSecrets() error {
 		if !there {
 			missing, refusals = append(missing, file), append(refusals, err)
 		}
-		j.notef("%s: is in %s", file.place, filepath.Join(j.SecretsDir, file.name))
+		j.notef("%s: is in %s", file.position, filepath.Join(j.SecretsDir, file.name))
 	}
 	if err := errors.Join(refusals...); err != nil {
 		return err
@@ -123,4 +124,13 @@ func makeSecretsDir(dir string) error {
 		return err
 	}
 	return secrets.Create(filepath.Join(dir, ".gitignore"), []byte("*\n"), 0o600)
+}
+
+// pullSecret returns the reference to the pull secret. A source may have only a path or a placeholder for it.
+func (j *job) pullSecret(source value) string {
+	if json.Valid([]byte(source.scalar)) {
+		return source.toSecret(pullSecretName, source.scalar)
+	}
+	source.consumed = true
+	return j.requireSecret("the pull secret", pullSecretName)
 }

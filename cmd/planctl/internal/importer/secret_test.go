@@ -32,7 +32,8 @@ func TestNoFieldPrintsFreeText(t *testing.T) {
 		for _, node := range values(&document) {
 			original := *node
 			node.SetString("curl -u admin:hunter2@example.com")
-			if file.Data, err = yaml.Marshal(&document); err != nil {
+			file.Data, err = yaml.Marshal(&document)
+			if err != nil {
 				t.Fatal(err)
 			}
 			*node = original

@@ -1,6 +1,6 @@
 //go:build lab
 
-package statuspage_test
+package daemon
 
 import (
 	"bufio"
@@ -56,13 +56,13 @@ func (b *browser) check(err error) {
 	}
 }
 
-type result struct {
+type devToolsResult struct {
 	TargetID, SessionID string
 	Result              struct{ Value json.RawMessage }
 }
 
 // call sends a command whose parameters are a format of JSON, and waits for its result.
-func (b *browser) call(method, format string, args ...any) result {
+func (b *browser) call(method, format string, args ...any) devToolsResult {
 	b.t.Helper()
 	b.calls++
 	_, err := fmt.Fprintf(b.in, `{"id": %d, "sessionId": %q, "method": %q, "params": %s}`+"\x00", b.calls, b.session, method, fmt.Sprintf(format, args...))
@@ -72,7 +72,7 @@ func (b *browser) call(method, format string, args ...any) result {
 		b.check(err)
 		var reply struct {
 			ID     int
-			Result result
+			Result devToolsResult
 			Error  json.RawMessage
 		}
 		b.check(json.Unmarshal([]byte(strings.TrimSuffix(text, "\x00")), &reply))

@@ -1,4 +1,4 @@
-package discover
+package importer
 
 import (
 	"cmp"
@@ -6,42 +6,42 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
 
-// A shape is what the VMs of one set have in common.
-type shape struct {
-	machine  planfile.Machine
+// A setShape is what the VMs of one set have in common.
+type setShape struct {
+	machine  machineSpec
 	floating bool
 }
 
 // addSets makes a set of the VMs of a role that are alike. The largest is named after the role.
-func (d *draft) addSets() {
+func (d *discovery) addSets() {
 	type group struct {
-		shape
+		setShape
 		vms []providers.VM
 	}
 	for _, role := range []schema.Role{schema.RoleEtcd, schema.RoleCtlplane, schema.RoleArbiter, schema.RoleWorker} {
 		var groups []group
 		for _, vm := range d.vms[role] {
 			own := d.shapeOf(vm)
-			i := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.shape, own) })
+			i := slices.IndexFunc(groups, func(g group) bool { return reflect.DeepEqual(g.setShape, own) })
 			if i < 0 {
-				i, groups = len(groups), append(groups, group{shape: own})
+				i, groups = len(groups), append(groups, group{setShape: own})
 			}
 			groups[i].vms = append(groups[i].vms, vm)
 		}
 		slices.SortStableFunc(groups, func(a, b group) int { return len(b.vms) - len(a.vms) })
 		first := len(d.cluster.Sets)
 		for i, g := range groups {
-			set := planfile.Set{Name: string(role), Replicas: new(len(g.vms)), Machine: g.machine}
+			set := setSpec{Name: string(role), Replicas: new(len(g.vms)), Machine: g.machine}
 			if i > 0 {
 				set.Name, set.Role = set.Name+strconv.Itoa(i+1), set.Name
 				d.retireNames(&d.cluster.Sets[first], g.vms)
 			}
-			if set.Machine.Zones = zonesOf(g.vms); g.floating {
+			set.Machine.Zones = zonesOf(g.vms)
+			if g.floating {
 				set.FloatingIP = d.floatingIPs(role, g.vms)
 			}
 			d.cluster.Sets = append(d.cluster.Sets, set)
@@ -52,16 +52,16 @@ func (d *draft) addSets() {
 	}
 }
 
-func (d *draft) nodeName(set *planfile.Set, index int) string {
+func (d *discovery) nodeName(set *setSpec, index int) string {
 	return d.Cluster + "-" + set.Name + "-" + strconv.Itoa(index)
 }
 
-func (d *draft) namedAsNode(set *planfile.Set, vm providers.VM) bool {
+func (d *discovery) namedAsNode(set *setSpec, vm providers.VM) bool {
 	return vm.Name == d.nodeName(set, schema.NodeIndex(vm.Name))
 }
 
 // retireNames keeps a set from giving a new node the name of a VM that has gone to another set.
-func (d *draft) retireNames(set *planfile.Set, others []providers.VM) {
+func (d *discovery) retireNames(set *setSpec, others []providers.VM) {
 	for _, vm := range others {
 		if d.namedAsNode(set, vm) {
 			set.Retire = append(set.Retire, vm.Name)
@@ -70,7 +70,7 @@ func (d *draft) retireNames(set *planfile.Set, others []providers.VM) {
 }
 
 // nameNodes maps the VMs that are not found by their names.
-func (d *draft) nameNodes(set *planfile.Set, vms []providers.VM) {
+func (d *discovery) nameNodes(set *setSpec, vms []providers.VM) {
 	taken := func(name string) bool {
 		return set.Adopt[name] != "" || slices.Contains(set.Retire, name) || slices.ContainsFunc(vms, func(vm providers.VM) bool { return vm.Name == name })
 	}
@@ -89,8 +89,8 @@ func (d *draft) nameNodes(set *planfile.Set, vms []providers.VM) {
 	}
 }
 
-func (d *draft) shapeOf(vm providers.VM) shape {
-	m := planfile.Machine{Image: vm.Image.String(), Flavor: vm.Flavor.Name, UEFI: vm.UEFI}
+func (d *discovery) shapeOf(vm providers.VM) setShape {
+	m := machineSpec{Image: vm.Image.String(), Flavor: vm.Flavor.Name, UEFI: vm.UEFI}
 	if m.Image == "" {
 		m.Image = "rhcos"
 		d.comment("machine.image", "A default where a VM does not tell its image: name the one for new nodes.")
@@ -102,7 +102,7 @@ func (d *draft) shapeOf(vm providers.VM) shape {
 		m.Autostart = new(false)
 	}
 	for _, disk := range vm.Disks {
-		switch volume := (planfile.Volume{SizeGiB: disk.SizeGiB, Type: disk.Type}); {
+		switch volume := (volumeSpec{SizeGiB: disk.SizeGiB, Type: disk.Type}); {
 		case disk.Foreign != "":
 		case !disk.Root:
 			m.Disks = append(m.Disks, volume)
@@ -125,7 +125,7 @@ func (d *draft) shapeOf(vm providers.VM) shape {
 		}
 	}
 	slices.Sort(m.SecurityGroups)
-	return shape{m, vm.NICs[first].Floating.ID != ""}
+	return setShape{m, vm.NICs[first].Floating.ID != ""}
 }
 
 // zonesOf leaves out the zone that a cloud without zones has.
@@ -141,21 +141,21 @@ func zonesOf(vms []providers.VM) (zones []string) {
 	return zones
 }
 
-func (d *draft) floatingOf(vm providers.VM) providers.FloatingIP {
+func (d *discovery) floatingOf(vm providers.VM) providers.FloatingIP {
 	return vm.NICs[max(nicOn(vm, d.network), 0)].Floating
 }
 
 // floatingIPs lets the addresses come and go with their nodes. They stay the user's where
 // planctl could not allocate their like, and on ctlplanes unless there are several and each has
 // one: an address that only one or some have is how clients reach the API.
-func (d *draft) floatingIPs(role schema.Role, vms []providers.VM) any {
+func (d *discovery) floatingIPs(role schema.Role, vms []providers.VM) any {
 	site := d.plan.Sites[0].OpenStack
 	var addresses []string
 	lacks := func(vm providers.VM) bool { return d.floatingOf(vm).ID == "" }
 	allocate := role != schema.RoleCtlplane || len(d.vms[role]) > 1 && !slices.ContainsFunc(d.vms[role], lacks)
 	for _, vm := range vms {
 		floating := d.floatingOf(vm)
-		if d.Alone {
+		if d.Standalone {
 			site.ExternalNetwork = cmp.Or(site.ExternalNetwork, floating.Network.String())
 		}
 		addresses, allocate = append(addresses, floating.Address.String()), allocate && floating.Network.Is(site.ExternalNetwork)

@@ -9,30 +9,28 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 )
 
 // A kcli is a parameter file, read by the rules of kcli's kvirt/cluster/openshift.
 type kcli struct {
 	*job
 	file    value
-	cluster *planfile.Cluster
+	cluster *clusterSpec
 	// shared is what the nodes of all roles have.
-	shared planfile.Machine
+	shared machineSpec
 	// diskSize, disks and networks are for the roles that do not have their own.
 	diskSize int
-	disks    []planfile.Volume
+	disks    []volumeSpec
 	networks []string
 }
 
 func readKcli(j *job, file string) {
 	k := &kcli{job: j, file: j.readYAML(file, false)}
-	if k.file.peek("apiVersion").stated() {
+	if k.file.peek("apiVersion").present() {
 		j.fail(fmt.Errorf("%s has an apiVersion, so it is no kcli parameter file; try planctl import install-config", file))
 	}
 	k.renameMasters()
-	var site *planfile.Site
+	var site *siteSpec
 	site, k.cluster = j.start(cmp.Or(k.file.get("cluster").text(), "myopenshift"), k.provider())
 	if site.Libvirt != nil {
 		site.Libvirt.Pool = k.file.get("pool").text()
@@ -61,7 +59,7 @@ func (k *kcli) renameMasters() {
 // provider is OpenStack where the file has what only a cloud would use.
 func (k *kcli) provider() string {
 	keys := []string{"flavor", "flavor_bootstrap", "flavor_ctlplane", "flavor_arbiter", "flavor_worker", "public_api_ip"}
-	if k.Cloud != "" || slices.ContainsFunc(keys, func(key string) bool { return k.file.peek(key).stated() }) {
+	if k.Cloud != "" || slices.ContainsFunc(keys, func(key string) bool { return k.file.peek(key).present() }) {
 		return openStack
 	}
 	return libvirt
@@ -79,14 +77,14 @@ func (k *kcli) readShared() {
 	if len(k.shared.SSHKeys) == 0 {
 		k.notef("kcli adds the key in ~/.ssh, and planctl does not; put it in the cluster's machine.sshKeys")
 	}
-	if k.Provider == libvirt && k.file.get("autostart").stated() {
-		k.shared.Autostart = new(k.file.get("autostart").truth(false))
+	if k.Provider == libvirt && k.file.get("autostart").present() {
+		k.shared.Autostart = new(k.file.get("autostart").boolean(false))
 	}
 	for _, file := range k.file.get("files").items() {
 		k.readFile(file)
 	}
 
-	// The lists disks and nets beat the single keys.
+	// The lists disks and nets override the single keys.
 	if disks := volumes(k.file.get("disks")); len(disks) > 0 {
 		k.diskSize, k.disks = disks[0].SizeGiB, disks[1:]
 	} else {
@@ -99,18 +97,19 @@ func (k *kcli) readShared() {
 	if len(nets) == 0 {
 		nets = []string{cmp.Or(k.file.get("network").text(), "default")}
 	}
-	if k.networks = nets[1:]; len(k.networks) == 0 {
+	k.networks = nets[1:]
+	if len(k.networks) == 0 {
 		k.networks = networks(k.file.get("extra_networks"))
 	}
 	k.cluster.Network.Existing = cmp.Or(k.Network, nets[0])
 }
 
-func volumes(list value) (disks []planfile.Volume) {
+func volumes(list value) (disks []volumeSpec) {
 	for _, item := range list.items() {
 		if item.kind == yaml.MappingNode {
 			item = item.get("size")
 		}
-		disks = append(disks, planfile.Volume{SizeGiB: item.count(10)})
+		disks = append(disks, volumeSpec{SizeGiB: item.count(10)})
 	}
 	return disks
 }
@@ -126,24 +125,24 @@ func networks(list value) (names []string) {
 }
 
 func (k *kcli) readFile(entry value) {
-	if entry.kind != yaml.MappingNode || !entry.peek("origin").stated() && !entry.peek("content").stated() {
+	if entry.kind != yaml.MappingNode || !entry.peek("origin").present() && !entry.peek("content").present() {
 		entry.drop("only files with a content or an origin are")
 		return
 	}
-	file := planfile.File{Path: entry.get("path").text(), Mode: "0644"}
+	file := fileSpec{Path: entry.get("path").text(), Mode: "0644"}
 	// kcli reads a mode as octal, whether or not it starts with a zero.
-	if mode := entry.get("mode"); mode.stated() {
+	if mode := entry.get("mode"); mode.present() {
 		file.Mode = fmt.Sprintf("%04s", strings.TrimPrefix(mode.text(), "0o"))
 	}
 	name, content := k.secretName(k.Name, file.Path), entry.get("content")
-	if entry.get("origin").stated() {
-		file.Source, content.whole = secretPrefix+name, true
+	if entry.get("origin").present() {
+		file.Source, content.consumed = secretPrefix+name, true
 		entry.notef("its origin is not read; put it, with any Jinja rendered, at %s, or give source a path in the repository", inSecretsDir(name))
 	} else {
-		file.Source = content.withhold(name, fileContent(content))
+		file.Source = content.toSecret(name, fileContent(content))
 	}
 	if strings.HasSuffix(file.Path, ".service") {
-		k.shared.Units = append(k.shared.Units, planfile.File{Name: path.Base(file.Path), Source: file.Source})
+		k.shared.Units = append(k.shared.Units, fileSpec{Name: path.Base(file.Path), Source: file.Source})
 	} else {
 		k.shared.Files = append(k.shared.Files, file)
 	}
@@ -176,28 +175,29 @@ func (k *kcli) readSets() {
 	if hosts := k.file.peek("baremetal_hosts"); workers == 0 && len(hosts.children) > 0 {
 		hosts.failf("makes kcli install on these hosts, and planctl makes only VMs; remove it to get VMs instead")
 	}
-	if inPlace, vm := k.file.get("sno").truth(false), k.file.get("sno_vm").truth(false); inPlace || vm {
+	if inPlace, vm := k.file.get("sno").boolean(false), k.file.get("sno_vm").boolean(false); inPlace || vm {
 		k.notef("sno gives one ctlplane and no bootstrap, as it does in kcli; planctl does not boot the installer's ISO, so add nodes: bootstrap: {} to install from assets")
 		ctlplanes, arbiters = 1, 0
-		if !k.file.get("sno_workers").truth(false) {
+		if !k.file.get("sno_workers").boolean(false) {
 			workers = 0
 		}
 	} else {
 		k.cluster.Sets = append(k.cluster.Sets, k.bootstrap(k.machine("bootstrap")))
 	}
 	if ctlplanes == 2 && arbiters == 0 {
-		if k.cluster.Fencing = k.Fencing; !k.Fencing {
+		k.cluster.Fencing = k.Fencing
+		if !k.Fencing {
 			k.file.get("ctlplanes").failf("2 voters lose quorum when either fails, and planctl does not run the ksushy with which kcli fences them; write 3, add arbiters: 1, or pass --fencing if the nodes have a BMC")
 		}
 	}
-	k.cluster.Sets = append(k.cluster.Sets, planfile.Set{Name: "ctlplane", Replicas: &ctlplanes, Machine: ctlplane})
+	k.cluster.Sets = append(k.cluster.Sets, setSpec{Name: "ctlplane", Replicas: &ctlplanes, Machine: ctlplane})
 	if arbiters > 0 {
-		k.cluster.Sets = append(k.cluster.Sets, planfile.Set{Name: "arbiter", Replicas: &arbiters, Machine: k.machine("arbiter")})
+		k.cluster.Sets = append(k.cluster.Sets, setSpec{Name: "arbiter", Replicas: &arbiters, Machine: k.machine("arbiter")})
 	}
-	k.cluster.Sets = append(k.cluster.Sets, planfile.Set{Name: "worker", Replicas: &workers, Machine: k.machine("worker")})
+	k.cluster.Sets = append(k.cluster.Sets, setSpec{Name: "worker", Replicas: &workers, Machine: k.machine("worker")})
 }
 
-func (k *kcli) machine(role string) planfile.Machine {
+func (k *kcli) machine(role string) machineSpec {
 	m := k.shared
 	if k.Provider == openStack {
 		m.Flavor = k.file.first("flavor_"+role, "flavor").text()
@@ -210,10 +210,12 @@ func (k *kcli) machine(role string) planfile.Machine {
 	case "arbiter":
 		disk, m.Networks = cmp.Or(k.file.get("arbiter_disk_size").count(0), disk), k.networks
 	case "ctlplane", "worker":
-		if m.Disks = volumes(k.file.get("extra_" + role + "_disks")); m.Disks == nil {
+		m.Disks = volumes(k.file.get("extra_" + role + "_disks"))
+		if m.Disks == nil {
 			m.Disks = k.disks
 		}
-		if m.Networks = networks(k.file.get("extra_" + role + "_networks")); m.Networks == nil {
+		m.Networks = networks(k.file.get("extra_" + role + "_networks"))
+		if m.Networks == nil {
 			m.Networks = k.networks
 		}
 	}
@@ -240,12 +242,12 @@ func (k *kcli) size(role, key string, fallback int) int {
 	return k.file.get(key).count(fallback)
 }
 
-func (k *kcli) readEndpoint(site *planfile.Site) {
-	lb := planfile.LoadBalancer{Kind: "vip", APIAddress: k.file.get("api_ip").text()}
+func (k *kcli) readEndpoint(site *siteSpec) {
+	lb := loadBalancerSpec{Kind: "vip", APIAddress: k.file.get("api_ip").text()}
 	if ingress := k.file.get("ingress_ip").text(); ingress != lb.APIAddress {
 		lb.IngressAddress = ingress
 	}
-	if k.file.get("keepalived").truth(true) {
+	if k.file.get("keepalived").boolean(true) {
 		k.comment("loadBalancer", "kcli adds keepalived, HAProxy and CoreDNS pods to serve these addresses, and\nplanctl does not: bring your own, or choose another kind.")
 	} else {
 		lb.Kind = "external"
@@ -273,23 +275,23 @@ func (k *kcli) readInstall() {
 	c.OpenShift.Version = k.version(named)
 	c.OpenShift.BaseDomain = cmp.Or(k.file.get("domain").text(), "karmalabs.corp")
 	c.OpenShift.PullSecret.Literal = k.pullSecret(k.file.get("pull_secret"))
-	if k.file.get("fips").truth(false) {
-		pass(c, true, "fips")
+	if k.file.get("fips").boolean(false) {
+		setExtra(c, true, "fips")
 	}
-	if k.file.get("techpreview").truth(false) {
-		pass(c, "TechPreviewNoUpgrade", "featureSet")
+	if k.file.get("techpreview").boolean(false) {
+		setExtra(c, "TechPreviewNoUpgrade", "featureSet")
 	}
 	if kind := k.file.get("network_type").text(); kind != "" {
-		pass(c, kind, "networking", "networkType")
+		setExtra(c, kind, "networking", "networkType")
 	}
 	if cidr := k.file.get("machine_cidr").text(); cidr != "" {
-		pass(c, []map[string]string{{"cidr": cidr}}, "networking", "machineNetwork")
+		setExtra(c, []map[string]string{{"cidr": cidr}}, "networking", "machineNetwork")
 	}
-	if address := k.file.get("http_proxy"); address.stated() {
+	if address := k.file.get("http_proxy"); address.present() {
 		url := address.raw()
 		if !strings.Contains(url, "://") {
 			url = "http://" + url
 		}
-		k.passProxy(c, address, proxy{HTTP: url, HTTPS: url, Exclude: k.file.get("no_proxy").raw()})
+		k.setProxy(c, address, proxy{HTTP: url, HTTPS: url, Exclude: k.file.get("no_proxy").raw()})
 	}
 }

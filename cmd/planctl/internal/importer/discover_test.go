@@ -1,4 +1,4 @@
-package discover
+package importer
 
 import (
 	"net/netip"
@@ -16,10 +16,10 @@ func vm(name, flavor string) providers.VM {
 	}
 }
 
-func TestPlan(t *testing.T) {
+func TestDiscover(t *testing.T) {
 	managed, owned := vm("ipi-master-0", "m"), vm("theirs-ctlplane-0", "m")
 	managed.Manager, owned.Owner = "it has a tag", providers.Mark{Fleet: "f", Cluster: "theirs"}
-	survey := &providers.Discovery{VMs: []providers.VM{
+	found := &providers.Discovery{VMs: []providers.VM{
 		managed, owned, vm("shop-ctlplane-0", "m"), vm("shop-bootstrap", "m"), vm("shop-bastion", "m"), vm("shop-east-Master1.example.com", "m"),
 		vm("shop-worker-0", "gpu"), vm("shop-worker-1", "m"), vm("shop-infra-a", "m"),
 	}}
@@ -34,7 +34,7 @@ func TestPlan(t *testing.T) {
 			`adopt: "shop-worker2-0": "shop-worker-0"`, "shop-bootstrap is left out", "shop-bastion is left out",
 		},
 	} {
-		text, notes, err := Plan(t.Context(), survey, Options{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{}}, Fleet: "acme", Cluster: cluster})
+		text, notes, err := Discover(t.Context(), found, DiscoverOptions{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{}}, Fleet: "acme", Cluster: cluster})
 		got := strings.Join(append(strings.Fields(string(text)), notes...), " ")
 		if err != nil {
 			got = err.Error()
@@ -50,7 +50,7 @@ func TestPlan(t *testing.T) {
 func TestTheAddressOfOneCtlplaneAmongSeveralStays(t *testing.T) {
 	vms := []providers.VM{vm("x-master-0", "m"), vm("x-master-1", "m"), vm("x-master-2", "m")}
 	vms[0].NICs[0].Floating = providers.FloatingIP{ID: "f", Address: netip.MustParseAddr("203.0.113.7"), Network: providers.Named{Name: "public"}}
-	text, _, err := Plan(t.Context(), &providers.Discovery{VMs: vms}, Options{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "c"}}, Alone: true})
+	text, _, err := Discover(t.Context(), &providers.Discovery{VMs: vms}, DiscoverOptions{Site: &schema.Site{Name: "east", OpenStack: &schema.OpenStackSite{Cloud: "c"}}, Standalone: true})
 	if err != nil || !strings.Contains(string(text), `floatingIP: ["203.0.113.7"]`) {
 		t.Errorf("the error is %v, and the plan:\n%s", err, text)
 	}

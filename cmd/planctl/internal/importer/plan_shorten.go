@@ -1,4 +1,4 @@
-package planfile
+package importer
 
 import (
 	"reflect"
@@ -7,9 +7,9 @@ import (
 
 // shorten says once, in the cluster's machine, what all sets agree on, and leaves out of
 // bootstrap what it would take from ctlplane. Each set still resolves to the machine that it had.
-func (c Cluster) shorten() Cluster {
+func (c clusterSpec) shorten() clusterSpec {
 	c.Sets = slices.Clone(c.Sets)
-	sized := slices.ContainsFunc(c.Sets, func(s Set) bool { return s.Name != "arbiter" && s.Machine.sized() })
+	sized := slices.ContainsFunc(c.Sets, func(s setSpec) bool { return s.Name != "arbiter" && s.Machine.sized() })
 	for field, shared := range reflect.ValueOf(&c.Machine).Elem().Fields() {
 		var values []reflect.Value
 		for i := range c.Sets {
@@ -28,37 +28,37 @@ func (c Cluster) shorten() Cluster {
 		}
 	}
 	if bootstrap, ctlplane := c.set("bootstrap"), c.set("ctlplane"); bootstrap != nil && ctlplane != nil {
-		bootstrap.Machine.follow(ctlplane.Machine)
+		bootstrap.Machine.omitInherited(ctlplane.Machine)
 	}
 	return c
 }
 
-// follow leaves out what is the same in a machine that is inherited from, and states as empty
+// omitInherited leaves out what is the same in a machine that is inherited from, and states as empty
 // the lists that only that one has.
-func (m *Machine) follow(lead Machine) {
-	size := func(m Machine) Machine {
-		return Machine{Class: m.Class, Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB}
+func (m *machineSpec) omitInherited(parent machineSpec) {
+	size := func(m machineSpec) machineSpec {
+		return machineSpec{Class: m.Class, Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB}
 	}
 	own := size(*m)
 	for field, value := range reflect.ValueOf(m).Elem().Fields() {
-		inherited := reflect.ValueOf(lead).FieldByIndex(field.Index)
+		inherited := reflect.ValueOf(parent).FieldByIndex(field.Index)
 		if reflect.DeepEqual(value.Interface(), inherited.Interface()) {
 			value.SetZero()
 		} else if value.Kind() == reflect.Slice && value.IsNil() {
 			value.Set(reflect.MakeSlice(value.Type(), 0, 0))
 		}
 	}
-	if own.Class+own.Flavor+lead.Class+lead.Flavor != "" && !reflect.DeepEqual(own, size(lead)) {
+	if own.Class+own.Flavor+parent.Class+parent.Flavor != "" && !reflect.DeepEqual(own, size(parent)) {
 		m.Class, m.Flavor, m.CPUs, m.MemoryMiB, m.DiskGiB = own.Class, own.Flavor, own.CPUs, own.MemoryMiB, own.DiskGiB
 	}
 }
 
-func (m Machine) sized() bool { return m.CPUs+m.MemoryMiB+m.DiskGiB > 0 }
+func (m machineSpec) sized() bool { return m.CPUs+m.MemoryMiB+m.DiskGiB > 0 }
 
-func (s Set) isArbiter() bool { return s.Name == "arbiter" || s.Role == "arbiter" }
+func (s setSpec) isArbiter() bool { return s.Name == "arbiter" || s.Role == "arbiter" }
 
-func (c Cluster) set(name string) *Set {
-	if i := slices.IndexFunc(c.Sets, func(s Set) bool { return s.Name == name }); i >= 0 {
+func (c clusterSpec) set(name string) *setSpec {
+	if i := slices.IndexFunc(c.Sets, func(s setSpec) bool { return s.Name == name }); i >= 0 {
 		return &c.Sets[i]
 	}
 	return nil

@@ -1,6 +1,6 @@
 //go:build lab
 
-package statuspage_test
+package daemon
 
 import (
 	"net/http"
@@ -10,13 +10,12 @@ import (
 	"testing"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/cmd/planctl/internal/statuspage"
 )
 
 func TestLabPageInChromium(t *testing.T) {
 	var live atomic.Pointer[report.Live]
-	live.Store(new(fleet()))
-	page := statuspage.Handler(func() report.Live { return *live.Load() })
+	live.Store(new(largeFleet()))
+	page := pageHandler(func() report.Live { return *live.Load() })
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, password, _ := r.BasicAuth(); {
 		case r.URL.Path != "/behind/a/proxy/":
@@ -56,7 +55,7 @@ func TestLabPageInChromium(t *testing.T) {
 	b.await(`$("h1").textContent.includes("<img") && document.images.length == 0 && document.readyState == "complete"`, "true")
 	b.await(fits, "true")
 
-	next := fleet()
+	next := largeFleet()
 	next.Fleet = "renamed"
 	live.Store(&next)
 	b.await(`$("#fleet").textContent`, `"renamed"`)

@@ -1,5 +1,4 @@
-// Package credential reads the small files that hold tokens, keys and certificates.
-package credential
+package secrets
 
 import (
 	"errors"
@@ -11,9 +10,9 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// ReadFile returns a file without its byte order mark. Its error says what the file is for and
+// ReadCredential returns a token, key or certificate file without its byte order mark. Its error says what the file is for and
 // leaves out the path, since people pass the secret itself by mistake.
-func ReadFile(path, what string) ([]byte, error) {
+func ReadCredential(path, what string) ([]byte, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the %s file: %w", what, errors.Unwrap(err))
@@ -24,7 +23,7 @@ func ReadFile(path, what string) ([]byte, error) {
 
 // ReadToken returns the one line of a file, which is never empty.
 func ReadToken(path, what string) (string, error) {
-	data, err := ReadFile(path, what)
+	data, err := ReadCredential(path, what)
 	if err != nil {
 		return "", err
 	}

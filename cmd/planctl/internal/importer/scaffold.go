@@ -1,5 +1,4 @@
-// Package scaffold writes a new repository of plans.
-package scaffold
+package importer
 
 import (
 	"crypto/rand"
@@ -15,21 +14,21 @@ import (
 )
 
 var (
-	//go:embed files/fleet.cue
+	//go:embed scaffold/fleet.cue
 	fleetPlan string
-	//go:embed files/example.cue
+	//go:embed scaffold/example.cue
 	clusterPlan string
-	//go:embed files/templated.cue
+	//go:embed scaffold/templated.cue
 	templatedPlan string
 )
 
-// The module makes the folder a root of its own, even inside another Git repository.
-const module = "module: \"planctl.example/plans\"\nlanguage: version: \"v0.12.0\"\n"
+// The cueModule makes the folder a root of its own, even inside another Git repository.
+const cueModule = "module: \"planctl.example/plans\"\nlanguage: version: \"v0.12.0\"\n"
 
-// Write fills dir, which need not exist, and returns the name of the new fleet. It
+// Scaffold fills dir, which need not exist, and returns the name of the new fleet. It
 // overwrites nothing, and refuses a folder that already has plans. The cluster is
 // built from the named template, if there is one.
-func Write(dir, template string) (fleet string, err error) {
+func Scaffold(dir, template string) (fleet string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return "", err
@@ -53,18 +52,18 @@ func Write(dir, template string) (fleet string, err error) {
 		cluster = strings.NewReplacer("TEMPLATE", template, "KIND", kind).Replace(templatedPlan)
 	}
 	return fleet, os.CopyFS(dir, fstest.MapFS{
-		"cue.mod/module.cue":           {Data: []byte(module)},
+		"cue.mod/module.cue":           {Data: []byte(cueModule)},
 		"fleet.cue":                    {Data: []byte(strings.Replace(fleetPlan, "FLEET", fleet, 1))},
 		"clusters/example/cluster.cue": {Data: []byte(cluster)},
 	})
 }
 
-var word = regexp.MustCompile(`[a-z][a-z0-9]{0,15}`)
+var fleetStem = regexp.MustCompile(`[a-z][a-z0-9]{0,15}`)
 
 // fleetName has a random end, since two repositories with one name in one project would
 // each take the other's clusters for orphans.
 func fleetName(folder string) string {
-	stem := word.FindString(strings.ToLower(folder))
+	stem := fleetStem.FindString(strings.ToLower(folder))
 	if stem == "" {
 		stem = "fleet"
 	}

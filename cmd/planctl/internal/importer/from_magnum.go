@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 )
 
 const (
@@ -22,7 +20,7 @@ func readMagnum(j *job, path string) {
 	conf := magnumConf{root.get("capi_helm"), root.get("capi_helm_cluster_labels")}
 	if len(root.children) == 0 {
 		j.fail(fmt.Errorf("%s has no [section]; check that it is Magnum's magnum.conf", path))
-	} else if !conf.driver.stated() && !conf.labels.stated() {
+	} else if !conf.driver.present() && !conf.labels.present() {
 		j.notef("%s has no [capi_helm], so the plan has the driver's defaults", path)
 	}
 	if j.Provider != "" || j.Version != "" || j.Fencing {
@@ -37,18 +35,18 @@ func readMagnum(j *job, path string) {
 		j.plan.Comments["site"] = "The cloud is a default: name an entry of clouds.yaml (--cloud)."
 	}
 
-	machine := planfile.Machine{
+	machine := machineSpec{
 		Image: cmp.Or(j.Image, "ubuntu-kube"), CPUs: max(site.CAPI.MinimumFlavor.CPUs, 2), MemoryMiB: max(site.CAPI.MinimumFlavor.MemoryMiB, 4096),
 		RootVolume: conf.rootVolume(root),
 	}
-	cluster.Sets = []planfile.Set{{Name: "ctlplane", Replicas: new(3), Machine: machine}, {Name: "worker", Replicas: new(2), Machine: machine}}
-	cluster.Network, cluster.Storage = planfile.Network{Existing: j.Network}, conf.storage()
+	cluster.Sets = []setSpec{{Name: "ctlplane", Replicas: new(3), Machine: machine}, {Name: "worker", Replicas: new(2), Machine: machine}}
+	cluster.Network, cluster.Storage = networkSpec{Existing: j.Network}, conf.storage()
 	if j.Network == "" {
 		cluster.Network.CIDR = option(conf.labels.get("fixed_subnet_cidr"), "10.0.0.0/24")
 	}
 	cluster.Access.API = list(conf.labels.get("api_master_lb_allowed_cidrs"))
 	if !flagOption(conf.labels.get("master_lb_floating_ip_enabled"), true) {
-		cluster.LoadBalancer = planfile.LoadBalancer{Kind: "octavia", APIFloatingIP: false}
+		cluster.LoadBalancer = loadBalancerSpec{Kind: "octavia", APIFloatingIP: false}
 	}
 	j.comment("", "An example, as magnum.conf names no cluster. Each cluster of your own needs this storage block.")
 	if j.Image == "" {
@@ -56,11 +54,11 @@ func readMagnum(j *job, path string) {
 	}
 }
 
-func (c magnumConf) site(cloud string) *planfile.CAPI {
-	site := &planfile.CAPI{
+func (c magnumConf) site(cloud string) *capiSpec {
+	site := &capiSpec{
 		Cloud: cloud, NamespacePrefix: option(c.driver.get("namespace_prefix"), "magnum"), Chart: c.chart(),
 		CredentialInterface: strings.TrimSuffix(strings.ToLower(option(c.driver.get("app_cred_interface_type"), "public")), "url"),
-		MinimumFlavor: planfile.Machine{
+		MinimumFlavor: machineSpec{
 			CPUs: max(number(c.driver.get("minimum_flavor_vcpus"), 2), 1), MemoryMiB: max(number(c.driver.get("minimum_flavor_ram"), 2048), 128),
 		},
 	}
@@ -71,9 +69,9 @@ func (c magnumConf) site(cloud string) *planfile.CAPI {
 	return site
 }
 
-func (c magnumConf) chart() planfile.Chart {
+func (c magnumConf) chart() chartSpec {
 	name, repository := c.driver.get("helm_chart_name"), c.driver.get("helm_chart_repo")
-	chart := planfile.Chart{
+	chart := chartSpec{
 		Name:    cmp.Or(rawOption(name), "openstack-cluster"),
 		Version: option(c.labels.get("capi_helm_chart_version"), option(c.driver.get("default_helm_chart_version"), "0.10.1")),
 	}
@@ -90,8 +88,8 @@ func (c magnumConf) chart() planfile.Chart {
 		}
 	case strings.HasPrefix(address, "oci://"):
 		chart.Name = strings.TrimSuffix(address, "/") + "/" + chart.Name
-	case strings.IndexAny(chart.Name, "/.") == 0 || repository.stated() && address == "":
-		chart = planfile.Chart{Path: localChart}
+	case strings.IndexAny(chart.Name, "/.") == 0 || repository.present() && address == "":
+		chart = chartSpec{Path: localChart}
 		if strings.HasSuffix(name.raw(), ".tgz") {
 			chart.Path += ".tgz"
 		}
@@ -105,15 +103,15 @@ func (c magnumConf) chart() planfile.Chart {
 // moved returns an option from its new section, or else from its old one.
 func (c magnumConf) moved(key string) value {
 	now, before := c.labels.get(key), c.driver.get(key)
-	if !now.stated() {
+	if !now.present() {
 		return before
 	}
 	before.drop("[capi_helm_cluster_labels] has it too")
 	return now
 }
 
-func (c magnumConf) storage() planfile.Storage {
-	return planfile.Storage{
+func (c magnumConf) storage() storageSpec {
+	return storageSpec{
 		DefaultVolumeType:    option(c.driver.get("csi_cinder_default_volume_type"), ""),
 		AllowedTopologies:    list(c.driver.get("csi_cinder_allowed_topologies")),
 		ReclaimPolicy:        option(c.moved("csi_cinder_reclaim_policy"), "Retain"),
@@ -124,12 +122,12 @@ func (c magnumConf) storage() planfile.Storage {
 	}
 }
 
-func (c magnumConf) rootVolume(root value) planfile.Volume {
+func (c magnumConf) rootVolume(root value) volumeSpec {
 	size := number(c.labels.get("boot_volume_size"), number(root.get("cinder", "default_boot_volume_size"), 0))
 	if size == 0 {
-		return planfile.Volume{}
+		return volumeSpec{}
 	}
-	return planfile.Volume{SizeGiB: size, Type: option(c.labels.get("boot_volume_type"), option(root.get("cinder", "default_boot_volume_type"), ""))}
+	return volumeSpec{SizeGiB: size, Type: option(c.labels.get("boot_volume_type"), option(root.get("cinder", "default_boot_volume_type"), ""))}
 }
 
 // option returns an option's text, or the driver's default for one that is empty.
@@ -164,7 +162,7 @@ func flagOption(v value, fallback bool) bool {
 	if text := option(v, ""); text == "0" || text == "1" {
 		return text == "1"
 	}
-	return v.truth(fallback)
+	return v.boolean(fallback)
 }
 
 func list(v value) (items []string) {

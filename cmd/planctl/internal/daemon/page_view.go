@@ -1,4 +1,4 @@
-package statuspage
+package daemon
 
 import (
 	"maps"
@@ -13,8 +13,8 @@ const (
 	eventsShown = 8
 )
 
-// A view is what one request shows.
-type view struct {
+// A pageView is what one request shows.
+type pageView struct {
 	report.Live
 	query url.Values
 
@@ -26,28 +26,28 @@ type view struct {
 	// Attention counts the clusters that need a person, whatever the filter.
 	Attention int
 	// Tiles and Nodes count the clusters that the filter finds.
-	Tiles []tile
+	Tiles []pageTile
 	Nodes report.Count
 	// Rows are the first of the Found clusters, which also have the chosen tile's rank.
 	Rows   []report.LiveCluster
 	Found  int
-	Events []event
+	Events []pageEvent
 }
 
-// A tile counts the clusters of one rank, or with none all of them.
-type tile struct {
+// A pageTile counts the clusters of one rank, or with none all of them.
+type pageTile struct {
 	Rank   report.Rank
 	N      int
 	Chosen bool
 }
 
-type event struct {
+type pageEvent struct {
 	report.Event
 	Cluster string
 }
 
-func newView(live report.Live, query url.Values) *view {
-	v := &view{Live: live, query: query, Name: query.Get("cluster"), Filter: query.Get("q")}
+func newPageView(live report.Live, query url.Values) *pageView {
+	v := &pageView{Live: live, query: query, Name: query.Get("cluster"), Filter: query.Get("q")}
 	shown := report.Rank(query.Get("show"))
 	ranked := map[report.Rank]int{}
 	for _, c := range live.Ranked() {
@@ -71,7 +71,7 @@ func newView(live report.Live, query url.Values) *view {
 		}
 	}
 	for _, rank := range append([]report.Rank{""}, report.Ranks...) {
-		v.Tiles = append(v.Tiles, tile{Rank: rank, N: ranked[rank], Chosen: rank == shown})
+		v.Tiles = append(v.Tiles, pageTile{Rank: rank, N: ranked[rank], Chosen: rank == shown})
 	}
 	v.Found, v.Events = len(v.Rows), newestEvents(v.Rows)
 	if query.Get("rows") != "all" {
@@ -80,24 +80,25 @@ func newView(live report.Live, query url.Values) *view {
 	return v
 }
 
-func newestEvents(clusters []report.LiveCluster) (events []event) {
+func newestEvents(clusters []report.LiveCluster) (events []pageEvent) {
 	for _, c := range clusters {
 		for _, e := range c.Events[:min(len(c.Events), eventsShown)] {
-			events = append(events, event{e, c.Name})
+			events = append(events, pageEvent{e, c.Name})
 		}
 	}
-	slices.SortStableFunc(events, func(a, b event) int { return b.Time.Compare(a.Time) })
+	slices.SortStableFunc(events, func(a, b pageEvent) int { return b.Time.Compare(a.Time) })
 	return events[:min(len(events), eventsShown)]
 }
 
 // With returns a link to this view with one parameter changed. An empty value removes it.
-func (v *view) With(name, value string) string {
+func (v *pageView) With(name, value string) string {
 	query := maps.Clone(v.query)
-	if query.Set(name, value); value == "" {
+	query.Set(name, value)
+	if value == "" {
 		query.Del(name)
 	}
 	return "?" + query.Encode()
 }
 
 // Show is the rank that was asked for.
-func (v *view) Show() string { return v.query.Get("show") }
+func (v *pageView) Show() string { return v.query.Get("show") }

@@ -11,8 +11,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 )
 
 // osacTypes maps Ansible's argument types, and OSAC's own names, to those of a template.
@@ -31,9 +29,9 @@ func hostName(text string) string {
 type osacRole struct {
 	*job
 	meta     value
-	template planfile.Template
+	template templateSpec
 	// example is a cluster that uses the template.
-	example *planfile.Cluster
+	example *clusterSpec
 }
 
 func readOSAC(j *job, path string) {
@@ -44,23 +42,23 @@ func readOSAC(j *job, path string) {
 		return
 	}
 	r := &osacRole{job: j, meta: j.readYAML(file, false)}
-	if kind := r.meta.get("template_type"); kind.stated() && kind.text() != "cluster" {
+	if kind := r.meta.get("template_type"); kind.present() && kind.text() != "cluster" {
 		kind.failf(`is not "cluster", and planctl has templates of clusters only`)
 	}
 	role, err := filepath.Abs(filepath.Dir(meta))
 	j.fail(err)
 	name := hostName(cmp.Or(r.meta.get("name").text(), filepath.Base(role)))
-	r.template = planfile.Template{Name: name, Title: cmp.Or(prose(r.meta.get("title")), name), Description: prose(r.meta.get("description"))}
+	r.template = templateSpec{Name: name, Title: cmp.Or(prose(r.meta.get("title")), name), Description: prose(r.meta.get("description"))}
 
 	j.Fleet = cmp.Or(j.Fleet, name)
-	var site *planfile.Site
+	var site *siteSpec
 	site, r.example = j.start("example", openStack)
 	r.example.Template = name
 	j.comment("", "A cluster that uses the template.")
 	r.readSets(site)
 	r.readParameters(meta)
 	r.template.Cluster.OpenShift.Version = cmp.Or(j.Version, r.meta.get("spec_defaults", "version_name").text())
-	j.plan.Templates = []planfile.Template{r.template}
+	j.plan.Templates = []templateSpec{r.template}
 
 	tasks, _ := os.ReadDir(filepath.Join(role, "tasks")) // A role need not have any.
 	for _, task := range tasks {
@@ -94,7 +92,7 @@ func findFile(folder string, names ...string) string {
 // prose returns a title or a description on one line. These document a template, and are no value of it.
 func prose(text value) string { return strings.Join(strings.Fields(text.raw()), " ") }
 
-func (r *osacRole) readSets(site *planfile.Site) {
+func (r *osacRole) readSets(site *siteSpec) {
 	at := "template." + r.template.Name + ".cluster."
 	cluster := &r.template.Cluster
 	cluster.Machine.Image, cluster.Network.Existing = cmp.Or(r.Image, "rhcos"), r.Network
@@ -102,7 +100,7 @@ func (r *osacRole) readSets(site *planfile.Site) {
 		r.plan.Comments[at+"machine.image"] = "A default: name an RHCOS image that the site has (--image)."
 	}
 	cluster.LoadBalancer.Kind = "external"
-	cluster.Sets = []planfile.Set{{Name: "ctlplane", Replicas: new(3), Machine: minimum("ctlplane")}}
+	cluster.Sets = []setSpec{{Name: "ctlplane", Replicas: new(3), Machine: minimum("ctlplane")}}
 	r.plan.Comments[at+"loadBalancer"] = "A default: another kind has planctl balance the load."
 	r.plan.Comments[at+"nodes.ctlplane"] = "A default: OSAC hosts the control plane elsewhere, and planctl needs VMs for it."
 
@@ -110,10 +108,10 @@ func (r *osacRole) readSets(site *planfile.Site) {
 	classes := slices.Clone(r.template.Allowed.Classes)
 	for i, request := range r.meta.get("default_node_request").items() {
 		class, count := request.get("resourceClass"), request.get("numberOfNodes")
-		if class.text() == "" || !count.stated() {
+		if class.text() == "" || !count.present() {
 			request.failf("needs a resourceClass and a numberOfNodes")
 		}
-		set := planfile.Set{Name: "worker", Replicas: new(count.count(0)), Machine: planfile.Machine{Class: class.text()}}
+		set := setSpec{Name: "worker", Replicas: new(count.count(0)), Machine: machineSpec{Class: class.text()}}
 		if i > 0 {
 			set.Name, set.Role = "worker"+strconv.Itoa(i+1), "worker"
 		}
@@ -121,7 +119,7 @@ func (r *osacRole) readSets(site *planfile.Site) {
 	}
 	for _, class := range classes {
 		if site.Classes == nil {
-			site.Classes = map[string]planfile.Machine{}
+			site.Classes = map[string]machineSpec{}
 			r.plan.Comments["site."+site.Name+".classes"] = "Defaults, the least for a worker: say what each resource class means here."
 		}
 		site.Classes[class] = minimum("worker")
@@ -153,20 +151,20 @@ func (r *osacRole) readParameter(name string, entry value) {
 	if !known {
 		entry.get("type").failf("is no type that a template has; write str, int, float, bool, list or dict")
 	}
-	if !keyShape.MatchString(name) || slices.ContainsFunc(r.template.Parameters, func(p planfile.Parameter) bool { return p.Name == name }) {
+	if !keyShape.MatchString(name) || slices.ContainsFunc(r.template.Parameters, func(p parameterSpec) bool { return p.Name == name }) {
 		entry.failf("needs a name of letters, digits and _ that no other parameter has")
 	}
-	p := planfile.Parameter{Name: name, Type: kind, Description: prose(entry.first("description", "title")), Required: entry.get("required").truth(false)}
+	p := parameterSpec{Name: name, Type: kind, Description: prose(entry.first("description", "title")), Required: entry.get("required").boolean(false)}
 	choices, fallback := entry.get("choices"), entry.get("default")
 	// An empty string is how OSAC leaves a parameter without a value.
-	hasDefault := fallback.stated() && (fallback.kind != yaml.ScalarNode || fallback.raw() != "")
+	hasDefault := fallback.present() && (fallback.kind != yaml.ScalarNode || fallback.raw() != "")
 	listed := len(choices.children) > 0 && choices.plain(nil)
 	switch {
-	case entry.get("no_log").truth(false) || kind == "string" && !listed && name != "ssh_public_key":
+	case entry.get("no_log").boolean(false) || kind == "string" && !listed && name != "ssh_public_key":
 		p.Type, p.Secret = "", true
 		choices.drop("a secret has none")
 		if hasDefault && fallback.kind == yaml.ScalarNode {
-			p.Default = fallback.withhold(r.secretName(r.template.Name, name), fallback.scalar)
+			p.Default = fallback.toSecret(r.secretName(r.template.Name, name), fallback.scalar)
 		} else if hasDefault {
 			fallback.drop("a secret is the name of a file")
 		}
@@ -188,19 +186,19 @@ func (r *osacRole) readParameter(name string, entry value) {
 	case "pull_secret":
 		r.template.Cluster.OpenShift.PullSecret.Parameter = name
 	case "ssh_public_key":
-		r.template.Cluster.Machine.SSHKeys = []planfile.Text{{Parameter: name}}
+		r.template.Cluster.Machine.SSHKeys = []textSpec{{Parameter: name}}
 	default:
 		entry.notef("is a parameter that nothing in the template uses yet")
 	}
 	if p.Required {
-		r.giveExample(p)
+		r.addExample(p)
 	}
 	r.template.Parameters = append(r.template.Parameters, p)
 }
 
 // defaultOf returns a default that is no free text: a flag, a number, a public key, something
 // empty, or among the choices. It returns nil for any other.
-func defaultOf(p planfile.Parameter, fallback value) any {
+func defaultOf(p parameterSpec, fallback value) any {
 	unlisted := func(v value) bool { return !slices.Contains(p.Choices, any(v.scalar)) || v.kind != yaml.ScalarNode }
 	switch p.Type {
 	case "list", "struct":
@@ -237,7 +235,7 @@ func typed(v value, kind string) any {
 	case "string":
 		return v.text()
 	case "bool":
-		return v.truth(false)
+		return v.boolean(false)
 	case "int", "number":
 		if n, err := strconv.ParseInt(v.raw(), 10, 64); err == nil {
 			return n
@@ -252,11 +250,11 @@ func typed(v value, kind string) any {
 	return v.data()
 }
 
-func (r *osacRole) giveExample(p planfile.Parameter) {
+func (r *osacRole) addExample(p parameterSpec) {
 	example := map[string]any{"int": 0, "number": 0, "bool": false, "list": []any{}, "struct": map[string]any{}}[p.Type]
 	switch {
 	case p.Secret:
-		example = r.ask("a value for "+p.Name, hostName(p.Name))
+		example = r.requireSecret("a value for "+p.Name, hostName(p.Name))
 	case p.Name == "ssh_public_key":
 		example = "ssh-ed25519 CHANGE-ME"
 	case len(p.Choices) > 0 && p.Type != "list":

@@ -1,4 +1,4 @@
-package watch
+package daemon
 
 import (
 	"context"
@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-var quick = timing{settle: 40 * time.Millisecond, recheck: 40 * time.Millisecond}
+var quickTiming = watchTiming{debounce: 40 * time.Millisecond, recheck: 40 * time.Millisecond}
 
 type watched struct {
 	*testing.T
@@ -18,13 +18,14 @@ type watched struct {
 	changed <-chan struct{}
 }
 
-// begin runs a script in a new folder, and watches the "plans" that it makes.
-func begin(t *testing.T, timing timing, script string) watched {
+// beginWatch runs a script in a new folder, and watches the "plans" that it makes.
+func beginWatch(t *testing.T, timing watchTiming, script string) watched {
 	t.Parallel()
 	w := watched{T: t, base: t.TempDir()}
 	w.run(script)
 	var err error
-	if w.changed, err = start(t.Context(), filepath.Join(w.base, "plans"), timing); err != nil {
+	w.changed, err = startWatch(t.Context(), filepath.Join(w.base, "plans"), timing)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return w
@@ -56,18 +57,18 @@ func (w watched) sees(scripts ...string) {
 		if !w.signals(10 * time.Second) {
 			w.Fatalf("no signal after: %s", script)
 		}
-		for w.signals(5 * quick.settle) {
+		for w.signals(5 * quickTiming.debounce) {
 		}
 	}
 }
 
-func TestRenameSaves(t *testing.T) {
+func TestWatchSeesRenameSaves(t *testing.T) {
 	save := "echo new >plans/.a.tmp; mv plans/.a.tmp plans/a.cue"
-	begin(t, quick, "mkdir plans; echo >plans/a.cue").sees(save, save, "rm plans/a.cue")
+	beginWatch(t, quickTiming, "mkdir plans; echo >plans/a.cue").sees(save, save, "rm plans/a.cue")
 }
 
-func TestConfigMapSwaps(t *testing.T) {
-	w := begin(t, quick, "mkdir -p plans/..1; cd plans; echo >..1/a.cue; ln -s ..1 ..data; ln -s ..data/a.cue .")
+func TestWatchSeesConfigMapSwaps(t *testing.T) {
+	w := beginWatch(t, quickTiming, "mkdir -p plans/..1; cd plans; echo >..1/a.cue; ln -s ..1 ..data; ln -s ..data/a.cue .")
 	for _, next := range []string{"..2", "..3"} {
 		w.sees("cd plans; mkdir " + next + "; echo >" + next + "/a.cue; ln -s " + next + " ..data_tmp")
 		if err := os.Rename(filepath.Join(w.base, "plans/..data_tmp"), filepath.Join(w.base, "plans/..data")); err != nil {
@@ -79,31 +80,31 @@ func TestConfigMapSwaps(t *testing.T) {
 	}
 }
 
-func TestNestedFolders(t *testing.T) {
-	begin(t, quick, "mkdir -p plans/old").sees("echo >plans/old/a.cue", "mkdir -p plans/a/b/c", "echo >plans/a/b/c/a.cue",
+func TestWatchSeesNestedFolders(t *testing.T) {
+	beginWatch(t, quickTiming, "mkdir -p plans/old").sees("echo >plans/old/a.cue", "mkdir -p plans/a/b/c", "echo >plans/a/b/c/a.cue",
 		"mv plans/a plans/z", "mkdir plans/z/b/c/d", "echo >plans/z/b/c/d/a.cue")
 }
 
-func TestTheFolderItselfIsReplaced(t *testing.T) {
-	begin(t, quick, "mkdir plans").sees("mkdir -p new/a; mv plans old; mv new plans", "echo >plans/a/a.cue",
+func TestWatchSeesTheFolderReplaced(t *testing.T) {
+	beginWatch(t, quickTiming, "mkdir plans").sees("mkdir -p new/a; mv plans old; mv new plans", "echo >plans/a/a.cue",
 		"rm -r plans; mkdir plans", "echo >plans/a.cue", "rm -r plans", "mkdir plans", "echo >plans/a.cue")
 }
 
-func TestALinkToTheFolderIsSwapped(t *testing.T) {
-	begin(t, quick, "mkdir 1 2; ln -s 1 plans").sees("echo >1/a.cue", "ln -sfn 2 plans", "echo >2/a.cue")
+func TestWatchSeesALinkToTheFolderSwapped(t *testing.T) {
+	beginWatch(t, quickTiming, "mkdir 1 2; ln -s 1 plans").sees("echo >1/a.cue", "ln -sfn 2 plans", "echo >2/a.cue")
 }
 
-func TestGitIsIgnored(t *testing.T) {
-	w := begin(t, quick, "mkdir -p plans/.git/refs plans/sub")
+func TestWatchIgnoresGit(t *testing.T) {
+	w := beginWatch(t, quickTiming, "mkdir -p plans/.git/refs plans/sub")
 	w.run("echo >plans/.git/index; echo >plans/.git/refs/main; mkdir plans/sub/.git; echo >beside")
-	if w.signals(10 * quick.settle) {
+	if w.signals(10 * quickTiming.debounce) {
 		t.Fatal("signalled for no plan")
 	}
 	w.sees("echo >plans/a.cue")
 }
 
-func TestNoSignalWhileANewFolderIsBeingWritten(t *testing.T) {
-	w := begin(t, timing{settle: 500 * time.Millisecond, recheck: time.Second}, "mkdir plans")
+func TestWatchWaitsWhileANewFolderIsWritten(t *testing.T) {
+	w := beginWatch(t, watchTiming{debounce: 500 * time.Millisecond, recheck: time.Second}, "mkdir plans")
 	w.run("mkdir plans/new")
 	for range 150 {
 		if err := os.WriteFile(filepath.Join(w.base, "plans/new/a.cue"), []byte("x"), 0o600); err != nil {
@@ -116,15 +117,15 @@ func TestNoSignalWhileANewFolderIsBeingWritten(t *testing.T) {
 	w.sees("true")
 }
 
-func TestStartAndEnd(t *testing.T) {
+func TestWatchStartsAndEnds(t *testing.T) {
 	dir := t.TempDir()
 	for _, bad := range []string{filepath.Join(dir, "missing"), "watch.go"} {
-		if _, err := Folder(t.Context(), bad); err == nil || !strings.Contains(err.Error(), bad) {
+		if _, err := watchFolder(t.Context(), bad); err == nil || !strings.Contains(err.Error(), bad) {
 			t.Errorf("%s: %v", bad, err)
 		}
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	changed, err := Folder(ctx, dir)
+	changed, err := watchFolder(ctx, dir)
 	if err != nil {
 		t.Fatal(err)
 	}

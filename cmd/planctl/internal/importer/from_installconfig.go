@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 )
 
 // passedKeys go on to a rendered install-config.yaml as they are.
@@ -28,28 +26,29 @@ var innerKeys = []string{
 type installConfig struct {
 	*job
 	file    value
-	cluster *planfile.Cluster
+	cluster *clusterSpec
 	// cloud is platform.openstack, which may be missing.
 	cloud  value
-	shared planfile.Machine
+	shared machineSpec
 }
 
 func readInstallConfig(j *job, file string) {
 	c := &installConfig{job: j, file: j.readYAML(file, true)}
 	name := c.file.get("metadata", "name")
-	if c.file.get("apiVersion").text() != "v1" || !name.stated() && j.Name == "" {
+	if c.file.get("apiVersion").text() != "v1" || !name.present() && j.Name == "" {
 		j.fail(fmt.Errorf(`%s is no install-config.yaml: one has "apiVersion: v1" and a name under "metadata:"`, file))
 	}
 	c.cloud = c.file.get("platform", "openstack")
-	if c.cloud.stated() && j.Provider == libvirt {
+	if c.cloud.present() && j.Provider == libvirt {
 		c.cloud.failf("is for an OpenStack site; leave --provider out")
 	}
 	j.Cloud = cmp.Or(j.Cloud, c.cloud.get("cloud").text())
-	var site *planfile.Site
-	if site, c.cluster = j.start(name.text(), openStack); site.OpenStack != nil {
+	var site *siteSpec
+	site, c.cluster = j.start(name.text(), openStack)
+	if site.OpenStack != nil {
 		site.OpenStack.Region, site.OpenStack.ExternalNetwork = c.cloud.get("region").text(), c.cloud.get("externalNetwork").text()
 	}
-	c.shared = planfile.Machine{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: c.file.get("sshKey").publicKeys()}
+	c.shared = machineSpec{Image: j.image(c.cloud.get("clusterOSImage")), SSHKeys: c.file.get("sshKey").publicKeys()}
 	c.readPools()
 	c.readNetwork()
 	c.readEndpoint(site)
@@ -62,17 +61,17 @@ func (c *installConfig) readPools() {
 	arbiter.get("name")
 	ctlplanes, arbiters := master.get("replicas").count(3), arbiter.get("replicas").count(0)
 
-	var workers []planfile.Set
+	var workers []setSpec
 	pools := c.file.get("compute").items()
 	if len(pools) == 0 {
 		pools = []value{c.file.missing("compute")}
 	}
 	for _, pool := range pools {
-		set := planfile.Set{Name: cmp.Or(pool.get("name").text(), "worker"), Replicas: new(pool.get("replicas").count(3))}
+		set := setSpec{Name: cmp.Or(pool.get("name").text(), "worker"), Replicas: new(pool.get("replicas").count(3))}
 		if set.Name != "worker" {
 			set.Role = "worker"
 		}
-		if slices.ContainsFunc(workers, func(other planfile.Set) bool { return other.Name == set.Name }) {
+		if slices.ContainsFunc(workers, func(other setSpec) bool { return other.Name == set.Name }) {
 			pool.failf("has the name of another pool; keep one")
 		}
 		set.Machine = c.machine(pool, "worker")
@@ -80,25 +79,25 @@ func (c *installConfig) readPools() {
 	}
 
 	role := "ctlplane"
-	if ctlplanes == 1 && !slices.ContainsFunc(workers, func(s planfile.Set) bool { return *s.Replicas > 0 }) {
+	if ctlplanes == 1 && !slices.ContainsFunc(workers, func(s setSpec) bool { return *s.Replicas > 0 }) {
 		role = "single"
 	}
 	ctlplane := c.machine(master, role)
 	if arbiters > 0 && ctlplane.DiskGiB > 0 {
 		ctlplane.DiskGiB = minimum("arbiter").DiskGiB
 	}
-	if !c.file.peek("bootstrapInPlace").stated() {
+	if !c.file.peek("bootstrapInPlace").present() {
 		c.cluster.Sets = append(c.cluster.Sets, c.bootstrap(ctlplane))
 	}
-	c.cluster.Sets = append(c.cluster.Sets, planfile.Set{Name: "ctlplane", Replicas: &ctlplanes, Machine: ctlplane})
+	c.cluster.Sets = append(c.cluster.Sets, setSpec{Name: "ctlplane", Replicas: &ctlplanes, Machine: ctlplane})
 	if arbiters > 0 {
-		c.cluster.Sets = append(c.cluster.Sets, planfile.Set{Name: "arbiter", Replicas: &arbiters, Machine: c.machine(arbiter, "arbiter")})
+		c.cluster.Sets = append(c.cluster.Sets, setSpec{Name: "arbiter", Replicas: &arbiters, Machine: c.machine(arbiter, "arbiter")})
 	}
 	c.cluster.Sets = append(c.cluster.Sets, workers...)
 	c.readFencing(master.get("fencing", "credentials").items())
 }
 
-func (c *installConfig) machine(pool value, role string) planfile.Machine {
+func (c *installConfig) machine(pool value, role string) machineSpec {
 	for key, usual := range map[string]string{"architecture": "amd64", "hyperthreading": "Enabled"} {
 		if pool.peek(key).raw() == usual {
 			pool.get(key)
@@ -112,13 +111,14 @@ func (c *installConfig) machine(pool value, role string) planfile.Machine {
 		return shared.get(key)
 	}
 	m := c.shared
-	if m.Flavor = setting("type").text(); m.Flavor == "" {
+	m.Flavor = setting("type").text()
+	if m.Flavor == "" {
 		m.Flavor = c.cloud.get("computeFlavor").text()
 	}
 	m.Zones, m.ServerGroup = zones(setting("zones")), setting("serverGroupPolicy").text()
 	m.Networks, m.SecurityGroups = setting("additionalNetworkIDs").texts(), setting("additionalSecurityGroupIDs").texts()
-	if root := setting("rootVolume"); root.stated() {
-		m.RootVolume = planfile.Volume{SizeGiB: root.get("size").count(0), Types: root.get("types").texts(), Zones: zones(root.get("zones"))}
+	if root := setting("rootVolume"); root.present() {
+		m.RootVolume = volumeSpec{SizeGiB: root.get("size").count(0), Types: root.get("types").texts(), Zones: zones(root.get("zones"))}
 		if m.RootVolume.Zones == nil { // The installer inherits these by themselves.
 			m.RootVolume.Zones = zones(shared.get("rootVolume", "zones"))
 		}
@@ -130,7 +130,8 @@ func (c *installConfig) machine(pool value, role string) planfile.Machine {
 	}
 	if m.Flavor == "" {
 		least := minimum(role)
-		if m.CPUs, m.MemoryMiB = least.CPUs, least.MemoryMiB; m.RootVolume.SizeGiB == 0 {
+		m.CPUs, m.MemoryMiB = least.CPUs, least.MemoryMiB
+		if m.RootVolume.SizeGiB == 0 {
 			m.DiskGiB = least.DiskGiB
 		}
 		c.comment("nodes", "The sizes are defaults, OpenShift's minimums: the source gives none.")
@@ -149,7 +150,7 @@ func zones(list value) []string {
 func (c *installConfig) readFencing(credentials []value) {
 	c.cluster.Fencing = c.Fencing || len(credentials) > 0
 	for i, entry := range credentials {
-		bmc := planfile.BMC{
+		bmc := bmcSpec{
 			Address: entry.get("address").raw(), Username: entry.get("username").text(),
 			Insecure: entry.get("certificateVerification").raw() == "Disabled",
 		}
@@ -159,9 +160,9 @@ func (c *installConfig) readFencing(credentials []value) {
 		entry.get("hostname").drop("the node is named %s-ctlplane-%d", c.Name, i)
 		name, password := fmt.Sprintf("bmc-password-%d", i), entry.get("password")
 		if password.is(yaml.ScalarNode, "a single value") {
-			bmc.Password = password.withhold(name, password.scalar)
+			bmc.Password = password.toSecret(name, password.scalar)
 		} else {
-			bmc.Password = c.ask("the password of "+bmc.Address, name)
+			bmc.Password = c.requireSecret("the password of "+bmc.Address, name)
 		}
 		c.cluster.OpenShift.Fencing = append(c.cluster.OpenShift.Fencing, bmc)
 	}
@@ -173,11 +174,11 @@ func (c *installConfig) readNetwork() {
 	for _, entry := range networking.get("machineNetwork").items() {
 		cidrs = append(cidrs, entry.get("cidr"))
 	}
-	if len(cidrs) == 0 && networking.get("machineCIDR").stated() {
+	if len(cidrs) == 0 && networking.get("machineCIDR").present() {
 		cidrs = append(cidrs, networking.get("machineCIDR"))
 	}
 	network.Existing = cmp.Or(c.Network, c.cloud.get("controlPlanePort", "network").first("id", "name").text())
-	subnet := c.cloud.peek("machinesSubnet").text() != "" || c.cloud.peek("controlPlanePort").stated()
+	subnet := c.cloud.peek("machinesSubnet").text() != "" || c.cloud.peek("controlPlanePort").present()
 	if network.Existing == "" && subnet {
 		network.Existing = "machines"
 		c.comment("network", "A default: the source names a subnet, so write the name of its network (--network).")
@@ -188,11 +189,11 @@ func (c *installConfig) readNetwork() {
 			entries = append(entries, map[string]string{"cidr": cidr.text()})
 		}
 		if entries != nil {
-			pass(c.cluster, entries, "networking", "machineNetwork")
+			setExtra(c.cluster, entries, "networking", "machineNetwork")
 		}
 		for _, key := range []string{"machinesSubnet", "controlPlanePort"} {
-			if found := c.cloud.get(key); found.stated() {
-				c.passOn(found, found.data(), "platform", "openstack", key)
+			if found := c.cloud.get(key); found.present() {
+				c.passThrough(found, found.data(), "platform", "openstack", key)
 			}
 		}
 		return
@@ -214,13 +215,13 @@ func (c *installConfig) readNetwork() {
 	network.DNSServers = c.cloud.get("externalDNS").texts()
 }
 
-func (c *installConfig) readEndpoint(site *planfile.Site) {
+func (c *installConfig) readEndpoint(site *siteSpec) {
 	platform, lb := c.cloud, &c.cluster.LoadBalancer
 	c.file.get("platform", "none")
 	switch metal := c.file.get("platform", "baremetal"); {
-	case platform.stated():
+	case platform.present():
 		c.cluster.OpenShift.Platform = openStack
-	case metal.stated():
+	case metal.present():
 		platform, c.cluster.OpenShift.Platform = metal, "baremetal"
 	default:
 		lb.Kind = "external"
@@ -233,13 +234,14 @@ func (c *installConfig) readEndpoint(site *planfile.Site) {
 		return
 	}
 	// The installer's defaults, which DNS records may name.
-	if subnet, err := netip.ParsePrefix(cmp.Or(c.cluster.Network.CIDR, "10.0.0.0/16")); err == nil && c.cloud.stated() && c.cluster.Network.Existing == "" {
+	if subnet, err := netip.ParsePrefix(cmp.Or(c.cluster.Network.CIDR, "10.0.0.0/16")); err == nil && c.cloud.present() && c.cluster.Network.Existing == "" {
 		lb.APIAddress, lb.IngressAddress = cmp.Or(lb.APIAddress, host(subnet, 5)), cmp.Or(lb.IngressAddress, host(subnet, 7))
 	}
 	if address := c.cloud.first("apiFloatingIP", "lbFloatingIP").text(); address != "" {
 		lb.APIFloatingIP = address
 	}
-	if lb.IngressFloatingIP = c.cloud.get("ingressFloatingIP").text(); lb.APIFloatingIP != nil || lb.IngressFloatingIP != "" {
+	lb.IngressFloatingIP = c.cloud.get("ingressFloatingIP").text()
+	if lb.APIFloatingIP != nil || lb.IngressFloatingIP != "" {
 		c.needsExternalNetwork(site)
 	}
 }
@@ -269,36 +271,36 @@ func (c *installConfig) readInstall() {
 	install.Version, install.BaseDomain = c.version(""), c.file.get("baseDomain").text()
 	install.PullSecret.Literal = c.pullSecret(c.file.get("pullSecret"))
 	if bundle := c.file.get("additionalTrustBundle"); bundle.raw() != "" {
-		install.TrustBundle = bundle.withhold(c.secretName(c.Name, "trust-bundle.pem"), bundle.scalar)
+		install.TrustBundle = bundle.toSecret(c.secretName(c.Name, "trust-bundle.pem"), bundle.scalar)
 	}
 	for _, key := range passedKeys {
 		path := strings.Split(key, ".")
 		found := c.file.get(path...)
-		if !found.stated() {
+		if !found.present() {
 			continue
 		}
 		data := found.data()
 		switch key {
 		case "fips":
-			data = found.truth(false)
+			data = found.boolean(false)
 		case "networking.clusterNetwork":
 			for i, entry := range found.items() {
-				if prefix := entry.get("hostPrefix"); prefix.stated() {
+				if prefix := entry.get("hostPrefix"); prefix.present() {
 					data.([]any)[i].(map[string]any)[prefix.key] = prefix.count(0)
 				}
 			}
 		}
-		c.passOn(found, data, path...)
+		c.passThrough(found, data, path...)
 	}
 	block := c.file.get("proxy")
-	c.passProxy(c.cluster, block, proxy{HTTP: block.get("httpProxy").raw(), HTTPS: block.get("httpsProxy").raw(), Exclude: block.get("noProxy").raw()})
+	c.setProxy(c.cluster, block, proxy{HTTP: block.get("httpProxy").raw(), HTTPS: block.get("httpsProxy").raw(), Exclude: block.get("noProxy").raw()})
 }
 
-// passOn puts a value into the plan, or into a secret if it has free text or a key that is not known.
-func (c *installConfig) passOn(source value, data any, path ...string) {
+// passThrough puts a value into the plan, or into a secret if it has free text or a key that is not known.
+func (c *installConfig) passThrough(source value, data any, path ...string) {
 	if source.plain(innerKeys) {
-		pass(c.cluster, data, path...)
+		setExtra(c.cluster, data, path...)
 	} else {
-		c.passSecretly(c.cluster, c.secretName(c.Name, path[len(path)-1]+".yaml"), source, data, path...)
+		c.setSecretExtra(c.cluster, c.secretName(c.Name, path[len(path)-1]+".yaml"), source, data, path...)
 	}
 }

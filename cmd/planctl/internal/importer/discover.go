@@ -1,5 +1,4 @@
-// Package discover writes the plan of a cluster that is running, as a first step of its adoption.
-package discover
+package importer
 
 import (
 	"cmp"
@@ -10,43 +9,43 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/adoption"
 	"github.com/planctl/planctl/schema"
 )
 
-// Options say which cluster to describe, and where its plan will stand.
-type Options struct {
+// DiscoverOptions say which cluster to describe, and where its plan will be saved.
+type DiscoverOptions struct {
 	Site *schema.Site
 	// Fleet and Cluster are taken from the VMs' names where they are empty.
 	Fleet, Cluster string
-	// Alone is true when the plan has to state its fleet and its site too.
-	Alone bool
+	// Standalone is true when the plan has to state its fleet and its site too.
+	Standalone bool
 }
 
-// A draft is the plan while it is put together.
-type draft struct {
-	Options
+// A discovery is the plan of a running cluster while it is put together.
+type discovery struct {
+	DiscoverOptions
 	vms     map[schema.Role][]providers.VM
 	network providers.Named
-	plan    planfile.Plan
-	cluster planfile.Cluster
+	plan    planFile
+	cluster clusterSpec
 	notes   []string
 }
 
-// Plan returns a valid plan that starts paused, and notes on what it leaves out.
-func Plan(ctx context.Context, survey *providers.Discovery, options Options) (text []byte, notes []string, err error) {
-	d := &draft{Options: options, vms: map[schema.Role][]providers.VM{}}
+// Discover returns the plan of a running cluster, as the first step of its adoption, and notes
+// on what it leaves out. The plan is valid, and starts paused.
+func Discover(ctx context.Context, found *providers.Discovery, options DiscoverOptions) (text []byte, notes []string, err error) {
+	d := &discovery{DiscoverOptions: options, vms: map[schema.Role][]providers.VM{}}
 	d.plan.Comments = map[string]string{}
-	if err := d.choose(survey.VMs); err != nil {
+	if err := d.selectVMs(found.VMs); err != nil {
 		return nil, nil, err
 	}
 	d.start()
 	d.addSets()
-	d.addEndpoint(survey.VIPs)
-	d.plan.Clusters = []planfile.Cluster{d.cluster}
-	text, fleet, err := d.plan.Format(ctx)
+	d.addEndpoint(found.VIPs)
+	d.plan.Clusters = []clusterSpec{d.cluster}
+	text, fleet, err := d.plan.print(ctx)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -57,18 +56,18 @@ func Plan(ctx context.Context, survey *providers.Discovery, options Options) (te
 		}
 		return nil, nil, errors.New(strings.Join(lines, "\n"))
 	}
-	if !d.Alone {
-		d.plan.Fleet, d.plan.Sites = planfile.Fleet{}, nil
-		text, _, err = d.plan.Format(ctx)
+	if !d.Standalone {
+		d.plan.Fleet, d.plan.Sites = fleetSpec{}, nil
+		text, _, err = d.plan.print(ctx)
 	}
 	return text, d.notes, err
 }
 
-// choose finds the cluster's VMs. Those of --cluster x are named x-ROLE, or else x-SOMETHING-ROLE.
-func (d *draft) choose(all []providers.VM) error {
+// selectVMs finds the cluster's VMs. Those of --cluster x are named x-ROLE, or else x-SOMETHING-ROLE.
+func (d *discovery) selectVMs(all []providers.VM) error {
 	stems := map[string]bool{}
 	for _, vm := range all {
-		stem, role := parse(vm.Name)
+		stem, role := parseVMName(vm.Name)
 		if role == schema.RoleCtlplane && (d.Cluster == "" && vm.Owner.Fleet == "" || d.Cluster != "" && strings.HasPrefix(stem+"-", d.Cluster+"-")) {
 			stems[stem] = true
 		}
@@ -88,7 +87,7 @@ func (d *draft) choose(all []providers.VM) error {
 	for _, vm := range slices.SortedFunc(slices.Values(all), func(a, b providers.VM) int {
 		return cmp.Or(len(a.Name)-len(b.Name), cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	}) {
-		switch stem, role := parse(vm.Name); {
+		switch stem, role := parseVMName(vm.Name); {
 		case role == "" && strings.HasPrefix(vm.Name, names[0]+"-"):
 			d.notes = append(d.notes, vm.Name+" is left out, as its name tells no role: to adopt it, name it in a set's adopt")
 		case role == "" || stem != names[0]:
@@ -107,20 +106,20 @@ func (d *draft) choose(all []providers.VM) error {
 	return errors.Join(refusals...)
 }
 
-func (d *draft) start() {
+func (d *discovery) start() {
 	d.plan.Fleet.Name = cmp.Or(d.Fleet, d.Cluster)
-	site := planfile.Site{Name: d.Site.Name}
+	site := siteSpec{Name: d.Site.Name}
 	d.network = d.machineNetwork()
-	d.cluster = planfile.Cluster{Name: d.Cluster, Site: site.Name, Paused: true, Network: planfile.Network{Existing: d.network.String()}}
+	d.cluster = clusterSpec{Name: d.Cluster, Site: site.Name, Paused: true, Network: networkSpec{Existing: d.network.String()}}
 	if host := d.Site.Libvirt; host != nil {
-		site.Libvirt = &planfile.Libvirt{URI: host.URI, Pool: host.Pool}
+		site.Libvirt = &libvirtSpec{URI: host.URI, Pool: host.Pool}
 	} else {
 		project := d.Site.OpenStack
-		site.OpenStack = &planfile.OpenStack{Cloud: project.Cloud, Region: project.Region, ExternalNetwork: project.ExternalNetwork}
+		site.OpenStack = &openStackSpec{Cloud: project.Cloud, Region: project.Region, ExternalNetwork: project.ExternalNetwork}
 		d.cluster.Firewall, d.cluster.Machine.ServerGroup = new(false), "none"
 	}
-	d.plan.Sites = []planfile.Site{site}
-	if d.Alone && d.Fleet == "" {
+	d.plan.Sites = []siteSpec{site}
+	if d.Standalone && d.Fleet == "" {
 		d.plan.Comments["fleet"] = "Marks all that these plans own, so no other repository may use the name (--fleet)."
 	}
 	d.comment("paused", "Until planctl adopt has marked the VMs, a sync would build a twin. Then remove this.")
@@ -133,7 +132,7 @@ func (d *draft) start() {
 }
 
 // machineNetwork returns the first network of a ctlplane that all VMs are on.
-func (d *draft) machineNetwork() providers.Named {
+func (d *discovery) machineNetwork() providers.Named {
 	nics := d.vms[schema.RoleCtlplane][0].NICs
 	all := slices.Concat(slices.Collect(maps.Values(d.vms))...)
 	for _, nic := range nics {
@@ -148,34 +147,36 @@ func nicOn(vm providers.VM, network providers.Named) int {
 	return slices.IndexFunc(vm.NICs, func(nic providers.Part) bool { return nic.Network == network })
 }
 
-func (d *draft) comment(field, text string) { d.plan.Comments["cluster."+d.Cluster+"."+field] = text }
+func (d *discovery) comment(field, text string) {
+	d.plan.Comments["cluster."+d.Cluster+"."+field] = text
+}
 
 // addEndpoint names the addresses that ctlplanes share or, without any, the network's one balancer.
-func (d *draft) addEndpoint(fronts []providers.VIP) {
+func (d *discovery) addEndpoint(vips []providers.VIP) {
 	var virtual, balancers []providers.VIP
-	for _, front := range fronts {
-		holds := func(vm providers.VM) bool { return slices.Contains(front.Holders, vm.ID) }
+	for _, vip := range vips {
+		holds := func(vm providers.VM) bool { return slices.Contains(vip.Holders, vm.ID) }
 		switch {
-		case front.Network != d.network.ID:
-		case len(front.Holders) == 0:
-			balancers = append(balancers, front)
+		case vip.Network != d.network.ID:
+		case len(vip.Holders) == 0:
+			balancers = append(balancers, vip)
 		case slices.ContainsFunc(d.vms[schema.RoleCtlplane], holds) || slices.ContainsFunc(d.vms[schema.RoleWorker], holds):
-			virtual = append(virtual, front)
+			virtual = append(virtual, vip)
 		}
 	}
 	lb := &d.cluster.LoadBalancer
-	for _, front := range virtual {
-		switch name := strings.ToLower(front.Name); {
+	for _, vip := range virtual {
+		switch name := strings.ToLower(vip.Name); {
 		case strings.Contains(name, "ingress") || strings.Contains(name, "apps"):
-			lb.IngressAddress = front.Address.String()
+			lb.IngressAddress = vip.Address.String()
 		case strings.Contains(name, "api") || len(virtual) == 1:
-			lb.APIAddress = front.Address.String()
+			lb.APIAddress = vip.Address.String()
 		}
 	}
 	if len(virtual) == 0 && len(balancers) == 1 {
 		lb.APIAddress = balancers[0].Address.String()
 	}
-	if len(d.vms[schema.RoleCtlplane]) > 1 || *lb != (planfile.LoadBalancer{}) {
+	if len(d.vms[schema.RoleCtlplane]) > 1 || *lb != (loadBalancerSpec{}) {
 		lb.Kind = string(schema.EndpointExternal)
 		d.comment("loadBalancer", "The endpoint stays yours: add each new node to its backends, or to its address pairs.")
 	}

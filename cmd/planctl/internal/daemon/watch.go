@@ -1,5 +1,4 @@
-// Package watch tells when the files under a folder have changed.
-package watch
+package daemon
 
 import (
 	"context"
@@ -14,36 +13,38 @@ import (
 	"github.com/fsnotify/fsnotify"
 )
 
-// timing is a parameter so that tests need not wait.
-type timing struct {
-	settle  time.Duration // the quiet that ends a burst of writes
-	recheck time.Duration // between looks at which folder the path names
+// watchTiming is a parameter so that tests need not wait.
+type watchTiming struct {
+	debounce time.Duration // the pause that ends a burst of writes
+	recheck  time.Duration // between checks of which folder the path names
 }
 
-// Folder signals after anything under dir has changed and the writes have settled. Signals that
+// watchFolder signals after anything under dir has changed and the writes have settled. Signals that
 // are not taken merge into one. The channel is closed when ctx ends.
 //
 // Network file systems send no events, and a writer that never pauses holds the signal back,
 // so the caller should also read the folder on a timer.
-func Folder(ctx context.Context, dir string) (<-chan struct{}, error) {
-	return start(ctx, dir, timing{settle: 300 * time.Millisecond, recheck: time.Second})
+func watchFolder(ctx context.Context, dir string) (<-chan struct{}, error) {
+	return startWatch(ctx, dir, watchTiming{debounce: 300 * time.Millisecond, recheck: time.Second})
 }
 
-type folder struct {
-	timing
+type folderWatcher struct {
+	watchTiming
 	path    string
 	watcher *fsnotify.Watcher
 	root    fs.FileInfo // what path named at the last scan; nil while it is missing
 }
 
-func start(ctx context.Context, dir string, t timing) (<-chan struct{}, error) {
+func startWatch(ctx context.Context, dir string, t watchTiming) (<-chan struct{}, error) {
 	path, err := filepath.Abs(dir)
 	if err != nil {
 		return nil, err
 	}
-	f := &folder{timing: t, path: path}
-	if f.watcher, err = fsnotify.NewWatcher(); err == nil {
-		if err = f.scan(); err != nil {
+	f := &folderWatcher{watchTiming: t, path: path}
+	f.watcher, err = fsnotify.NewWatcher()
+	if err == nil {
+		err = f.scan()
+		if err != nil {
 			f.watcher.Close()
 		}
 	}
@@ -58,14 +59,14 @@ func start(ctx context.Context, dir string, t timing) (<-chan struct{}, error) {
 	return changed, nil
 }
 
-func (f *folder) run(ctx context.Context, changed chan<- struct{}) {
+func (f *folderWatcher) run(ctx context.Context, changed chan<- struct{}) {
 	defer close(changed)
 	defer func() { f.watcher.Close() }()
 	recheck := time.NewTicker(f.recheck)
 	defer recheck.Stop()
 
-	// A burst that may have made folders takes two quiet spells: writes inside
-	// a new folder are not heard until the scan after the first has found it.
+	// A burst that may have made folders takes two pauses: writes inside
+	// a new folder send no events until the scan after the first has found it.
 	var quiet <-chan time.Time
 	var stale bool
 	for {
@@ -74,18 +75,18 @@ func (f *folder) run(ctx context.Context, changed chan<- struct{}) {
 			return
 		case event := <-f.watcher.Events:
 			if filepath.Base(event.Name) != ".git" {
-				quiet, stale = time.After(f.settle), stale || f.reshapes(event)
+				quiet, stale = time.After(f.debounce), stale || f.changesTree(event)
 			}
 		case <-f.watcher.Errors: // events were lost
-			quiet, stale = time.After(f.settle), true
+			quiet, stale = time.After(f.debounce), true
 		case <-recheck.C:
 			if !stale && f.replaced() {
-				quiet, stale = time.After(f.settle), true
+				quiet, stale = time.After(f.debounce), true
 			}
 		case <-quiet:
 			if stale {
 				f.rescan()
-				quiet, stale = time.After(f.settle), false
+				quiet, stale = time.After(f.debounce), false
 				continue
 			}
 			select {
@@ -96,8 +97,8 @@ func (f *folder) run(ctx context.Context, changed chan<- struct{}) {
 	}
 }
 
-// reshapes reports whether an event can have changed which folders there are to watch.
-func (f *folder) reshapes(event fsnotify.Event) bool {
+// changesTree reports whether an event can have changed which folders there are to watch.
+func (f *folderWatcher) changesTree(event fsnotify.Event) bool {
 	if event.Has(fsnotify.Remove) || event.Has(fsnotify.Rename) {
 		return true
 	}
@@ -105,9 +106,9 @@ func (f *folder) reshapes(event fsnotify.Event) bool {
 	return err != nil || info.IsDir()
 }
 
-// replaced reports whether the path names another folder now. No event tells of that when
+// replaced reports whether the path names another folder now. No event reports that when
 // the folder returns after an absence, or when a link further up is swapped, as git-sync does.
-func (f *folder) replaced() bool {
+func (f *folderWatcher) replaced() bool {
 	now, err := os.Stat(f.path)
 	if err != nil || f.root == nil {
 		return (err != nil) != (f.root == nil)
@@ -115,8 +116,8 @@ func (f *folder) replaced() bool {
 	return !os.SameFile(f.root, now)
 }
 
-// rescan starts afresh, since the watches below a moved folder go with it and keep their old names.
-func (f *folder) rescan() {
+// rescan starts over, since the watches below a moved folder go with it and keep their old names.
+func (f *folderWatcher) rescan() {
 	if fresh, err := fsnotify.NewWatcher(); err == nil {
 		f.watcher.Close()
 		f.watcher = fresh
@@ -126,8 +127,9 @@ func (f *folder) rescan() {
 
 // scan watches every folder. Links to folders are not followed: what they lead to
 // is either watched under its own name, as in a ConfigMap, or outside the plans.
-func (f *folder) scan() (err error) {
-	if f.root, err = os.Stat(f.path); err != nil {
+func (f *folderWatcher) scan() (err error) {
+	f.root, err = os.Stat(f.path)
+	if err != nil {
 		return err
 	}
 	if !f.root.IsDir() {

@@ -19,10 +19,10 @@ function swap(fresh) {
 	}
 }
 
-function tell(trouble) {
-	stale.textContent = `${trouble}. This is how things stood at ${updated.toLocaleTimeString()}.`;
-	stale.hidden = !trouble;
-	document.body.classList.toggle("stale", Boolean(trouble));
+function showNotice(problem) {
+	stale.textContent = `${problem}. This is how things stood at ${updated.toLocaleTimeString()}.`;
+	stale.hidden = !problem;
+	document.body.classList.toggle("stale", Boolean(problem));
 }
 
 // A swap would drop what someone has selected in order to copy it.
@@ -30,25 +30,25 @@ const selecting = () => document.activeElement !== filter && !getSelection().isC
 
 async function refresh() {
 	clearTimeout(timer);
-	const turn = ++newest;
-	let fresh, trouble = "The daemon does not answer";
+	const request = ++newest;
+	let fresh, problem = "The daemon does not answer";
 	try {
 		// fetch refuses a URL with a password, as the address bar's may have.
 		const response = await fetch(location.origin + location.pathname + location.search, {signal: AbortSignal.timeout(15000)});
 		fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-		trouble = fresh.getElementById("main")?.hasAttribute("data-live") ? "" : `The daemon answers with status ${response.status}`;
+		problem = fresh.getElementById("main")?.hasAttribute("data-live") ? "" : `The daemon answers with status ${response.status}`;
 	} catch {
-		// The trouble stands.
+		// The problem is already set.
 	}
-	if (turn !== newest) return;
-	if (!trouble && selecting()) {
-		if (new Date() - updated > 10 * period) tell("Updates wait while text is selected");
+	if (request !== newest) return;
+	if (!problem && selecting()) {
+		if (new Date() - updated > 10 * period) showNotice("Updates wait while text is selected");
 	} else {
-		if (!trouble) {
+		if (!problem) {
 			swap(fresh);
 			updated = new Date();
 		}
-		tell(trouble);
+		showNotice(problem);
 	}
 	if (!document.hidden) timer = setTimeout(refresh, period);
 }

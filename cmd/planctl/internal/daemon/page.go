@@ -1,6 +1,4 @@
-// Package statuspage serves the daemon's page for people. It is one route with nothing
-// outside it, so it works behind a proxy at any path. Its script only fetches it again.
-package statuspage
+package daemon
 
 import (
 	"bytes"
@@ -15,25 +13,26 @@ import (
 
 var (
 	//go:embed page.html
-	markup string
+	pageHTML string
 	//go:embed page.css
-	style string
+	pageCSS string
 	//go:embed page.js
-	script string
+	pageJS string
 )
 
-// Handler serves the fleet, or with ?cluster=NAME one cluster.
-func Handler(live func() report.Live) http.Handler {
+// pageHandler serves the status page: the fleet, or with ?cluster=NAME one cluster. It is one
+// route with nothing outside it, so it works behind a proxy at any path. Its script only fetches it again.
+func pageHandler(live func() report.Live) http.Handler {
 	page := template.Must(template.New("page").Funcs(template.FuncMap{
-		"style":  func() template.CSS { return template.CSS(style) },
-		"script": func() template.JS { return template.JS(script) },
-	}).Parse(markup))
+		"style":  func() template.CSS { return template.CSS(pageCSS) },
+		"script": func() template.JS { return template.JS(pageJS) },
+	}).Parse(pageHTML))
 	// Should any text ever escape the template, the browser still runs and loads nothing else.
 	policy := "default-src 'none'; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; " +
-		"style-src " + digest(style) + "; script-src " + digest(script)
+		"style-src " + cspHash(pageCSS) + "; script-src " + cspHash(pageJS)
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := newView(live(), r.URL.Query())
+		v := newPageView(live(), r.URL.Query())
 		var body bytes.Buffer
 		if err := page.Execute(&body, v); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)
@@ -50,7 +49,7 @@ func Handler(live func() report.Live) http.Handler {
 	})
 }
 
-func digest(text string) string {
+func cspHash(text string) string {
 	sum := sha256.Sum256([]byte(text))
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }

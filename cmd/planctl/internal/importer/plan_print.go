@@ -1,4 +1,4 @@
-package planfile
+package importer
 
 import (
 	"context"
@@ -21,9 +21,9 @@ import (
 // lineWidth is the most characters of a struct or list that is printed on one line.
 const lineWidth = 72
 
-// Format returns the plan as CUE, and what loading it alone gives. Whoever prints it
+// print returns the plan as CUE, and what loading it alone gives. Whoever prints it
 // looks at the fleet's problems first.
-func (p Plan) Format(ctx context.Context) ([]byte, *schema.Fleet, error) {
+func (p planFile) print(ctx context.Context) ([]byte, *schema.Fleet, error) {
 	p.Clusters, p.Templates = slices.Clone(p.Clusters), slices.Clone(p.Templates)
 	for i, cluster := range p.Clusters {
 		p.Clusters[i] = cluster.shorten()
@@ -31,7 +31,7 @@ func (p Plan) Format(ctx context.Context) ([]byte, *schema.Fleet, error) {
 	for i, template := range p.Templates {
 		p.Templates[i].Cluster = template.Cluster.shorten()
 	}
-	root := newNode(reflect.ValueOf(p))
+	root := newCUENode(reflect.ValueOf(p))
 	for _, path := range slices.Sorted(maps.Keys(p.Comments)) {
 		root.comment(path, p.Comments[path])
 	}
@@ -55,74 +55,74 @@ func (p Plan) Format(ctx context.Context) ([]byte, *schema.Fleet, error) {
 	return text, new(schema.Loader).Load(ctx, schema.Source{FS: fstest.MapFS{"plan.cue": {Data: text}}, Dir: "."}), nil
 }
 
-// A node is a value on its way to CUE: a struct, a list, or else a leaf.
-type node struct {
+// A cueNode is a value on its way to CUE: a struct, a list, or else a leaf.
+type cueNode struct {
 	label    string
 	comments []string
 	leaf     ast.Expr
 	isList   bool
-	children []*node
+	children []*cueNode
 	// width is about how many characters it takes on one line.
 	width int
 }
 
-func newLeaf(kind token.Token, text string) *node {
-	n := &node{leaf: ast.NewLit(kind, text), width: len(text)}
+func newCUELeaf(kind token.Token, text string) *cueNode {
+	n := &cueNode{leaf: ast.NewLit(kind, text), width: len(text)}
 	if strings.Contains(text, "\n") {
 		n.width += lineWidth
 	}
 	return n
 }
 
-func newNode(v reflect.Value) *node {
+func newCUENode(v reflect.Value) *cueNode {
 	switch v.Kind() {
 	case reflect.Pointer, reflect.Interface:
-		return newNode(v.Elem())
+		return newCUENode(v.Elem())
 	case reflect.Invalid:
-		return newLeaf(token.NULL, "null")
+		return newCUELeaf(token.NULL, "null")
 	case reflect.String:
-		return newLeaf(token.STRING, literal.String.WithOptionalTabIndent(1).Quote(v.String()))
+		return newCUELeaf(token.STRING, literal.String.WithOptionalTabIndent(1).Quote(v.String()))
 	case reflect.Bool:
-		return &node{leaf: ast.NewBool(v.Bool()), width: len("false")}
+		return &cueNode{leaf: ast.NewBool(v.Bool()), width: len("false")}
 	case reflect.Float64:
-		return newLeaf(token.FLOAT, strconv.FormatFloat(v.Float(), 'f', -1, 64))
+		return newCUELeaf(token.FLOAT, strconv.FormatFloat(v.Float(), 'f', -1, 64))
 	case reflect.Int, reflect.Int64:
-		return newLeaf(token.INT, strconv.FormatInt(v.Int(), 10))
+		return newCUELeaf(token.INT, strconv.FormatInt(v.Int(), 10))
 	}
-	if text, ok := reflect.TypeAssert[Text](v); ok {
-		return text.node()
+	if text, ok := reflect.TypeAssert[textSpec](v); ok {
+		return text.cueNode()
 	}
-	n := &node{}
+	n := &cueNode{}
 	n.addAll(v)
 	return n
 }
 
-func (t Text) node() *node {
+func (t textSpec) cueNode() *cueNode {
 	if t.Parameter == "" {
-		return newNode(reflect.ValueOf(t.Literal))
+		return newCUENode(reflect.ValueOf(t.Literal))
 	}
 	parameter := &ast.SelectorExpr{X: ast.NewIdent("parameters"), Sel: ast.NewStringLabel(t.Parameter)}
-	return &node{leaf: ast.NewSel(parameter, "value"), width: len("parameters..value") + len(t.Parameter)}
+	return &cueNode{leaf: ast.NewSel(parameter, "value"), width: len("parameters..value") + len(t.Parameter)}
 }
 
 // addAll adds the fields of a struct or map, or the elements of a slice. Elements that
 // have a "(label)" become the fields of a struct.
-func (n *node) addAll(v reflect.Value) {
+func (n *cueNode) addAll(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Map:
 		keys := v.MapKeys()
 		slices.SortFunc(keys, func(a, b reflect.Value) int { return strings.Compare(a.String(), b.String()) })
 		for _, key := range keys {
-			n.add(key.String(), newNode(v.MapIndex(key)))
+			n.add(key.String(), newCUENode(v.MapIndex(key)))
 		}
 	case reflect.Slice:
 		element := v.Type().Elem()
 		n.isList = element.Kind() != reflect.Struct || element.Field(0).Tag.Get("cue") != "(label)"
 		for _, item := range v.Seq2() {
 			if n.isList {
-				n.add("", newNode(item))
+				n.add("", newCUENode(item))
 			} else {
-				n.add(item.Field(0).String(), newNode(item))
+				n.add(item.Field(0).String(), newCUENode(item))
 			}
 		}
 	default:
@@ -131,20 +131,20 @@ func (n *node) addAll(v reflect.Value) {
 			case name == "(inline)":
 				n.addAll(value)
 			case name != "" && name != "(label)" && !value.IsZero():
-				n.add(name, newNode(value))
+				n.add(name, newCUENode(value))
 			}
 		}
 	}
 }
 
-func (n *node) add(label string, child *node) {
+func (n *cueNode) add(label string, child *cueNode) {
 	child.label = label
 	n.children = append(n.children, child)
 	n.width += len(label) + len(": , ") + child.width
 }
 
 // comment puts text above the deepest field on a path.
-func (n *node) comment(path, text string) {
+func (n *cueNode) comment(path, text string) {
 	for _, child := range n.children {
 		if rest, ok := strings.CutPrefix(path+".", child.label+"."); ok && !n.isList {
 			n.width += lineWidth
@@ -156,7 +156,7 @@ func (n *node) comment(path, text string) {
 }
 
 // field returns the node as a field, in the form a: b: c where each holds only the next.
-func (n *node) field() *ast.Field {
+func (n *cueNode) field() *ast.Field {
 	field, comments := n.chain()
 	if len(comments) > 0 {
 		group := &ast.CommentGroup{Doc: true}
@@ -168,7 +168,7 @@ func (n *node) field() *ast.Field {
 	return field
 }
 
-func (n *node) chain() (*ast.Field, []string) {
+func (n *cueNode) chain() (*ast.Field, []string) {
 	field := &ast.Field{Label: ast.NewStringLabel(n.label)}
 	if len(n.children) != 1 || n.isList {
 		field.Value = n.value()
@@ -180,7 +180,7 @@ func (n *node) chain() (*ast.Field, []string) {
 	return field, slices.Concat(n.comments, comments)
 }
 
-func (n *node) value() ast.Expr {
+func (n *cueNode) value() ast.Expr {
 	if n.leaf != nil {
 		return n.leaf
 	}
@@ -189,7 +189,8 @@ func (n *node) value() ast.Expr {
 		first, next, last = token.Newline, token.Newline, token.Newline
 	}
 	place := func(i int, element ast.Node) {
-		if ast.SetRelPos(element, next); i == 0 {
+		ast.SetRelPos(element, next)
+		if i == 0 {
 			ast.SetRelPos(element, first)
 		}
 	}

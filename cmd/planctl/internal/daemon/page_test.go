@@ -1,4 +1,4 @@
-package statuspage_test
+package daemon
 
 import (
 	"errors"
@@ -16,7 +16,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/cmd/planctl/internal/statuspage"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -26,7 +25,7 @@ import (
 // markup is a name that an orphan may have, as the cloud checks none.
 const markup = `"><img src=x onerror=document.title='run'></title>&x=#`
 
-func healthy(name string, number int) reconcile.ClusterReport {
+func healthyCluster(name string, number int) reconcile.ClusterReport {
 	c := reconcile.ClusterReport{Observed: true, Commit: "3f9c2ab07d41", Plan: planner.Plan{
 		Cluster: name, Site: "east", Quorum: planner.QuorumStatus{Voters: 3, Ready: 3, Formed: true},
 	}}
@@ -42,11 +41,11 @@ func healthy(name string, number int) reconcile.ClusterReport {
 	return c
 }
 
-// fleet has 1,000 clusters, of which the last few by name are in trouble.
-func fleet() report.Live {
+// largeFleet has 1,000 clusters, of which the last few by name are in trouble.
+func largeFleet() report.Live {
 	var clusters []reconcile.ClusterReport
 	add := func(name string) *reconcile.ClusterReport {
-		clusters = append(clusters, healthy(name, len(clusters)))
+		clusters = append(clusters, healthyCluster(name, len(clusters)))
 		return &clusters[len(clusters)-1]
 	}
 	replace := func(code planner.HoldCode, why string) []planner.Action {
@@ -79,8 +78,8 @@ func fleet() report.Live {
 }
 
 func TestPage(t *testing.T) {
-	live := fleet()
-	handler := statuspage.Handler(func() report.Live { return live })
+	live := largeFleet()
+	handler := pageHandler(func() report.Live { return live })
 	get := func(query string, status int) string {
 		t.Helper()
 		out := httptest.NewRecorder()

@@ -1,4 +1,4 @@
-package discover
+package importer
 
 import (
 	"regexp"
@@ -16,13 +16,13 @@ var roleWords = map[string]schema.Role{
 	"worker": schema.RoleWorker, "compute": schema.RoleWorker, "infra": schema.RoleWorker,
 }
 
-var separator = regexp.MustCompile(`[^a-z0-9]+`)
+var wordSeparator = regexp.MustCompile(`[^a-z0-9]+`)
 
-// parse splits a VM's name at its last word for a role: x-abc12-master-0 is a ctlplane of x-abc12.
+// parseVMName splits a VM's name at its last word for a role: x-abc12-master-0 is a ctlplane of x-abc12.
 // A name without one has no role.
-func parse(name string) (stem string, role schema.Role) {
+func parseVMName(name string) (stem string, role schema.Role) {
 	host, _, _ := strings.Cut(strings.ToLower(name), ".")
-	words := separator.Split(host, -1)
+	words := wordSeparator.Split(host, -1)
 	for i, word := range slices.Backward(words) {
 		if role, found := roleWords[strings.TrimRight(word, "0123456789")]; found {
 			return strings.Join(words[:i], "-"), role

@@ -7,8 +7,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-
-	"github.com/planctl/planctl/cmd/planctl/internal/planfile"
 )
 
 // These are the shapes in which a part of the source may be printed.
@@ -26,7 +24,7 @@ func isName(text string) bool { return nameShape.MatchString(text) && !loginShap
 
 func isWord(text string) bool { return wordShape.MatchString(text) && !loginShape.MatchString(text) }
 
-// text returns a name, a number or an address, for the plan. Anything else is a fault.
+// text returns a name, a number or an address, for the plan. Anything else is an error.
 func (v value) text() string {
 	if !isName(v.raw()) {
 		v.failf("must be a name, a number or an address: one line, with no URL, login, = or ?")
@@ -60,7 +58,7 @@ func (v value) plain(keys []string) bool {
 }
 
 // publicKeys returns the keys in the text of an authorized_keys file, with no comment but user@host.
-func (v value) publicKeys() (keys []planfile.Text) {
+func (v value) publicKeys() (keys []textSpec) {
 	refused := false
 	for line := range strings.Lines(v.raw()) {
 		line = strings.TrimSpace(line)
@@ -70,9 +68,9 @@ func (v value) publicKeys() (keys []planfile.Text) {
 		case parts == nil: // Without its options, a key would allow more.
 			refused = true
 		case sshUserShape.MatchString(parts[3]):
-			keys = append(keys, planfile.Text{Literal: strings.Join(parts[1:], " ")})
+			keys = append(keys, textSpec{Literal: strings.Join(parts[1:], " ")})
 		default:
-			keys = append(keys, planfile.Text{Literal: strings.Join(parts[1:3], " ")})
+			keys = append(keys, textSpec{Literal: strings.Join(parts[1:3], " ")})
 		}
 	}
 	if refused {

@@ -40,8 +40,8 @@ type element struct {
 	tag      string
 	scalar   string
 	children []value
-	// used is true once the element has been asked for, and whole once all in it is dealt with.
-	used, whole bool
+	// used is true once the element has been asked for, and consumed once all in it is handled.
+	used, consumed bool
 }
 
 var errorLine = regexp.MustCompile(`line (\d+):`)
@@ -63,9 +63,9 @@ func (j *job) readYAML(file string, anyCase bool) value {
 			j.fail(syntaxError(file, err))
 			break
 		}
-		if content := node.Content[0]; d.root.stated() && content.ShortTag() != "!!null" {
+		if content := node.Content[0]; d.root.present() && content.ShortTag() != "!!null" {
 			j.fail(fmt.Errorf("%s:%d: a second YAML document starts here; give a file with one", file, node.Line))
-		} else if !d.root.stated() {
+		} else if !d.root.present() {
 			d.root.fill(content)
 		}
 	}
@@ -91,7 +91,8 @@ func syntaxError(file string, err error) error {
 }
 
 func (v value) fill(node *yaml.Node) {
-	if v.document.values++; v.document.values > maxValues || len(v.path) > 1000 {
+	v.document.values++
+	if v.document.values > maxValues || len(v.path) > 1000 {
 		v.document.job.fail(fmt.Errorf("%s: its aliases expand without end; remove the one that refers to itself", v.document.file))
 		return
 	}
@@ -116,7 +117,7 @@ func (v value) fill(node *yaml.Node) {
 	}
 }
 
-// fillMapping lets the last of a repeated key win, and a key of its own beat a merged one.
+// fillMapping lets the last of a repeated key win, and a key of its own override a merged one.
 func (v value) fillMapping(node *yaml.Node) {
 	var merged []value
 	for pair := range slices.Chunk(node.Content, 2) {
@@ -167,22 +168,22 @@ func (v value) pathTo(key string) string {
 	return strings.TrimPrefix(v.path+"."+key, ".")
 }
 
-func (v value) place() string { return fmt.Sprintf("%s:%d: %s", v.document.file, v.line, v.path) }
+func (v value) position() string { return fmt.Sprintf("%s:%d: %s", v.document.file, v.line, v.path) }
 
 func (v value) notef(format string, args ...any) {
-	v.document.job.notef("%s: %s", v.place(), fmt.Sprintf(format, args...))
+	v.document.job.notef("%s: %s", v.position(), fmt.Sprintf(format, args...))
 }
 
 func (v value) failf(format string, args ...any) {
-	v.document.job.fail(fmt.Errorf("%s: %s", v.place(), fmt.Sprintf(format, args...)))
+	v.document.job.fail(fmt.Errorf("%s: %s", v.position(), fmt.Sprintf(format, args...)))
 }
 
-// stated is false for a value that is missing or null.
-func (v value) stated() bool { return v.kind != 0 }
+// present is false for a value that is missing or null.
+func (v value) present() bool { return v.kind != 0 }
 
 // is reports whether the value is of a kind, and fails if it is of another.
 func (v value) is(kind yaml.Kind, want string) bool {
-	if v.stated() && v.kind != kind {
+	if v.present() && v.kind != kind {
 		v.failf("must be %s", want)
 	}
 	return v.kind == kind
@@ -216,7 +217,7 @@ func (v value) get(keys ...string) value {
 // first returns the first of some keys that has a value.
 func (v value) first(keys ...string) value {
 	for _, key := range keys {
-		if found := v.get(key); found.stated() {
+		if found := v.get(key); found.present() {
 			return found
 		}
 	}
@@ -242,7 +243,7 @@ func (v value) raw() string {
 
 // count returns a whole number from 0 up, in quotes or not.
 func (v value) count(fallback int) int {
-	if !v.stated() {
+	if !v.present() {
 		return fallback
 	}
 	n, err := strconv.ParseUint(v.raw(), 0, 31)
@@ -252,8 +253,8 @@ func (v value) count(fallback int) int {
 	return int(n)
 }
 
-// truth reads YAML 1.1's words too, as these tools do.
-func (v value) truth(fallback bool) bool {
+// boolean reads YAML 1.1's words too, as these tools do.
+func (v value) boolean(fallback bool) bool {
 	switch strings.ToLower(v.raw()) {
 	case "":
 		return fallback
@@ -268,7 +269,7 @@ func (v value) truth(fallback bool) bool {
 
 // data returns all of a value in JSON's types, to be passed on unread.
 func (v value) data() any {
-	v.whole = true
+	v.consumed = true
 	switch {
 	case v.kind == yaml.MappingNode:
 		data := map[string]any{}
@@ -282,10 +283,10 @@ func (v value) data() any {
 			data = append(data, item.data())
 		}
 		return data
-	case !v.stated():
+	case !v.present():
 		return nil
 	case v.tag == "!!bool":
-		return v.truth(false)
+		return v.boolean(false)
 	}
 	if n, err := strconv.ParseInt(v.scalar, 0, 64); err == nil && v.tag == "!!int" {
 		return n
@@ -298,19 +299,20 @@ func (v value) data() any {
 
 // drop gives the reason why a value is not carried over.
 func (v value) drop(format string, args ...any) {
-	if v.used, v.whole = true, true; v.stated() {
+	v.used, v.consumed = true, true
+	if v.present() {
 		v.notef("not carried over: "+format, args...)
 	}
 }
 
-// leftOver lists the keys that nothing has read.
-func (v value) leftOver() (notes []string) {
+// unread lists the keys that nothing has read.
+func (v value) unread() (notes []string) {
 	if !v.used {
-		return []string{v.place() + ": not carried over"}
+		return []string{v.position() + ": not carried over"}
 	}
 	for _, child := range v.children {
-		if !v.whole {
-			notes = append(notes, child.leftOver()...)
+		if !v.consumed {
+			notes = append(notes, child.unread()...)
 		}
 	}
 	return notes

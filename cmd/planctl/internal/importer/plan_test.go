@@ -1,4 +1,4 @@
-package planfile
+package importer
 
 import (
 	"reflect"
@@ -7,10 +7,11 @@ import (
 	"pgregory.net/rapid"
 )
 
-func drawMachine(t *rapid.T, role string) Machine {
+func drawMachine(t *rapid.T, role string) machineSpec {
 	some := func(label string) int { return rapid.IntRange(0, 2).Draw(t, role+" "+label) }
-	m := Machine{Image: []string{"a", "a", "b"}[some("image")], Networks: [][]string{nil, nil, {"san"}}[some("networks")], RootVolume: Volume{SizeGiB: 50}}
-	if m.Flavor = []string{"", "big", "small"}[some("flavor")]; m.Flavor == "" {
+	m := machineSpec{Image: []string{"a", "a", "b"}[some("image")], Networks: [][]string{nil, nil, {"san"}}[some("networks")], RootVolume: volumeSpec{SizeGiB: 50}}
+	m.Flavor = []string{"", "big", "small"}[some("flavor")]
+	if m.Flavor == "" {
 		m.CPUs, m.MemoryMiB = 1+some("cpus"), 1024*(1+some("memory"))
 	}
 	return m
@@ -18,19 +19,19 @@ func drawMachine(t *rapid.T, role string) Machine {
 
 func TestEachSetResolvesToTheMachineThatItWasGiven(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
-		cluster := Cluster{Name: "c", Site: "s"}
+		cluster := clusterSpec{Name: "c", Site: "s"}
 		for _, name := range []string{"bootstrap", "ctlplane", "arbiter", "worker"} {
-			cluster.Sets = append(cluster.Sets, Set{Name: name, Machine: drawMachine(rt, name)})
+			cluster.Sets = append(cluster.Sets, setSpec{Name: name, Machine: drawMachine(rt, name)})
 		}
 		cluster.Sets[1].Replicas = new(2)
-		plan := Plan{Fleet: Fleet{"f"}, Sites: []Site{{Name: "s", OpenStack: &OpenStack{}}}, Clusters: []Cluster{cluster}}
-		text, fleet, err := plan.Format(t.Context())
+		plan := planFile{Fleet: fleetSpec{"f"}, Sites: []siteSpec{{Name: "s", OpenStack: &openStackSpec{}}}, Clusters: []clusterSpec{cluster}}
+		text, fleet, err := plan.print(t.Context())
 		if err != nil || len(fleet.Errors()) > 0 {
 			rt.Fatalf("%v %v\n%s", err, fleet, text)
 		}
 		for _, set := range cluster.Sets {
 			m := fleet.Cluster("c").Set(set.Name).Machine
-			got := Machine{Image: m.Image, Flavor: m.Flavor, Networks: m.Networks, RootVolume: Volume{SizeGiB: m.RootVolume.SizeGiB}}
+			got := machineSpec{Image: m.Image, Flavor: m.Flavor, Networks: m.Networks, RootVolume: volumeSpec{SizeGiB: m.RootVolume.SizeGiB}}
 			if m.Flavor == "" { // A flavor wins over sizes.
 				got.CPUs, got.MemoryMiB = m.CPUs, m.MemoryMiB
 			}
@@ -50,11 +51,11 @@ func TestTextStaysText(t *testing.T) {
 		}
 		text = text[rapid.IntRange(0, min(1, len(text)-1)).Draw(rt, "start"):]
 		extra := map[string]any{text: []any{text}, "true": true, "n": int64(-1)}
-		plan := Plan{
-			Fleet: Fleet{"f"}, Sites: []Site{{Name: "s", OpenStack: &OpenStack{}}}, Comments: map[string]string{"cluster.c.openshift": "one\ntwo"},
-			Clusters: []Cluster{{Name: "c", Site: "s", Template: "single-node", OpenShift: OpenShift{Extra: extra}}},
+		plan := planFile{
+			Fleet: fleetSpec{"f"}, Sites: []siteSpec{{Name: "s", OpenStack: &openStackSpec{}}}, Comments: map[string]string{"cluster.c.openshift": "one\ntwo"},
+			Clusters: []clusterSpec{{Name: "c", Site: "s", Template: "single-node", OpenShift: openShiftSpec{Extra: extra}}},
 		}
-		printed, fleet, err := plan.Format(t.Context())
+		printed, fleet, err := plan.print(t.Context())
 		if err != nil || len(fleet.Errors()) > 0 {
 			rt.Fatalf("%v %v\n%s", err, fleet, printed)
 		}

@@ -70,7 +70,8 @@ func (v value) enter(key string, line int, kind yaml.Kind) value {
 	}
 	child := v.children[i]
 	earlier := child.line
-	if child.line = line; child.kind == yaml.ScalarNode {
+	child.line = line
+	if child.kind == yaml.ScalarNode {
 		child.notef("repeats the key of line %d; this last one counts", earlier)
 	}
 	child.kind = kind

@@ -1,0 +1,55 @@
+package importer
+
+import (
+	"cmp"
+	"strings"
+)
+
+// image returns the image of all nodes, given the source's key for it.
+func (j *job) image(source value) string {
+	named := ""
+	if strings.Contains(source.raw(), "://") {
+		source.drop("it is a URL; upload the image, and name it in the plan")
+	} else {
+		named = source.text()
+	}
+	if j.Image == "" && named == "" {
+		j.comment("machine.image", "A default: name an RHCOS image that the site has (--image).")
+	}
+	return cmp.Or(j.Image, named, "rhcos")
+}
+
+// version returns OpenShift's version, given the one that the source names, if any.
+func (j *job) version(named string) string {
+	if j.Version == "" && named == "" {
+		j.comment("openshift.version", "A default: the source names no release (--openshift-version).")
+	}
+	return cmp.Or(j.Version, named, defaultVersion)
+}
+
+// bootstrap returns the bootstrap set of a cluster that has no assets yet.
+func (j *job) bootstrap(machine machineSpec) setSpec {
+	j.comment("nodes.bootstrap", "To install, give the cluster assets: the folder that openshift-install writes.")
+	return setSpec{Name: "bootstrap", Machine: machine}
+}
+
+// needsExternalNetwork gives a default to a site that must have one for its floating IPs.
+func (j *job) needsExternalNetwork(site *siteSpec) {
+	if site.OpenStack != nil && site.OpenStack.ExternalNetwork == "" {
+		site.OpenStack.ExternalNetwork = "public"
+		j.plan.Comments["site."+site.Name+".openstack.externalNetwork"] = "A default: the network of the floating IPs."
+	}
+}
+
+// minimum returns the least that OpenShift runs a role on.
+func minimum(role string) machineSpec {
+	switch role {
+	case "worker":
+		return machineSpec{CPUs: 2, MemoryMiB: 8192, DiskGiB: 100}
+	case "arbiter":
+		return machineSpec{CPUs: 2, MemoryMiB: 8192, DiskGiB: 120}
+	case "single":
+		return machineSpec{CPUs: 8, MemoryMiB: 16384, DiskGiB: 120}
+	}
+	return machineSpec{CPUs: 4, MemoryMiB: 16384, DiskGiB: 100}
+}
