@@ -150,7 +150,8 @@ func (in *volumeRequest) checkText() error {
 
 func (c *Cloud) addVolume(p *project, in volumeRequest) (*volume, error) {
 	kind, err := c.volumeTypes.named(p, cmp.Or(in.Type, defaultVolumeType))
-	if err = cmp.Or(in.checkText(), err); err != nil {
+	err = cmp.Or(in.checkText(), err)
+	if err != nil {
 		return nil, err
 	}
 	if in.Size < 1 {
@@ -258,7 +259,8 @@ func extendVolume(q *call, v *volume) (any, error) {
 	v.recharge(volumeCost(in.Size, v.Type))
 	q.setVolumeStatus(v, "extending")
 	q.after(q.opts.VolumeTime, func() {
-		if v.Size = in.Size; v.Status == "extending" {
+		v.Size = in.Size
+		if v.Status == "extending" {
 			q.setVolumeStatus(v, was)
 		}
 	})

@@ -20,19 +20,23 @@ import (
 // URL is the base URL to use with Transport.
 const URL = "http://sandbox.invalid"
 
+const (
+	tokenLifetime = time.Hour
+	// computeHosts bounds the size of a hard anti-affinity group.
+	computeHosts = 3
+)
+
 // Options says how long things take. Zero means the default, and a negative
 // duration means that the next request finds the operation done.
 type Options struct {
-	BuildTime     time.Duration // a server in BUILD; 300 ms
-	PortBindTime  time.Duration // until a port names its new server; a third of BuildTime
-	DeleteTime    time.Duration // a server or volume being deleted; 200 ms
-	ActionTime    time.Duration // stop, start, reboot and each half of a resize; 200 ms
-	VolumeTime    time.Duration // a volume being created, attached or detached; 100 ms
-	PendingTime   time.Duration // Octavia, Designate and floating IPs; 50 ms
-	TokenLifetime time.Duration // one hour
+	BuildTime    time.Duration // a server in BUILD; 300 ms
+	PortBindTime time.Duration // until a port names its new server; a third of BuildTime
+	DeleteTime   time.Duration // a server or volume being deleted; 200 ms
+	ActionTime   time.Duration // stop, start, reboot and each half of a resize; 200 ms
+	VolumeTime   time.Duration // a volume being created, attached or detached; 100 ms
+	PendingTime  time.Duration // Octavia, Designate and floating IPs; 50 ms
 
 	Zones  []string // availability zones of Nova and Cinder; "nova"
-	Hosts  int      // compute hosts, which bound a hard anti-affinity group; 3
 	Quirks Quirks   // SetQuirks changes them later
 
 	// NewID gives a resource its ID, with the cloud locked. The default is a random one.
@@ -46,8 +50,6 @@ func (o Options) withDefaults() Options {
 	o.ActionTime = cmp.Or(o.ActionTime, 200*time.Millisecond)
 	o.VolumeTime = cmp.Or(o.VolumeTime, 100*time.Millisecond)
 	o.PendingTime = cmp.Or(o.PendingTime, 50*time.Millisecond)
-	o.TokenLifetime = cmp.Or(o.TokenLifetime, time.Hour)
-	o.Hosts = cmp.Or(o.Hosts, 3)
 	if len(o.Zones) == 0 {
 		o.Zones = []string{"nova"}
 	}
@@ -113,14 +115,14 @@ func New(opts Options) *Cloud {
 }
 
 // enter locks the cloud and brings it up to the present. Use: defer c.enter()().
-func (c *Cloud) enter() (leave func()) {
+func (c *Cloud) enter() (unlock func()) {
 	c.mu.Lock()
 	c.advance()
 	return c.mu.Unlock
 }
 
 // CloudsYAML returns a clouds.yaml for a sandbox at baseURL. The clouds
-// "sandbox" and "lab" are the same roomy project; "lab-small" is a second one
+// "sandbox" and "lab" are the same project, with large quotas; "lab-small" is a second one
 // with small quotas.
 func CloudsYAML(baseURL string) []byte {
 	const entry = `  %[1]s:

@@ -37,8 +37,8 @@ type updater[R any] interface {
 	update(q *call, before R) error
 }
 
-// reviser is implemented by the headers of Neutron and Octavia.
-type reviser interface {
+// revisioned is implemented by the headers of Neutron and Octavia.
+type revisioned interface {
 	mayChange(q *call) error
 	changed(q *call)
 }
@@ -51,7 +51,7 @@ func (k collection[T, R]) route(r router) {
 	}))
 	r.handle("PUT "+k.path+"/{id}", 200, on(k.table, k.put))
 	r.handle("DELETE "+k.path+"/{id}", 204, on(k.table, func(q *call, item R) (any, error) {
-		if err := any(item).(reviser).mayChange(q); err != nil {
+		if err := any(item).(revisioned).mayChange(q); err != nil {
 			return nil, err
 		}
 		return nil, item.delete(q)
@@ -82,7 +82,8 @@ func (k collection[T, R]) post(q *call) (any, error) {
 		return k.postAll(q, bulk)
 	}
 	raw, err := q.member(k.one)
-	if err = cmp.Or(k.checkParent(q), err); err != nil {
+	err = cmp.Or(k.checkParent(q), err)
+	if err != nil {
 		return nil, err
 	}
 	item := k.blank()
@@ -119,7 +120,7 @@ func (k collection[T, R]) put(q *call, item R) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	revisions := any(item).(reviser)
+	revisions := any(item).(revisioned)
 	if err := revisions.mayChange(q); err != nil {
 		return nil, err
 	}

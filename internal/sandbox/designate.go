@@ -106,7 +106,8 @@ func dnsFilter[R record](q *call) func(R) bool {
 // propagate holds h PENDING until the name servers would have the change.
 func (c *Cloud) propagate(h *dnsHeader, action string, done func()) {
 	h.Status, h.Action = "PENDING", action
-	if h.Version++; action != "CREATE" {
+	h.Version++
+	if action != "CREATE" {
 		h.Updated = nullable(c.stamp(bareMicros))
 	}
 	version := h.Version
@@ -154,7 +155,8 @@ func createZone(q *call) (any, error) {
 			return nil, failAs(409, "duplicate_zone", "Duplicate Zone")
 		}
 	}
-	if z.cost = (usage{"zones": 1}); len(q.project.exceeded(z.cost)) > 0 {
+	z.cost = (usage{"zones": 1})
+	if len(q.project.exceeded(z.cost)) > 0 {
 		return nil, failAs(413, "over_quota", "Quota exceeded for zones.")
 	}
 	q.initDNS(&z.dnsHeader)
@@ -191,7 +193,7 @@ func listRecordSets(q *call, z *zone) (any, error) {
 
 const recordsPerSet = 20
 
-// admitRecords checks the quota of a zone that is to have more records. Those that it was born with are free.
+// admitRecords checks the quota of a zone that is to have more records. Those that it was created with are free.
 func (q *call) admitRecords(z *zone, more int) error {
 	for _, byType := range z.sets {
 		for _, set := range byType {

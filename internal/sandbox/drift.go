@@ -10,20 +10,20 @@ import (
 // The methods here are what someone else does to the cloud. They take effect at
 // once and leave no entry in Requests.
 
-// DeleteServer removes the one server with that name or ID, whatever its fate.
-func (c *Cloud) DeleteServer(nameOrID string) error { return c.meddle(nameOrID, c.destroy) }
+// DeleteServer removes the one server with that name or ID, whatever its BuildOutcome.
+func (c *Cloud) DeleteServer(nameOrID string) error { return c.changeServer(nameOrID, c.destroy) }
 
 // StopServer turns off the one server with that name or ID.
 func (c *Cloud) StopServer(nameOrID string) error {
-	return c.meddle(nameOrID, func(s *server) { c.settle(s, "SHUTOFF") })
+	return c.changeServer(nameOrID, func(s *server) { c.settle(s, "SHUTOFF") })
 }
 
 // BreakServer puts the one server with that name or ID in ERROR, with a fault.
 func (c *Cloud) BreakServer(nameOrID, fault string) error {
-	return c.meddle(nameOrID, func(s *server) { c.failBuild(s, fault) })
+	return c.changeServer(nameOrID, func(s *server) { c.failBuild(s, fault) })
 }
 
-func (c *Cloud) meddle(nameOrID string, change func(*server)) error {
+func (c *Cloud) changeServer(nameOrID string, change func(*server)) error {
 	defer c.enter()()
 	var found []*server
 	for s := range c.servers.all() {

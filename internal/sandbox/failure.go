@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// failure is a refusal, which each service dresses in its own way.
+// failure is a refusal, which each service formats in its own way.
 type failure struct {
 	status  int
 	class   string // Neutron's and Designate's "type"

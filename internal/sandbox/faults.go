@@ -58,7 +58,8 @@ func (c *Cloud) faultFor(r Request) Fault {
 	c.mu.Unlock()
 	var fault Fault
 	for _, hook := range hooks {
-		if fault = (*hook)(r); fault != (Fault{}) {
+		fault = (*hook)(r)
+		if fault != (Fault{}) {
 			break
 		}
 	}

@@ -109,9 +109,9 @@ func statuses(requests []sandbox.Request) (all []int) {
 
 func TestOverSocketsWithConcurrentClients(t *testing.T) {
 	cloud := sandbox.New(sandbox.Options{})
-	front := httptest.NewServer(cloud)
-	defer front.Close()
-	c := connect(t, cloud, must(logIn(t, front.Client().Transport, front.URL, sandbox.Project, "lab")))
+	proxy := httptest.NewServer(cloud)
+	defer proxy.Close()
+	c := connect(t, cloud, must(logIn(t, proxy.Client().Transport, proxy.URL, sandbox.Project, "lab")))
 	cloud.Intercept(sandbox.Times(3, createServer, sandbox.Fault{Drop: true, AfterEffect: true}))
 	failures := make(chan error, 10)
 	var clients sync.WaitGroup

@@ -59,7 +59,8 @@ func matchesFields(r record, query url.Values) bool {
 			continue
 		}
 		var match bool
-		switch value = reflect.Indirect(value); value.Kind() {
+		value = reflect.Indirect(value)
+		switch value.Kind() {
 		case reflect.String:
 			match = containsFold(wanted, value.String())
 		case reflect.Bool, reflect.Int:

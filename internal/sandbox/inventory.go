@@ -49,9 +49,8 @@ func (c *Cloud) Inventory() []Item {
 	return items
 }
 
-// Server is a server as it truly is, whatever the API shows of it.
+// Server is a server as it is stored, whatever the API shows of it.
 type Server struct {
-	Project  string
 	ID       string
 	Name     string
 	Status   string
@@ -62,7 +61,6 @@ type Server struct {
 	Tags     []string
 	UserData []byte // decoded
 	Deleting bool
-	Fault    string
 	Ports    []string // IDs of the ports that name it
 	Volumes  []string // IDs
 }
@@ -73,12 +71,9 @@ func (c *Cloud) Servers() []Server {
 	var all []Server
 	for s := range c.servers.all() {
 		out := Server{
-			Project: s.owner.name, ID: s.ID, Name: s.Name, Status: s.Status, Flavor: s.flavor.Name, ImageID: s.imageID,
+			ID: s.ID, Name: s.Name, Status: s.Status, Flavor: s.flavor.Name, ImageID: s.imageID,
 			Zone: s.zone, Metadata: maps.Clone(s.metadata), Tags: slices.Clone(s.tags), UserData: slices.Clone(s.userData),
 			Deleting: s.task == "deleting",
-		}
-		if s.fault != nil {
-			out.Fault = s.fault.Message
 		}
 		for _, n := range s.nics {
 			if n.boundTo(s) {

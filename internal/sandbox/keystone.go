@@ -118,7 +118,7 @@ func issueToken(q *call) (any, error) {
 	if err := q.decode("auth", &in); err != nil {
 		return nil, err
 	}
-	t := &token{methods: in.Identity.Methods, issued: q.now, expires: q.now.Add(q.opts.TokenLifetime)}
+	t := &token{methods: in.Identity.Methods, issued: q.now, expires: q.now.Add(tokenLifetime)}
 	if err := q.identify(t, in); err != nil {
 		return nil, err
 	}
@@ -163,7 +163,7 @@ func (q *call) identify(t *token, in login) error {
 		given := in.Identity.Credential
 		for cred := range q.credentials.all() {
 			if cred.ID == given.ID || (cred.Name == given.Name && given.User.is(cred.owner.userID, cred.owner.name)) {
-				return cred.vouchFor(t, given.Secret)
+				return cred.authenticate(t, given.Secret)
 			}
 		}
 		return (*credential)(nil).notFound(given.ID)

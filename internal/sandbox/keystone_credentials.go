@@ -109,7 +109,7 @@ func createCredential(q *call) (any, error) {
 	return object{"application_credential": shown}, nil
 }
 
-func (cred *credential) vouchFor(t *token, secret string) error {
+func (cred *credential) authenticate(t *token, secret string) error {
 	if secret != cred.secret {
 		return errUnauthorized
 	}

@@ -17,7 +17,7 @@ type listing[R record] struct {
 	view  func(R) any  // nil: the record itself
 }
 
-// paging is how a service cuts up its lists. A size of 0 is no limit.
+// paging is how a service splits its lists. A size of 0 is no limit.
 type paging struct {
 	defaultSize, maxSize int
 	newestFirst          bool
@@ -38,8 +38,8 @@ type staleReply struct {
 }
 
 func (l listing[R]) serve(q *call) (any, error) {
-	term := q.opts.Quirks.StaleLists
-	if term <= 0 {
+	staleFor := q.opts.Quirks.StaleLists
+	if staleFor <= 0 {
 		return l.page(q)
 	}
 	key := q.project.id + q.url(q.request.URL.RequestURI())
@@ -51,7 +51,7 @@ func (l listing[R]) serve(q *call) (any, error) {
 		return nil, err
 	}
 	body, err := json.Marshal(page)
-	q.stale[key] = staleReply{body, q.now.Add(term)}
+	q.stale[key] = staleReply{body, q.now.Add(staleFor)}
 	return json.RawMessage(body), err
 }
 
@@ -100,7 +100,8 @@ func (l listing[R]) start(q *call, style paging) (serial int, err error) {
 		return 0, nil
 	}
 	_, err = l.from.find(q.project, marker)
-	if serial = l.from.serials[marker]; err == nil || (serial > 0 && style.deletedMarkers) {
+	serial = l.from.serials[marker]
+	if err == nil || (serial > 0 && style.deletedMarkers) {
 		return serial, nil
 	}
 	if q.service == Network || q.service == Volume {

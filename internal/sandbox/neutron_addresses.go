@@ -49,7 +49,8 @@ func (c *Cloud) takeAddress(n *network, ip fixedIP) (fixedIP, error) {
 		switch {
 		case !ip.Address.IsValid():
 			var ok bool
-			if ip.Address, ok = s.freeAddress(); !ok {
+			ip.Address, ok = s.freeAddress()
+			if !ok {
 				return ip, failAs(409, "IpAddressGenerationFailure", "No more IP addresses available on network %s.", n.ID)
 			}
 			s.latest = ip.Address

@@ -44,7 +44,8 @@ func (f *floatingIP) create(q *call) error {
 	if err := q.admit(&f.neutronHeader, "floatingip"); err != nil {
 		return err
 	}
-	if f.external, err = q.takeExternalAddress(f.NetworkID, "floatingip", wanted); err != nil {
+	f.external, err = q.takeExternalAddress(f.NetworkID, "floatingip", wanted)
+	if err != nil {
 		return err
 	}
 	f.Address, f.Status, f.Revision = f.external.Address.String(), "DOWN", 0

@@ -22,7 +22,7 @@ type port struct {
 	VNICType     string        `json:"binding:vnic_type"`
 
 	network     *network
-	claimant    *server // the last server to be built on it with no rival before it
+	claimedBy   *server // the last server to be built on it with no other server before it
 	floatingIPs []*floatingIP
 }
 

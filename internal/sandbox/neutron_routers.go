@@ -201,7 +201,8 @@ func removeInterface(q *call, r *networkRouter) (any, error) {
 	}
 	p := r.interfaceOn(in.SubnetID)
 	if in.PortID != "" {
-		if p = q.ports.byID[in.PortID]; !slices.Contains(r.interfaces, p) {
+		p = q.ports.byID[in.PortID]
+		if !slices.Contains(r.interfaces, p) {
 			return nil, failAs(404, "RouterInterfaceNotFound", "Router %s does not have an interface with id %s", r.ID, in.PortID)
 		}
 	}

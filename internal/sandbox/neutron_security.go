@@ -118,7 +118,8 @@ func (r *rule) create(q *call) error {
 	if err == nil && r.RemoteGroup != "" {
 		_, err = q.groups.find(q.project, string(r.RemoteGroup))
 	}
-	if err = cmp.Or(err, r.check(), q.admit(&r.neutronHeader, "security_group_rule")); err != nil {
+	err = cmp.Or(err, r.check(), q.admit(&r.neutronHeader, "security_group_rule"))
+	if err != nil {
 		return err
 	}
 	for _, other := range g.Rules {

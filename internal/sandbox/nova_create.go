@@ -93,14 +93,16 @@ func (*call) resolveUserData(s *server, in serverRequest) (err error) {
 	if len(in.UserData) > 65535 {
 		return fail(400, invalid, in.UserData, "too long")
 	}
-	if s.userData, err = base64.StdEncoding.DecodeString(in.UserData); err != nil {
+	s.userData, err = base64.StdEncoding.DecodeString(in.UserData)
+	if err != nil {
 		return fail(400, invalid, in.UserData, "not a 'base64'")
 	}
 	return nil
 }
 
 func (q *call) resolveFlavor(s *server, in serverRequest) (err error) {
-	if s.flavor, err = q.flavors.find(q.project, in.Flavor); err != nil {
+	s.flavor, err = q.flavors.find(q.project, in.Flavor)
+	if err != nil {
 		return fail(400, "%v", err)
 	}
 	s.cost = s.flavor.usage()
@@ -174,7 +176,8 @@ func (q *call) resolveNICs(s *server, in serverRequest) error {
 			return fail(403, "Maximum number of ports exceeded")
 		}
 		p := newPort()
-		if p.Groups = groups; w.Address.IsValid() {
+		p.Groups = groups
+		if w.Address.IsValid() {
 			p.FixedIPs = []fixedIP{{Address: w.Address}}
 		}
 		s.nics = append(s.nics, nic{p, n})

@@ -54,7 +54,8 @@ func (q *call) resolveDisks(s *server, in serverRequest) error {
 func (q *call) resolveDisk(d *disk, wanted diskRequest) (err error) {
 	const invalid = "Block Device Mapping is Invalid: "
 	if wanted.Source == "volume" {
-		if d.volume, err = q.volumes.find(q.project, wanted.UUID); err != nil {
+		d.volume, err = q.volumes.find(q.project, wanted.UUID)
+		if err != nil {
 			return fail(400, invalid+"failed to get volume %s.", wanted.UUID)
 		}
 		if d.boot && d.volume.Bootable != "true" {
@@ -99,11 +100,12 @@ func (s *server) addDisk(d *disk) {
 	s.disks = append(s.disks, d)
 }
 
-// makeDisks creates the volumes that Nova was asked for. They bear no name or metadata.
+// makeDisks creates the volumes that Nova was asked for. They have no name or metadata.
 func (c *Cloud) makeDisks(s *server) (err error) {
 	for _, d := range s.disks {
 		if d.volume == nil {
-			if d.volume, err = c.addVolume(s.owner, d.request); err != nil {
+			d.volume, err = c.addVolume(s.owner, d.request)
+			if err != nil {
 				return err
 			}
 			d.volume.Status = "reserved"

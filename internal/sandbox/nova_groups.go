@@ -45,7 +45,8 @@ func listServerGroups(q *call) (any, error) {
 		if !q.lists(g) {
 			continue
 		}
-		if offset--; offset < 0 && len(views) < limit {
+		offset--
+		if offset < 0 && len(views) < limit {
 			views = append(views, q.viewGroup(g))
 		}
 	}
@@ -97,7 +98,8 @@ func (q *call) resolveGroup(s *server, _ serverRequest) (err error) {
 	if err := q.decode("", &body); err != nil || body.Hints.Group == "" {
 		return err
 	}
-	if s.group, err = q.serverGroups.find(q.project, body.Hints.Group); err != nil {
+	s.group, err = q.serverGroups.find(q.project, body.Hints.Group)
+	if err != nil {
 		return fail(400, "%v", err)
 	}
 	if limit := q.project.limit("server_group_members"); limit != unlimited && len(s.group.members) >= limit {
@@ -115,11 +117,11 @@ func (c *Cloud) joinGroup(s *server) bool {
 	occupied := 0
 	if g.policy == "anti-affinity" {
 		for id := range g.members {
-			if other := c.servers.byID[id]; other.fate == Boots && other.zone == s.zone {
+			if other := c.servers.byID[id]; other.outcome == Boots && other.zone == s.zone {
 				occupied++
 			}
 		}
 	}
 	g.members[s.ID] = true
-	return occupied < c.opts.Hosts
+	return occupied < computeHosts
 }

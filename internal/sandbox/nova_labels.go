@@ -121,10 +121,12 @@ func editTags(edit func(*call, []string) ([]string, error)) handler {
 		}
 		all, err := edit(q, s.tags)
 		all = sortedSet(all)
-		if err = cmp.Or(s.requireState("update tag", "active", "stopped"), err, checkTags(all)); err != nil {
+		err = cmp.Or(s.requireState("update tag", "active", "stopped"), err, checkTags(all))
+		if err != nil {
 			return nil, err
 		}
-		if s.tags = all; q.out.status != 200 {
+		s.tags = all
+		if q.out.status != 200 {
 			return nil, nil
 		}
 		return object{"tags": all}, nil

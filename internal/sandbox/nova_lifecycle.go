@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// begin starts a task, which cancels any that is under way.
+// begin starts a task, which cancels any that is in progress.
 func (c *Cloud) begin(s *server, task string) {
 	s.epoch++
 	s.task, s.updated = task, c.stamp(zonedSeconds)
@@ -38,18 +38,18 @@ func (c *Cloud) failBuild(s *server, message string) {
 
 func (c *Cloud) build(s *server) {
 	c.begin(s, "scheduling")
-	if decide := c.opts.Quirks.Fate; decide != nil {
-		s.fate = decide(s.Name)
+	if decide := c.opts.Quirks.BuildOutcome; decide != nil {
+		s.outcome = decide(s.Name)
 	}
 	if !c.joinGroup(s) {
-		s.fate = NoValidHost
+		s.outcome = NoValidHost
 	}
 	for _, d := range s.disks {
 		if d.volume != nil {
 			c.setVolumeStatus(d.volume, "reserved")
 		}
 	}
-	switch s.fate {
+	switch s.outcome {
 	case NoValidHost:
 		c.later(s, c.opts.PortBindTime, func() { c.failBuild(s, "No valid host was found. There are not enough hosts available.") })
 	case Boots:
@@ -62,10 +62,10 @@ func (c *Cloud) build(s *server) {
 // Nova only looks at device_id, so it accepts both.
 func (s *server) claimPorts() (contested *port) {
 	for _, n := range s.nics {
-		if rival := n.port.claimant; rival != nil && rival.task == "scheduling" {
+		if rival := n.port.claimedBy; rival != nil && rival.task == "scheduling" {
 			contested = n.port
 		} else {
-			n.port.claimant = s
+			n.port.claimedBy = s
 		}
 	}
 	return contested
@@ -134,7 +134,7 @@ func (c *Cloud) bind(p *port, deviceID, owner string) {
 
 func deleteServer(q *call, s *server) (any, error) {
 	switch keep := q.opts.Quirks.SoftDelete; {
-	case s.fate == Undeletable:
+	case s.outcome == Undeletable:
 		return nil, s.notFound(s.ID)
 	case s.Status == "SOFT_DELETED":
 	case keep > 0 && s.launched != "":
@@ -161,7 +161,8 @@ func (c *Cloud) destroy(s *server) {
 		if d.volume == nil {
 			continue
 		}
-		if c.detach(d); d.ephemeral && !c.opts.Quirks.LeavesVolumes {
+		c.detach(d)
+		if d.ephemeral && !c.opts.Quirks.LeavesVolumes {
 			c.deleteVolume(d.volume)
 		}
 	}
@@ -210,7 +211,7 @@ var actionStates = map[string][]string{
 }
 
 func (q *call) act(s *server, action string) error {
-	if action == "forceDelete" && s.fate != Undeletable {
+	if action == "forceDelete" && s.outcome != Undeletable {
 		q.startDeleting(s)
 		return nil
 	}

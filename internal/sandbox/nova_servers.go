@@ -10,7 +10,7 @@ type server struct {
 	header
 	task        string // Nova's task state; "" when idle
 	epoch       int    // counts tasks, so that a later one cancels an earlier
-	fate        Fate
+	outcome     BuildOutcome
 	fault       *serverFault
 	flavor      *flavor
 	oldFlavor   *flavor // during a resize

@@ -44,7 +44,8 @@ func (*listener) kind() string             { return "listener" }
 func (*listener) notFound(id string) error { return fail(404, "Listener %s not found.", id) }
 
 func (l *listener) create(q *call) (err error) {
-	if l.balancer, err = q.balancers.find(q.project, l.BalancerID); err != nil {
+	l.balancer, err = q.balancers.find(q.project, l.BalancerID)
+	if err != nil {
 		return err
 	}
 	b := l.balancer
@@ -65,7 +66,8 @@ func (l *listener) create(q *call) (err error) {
 	b.Listeners.ids = append(b.Listeners.ids, l.ID)
 	q.listeners.add(l)
 	q.provision(&l.octaviaHeader, "PENDING_CREATE", nil)
-	if err = poolCollection().makeParts(q, func(p *pool) { p.ListenerID = l.ID }, requested); err != nil {
+	err = poolCollection().makeParts(q, func(p *pool) { p.ListenerID = l.ID }, requested)
+	if err != nil {
 		q.removeListener(l)
 	}
 	return err
@@ -88,7 +90,7 @@ func (l *listener) update(q *call, before *listener) error {
 		return p.notFound(string(l.PoolID))
 	}
 	if old := q.pools.byID[string(before.PoolID)]; old != nil {
-		old.leave(l)
+		old.detach(l)
 	}
 	if p != nil {
 		p.serve(l)
@@ -104,7 +106,7 @@ func (l *listener) delete(q *call) error {
 // removeListener leaves the listener's pool in place.
 func (c *Cloud) removeListener(l *listener) {
 	if p := c.pools.byID[string(l.PoolID)]; p != nil {
-		p.leave(l)
+		p.detach(l)
 	}
 	l.balancer.Listeners.ids = without(l.balancer.Listeners.ids, l.ID)
 	c.listeners.remove(l)

@@ -39,7 +39,8 @@ func (*pool) notFound(id string) error { return fail(404, "Pool %s not found.", 
 func (p *pool) create(q *call) (err error) {
 	var l *listener
 	if p.ListenerID != "" {
-		if l, err = q.listeners.find(q.project, p.ListenerID); err != nil {
+		l, err = q.listeners.find(q.project, p.ListenerID)
+		if err != nil {
 			return err
 		}
 		if l.PoolID != "" {
@@ -47,7 +48,8 @@ func (p *pool) create(q *call) (err error) {
 		}
 		p.BalancerID = l.balancer.ID
 	}
-	if p.balancer, err = q.balancers.find(q.project, p.BalancerID); err != nil {
+	p.balancer, err = q.balancers.find(q.project, p.BalancerID)
+	if err != nil {
 		return err
 	}
 	if p.Name == "" && p.balancer.Provisioning == "PENDING_CREATE" && q.changing != nil {
@@ -79,7 +81,7 @@ func (p *pool) serve(l *listener) {
 	p.Listeners.ids, p.above, l.PoolID = append(p.Listeners.ids, l.ID), &l.octaviaHeader, nullable(p.ID)
 }
 
-func (p *pool) leave(l *listener) {
+func (p *pool) detach(l *listener) {
 	p.Listeners.ids, p.above = without(p.Listeners.ids, l.ID), &p.balancer.octaviaHeader
 }
 
@@ -138,7 +140,8 @@ func (m *monitor) matches(q *call) bool {
 }
 
 func (m *monitor) create(q *call) (err error) {
-	if m.pool, err = q.pools.find(q.project, m.PoolID); err != nil {
+	m.pool, err = q.pools.find(q.project, m.PoolID)
+	if err != nil {
 		return err
 	}
 	if err := cmp.Or(requireOneOf("type", m.Type, "HTTP HTTPS PING TCP TLS-HELLO UDP-CONNECT SCTP"), m.update(q, nil),

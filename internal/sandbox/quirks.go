@@ -2,7 +2,7 @@ package sandbox
 
 import "time"
 
-// Quirks are lasting bad habits of the cloud. The zero value behaves like the
+// Quirks are lasting misbehaviours of the cloud. The zero value behaves like the
 // lab. The functions run with the cloud locked and must not call its methods.
 type Quirks struct {
 	Latency time.Duration // added to every request
@@ -16,9 +16,9 @@ type Quirks struct {
 	ExtraMetadata bool // servers and volumes show metadata that nobody set
 	BlankImage    bool // every server shows `image: ""`, as if booted from a volume
 
-	Fate          func(serverName string) Fate // decides how each new server's build ends
-	SoftDelete    time.Duration                // a deleted server stays SOFT_DELETED for this long
-	LeavesVolumes bool                         // Nova fails to delete volumes with their server
+	BuildOutcome  func(serverName string) BuildOutcome // decides how each new server's build ends
+	SoftDelete    time.Duration                        // a deleted server stays SOFT_DELETED for this long
+	LeavesVolumes bool                                 // Nova fails to delete volumes with their server
 
 	NoAccessRules      bool // the services lack service_type, and refuse every token that has access rules
 	MembersDownload    bool // as under Glance's newer policy, the role reader cannot download an image
@@ -28,12 +28,12 @@ type Quirks struct {
 	MaxMicroversion int      // the minor part of Nova's highest; 93
 }
 
-// Fate is how the build of a server ends.
-type Fate int
+// BuildOutcome is how the build of a server ends.
+type BuildOutcome int
 
 const (
 	// Boots ends in ACTIVE.
-	Boots Fate = iota
+	Boots BuildOutcome = iota
 	// NoValidHost ends in ERROR, with the scheduler's fault.
 	NoValidHost
 	// StuckInBuild never ends, but the server can be deleted.
@@ -43,7 +43,7 @@ const (
 )
 
 // SetQuirks replaces the quirks. SetQuirks(Quirks{}) ends them all, though
-// servers keep the fate with which they were born.
+// each server keeps the BuildOutcome that it was created with.
 func (c *Cloud) SetQuirks(quirks Quirks) {
 	defer c.enter()()
 	c.opts.Quirks = quirks

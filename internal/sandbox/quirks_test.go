@@ -95,8 +95,8 @@ func TestNoiseIsShownButNotStored(t *testing.T) {
 
 func TestFates(t *testing.T) {
 	simulate(t, func(c *client) {
-		fates := map[string]sandbox.Fate{"error": sandbox.NoValidHost, "stuck": sandbox.StuckInBuild, "ghost": sandbox.Undeletable}
-		c.cloud.SetQuirks(sandbox.Quirks{Fate: func(name string) sandbox.Fate { return fates[name] }, SoftDelete: time.Hour})
+		outcomes := map[string]sandbox.BuildOutcome{"error": sandbox.NoValidHost, "stuck": sandbox.StuckInBuild, "ghost": sandbox.Undeletable}
+		c.cloud.SetQuirks(sandbox.Quirks{BuildOutcome: func(name string) sandbox.BuildOutcome { return outcomes[name] }, SoftDelete: time.Hour})
 		failed, stuck, ghost, soft := c.boot("error"), c.boot("stuck"), c.boot("ghost"), c.boot("soft")
 		time.Sleep(time.Minute)
 		equal(c, "failed", c.get(failed).Status, "ERROR")

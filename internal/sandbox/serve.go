@@ -65,7 +65,8 @@ func (t transport) RoundTrip(r *http.Request) (*http.Response, error) {
 // exchange takes a request through the hooks, the service and the log.
 func (c *Cloud) exchange(r *http.Request) (*reply, error) {
 	body, err := readBody(r)
-	if err = errors.Join(err, r.Context().Err()); err != nil {
+	err = errors.Join(err, r.Context().Err())
+	if err != nil {
 		return nil, err
 	}
 	service, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")

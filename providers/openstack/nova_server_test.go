@@ -22,7 +22,7 @@ func (r rig) untilPhase(phase providers.Phase) providers.Object {
 
 func TestPhases(t *testing.T) {
 	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
-		r.cloud.SetQuirks(sandbox.Quirks{Fate: func(string) sandbox.Fate { return sandbox.NoValidHost }})
+		r.cloud.SetQuirks(sandbox.Quirks{BuildOutcome: func(string) sandbox.BuildOutcome { return sandbox.NoValidHost }})
 		r.Step(r.Look())
 		if vm := r.untilPhase(providers.Building); !slices.Contains(vm.Needs, portKey(worker.Name)) {
 			t.Errorf("a server that is building needs only %v", vm.Needs)

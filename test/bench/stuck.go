@@ -105,7 +105,7 @@ func (b *bench) convergeBeside(ctx context.Context, beside trouble, exist bool) 
 }
 
 func (f *fleet) addNeighbour(beside trouble, silent net.Addr) error {
-	f.cloud.SetQuirks(sandbox.Quirks{Latency: latency, Fate: func(server string) sandbox.Fate {
+	f.cloud.SetQuirks(sandbox.Quirks{Latency: latency, BuildOutcome: func(server string) sandbox.BuildOutcome {
 		if beside == stuckCluster && strings.HasPrefix(server, neighbour) {
 			return sandbox.StuckInBuild
 		}

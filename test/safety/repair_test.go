@@ -12,10 +12,10 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-func fateOf(name string, fate sandbox.Fate) sandbox.Quirks {
-	return sandbox.Quirks{Fate: func(server string) sandbox.Fate {
+func buildEnds(name string, outcome sandbox.BuildOutcome) sandbox.Quirks {
+	return sandbox.Quirks{BuildOutcome: func(server string) sandbox.BuildOutcome {
 		if server == name {
-			return fate
+			return outcome
 		}
 		return sandbox.Boots
 	}}
@@ -29,7 +29,7 @@ func TestAFailedCreateIsRetriedWithinBoundsAndLeavesNothing(t *testing.T) {
 	edge := plan{}.and("machine: rootVolume: sizeGiB: 20")
 	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
 		before := w.holdings()
-		w.setQuirks(fateOf("edge-worker-0", sandbox.NoValidHost))
+		w.setQuirks(buildEnds("edge-worker-0", sandbox.NoValidHost))
 		w.push(edge.workers(1))
 		daemon := w.serve()
 		time.Sleep(time.Hour)
@@ -47,7 +47,7 @@ func TestAFailedCreateIsRetriedWithinBoundsAndLeavesNothing(t *testing.T) {
 func TestAStuckServerIsNamedAndOthersGoOn(t *testing.T) {
 	a, b := plan{Name: "a"}, plan{Name: "b"}
 	scenario(t, []plan{a, b}, func(t *testing.T, w *world) {
-		w.setQuirks(fateOf("a-worker-0", sandbox.Undeletable))
+		w.setQuirks(buildEnds("a-worker-0", sandbox.Undeletable))
 		w.push(a.workers(1), b.workers(1))
 		report := w.sync()
 		held(t, report, "a", planner.HoldStuck, "a-worker-0")

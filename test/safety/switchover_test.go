@@ -170,9 +170,9 @@ func TestTheOldEndpointServesWhileTheNewOneFails(t *testing.T) {
 			return w.cloud.Intercept(sandbox.Always(pattern, sandbox.Fault{Status: http.StatusBadRequest}))
 		}
 	}
-	doom := func(fate sandbox.Fate) func(*world) func() {
+	doom := func(outcome sandbox.BuildOutcome) func(*world) func() {
 		return func(w *world) func() {
-			w.setQuirks(sandbox.Quirks{Fate: func(string) sandbox.Fate { return fate }})
+			w.setQuirks(sandbox.Quirks{BuildOutcome: func(string) sandbox.BuildOutcome { return outcome }})
 			return nil
 		}
 	}
