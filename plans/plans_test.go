@@ -7,12 +7,12 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
-func checkLoads(t *testing.T, source schema.Source) {
+func checkLoads(t *testing.T, source load.Source) {
 	t.Helper()
-	fleet := new(schema.Loader).Load(t.Context(), source)
+	fleet := new(load.Loader).Load(t.Context(), source)
 	if len(fleet.Problems) > 0 || len(fleet.Clusters) == 0 || !fleet.Whole {
 		t.Errorf("%s: %d clusters, whole %v, problems %v", source.Prefix, len(fleet.Clusters), fleet.Whole, fleet.Problems)
 	}
@@ -25,7 +25,7 @@ func TestExamplesLoad(t *testing.T) {
 		t.Fatalf("no examples: %v", err)
 	}
 	for _, dir := range examples {
-		checkLoads(t, schema.Source{FS: os.DirFS(dir), Dir: ".", Prefix: dir})
+		checkLoads(t, load.Source{FS: os.DirFS(dir), Dir: ".", Prefix: dir})
 	}
 }
 
@@ -43,6 +43,6 @@ func TestPlansInTheReferenceLoad(t *testing.T) {
 		t.Fatal("the reference has no complete plan")
 	}
 	for _, plan := range plans {
-		checkLoads(t, schema.Source{FS: fstest.MapFS{"plans.md.cue": {Data: plan[1]}}, Dir: "."})
+		checkLoads(t, load.Source{FS: fstest.MapFS{"plans.md.cue": {Data: plan[1]}}, Dir: "."})
 	}
 }

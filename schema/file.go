@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"runtime"
@@ -17,9 +18,6 @@ import (
 
 // A File is a file that a plan names, as it was when the plan was loaded, and decrypted.
 // It prints as its name, never as its content.
-//
-// A topic declares a field as #File and reads it with clusterPlan.file, laterFile or tree,
-// which keep it inside the allowed folders and load the plan again when it changes.
 type File struct {
 	// Name is for messages: a path, or "secret:NAME".
 	Name string
@@ -28,12 +26,23 @@ type File struct {
 	Unavailable string
 	// content is behind a pointer, which fmt does not follow.
 	content *[]byte
-	// standIn is set if the content is a secret: its name in the secrets folder, or the hash of its sealed bytes.
+	// standIn is set if the content is a secret.
 	standIn string
 }
 
 // NewFile returns a file with a content.
 func NewFile(name string, content []byte) *File { return &File{Name: name, content: &content} }
+
+// AsPrivate returns the file as a secret, whose PublicHash is standIn: its name in the secrets
+// folder, or the public hash of its sealed bytes.
+func (f *File) AsPrivate(standIn string) *File {
+	private := *f
+	private.standIn = standIn
+	return &private
+}
+
+// Available reports whether the file has a content.
+func (f *File) Available() bool { return f.content != nil }
 
 // Bytes returns the content, which must not be changed or shown. It fails if the file is Unavailable.
 func (f *File) Bytes() ([]byte, error) {
@@ -43,15 +52,16 @@ func (f *File) Bytes() ([]byte, error) {
 	return *f.content, nil
 }
 
-// isPrivate reports whether the content is a secret. So is that of a plain file beside its sealed twin.
-func (f *File) isPrivate() bool { return f.standIn != "" }
+// IsPrivate reports whether the content is a secret. So is that of a plain file beside its sealed twin.
+func (f *File) IsPrivate() bool { return f.standIn != "" }
 
 // PublicHash changes when the file does in the repository, and tells nothing of a secret.
 func (f *File) PublicHash() string {
-	if f.isPrivate() || f.content == nil {
+	if f.IsPrivate() || f.content == nil {
 		return f.standIn
 	}
-	return hashStored(*f.content)
+	// Git changes the style of line ends from one checkout to the next.
+	return fmt.Sprintf("%x", sha256.Sum256(bytes.ReplaceAll(*f.content, []byte("\r\n"), []byte("\n"))))
 }
 
 // plainFile is a File on its way from a child process.

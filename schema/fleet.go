@@ -1,4 +1,4 @@
-// Package schema reads CUE plans into a fleet of sites, clusters and node sets.
+// Package schema describes a fleet of sites, clusters and node sets. Package load reads one from CUE plans.
 //
 // The types are resolved: defaults and inheritance have been applied, and every
 // rule has been checked. Nothing changes them afterwards, so goroutines share them.

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/planctl/planctl/internal/spelling"
 )
 
 // Kubernetes is what a plan asks of the cluster inside the VMs.
@@ -86,7 +88,7 @@ func (s *Storage) Classes(offered []string) (classes []StorageClass, err error) 
 	}
 	for _, volumeType := range types {
 		// A type such as __DEFAULT__ or "Fast SSD" is no Kubernetes name.
-		name := strings.Trim(notHostName.ReplaceAllString(strings.ToLower(volumeType), "-"), "-")
+		name := spelling.Slug(volumeType)
 		if name == "" || slices.ContainsFunc(classes, func(c StorageClass) bool { return c.Name == name }) {
 			return nil, fmt.Errorf("the volume type %q gives no class name of its own; list the others in volumeTypes", volumeType)
 		}

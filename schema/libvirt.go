@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/planctl/planctl/internal/spelling"
 )
 
 // LibvirtSite is one storage pool of one hypervisor.
@@ -38,7 +40,7 @@ func (s *LibvirtSite) SizeOf(m Machine) (Size, error) {
 	if !known && m.CPUs == 0 && m.MemoryMiB == 0 {
 		remedy := "add it to the site's libvirt.flavors, or state cpus and memoryMiB"
 		if len(s.Flavors) > 0 {
-			remedy = choices(m.Flavor, slices.Sorted(maps.Keys(s.Flavors)))
+			remedy = spelling.Suggest(m.Flavor, slices.Sorted(maps.Keys(s.Flavors)))
 		}
 		return Size{}, fmt.Errorf("the libvirt site has no flavor %q; %s", m.Flavor, remedy)
 	}

@@ -50,12 +50,12 @@ const Undeclared = "(none)"
 // HashPrefix begins a value that is a hash. It is never shown, as it would confirm the guess of a secret.
 const HashPrefix = "sha256:"
 
-// fileInputs cover the contents of files, which may be secrets.
-var fileInputs = []string{"ignition", "files", "units"}
+// FileInputs cover the contents of files, which may be secrets.
+var FileInputs = []string{"ignition", "files", "units"}
 
 // MayCoverSecret reports whether the value must be kept where the node cannot read it.
 func (in Input) MayCoverSecret() bool {
-	return in.Value != Undeclared && slices.Contains(fileInputs, in.Field)
+	return in.Value != Undeclared && slices.Contains(FileInputs, in.Field)
 }
 
 // IsSize reports whether a change of the input can be met by resizing the VM.

@@ -49,3 +49,14 @@ func (s *NodeSet) Sites(cluster *Cluster) []string {
 func (s *NodeSet) KeepsName(node string) bool {
 	return s.Proxy || s.Machine.KeepsDisk() || s.Pins[node] != Pin{}
 }
+
+// DefaultGroupPolicy is the policy of a set that states none.
+const DefaultGroupPolicy = "soft-anti-affinity"
+
+// GroupPolicy returns the policy of the set's server group, or "" when it has none.
+func (s *NodeSet) GroupPolicy() string {
+	if s.Role == RoleBootstrap || s.Machine.ServerGroup == "none" {
+		return ""
+	}
+	return cmp.Or(s.Machine.ServerGroup, DefaultGroupPolicy)
+}

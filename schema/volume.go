@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -52,11 +53,35 @@ func (m Machine) KeepsDisk() bool {
 	return slices.ContainsFunc(m.Disks, func(disk Disk) bool { return disk.Keep })
 }
 
-// The input "disks" reads "data kept + scratch 10 GiB", unless it is so long that it is hashed.
+// InputText is the volume as a machine's inputs have it. Marks store it, so it must not change.
+func (v Volume) InputText() string {
+	text := strconv.Itoa(v.SizeGiB) + " GiB"
+	if len(v.Types) > 0 {
+		text += ", type " + strings.Join(v.Types, "/")
+	}
+	if len(v.Zones) > 0 {
+		text += ", zone " + strings.Join(v.Zones, "/")
+	}
+	return text
+}
+
 const (
 	diskSeparator = " + "
 	keptWord      = "kept"
 )
+
+// DisksInputText reads "data kept + scratch 10 GiB". It is the input "disks", unless it is so long that it is hashed.
+func DisksInputText(disks []Disk) string {
+	var texts []string
+	for _, disk := range disks {
+		if disk.Keep {
+			texts = append(texts, disk.Name+" "+keptWord)
+		} else {
+			texts = append(texts, disk.Name+" "+disk.InputText())
+		}
+	}
+	return strings.Join(texts, diskSeparator)
+}
 
 // BornKept reports whether a machine with these inputs kept a disk, if they tell.
 func BornKept(inputs []Input, disk string) (kept, told bool) {

@@ -26,7 +26,7 @@ func (w Window) Open(t time.Time) bool {
 
 // Next returns the first time after t at which the window opens.
 func (w Window) Next(t time.Time) time.Time {
-	zone, _ := loadZone(w.TimeZone)
+	zone, _ := w.Location()
 	year, month, day := t.In(zone).Date()
 	for ; ; day++ {
 		weekday := time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Weekday()
@@ -40,9 +40,10 @@ func (w Window) Next(t time.Time) time.Time {
 // zones spares each call the parsing of a zone file.
 var zones sync.Map
 
-// loadZone returns UTC and false for an unknown name, and for "Local", which
+// Location returns UTC and false for an unknown name, and for "Local", which
 // would make a plan mean something else on each machine.
-func loadZone(name string) (*time.Location, bool) {
+func (w Window) Location() (*time.Location, bool) {
+	name := w.TimeZone
 	if zone, ok := zones.Load(name); ok {
 		return zone.(*time.Location), true
 	}

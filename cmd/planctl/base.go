@@ -14,12 +14,12 @@ import (
 	"github.com/planctl/planctl/cmd/planctl/internal/preview"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/gitsource"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // diffWithBase compares the plans with those of a revision. It opens no site.
 func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice) error {
-	source, err := schema.OpenDir(p.dir)
+	source, err := load.OpenDir(p.dir)
 	if err != nil {
 		return err
 	}
@@ -36,8 +36,8 @@ func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice)
 	if err != nil {
 		return err
 	}
-	base := preview.Side{Source: schema.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
-	base.Fleet = (&schema.Loader{Secrets: p.secrets}).Load(cmd.Context(), base.Source)
+	base := preview.Side{Source: load.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
+	base.Fleet = (&load.Loader{Secrets: p.secrets}).Load(cmd.Context(), base.Source)
 	if err := cmd.Context().Err(); err != nil {
 		return err
 	}

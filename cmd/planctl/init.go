@@ -7,7 +7,7 @@ import (
 
 	"github.com/planctl/planctl/cmd/planctl/internal/importer"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const initDone = `Wrote the fleet %s to %[2]s, with one cluster.
@@ -34,7 +34,7 @@ It overwrites nothing and uses no network.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := dirArgument(args)
 			if cmd.Flags().Changed("template") {
-				if _, err := findTemplate(schema.Builtin(), template); err != nil {
+				if _, err := findTemplate(load.BuiltinTemplates(), template); err != nil {
 					return err
 				}
 			}

@@ -15,13 +15,14 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // plans is a folder of plans as a command has read it.
 type plans struct {
 	reconcile.Revision
 	dir     string
-	secrets schema.Secrets
+	secrets load.Secrets
 	// only holds the names of --cluster.
 	only []string
 	// access holds the flags that a sync needs to see the same plans.
@@ -75,7 +76,7 @@ func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 			return err
 		}
 		dir := dirArgument(args)
-		revision, err := daemon.ReadFolder(cmd.Context(), &schema.Loader{Secrets: *secrets}, dir)
+		revision, err := daemon.ReadFolder(cmd.Context(), &load.Loader{Secrets: *secrets}, dir)
 		if err != nil {
 			return err
 		}

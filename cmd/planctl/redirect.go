@@ -12,6 +12,7 @@ import (
 
 	"github.com/planctl/planctl/cmd/planctl/internal/collection"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // plansAroundOutput is for a command that prints a plan. With "> x.cue" the shell has made an empty
@@ -26,7 +27,7 @@ func plansAroundOutput(cmd *cobra.Command, dir string) *schema.Fleet {
 	if err != nil || !output.Mode().IsRegular() || output.Size() > 0 {
 		return nil
 	}
-	source, err := schema.OpenDir(dir)
+	source, err := load.OpenDir(dir)
 	if err != nil || !hasPlans(source.FS, source.Dir) {
 		return nil
 	}
@@ -35,7 +36,7 @@ func plansAroundOutput(cmd *cobra.Command, dir string) *schema.Fleet {
 		return nil
 	}
 	source.FS, source.Fetch = blankPlan{source.FS.(folderFS), name}, collection.UserCache().Fetch
-	return new(schema.Loader).Load(cmd.Context(), source)
+	return new(load.Loader).Load(cmd.Context(), source)
 }
 
 // hasPlans reports whether a folder, or one above it, has a .cue file with content. It spares
@@ -49,7 +50,7 @@ func hasPlans(files fs.FS, dir string) bool {
 }
 
 // findPlanFile returns the name that a file has among a source's .cue files, or "".
-func findPlanFile(source schema.Source, file fs.FileInfo) (found string) {
+func findPlanFile(source load.Source, file fs.FileInfo) (found string) {
 	_ = fs.WalkDir(source.FS, source.Dir, func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() && name != source.Dir && strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
@@ -67,7 +68,7 @@ func findPlanFile(source schema.Source, file fs.FileInfo) (found string) {
 	return found
 }
 
-// folderFS is what schema.OpenDir gives.
+// folderFS is what load.OpenDir gives.
 type folderFS interface {
 	fs.StatFS
 	fs.ReadLinkFS

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 func newSchemaCommand() *cobra.Command {
@@ -15,7 +15,7 @@ and cue vet check their fields. planctl itself does not need the file.`,
 		Example: "  planctl schema > schema.cue && cue vet -c=false ./...",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			text, err := schema.Text()
+			text, err := load.SchemaText()
 			if err == nil {
 				_, err = cmd.OutOrStdout().Write(text)
 			}

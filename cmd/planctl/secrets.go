@@ -7,12 +7,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planctl/planctl/internal/secrets"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // addSecrets gives a command that reads plans its --secrets-dir and --age-key.
-func addSecrets(cmd *cobra.Command) *schema.Secrets {
-	s := new(schema.Secrets)
+func addSecrets(cmd *cobra.Command) *load.Secrets {
+	s := new(load.Secrets)
 	cmd.Flags().StringVar(&s.Dir, "secrets-dir", "", "`folder` of the files that plans name as secret:NAME")
 	cmd.Flags().StringVar(&s.AgeKey, "age-key", "", "key `file` that decrypts the .age files")
 	cobra.CheckErr(cmd.MarkFlagDirname("secrets-dir"))
@@ -20,7 +20,7 @@ func addSecrets(cmd *cobra.Command) *schema.Secrets {
 }
 
 // checkSecretFlags finds a wrong flag at once, and not when a plan first needs it.
-func checkSecretFlags(s *schema.Secrets) error {
+func checkSecretFlags(s *load.Secrets) error {
 	if info, err := os.Stat(s.Dir); s.Dir != "" && (err != nil || !info.IsDir()) {
 		return errors.New("--secrets-dir: " + s.Dir + " is not a folder")
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/gitsource"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 type serveCommand struct {
@@ -23,7 +23,7 @@ type serveCommand struct {
 	dir, listen             string
 	interval, driftInterval *period
 	only                    *nameList
-	secrets                 *schema.Secrets
+	secrets                 *load.Secrets
 	logFormat, logLevel     *choice
 	coordinate              *choice
 	dryRun                  bool

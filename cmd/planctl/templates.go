@@ -12,6 +12,7 @@ import (
 	"github.com/planctl/planctl/cmd/planctl/internal/collection"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 func newTemplatesCommand() *cobra.Command {
@@ -31,7 +32,7 @@ It uses the network only for a collection that is not in the cache.`,
 		if _, err := os.Stat(dir); err != nil {
 			return fmt.Errorf("%s is not a folder; to see a template, run planctl templates show %s", dir, report.ShellWord(dir))
 		}
-		return withCatalog(cmd, dir, func(templates []schema.Template) error {
+		return withCatalog(cmd, dir, func(templates []load.Template) error {
 			list := report.ListTemplates(templates)
 			return show(cmd, output, list, list.Text)
 		})
@@ -49,7 +50,7 @@ func newShowTemplateCommand() *cobra.Command {
 	}
 	output := addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return withCatalog(cmd, dirArgument(args[1:]), func(templates []schema.Template) error {
+		return withCatalog(cmd, dirArgument(args[1:]), func(templates []load.Template) error {
 			template, err := findTemplate(templates, args[0])
 			if err != nil {
 				return err
@@ -73,11 +74,11 @@ planctl.lock. Commit that file: from then on, moving the tag changes nothing.`,
 	}
 	update := cmd.Flags().Bool("update", false, "follow the tags that have moved since they were locked")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		source, err := schema.OpenDir(dirArgument(args))
+		source, err := load.OpenDir(dirArgument(args))
 		if err != nil {
 			return err
 		}
-		collections, problems := schema.Collections(source)
+		collections, problems := load.Collections(source)
 		if err := printProblems(cmd, problems); err != nil {
 			return err
 		}
@@ -90,13 +91,13 @@ planctl.lock. Commit that file: from then on, moving the tag changes nothing.`,
 }
 
 // withCatalog runs on the templates that could be read, even if others could not.
-func withCatalog(cmd *cobra.Command, dir string, run func([]schema.Template) error) error {
-	source, err := schema.OpenDir(dir)
+func withCatalog(cmd *cobra.Command, dir string, run func([]load.Template) error) error {
+	source, err := load.OpenDir(dir)
 	if err != nil {
 		return err
 	}
 	source.Fetch = collection.UserCache().Fetch
-	catalog := schema.ReadCatalog(cmd.Context(), source)
+	catalog := load.ReadCatalog(cmd.Context(), source)
 	invalid := printProblems(cmd, catalog.Problems)
 	return cmp.Or(run(catalog.Templates), invalid)
 }
@@ -111,7 +112,7 @@ func printProblems(cmd *cobra.Command, problems []schema.Problem) error {
 }
 
 // findTemplate returns the last of a name, as the plans' own template hides a built-in one.
-func findTemplate(templates []schema.Template, name string) (schema.Template, error) {
+func findTemplate(templates []load.Template, name string) (load.Template, error) {
 	var names []string
 	for _, template := range slices.Backward(templates) {
 		if template.Name == name {
@@ -120,5 +121,5 @@ func findTemplate(templates []schema.Template, name string) (schema.Template, er
 		names = append(names, template.Name)
 	}
 	slices.Sort(names)
-	return schema.Template{}, fmt.Errorf("there is no template %q; choose from %s", name, strings.Join(slices.Compact(names), ", "))
+	return load.Template{}, fmt.Errorf("there is no template %q; choose from %s", name, strings.Join(slices.Compact(names), ", "))
 }

@@ -21,7 +21,7 @@ func TestCredentialRoles(t *testing.T) {
 	} {
 		w := emptyWorld(t)
 		w.roles = c.held
-		inv := w.inventory(load(t, "capi: {", "capi: {"+c.stated))
+		inv := w.inventory(loadFleet(t, "capi: {", "capi: {"+c.stated))
 		credential := inv.expandCredential(inv.cluster("edge"), providers.Mark{})[0]
 		if got := roleNames(credential.Spec.(credentialSpec).roles) + credential.Fault; got != c.want {
 			t.Errorf("got %q, want %q", got, c.want)
@@ -32,7 +32,7 @@ func TestCredentialRoles(t *testing.T) {
 func TestCredentialWithMoreRolesIsOnlyNoted(t *testing.T) {
 	w := newWorld(t)
 	w.credentials[0].Roles = roles("admin", "member")
-	if got := words(w.plan(load(t), "")); !strings.HasPrefix(got, "the cluster's credential has roles that it does not need (admin)") {
+	if got := words(w.plan(loadFleet(t), "")); !strings.HasPrefix(got, "the cluster's credential has roles that it does not need (admin)") {
 		t.Errorf("the diff has %q", got)
 	}
 }

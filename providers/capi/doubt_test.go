@@ -10,10 +10,10 @@ import (
 
 func TestAChartThatCannotBeReadIsUnchecked(t *testing.T) {
 	w := newWorld(t)
-	if plan := w.plan(load(t), ""); len(plan.Unchecked) > 0 {
+	if plan := w.plan(loadFleet(t), ""); len(plan.Unchecked) > 0 {
 		t.Fatalf("a chart from a repository is unchecked: %q", plan.Unchecked)
 	}
-	plan := w.plan(load(t, "capi: {", `capi: {chart: path: "secret:chart", `), "")
+	plan := w.plan(loadFleet(t, "capi: {", `capi: {chart: path: "secret:chart", `), "")
 	if !slices.ContainsFunc(plan.Unchecked, func(s string) bool { return strings.Contains(s, "--secrets-dir") }) {
 		t.Errorf("unchecked: %q", plan.Unchecked)
 	}
@@ -22,13 +22,13 @@ func TestAChartThatCannotBeReadIsUnchecked(t *testing.T) {
 func TestAChartFromAnotherSourceMayReplaceTheNodes(t *testing.T) {
 	const held = "update release: replaces 3 ctlplanes: the chart's source changed; replaces 12 workers: the chart's source changed [approval]"
 	w := newWorld(t)
-	w.revisions[0].Labels[labelSource] = sourceOf(load(t).Sites["mgmt"].CAPI.Chart)
+	w.revisions[0].Labels[labelSource] = sourceOf(loadFleet(t).Sites["mgmt"].CAPI.Chart)
 	for chart, want := range map[string]string{
 		`repository: "https://azimuth-cloud.github.io/capi-helm-charts/"`: "",
 		`repository: "https://example.com/fork"`:                          held,
 		`name: "oci://example.com/openstack-cluster"`:                     held,
 	} {
-		if got := words(w.plan(load(t, "capi: {", "capi: {chart: "+chart+", "), "")); got != want {
+		if got := words(w.plan(loadFleet(t, "capi: {", "capi: {chart: "+chart+", "), "")); got != want {
 			t.Errorf("%s gives %q, want %q", chart, got, want)
 		}
 	}
@@ -36,7 +36,7 @@ func TestAChartFromAnotherSourceMayReplaceTheNodes(t *testing.T) {
 
 func TestSignsThatAClusterRunsAlready(t *testing.T) {
 	w := newWorld(t)
-	inv := w.inventory(load(t))
+	inv := w.inventory(loadFleet(t))
 	if fleets, places := inv.namesakes(w.listing), inv.elsewhere(w.listing); len(fleets)+len(places) > 0 {
 		t.Fatalf("a cluster is its own twin: %v, %v", fleets, places)
 	}

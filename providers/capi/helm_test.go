@@ -27,7 +27,7 @@ func withHelm(t *testing.T, script string) session {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	return session{&provider{site: load(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{link: &link{}, fleet: "acme", core: "/apis/core"}}
+	return session{&provider{site: loadFleet(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{link: &link{}, fleet: "acme", core: "/apis/core"}}
 }
 
 func TestHelmHasACacheThatItCanWrite(t *testing.T) {

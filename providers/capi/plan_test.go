@@ -157,7 +157,7 @@ func TestDiff(t *testing.T) {
 			if c.world != nil {
 				c.world(w)
 			}
-			if diff := cmp.Diff(c.want, words(w.plan(load(t, c.edits...), ""))); diff != "" {
+			if diff := cmp.Diff(c.want, words(w.plan(loadFleet(t, c.edits...), ""))); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -183,7 +183,7 @@ func TestEveningOutZonesCountsAsDeletes(t *testing.T) {
 		w.workerDeploys = append(w.workerDeploys, w.workerDeploys[0])
 		w.workerDeploys[1].Metadata.Name = "edge-worker-z2"
 		w.workerDeploys[0].Spec.Replicas, w.workerDeploys[1].Spec.Replicas = c.first, c.second
-		if got := words(w.plan(load(t, "12}", c.replicas+zones), "")); got != c.want {
+		if got := words(w.plan(loadFleet(t, "12}", c.replicas+zones), "")); got != c.want {
 			t.Errorf("from %d and %d to %s: got %q, want %q", c.first, c.second, c.replicas, got, c.want)
 		}
 	}
@@ -194,9 +194,9 @@ func (w *world) store(plan planner.Plan) { w.facts = *plan.Actions[0].State }
 
 func TestAnApprovalNamesItsChangeAndOutlastsAKill(t *testing.T) {
 	w, edits := newWorld(t), []string{`"ubuntu"`, `"next"`}
-	fleet := load(t, edits...)
+	fleet := loadFleet(t, edits...)
 	digest := w.plan(fleet, "").Digest
-	if other := w.plan(load(t, `"m1.large"`, `"big"`), digest); other.Active() {
+	if other := w.plan(loadFleet(t, `"m1.large"`, `"big"`), digest); other.Active() {
 		t.Errorf("the digest releases another change: %s", words(other))
 	}
 	w.store(w.plan(fleet, digest))
@@ -208,7 +208,7 @@ func TestAnApprovalNamesItsChangeAndOutlastsAKill(t *testing.T) {
 
 func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) {
 	const create = "create release: ctlplane 0 -> 3; worker 0 -> 12; chart openstack-cluster 0.10.1 in the namespace magnum-edge"
-	fleet := load(t)
+	fleet := loadFleet(t)
 	if got := words(emptyWorld(t).plan(fleet, "")); !strings.HasSuffix(got, create) {
 		t.Errorf("a new cluster: %s", got)
 	}
@@ -231,7 +231,7 @@ func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) 
 
 func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	w, edits := newWorld(t), []string{"12}", `12, image: "next", update: "rolling"}`}
-	fleet := load(t, edits...)
+	fleet := loadFleet(t, edits...)
 	if w.store(w.plan(fleet, "")); !w.facts.Rolling {
 		t.Fatal("the rollout takes no turn")
 	}
@@ -251,7 +251,7 @@ func TestTurningOffTheAddonsOfAStatedCNIReplacesCtlplanes(t *testing.T) {
 	const cilium = onSite + `, values: addons: cni: type: "cilium"`
 	w := newWorld(t)
 	w.addRevision(statusDeployed, onSite, cilium)
-	got := words(w.plan(load(t, onSite, cilium+", values: addons: enabled: false"), ""))
+	got := words(w.plan(loadFleet(t, onSite, cilium+", values: addons: enabled: false"), ""))
 	if !strings.HasPrefix(got, "update release: replaces 3 ctlplanes: values.addons.cni") || !strings.HasSuffix(got, "[approval]") {
 		t.Error(got)
 	}
@@ -262,7 +262,7 @@ func TestMachinesAreNodes(t *testing.T) {
 	if err := json.Unmarshal([]byte(`{"conditions": [{"type": "NodeHealthy", "status": "Unknown", "message": "no kubelet"}]}`), &w.machines[0].Status); err != nil {
 		t.Fatal(err)
 	}
-	plan := w.plan(load(t), "")
+	plan := w.plan(loadFleet(t), "")
 	sets := []planner.SetStatus{{Name: "ctlplane", Role: "ctlplane", Desired: 3, Ready: 2}, {Name: "worker", Role: "worker", Desired: 12, Ready: 12}}
 	if diff := cmp.Diff(sets, plan.Sets); diff != "" || plan.Quorum != (planner.QuorumStatus{Voters: 3, Ready: 2, Formed: true}) {
 		t.Errorf("quorum %+v, sets (-want +got):\n%s", plan.Quorum, diff)
@@ -274,7 +274,7 @@ func TestMachinesAreNodes(t *testing.T) {
 
 // TestValues keeps the values that have been rendered through the real chart: see docs/reference/capi.md.
 func TestValues(t *testing.T) {
-	fleet := load(t, "{replicas: 3}", `{replicas: 3, rootVolume: {sizeGiB: 40, type: "Fast SSD"}, taints: [{key: "ops", effect: "NoExecute"}]}`,
+	fleet := loadFleet(t, "{replicas: 3}", `{replicas: 3, rootVolume: {sizeGiB: 40, type: "Fast SSD"}, taints: [{key: "ops", effect: "NoExecute"}]}`,
 		"{replicas: 12}", `{replicas: 5, flavor: "m1.medium", repair: after: "5m", rootVolume: {sizeGiB: 60, zones: ["s1", "s2"]}}
 	nodes: gpu: {
 		role: "worker", replicas: 0, image: "next", kubernetesVersion: "1.30.5", zones: [], maxSurge: 0, maxUnavailable: 2
@@ -298,7 +298,7 @@ func TestValues(t *testing.T) {
 }
 
 func TestAllowedTopologiesGoIntoManifests(t *testing.T) {
-	storage := load(t, onSite, onSite+`, storage: allowedTopologies: ["az1"]`).Clusters[0].Kubernetes.Storage
+	storage := loadFleet(t, onSite, onSite+`, storage: allowedTopologies: ["az1"]`).Clusters[0].Kubernetes.Storage
 	got := string(mustJSON(storageAddons(storage, []schema.StorageClass{{Name: "fast", VolumeType: "Fast", Default: true}})))
 	for _, want := range []string{`"defaultStorageClass":{"enabled":false}`, `"fast.yaml":`, `\"values\":[\"az1\"]`, `is-default-class\":\"true`, `\"type\":\"Fast`} {
 		if !strings.Contains(got, want) {

@@ -13,6 +13,7 @@ import (
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const basePlan = `package plans
@@ -54,11 +55,11 @@ type world struct {
 	roles []openstack.Role
 }
 
-// load reads basePlan after replacing some pairs of texts.
-func load(t *testing.T, edits ...string) *schema.Fleet {
+// loadFleet reads basePlan after replacing some pairs of texts.
+func loadFleet(t *testing.T, edits ...string) *schema.Fleet {
 	t.Helper()
 	text := strings.NewReplacer(edits...).Replace(basePlan)
-	fleet := new(schema.Loader).Load(t.Context(), schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(text)}}, Dir: "."})
+	fleet := new(load.Loader).Load(t.Context(), load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(text)}}, Dir: "."})
 	if len(fleet.Errors()) > 0 {
 		t.Fatal(fleet.Errors())
 	}
@@ -78,7 +79,7 @@ func emptyWorld(t *testing.T) *world {
 
 // newWorld has basePlan as it is once it has been synced.
 func newWorld(t *testing.T) *world {
-	w, fleet := emptyWorld(t), load(t)
+	w, fleet := emptyWorld(t), loadFleet(t)
 	inv := w.inventory(fleet)
 	in := func(name string) metadata {
 		return metadata{Name: name, Namespace: "magnum-edge", UID: "uid-" + name, CreationTimestamp: noon.Add(-time.Hour), Annotations: map[string]string{
@@ -105,7 +106,7 @@ func newWorld(t *testing.T) *world {
 
 // addRevision stores a plan's order as Helm would, through its values.
 func (w *world) addRevision(status string, edits ...string) *revision {
-	fleet := load(w.t, edits...)
+	fleet := loadFleet(w.t, edits...)
 	var values struct{ Planctl *order }
 	if err := json.Unmarshal(w.inventory(fleet).wishOf(fleet.Clusters[0]).values("acme/edge"), &values); err != nil {
 		w.t.Fatal(err)

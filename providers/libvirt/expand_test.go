@@ -14,6 +14,7 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A scene is a plan and an inventory, with no host behind it.
@@ -29,7 +30,7 @@ func newScene(t *testing.T, cluster string) scene {
 		site: [=~"home|away"]: libvirt: flavors: small: {cpus: 2, memoryMiB: 2048, diskGiB: 20}
 		site: {home: _, away: _}
 		cluster: edge: {site: "home", machine: {image: "os", flavor: *"small" | string}, ` + cluster + "}"
-	fleet := new(schema.Loader).Load(t.Context(), schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
+	fleet := new(load.Loader).Load(t.Context(), load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
 	if len(fleet.Clusters) != 1 {
 		t.Fatal(fleet.Problems)
 	}

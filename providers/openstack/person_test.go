@@ -15,6 +15,7 @@ import (
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A person writes plans for the cluster "edge", runs the whole engine on them, and changes Neutron by hand.
@@ -94,7 +95,7 @@ cluster: edge: {
 }`, p.fleet, p.fleetFields, p.plan)
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
 	defer cancel()
-	fleet := new(schema.Loader).Load(ctx, schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(text)}}, Dir: "."})
+	fleet := new(load.Loader).Load(ctx, load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(text)}}, Dir: "."})
 	if len(fleet.Errors()) > 0 {
 		p.t.Fatal(fleet.Errors())
 	}

@@ -66,8 +66,8 @@ func (x *expansion) slotOf(node providers.Intent) int {
 	return x.slots[node.Name]
 }
 
-// A load is what a slot holds. A new node goes to the slot with the least.
-type load struct {
+// A slotLoad is what a slot holds. A new node goes to the slot with the least.
+type slotLoad struct {
 	// staying leaves out the nodes that a rollout will replace, so that it ends evenly spread.
 	staying, all int
 	// next is 1 more than the highest index among those. A rollout takes that node first,
@@ -75,11 +75,13 @@ type load struct {
 	next int
 }
 
-func (a load) compare(b load) int { return cmp.Or(a.staying-b.staying, a.all-b.all, b.next-a.next) }
+func (a slotLoad) compare(b slotLoad) int {
+	return cmp.Or(a.staying-b.staying, a.all-b.all, b.next-a.next)
+}
 
 // spread gives each node of a set its slot, beginning with those that have the least choice.
 func (x *expansion) spread(set *schema.NodeSet) {
-	nodes, loads := x.nodesOf(set), make([]load, set.Machine.Slots())
+	nodes, loads := x.nodesOf(set), make([]slotLoad, set.Machine.Slots())
 	choices := map[string][]int{}
 	for _, node := range nodes {
 		choices[node.Name] = x.possibleSlots(node)

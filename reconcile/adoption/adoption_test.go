@@ -20,6 +20,7 @@ import (
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/adoption"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const (
@@ -77,7 +78,7 @@ func (w *world) open(site *schema.Site) (providers.Provider, error) {
 }
 
 func (w *world) revision() reconcile.Revision {
-	fleet := new(schema.Loader).Load(w.Context(), schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(w.plan)}}, Dir: "."})
+	fleet := new(load.Loader).Load(w.Context(), load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(w.plan)}}, Dir: "."})
 	if problems := fleet.Errors(); len(problems) > 0 {
 		w.Fatal(problems)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const preamble = `fleet: name: "acme"
@@ -32,7 +33,7 @@ cluster: [string]: {
 type world struct {
 	t       *testing.T
 	files   fstest.MapFS
-	secrets schema.Secrets
+	secrets load.Secrets
 	site    site
 	now     time.Time
 	rules   planner.Rules
@@ -165,7 +166,7 @@ func (w *world) give(words []string) {
 }
 
 func (w *world) load() *schema.Fleet {
-	fleet := (&schema.Loader{Secrets: w.secrets}).Load(w.t.Context(), schema.Source{FS: w.files, Dir: "."})
+	fleet := (&load.Loader{Secrets: w.secrets}).Load(w.t.Context(), load.Source{FS: w.files, Dir: "."})
 	if errs := fleet.Errors(); len(errs) > 0 {
 		w.t.Fatal(errs)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A tally counts the requests that a fleet's life takes.
@@ -32,13 +33,13 @@ func plansOf(size fleetSize) fstest.MapFS {
 }
 
 // converge runs a sync in this process, and returns its requests.
-func converge(t *testing.T, cloud *sandbox.Cloud, loader *schema.Loader, files fstest.MapFS) []sandbox.Request {
+func converge(t *testing.T, cloud *sandbox.Cloud, loader *load.Loader, files fstest.MapFS) []sandbox.Request {
 	cloud.ResetRequests()
 	engine := reconcile.New(reconcile.Options{Open: func(site *schema.Site) (providers.Provider, error) {
 		env := clouds.FromYAML(sandbox.CloudsYAML(sandbox.URL))
 		return openstack.New(site, openstack.Options{Env: env, Transport: cloud.Transport()})
 	}})
-	fleet := loader.Load(t.Context(), schema.Source{FS: files, Dir: "."})
+	fleet := loader.Load(t.Context(), load.Source{FS: files, Dir: "."})
 	if report := engine.Sync(t.Context(), reconcile.Revision{Fleet: fleet}); !fleet.Whole || !report.Converged() {
 		t.Fatalf("not converged: %v, %+v", fleet.Problems, report.Sites)
 	}
@@ -49,7 +50,7 @@ func converge(t *testing.T, cloud *sandbox.Cloud, loader *schema.Loader, files f
 func count(t *testing.T, size fleetSize) (n tally) {
 	files := plansOf(size)
 	synctest.Test(t, func(t *testing.T) {
-		cloud, loader := sandbox.New(sandbox.Options{}), new(schema.Loader)
+		cloud, loader := sandbox.New(sandbox.Options{}), new(load.Loader)
 		sync := func() (writes, reads int) {
 			for _, r := range converge(t, cloud, loader, files) {
 				switch {
@@ -105,7 +106,7 @@ func TestASlowSiteIsPolledLessWhileManyNodesBuild(t *testing.T) {
 		// One write at a time, so that a build ends each second.
 		files, polls := plansOf(fleetSize{1, 100}), 0
 		files["site.cue"] = &fstest.MapFile{Data: []byte("package plans\nsite: east: concurrency: 1\n")}
-		for _, r := range converge(t, cloud, new(schema.Loader), files) {
+		for _, r := range converge(t, cloud, new(load.Loader), files) {
 			if strings.HasSuffix(r.Path, "/servers/detail") {
 				polls++
 			}
@@ -121,7 +122,7 @@ func TestAServerDoesNotWaitForTheOtherNodesPorts(t *testing.T) {
 		const concurrency = 16
 		cloud := sandbox.New(sandbox.Options{Quirks: sandbox.Quirks{Latency: latency}})
 		idle, most := 0, 0
-		for _, r := range converge(t, cloud, new(schema.Loader), plansOf(fleetSize{1, 100})) {
+		for _, r := range converge(t, cloud, new(load.Loader), plansOf(fleetSize{1, 100})) {
 			if r.IsWrite() && strings.HasSuffix(r.Path, "/ports") {
 				idle++
 			} else if r.IsWrite() && strings.HasSuffix(r.Path, "/servers") {

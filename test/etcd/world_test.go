@@ -27,6 +27,7 @@ import (
 	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const planText = `package plans
@@ -105,7 +106,7 @@ func (w *world) must(err error) {
 func (w *world) start(more string) (*reconcile.Engine, reconcile.Revision) {
 	w.t.Helper()
 	w.write("plan.cue", fmt.Appendf(nil, planText, w.subnet, more))
-	fleet := new(schema.Loader).Load(w.t.Context(), schema.Source{FS: os.DirFS(w.dir), Dir: "."})
+	fleet := new(load.Loader).Load(w.t.Context(), load.Source{FS: os.DirFS(w.dir), Dir: "."})
 	if len(fleet.Clusters) != 1 {
 		w.t.Fatal(fleet.Problems)
 	}

@@ -9,6 +9,7 @@ import (
 	"testing/fstest"
 
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A plan is one cluster as a test edits it. The zero value is edge, with one ctlplane.
@@ -128,7 +129,7 @@ func (r repository) load() *schema.Fleet {
 	}
 	fleet, found := loaded.Load(text)
 	if !found {
-		fleet, _ = loaded.LoadOrStore(text, new(schema.Loader).Load(context.Background(), schema.Source{FS: files, Dir: "."}))
+		fleet, _ = loaded.LoadOrStore(text, new(load.Loader).Load(context.Background(), load.Source{FS: files, Dir: "."}))
 	}
 	return fleet.(*schema.Fleet)
 }

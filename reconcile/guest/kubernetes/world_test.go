@@ -26,6 +26,7 @@ import (
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // TestLabKubernetes runs the whole engine against the sandbox and one real API server.
@@ -102,7 +103,7 @@ cluster: c: {
 // engine is a new one each time, as after a kill.
 func (w *world) engine() (*reconcile.Engine, reconcile.Revision) {
 	w.Helper()
-	fleet := new(schema.Loader).Load(w.Context(), schema.Source{FS: w.files, Dir: "."})
+	fleet := new(load.Loader).Load(w.Context(), load.Source{FS: w.files, Dir: "."})
 	if problems := fleet.Errors(); len(problems) > 0 {
 		w.Fatal(problems)
 	}

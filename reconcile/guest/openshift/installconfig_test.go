@@ -11,6 +11,7 @@ import (
 	gocmp "github.com/google/go-cmp/cmp"
 
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const header = `package plans
@@ -31,7 +32,7 @@ openshift: fencing: [for n in [1, 2] {address: "redfish://192.0.2.\(n)", usernam
 	three = "nodes: ctlplane: replicas: 3\n"
 )
 
-func load(t *testing.T, plan string) *schema.Fleet {
+func loadFleet(t *testing.T, plan string) *schema.Fleet {
 	secrets := t.TempDir()
 	for name, content := range map[string]string{
 		"pull":     "\ufeff{\r\n  \"auths\": {\"registry.example.com\": {\"auth\": \"hunter2\"}}\r\n}\r\n",
@@ -43,12 +44,12 @@ func load(t *testing.T, plan string) *schema.Fleet {
 			t.Fatal(err)
 		}
 	}
-	loader := schema.Loader{Secrets: schema.Secrets{Dir: secrets}}
-	return loader.Load(t.Context(), schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
+	loader := load.Loader{Secrets: load.Secrets{Dir: secrets}}
+	return loader.Load(t.Context(), load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
 }
 
 func render(t *testing.T, fields string) (string, error) {
-	fleet := load(t, header+fields+"\n}")
+	fleet := loadFleet(t, header+fields+"\n}")
 	if problems := fleet.Errors(); len(problems) > 0 {
 		return "", fmt.Errorf("%v", problems)
 	}

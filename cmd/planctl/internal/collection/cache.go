@@ -34,7 +34,7 @@ var UserCache = sync.OnceValue(func() *Cache {
 })
 
 // Fetch returns the files of a commit, and uses the network only if the cache lacks them.
-// It is a schema.Fetcher.
+// It is a load.Fetcher.
 func (c *Cache) Fetch(ctx context.Context, url, commit string) (fs.FS, error) {
 	if files, ok := c.cached(commit); ok {
 		return files, nil

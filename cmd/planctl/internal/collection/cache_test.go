@@ -14,7 +14,7 @@ import (
 	"testing"
 	"testing/fstest"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const template = `package plans
@@ -96,12 +96,12 @@ func TestOnlyASoundCacheServesOffline(t *testing.T) {
 func TestAHostThatIsDownHoldsOnlyItsUsersAndOnlyUntilItIsBack(t *testing.T) {
 	h := newHost(t)
 	plan := func(text string) *fstest.MapFile { return &fstest.MapFile{Data: []byte("package plans\n" + text)} }
-	source := schema.Source{Dir: ".", Fetch: new(Cache).Fetch, FS: fstest.MapFS{
+	source := load.Source{Dir: ".", Fetch: new(Cache).Fetch, FS: fstest.MapFS{
 		"fleet.cue":  plan(`fleet: name: "acme", site: east: openstack: {}, collection: far: {git: "` + h.url + `", commit: "` + h.commit + `"}`),
 		"a/plan.cue": plan(`cluster: a: {site: "east", template: "far/edge"}`),
 		"b/plan.cue": plan(`cluster: b: {site: "east", template: "single-node"}`),
 	}}
-	var loader schema.Loader
+	var loader load.Loader
 	h.down.Store(true)
 	if fleet := loader.Load(t.Context(), source); fleet.Whole || fleet.Cluster("a") != nil || fleet.Cluster("b") == nil {
 		t.Fatalf("with the host down: %+v", fleet)

@@ -14,12 +14,12 @@ import (
 
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/internal/lockfile"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // Lock fetches the collections of a source, writes the commit of each tag to its lock file, and
 // prints a line for each. A tag that is locked keeps its commit, unless update is true.
-func (c *Cache) Lock(ctx context.Context, source schema.Source, collections []schema.Collection, update bool, out io.Writer) error {
+func (c *Cache) Lock(ctx context.Context, source load.Source, collections []load.Collection, update bool, out io.Writer) error {
 	locks := map[string]lockfile.Lock{}
 	for _, collection := range collections {
 		was, err := lockedCommit(source, collection)
@@ -76,7 +76,7 @@ func (c *Cache) resolve(ctx context.Context, options gitsource.Options) (string,
 }
 
 // lockedCommit returns "" for a tag that is not locked yet.
-func lockedCommit(source schema.Source, collection schema.Collection) (string, error) {
+func lockedCommit(source load.Source, collection load.Collection) (string, error) {
 	if collection.Tag == "" {
 		return collection.Commit, nil
 	}
@@ -84,7 +84,7 @@ func lockedCommit(source schema.Source, collection schema.Collection) (string, e
 	return lock[lockfile.Pin{Git: collection.Git, Tag: collection.Tag}], err
 }
 
-func read(source schema.Source, name string) (lockfile.Lock, error) {
+func read(source load.Source, name string) (lockfile.Lock, error) {
 	data, err := fs.ReadFile(source.FS, name)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -93,7 +93,7 @@ func read(source schema.Source, name string) (lockfile.Lock, error) {
 }
 
 // write keeps the lines of other tags: a return to one of them gets the commit that it had.
-func write(source schema.Source, name string, pins lockfile.Lock) error {
+func write(source load.Source, name string, pins lockfile.Lock) error {
 	old, err := read(source, name)
 	if err != nil {
 		return err

@@ -12,11 +12,11 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 func exposed(t *testing.T, exposure Exposure) (address string) {
-	source, err := Folder(t.TempDir(), schema.Secrets{})
+	source, err := Folder(t.TempDir(), load.Secrets{})
 	check(t, err)
 	_, address = start(t, Options{Source: source, Exposure: exposure})
 	return address

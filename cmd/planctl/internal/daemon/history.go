@@ -14,6 +14,7 @@ import (
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // maxVersions is how many earlier commits are evaluated to answer one question.
@@ -23,7 +24,7 @@ const maxVersions = 5
 // It caches what it has found, so that the next revision of a daemon costs little.
 type archive struct {
 	// Earlier commits have a loader to themselves, so that a runaway evaluation of one blocks no newer one.
-	loader, earlier schema.Loader
+	loader, earlier load.Loader
 	// head is the last commit that was checked out, and committed its plans.
 	head      string
 	committed *schema.Fleet
@@ -33,8 +34,8 @@ type archive struct {
 	versions []reconcile.Version
 }
 
-// load evaluates a commit's plans where source has them. root is the folder of source.FS in the commit.
-func load(ctx context.Context, loader *schema.Loader, commit gitsource.History, root string, source schema.Source) *schema.Fleet {
+// loadCommit evaluates a commit's plans where source has them. root is the folder of source.FS in the commit.
+func loadCommit(ctx context.Context, loader *load.Loader, commit gitsource.History, root string, source load.Source) *schema.Fleet {
 	files, err := commit.Files(ctx, root)
 	if err != nil {
 		return &schema.Fleet{}
@@ -70,7 +71,7 @@ type ancestors struct {
 	history gitsource.History
 	// root is the folder of source.FS in a commit, and anchors are the fleet's.
 	root    string
-	source  schema.Source
+	source  load.Source
 	anchors []string
 
 	movesOnce sync.Once
@@ -97,7 +98,7 @@ func (a *ancestors) before(ctx context.Context, files []string, since time.Time)
 	for _, commit := range a.history.Before(ctx, files, since, maxVersions) {
 		version, known := a.find(commit.Hash)
 		if !known {
-			fleet := load(ctx, &a.earlier, commit.History, a.root, a.source)
+			fleet := loadCommit(ctx, &a.earlier, commit.History, a.root, a.source)
 			if ctx.Err() != nil {
 				break
 			}
@@ -112,7 +113,7 @@ func (a *ancestors) before(ctx context.Context, files []string, since time.Time)
 // Only the goroutine that reads the plans calls it.
 func (a *ancestors) edited(ctx context.Context, revision reconcile.Revision) map[string]bool {
 	if a.head != revision.Commit {
-		a.committed = load(ctx, &a.loader, a.history, a.root, a.source)
+		a.committed = loadCommit(ctx, &a.loader, a.history, a.root, a.source)
 		if ctx.Err() == nil {
 			a.head = revision.Commit
 			a.remember(gitsource.Commit{Hash: a.head, History: a.history}, a.committed)

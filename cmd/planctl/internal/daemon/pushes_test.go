@@ -19,6 +19,7 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // pushedPlan changes with each commit, and its comment is large enough for a kept copy to show.
@@ -84,7 +85,7 @@ func followPushes(t *testing.T, pushes int) (early, late footprint) {
 	t.Cleanup(site.Close)
 	repo, err := gitsource.Open(gitsource.Options{URL: url, CacheDir: t.TempDir()})
 	check(t, err)
-	source, err := Repository(repo, "", schema.Secrets{})
+	source, err := Repository(repo, "", load.Secrets{})
 	check(t, err)
 	d, address := start(t, Options{
 		Source: source, Exposure: Exposure{WebhookSecretFile: write(t, t.TempDir(), "secret", "shared")},

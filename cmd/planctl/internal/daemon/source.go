@@ -15,6 +15,7 @@ import (
 	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A Source is where the plans come from.
@@ -36,17 +37,17 @@ type Source interface {
 type repository struct {
 	*gitsource.Repo
 	dir     string
-	loader  schema.Loader
+	loader  load.Loader
 	archive archive
 }
 
 // Repository is the plans in one folder of a Git repository; "" is its root.
-func Repository(repo *gitsource.Repo, dir string, secrets schema.Secrets) (Source, error) {
+func Repository(repo *gitsource.Repo, dir string, secrets load.Secrets) (Source, error) {
 	clean := path.Clean(strings.Trim(dir, "/"))
 	if !fs.ValidPath(clean) {
 		return nil, fmt.Errorf("the path %s is not a folder inside the repository", dir)
 	}
-	return &repository{Repo: repo, dir: clean, loader: schema.Loader{Secrets: secrets}}, nil
+	return &repository{Repo: repo, dir: clean, loader: load.Loader{Secrets: secrets}}, nil
 }
 
 func (r *repository) folder() string {
@@ -72,10 +73,10 @@ func (r *repository) hasNewer(ctx context.Context, commit gitsource.Commit, coll
 
 func (r *repository) load(ctx context.Context, commit gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error) {
 	// Secrets change without a commit, and a collection that was unreachable comes back.
-	if commit.Hash == last.Commit && r.loader.Secrets == (schema.Secrets{}) && len(last.Fleet.Errors()) == 0 {
+	if commit.Hash == last.Commit && r.loader.Secrets == (load.Secrets{}) && len(last.Fleet.Errors()) == 0 {
 		return last, nil
 	}
-	source := schema.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
+	source := load.Source{FS: commit.FS, Dir: r.dir, Fetch: collection.UserCache().Fetch}
 	fleet := r.loader.Load(ctx, source)
 	if ctx.Err() == nil {
 		r.archive.remember(commit, fleet)
@@ -90,26 +91,26 @@ func (*repository) changes(context.Context) (<-chan struct{}, error) { return ni
 
 type folder struct {
 	dir, absolute string
-	loader        schema.Loader
+	loader        load.Loader
 	archive       archive
 }
 
 // Folder is the plans in a folder, which must exist now.
-func Folder(dir string, secrets schema.Secrets) (Source, error) {
-	if _, err := schema.OpenDir(dir); err != nil {
+func Folder(dir string, secrets load.Secrets) (Source, error) {
+	if _, err := load.OpenDir(dir); err != nil {
 		return nil, err
 	}
 	absolute, err := filepath.Abs(dir)
-	return &folder{dir: dir, absolute: absolute, loader: schema.Loader{Secrets: secrets}}, err
+	return &folder{dir: dir, absolute: absolute, loader: load.Loader{Secrets: secrets}}, err
 }
 
 // ReadFolder reads the plans in dir, with the commit that is checked out there, if any.
-func ReadFolder(ctx context.Context, loader *schema.Loader, dir string) (reconcile.Revision, error) {
+func ReadFolder(ctx context.Context, loader *load.Loader, dir string) (reconcile.Revision, error) {
 	return readFolder(ctx, loader, new(archive), dir)
 }
 
-func readFolder(ctx context.Context, loader *schema.Loader, archive *archive, dir string) (reconcile.Revision, error) {
-	source, err := schema.OpenDir(dir)
+func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir string) (reconcile.Revision, error) {
+	source, err := load.OpenDir(dir)
 	if err != nil {
 		return reconcile.Revision{}, err
 	}
@@ -147,7 +148,7 @@ func (*folder) fetch(context.Context, *metrics.Collector) (gitsource.Commit, err
 }
 
 func (f *folder) hasNewer(context.Context, gitsource.Commit, *metrics.Collector) bool {
-	source, err := schema.OpenDir(f.dir)
+	source, err := load.OpenDir(f.dir)
 	return err == nil && f.loader.Outdated(source)
 }
 

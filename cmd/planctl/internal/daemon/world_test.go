@@ -12,11 +12,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 func TestMain(m *testing.M) {
-	schema.Isolate()
+	load.Isolate()
 	os.Exit(m.Run())
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/internal/sandbox"
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // Options configures the demo.
@@ -97,7 +97,7 @@ func (s *stage) startDaemon(ctx context.Context) (stop func() error, err error) 
 	if err != nil {
 		return nil, err
 	}
-	source, err := daemon.Repository(repo, "", schema.Secrets{})
+	source, err := daemon.Repository(repo, "", load.Secrets{})
 	if err != nil {
 		return nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const (
@@ -105,7 +106,7 @@ func (s *stage) playScene(ctx context.Context, scene scene, plan string) error {
 
 // diff is planctl diff on the draft.
 func (s *stage) diff(ctx context.Context) (report.Result, error) {
-	revision, err := daemon.ReadFolder(ctx, new(schema.Loader), s.repository.folder)
+	revision, err := daemon.ReadFolder(ctx, new(load.Loader), s.repository.folder)
 	if err != nil {
 		return report.Result{}, err
 	}

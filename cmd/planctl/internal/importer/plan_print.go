@@ -16,6 +16,7 @@ import (
 	"cuelang.org/go/cue/token"
 
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // lineWidth is the most characters of a struct or list that is printed on one line.
@@ -52,7 +53,7 @@ func (p planFile) print(ctx context.Context) ([]byte, *schema.Fleet, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot print the plan, which is a bug in planctl: %w", err)
 	}
-	return text, new(schema.Loader).Load(ctx, schema.Source{FS: fstest.MapFS{"plan.cue": {Data: text}}, Dir: "."}), nil
+	return text, new(load.Loader).Load(ctx, load.Source{FS: fstest.MapFS{"plan.cue": {Data: text}}, Dir: "."}), nil
 }
 
 // A cueNode is a value on its way to CUE: a struct, a list, or else a leaf.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const edgePlan = `package plans
@@ -31,8 +32,8 @@ func loadEdge(t *testing.T, plan string) (*schema.Cluster, *schema.Site) {
 			t.Fatal(err)
 		}
 	}
-	loader := schema.Loader{Secrets: schema.Secrets{Dir: secrets}}
-	fleet := loader.Load(t.Context(), schema.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
+	loader := load.Loader{Secrets: load.Secrets{Dir: secrets}}
+	fleet := loader.Load(t.Context(), load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(plan)}}, Dir: "."})
 	if problems := fleet.Errors(); len(problems) > 0 {
 		t.Fatal(problems)
 	}

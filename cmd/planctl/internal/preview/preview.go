@@ -12,11 +12,12 @@ import (
 
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A Side is one of the two revisions. Both sources have the same Dir and Prefix.
 type Side struct {
-	Source schema.Source
+	Source load.Source
 	Fleet  *schema.Fleet
 }
 
@@ -77,7 +78,7 @@ func Revisions(base, head Side, only []string, now time.Time) Comparison {
 
 type pair struct{ base, head Side }
 
-func hasCUE(source schema.Source) (found bool) {
+func hasCUE(source load.Source) (found bool) {
 	_ = fs.WalkDir(source.FS, source.Dir, func(name string, _ fs.DirEntry, _ error) error { // It returns no error.
 		found = found || path.Ext(name) == ".cue"
 		return nil

@@ -8,7 +8,7 @@ import (
 	"testing/fstest"
 	"time"
 
-	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 const shared = `package plans
@@ -30,8 +30,8 @@ func side(t *testing.T, cluster string, more ...string) Side {
 	for i := 0; i < len(more); i += 2 {
 		files[more[i]] = &fstest.MapFile{Data: []byte(more[i+1])}
 	}
-	s := Side{Source: schema.Source{FS: files, Dir: "."}}
-	if s.Fleet = new(schema.Loader).Load(t.Context(), s.Source); len(s.Fleet.Errors()) > 0 {
+	s := Side{Source: load.Source{FS: files, Dir: "."}}
+	if s.Fleet = new(load.Loader).Load(t.Context(), s.Source); len(s.Fleet.Errors()) > 0 {
 		t.Fatal(s.Fleet.Errors())
 	}
 	return s

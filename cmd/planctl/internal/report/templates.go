@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load"
 )
 
 // A TemplateList is the templates that some plans can use.
@@ -59,19 +60,19 @@ type roleLimit struct {
 }
 
 // ListTemplates describes each template.
-func ListTemplates(templates []schema.Template) TemplateList {
+func ListTemplates(templates []load.Template) TemplateList {
 	return TemplateList{each(templates, ShowTemplate)}
 }
 
 // ShowTemplate describes one template.
-func ShowTemplate(t schema.Template) Template {
+func ShowTemplate(t load.Template) Template {
 	raw := func(text string) json.RawMessage { return json.RawMessage(text) }
 	return Template{
 		Name: t.Name, Title: t.Title, Description: t.Description, Source: t.Source,
-		Parameters: each(t.Parameters, func(p schema.Parameter) templateParameter {
+		Parameters: each(t.Parameters, func(p load.Parameter) templateParameter {
 			return templateParameter{p.Name, p.Type, p.Description, p.Required, p.Secret, raw(p.Default), each(p.Choices, raw)}
 		}),
-		Sets: each(t.Sets, func(s schema.TemplateSet) templateSet {
+		Sets: each(t.Sets, func(s load.TemplateSet) templateSet {
 			set := templateSet{s.Name, &s.Replicas, s.Class, s.Flavor, s.CPUs, s.MemoryMiB, s.DiskGiB}
 			if s.Replicas < 0 {
 				set.Replicas = nil
@@ -80,7 +81,7 @@ func ShowTemplate(t schema.Template) Template {
 		}),
 		Allowed: templateLimits{
 			Flavors: append([]string{}, t.Flavors...), Classes: append([]string{}, t.Classes...),
-			Replicas: each(t.Limits, func(l schema.Limit) roleLimit { return roleLimit(l) }),
+			Replicas: each(t.Limits, func(l load.Limit) roleLimit { return roleLimit(l) }),
 		},
 	}
 }
@@ -121,7 +122,7 @@ func (t Template) Text(colour bool) string {
 		p.line(plain, "Allows the classes %s.", strings.Join(t.Allowed.Classes, ", "))
 	}
 	for _, limit := range t.Allowed.Replicas {
-		p.line(plain, "Allows %s of the role %s.", schema.Limit(limit), limit.Role)
+		p.line(plain, "Allows %s of the role %s.", load.Limit(limit), limit.Role)
 	}
 	return p.String()
 }

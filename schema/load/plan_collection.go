@@ -1,0 +1,210 @@
+package load
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"cuelang.org/go/cue"
+
+	"github.com/planctl/planctl/internal/lockfile"
+	"github.com/planctl/planctl/internal/spelling"
+	"github.com/planctl/planctl/plans"
+	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load/internal/fields"
+	"github.com/planctl/planctl/schema/load/internal/repo"
+)
+
+// builtin is the name under which the built-in templates are kept as a collection.
+const builtin = ""
+
+// A library is where the clusters of a directory get their templates.
+type library struct {
+	// value is the directory's package, which holds its own.
+	value   cue.Value
+	fetch   fetch
+	shelves map[string]shelf
+	// unfetched is true once a fetch has failed.
+	unfetched bool
+	// templates holds the one that each cluster uses, by the cluster's name.
+	templates map[string]*templatePlan
+}
+
+// A shelf is a folder of templates that has been evaluated, or the reason that it could not be.
+type shelf struct {
+	templates cue.Value
+	err       error
+}
+
+func checkCollection(field *fields.Field) {
+	before := len(field.Problems())
+	defer func() {
+		if len(field.Problems()) > before {
+			field.Abandon()
+		}
+	}()
+	checkName(field, field.Name)
+	git, folder := field.Get("git"), field.Get("path")
+	if !git.Stated() {
+		if statesAny(field, "tag", "commit") || !folder.Stated() {
+			git.Errorf("is missing; write the URL of the collection's repository, or only a path for a folder of this one")
+		}
+		return
+	}
+	exactlyOne(field, "tag", "commit")
+	if parsed, err := url.Parse(git.Text()); err == nil && parsed.User != nil {
+		if _, password := parsed.User.Password(); password || parsed.Scheme != "ssh" {
+			git.Errorf("holds a credential, which must not stand in a plan; reach a private collection by SSH")
+		}
+	}
+}
+
+// findTemplate returns the template that a field names, or nil once it has said why there is none.
+func (dir *dirPlan) findTemplate(name *fields.Field) *templatePlan {
+	own, collections := dir.root.Get("template"), dir.root.Get("collection")
+	collection, short, foreign := strings.Cut(name.Text(), "/")
+	switch {
+	case !name.Sound():
+		return nil
+	case !foreign && own.Get(collection).Stated():
+		if t := dir.ownTemplate(collection); t.field.Sound() {
+			return t
+		}
+		return nil
+	case !foreign:
+		collection, short = builtin, collection
+	case collection == builtin || !collections.Get(collection).Stated():
+		name.Errorf("no collection %q is defined here or in a parent folder; write collection: %[1]q: {git: \"URL\", tag: \"TAG\"}", collection)
+		return nil
+	case !collections.Get(collection).Sound():
+		return nil
+	}
+	shelf := dir.shelf(collection)
+	if shelf.err != nil {
+		name.Errorf("cannot use the collection %s: %v", collection, shelf.err)
+		return nil
+	}
+	if names := shelf.names(); !slices.Contains(names, short) {
+		if !foreign {
+			names = append(namesOf(own), names...)
+		}
+		name.Errorf("there is no template %q; %s", name.Text(), spelling.Suggest(short, names))
+		return nil
+	}
+	if t := dir.shelvedTemplate(collection, short, name); t.check() {
+		return t
+	}
+	return nil
+}
+
+func (dir *dirPlan) ownTemplate(name string) *templatePlan {
+	value := dir.value.LookupPath(cue.MakePath(cue.Str("template"), cue.Str(name)))
+	return &templatePlan{name: name, field: dir.root.Get("template").Get(name), value: value}
+}
+
+// shelvedTemplate reads a template of a collection. Its faults are reported at blame.
+func (dir *dirPlan) shelvedTemplate(collection, name string, blame *fields.Field) *templatePlan {
+	value := dir.shelf(collection).templates.LookupPath(cue.MakePath(cue.Str(name)))
+	field := dir.root.Get("template").Get(name).ReadAlike(value, fields.Origin{Blame: blame, Path: blame.Path()})
+	return &templatePlan{name: path.Join(collection, name), field: field, value: value}
+}
+
+func (s shelf) names() (names []string) {
+	iter, err := s.templates.Fields()
+	for err == nil && iter.Next() {
+		names = append(names, iter.Selector().Unquoted())
+	}
+	slices.Sort(names)
+	return names
+}
+
+// shelf evaluates a collection when it is first asked for, so one that is out of reach
+// holds back only the folders that use it.
+func (dir *dirPlan) shelf(collection string) shelf {
+	s, ok := dir.shelves[collection]
+	if !ok {
+		s.templates, s.err = dir.openCollection(collection)
+		dir.shelves[collection] = s
+	}
+	return s
+}
+
+func (dir *dirPlan) openCollection(name string) (cue.Value, error) {
+	folder, err := dir.collectionFolder(name)
+	if err != nil {
+		return cue.Value{}, err
+	}
+	if info, err := dir.repository.Stat(folder); err != nil || !info.IsDir() {
+		return cue.Value{}, fmt.Errorf("it has no folder %s; correct its path", dir.root.Get("collection").Get(name).Get("path").Shown())
+	}
+	pkg, err := dir.repository.Build(folder, dir.repository.ModuleOf(folder))
+	if err == nil {
+		if templates := pkg.Value.LookupPath(cue.MakePath(cue.Str("template"))); templates.Exists() {
+			return templates, nil
+		}
+		err = cmp.Or(pkg.Value.Err(), errors.New(`no file of "package plans" there defines a template`))
+	}
+	problem := fields.Explain(err, fields.Position{File: folder})[0]
+	return cue.Value{}, fmt.Errorf("%s: %s", schema.Position(problem.Position), problem.Message)
+}
+
+// collectionFolder returns where a collection's templates are in the repository's view.
+func (dir *dirPlan) collectionFolder(name string) (string, error) {
+	if name == builtin {
+		// No collection has a capital in its name.
+		return path.Join(dir.repository.Mount("Builtin", repo.NewSnapshot(plans.Builtin)), "templates"), nil
+	}
+	field := dir.root.Get("collection").Get(name)
+	folder, git := field.Get("path"), field.Get("git")
+	inside := path.Clean(folder.Text())
+	if !git.Stated() && !path.IsAbs(inside) {
+		inside = path.Join(path.Dir(folder.Position.File), inside)
+	}
+	if !fs.ValidPath(inside) {
+		return "", errors.New("its path leads out of the repository")
+	}
+	if !git.Stated() {
+		return inside, nil
+	}
+	commit, err := dir.pinnedCommit(field)
+	if err != nil {
+		return "", err
+	}
+	files, err := dir.fetch(git.Text(), commit)
+	if err != nil {
+		dir.unfetched = true
+		return "", err
+	}
+	return path.Join(dir.repository.Mount(name, files), inside), nil
+}
+
+// lockPath returns the lock file of a collection: the one beside the file that names its tag.
+func lockPath(collection *fields.Field) string {
+	return path.Join(path.Dir(collection.Get("tag").Position.File), lockfile.Name)
+}
+
+func (dir *dirPlan) pinnedCommit(collection *fields.Field) (string, error) {
+	tag := collection.Get("tag")
+	if !tag.Stated() {
+		return strings.ToLower(collection.Get("commit").Text()), nil
+	}
+	file := lockPath(collection)
+	data, err := dir.repository.ReadFile(file)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return "", err
+	}
+	lock, err := lockfile.Parse(path.Join(dir.job.Prefix, file), data)
+	if err != nil {
+		return "", err
+	}
+	commit, locked := lock[lockfile.Pin{Git: collection.Get("git").Text(), Tag: tag.Text()}]
+	if !locked {
+		return "", fmt.Errorf("its tag %s is not locked; run planctl templates lock, and commit %s", tag.Text(), path.Join(dir.job.Prefix, file))
+	}
+	return commit, nil
+}

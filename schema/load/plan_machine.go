@@ -1,0 +1,142 @@
+package load
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load/internal/fields"
+)
+
+// The size of an arbiter whose own set states none.
+const (
+	arbiterCPUs      = 2
+	arbiterMemoryMiB = 8192
+)
+
+// A machineField is a field of #Machine. Its decode is called with the field that
+// the set states or inherits, if any. It fills the set's Machine, and returns the
+// Input's value, made with shown or hashed.
+type machineField struct {
+	name   string
+	decode func(p *setPlan, field *fields.Field) string
+}
+
+func decodeMachine(p *setPlan) {
+	machine := &p.set.Machine
+	for _, known := range machineFields {
+		input := schema.Input{Field: known.name, Value: schema.Undeclared}
+		if field := p.inherit(known.name); field != nil {
+			input.Value = known.decode(p, field)
+		}
+		p.addInput(input)
+	}
+	if p.set.Role == schema.RoleArbiter && machine.Flavor == "" {
+		if machine.CPUs == 0 {
+			machine.CPUs = arbiterCPUs
+		}
+		if machine.MemoryMiB == 0 {
+			machine.MemoryMiB = arbiterMemoryMiB
+		}
+	}
+	if p.parent.mustBeComplete() {
+		checkMachine(p)
+	}
+}
+
+// unknown is the value of an input whose file is unavailable.
+const unknown = ""
+
+// addInput leaves out an input that is unknown, so that it is no difference.
+func (p *setPlan) addInput(input schema.Input) {
+	if input.Value != unknown {
+		p.set.Machine.Inputs = append(p.set.Machine.Inputs, input)
+	}
+}
+
+// inherit returns the machine field that applies to the set, or nil.
+func (p *setPlan) inherit(name string) *fields.Field {
+	layers := []*fields.Field{p.field, p.parent.field.Get("machine")}
+	if p.set.Role == schema.RoleBootstrap && name != "ignition" {
+		layers = slices.Insert(layers, 1, p.parent.field.Get("nodes").Get("ctlplane"))
+	}
+	if p.set.Role == schema.RoleArbiter && (name == "flavor" || name == "cpus" || name == "memoryMiB") {
+		layers = layers[:1]
+	}
+	// The cluster's config would make the lb node join the cluster.
+	if p.set.Proxy && name == "ignition" {
+		layers = layers[:1]
+	}
+	for _, layer := range layers {
+		if field := layer.Get(name); field.Stated() {
+			return field
+		}
+		// A flavor would win over the sizes, so it is not inherited past them.
+		if name == "flavor" && (layer.Get("cpus").Stated() || layer.Get("memoryMiB").Stated() || layer.Get("diskGiB").Stated()) {
+			return nil
+		}
+	}
+	return nil
+}
+
+// checkMachine blames the cluster's machine for what is missing, so that all its
+// sets give the same message, which is shown once.
+func checkMachine(p *setPlan) {
+	shared, disk := p.parent.field.Get("machine"), p.inherit("diskGiB")
+	if p.inherit("image") == nil {
+		shared.Get("image").Errorf("is missing; state it here or in every set")
+	}
+	switch {
+	case p.set.Role == schema.RoleArbiter || p.inherit("class") != nil || p.inherit("flavor") != nil || p.inherit("cpus") != nil || p.inherit("memoryMiB") != nil:
+	case disk != nil:
+		disk.Errorf("is a size, and sizes replace an inherited flavor; state cpus and memoryMiB or a flavor beside it, or use rootVolume")
+	default:
+		shared.Get("flavor").Errorf("is missing; state a flavor, or cpus and memoryMiB, here or in every set")
+	}
+}
+
+// plainInput matches what is safe to show. A URL is not, as it may hold a token.
+var plainInput = regexp.MustCompile(`^[\w .,+=/-]{1,100}$`)
+
+// shown returns an Input's value for canonical text that is public.
+func (p *setPlan) shown(text string) string {
+	if plainInput.MatchString(text) {
+		return text
+	}
+	return p.hashed(text)
+}
+
+// hashed returns an Input's value for canonical text that is long or secret. The
+// salt keeps equal secrets in two clusters from being recognised.
+func (p *setPlan) hashed(text string) string {
+	sum := sha256.Sum256([]byte(p.parent.dir.fleet.Name + "\x00" + p.parent.cluster.Name + "\x00" + text))
+	return fmt.Sprintf("%s%x", schema.HashPrefix, sum[:8])
+}
+
+func decodeImage(p *setPlan, field *fields.Field) string {
+	p.set.Machine.Image = field.Text()
+	return p.shown(field.Text())
+}
+
+func decodeFlavor(p *setPlan, field *fields.Field) string {
+	p.set.Machine.Flavor = field.Text()
+	return p.shown(field.Text())
+}
+
+func decodeCPUs(p *setPlan, field *fields.Field) string {
+	p.set.Machine.CPUs = field.Int()
+	return strconv.Itoa(field.Int())
+}
+
+func decodeMemory(p *setPlan, field *fields.Field) string {
+	p.set.Machine.MemoryMiB = field.Int()
+	return strconv.Itoa(field.Int())
+}
+
+func decodeDisk(p *setPlan, field *fields.Field) string {
+	p.set.Machine.DiskGiB = field.Int()
+	return strconv.Itoa(field.Int())
+}

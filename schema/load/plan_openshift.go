@@ -1,0 +1,63 @@
+package load
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// decodeOpenShift runs after the rules of the other topics, as it rests on the sets and the domain.
+func decodeOpenShift(p *clusterPlan) {
+	field := p.field.Get("openshift")
+	if !field.Stated() {
+		return
+	}
+	// Only an install needs these files, so one that is gone does not hold the cluster.
+	o := &schema.OpenShift{
+		BaseDomain: cmp.Or(field.Get("baseDomain").Text(), p.cluster.DNS.Domain), Platform: field.Get("platform").Text(),
+		PullSecret: p.laterFile(field.Get("pullSecret")), TrustBundle: p.laterFile(field.Get("trustBundle")),
+	}
+	p.cluster.OpenShift = o
+	p.warnIfBare(field.Get("pullSecret"), o.PullSecret)
+	_, _ = fmt.Sscanf(field.Get("version").Text(), "%d.%d", &o.Release.Major, &o.Release.Minor) // The schema has checked its form.
+	for _, item := range field.Get("fencing").Items() {
+		bmc := schema.BMC{
+			Address: item.Get("address").Text(), Username: item.Get("username").Text(),
+			Password: p.laterFile(item.Get("password")), Insecure: item.Get("insecure").Bool(),
+		}
+		p.warnIfBare(item.Get("password"), bmc.Password)
+		o.Fencing = append(o.Fencing, bmc)
+	}
+	for _, item := range field.Get("extraFiles").Items() {
+		o.ExtraFiles = append(o.ExtraFiles, p.laterFile(item))
+	}
+	o.Extra, _ = field.Get("extra").Data().(map[string]any)
+	for _, item := range field.Get("extra").Items() {
+		if strings.EqualFold(item.Name, "pullSecret") {
+			item.Errorf("must not stand in the plan; put it in a file, and name that in openshift.pullSecret")
+		}
+	}
+	checkOpenShift(p)
+}
+
+func checkOpenShift(p *clusterPlan) {
+	field, c := p.field.Get("openshift"), p.cluster
+	o, arbiters := c.OpenShift, c.Replicas(schema.RoleArbiter) > 0
+	switch platform := field.Get("platform"); {
+	case o.Platform == "openstack" && p.site != nil && p.site.OpenStack == nil:
+		platform.Errorf(`is "openstack", and the site %s is not one; write "none"`, p.site.Name)
+	case o.Platform == "openstack" && arbiters:
+		platform.Errorf(`is "openstack", on which OpenShift has no arbiters; write "none", which runs on OpenStack too`)
+	}
+	if arbiters && o.Release != (schema.Release{}) && o.Release.Before(4, 19) {
+		field.Get("version").Errorf("is %s, and OpenShift has arbiters from 4.19; choose a later release, or 3 ctlplanes", o.Release)
+	}
+	if len(o.Fencing) > 0 && (!c.Fencing || len(o.Fencing) != 2 || c.Replicas(schema.RoleCtlplane) != 2 || arbiters) {
+		field.Get("fencing").Errorf("is for a cluster with fencing: true, 2 ctlplanes and no arbiter, and has an entry for each of the two")
+	}
+	if domain := c.DNS.Domain; domain != "" && !strings.EqualFold(strings.TrimSuffix(o.BaseDomain, "."), domain) {
+		field.Get("baseDomain").Errorf("differs from %s, under which the cluster's DNS records are; remove it", domain)
+	}
+}

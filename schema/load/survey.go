@@ -1,0 +1,98 @@
+package load
+
+import (
+	"context"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load/internal/fields"
+	"github.com/planctl/planctl/schema/load/internal/repo"
+)
+
+// A surveyTask asks a directory for its templates, or else for its collections.
+type surveyTask struct {
+	Templates bool
+	// Seen names what earlier directories have given, as each folder below one has it too.
+	Seen []string
+}
+
+type surveyResult struct {
+	Templates   []Template
+	Collections []Collection
+	Seen        []string
+}
+
+// survey visits each directory of a source, and returns the faults of its templates and
+// collections. Those of its clusters are for Load to find.
+func survey(ctx context.Context, source Source, task surveyTask) (all surveyResult, problems []schema.Problem) {
+	defer children.Drain()
+	in := Secrets{}.open(repo.NewSnapshot(source.FS))
+	in.fetch = source.Fetch.once(ctx)
+	overLimit, trials := map[*repo.Dir]bool{}, newSharedTrials(in, nil)
+	for _, dir := range in.repository.Scan(path.Clean(source.Dir)).Dirs {
+		if overLimit[dir] = overLimit[dir.Parent]; overLimit[dir] {
+			continue
+		}
+		e := trials.run(ctx, dir, job{Dir: dir.Path, Module: dir.Module, Prefix: source.Prefix}, &task)
+		overLimit[dir], task.Seen = e.OverLimit, append(task.Seen, e.Survey.Seen...)
+		all.Templates = append(all.Templates, e.Survey.Templates...)
+		for _, c := range e.Survey.Collections {
+			if !slices.Contains(all.Collections, c) {
+				all.Collections = append(all.Collections, c)
+			}
+		}
+		problems = append(problems, e.Problems...)
+	}
+	return all, sortProblems(problems)
+}
+
+func (s *surveyTask) visit(dir *dirPlan) (found surveyResult, problems []schema.Problem) {
+	if s.Templates {
+		found = s.templates(dir)
+	} else {
+		found.Collections = remoteCollections(dir)
+	}
+	return found, slices.DeleteFunc(dir.job.problems(dir.root.Problems()...), func(p schema.Problem) bool {
+		return slices.ContainsFunc([]string{"fleet", "site", "cluster"}, func(field string) bool { return fields.Within(p.Field, field) })
+	})
+}
+
+func (s *surveyTask) templates(dir *dirPlan) (found surveyResult) {
+	add := func(t *templatePlan, from fields.Position) {
+		source := dir.job.position(from).String()
+		if key := t.name + " " + source; !slices.Contains(s.Seen, key) && t.check() {
+			found.Seen, found.Templates = append(found.Seen, key), append(found.Templates, t.describe(dir, source))
+		}
+	}
+	for _, name := range namesOf(dir.root.Get("template")) {
+		t := dir.ownTemplate(name)
+		add(t, t.field.Position)
+	}
+	for _, field := range dir.root.Get("collection").Items() {
+		key := field.Position.File + field.Digest()
+		if slices.Contains(s.Seen, key) || slices.Contains(found.Seen, key) || !field.Sound() {
+			continue
+		}
+		found.Seen = append(found.Seen, key)
+		if err := dir.shelf(field.Name).err; err != nil {
+			field.Errorf("%v", err)
+			continue
+		}
+		for _, name := range dir.shelf(field.Name).names() {
+			add(dir.shelvedTemplate(field.Name, name, field), field.Position)
+		}
+	}
+	return found
+}
+
+func remoteCollections(dir *dirPlan) (collections []Collection) {
+	for _, field := range dir.root.Get("collection").Items() {
+		c := Collection{field.Name, field.Get("git").Text(), field.Get("tag").Text(), strings.ToLower(field.Get("commit").Text()), lockPath(field)}
+		if field.Sound() && c.Git != "" {
+			collections = append(collections, c)
+		}
+	}
+	return collections
+}
