@@ -15,16 +15,16 @@ func newAddressApproval(name providers.AddressName) approvalID {
 }
 
 // knownAddresses returns those that the provider has to keep to.
-func (d *Proposal) knownAddresses() providers.KnownAddresses {
-	known := slices.Clone(d.start.Addresses)
-	if len(known) == 0 && d.start.Formed {
-		known = unrecordedAddresses(d.start.Endpoint, EndpointOf(d.cluster))
+func (p *Proposal) knownAddresses() providers.KnownAddresses {
+	known := slices.Clone(p.start.Addresses)
+	if len(known) == 0 && p.start.Formed {
+		known = unrecordedAddresses(p.start.Endpoint, EndpointOf(p.cluster))
 	}
 	for i, address := range known {
 		switch {
-		case d.acceptedNow(newAddressApproval(address.Name)):
+		case p.acceptedNow(newAddressApproval(address.Name)):
 			known[i] = providers.KnownAddress{Name: address.Name, Former: address.IPs}
-		case address.RefusedPlan != d.cluster.PublicHash:
+		case address.RefusedPlan != p.cluster.PublicHash:
 			known[i].Refusal, known[i].RefusedPlan = "", ""
 		}
 	}
@@ -61,9 +61,9 @@ func holdLostAddresses(actions []Action) {
 
 // storesAddresses reports whether the addresses call for a write of the record. One that has
 // none yet waits for other work, so that an upgrade alone writes nothing.
-func (d *Proposal) storesAddresses(actions []Action, state providers.State) bool {
-	if slices.EqualFunc(d.record.Addresses, state.Addresses, providers.KnownAddress.Equal) {
+func (p *Proposal) storesAddresses(actions []Action, state providers.State) bool {
+	if slices.EqualFunc(p.record.Addresses, state.Addresses, providers.KnownAddress.Equal) {
 		return false
 	}
-	return len(d.record.Addresses) > 0 || slices.ContainsFunc(actions, func(a Action) bool { return a.Writes() && a.Hold == nil })
+	return len(p.record.Addresses) > 0 || slices.ContainsFunc(actions, func(a Action) bool { return a.Writes() && a.Hold == nil })
 }

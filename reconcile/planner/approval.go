@@ -85,7 +85,7 @@ func heldApprovals(actions []Action) []approvalID {
 	return steps
 }
 
-func (d *Proposal) digest(steps []approvalID) string {
+func (p *Proposal) digest(steps []approvalID) string {
 	if len(steps) == 0 {
 		return ""
 	}
@@ -94,7 +94,7 @@ func (d *Proposal) digest(steps []approvalID) string {
 		public = append(public, step.public)
 	}
 	slices.Sort(public)
-	scope := []string{d.view.Fleet.Name, d.view.Name, strconv.Itoa(d.state.Approvals)}
+	scope := []string{p.view.Fleet.Name, p.view.Name, strconv.Itoa(p.state.Approvals)}
 	return shortHash(digestDigits, append(scope, slices.Compact(public)...)...)
 }
 
@@ -109,8 +109,8 @@ func names(list, digest string) bool {
 }
 
 // accept returns the draft as it is once the steps are approved.
-func (d *Proposal) accept(steps []approvalID) *Proposal {
-	state := d.start
+func (p *Proposal) accept(steps []approvalID) *Proposal {
+	state := p.start
 	var exact []string
 	for _, step := range steps {
 		exact = append(exact, step.exact)
@@ -119,7 +119,7 @@ func (d *Proposal) accept(steps []approvalID) *Proposal {
 		exact = append(exact, state.Approval.IDs...)
 	}
 	slices.Sort(exact)
-	state.Approval = &providers.Approval{Plan: d.cluster.PublicHash, IDs: slices.Compact(exact)}
+	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact)}
 	state.Approvals++
-	return repropose(d.view, d.cluster, state)
+	return propose(p.view, p.cluster, state)
 }

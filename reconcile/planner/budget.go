@@ -39,16 +39,16 @@ func countDeletes(proposals []*Proposal) fleetDeletes {
 }
 
 // askedTeardown reports whether a plan asks for the teardown, as against a prune.
-func (d *Proposal) askedTeardown() bool { return d.cluster.Absent && d.view.Cluster != nil }
+func (p *Proposal) askedTeardown() bool { return p.cluster.Absent && p.view.Cluster != nil }
 
 // unapprovedDeletes returns the actions that count against a budget.
-func (d *Proposal) unapprovedDeletes() []Action {
-	if d.cluster.Absent && d.state.TearingDown {
+func (p *Proposal) unapprovedDeletes() []Action {
+	if p.cluster.Absent && p.state.TearingDown {
 		return nil
 	}
 	var deletes []Action
-	for _, a := range d.plan.Actions {
-		if a.budgeted && !approved(d.state, a.approvalID) {
+	for _, a := range p.plan.Actions {
+		if a.budgeted && !approved(p.state, a.approvalID) {
 			deletes = append(deletes, a)
 		}
 	}
@@ -68,62 +68,62 @@ func tally(deletes []Action) (bySet map[string]int, total int) {
 }
 
 // checkBudget holds all of a cluster's deletes, or none.
-func (f *fleetSummary) checkBudget(r *guarded) {
-	deletes := r.unapprovedDeletes()
+func (f *fleetSummary) checkBudget(g *guarded) {
+	deletes := g.unapprovedDeletes()
 	if len(deletes) == 0 {
-		r.state.OverBudget = ""
+		g.state.OverBudget = ""
 		return
 	}
-	excess := f.fleetExcess(r)
+	excess := f.fleetExcess(g)
 	switch {
 	case excess != "":
-		r.state.OverBudget = cmp.Or(r.state.OverBudget, r.cluster.PublicHash)
-	case r.state.OverBudget != "" && r.cluster.Absent:
+		g.state.OverBudget = cmp.Or(g.state.OverBudget, g.cluster.PublicHash)
+	case g.state.OverBudget != "" && g.cluster.Absent:
 		excess = "this teardown was one of several in a change"
-	case r.state.OverBudget != "":
+	case g.state.OverBudget != "":
 		excess = "these deletes were part of a change that was over the fleet's budget"
-	case !r.askedTeardown():
-		excess = f.clusterExcess(r, deletes)
+	case !g.askedTeardown():
+		excess = f.clusterExcess(g, deletes)
 	}
-	unknown := f.unknownExcess(r)
+	unknown := f.unknownExcess(g)
 	for _, a := range deletes {
 		switch {
 		case excess != "":
-			r.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.approvalID))
+			g.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.approvalID))
 		case f.Partial:
-			r.holdNode(a, waitsForSites())
+			g.holdNode(a, waitsForSites())
 		case unknown != "":
-			r.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unknowns.Causes, ", and ")).until(a.approvalID))
+			g.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unknowns.Causes, ", and ")).until(a.approvalID))
 		}
 	}
 }
 
 // fleetExcess says how a cluster's deletes are too many together with those of the others.
-func (f *fleetSummary) fleetExcess(r *guarded) string {
-	exempt := r.askedTeardown() && f.deletes.teardowns <= 1
+func (f *fleetSummary) fleetExcess(g *guarded) string {
+	exempt := g.askedTeardown() && f.deletes.teardowns <= 1
 	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes > limit && !exempt {
 		return fmt.Sprintf("this change deletes %d nodes of the fleet, and the budget is %d", f.deletes.nodes, limit)
 	}
-	if r.cluster.Absent && f.deletes.teardowns > 1 {
+	if g.cluster.Absent && f.deletes.teardowns > 1 {
 		return fmt.Sprintf("this change tears down %d clusters", f.deletes.teardowns)
 	}
 	return ""
 }
 
 // unknownExcess says how they may be, with those that cannot be counted.
-func (f *fleetSummary) unknownExcess(r *guarded) string {
-	if r.cluster.Absent && f.Unknowns.Teardown {
+func (f *fleetSummary) unknownExcess(g *guarded) string {
+	if g.cluster.Absent && f.Unknowns.Teardown {
 		return "this change may tear down another cluster too"
 	}
-	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes+f.Unknowns.Deletes > limit && !r.askedTeardown() {
+	if limit := f.Fleet.Budget.Fleet; f.deletes.nodes+f.Unknowns.Deletes > limit && !g.askedTeardown() {
 		return fmt.Sprintf("this change may delete more than the fleet's budget of %d nodes", limit)
 	}
 	return ""
 }
 
 // storesExcess reports whether the record is about to learn that the cluster's deletes are over the fleet's budget.
-func (r *guarded) storesExcess() bool {
-	return r.state.OverBudget != "" && r.record != nil && r.record.OverBudget != r.state.OverBudget && r.actions[0].Hold == nil
+func (g *guarded) storesExcess() bool {
+	return g.state.OverBudget != "" && g.record != nil && g.record.OverBudget != g.state.OverBudget && g.actions[0].Hold == nil
 }
 
 // keepBudgetWhole lets an approval take a cluster's deletes out of the fleet's count only
@@ -159,14 +159,14 @@ func (f *fleetSummary) keepBudgetWhole(clusters []*guarded) {
 	}
 }
 
-func (f *fleetSummary) clusterExcess(r *guarded, deletes []Action) string {
+func (f *fleetSummary) clusterExcess(g *guarded, deletes []Action) string {
 	budget := f.Fleet.Budget
 	going, total := tally(deletes)
 	if total > budget.Cluster {
 		return fmt.Sprintf("this change deletes %d nodes of the cluster, and the budget is %d", total, budget.Cluster)
 	}
 	size := map[string]int{}
-	for _, vm := range r.view.VMs() {
+	for _, vm := range g.view.VMs() {
 		size[vm.Mark.Set]++
 	}
 	for _, set := range slices.Sorted(maps.Keys(going)) {

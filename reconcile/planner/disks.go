@@ -25,8 +25,8 @@ func diskName(disk *providers.Object) string {
 	return providers.DiskName(disk.Mark.Node, disk.Disk.Name)
 }
 
-func (c *nodePlan) plannedDisk(setName, name string) (disk schema.Disk, planned bool) {
-	if set := c.cluster.Set(setName); set != nil {
+func (p *nodePlan) plannedDisk(setName, name string) (disk schema.Disk, planned bool) {
+	if set := p.cluster.Set(setName); set != nil {
 		for _, disk := range set.Machine.Disks {
 			if disk.Name == name {
 				return disk, true
@@ -37,8 +37,8 @@ func (c *nodePlan) plannedDisk(setName, name string) (disk schema.Disk, planned 
 }
 
 // vmOf returns the VM of a part's node, or nil.
-func (c *nodePlan) vmOf(part *providers.Object) *providers.Object {
-	if n := c.byName[part.Mark.Node]; n != nil {
+func (p *nodePlan) vmOf(part *providers.Object) *providers.Object {
+	if n := p.byName[part.Mark.Node]; n != nil {
 		return n.vm
 	}
 	return nil
@@ -46,15 +46,15 @@ func (c *nodePlan) vmOf(part *providers.Object) *providers.Object {
 
 // keeps reports whether an object is a kept disk. One whose mark is silent is judged by the
 // mark of its VM, then by the plan, and is kept in doubt.
-func (c *nodePlan) keeps(object *providers.Object) bool {
+func (p *nodePlan) keeps(object *providers.Object) bool {
 	if object.Disk == nil || !object.HoldsData {
 		return false
 	}
-	disk, planned := c.plannedDisk(object.Mark.Set, object.Disk.Name)
+	disk, planned := p.plannedDisk(object.Mark.Set, object.Disk.Name)
 	if disk.Keep || object.Disk.Keep != providers.KeepUnmarked {
 		return disk.Keep || object.Disk.Keep == providers.KeepYes
 	}
-	vm := c.vmOf(object)
+	vm := p.vmOf(object)
 	if vm == nil {
 		return !planned
 	}
@@ -63,34 +63,34 @@ func (c *nodePlan) keeps(object *providers.Object) bool {
 		return kept
 	}
 	changed := func(change providers.Change) bool { return change.Field == "disks" }
-	return !planned || slices.ContainsFunc(providers.InputChanges(c.cluster.Set(object.Mark.Set).Machine, vm.Mark), changed)
+	return !planned || slices.ContainsFunc(providers.InputChanges(p.cluster.Set(object.Mark.Set).Machine, vm.Mark), changed)
 }
 
 // discards reports whether the plan names a disk for deletion. On libvirt, its object has another name.
-func (c *nodePlan) discards(disk *providers.Object) bool {
-	return slices.Contains(c.cluster.Discard, diskName(disk)) || slices.Contains(c.cluster.Discard, disk.Name)
+func (p *nodePlan) discards(disk *providers.Object) bool {
+	return slices.Contains(p.cluster.Discard, diskName(disk)) || slices.Contains(p.cluster.Discard, disk.Name)
 }
 
-func (c *nodePlan) spares(object *providers.Object) bool {
-	return c.keeps(object) && !c.discards(object)
+func (p *nodePlan) spares(object *providers.Object) bool {
+	return p.keeps(object) && !p.discards(object)
 }
 
 // onlyKeptDisks reports whether the sites hold nothing else of the cluster.
-func (c *nodePlan) onlyKeptDisks() bool {
-	return !slices.ContainsFunc(c.view.Sites, func(site SiteView) bool {
-		return slices.ContainsFunc(site.Objects, func(o providers.Object) bool { return !c.keeps(&o) })
+func (p *nodePlan) onlyKeptDisks() bool {
+	return !slices.ContainsFunc(p.view.Sites, func(site SiteView) bool {
+		return slices.ContainsFunc(site.Objects, func(o providers.Object) bool { return !p.keeps(&o) })
 	})
 }
 
 // mustStay returns why a node's VM may not be deleted, whatever else allows it.
-func (c *nodePlan) mustStay(n *node) *Hold {
+func (p *nodePlan) mustStay(n *node) *Hold {
 	if n.twinned {
 		return duplicate()
 	}
 	for _, name := range n.vm.OwnDisks {
-		disk, _ := c.plannedDisk(n.setName, name)
+		disk, _ := p.plannedDisk(n.setName, name)
 		name = providers.DiskName(n.name, name)
-		if disk.Keep && n.vm.HoldsData && !slices.Contains(c.cluster.Discard, name) {
+		if disk.Keep && n.vm.HoldsData && !slices.Contains(p.cluster.Discard, name) {
 			return hold(HoldBlocked, "the plan keeps %s, but it was not made a kept disk, and the site would delete it "+
 				"with the VM: save what it holds, then name it in discard", name)
 		}

@@ -22,36 +22,36 @@ type Unknowns struct {
 }
 
 // clusterHold returns why none of a cluster's actions may run.
-func (f *fleetSummary) clusterHold(r *guarded) *Hold {
+func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 	switch {
-	case len(r.actions) == 0:
+	case len(g.actions) == 0:
 		return nil
-	case r.plan.Paused:
+	case g.plan.Paused:
 		return hold(HoldPaused, "the plan says paused: true")
-	case r.forbidsTeardown():
+	case g.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
-	case r.isNew() && f.Partial && len(f.Unknowns.Sites) > 0:
+	case g.isNew() && f.Partial && len(f.Unknowns.Sites) > 0:
 		return waitsForSites()
 	}
 	var doubts []*Hold
 	lacks := ""
-	if r.age == behind && !r.onlyDeletesTombstone() {
-		doubts, lacks = append(doubts, staleHold(r.view)), r.record.Commit
+	if g.age == behind && !g.onlyDeletesTombstone() {
+		doubts, lacks = append(doubts, staleHold(g.view)), g.record.Commit
 	}
-	atStake := r.view.VMs()
-	if r.record == nil && len(atStake) > 0 {
+	atStake := g.view.VMs()
+	if g.record == nil && len(atStake) > 0 {
 		doubts = append(doubts, hold(HoldNoRecord, "the cluster has nodes but no record: check that the plan and the "+
 			"site are the right ones, then approve a new record"))
-	} else if r.record == nil {
-		if atStake = r.view.looseDisks(); len(atStake) > 0 {
+	} else if g.record == nil {
+		if atStake = g.view.looseDisks(); len(atStake) > 0 {
 			doubts = append(doubts, hold(HoldNoRecord, "the cluster has disks, such as %s, but no VM and no record, and going on "+
 				"may delete them: save what they hold, then approve a new record", atStake[0].Name))
 		}
 	}
-	if r.isNew() {
-		doubts = append(doubts, f.twinDoubts(r)...)
+	if g.isNew() {
+		doubts = append(doubts, f.twinDoubts(g)...)
 	}
-	if why := r.endpointDoubt(); why != nil {
+	if why := g.endpointDoubt(); why != nil {
 		doubts = append(doubts, why)
 	}
 	if len(doubts) == 0 {
@@ -63,20 +63,20 @@ func (f *fleetSummary) clusterHold(r *guarded) *Hold {
 	}
 	// The approval's own record write ends each of these doubts, so it is looked for in
 	// what the draft began with.
-	step := approvalOfPlan(r.cluster, func(plan string) approvalID { return approvalOfAll(string(why.Code)+plan+lacks, atStake) })
-	if !r.acceptedNow(step) {
+	step := approvalOfPlan(g.cluster, func(plan string) approvalID { return approvalOfAll(string(why.Code)+plan+lacks, atStake) })
+	if !g.acceptedNow(step) {
 		return why.until(step)
 	}
 	return nil
 }
 
 // onlyDeletesTombstone reports whether all that is left to do is to delete a tombstone, which any plans may.
-func (r *guarded) onlyDeletesTombstone() bool {
-	return r.cluster.Absent && r.record.Tombstone() && len(r.plan.Actions) == 0
+func (g *guarded) onlyDeletesTombstone() bool {
+	return g.cluster.Absent && g.record.Tombstone() && len(g.plan.Actions) == 0
 }
 
 // twinDoubts returns the signs that a new cluster runs already, under another name or elsewhere.
-func (f *fleetSummary) twinDoubts(r *guarded) (doubts []*Hold) {
+func (f *fleetSummary) twinDoubts(g *guarded) (doubts []*Hold) {
 	if f.orphan != "" {
 		outcome := "a second cluster"
 		if f.Fleet.Prune {
@@ -85,12 +85,12 @@ func (f *fleetSummary) twinDoubts(r *guarded) (doubts []*Hold) {
 		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build %s: "+
 			"put the old name back, or approve", f.orphan, outcome))
 	}
-	if other := r.view.Home().Namesake; other != "" && r.record == nil {
+	if other := g.view.Home().Namesake; other != "" && g.record == nil {
 		doubts = append(doubts, hold(HoldRename, "fleet %s has a cluster of this name on the site, so this looks like a rename "+
 			"of the fleet, and would build a second cluster: put the old name back, or approve", other))
 	}
-	if r.view.Formerly != "" {
-		doubts = append(doubts, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", r.view.Formerly))
+	if g.view.Formerly != "" {
+		doubts = append(doubts, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", g.view.Formerly))
 	}
 	if f.Unknowns.Orphan != "" {
 		doubts = append(doubts, hold(HoldUnknown, "this may be a rename of %s, whose plan was not found among those that could be read: "+
@@ -107,8 +107,8 @@ func (f *fleetSummary) twinDoubts(r *guarded) (doubts []*Hold) {
 }
 
 // acceptedNow reports whether an approval that is not yet stored covers a step.
-func (d *Proposal) acceptedNow(step approvalID) bool {
-	return approved(d.start, step) && (d.record == nil || d.record.Approvals != d.start.Approvals)
+func (p *Proposal) acceptedNow(step approvalID) bool {
+	return approved(p.start, step) && (p.record == nil || p.record.Approvals != p.start.Approvals)
 }
 
 // reportOn returns an action that tells of the whole cluster.

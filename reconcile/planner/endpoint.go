@@ -50,7 +50,7 @@ func retiredLB(view View, cluster *schema.Cluster) (name string) {
 	}
 	for _, site := range view.Sites {
 		for _, o := range site.Objects {
-			if slices.Contains(set.Retire, o.Mark.Node) && (o.Kind == providers.KindNode || !o.HoldsData) {
+			if requestFor(cluster, set, o.Mark.Node).retire && (o.Kind == providers.KindNode || !o.HoldsData) {
 				name = max(name, o.Mark.Node)
 			}
 		}
@@ -59,8 +59,8 @@ func retiredLB(view View, cluster *schema.Cluster) (name string) {
 }
 
 // endpointChanges returns what the plan takes away from the front. What it adds disturbs nobody.
-func (d *Proposal) endpointChanges() (changes []providers.Change) {
-	if d.record == nil || d.cluster.Absent {
+func (p *Proposal) endpointChanges() (changes []providers.Change) {
+	if p.record == nil || p.cluster.Absent {
 		return nil
 	}
 	compare := func(field, from, to string) {
@@ -68,25 +68,25 @@ func (d *Proposal) endpointChanges() (changes []providers.Change) {
 			changes = append(changes, providers.Change{Field: field, From: from, To: cmp.Or(to, "(none)")})
 		}
 	}
-	was, is := d.record.Endpoint, EndpointOf(d.cluster)
+	was, is := p.record.Endpoint, EndpointOf(p.cluster)
 	compare("loadBalancer.kind", string(was.Kind), string(is.Kind))
 	if was.Kind == is.Kind && was.LBNode && !is.LBNode {
 		compare("nodes.lb.replicas", "1", "0")
 	}
-	if name := retiredLB(d.view, d.cluster); was.LBNode && name != was.RetiredLB {
+	if name := retiredLB(p.view, p.cluster); was.LBNode && name != was.RetiredLB {
 		compare("the lb node", name, "a new one")
 	}
 	if was.APIPort != 0 && is.APIPort != 0 {
 		compare(fieldAPIPort, strconv.Itoa(was.APIPort), strconv.Itoa(is.APIPort))
 	}
-	if was.APIFloatingIP != allocated || !d.hasFloating(is.APIFloatingIP) {
+	if was.APIFloatingIP != allocated || !p.hasFloating(is.APIFloatingIP) {
 		compare("loadBalancer.apiFloatingIP", was.APIFloatingIP, is.APIFloatingIP)
 	}
-	if was.IngressFloatingIP != allocated || !d.hasFloating(is.IngressFloatingIP) {
+	if was.IngressFloatingIP != allocated || !p.hasFloating(is.IngressFloatingIP) {
 		compare("loadBalancer.ingressFloatingIP", was.IngressFloatingIP, is.IngressFloatingIP)
 	}
 	if was.APIFloatingIP == "" {
-		compare("the ctlplane's floatingIP", d.releasedAPIAddress(), "")
+		compare("the ctlplane's floatingIP", p.releasedAPIAddress(), "")
 	}
 	if compare("dns.zone", was.Zone, is.Zone); was.Zone == is.Zone {
 		compare("dns.domain", was.Domain, is.Domain)
@@ -95,9 +95,9 @@ func (d *Proposal) endpointChanges() (changes []providers.Change) {
 }
 
 // releasedAPIAddress returns the floating IP of a lone ctlplane, if that is the API's and is about to go.
-func (d *Proposal) releasedAPIAddress() string {
-	for _, a := range d.plan.Actions {
-		if a.Verb == Delete && a.Object != nil && slices.Contains(d.record.Addresses.Named(providers.APIFloatingIP).IPs, a.Object.Floating) {
+func (p *Proposal) releasedAPIAddress() string {
+	for _, a := range p.plan.Actions {
+		if a.Verb == Delete && a.Object != nil && slices.Contains(p.record.Addresses.Named(providers.APIFloatingIP).IPs, a.Object.Floating) {
 			return a.Object.Floating.String()
 		}
 	}
@@ -105,23 +105,23 @@ func (d *Proposal) releasedAPIAddress() string {
 }
 
 // hasFloating reports whether an address is the cluster's already, so that naming it only keeps it.
-func (d *Proposal) hasFloating(address string) bool {
-	recorded := slices.ContainsFunc(d.record.Addresses, func(known providers.KnownAddress) bool {
+func (p *Proposal) hasFloating(address string) bool {
+	recorded := slices.ContainsFunc(p.record.Addresses, func(known providers.KnownAddress) bool {
 		return len(known.IPs) > 0 && known.IPs[0].String() == address
 	})
-	return recorded || slices.ContainsFunc(d.view.Home().Objects, func(o providers.Object) bool {
+	return recorded || slices.ContainsFunc(p.view.Home().Objects, func(o providers.Object) bool {
 		return o.Mark.Node == "" && o.Floating.String() == address
 	})
 }
 
 // endpointDoubt returns why a change of the front needs approval, if there is a cluster behind it.
-func (d *Proposal) endpointDoubt() *Hold {
-	changes := d.endpointChanges()
-	if len(changes) == 0 || !d.record.Formed || len(d.view.VMs()) == 0 {
+func (p *Proposal) endpointDoubt() *Hold {
+	changes := p.endpointChanges()
+	if len(changes) == 0 || !p.record.Formed || len(p.view.VMs()) == 0 {
 		return nil
 	}
 	impact := "clients lose the old one once the new one serves"
-	if displacesEndpoint(d.plan.Actions) || slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Field == fieldAPIPort }) {
+	if displacesEndpoint(p.plan.Actions) || slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Field == fieldAPIPort }) {
 		impact = "is down meanwhile"
 	}
 	return hold(HoldApproval, "the endpoint changes (%s) and %s, which always needs approval", describe(changes), impact)
@@ -129,12 +129,12 @@ func (d *Proposal) endpointDoubt() *Hold {
 
 // keepEndpoint holds all of a cluster whose front would go while no other can be built. The
 // record is held too, so that it goes on naming the old front.
-func (r *guarded) keepEndpoint(why *Hold) {
-	if len(r.endpointChanges()) == 0 {
+func (g *guarded) keepEndpoint(why *Hold) {
+	if len(g.endpointChanges()) == 0 {
 		return
 	}
-	for i := range r.actions {
-		if a := &r.actions[i]; a.Writes() {
+	for i := range g.actions {
+		if a := &g.actions[i]; a.Writes() {
 			a.Hold = why
 		}
 	}

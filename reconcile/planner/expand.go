@@ -15,9 +15,9 @@ type desired struct {
 
 // expand asks each site's provider what the cluster and its nodes need there. A site that
 // the plan does not use needs nothing. The nodes of a site that manages whole sets are its own affair.
-func expand(c *nodePlan, known providers.KnownAddresses) []desired {
+func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 	var sites []desired
-	for _, site := range c.view.Sites {
+	for _, site := range p.view.Sites {
 		if site.Down {
 			continue
 		}
@@ -26,14 +26,14 @@ func expand(c *nodePlan, known providers.KnownAddresses) []desired {
 		if managed {
 			d.site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), func(o providers.Object) bool { return o.Kind == providers.KindNode })
 		}
-		if c.cluster.Absent || slices.Contains(c.cluster.Sites(), site.Name) {
-			request := providers.Request{Fleet: c.view.Fleet.Name, Cluster: c.cluster, Objects: site.Objects}
-			if site.Name == c.cluster.Site {
+		if p.cluster.Absent || slices.Contains(p.cluster.Sites(), site.Name) {
+			request := providers.Request{Fleet: p.view.Fleet.Name, Cluster: p.cluster, Objects: site.Objects}
+			if site.Name == p.cluster.Site {
 				request.Addresses = known
 			}
-			for _, n := range c.nodes {
-				if !managed && n.intended() && n.site == site.Name && c.cluster.SiteOf(n.set, n.name) == site.Name {
-					request.Intents = append(request.Intents, c.intent(n))
+			for _, n := range p.nodes {
+				if !managed && n.intended() && n.site == site.Name && p.cluster.SiteOf(n.set, n.name) == site.Name {
+					request.Intents = append(request.Intents, p.intent(n))
 				}
 				if n.lingers() && n.site == site.Name {
 					request.Lingering = append(request.Lingering, *n.vm)
@@ -46,14 +46,14 @@ func expand(c *nodePlan, known providers.KnownAddresses) []desired {
 	return sites
 }
 
-func (c *nodePlan) intent(n *node) providers.Intent {
+func (p *nodePlan) intent(n *node) providers.Intent {
 	// One whose birth is held gets no traffic yet, and one that makes way for its namesake no more.
 	serves := n.vm == nil && n.hold == nil || n.vm != nil && (n.verb != Replace || n.hold != nil)
 	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves}
 	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
-		intent.Peers = with(c.state.Voters, n.name)
-		intent.Joins = !c.isVoter(n) || c.state.Formed
+		intent.Peers = with(p.state.Voters, n.name)
+		intent.Joins = !p.isVoter(n) || p.state.Formed
 	}
 	return intent
 }

@@ -29,11 +29,11 @@ func (d *differ) priceGrowth(actions []Action, resources []providers.Resource) {
 
 // claimGrowth takes the cluster's growth out of what is left, or holds all that needs a quota
 // which is short, so that no set ends half resized and no node goes without a successor.
-func (r *guarded) claimGrowth(left map[quota]int) {
+func (g *guarded) claimGrowth(left map[quota]int) {
 	needs := map[quota]int{}
-	for _, a := range r.actions {
+	for _, a := range g.actions {
 		if willRun(a) {
-			r.charge(needs, a, a.growth)
+			g.charge(needs, a, a.growth)
 		}
 	}
 	short, why := take(needs, left)
@@ -41,10 +41,10 @@ func (r *guarded) claimGrowth(left map[quota]int) {
 		return
 	}
 	staying := map[string]bool{}
-	for i := range r.actions {
-		a := &r.actions[i]
+	for i := range g.actions {
+		a := &g.actions[i]
 		lacks := func(amount providers.Amount) bool {
-			return amount.N > 0 && slices.Contains(short, r.quotaOf(*a, amount))
+			return amount.N > 0 && slices.Contains(short, g.quotaOf(*a, amount))
 		}
 		if !willRun(*a) || !slices.ContainsFunc(a.growth, lacks) {
 			continue
@@ -55,13 +55,13 @@ func (r *guarded) claimGrowth(left map[quota]int) {
 		// A node that stays is not drained, and does not leave its balancer.
 		staying[a.Name] = true
 		for _, j := range a.After {
-			if before := &r.actions[j]; a.removes && before.Verb == Update && before.Kind != KindRecord {
+			if before := &g.actions[j]; a.removes && before.Verb == Update && before.Kind != KindRecord {
 				before.Hold = why
 			}
 		}
 	}
-	for i := range r.actions {
-		if a := &r.actions[i]; a.InGuest && a.Writes() && staying[a.Node] {
+	for i := range g.actions {
+		if a := &g.actions[i]; a.InGuest && a.Writes() && staying[a.Node] {
 			a.Hold = why
 		}
 	}

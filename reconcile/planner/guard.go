@@ -77,18 +77,18 @@ func Guard(proposals []*Proposal, rules Rules) []Plan {
 	return plans
 }
 
-func (r *guarded) result() Plan {
-	plan := r.plan
-	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = r.actions, r.digest, r.fleetwide, r.foundNothing()
-	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, r.notes), slices.Concat(plan.Unchecked, r.unchecked)
-	if r.overrules && r.actions[0].State != nil {
-		r.actions[0].Origin = &r.origin
+func (g *guarded) result() Plan {
+	plan := g.plan
+	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = g.actions, g.digest, g.fleetwide, g.foundNothing()
+	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, g.notes), slices.Concat(plan.Unchecked, g.unchecked)
+	if g.overrules && g.actions[0].State != nil {
+		g.actions[0].Origin = &g.origin
 	}
 	return plan
 }
 
-func (r *guarded) holds(code HoldCode) bool {
-	return slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold != nil && a.Hold.Code == code })
+func (g *guarded) holds(code HoldCode) bool {
+	return slices.ContainsFunc(g.actions, func(a Action) bool { return a.Hold != nil && a.Hold.Code == code })
 }
 
 // A fleetSummary is what one cluster's guard needs to know of the others.
@@ -111,28 +111,28 @@ func summarize(proposals []*Proposal, rules Rules) *fleetSummary {
 	return fleet
 }
 
-func (f *fleetSummary) check(d *Proposal) *guarded {
-	r := &guarded{Proposal: d, actions: slices.Clone(d.plan.Actions), state: d.state, stopped: d.hold != nil}
+func (f *fleetSummary) check(p *Proposal) *guarded {
+	r := &guarded{Proposal: p, actions: slices.Clone(p.plan.Actions), state: p.state, stopped: p.hold != nil}
 	if r.stopped {
 		return r
 	}
 	f.checkBudget(r)
 	r.checkConsent()
 	r.checkUnproven()
-	if d.cluster.Absent {
+	if p.cluster.Absent {
 		f.checkTeardown(r)
 	}
 	// What is not checked may be what an approval is for.
-	if len(d.plan.Unchecked) == 0 && !slices.ContainsFunc(r.actions, func(a Action) bool { return approved(r.state, a.approvalID) }) {
+	if len(p.plan.Unchecked) == 0 && !slices.ContainsFunc(r.actions, func(a Action) bool { return approved(r.state, a.approvalID) }) {
 		r.state.Approval = nil
 	}
-	r.actions = append(d.withRecord(r.actions, r.state), d.strayTombstones()...)
-	if d.foundNothing() {
+	r.actions = append(p.withRecord(r.actions, r.state), p.strayTombstones()...)
+	if p.foundNothing() {
 		f.doubtAbsence(r)
 	}
-	if d.age == behind && d.record.Plan != "" && len(r.actions) == 0 && !r.onlyDeletesTombstone() {
+	if p.age == behind && p.record.Plan != "" && len(r.actions) == 0 && !r.onlyDeletesTombstone() {
 		// It would else pass for converged until the day that it needs a repair.
-		r.actions = []Action{d.recordAction(Update, "it names another plan as the last one synced")}
+		r.actions = []Action{p.recordAction(Update, "it names another plan as the last one synced")}
 	}
 	if why := f.clusterHold(r); why != nil {
 		r.stopped = true
@@ -149,7 +149,7 @@ func (f *fleetSummary) check(d *Proposal) *guarded {
 	} else if r.faulty {
 		r.holdForFault()
 	}
-	r.digest = d.digest(heldApprovals(r.actions))
+	r.digest = p.digest(heldApprovals(r.actions))
 	return r
 }
 
@@ -181,7 +181,7 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 		case len(f.Only) == 0 || slices.Contains(f.Only, r.view.Name):
 			state := r.start
 			state.Rolling = true
-			clusters[i] = f.check(repropose(r.view, r.cluster, state))
+			clusters[i] = f.check(propose(r.view, r.cluster, state))
 			clusters[i].overrules = r.overrules
 			rolling = append(rolling, r.view.Name)
 		}

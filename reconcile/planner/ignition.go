@@ -12,15 +12,15 @@ import (
 
 // noSuccessor holds the replacement of a node while its set's Ignition config is
 // missing, has expired or cannot be handed over, as the node might go before that is found out.
-func (c *nodePlan) noSuccessor(n *node) *Hold {
-	why, checked := c.unbuildable[n.set]
+func (p *nodePlan) noSuccessor(n *node) *Hold {
+	why, checked := p.unbuildable[n.set]
 	if !checked {
-		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(c.view.Now)
+		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(p.view.Now)
 		why = cmp.Or(verdict.Blocked, verdict.Fault)
-		if judge, ok := c.view.Home().Expander.(providers.ConfigJudge); ok {
+		if judge, ok := p.view.Home().Expander.(providers.ConfigJudge); ok {
 			why = cmp.Or(why, judge.RefusesConfig(verdict.Size))
 		}
-		c.unbuildable[n.set] = why
+		p.unbuildable[n.set] = why
 	}
 	if why == "" {
 		return nil
@@ -29,7 +29,7 @@ func (c *nodePlan) noSuccessor(n *node) *Hold {
 }
 
 // noteUnchecked tells of the nodes whose config may have changed unseen.
-func (c *nodePlan) noteUnchecked(set *schema.NodeSet) {
+func (p *nodePlan) noteUnchecked(set *schema.NodeSet) {
 	why := boot.For(providers.Intent{Set: set}).Unavailable()
 	if why == "" || set.Update == schema.UpdateOnCreate {
 		return
@@ -40,7 +40,7 @@ func (c *nodePlan) noteUnchecked(set *schema.NodeSet) {
 	uncompared := func(n *node) bool {
 		return n.vm != nil && n.verb != Delete && slices.ContainsFunc(n.vm.Mark.Inputs, unmatched)
 	}
-	if slices.ContainsFunc(c.members(set.Name), uncompared) {
-		c.unchecked = append(c.unchecked, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
+	if slices.ContainsFunc(p.members(set.Name), uncompared) {
+		p.unchecked = append(p.unchecked, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
 	}
 }

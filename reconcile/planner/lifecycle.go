@@ -13,112 +13,126 @@ import (
 type nodePlan struct {
 	view    View
 	cluster *schema.Cluster
-	state   providers.State
-	age     age
-	nodes   []*node
-	byName  map[string]*node
-	// actions are the actions that no provider makes, such as a change of etcd's members.
+	// state is what the record should say. It begins as what the record does say.
+	state  providers.State
+	age    age
+	nodes  []*node
+	byName map[string]*node
+	// actions are those that no provider makes, such as a change of etcd's members.
 	actions []Action
 	notes   []string
 	faults  []string
 	// unchecked says what could not be compared with the plan.
 	unchecked []string
-	// handover is nil unless the site manages whole sets.
-	handover *handover
+	// setUpdate is nil unless the site manages whole sets.
+	setUpdate *setUpdate
 	// hold stops the whole cluster.
 	hold *Hold
-	// rolls is true when a rollout is cleared but for its window and its turn, and
-	// wantsTurn when only the turn is missing.
+
+	// firstCreation is true until a voter has started.
+	firstCreation bool
+	// bootstrapHold is why bootstrap does not end although the plan says so.
+	bootstrapHold *Hold
+	// unhealthy counts the nodes of each set that are in need of repair.
+	unhealthy map[*schema.NodeSet]int
+	// rolls is true when a rollout lacks at most its window and its turn, and wantsTurn when
+	// it lacks only the turn.
 	rolls, wantsTurn bool
-	// unbuildable keeps the answers of noSuccessor.
+	// unbuildable caches the answers of noSuccessor.
 	unbuildable map[*schema.NodeSet]string
 }
 
-// lifecycle knows of roles, bootstrap, quorum and rollouts, and of no cloud.
+// lifecycle is the first stage. It knows of roles, bootstrap, quorum and rollouts, and of no cloud.
+//
+// It takes the nodes group by group: the voters, bootstrap, each other set, and the nodes without
+// a set. In each group it counts, has the rules decide, makes those wait whose turn has not
+// come, and adds the nodes that are missing.
 func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuildable map[*schema.NodeSet]string) *nodePlan {
-	c := &nodePlan{view: view, cluster: cluster, state: state, age: ageOf(view, cluster), byName: map[string]*node{}, unbuildable: map[*schema.NodeSet]string{}}
-	maps.Copy(c.unbuildable, unbuildable)
-	c.nodes, c.faults = listNodes(view, cluster)
-	for _, n := range c.nodes {
-		c.byName[n.name] = n
+	p := &nodePlan{
+		view: view, cluster: cluster, state: state, age: ageOf(view, cluster),
+		byName: map[string]*node{}, unhealthy: map[*schema.NodeSet]int{}, unbuildable: map[*schema.NodeSet]string{},
+	}
+	maps.Copy(p.unbuildable, unbuildable)
+	p.nodes, p.faults = listNodes(view, cluster)
+	for _, n := range p.nodes {
+		p.byName[n.name] = n
 	}
 	if !cluster.Absent {
-		c.state.TearingDown, c.state.TornDown = false, time.Time{}
-		c.planProtection()
+		p.state.TearingDown, p.state.TornDown = false, time.Time{}
+		p.planProtection()
 	}
 	if manager, ok := view.Home().Expander.(providers.SetManager); ok {
-		c.planManaged(manager)
-		return c
+		p.planManaged(manager)
+		return p
 	}
 	if cluster.Absent {
-		for _, n := range c.nodes {
-			n.decision = decision{verb: Delete, reason: "teardown", hold: c.mustStay(n), budgeted: true, approvalID: approvalOf("delete", n.vm, nil)}
-		}
-		return c
+		p.decide(p.nodes)
+		return p
 	}
 
-	c.state.Endpoint = EndpointOf(cluster)
-	c.state.Endpoint.RetiredLB = retiredLB(view, cluster)
-	c.checkRoles()
-	c.planVoters()
-	workersWait := c.planBootstrap()
+	p.state.Endpoint = EndpointOf(cluster)
+	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
+	p.checkRoles()
+	p.planVoters()
+	workersWait := p.planBootstrap()
 	for _, set := range cluster.Sets {
 		if !set.Voter && set.Role != schema.RoleBootstrap {
-			c.planSet(set, workersWait)
+			p.planSet(set, workersWait)
 		}
-		c.noteUnchecked(set)
+		p.noteUnchecked(set)
 	}
-	c.dropSets()
-	c.planGuest()
-	c.endRollout()
-	return c
+	p.planRemovedSets()
+	p.planGuest()
+	p.endRollout()
+	return p
 }
 
 // planProtection lifts the protection only for a plan that says so.
-func (c *nodePlan) planProtection() {
-	protected := c.cluster.Protect || c.state.Protected && !c.cluster.ProtectStated
-	if why := c.doubtAge(approvalNamed("lift protection")); why != nil && c.state.Protected && !protected {
-		c.actions = append(c.actions, reportOn(c.cluster, "the plan lifts its protection", why))
+func (p *nodePlan) planProtection() {
+	protected := p.cluster.Protect || p.state.Protected && !p.cluster.ProtectStated
+	if why := p.doubtAge(approvalNamed("lift protection")); why != nil && p.state.Protected && !protected {
+		p.actions = append(p.actions, reportOn(p.cluster, "the plan lifts its protection", why))
 		return
 	}
-	c.state.Protected = protected
+	p.state.Protected = protected
 }
 
 // checkRoles stops a cluster whose live nodes would take on another job.
-func (c *nodePlan) checkRoles() {
-	etcdSet := slices.ContainsFunc(c.cluster.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
-	for _, n := range c.nodes {
+func (p *nodePlan) checkRoles() {
+	etcdSet := slices.ContainsFunc(p.cluster.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
+	for _, n := range p.nodes {
 		switch {
 		case n.set != nil && n.role != "" && n.role != n.set.Role:
-			c.hold = hold(HoldImmutable, "the role of set %s cannot change from %s to %s: put it back, "+
+			p.hold = hold(HoldImmutable, "the role of set %s cannot change from %s to %s: put it back, "+
 				"and add a set of another name", n.setName, n.role, n.set.Role)
-		case c.votes(n) && etcdSet != (n.role == schema.RoleEtcd):
-			c.hold = hold(HoldImmutable, "etcd runs on the %s nodes and cannot move: undo the change "+
+		case p.votes(n) && etcdSet != (n.role == schema.RoleEtcd):
+			p.hold = hold(HoldImmutable, "etcd runs on the %s nodes and cannot move: undo the change "+
 				"to the etcd set, or build a new cluster", n.role)
 		}
 	}
 }
 
-func (c *nodePlan) members(set string) []*node {
-	return filter(c.nodes, func(n *node) bool { return n.setName == set })
+func (p *nodePlan) members(set string) []*node {
+	return filter(p.nodes, func(n *node) bool { return n.setName == set })
 }
 
-// add enters a node that has no VM, or none that is known.
-func (c *nodePlan) add(set *schema.NodeSet, name, reason string) *node {
-	n := &node{name: name, set: set, site: c.cluster.Site, state: NodeAbsent, decision: decision{reason: reason}}
+// add enters a node that has no VM, or none that is known. Unless a rule decides otherwise, it is created.
+func (p *nodePlan) add(set *schema.NodeSet, name, reason string) *node {
+	n := &node{name: name, set: set, site: p.cluster.Site, state: NodeAbsent, decision: decision{reason: reason}}
+	n.request = requestFor(p.cluster, set, name)
 	if set != nil {
-		n.setName, n.role, n.site = set.Name, set.Role, c.cluster.SiteOf(set, name)
+		n.setName, n.role, n.site = set.Name, set.Role, p.cluster.SiteOf(set, name)
 	}
-	if c.view.site(n.site).Down {
+	if p.view.site(n.site).Down {
 		n.state, n.detail = NodeUnknown, "site "+n.site+" does not answer"
-		c.report(n, hold(HoldUnhealthy, "it is taken as neither there nor gone until site %s answers", n.site))
+		p.report(n, hold(HoldUnhealthy, "it is taken as neither there nor gone until site %s answers", n.site))
 	}
-	c.nodes, c.byName[name] = append(c.nodes, n), n
+	p.nodes, p.byName[name] = append(p.nodes, n), n
 	return n
 }
 
-func (c *nodePlan) report(n *node, why *Hold) {
-	c.actions = append(c.actions, Action{
+func (p *nodePlan) report(n *node, why *Hold) {
+	p.actions = append(p.actions, Action{
 		Verb: Report, Key: providers.Key{Kind: providers.KindNode, Name: n.name},
 		Site: n.site, Node: n.name, Reason: n.detail, Hold: why,
 	})
@@ -126,13 +140,13 @@ func (c *nodePlan) report(n *node, why *Hold) {
 
 // newNames returns the names of a set's next nodes. One that keeps its name comes back
 // to what it left behind, ahead of any lower index.
-func (c *nodePlan) newNames(set *schema.NodeSet, n int) []string {
+func (p *nodePlan) newNames(set *schema.NodeSet, n int) []string {
 	var names []string
-	taken := func(name string) bool { return c.byName[name] != nil || slices.Contains(names, name) }
-	for _, site := range c.view.Sites {
+	taken := func(name string) bool { return p.byName[name] != nil || slices.Contains(names, name) }
+	for _, site := range p.view.Sites {
 		for _, part := range site.Objects {
 			name := part.Mark.Node
-			if part.Mark.Set == set.Name && set.KeepsName(name) && !taken(name) && !slices.Contains(set.Retire, name) {
+			if part.Mark.Set == set.Name && set.KeepsName(name) && !taken(name) && !requestFor(p.cluster, set, name).retire {
 				names = append(names, name)
 			}
 		}
@@ -141,37 +155,5 @@ func (c *nodePlan) newNames(set *schema.NodeSet, n int) []string {
 	if len(names) >= n {
 		return names[:max(n, 0)]
 	}
-	return append(names, c.cluster.FreeNames(set, n-len(names), taken)...)
-}
-
-// dismiss deletes a node that the plan has no room for.
-func (c *nodePlan) dismiss(n *node, reason string) {
-	n.decision = decision{verb: Delete, reason: reason}
-	if n.state == NodeDeleting || n.vm == nil {
-		return
-	}
-	n.budgeted, n.approvalID = true, approvalOf("delete", n.vm, nil)
-	if n.vm.Phase == providers.Failed {
-		return
-	}
-	if n.hold = c.mustStay(n); n.hold == nil && n.state == NodeUnknown && !c.forced(n) {
-		n.hold = hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
-	}
-	n.hold = stricter(n.hold, closedWindow(c.cluster, c.view))
-	if n.role != schema.RoleWorker && !c.votes(n) {
-		n.hold = stricter(n.hold, c.oneAtATime(n))
-	}
-}
-
-// oneAtATime holds the change of a ctlplane or lb node while another of its role is down.
-func (c *nodePlan) oneAtATime(n *node) *Hold {
-	for _, other := range c.nodes {
-		if other == n || other.role != n.role {
-			continue
-		}
-		if changing := other.verb != "" && other.hold == nil; changing || n.ready() && !other.ready() {
-			return hold(HoldTurn, "%s nodes change one at a time, while the others are ready", n.role)
-		}
-	}
-	return nil
+	return append(names, p.cluster.FreeNames(set, n-len(names), taken)...)
 }

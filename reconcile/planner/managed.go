@@ -12,7 +12,7 @@ import (
 )
 
 // A site that manages whole sets picks the nodes and keeps the quorum itself. There lifecycle
-// gives no node a fate. It words one write, the handover, which tells the site of all sets, and
+// gives no node a decision. It plans one write, the setUpdate, which tells the site of all sets, and
 // which is held if any part of it would be.
 
 // KindSet is a set that its site is still working on.
@@ -24,7 +24,7 @@ type SetChange struct {
 	Creates, Replaces, Deletes int
 }
 
-type handover struct {
+type setUpdate struct {
 	key        providers.Key
 	sets       []SetChange
 	changes    []providers.Change
@@ -33,49 +33,43 @@ type handover struct {
 	approvalID approvalID
 }
 
-// tells reports whether a resource has to be written for the sake of the sets.
-func (h *handover) tells(key providers.Key) bool { return h != nil && h.key == key && len(h.sets) > 0 }
+// concerns reports whether a resource has to be written for the sake of the sets.
+func (u *setUpdate) concerns(key providers.Key) bool {
+	return u != nil && u.key == key && len(u.sets) > 0
+}
 
 // planManaged is lifecycle for a site that manages whole sets.
-func (c *nodePlan) planManaged(manager providers.SetManager) {
-	key, sets := manager.Sets(c.cluster)
-	h := &handover{key: key}
-	c.handover = h
+func (p *nodePlan) planManaged(manager providers.SetManager) {
+	key, sets := manager.Sets(p.cluster)
+	u := &setUpdate{key: key}
+	p.setUpdate = u
 	for _, set := range sets {
-		h.add(set, c.planned(set.Name))
+		u.add(set, p.desired(p.cluster.Set(set.Name)))
 	}
-	objects := c.view.Home().Objects
+	objects := p.view.Home().Objects
 	i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Key == key })
 	if i >= 0 {
-		h.approvalID = approvalOfPlan(c.cluster, func(plan string) approvalID { return approvalOf("hand over "+plan, &objects[i], h.changes) })
+		u.approvalID = approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalOf("hand over "+plan, &objects[i], u.changes) })
 	}
-	if c.cluster.Absent {
+	if p.cluster.Absent {
 		return
 	}
 
-	c.state.Voters = nil
+	p.state.Voters = nil
 	// The record comes first and goes last, so what outlives it is left of a cluster that someone removed.
-	c.state.Formed = c.state.Formed || c.view.Home().Record == nil && len(objects) > 0
-	h.hold = stricter(c.holdRebuild(sets), c.clearHandover())
+	p.state.Formed = p.state.Formed || p.view.Home().Record == nil && len(objects) > 0
+	u.hold = stricter(p.holdRebuild(sets), p.setUpdateHold())
 	busy := false
 	for _, set := range sets {
-		busy = i >= 0 && c.watchSet(set, &objects[i]) || busy
-		if set.Role == schema.RoleCtlplane && set.Replicas > 0 && count(c.members(set.Name), (*node).ready) > set.Replicas/2 {
-			c.state.Formed = true
+		busy = i >= 0 && p.watchSet(set, &objects[i]) || busy
+		if set.Role == schema.RoleCtlplane && set.Replicas > 0 && count(p.members(set.Name), (*node).ready) > set.Replicas/2 {
+			p.state.Formed = true
 		}
 	}
-	c.state.Rolling = c.state.Rolling && (c.rolls || busy)
+	p.state.Rolling = p.state.Rolling && (p.rolls || busy)
 }
 
-// planned returns how many nodes the plan gives a set.
-func (c *nodePlan) planned(name string) int {
-	if set := c.cluster.Set(name); set != nil && !c.cluster.Absent {
-		return set.Replicas
-	}
-	return 0
-}
-
-func (h *handover) add(set providers.ManagedSet, want int) {
+func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	have := set.Replicas
 	if want == have && set.Moves == 0 && len(set.Changes) == 0 {
 		return
@@ -83,18 +77,18 @@ func (h *handover) add(set providers.ManagedSet, want int) {
 	change := SetChange{Set: set.Name, Creates: max(want-have, 0) + set.Moves, Deletes: max(have-want, 0) + set.Moves}
 	if want != have {
 		scale := providers.Change{Field: set.Name, From: strconv.Itoa(have), To: strconv.Itoa(want), Effect: providers.InPlace}
-		h.changes, h.reasons = append(h.changes, scale), append(h.reasons, scale.String())
+		u.changes, u.reasons = append(u.changes, scale), append(u.reasons, scale.String())
 	}
 	if set.Moves > 0 {
 		move := providers.Change{Field: set.Name + " in the wrong zone", From: strconv.Itoa(set.Moves), To: "0", Effect: providers.InPlace}
-		h.changes, h.reasons = append(h.changes, move), append(h.reasons, fmt.Sprintf("moves %s to another zone", nodesOf(set, set.Moves)))
+		u.changes, u.reasons = append(u.changes, move), append(u.reasons, fmt.Sprintf("moves %s to another zone", nodesOf(set, set.Moves)))
 	}
 	if len(set.Changes) > 0 {
 		change.Replaces = min(have, want) - set.Moves
-		h.changes = append(h.changes, set.Changes...)
-		h.reasons = append(h.reasons, fmt.Sprintf("replaces %s: %s", nodesOf(set, change.Replaces), describe(set.Changes)))
+		u.changes = append(u.changes, set.Changes...)
+		u.reasons = append(u.reasons, fmt.Sprintf("replaces %s: %s", nodesOf(set, change.Replaces), describe(set.Changes)))
 	}
-	h.sets = append(h.sets, change)
+	u.sets = append(u.sets, change)
 }
 
 // nodesOf words some nodes of a set: "3 ctlplanes", "1 node of gpu".
@@ -110,84 +104,82 @@ func nodesOf(set providers.ManagedSet, n int) string {
 }
 
 // holdRebuild keeps an empty cluster from quietly taking the place of one that someone removed.
-func (c *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
-	if !c.state.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
+func (p *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
+	if !p.state.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
 		return nil
 	}
-	step := approvalOfPlan(c.cluster, func(plan string) approvalID { return approvalNamed("rebuild", plan) })
-	if approved(c.state, step) {
-		c.state.Formed = false
+	step := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("rebuild", plan) })
+	if approved(p.state, step) {
+		p.state.Formed = false
 		return nil
 	}
 	return hold(HoldApproval, "the cluster ran once and has been removed: approve to build a new, empty one").until(step)
 }
 
-// clearHandover returns the first thing that the handover still waits for.
-func (c *nodePlan) clearHandover() *Hold {
-	h := c.handover
+// setUpdateHold returns the first thing that the setUpdate still waits for.
+func (p *nodePlan) setUpdateHold() *Hold {
+	u := p.setUpdate
 	replaces, deletes := false, false
-	for _, change := range h.sets {
+	for _, change := range u.sets {
 		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
-		if why := c.doubtAge(h.approvalID); change.Replaces > 0 && why != nil {
+		if why := p.doubtAge(u.approvalID); change.Replaces > 0 && why != nil {
 			return why
 		}
-		if change.Replaces > 0 && c.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(c.state, h.approvalID) {
-			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(h.approvalID)
+		if change.Replaces > 0 && p.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(p.state, u.approvalID) {
+			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(u.approvalID)
 		}
 	}
-	c.rolls = replaces
-	if why := closedWindow(c.cluster, c.view); why != nil && (replaces || deletes) {
-		return why
-	}
-	if replaces && !c.state.Rolling {
-		c.wantsTurn = true
-		return hold(HoldRollout, "waits for its turn to roll")
+	switch {
+	case replaces:
+		return p.askToRoll()
+	case deletes:
+		return closedWindow(p.cluster, p.view)
 	}
 	return nil
 }
 
 // watchSet waits for a set that is not as its site was told, for as long as it makes
 // progress, and reports whether it does.
-func (c *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) bool {
-	members := c.members(set.Name)
+func (p *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) bool {
+	members := p.members(set.Name)
 	ready := count(members, (*node).ready)
 	if set.Busy == "" && ready == set.Replicas && len(members) == ready {
 		return false
 	}
 	limit := buildLimit
-	if plan := c.cluster.Set(set.Name); plan != nil {
+	if plan := p.cluster.Set(set.Name); plan != nil {
 		limit = plan.Ready.Timeout
 	}
-	state := []string{fmt.Sprintf("%d ready of %d", ready, set.Replicas)}
-	late := c.view.older(orders, limit)
+	details := []string{fmt.Sprintf("%d ready of %d", ready, set.Replicas)}
+	late := p.view.older(orders, limit)
 	for _, n := range members {
-		late = late && c.view.older(n.vm, limit)
+		late = late && p.view.older(n.vm, limit)
 	}
 	if behind := filter(members, func(n *node) bool { return !n.ready() }); len(behind) > 0 {
-		state = append(state, fmt.Sprintf("%s is %s", behind[0].name, cmp.Or(behind[0].detail, string(behind[0].state))))
+		details = append(details, fmt.Sprintf("%s is %s", behind[0].name, cmp.Or(behind[0].detail, string(behind[0].state))))
 	}
 	if set.Busy != "" {
-		state = append(state, set.Busy)
+		details = append(details, set.Busy)
 	}
-	action := Action{Verb: Wait, Key: providers.Key{Kind: KindSet, Name: set.Name}, Site: c.cluster.Site, Reason: strings.Join(state, "; ")}
+	action := Action{Verb: Wait, Key: providers.Key{Kind: KindSet, Name: set.Name}, Site: p.cluster.Site, Reason: strings.Join(details, "; ")}
 	if late {
 		action.Verb, action.Hold = Report, hold(HoldStuck, "the site has made no progress in %s: look at its controllers", limit)
 	}
-	c.actions = append(c.actions, action)
+	p.actions = append(p.actions, action)
 	return true
 }
 
-// amend makes the write of the handover's resource tell what it does to the nodes.
-func (h *handover) amend(actions []Action) {
+// amend makes the write of the setUpdate's resource tell what it does to the nodes.
+func (u *setUpdate) amend(actions []Action) {
 	for i := range actions {
 		a := &actions[i]
-		if !h.tells(a.Key) || !a.Writes() {
+		if !u.concerns(a.Key) || !a.Writes() {
 			continue
 		}
-		reasons := slices.DeleteFunc(append(slices.Clone(h.reasons), a.Reason), func(s string) bool { return s == "" })
-		a.Reason, a.Changes = strings.Join(reasons, "; "), slices.Concat(h.changes, a.Changes)
-		a.Sets, a.approvalID, a.Hold = h.sets, h.approvalID, stricter(a.Hold, h.hold)
-		for _, change := range h.sets {
+		reasons := slices.DeleteFunc(append(slices.Clone(u.reasons), a.Reason), func(s string) bool { return s == "" })
+		a.Reason, a.Changes = strings.Join(reasons, "; "), slices.Concat(u.changes, a.Changes)
+		a.Sets, a.approvalID, a.Hold = u.sets, u.approvalID, stricter(a.Hold, u.hold)
+		for _, change := range u.sets {
 			a.budgeted = a.budgeted || change.Deletes > 0
 			if n := change.Deletes + change.Replaces; n > 0 {
 				a.Loses = append(a.Loses, fmt.Sprintf("the root disks of %d of %s", n, change.Set))

@@ -34,28 +34,27 @@ type node struct {
 	twinned bool
 	// changes is how the VM differs from its set's machine.
 	changes []providers.Change
-	// leaving is true once its drain has begun.
-	leaving bool
+	// draining is true once its drain has begun.
+	draining bool
+	request  request
+	// surplus says why its set has no room for it, if that is so.
+	surplus string
+	// update is what its changes call for, once updateOf has worked that out.
+	update *decision
 
 	decision
 }
 
-// A decision is the next step of a node. With no verb, the node stays, or is created.
-type decision struct {
-	// verb is Delete, Replace, or Update for a resize.
-	verb   Verb
-	reason string
-	hold   *Hold
-	// approvalID identifies it for approval, where it may need one.
-	approvalID approvalID
-	outage     bool
-	// budgeted marks a delete that lowers the number of nodes.
-	budgeted bool
-}
-
 func (n *node) ready() bool { return n.state == NodeReady }
 
-func (n *node) retired() bool { return n.set != nil && slices.Contains(n.set.Retire, n.name) }
+// down reports whether a node is known not to work.
+func (n *node) down() bool { return !n.ready() && n.state != NodeUnknown && n.state != NodeBuilding }
+
+// gone reports whether a node has no VM, or one that is being deleted.
+func (n *node) gone() bool { return n.state == NodeAbsent || n.state == NodeDeleting }
+
+// takesDownVM reports whether a decision deletes a VM that has come up and is not on its way out already.
+func (n *node) takesDownVM(d decision) bool { return d.budgeted && n.vm.Phase != providers.Failed }
 
 // outdated reports whether the plan wants the VM changed.
 func (n *node) outdated() bool { return len(n.changes) > 0 && n.set.Update != schema.UpdateOnCreate }
@@ -68,11 +67,13 @@ func (n *node) resizable() bool {
 // keepsName reports whether a replacement deletes the VM first and takes its name.
 func (n *node) keepsName() bool { return n.set != nil && n.set.KeepsName(n.name) }
 
-// comeBack turns the delete of a node that keeps its name into a replacement, so that its disks stay.
-func (n *node) comeBack() {
-	if n.keepsName() && !n.retired() {
-		n.verb = Replace
+// verbToRenew returns the verb for a VM that goes while its set still needs a node. One that keeps
+// its name is replaced, so that its disks stay.
+func (n *node) verbToRenew() Verb {
+	if n.keepsName() && !n.request.retire {
+		return Replace
 	}
+	return Delete
 }
 
 // intended reports whether the provider should keep what the node needs. That includes a
@@ -110,6 +111,7 @@ func listNodes(view View, cluster *schema.Cluster) (nodes []*node, faults []stri
 		if !cluster.Absent {
 			n.set = cluster.Set(n.setName)
 		}
+		n.request = requestFor(cluster, n.set, n.name)
 		n.examine(view)
 		if err := n.compare(view, cluster); err != nil {
 			faults = append(faults, err.Error())
@@ -119,7 +121,7 @@ func listNodes(view View, cluster *schema.Cluster) (nodes []*node, faults []stri
 	return nodes, faults
 }
 
-// isLive reports whether an object is a candidate for its key, and no mere remnant.
+// isLive reports whether an object can serve its key: it has neither failed nor begun to go.
 func isLive(object *providers.Object) bool {
 	return object.Phase != providers.Deleting && object.Phase != providers.Failed
 }
@@ -135,7 +137,7 @@ func (n *node) examine(view View) {
 		readiness = n.set.Ready
 	}
 	health, checked := view.Guest.Health[n.vm.ID]
-	n.detail, n.leaving = n.vm.Detail, len(view.Guest.Workloads[n.vm.ID].Uncordon) > 0
+	n.detail, n.draining = n.vm.Detail, len(view.Guest.Workloads[n.vm.ID].Uncordon) > 0
 	switch phase := n.vm.Phase; {
 	case n.twinned:
 		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
@@ -173,18 +175,6 @@ func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
 	return err
 }
 
-func (n *node) status() NodeStatus {
-	status := NodeStatus{
-		Name: n.name, Set: n.setName, Role: n.role,
-		State: n.state, Detail: n.detail, Outdated: len(n.changes) > 0, Stuck: n.stuck,
-	}
-	if n.vm != nil {
-		status.ID, status.Addresses, status.Floating = n.vm.ID, n.vm.Addresses, n.vm.Floating
-		status.Adopted = n.vm.Mark.Adopted
-	}
-	return status
-}
-
 func filter(nodes []*node, keep func(*node) bool) []*node {
 	var kept []*node
 	for _, n := range nodes {
@@ -196,41 +186,6 @@ func filter(nodes []*node, keep func(*node) bool) []*node {
 }
 
 func count(nodes []*node, match func(*node) bool) int { return len(filter(nodes, match)) }
-
-// leavingOrder sorts nodes by which goes first: the retired, the unhealthy, the half
-// drained, the outdated if a rollout is under way, then the highest index of the fullest zone.
-func leavingOrder(nodes []*node, rolling bool) {
-	const sound = 5
-	rank := func(n *node) int {
-		switch {
-		case n.retired():
-			return 0
-		case n.state == NodeAbsent || n.state == NodeFailed:
-			return 1
-		case !n.ready() && n.state != NodeUnknown:
-			return 2
-		case n.leaving && (!rolling || n.outdated()):
-			return 3
-		case rolling && n.outdated():
-			return 4
-		}
-		return sound
-	}
-	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), byIndex(b, a)) })
-
-	// A node's depth is how many its zone still has when its turn comes.
-	rest := nodes[len(nodes)-count(nodes, func(n *node) bool { return rank(n) == sound }):]
-	depth, inZone := map[*node]int{}, map[string]int{}
-	for _, n := range slices.Backward(rest) {
-		if n.vm != nil {
-			inZone[n.vm.Zone]++
-			depth[n] = inZone[n.vm.Zone]
-		}
-	}
-	if len(inZone) > 1 {
-		slices.SortStableFunc(rest, func(a, b *node) int { return depth[b] - depth[a] })
-	}
-}
 
 func describe(changes []providers.Change) string {
 	parts := make([]string, len(changes))

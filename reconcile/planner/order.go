@@ -127,6 +127,15 @@ func usable(a Action) bool {
 	return on || a.stage == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.InGuest && isLive(a.Object)
 }
 
+// keepLingering keeps the traffic on the nodes whose set has left the plan, while their delete is held.
+func (p *nodePlan) keepLingering(actions []Action) {
+	for _, a := range actions {
+		if n := p.byName[a.Node]; n != nil && n.lingers() && !p.cluster.Absent && a.Destroys() {
+			keepTraffic(actions, a, n.hold)
+		}
+	}
+}
+
 // keepTraffic holds the updates that would let go of a VM whose delete is held.
 func keepTraffic(actions []Action, held Action, why *Hold) {
 	isIts := func(key providers.Key) bool { return key.Name == held.Name }

@@ -106,32 +106,32 @@ func lacksCommit(record *providers.StoredRecord) *Hold {
 }
 
 // doubtAge holds a step that an unproven plan may not take without approval.
-func (c *nodePlan) doubtAge(step approvalID) *Hold {
-	if c.age != unproven || approved(c.state, step) {
+func (p *nodePlan) doubtAge(step approvalID) *Hold {
+	if p.age != unproven || approved(p.state, step) {
 		return nil
 	}
-	return staleHold(c.view).until(step)
+	return staleHold(p.view).until(step)
 }
 
-func (d *Proposal) lastOrigin() providers.Origin {
-	if d.record == nil {
+func (p *Proposal) lastOrigin() providers.Origin {
+	if p.record == nil {
 		return providers.Origin{}
 	}
-	return d.record.Origin
+	return p.record.Origin
 }
 
 // ownOrigin returns the origin that makes the draft's plan the cluster's. named is its Named.
-func (d *Proposal) ownOrigin(named []string) providers.Origin {
-	origin, source := d.lastOrigin(), d.view.Source
-	origin.Folder, origin.CountsFrom = cmp.Or(d.cluster.Folder, origin.Folder), d.countsFrom()
-	origin.Checkout, origin.Named, origin.Sites = "", named, d.otherSites()
+func (p *Proposal) ownOrigin(named []string) providers.Origin {
+	origin, source := p.lastOrigin(), p.view.Source
+	origin.Folder, origin.CountsFrom = cmp.Or(p.cluster.Folder, origin.Folder), p.countsFrom()
+	origin.Checkout, origin.Named, origin.Sites = "", named, p.otherSites()
 	if source.Commit != "" {
 		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
 	}
 	if origin.Commit == "" {
 		return origin
 	}
-	origin.Plan, origin.Paused = Content(d.view.Fleet, d.cluster), d.plan.Paused
+	origin.Plan, origin.Paused = Content(p.view.Fleet, p.cluster), p.plan.Paused
 	if source.Commit == "" || source.Edited {
 		origin.Checkout = cmp.Or(source.Checkout, severalCheckouts)
 	}
@@ -139,12 +139,12 @@ func (d *Proposal) ownOrigin(named []string) providers.Origin {
 }
 
 // otherSites returns the sites besides the record's that have VMs of the cluster, or had when they last answered.
-func (d *Proposal) otherSites() map[string]string {
+func (p *Proposal) otherSites() map[string]string {
 	sites := map[string]string{}
-	for _, site := range d.view.Sites {
-		place, noted := d.lastOrigin().Sites[site.Name]
+	for _, site := range p.view.Sites {
+		place, noted := p.lastOrigin().Sites[site.Name]
 		switch {
-		case site.Name == d.cluster.Site || site.Former:
+		case site.Name == p.cluster.Site || site.Former:
 		case site.Down && noted:
 			sites[site.Name] = place
 		case slices.ContainsFunc(site.Objects, func(o providers.Object) bool { return o.Kind == providers.KindNode }):
@@ -155,12 +155,12 @@ func (d *Proposal) otherSites() map[string]string {
 }
 
 // unreachedSite names a site on which the cluster has VMs, and to which the plans no longer lead.
-func (d *Proposal) unreachedSite() string {
-	sites := d.lastOrigin().Sites
+func (p *Proposal) unreachedSite() string {
+	sites := p.lastOrigin().Sites
 	for _, name := range slices.Sorted(maps.Keys(sites)) {
-		plan := d.view.Fleet.Sites[name]
+		plan := p.view.Fleet.Sites[name]
 		reaches := func(s SiteView) bool { return s.Place == sites[name] || s.Name == name && s.Down }
-		if !plan.Lost() && !slices.ContainsFunc(d.view.Sites, reaches) {
+		if !plan.Lost() && !slices.ContainsFunc(p.view.Sites, reaches) {
 			return name
 		}
 	}
@@ -168,19 +168,19 @@ func (d *Proposal) unreachedSite() string {
 }
 
 // countsFrom goes on naming the old source of a set's count for as long as the new one would shrink it.
-func (d *Proposal) countsFrom() map[string]string {
-	last := d.lastOrigin().CountsFrom
-	if slices.ContainsFunc(d.view.Sites, func(s SiteView) bool { return s.Down }) {
+func (p *Proposal) countsFrom() map[string]string {
+	last := p.lastOrigin().CountsFrom
+	if slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Down }) {
 		return last
 	}
 	size := map[string]int{}
-	for _, n := range d.plan.Nodes {
+	for _, n := range p.plan.Nodes {
 		if n.ID != "" && n.State != NodeDeleting {
 			size[n.Set]++
 		}
 	}
 	from := map[string]string{}
-	for _, set := range d.cluster.Sets {
+	for _, set := range p.cluster.Sets {
 		if from[set.Name] = set.CountFrom; set.CountFrom != "" && size[set.Name] > set.Replicas {
 			from[set.Name] = last[set.Name]
 		}
@@ -190,24 +190,24 @@ func (d *Proposal) countsFrom() map[string]string {
 }
 
 // nextOrigin returns what the record should say with its next write, and whether that is worth a write of its own.
-func (r *guarded) nextOrigin() (origin providers.Origin, due bool) {
-	last, source := r.lastOrigin(), r.view.Source
+func (g *guarded) nextOrigin() (origin providers.Origin, due bool) {
+	last, source := g.lastOrigin(), g.view.Source
 	committed := source.Commit != "" && !source.Edited
 	switch {
-	case r.record == nil:
-		return r.origin, false
-	case r.hold != nil || r.age == behind || r.record.Tombstone() && r.view.Cluster == nil:
+	case g.record == nil:
+		return g.origin, false
+	case g.hold != nil || g.age == behind || g.record.Tombstone() && g.view.Cluster == nil:
 		return last, false
-	case r.age == unproven && (source.Commit == "" || len(r.actions) > 0):
-		return r.sharedOrigin(), false
-	case r.age == unproven:
+	case g.age == unproven && (source.Commit == "" || len(g.actions) > 0):
+		return g.sharedOrigin(), false
+	case g.age == unproven:
 		// The cluster matches it, so it undoes nothing.
-		return r.origin, r.record.Version >= 2
+		return g.origin, g.record.Version >= 2
 	}
-	origin = r.origin
-	if r.record.Version < 2 {
+	origin = g.origin
+	if g.record.Version < 2 {
 		// It does not tell which plan it had, and an upgrade writes nothing.
-		return origin, origin.Commit != "" && (r.plan.Paused || source.Pushed)
+		return origin, origin.Commit != "" && (g.plan.Paused || source.Pushed)
 	}
 	if last.Commit == "" || last.Plan != origin.Plan {
 		return origin, !origin.Equal(last)
@@ -219,7 +219,7 @@ func (r *guarded) nextOrigin() (origin providers.Origin, due bool) {
 		if last.Checkout != "" && last.Checkout == source.Checkout {
 			last.CountsFrom = origin.CountsFrom
 		}
-		return last, !last.Equal(r.lastOrigin())
+		return last, !last.Equal(g.lastOrigin())
 	}
 	// Without the later commit, one in between that had another plan would pass for newer.
 	wavered := source.ChangedBetween && last.Commit != origin.Commit
@@ -228,18 +228,18 @@ func (r *guarded) nextOrigin() (origin providers.Origin, due bool) {
 }
 
 // sharedOrigin keeps the plan that was last synced from deleting what an unproven one adds.
-func (r *guarded) sharedOrigin() providers.Origin {
-	origin := r.lastOrigin()
+func (g *guarded) sharedOrigin() providers.Origin {
+	origin := g.lastOrigin()
 	adds := func(a Action) bool {
 		return a.Hold == nil && (a.Verb == Create && !a.InGuest || a.Sets != nil)
 	}
 	// The next write ends what has let a commit pass for a squash, so the record has to name that commit.
-	source := r.view.Source
+	source := g.view.Source
 	squashed := source.Commit != "" && !source.Follows
 	if squashed {
 		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
 	}
-	if squashed || slices.ContainsFunc(r.actions, adds) {
+	if squashed || slices.ContainsFunc(g.actions, adds) {
 		origin.Plan, origin.Checkout = "", severalCheckouts
 	}
 	return origin

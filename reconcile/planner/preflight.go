@@ -31,17 +31,17 @@ func preflight(clusters []*guarded, free map[string][]providers.Amount) {
 }
 
 // claim takes what the cluster's creates cost out of what is left, or holds them.
-func (r *guarded) claim(left map[quota]int) {
-	_, why := take(r.cost(), left)
+func (g *guarded) claim(left map[quota]int) {
+	_, why := take(g.cost(), left)
 	if why == nil {
 		return
 	}
-	for i := range r.actions {
-		if a := &r.actions[i]; a.Verb == Create && !a.InGuest && !r.cluster.Absent && (a.Kind != KindRecord || r.isNew()) {
+	for i := range g.actions {
+		if a := &g.actions[i]; a.Verb == Create && !a.InGuest && !g.cluster.Absent && (a.Kind != KindRecord || g.isNew()) {
 			a.Hold = why
 		}
 	}
-	r.keepEndpoint(why)
+	g.keepEndpoint(why)
 }
 
 // take subtracts all of the needs from what is left, or else nothing, and tells what is short.
@@ -67,39 +67,39 @@ func take(needs, left map[quota]int) (short []quota, why *Hold) {
 
 // holdForFault holds all but the plain deletes of a cluster whose plan cannot be met. A
 // replacement waits, as nothing could take the place of what it removes.
-func (r *guarded) holdForFault() {
-	r.stopped = true
+func (g *guarded) holdForFault() {
+	g.stopped = true
 	leaving, deletes := map[string]bool{}, false
-	for _, a := range r.actions {
+	for _, a := range g.actions {
 		if a.Verb == Delete && !a.InGuest {
 			deletes = true
 			leaving[a.Node] = leaving[a.Node] || a.Kind == providers.KindNode
 		}
 	}
 	why := hold(HoldPreflight, "the cluster has an error")
-	for i := range r.actions {
-		a := &r.actions[i]
+	for i := range g.actions {
+		a := &g.actions[i]
 		goesOn := a.Verb == Delete && !a.InGuest || a.InGuest && leaving[a.Node] || a.Kind == KindRecord && deletes
 		if a.Verb != Report && !goesOn {
 			a.Hold = why
 		}
 	}
-	r.keepEndpoint(why)
+	g.keepEndpoint(why)
 }
 
 // cost adds up the creates that will run, now or when their time comes. One that takes
 // the place of an object that is still there costs nothing more.
-func (r *guarded) cost() map[quota]int {
+func (g *guarded) cost() map[quota]int {
 	replaced := map[providers.Key]bool{}
-	for _, a := range r.actions {
+	for _, a := range g.actions {
 		if a.removes {
 			replaced[a.Key] = true
 		}
 	}
 	needs := map[quota]int{}
-	for _, a := range r.actions {
+	for _, a := range g.actions {
 		if a.Verb == Create && a.Resource != nil && !replaced[a.Key] && willRun(a) {
-			r.charge(needs, a, a.Resource.Cost)
+			g.charge(needs, a, a.Resource.Cost)
 		}
 	}
 	return needs
@@ -109,14 +109,14 @@ func willRun(a Action) bool {
 	return !a.NeedsPerson() || a.Hold.Code == HoldBootstrap || a.Hold.Code == HoldBlocked
 }
 
-func (r *guarded) charge(needs map[quota]int, a Action, amounts []providers.Amount) {
+func (g *guarded) charge(needs map[quota]int, a Action, amounts []providers.Amount) {
 	for _, amount := range amounts {
 		if amount.N > 0 {
-			needs[r.quotaOf(a, amount)] += amount.N
+			needs[g.quotaOf(a, amount)] += amount.N
 		}
 	}
 }
 
-func (r *guarded) quotaOf(a Action, amount providers.Amount) quota {
-	return quota{r.view.site(a.Site).Place, amount.Quota}
+func (g *guarded) quotaOf(a Action, amount providers.Amount) quota {
+	return quota{g.view.site(a.Site).Place, amount.Quota}
 }

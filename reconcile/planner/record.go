@@ -58,15 +58,15 @@ func withKinds(kinds []providers.Kind, resources []providers.Resource) []provide
 	return kinds
 }
 
-func (d *Proposal) recordAction(verb Verb, reason string) Action {
-	return Action{Verb: verb, Key: providers.Key{Kind: KindRecord, Name: d.view.Name}, Site: d.cluster.Site, Reason: reason}
+func (p *Proposal) recordAction(verb Verb, reason string) Action {
+	return Action{Verb: verb, Key: providers.Key{Kind: KindRecord, Name: p.view.Name}, Site: p.cluster.Site, Reason: reason}
 }
 
 // withRecord returns the actions behind the one that stores the facts, if they are news,
 // and ahead of the one that ends a teardown.
-func (d *Proposal) withRecord(actions []Action, state providers.State) []Action {
-	if d.cluster.Absent {
-		last, found := d.lastRecordAction(actions, state)
+func (p *Proposal) withRecord(actions []Action, state providers.State) []Action {
+	if p.cluster.Absent {
+		last, found := p.lastRecordAction(actions, state)
 		if found {
 			actions = append(actions, last)
 		}
@@ -74,14 +74,14 @@ func (d *Proposal) withRecord(actions []Action, state providers.State) []Action 
 			return actions
 		}
 	}
-	action := d.recordAction(Update, "")
+	action := p.recordAction(Update, "")
 	action.State = &state
-	if d.record == nil {
+	if p.record == nil {
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
 	} else {
-		action.Reason = news(d.record.State, state)
-		action.Outage = d.endpointDoubt() != nil
-		if action.Reason == "" && d.storesAddresses(actions, state) {
+		action.Reason = news(p.record.State, state)
+		action.Outage = p.endpointDoubt() != nil
+		if action.Reason == "" && p.storesAddresses(actions, state) {
 			action.Reason = "the addresses that others know"
 		}
 	}

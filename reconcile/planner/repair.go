@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
 )
 
 const (
@@ -17,40 +16,38 @@ const (
 	firstPause = 2 * time.Second
 )
 
-// repair replaces the workers that have stayed unready for too long.
-func (c *nodePlan) repair(set *schema.NodeSet, live []*node) {
-	if set.Repair == nil {
-		return
+// repair is the rule that replaces a worker that has stayed unhealthy for too long. One that a
+// rollout is about to replace is left to that.
+func (p *nodePlan) repair(n *node) (decision, bool) {
+	set := n.set
+	if set.Repair == nil || set.Voter || !n.unhealthy() || p.mayUpdate(n) || !p.unhealthyTooLong(n) {
+		return decision{}, false
 	}
-	sick := filter(live, func(n *node) bool {
-		return n.state == NodeUnready || n.state == NodeFailed && n.vm.Phase == providers.Broken
-	})
-	limit := set.Repair.MaxUnready
-	if limit == 0 {
-		limit = max(1, set.Replicas/3)
+	d := decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
+	limit := cmp.Or(set.Repair.MaxUnready, max(1, p.desired(set)/3))
+	if p.unhealthy[set] > limit {
+		d.hold = hold(HoldUnhealthy, "%d nodes of %s are unready, and repair stops at more than %d: "+
+			"look for a common cause", p.unhealthy[set], set.Name, limit)
+		return d, true
 	}
-	for _, n := range sick {
-		if cleared(n) || !c.sickTooLong(n) {
-			continue
-		}
-		n.decision = decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
-		if len(sick) > limit {
-			n.hold = hold(HoldUnhealthy, "%d nodes of %s are unready, and repair stops at more than %d: "+
-				"look for a common cause", len(sick), set.Name, limit)
-			continue
-		}
-		if n.hold = cmp.Or(c.mustStay(n), c.noSuccessor(n)); n.hold == nil {
-			c.state.Attempts, n.hold = attempt(c.state, c.cluster.Hash, n.vm, n.detail, c.view.Now)
-		}
+	d.hold = cmp.Or(p.mustStay(n), p.noSuccessor(n))
+	if d.hold == nil {
+		p.state.Attempts, d.hold = attempt(p.state, p.cluster.Hash, n.vm, n.detail, p.view.Now)
 	}
+	return d, true
 }
 
-func (c *nodePlan) sickTooLong(n *node) bool {
+// unhealthy reports whether a node has worked, or should by now, and does not.
+func (n *node) unhealthy() bool {
+	return n.state == NodeUnready || n.state == NodeFailed && n.vm.Phase == providers.Broken
+}
+
+func (p *nodePlan) unhealthyTooLong(n *node) bool {
 	after := n.set.Repair.After
 	if n.state == NodeFailed {
-		return c.view.older(n.vm, after)
+		return p.view.older(n.vm, after)
 	}
-	return c.view.older(n.vm, n.set.Ready.Timeout) && c.view.Now.Sub(c.view.Guest.Health[n.vm.ID].Since) > after
+	return p.view.older(n.vm, n.set.Ready.Timeout) && p.view.Now.Sub(p.view.Guest.Health[n.vm.ID].Since) > after
 }
 
 // attempt counts an object's failure, once, and returns a hold when it was the last try.

@@ -9,54 +9,79 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// proposeChange gives an outdated node its fate, held unless the rollout may go ahead.
-func (c *nodePlan) proposeChange(n *node) {
-	n.decision = decision{verb: Replace, reason: describe(n.changes)}
-	// A worker is cheap to replace, and a resize would leave its set a node short.
-	if n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0) {
-		n.verb = Update
+// rollout is the rule that replaces or resizes an outdated node.
+func (p *nodePlan) rollout(n *node) (decision, bool) {
+	if !n.outdated() {
+		return decision{}, false
 	}
-	if c.votes(n) {
-		n.outage = n.verb == Update && len(c.state.Voters) <= 2
-	} else if n.role != schema.RoleWorker && goesDownFirst(n) {
-		n.outage = count(c.nodes, func(other *node) bool { return other.role == n.role }) == 1
-	}
-	n.approvalID = approvalOf(string(n.verb), n.vm, n.changes)
-	n.hold = c.clearance(n)
+	return p.updateOf(n), true
 }
 
-// clearance returns the first thing that a node's change still waits for.
-func (c *nodePlan) clearance(n *node) *Hold {
-	if n.verb == Replace {
-		if why := cmp.Or(c.mustStay(n), c.noSuccessor(n)); why != nil {
+// mayUpdate reports whether a node is outdated, and its update waits only for its place in the rollout.
+func (p *nodePlan) mayUpdate(n *node) bool { return n.outdated() && p.updateOf(n).hold == nil }
+
+// updateOf returns what an outdated node's changes call for, held unless the rollout may go ahead.
+func (p *nodePlan) updateOf(n *node) decision {
+	if n.update != nil {
+		return *n.update
+	}
+	d := decision{verb: Replace, reason: describe(n.changes)}
+	// A worker is cheap to replace, and a resize would leave its set a node short.
+	if n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0) {
+		d.verb = Update
+	}
+	if p.votes(n) {
+		d.voter = voterChange{voterOpFor(n, d.verb), rankRoll}
+		d.outage = d.verb == Update && len(p.state.Voters) <= 2
+	} else if n.role != schema.RoleWorker && n.goesDownFirst(d.verb) {
+		d.outage = count(p.nodes, func(other *node) bool { return other.role == n.role }) == 1
+	}
+	d.approvalID = approvalOf(string(d.verb), n.vm, n.changes)
+	d.hold = p.updateHold(n, d)
+	n.update = &d
+	return d
+}
+
+// updateHold returns the first thing that a node's update still waits for.
+func (p *nodePlan) updateHold(n *node, d decision) *Hold {
+	if d.verb == Replace {
+		if why := cmp.Or(p.mustStay(n), p.noSuccessor(n)); why != nil {
 			return why
 		}
 	}
-	if c.votes(n) && n.verb == Replace {
-		if why := c.membershipHold(true); why != nil {
+	if p.votes(n) && d.verb == Replace {
+		if why := p.membershipHold(true); why != nil {
 			return why
 		}
 	}
-	if why := cmp.Or(unstatedReadiness(n.set), c.doubtAge(n.approvalID)); why != nil {
+	if why := cmp.Or(unstatedReadiness(n.set), p.doubtAge(d.approvalID)); why != nil {
 		return why
 	}
 	switch {
-	case approved(c.state, n.approvalID):
-	case n.outage:
-		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(n.approvalID)
+	case approved(p.state, d.approvalID):
+	case d.outage:
+		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(d.approvalID)
 	case n.set.Update != schema.UpdateRolling:
-		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, n.setName).until(n.approvalID)
+		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, n.setName).until(d.approvalID)
 	}
-	c.rolls = true
-	if why := closedWindow(c.cluster, c.view); why != nil {
+	if why := p.askToRoll(); why != nil {
 		return why
 	}
-	if !c.state.Rolling {
-		c.wantsTurn = true
-		return hold(HoldRollout, "waits for its turn to roll")
-	}
-	if (n.state == NodeStopped || n.state == NodeUnknown) && !c.forced(n) {
+	if (n.state == NodeStopped || n.state == NodeUnknown) && !n.request.force {
 		return hold(HoldUnhealthy, "it is %s, so it is left alone", n.state)
+	}
+	return nil
+}
+
+// askToRoll notes that a rollout is due, and returns a hold until it has its window and its turn.
+func (p *nodePlan) askToRoll() *Hold {
+	p.rolls = true
+	if why := closedWindow(p.cluster, p.view); why != nil {
+		return why
+	}
+	if !p.state.Rolling {
+		p.wantsTurn = true
+		return hold(HoldRollout, "waits for its turn to roll")
 	}
 	return nil
 }
@@ -85,11 +110,11 @@ func closedWindow(cluster *schema.Cluster, view View) *Hold {
 	return hold(HoldWindow, "waits for the maintenance window at %s", next.Format("Mon 2006-01-02 15:04 MST"))
 }
 
-// cleared reports whether a node's change waits only for its place in the set's rollout.
-func cleared(n *node) bool { return n.outdated() && n.verb != Delete && n.hold == nil }
+// inRollout reports whether a node is outdated, and its decision waits only for its place in the rollout.
+func (n *node) inRollout() bool { return n.outdated() && n.verb != Delete && n.hold == nil }
 
 // goesDownFirst reports whether a change takes a node away before any other stands in.
-func goesDownFirst(n *node) bool { return n.verb == Update || n.keepsName() }
+func (n *node) goesDownFirst(verb Verb) bool { return verb == Update || n.keepsName() }
 
 func surgeOf(set *schema.NodeSet) int {
 	if set.Role != schema.RoleWorker {
@@ -98,59 +123,59 @@ func surgeOf(set *schema.NodeSet) int {
 	return set.MaxSurge
 }
 
-// roll lets as many cleared nodes go as the set can spare, and returns how many new
-// nodes to start beyond its count.
-func (c *nodePlan) roll(set *schema.NodeSet, live []*node, going int) (surge int) {
-	old := filter(live, cleared)
-	turn := hold(HoldTurn, "waits until the nodes before it are ready")
-	for _, n := range old {
-		n.hold = turn
-	}
-	toReplace := count(old, func(n *node) bool { return !goesDownFirst(n) })
-	extra := max(len(live)+going-set.Replicas, 0)
-	surge = max(min(toReplace, surgeOf(set))-extra, 0)
+// surge returns how many nodes a set's rollout may add beyond the desired count. existing counts
+// the kept nodes and those that have yet to go.
+func (p *nodePlan) surge(set *schema.NodeSet, kept []*node, existing int) int {
+	toReplace := count(kept, func(n *node) bool { return n.inRollout() && !n.goesDownFirst(n.verb) })
+	extra := max(existing-p.desired(set), 0)
+	return max(min(toReplace, surgeOf(set))-extra, 0)
+}
 
-	ready := count(live, (*node).ready)
+// paceRollout lets as many outdated nodes go as the set can spare, and makes the others wait.
+func (p *nodePlan) paceRollout(set *schema.NodeSet, kept []*node) {
+	old := filter(kept, (*node).inRollout)
+	ready := count(kept, (*node).ready)
 	// A new node that is not ready uses up the room, so that a bad machine stops the rollout.
 	standing := ready + count(old, func(n *node) bool { return !n.ready() })
-	for _, n := range old {
+	turn := hold(HoldTurn, "waits until the nodes before it are ready")
+	for i, n := range old {
 		spare := 0
 		if set.Role == schema.RoleWorker {
 			spare = set.MaxUnavailable
 		}
-		if goesDownFirst(n) {
+		if n.goesDownFirst(n.verb) {
 			spare = max(spare, 1)
 		}
-		floor := set.Replicas - spare
-		if standing <= floor || n.ready() && ready <= floor || set.Role != schema.RoleWorker && c.oneAtATime(n) != nil {
+		floor := p.desired(set) - spare
+		tooFew := standing <= floor || n.ready() && ready <= floor
+		if tooFew || set.Role != schema.RoleWorker && p.oneAtATime(n, old[i+1:]) != nil {
+			n.wait(turn)
 			continue
 		}
-		n.hold = nil
 		standing--
 		if n.ready() {
 			ready--
 		}
 	}
-	return surge
 }
 
 // endRollout gives the cluster's turn back once its rollout has come to a good end.
-func (c *nodePlan) endRollout() {
-	unsettled := slices.ContainsFunc(c.nodes, func(n *node) bool {
+func (p *nodePlan) endRollout() {
+	unsettled := slices.ContainsFunc(p.nodes, func(n *node) bool {
 		return !n.ready() && n.state != NodeStopped && n.hold == nil
 	})
-	c.state.Rolling = c.state.Rolling && (c.rolls || unsettled || c.state.VoterChange != nil)
+	p.state.Rolling = p.state.Rolling && (p.rolls || unsettled || p.state.VoterChange != nil)
 }
 
 // await waits for something that a node's start should bring about, for as long as the
 // node may take to become ready.
-func (c *nodePlan) await(n *node, kind providers.Kind, name, reason string) {
+func (p *nodePlan) await(n *node, kind providers.Kind, name, reason string) {
 	action := Action{Verb: Wait, Key: providers.Key{Kind: kind, Name: name}, Site: n.site, Reason: reason}
-	change := c.state.VoterChange
-	learning := change != nil && change.Node == n.name && c.view.Now.Sub(change.Learning) <= n.set.Ready.Timeout
-	if c.view.older(n.vm, n.set.Ready.Timeout) && !learning {
+	change := p.state.VoterChange
+	learning := change != nil && change.Node == n.name && p.view.Now.Sub(change.Learning) <= n.set.Ready.Timeout
+	if p.view.older(n.vm, n.set.Ready.Timeout) && !learning {
 		action.Verb = Report
 		action.Hold = hold(HoldStuck, "it has taken more than %s: look at the console of %s", n.set.Ready.Timeout, n.name)
 	}
-	c.actions = append(c.actions, action)
+	p.actions = append(p.actions, action)
 }

@@ -7,105 +7,95 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// planSet scales and rolls a set whose nodes do not vote. What counts is the number of
+// planSet scales, repairs and rolls a set whose nodes do not vote. What counts is the number of
 // nodes: names are never renumbered. workersWait is why new workers cannot start yet.
-func (c *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
-	members := c.members(set.Name)
-	var live []*node
-	going := 0
-	leavingOrder(members, c.state.Rolling)
-	for _, n := range members {
-		switch {
-		case n.retired():
-			c.dismiss(n, "retired")
-		case n.state == NodeDeleting:
-			n.decision = decision{verb: Delete}
-			if n.keepsName() {
-				n.verb = Replace
-			}
-			// Waiting for it lets its successor have the same index.
-			if !n.stuck || n.keepsName() {
-				going++
-			}
-		default:
-			live = append(live, n)
-		}
-	}
+func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
+	members := p.members(set.Name)
+	sortForDeletion(members, p.state.Rolling)
+	isGoing := func(n *node) bool { return n.request.retire || n.state == NodeDeleting }
+	going := filter(members, isGoing)
+	live := slices.DeleteFunc(members, isGoing)
+	p.markSurplus(set, live)
+	kept := filter(live, func(n *node) bool { return n.surplus == "" })
+	p.unhealthy[set] = count(kept, (*node).unhealthy)
 
-	for _, n := range filter(live, (*node).outdated) {
-		c.proposeChange(n)
+	members = slices.Concat(going, live)
+	p.decide(members)
+
+	for i, n := range members {
+		p.paceDelete(n, members[i+1:])
 	}
-	before := len(live)
-	live = c.shrink(set, live)
-	c.repair(set, live)
+	// Waiting for one that is being deleted lets its successor have the same index.
+	awaited := count(going, func(n *node) bool { return !n.request.retire && (!n.stuck || n.keepsName()) })
 	// The surplus counts against the surge for as long as it exists.
-	surge := c.roll(set, live, going+before-len(live))
+	surge := p.surge(set, kept, len(live)+awaited)
+	p.paceRollout(set, kept)
+	p.holdWhileSiteIsDown(set, members)
 
-	missing := max(set.Replicas-len(live)-going, 0)
-	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(live), set.Replicas)
-	for i, name := range c.newNames(set, missing+surge) {
+	missing := max(p.desired(set)-len(kept)-awaited, 0)
+	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(kept), p.desired(set))
+	for i, name := range p.newNames(set, missing+surge) {
 		if i == missing {
 			reason = "takes over from an outdated node"
 		}
-		if n := c.add(set, name, reason); set.Role == schema.RoleWorker {
-			n.hold = workersWait
+		n := p.add(set, name, reason)
+		if set.Role == schema.RoleWorker {
+			n.wait(workersWait)
 		}
 	}
-	c.holdWhileSiteIsDown(set)
 }
 
-// shrink dismisses the nodes beyond the set's count and a rollout's surge, and returns the rest.
-func (c *nodePlan) shrink(set *schema.NodeSet, live []*node) []*node {
-	leavingOrder(live, c.state.Rolling || slices.ContainsFunc(live, cleared))
-	reason := fmt.Sprintf("%s scales from %d to %d", set.Name, len(live), set.Replicas)
-	old := count(live, cleared)
-	fresh := len(live) - count(live, (*node).outdated)
-	for len(live) > set.Replicas+min(surgeOf(set), old, fresh, set.Replicas) {
-		n := live[0]
-		if cleared(n) {
-			old--
-		} else if !n.outdated() {
-			fresh--
-		}
-		c.dismiss(n, reason)
-		live = live[1:]
-	}
-	return live
-}
-
-// dropSets dismisses the nodes of the sets that the plan no longer has. Those that work stay
+// planRemovedSets deletes the nodes of the sets that the plan no longer has. Those that work stay
 // while another set of their role is short of nodes, as it may be the same set under a new name.
-func (c *nodePlan) dropSets() {
+func (p *nodePlan) planRemovedSets() {
 	short := map[schema.Role]*Hold{}
-	for _, set := range c.cluster.Sets {
-		if count(c.members(set.Name), (*node).ready) < set.Replicas {
+	for _, set := range p.cluster.Sets {
+		if count(p.members(set.Name), (*node).ready) < p.desired(set) {
 			short[set.Role] = hold(HoldTurn, "waits until the nodes of %s are ready; to go sooner, "+
 				"put the old set back with replicas: 0", set.Name)
 		}
 	}
-	for _, n := range c.nodes {
-		if n.set != nil || n.verb != "" || c.votes(n) {
-			continue
-		}
-		c.dismiss(n, "the plan has no set "+n.setName)
-		if n.budgeted && isLive(n.vm) && !approved(c.state, n.approvalID) {
-			n.hold = stricter(n.hold, setLeft(n.setName).until(n.approvalID))
-		}
+	nodes := filter(p.nodes, func(n *node) bool { return n.set == nil && n.role != schema.RoleBootstrap && !p.votes(n) })
+	p.decide(nodes)
+	for i, n := range nodes {
+		p.paceDelete(n, nodes[i+1:])
 		if n.ready() {
-			n.hold = stricter(n.hold, short[n.role])
+			n.wait(short[n.role])
 		}
 	}
 }
 
-// holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
-func (c *nodePlan) holdWhileSiteIsDown(set *schema.NodeSet) {
-	for _, site := range set.Sites(c.cluster) {
-		if !c.view.site(site).Down {
+// paceDelete makes the deletes of ctlplanes and lb nodes take turns. later are the nodes behind this one in the line.
+func (p *nodePlan) paceDelete(n *node, later []*node) {
+	if n.takesDownVM(n.decision) && n.role != schema.RoleWorker && !p.votes(n) {
+		n.wait(p.oneAtATime(n, later))
+	}
+}
+
+// oneAtATime holds the change of a ctlplane or lb node while another of its role is down, or
+// is ahead of it in the line and changes.
+func (p *nodePlan) oneAtATime(n *node, later []*node) *Hold {
+	for _, other := range p.nodes {
+		if other == n || other.role != n.role {
 			continue
 		}
-		for _, n := range c.members(set.Name) {
-			if n.verb != "" && n.state != NodeDeleting {
-				n.hold = stricter(n.hold, hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
+		changes := !other.stays() && other.hold == nil && !slices.Contains(later, other)
+		if changes || n.ready() && !other.ready() {
+			return hold(HoldTurn, "%s nodes change one at a time, while the others are ready", n.role)
+		}
+	}
+	return nil
+}
+
+// holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
+func (p *nodePlan) holdWhileSiteIsDown(set *schema.NodeSet, members []*node) {
+	for _, site := range set.Sites(p.cluster) {
+		if !p.view.site(site).Down {
+			continue
+		}
+		for _, n := range members {
+			if !n.stays() && n.state != NodeDeleting {
+				n.wait(hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
 			}
 		}
 	}

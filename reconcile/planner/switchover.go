@@ -25,23 +25,23 @@ const (
 
 // switchover holds the actions whose stage has not come. It adds one while clients may still
 // have the old address.
-func (c *nodePlan) switchover(sites []desired, actions []Action) []Action {
-	if c.cluster.Absent {
+func (p *nodePlan) switchover(sites []desired, actions []Action) []Action {
+	if p.cluster.Absent {
 		return actions
 	}
 	routes := map[string]providers.Route{}
 	for _, d := range sites {
 		routes[d.site.Name] = d.Route
 	}
-	pending := map[stage]bool{builds: c.awaitsLBNode()}
+	pending := map[stage]bool{builds: p.awaitsLBNode()}
 	for i := range actions {
 		a := &actions[i]
-		a.stage = c.stageOf(*a, routes[a.Site])
+		a.stage = p.stageOf(*a, routes[a.Site])
 		pending[a.stage] = true
 	}
 
 	var redirect, dismantle *Hold
-	home := routes[c.cluster.Site]
+	home := routes[p.cluster.Site]
 	switch {
 	case pending[builds]:
 		redirect = hold(HoldTurn, "waits until the new endpoint serves")
@@ -50,10 +50,10 @@ func (c *nodePlan) switchover(sites []desired, actions []Action) []Action {
 		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
 	case home.Blocked != "":
 		dismantle = hold(HoldBlocked, "%s", home.Blocked)
-	case pending[dismantles] && c.view.Now.Before(home.CachedUntil):
+	case pending[dismantles] && p.view.Now.Before(home.CachedUntil):
 		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
 		actions = append(actions, Action{
-			Verb: Wait, Key: providers.Key{Kind: KindEndpoint, Name: c.cluster.Name}, Site: c.cluster.Site,
+			Verb: Wait, Key: providers.Key{Kind: KindEndpoint, Name: p.cluster.Name}, Site: p.cluster.Site,
 			Reason: "resolvers may give the old address until " + home.CachedUntil.UTC().Format(time.TimeOnly+" MST"),
 		})
 	}
@@ -71,12 +71,12 @@ func (c *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	return actions
 }
 
-func (c *nodePlan) stageOf(a Action, route providers.Route) stage {
+func (p *nodePlan) stageOf(a Action, route providers.Route) stage {
 	takesAway := a.Verb == Delete || a.Verb == Update && len(a.Changes) > 0
 	switch {
 	case a.InGuest:
 		return aside
-	case takesAway && slices.Contains(route.Outgoing, a.Key), a.Verb == Delete && c.byName[a.Node].isOutgoingLB():
+	case takesAway && slices.Contains(route.Outgoing, a.Key), a.Verb == Delete && p.byName[a.Node].isOutgoingLB():
 		return dismantles
 	case slices.Contains(route.Serving, a.Key):
 		return builds
@@ -94,10 +94,10 @@ func (n *node) isOutgoingLB() bool {
 }
 
 // awaitsLBNode reports whether the plan's endpoint is an lb node, and none is ready to stay.
-func (c *nodePlan) awaitsLBNode() bool {
-	set := c.cluster.EndpointSet()
-	return set != nil && set.Proxy && !slices.ContainsFunc(c.members(set.Name), func(n *node) bool {
-		return n.ready() && (n.verb == "" || n.hold != nil)
+func (p *nodePlan) awaitsLBNode() bool {
+	set := p.cluster.EndpointSet()
+	return set != nil && set.Proxy && !slices.ContainsFunc(p.members(set.Name), func(n *node) bool {
+		return n.ready() && (n.stays() || n.hold != nil)
 	})
 }
 

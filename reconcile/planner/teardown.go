@@ -13,93 +13,93 @@ import (
 const TombstoneLife = 30 * 24 * time.Hour
 
 // checkTeardown holds a teardown that has not begun for what should come first.
-func (f *fleetSummary) checkTeardown(r *guarded) {
-	if r.state.TearingDown {
-		if len(r.obstacles) > 0 {
-			r.notes = append(r.notes, "in the way of the teardown: "+strings.Join(r.obstacles, "; "))
+func (f *fleetSummary) checkTeardown(g *guarded) {
+	if g.state.TearingDown {
+		if len(g.obstacles) > 0 {
+			g.notes = append(g.notes, "in the way of the teardown: "+strings.Join(g.obstacles, "; "))
 		}
 		return
 	}
-	why := closedWindow(r.cluster, r.view)
-	if len(r.obstacles) > 0 {
-		if step := approvalNamed(append([]string{"obstacles"}, r.obstacles...)...); !approved(r.state, step) {
+	why := closedWindow(g.cluster, g.view)
+	if len(g.obstacles) > 0 {
+		if step := approvalNamed(append([]string{"obstacles"}, g.obstacles...)...); !approved(g.state, step) {
 			why = hold(HoldBlocked, "resources that planctl does not own would block the teardown: %s; remove them, "+
-				"or approve to delete what can be", strings.Join(r.obstacles, "; ")).until(step)
+				"or approve to delete what can be", strings.Join(g.obstacles, "; ")).until(step)
 		}
 	}
-	if r.view.Cluster == nil && f.newcomer != "" {
+	if g.view.Cluster == nil && f.newcomer != "" {
 		why = hold(HoldRename, "it is not pruned while the new cluster %s may be a rename of it", f.newcomer)
 	}
-	if r.view.Cluster == nil && f.Partial {
+	if g.view.Cluster == nil && f.Partial {
 		why = stricter(why, waitsForSites())
 	}
-	for _, a := range r.actions {
+	for _, a := range g.actions {
 		if a.budgeted {
 			why = stricter(why, a.Hold)
 		}
 	}
-	for i := range r.actions {
-		if a := &r.actions[i]; a.Writes() && !a.Hold.Approvable() {
+	for i := range g.actions {
+		if a := &g.actions[i]; a.Writes() && !a.Hold.Approvable() {
 			a.Hold = stricter(why, a.Hold)
 		}
 	}
-	r.state.TearingDown = why == nil
+	g.state.TearingDown = why == nil
 }
 
 // forbidsTeardown reports whether the cluster is to go and is protected.
-func (d *Proposal) forbidsTeardown() bool {
-	return d.cluster.Absent && (d.cluster.Protect || d.state.Protected && !d.cluster.ProtectStated)
+func (p *Proposal) forbidsTeardown() bool {
+	return p.cluster.Absent && (p.cluster.Protect || p.state.Protected && !p.cluster.ProtectStated)
 }
 
 // foundNothing reports whether a teardown finds neither anything to delete nor a tombstone.
-func (d *Proposal) foundNothing() bool {
-	return d.cluster.Absent && d.hold == nil && d.record == nil && len(d.plan.Actions)+len(d.plan.Retained) == 0 &&
-		!slices.ContainsFunc(d.view.Sites, func(s SiteView) bool { return s.Record.Tombstone() })
+func (p *Proposal) foundNothing() bool {
+	return p.cluster.Absent && p.hold == nil && p.record == nil && len(p.plan.Actions)+len(p.plan.Retained) == 0 &&
+		!slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Record.Tombstone() })
 }
 
 // doubtAbsence keeps a teardown that may have looked in the wrong place from passing for done.
-func (f *fleetSummary) doubtAbsence(r *guarded) {
-	if r.view.Formerly != "" {
-		r.actions = append(r.actions, reportOn(r.cluster, "nothing of it is on site "+r.cluster.Site, hold(HoldRename,
-			"%s, and it may still run there: undo that change and tear it down, or remove its plan", r.view.Formerly)))
+func (f *fleetSummary) doubtAbsence(g *guarded) {
+	if g.view.Formerly != "" {
+		g.actions = append(g.actions, reportOn(g.cluster, "nothing of it is on site "+g.cluster.Site, hold(HoldRename,
+			"%s, and it may still run there: undo that change and tear it down, or remove its plan", g.view.Formerly)))
 	}
 	for _, site := range f.Unknowns.Sites {
-		r.unchecked = append(r.unchecked, fmt.Sprintf("it may run on site %s, which does not answer", site))
+		g.unchecked = append(g.unchecked, fmt.Sprintf("it may run on site %s, which does not answer", site))
 	}
-	if other := r.view.Home().Namesake; other != "" {
-		r.notes = append(r.notes, fmt.Sprintf("fleet %s has a cluster of this name there, which is left alone", other))
+	if other := g.view.Home().Namesake; other != "" {
+		g.notes = append(g.notes, fmt.Sprintf("fleet %s has a cluster of this name there, which is left alone", other))
 	}
 }
 
 // lastRecordAction returns what becomes of the record when a teardown's other actions are done, if anything.
 // It stays as a tombstone for Git's sake, and for that of retained disks, which it has providers list.
-func (d *Proposal) lastRecordAction(others []Action, state providers.State) (action Action, found bool) {
-	action = d.recordAction(Delete, "teardown")
-	action.Hold = d.lastRecordHold(others)
-	fromGit, retains := d.view.Source.Commit != "", len(d.plan.Retained) > 0
+func (p *Proposal) lastRecordAction(others []Action, state providers.State) (action Action, found bool) {
+	action = p.recordAction(Delete, "teardown")
+	action.Hold = p.lastRecordHold(others)
+	fromGit, retains := p.view.Source.Commit != "", len(p.plan.Retained) > 0
 	switch {
-	case d.record.Tombstone():
+	case p.record.Tombstone():
 		action.Reason = "the tombstone has served its time"
-		return action, !retains && d.view.expired(d.record)
+		return action, !retains && p.view.expired(p.record)
 	case fromGit:
 		action.Reason = "a tombstone stays for 30 days, so that an older commit does not build the cluster again"
 	case retains:
 		action.Reason = "a tombstone stays for as long as disks are retained"
 	default:
-		return action, d.record != nil || len(others) > 0
+		return action, p.record != nil || len(others) > 0
 	}
-	action.Verb, action.State = Update, &providers.State{TearingDown: true, TornDown: d.view.Now.UTC().Truncate(time.Second), Approvals: state.Approvals}
-	for _, disk := range d.view.disks() {
+	action.Verb, action.State = Update, &providers.State{TearingDown: true, TornDown: p.view.Now.UTC().Truncate(time.Second), Approvals: state.Approvals}
+	for _, disk := range p.view.disks() {
 		if disk.Disk != nil {
 			action.State.Kinds = withKinds(action.State.Kinds, []providers.Resource{{Key: disk.Key}})
 		}
 	}
-	return action, d.record != nil || len(others) > 0
+	return action, p.record != nil || len(others) > 0
 }
 
 // lastRecordHold keeps the record as it is until a whole listing shows nothing else to do.
-func (d *Proposal) lastRecordHold(others []Action) *Hold {
-	for _, site := range d.view.Sites {
+func (p *Proposal) lastRecordHold(others []Action) *Hold {
+	for _, site := range p.view.Sites {
 		if site.Down {
 			return hold(HoldUnhealthy, "site %s does not answer, and may hold more of the cluster", site.Name)
 		}
@@ -115,10 +115,10 @@ func (v View) expired(tombstone *providers.StoredRecord) bool {
 }
 
 // strayTombstones deletes the expired tombstones on the sites where the cluster lived before.
-func (d *Proposal) strayTombstones() (actions []Action) {
-	for _, site := range d.view.Sites {
-		if site.Name != d.cluster.Site && !site.Down && !site.Former && len(site.Objects) == 0 && site.Record.Tombstone() && d.view.expired(site.Record) {
-			action := d.recordAction(Delete, "its tombstone on site "+site.Name+" has served its time")
+func (p *Proposal) strayTombstones() (actions []Action) {
+	for _, site := range p.view.Sites {
+		if site.Name != p.cluster.Site && !site.Down && !site.Former && len(site.Objects) == 0 && site.Record.Tombstone() && p.view.expired(site.Record) {
+			action := p.recordAction(Delete, "its tombstone on site "+site.Name+" has served its time")
 			action.Site = site.Name
 			actions = append(actions, action)
 		}

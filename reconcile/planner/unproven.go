@@ -9,37 +9,37 @@ import (
 
 // checkUnproven lets plans that may be older than the cluster add to it, and neither take nor change anything.
 // Rollouts and protection are held earlier, in lifecycle.
-func (r *guarded) checkUnproven() {
-	if r.age != unproven {
+func (g *guarded) checkUnproven() {
+	if g.age != unproven {
 		return
 	}
 	settled := map[string]bool{"": true}
-	for _, n := range r.plan.Nodes {
+	for _, n := range g.plan.Nodes {
 		settled[n.Name] = n.ID != "" && n.Role != schema.RoleBootstrap && n.State != NodeBuilding && n.State != NodeDeleting
 	}
-	for i, a := range r.actions {
-		if !a.budgeted && !a.discards && (!settled[a.Node] || !r.undoes(a)) {
+	for i, a := range g.actions {
+		if !a.budgeted && !a.discards && (!settled[a.Node] || !g.undoes(a)) {
 			continue
 		}
 		if a.approvalID == (approvalID{}) {
-			r.actions[i].approvalID = approvalNamed(string(a.Verb), a.String())
+			g.actions[i].approvalID = approvalNamed(string(a.Verb), a.String())
 		}
-		why := staleHold(r.view).until(r.actions[i].approvalID)
+		why := staleHold(g.view).until(g.actions[i].approvalID)
 		switch {
-		case approved(r.state, why.approvalID):
+		case approved(g.state, why.approvalID):
 		case a.Kind == providers.KindNode && a.Destroys() || a.budgeted:
-			r.holdNode(a, why)
-		case !r.deletesVM(a.Node):
-			r.actions[i].Hold = stricter(a.Hold, why)
+			g.holdNode(a, why)
+		case !g.deletesVM(a.Node):
+			g.actions[i].Hold = stricter(a.Hold, why)
 		}
 	}
 }
 
 // undoes reports whether an action may take back what a newer plan has done. One that follows
 // from the nodes that there are, such as an update of a balancer's members, does not.
-func (r *guarded) undoes(a Action) bool {
+func (g *guarded) undoes(a Action) bool {
 	ofNode := func(key providers.Key) bool {
-		return key.Name != a.Node && slices.ContainsFunc(r.plan.Nodes, func(n NodeStatus) bool { return n.Name == key.Name })
+		return key.Name != a.Node && slices.ContainsFunc(g.plan.Nodes, func(n NodeStatus) bool { return n.Name == key.Name })
 	}
 	switch {
 	case a.InGuest:

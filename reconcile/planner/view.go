@@ -102,7 +102,13 @@ type Member struct {
 	Healthy bool
 }
 
+// known reports whether the members could be read. Like member, it takes a nil Etcd.
+func (e *Etcd) known() bool { return e != nil && e.Err == nil }
+
 func (e *Etcd) member(node string) (member Member, found bool) {
+	if e == nil {
+		return Member{}, false
+	}
 	for _, m := range e.Members {
 		if m.Node == node {
 			return m, true

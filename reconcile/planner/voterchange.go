@@ -7,221 +7,193 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// changeVoters goes on with the operation in the record, or starts the next one.
-func (c *nodePlan) changeVoters() {
-	var current *node
-	if change := c.state.VoterChange; change != nil {
-		current = c.enterVoter(change.Node)
-		if !c.resume(change.Op, current) {
-			c.state.VoterChange, current = nil, nil
-		}
-	}
-	var joining *node
-	if current != nil && c.state.VoterChange.Op == providers.AddVoter {
-		joining = current
-	}
+// phases are those of a voter's replacement: a new node is added, and then the old one is removed.
+// Growing is the first half alone, and shrinking the second. The record holds only the operation and
+// its node. The phase is the first of that operation whose condition is observed, so a kill loses nothing.
+//
+// An addition ends when its node is a healthy voter and ready, and a removal when the record drops its
+// node: see resumeVoterChange. A resize has no phases, as it changes no member.
+var phases = []struct {
+	op   providers.VoterOp
+	when func(m membership) bool
+	// act adds the phase's actions. It is nil where the node's decision makes them, or time alone ends the phase.
+	act func(*nodePlan, *node)
+}{
+	{providers.AddVoter, membership.unknown, (*nodePlan).reportJoinHeld},
+	{providers.AddVoter, membership.vmNotOn, nil}, // the VM is created
+	{providers.AddVoter, membership.joinsByItself, (*nodePlan).awaitPromotion},
+	{providers.AddVoter, membership.absent, (*nodePlan).addLearner},
+	{providers.AddVoter, membership.behind, (*nodePlan).awaitCatchUp},
+	{providers.AddVoter, membership.learner, (*nodePlan).promote},
 
-	steps := c.voterSteps(joining)
-	if joining != nil {
-		c.join(joining, steps)
-	}
-	busy := current != nil
-	for _, step := range steps {
-		switch n := step.node; {
-		case n == joining || n.hold != nil:
-		case busy && n != current:
-			n.hold = hold(HoldTurn, "voters change one at a time")
-		default:
-			// The removal of a voter that is being resized takes the place of that operation.
-			busy = c.begin(step) || busy
-		}
-	}
+	{providers.RemoveVoter, membership.unknown, nil}, // the delete is held
+	{providers.RemoveVoter, membership.present, (*nodePlan).drainAndRemoveMember},
+	{providers.RemoveVoter, membership.vmExists, nil}, // the VM is deleted
+	{providers.RemoveVoter, membership.absent, (*nodePlan).awaitRecord},
 }
 
-// resume reports whether an operation has begun and is not done. One that has not begun
-// is decided afresh, so that a reverted plan cancels it.
-func (c *nodePlan) resume(op providers.VoterOp, n *node) bool {
-	etcd := c.view.Guest.Etcd
-	if op == providers.ResizeVoter {
-		if n.ready() || n.vm == nil || n.state == NodeDeleting || n.outdated() && n.vm.Phase == providers.Ready && n.vm.Unfinished == "" {
-			return false
-		}
-		// Its changes are shown again if they outlast the resize.
-		n.changes = nil
-		return true
-	}
-	if etcd == nil || etcd.Err != nil {
-		if op == providers.RemoveVoter {
-			n.decision = decision{verb: Delete, reason: "it is leaving etcd", hold: c.quorumHold(n)}
-		}
-		return true
-	}
-
-	member, isMember := etcd.member(n.name)
-	switch {
-	case isMember && !member.Learner && member.Healthy && n.ready():
-		// That includes one that was promoted as its joining was cancelled.
-		c.state.Voters = with(c.state.Voters, n.name)
-		return false
-	case op == providers.AddVoter:
-		return true
-	case isMember && c.isVoter(n):
-		return false
-	case !isMember && n.state == NodeAbsent:
-		c.state.Voters, c.state.NeverStarted = without(c.state.Voters, n.name), without(c.state.NeverStarted, n.name)
-		c.nodes = slices.DeleteFunc(c.nodes, func(other *node) bool { return other == n })
-		delete(c.byName, n.name)
-		return false
-	}
-	n.decision = decision{verb: Delete, reason: "it has left etcd"}
-	n.comeBack()
-	c.leave(n)
-	return true
+// A membership is how one node stands in etcd.
+type membership struct {
+	node   *node
+	etcd   *Etcd
+	member Member
+	found  bool
 }
 
-// settling reports whether the next step waits for etcd. A cluster that is short of a
-// voter may never settle, so its repair does not wait.
-func (c *nodePlan) settling() bool {
-	etcd := c.view.Guest.Etcd
-	ready := count(filter(c.nodes, c.isVoter), (*node).ready)
-	return etcd != nil && etcd.Settling != "" && ready == len(c.state.Voters) && ready >= 3
+func (p *nodePlan) membershipOf(n *node) membership {
+	member, found := p.view.Guest.Etcd.member(n.name)
+	return membership{node: n, etcd: p.view.Guest.Etcd, member: member, found: found}
 }
 
-// begin starts a step if all other voters are ready, and reports whether the later ones must wait.
-func (c *nodePlan) begin(step voterStep) bool {
-	n := step.node
-	target := n
-	if step.op == providers.AddVoter {
+func (m membership) unknown() bool       { return !m.etcd.known() }
+func (m membership) vmNotOn() bool       { return m.node.vm == nil || m.node.vm.Phase != providers.Ready }
+func (m membership) vmExists() bool      { return m.node.state != NodeAbsent }
+func (m membership) joinsByItself() bool { return m.etcd.SelfManaged && (!m.found || m.member.Learner) }
+func (m membership) present() bool       { return m.found }
+func (m membership) absent() bool        { return !m.found }
+func (m membership) behind() bool        { return !m.member.Healthy }
+func (m membership) learner() bool       { return m.member.Learner }
+
+// undergoes reports whether the change under way is this operation on this node.
+func (p *nodePlan) undergoes(n *node, op providers.VoterOp) bool {
+	change := p.state.VoterChange
+	return change != nil && change.Op == op && change.Node == n.name
+}
+
+// beginVoterChange begins a node's change if all other voters are ready, and reports whether the later ones must wait.
+func (p *nodePlan) beginVoterChange(n *node) bool {
+	op, target := n.voter.op, n
+	if op == providers.AddVoter {
 		target = nil
 	}
-	if c.settling() {
-		n.hold = hold(HoldTurn, "waits until etcd has settled")
-		c.actions = append(c.actions, memberAction(Wait, n, c.view.Guest.Etcd.Settling, nil))
+	if p.settling() {
+		n.wait(hold(HoldTurn, "waits until etcd has settled"))
+		p.addMemberAction(Wait, n, p.view.Guest.Etcd.Settling, nil)
 		return true
 	}
-	if n.hold = c.quorumHold(target); n.hold != nil {
+	if why := p.quorumHold(target); why != nil {
+		n.wait(why)
 		return false
 	}
-	if step.op == providers.AddVoter && n.verb == Replace {
-		n.hold = hold(HoldTurn, "it goes when its successor has joined etcd")
-		n = c.add(n.set, c.newNames(n.set, 1)[0], "takes over from "+n.name)
+	if op == providers.AddVoter && n.verb == Replace {
+		n.wait(hold(HoldTurn, "it goes when its successor has joined etcd"))
+		n = p.add(n.set, p.newNames(n.set, 1)[0], "takes over from "+n.name)
 	}
-	c.state.VoterChange = &providers.VoterChange{Op: step.op, Node: n.name}
-	if step.op == providers.RemoveVoter {
-		c.leave(n)
-	}
+	p.state.VoterChange = &providers.VoterChange{Op: op, Node: n.name}
+	p.advance(n)
 	return true
 }
 
-// join takes a new VM into etcd, first as a learner. If the plan no longer calls for
-// it, or a dead voter has to go first, the operation turns into its removal.
-func (c *nodePlan) join(n *node, steps []voterStep) {
-	etcd := c.view.Guest.Etcd
-	if etcd == nil || etcd.Err != nil {
-		n.reason, n.hold = "it is joining etcd", c.quorumHold(n)
-		c.actions = append(c.actions, memberAction(Create, n, n.reason, n.hold))
-		return
+// advance adds the actions of the phase that the node of the change under way is in.
+func (p *nodePlan) advance(n *node) {
+	if p.undergoes(n, providers.AddVoter) && !n.stays() {
+		p.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
 	}
-	if c.runsUnseen(n) {
-		n.holdUnseen()
-		return
-	}
-	member, isMember := etcd.member(n.name)
-	wanted := slices.ContainsFunc(steps, func(s voterStep) bool {
-		return s.op == providers.AddVoter && s.node.set == n.set
-	})
-	lost := isMember && (n.state == NodeAbsent || n.state == NodeDeleting)
-	// Each would wait for the other. The new VM cannot stay either, as it was told of the dead one as a peer.
-	givesWay := slices.ContainsFunc(steps, func(s voterStep) bool {
-		return s.rank == rankDead && s.node.hold == nil && c.quorumHold(s.node) == nil
-	})
-	if !wanted || lost || givesWay || n.retired() || n.outdated() {
-		c.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
-		n.decision = decision{verb: Delete, reason: "its joining is cancelled"}
-		if wanted {
-			n.comeBack()
+	m := p.membershipOf(n)
+	for _, phase := range phases {
+		if phase.op != p.state.VoterChange.Op || !phase.when(m) {
+			continue
 		}
-		c.leave(n)
+		if phase.act != nil {
+			phase.act(p, n)
+		}
 		return
 	}
+}
 
-	n.reason = "joins etcd"
-	switch {
-	case n.vm == nil || n.vm.Phase != providers.Ready:
-	case etcd.SelfManaged && (!isMember || member.Learner):
-		c.await(n, KindMember, n.name, "the cluster has not made it a voter")
-	case !isMember:
-		c.addLearner(n)
-	case member.Learner && member.Healthy:
-		c.actions = append(c.actions, memberAction(Update, n, "has caught up, and becomes a voter", c.quorumHold(n)))
-	case !member.Healthy:
-		c.await(n, KindMember, n.name, "it has not caught up with etcd")
+// resumeVoterChange returns the node of the record's change if that has begun and is not done.
+// Otherwise it ends the change. One that has not begun is so decided afresh, and a reverted plan cancels it.
+func (p *nodePlan) resumeVoterChange() *node {
+	change := p.state.VoterChange
+	if change == nil {
+		return nil
 	}
+	n := p.voterNode(change.Node)
+	m := p.membershipOf(n)
+	switch {
+	case change.Op == providers.ResizeVoter:
+		if n.resizing() {
+			n.changes = nil // They are shown again if they outlast the resize.
+			return n
+		}
+	case m.unknown():
+		return n
+	case m.present() && !m.learner() && !m.behind() && n.ready():
+		// That includes one that was promoted just as its joining was cancelled.
+		p.state.Voters = with(p.state.Voters, n.name)
+	case change.Op == providers.AddVoter:
+		return n
+	case m.present() && p.isVoter(n):
+		// The removal has not begun.
+	case m.absent() && !m.vmExists():
+		p.forgetVoter(n)
+	default:
+		return n
+	}
+	p.state.VoterChange = nil
+	return nil
+}
+
+// resizing reports whether a node's resize has begun, and it is not ready again.
+func (n *node) resizing() bool {
+	if n.ready() || n.vm == nil || n.state == NodeDeleting {
+		return false
+	}
+	notBegun := n.outdated() && n.vm.Phase == providers.Ready && n.vm.Unfinished == ""
+	return !notBegun
+}
+
+func (p *nodePlan) forgetVoter(n *node) {
+	p.state.Voters, p.state.NeverStarted = without(p.state.Voters, n.name), without(p.state.NeverStarted, n.name)
+	p.nodes = slices.DeleteFunc(p.nodes, func(other *node) bool { return other == n })
+	delete(p.byName, n.name)
+}
+
+func (p *nodePlan) reportJoinHeld(n *node) { p.addMemberAction(Create, n, n.reason, n.hold) }
+
+func (p *nodePlan) awaitPromotion(n *node) {
+	p.await(n, KindMember, n.name, "the cluster has not made it a voter")
 }
 
 // addLearner notes the time where the node's age would soon make it seem stuck.
-func (c *nodePlan) addLearner(n *node) {
-	why, half := c.quorumHold(n), n.set.Ready.Timeout/2
-	if change := *c.state.VoterChange; why == nil && c.view.older(n.vm, half) && c.view.Now.Sub(change.Learning) > half {
-		change.Learning = c.view.Now.UTC().Truncate(time.Second)
-		c.state.VoterChange = &change
+func (p *nodePlan) addLearner(n *node) {
+	why, half := p.quorumHold(n), n.set.Ready.Timeout/2
+	change := *p.state.VoterChange
+	if why == nil && p.view.older(n.vm, half) && p.view.Now.Sub(change.Learning) > half {
+		change.Learning = p.view.Now.UTC().Truncate(time.Second)
+		p.state.VoterChange = &change
 	}
-	c.actions = append(c.actions, memberAction(Create, n, "joins etcd as a learner", why))
+	p.addMemberAction(Create, n, "joins etcd as a learner", why)
 }
 
-// leave takes a node out of etcd. Its VM stays until etcd is seen to be without it.
-func (c *nodePlan) leave(n *node) {
-	if member, isMember := c.view.Guest.Etcd.member(n.name); isMember {
-		if n.hold = nil; !member.Learner {
-			n.hold = c.quorumHold(n)
-		}
-		if n.hold != nil || !c.drained(n) {
-			return
-		}
-		c.actions = append(c.actions, memberAction(Delete, n, "leaves etcd before its VM goes", nil))
-		n.hold = hold(HoldTurn, "it goes when it has left etcd")
-	} else if n.state == NodeAbsent {
-		// Nothing is left to write but the record, which the next pass closes.
-		c.actions = append(c.actions, memberAction(Wait, n, "it has left etcd", nil))
+func (p *nodePlan) awaitCatchUp(n *node) {
+	p.await(n, KindMember, n.name, "it has not caught up with etcd")
+}
+
+func (p *nodePlan) promote(n *node) {
+	p.addMemberAction(Update, n, "has caught up, and becomes a voter", p.quorumHold(n))
+}
+
+// drainAndRemoveMember takes a node out of etcd. Its VM stays until etcd is seen to be without it.
+func (p *nodePlan) drainAndRemoveMember(n *node) {
+	if !p.membershipOf(n).learner() {
+		n.wait(p.quorumHold(n))
+	}
+	if n.hold == nil {
+		p.drain(n)
+	}
+	if n.hold == nil {
+		p.addMemberAction(Delete, n, "leaves etcd before its VM goes", nil)
+		n.wait(hold(HoldTurn, "it goes when it has left etcd"))
 	}
 }
 
-func memberAction(verb Verb, n *node, reason string, why *Hold) Action {
-	return Action{
+// awaitRecord keeps a sync going when nothing is left to write but the record, which the next pass does.
+func (p *nodePlan) awaitRecord(n *node) { p.addMemberAction(Wait, n, "it has left etcd", nil) }
+
+func (p *nodePlan) addMemberAction(verb Verb, n *node, reason string, why *Hold) {
+	p.actions = append(p.actions, Action{
 		Verb: verb, Key: providers.Key{Kind: KindMember, Name: n.name},
 		Site: n.site, Node: n.name, Reason: reason, Hold: why, Object: n.vm, InGuest: true,
-	}
-}
-
-// quorumHold returns why a voter may not change now: every other one has to be proven
-// ready. With a nil target, all have to be.
-func (c *nodePlan) quorumHold(target *node) *Hold {
-	for _, n := range c.nodes {
-		if n != target && c.isVoter(n) && !n.ready() {
-			return hold(HoldQuorum, "voter %s is %s, and voters change only while all the others are ready", n.name, n.state)
-		}
-	}
-	etcd := c.view.Guest.Etcd
-	switch {
-	case etcd == nil && c.state.VoterChange != nil:
-		return c.membershipHold(false)
-	case etcd == nil:
-		return nil
-	case etcd.Err != nil:
-		return hold(HoldQuorum, "etcd's members are unknown: %v", etcd.Err)
-	}
-	for _, member := range etcd.Members {
-		if !member.Healthy && !member.Learner && (target == nil || member.Node != target.name) {
-			return hold(HoldQuorum, "etcd member %s is unhealthy, and voters change only while all the others are ready", member.Node)
-		}
-	}
-	for _, name := range c.state.Voters {
-		if member, found := etcd.member(name); (!found || member.Learner) && (target == nil || name != target.name) {
-			if n := c.byName[name]; n != nil && n.retired() {
-				return hold(HoldQuorum, "%s does not vote in etcd, and has to go first", name)
-			}
-			return hold(HoldQuorum, "%s does not vote in etcd: bring it back, or retire it", name)
-		}
-	}
-	return nil
+	})
 }

@@ -9,21 +9,18 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// The roster is the record's list of voters. Until one of them has come up it simply
-// follows the plan. From then on it changes by one operation at a time, each stored in
-// the record first. This file finds the operations that the plan calls for, and
-// voterchange.go carries one through.
+// The record lists the voters. Until one of them has started, the list simply follows the plan.
+// From then on it changes by one voter at a time. This file finds the changes that the plan
+// calls for and picks the next, and voterchange.go carries it through.
 
-// A voterStep is one operation that the plan calls for.
-type voterStep struct {
-	op providers.VoterOp
-	// node is the one that shows the step in the diff. For a replacement that is the old
-	// node, although the operation adds another.
-	node *node
+// A voterChange is a change to etcd that a decision calls for. For a replacement it belongs to the
+// old node, although it may begin by adding another.
+type voterChange struct {
+	op   providers.VoterOp
 	rank int
 }
 
-// The order of the steps: fix first, grow before shrinking, and roll last.
+// The order of the changes: remove the dead, grow before shrinking, and roll last.
 const (
 	rankDead = iota
 	rankGrow
@@ -31,201 +28,139 @@ const (
 	rankRoll
 )
 
-// votes reports whether a node is on the roster, or joining it.
-func (c *nodePlan) votes(n *node) bool {
-	change := c.state.VoterChange
-	return slices.Contains(c.state.Voters, n.name) || change != nil && change.Node == n.name
+func (p *nodePlan) isVoter(n *node) bool { return slices.Contains(p.state.Voters, n.name) }
+
+// votes reports whether a node is a voter, or is becoming one.
+func (p *nodePlan) votes(n *node) bool {
+	change := p.state.VoterChange
+	return p.isVoter(n) || change != nil && change.Node == n.name
 }
 
-func (c *nodePlan) neverStarted(n *node) bool { return slices.Contains(c.state.NeverStarted, n.name) }
+// inEtcd reports whether a node is a voter that cannot go without a change to etcd.
+func (p *nodePlan) inEtcd(n *node) bool { return !p.firstCreation && p.isVoter(n) }
 
-func (c *nodePlan) planVoters() {
-	if c.hold != nil {
-		return
-	}
-	c.callRoll()
-	if len(c.state.NeverStarted) == len(c.state.Voters) && c.state.VoterChange == nil {
-		c.foundVoters()
-		return
-	}
-	for _, name := range c.state.Voters {
-		c.enterVoter(name)
-	}
-	voters := filter(c.nodes, c.isVoter)
-	if count(voters, (*node).ready) > len(voters)/2 {
-		c.state.Formed = true
-	}
-	if down := count(voters, (*node).down); c.state.Formed && down >= (len(voters)+1)/2 && c.state.VoterChange == nil {
-		c.notes = append(c.notes, fmt.Sprintf("quorum is lost, with %d of %d voters down: bring them back, "+
-			"or restore etcd from a backup", down, len(voters)))
-	}
-	c.changeVoters()
+func (p *nodePlan) votingSets() []*schema.NodeSet {
+	return slices.DeleteFunc(slices.Clone(p.cluster.Sets), func(set *schema.NodeSet) bool { return !set.Voter })
 }
 
-func (c *nodePlan) isVoter(n *node) bool { return slices.Contains(c.state.Voters, n.name) }
+func (p *nodePlan) planVoters() {
+	if p.hold != nil {
+		return
+	}
+	p.noteVoters()
+	p.firstCreation = len(p.state.NeverStarted) == len(p.state.Voters) && p.state.VoterChange == nil
+	if p.firstCreation {
+		p.planFirstVoters()
+		return
+	}
+	for _, name := range p.state.Voters {
+		p.voterNode(name)
+	}
+	p.noteQuorum()
+	changing := p.resumeVoterChange()
 
-// down reports whether a node is known not to work.
-func (n *node) down() bool { return !n.ready() && n.state != NodeUnknown && n.state != NodeBuilding }
+	others := func(n *node) bool { return p.isVoter(n) && !p.undergoes(n, providers.RemoveVoter) }
+	line := filter(p.nodes, func(n *node) bool { return n.set == nil && others(n) })
+	for _, set := range p.votingSets() {
+		members := filter(p.members(set.Name), others)
+		p.markSurplusVoters(set, members)
+		line = append(line, members...)
+	}
+	p.decide(line)
+	line = append(line, p.addVoters()...)
+	if changing != nil && !slices.Contains(line, changing) {
+		// It comes last, as whether a node goes on joining depends on what becomes of the others.
+		p.decide([]*node{changing})
+	}
+	p.paceVoters(line, changing)
+}
 
-// callRoll brings the roster up to date with the VMs. A VM in a voting set is taken to
+// noteVoters brings the record's lists up to date with the VMs. A VM in a voting set is taken to
 // vote, whatever the record says.
-func (c *nodePlan) callRoll() {
-	for _, n := range c.nodes {
-		if n.set != nil && n.set.Voter && !c.votes(n) && n.state != NodeDeleting {
-			c.state.Voters = with(c.state.Voters, n.name)
+func (p *nodePlan) noteVoters() {
+	for _, n := range p.nodes {
+		if n.set != nil && n.set.Voter && !p.votes(n) && n.state != NodeDeleting {
+			p.state.Voters = with(p.state.Voters, n.name)
 		}
 		if isLive(n.vm) && n.vm.Phase != providers.Building {
-			c.state.NeverStarted = without(c.state.NeverStarted, n.name)
+			p.state.NeverStarted = without(p.state.NeverStarted, n.name)
 		}
 	}
 }
 
-// foundVoters plans the first creation, in which all voters start together.
-func (c *nodePlan) foundVoters() {
-	for _, n := range c.nodes {
-		if n.set == nil && c.votes(n) {
-			c.dismiss(n, "the plan has no set "+n.setName)
-		}
-	}
-	for _, set := range c.cluster.Sets {
-		if !set.Voter {
-			continue
-		}
-		members := c.members(set.Name)
-		leavingOrder(members, false)
-		for i, n := range members {
-			if n.retired() || len(members)-i > set.Replicas {
-				c.dismiss(n, fmt.Sprintf("%s is to have %d", set.Name, set.Replicas))
-			}
-		}
-		staying := count(members, func(n *node) bool { return n.verb == "" })
-		for _, name := range c.newNames(set, set.Replicas-staying) {
-			c.add(set, name, "first creation")
+// planFirstVoters plans the first creation, in which all voters start together.
+func (p *nodePlan) planFirstVoters() {
+	p.decide(filter(p.nodes, func(n *node) bool { return n.set == nil && p.votes(n) }))
+	for _, set := range p.votingSets() {
+		members := p.members(set.Name)
+		p.markSurplusVoters(set, members)
+		p.decide(members)
+		for _, name := range p.newNames(set, p.desired(set)-count(members, (*node).stays)) {
+			p.add(set, name, "first creation")
 		}
 	}
 	var voters []string
-	for _, n := range c.nodes {
-		if c.votes(n) || n.set != nil && n.set.Voter {
+	for _, n := range p.nodes {
+		if p.votes(n) || n.set != nil && n.set.Voter {
 			voters = with(voters, n.name)
 		}
 	}
-	c.state.Voters, c.state.NeverStarted = voters, voters
+	p.state.Voters, p.state.NeverStarted = voters, voters
 }
 
-// enterVoter returns the node of a voter that the record names, whether or not it has a VM.
-func (c *nodePlan) enterVoter(name string) *node {
-	if n := c.byName[name]; n != nil {
+// voterNode returns the node of a voter that the record names, and enters it if it has no VM.
+func (p *nodePlan) voterNode(name string) *node {
+	if n := p.byName[name]; n != nil {
 		return n
 	}
-	setName := strings.TrimPrefix(name[:max(strings.LastIndexByte(name, '-'), 0)], c.cluster.Name+"-")
-	n := c.add(c.cluster.Set(setName), name, "first creation")
+	setName := strings.TrimPrefix(name[:max(strings.LastIndexByte(name, '-'), 0)], p.cluster.Name+"-")
+	n := p.add(p.cluster.Set(setName), name, "first creation")
 	n.setName = setName
 	return n
 }
 
-// voterSteps gives each voter that has to change its fate, and returns the steps in order.
-// joining is the node that is being added, if any.
-func (c *nodePlan) voterSteps(joining *node) []voterStep {
-	var steps []voterStep
-	for _, n := range c.nodes {
-		if n.set == nil && c.isVoter(n) && n.verb == "" {
-			steps = append(steps, c.dropVoter(n, "the plan has no set "+n.setName))
-		}
-	}
-	for _, set := range c.cluster.Sets {
-		if set.Voter {
-			steps = append(steps, c.setSteps(set, joining)...)
-		}
-	}
-	slices.SortStableFunc(steps, func(a, b voterStep) int { return a.rank - b.rank })
-	return steps
+// stayingVoters counts the voters of a set that are not to be removed, unless by a rollout.
+func (p *nodePlan) stayingVoters(set *schema.NodeSet) int {
+	return count(p.members(set.Name), func(n *node) bool {
+		dropped := n.voter.op == providers.RemoveVoter && n.voter.rank != rankRoll
+		return p.isVoter(n) && !dropped && !p.undergoes(n, providers.RemoveVoter)
+	})
 }
 
-func (c *nodePlan) setSteps(set *schema.NodeSet, joining *node) []voterStep {
-	members := filter(c.members(set.Name), func(n *node) bool { return c.isVoter(n) && n.verb == "" })
-	leavingOrder(members, true)
-	var steps []voterStep
-	staying := len(members)
-	for _, n := range members {
-		vanished := (n.state == NodeAbsent || n.state == NodeDeleting) && !c.neverStarted(n)
+// addVoters enters the nodes that the voting sets lack, but for one that is joining already.
+func (p *nodePlan) addVoters() (added []*node) {
+	for _, set := range p.votingSets() {
+		staying := p.stayingVoters(set)
+		joining := count(p.members(set.Name), func(n *node) bool { return p.undergoes(n, providers.AddVoter) })
+		for _, name := range p.newNames(set, p.desired(set)-staying-joining) {
+			n := p.add(set, name, fmt.Sprintf("%s has %d of %d voters", set.Name, staying, p.desired(set)))
+			n.voter = voterChange{providers.AddVoter, rankGrow}
+			n.wait(p.membershipHold(p.loneVoter()))
+			n.wait(unstatedReadiness(set))
+			added = append(added, n)
+		}
+	}
+	return added
+}
+
+// paceVoters goes on with the change under way, or begins the next one. The others wait.
+func (p *nodePlan) paceVoters(line []*node, changing *node) {
+	busy := changing != nil
+	if busy {
+		p.advance(changing)
+	}
+	line = filter(line, func(n *node) bool { return n.voter.op != "" })
+	slices.SortStableFunc(line, func(a, b *node) int { return a.voter.rank - b.voter.rank })
+	for _, n := range line {
 		switch {
-		case n.retired():
-			steps = append(steps, c.dropVoter(n, "retired"))
-		case staying > set.Replicas:
-			steps = append(steps, c.dropVoter(n, fmt.Sprintf("%s has %d voters and is to have %d", set.Name, staying, set.Replicas)))
-		case c.runsUnseen(n):
-			n.holdUnseen()
-			continue
-		case vanished && c.view.Guest.Etcd != nil && len(c.state.Voters) > 1:
-			steps = append(steps, c.dropVoter(n, "its VM has vanished"))
-			n.comeBack()
-		case vanished:
-			c.holdVanished(n)
-			continue
-		case n.outdated():
-			steps = append(steps, c.rollVoter(n))
-			continue
+		case n.hold != nil:
+		case busy && n != changing:
+			n.wait(hold(HoldTurn, "voters change one at a time"))
 		default:
-			continue
-		}
-		staying--
-	}
-
-	reason := fmt.Sprintf("%s has %d of %d voters", set.Name, staying, set.Replicas)
-	missing := set.Replicas - staying
-	if missing > 0 && joining != nil && joining.set == set {
-		missing--
-		steps = append(steps, voterStep{providers.AddVoter, joining, rankGrow})
-	}
-	for _, name := range c.newNames(set, missing) {
-		n := c.add(set, name, reason)
-		n.hold = stricter(c.membershipHold(c.loneVoter()), unstatedReadiness(set))
-		steps = append(steps, voterStep{providers.AddVoter, n, rankGrow})
-	}
-	return steps
-}
-
-func (c *nodePlan) dropVoter(n *node, reason string) voterStep {
-	c.dismiss(n, reason)
-	n.hold = stricter(stricter(c.membershipHold(c.loneVoter()), unstatedReadiness(n.set)), n.hold)
-	if n.down() {
-		return voterStep{providers.RemoveVoter, n, rankDead}
-	}
-	return voterStep{providers.RemoveVoter, n, rankShrink}
-}
-
-func (c *nodePlan) rollVoter(n *node) voterStep {
-	c.proposeChange(n)
-	switch {
-	case n.verb == Update:
-		return voterStep{providers.ResizeVoter, n, rankRoll}
-	case n.keepsName() || n.down():
-		return voterStep{providers.RemoveVoter, n, rankRoll}
-	}
-	return voterStep{providers.AddVoter, n, rankRoll}
-}
-
-// loneVoter reports whether the cluster has one voter and is to have one.
-func (c *nodePlan) loneVoter() bool {
-	wanted := 0
-	for _, set := range c.cluster.Sets {
-		if set.Voter {
-			wanted += set.Replicas
+			// The removal of a voter that is being resized takes the place of that change.
+			busy = p.beginVoterChange(n) || busy
 		}
 	}
-	return wanted == 1 && len(c.state.Voters) == 1
-}
-
-// membershipHold returns why etcd's members cannot change, for a replacement or otherwise.
-func (c *nodePlan) membershipHold(replaces bool) *Hold {
-	switch {
-	case replaces && c.loneVoter():
-		return hold(HoldQuorum, `a lone voter is never replaced: undo the change, set update: "onCreate", or build a new cluster`)
-	case c.view.Guest.Etcd == nil:
-		return hold(HoldMembership, "planctl has no way to change the members of this cluster's etcd: "+
-			"undo the change, or build a new cluster")
-	}
-	return nil
 }
 
 // with and without change a sorted list of names, and leave the original as it is.

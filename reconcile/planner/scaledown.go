@@ -1,0 +1,77 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/planctl/planctl/schema"
+)
+
+// sortForDeletion sorts nodes by which goes first: the retired, the unhealthy, the half
+// drained, the outdated if a rollout is under way, then the highest index of the fullest zone.
+func sortForDeletion(nodes []*node, rolling bool) {
+	const healthy = 5
+	rank := func(n *node) int {
+		switch {
+		case n.request.retire:
+			return 0
+		case n.state == NodeAbsent || n.state == NodeFailed:
+			return 1
+		case !n.ready() && n.state != NodeUnknown:
+			return 2
+		case n.draining && (!rolling || n.outdated()):
+			return 3
+		case rolling && n.outdated():
+			return 4
+		}
+		return healthy
+	}
+	slices.SortFunc(nodes, func(a, b *node) int { return cmp.Or(rank(a)-rank(b), byIndex(b, a)) })
+
+	// A node's depth is how many its zone still has when its turn comes.
+	rest := nodes[len(nodes)-count(nodes, func(n *node) bool { return rank(n) == healthy }):]
+	depth, inZone := map[*node]int{}, map[string]int{}
+	for _, n := range slices.Backward(rest) {
+		if n.vm != nil {
+			inZone[n.vm.Zone]++
+			depth[n] = inZone[n.vm.Zone]
+		}
+	}
+	if len(inZone) > 1 {
+		slices.SortStableFunc(rest, func(a, b *node) int { return depth[b] - depth[a] })
+	}
+}
+
+// markSurplus finds the nodes beyond the count and the surge of a set that does not vote. It sorts
+// live by which goes first.
+func (p *nodePlan) markSurplus(set *schema.NodeSet, live []*node) {
+	want := p.desired(set)
+	rolling := count(live, p.mayUpdate)
+	current := len(live) - count(live, (*node).outdated)
+	sortForDeletion(live, p.state.Rolling || rolling > 0)
+	reason := fmt.Sprintf("%s scales from %d to %d", set.Name, len(live), want)
+	for i, n := range live {
+		if len(live)-i <= want+min(surgeOf(set), rolling, current, want) {
+			return
+		}
+		n.surplus = reason
+		if p.mayUpdate(n) {
+			rolling--
+		} else if !n.outdated() {
+			current--
+		}
+	}
+}
+
+// markSurplusVoters finds the nodes beyond a voting set's count. It sorts them by which goes first.
+func (p *nodePlan) markSurplusVoters(set *schema.NodeSet, members []*node) {
+	want := p.desired(set)
+	sortForDeletion(members, !p.firstCreation)
+	for i, n := range members[:max(len(members)-want, 0)] {
+		n.surplus = fmt.Sprintf("%s has %d voters and is to have %d", set.Name, len(members)-i, want)
+		if p.firstCreation {
+			n.surplus = fmt.Sprintf("%s is to have %d", set.Name, want)
+		}
+	}
+}
