@@ -5,22 +5,26 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
 
-// These are the shapes in which a part of the source may be printed.
+// These are the shapes in which a part of the source may be printed. Every process compiles
+// them as it starts, and a counted repeat of a Unicode class would double that time.
 var (
 	keyShape = regexp.MustCompile(`^[A-Za-z_][\w.-]{0,63}$`)
 	// nameShape is one line without the signs of a URL, a login or an assignment.
-	nameShape    = regexp.MustCompile(`^[^\pC=?]{0,255}$`)
+	nameShape    = regexp.MustCompile(`^[^\pC=?]*$`)
 	loginShape   = regexp.MustCompile(`://|:.*@`)
 	wordShape    = regexp.MustCompile(`^[\w./:*+-]{0,255}(=true|=false)?$`)
 	sshKeyShape  = regexp.MustCompile(`^((?:ssh|ecdsa|sk)-[\w.@-]+)[ \t]+([\w+/.-]+=*)(?:[ \t]+(.*))?$`)
 	sshUserShape = regexp.MustCompile(`^[\w.-]+@[\w.-]+$`)
 )
 
-func isName(text string) bool { return nameShape.MatchString(text) && !loginShape.MatchString(text) }
+func isName(text string) bool {
+	return utf8.RuneCountInString(text) <= 255 && nameShape.MatchString(text) && !loginShape.MatchString(text)
+}
 
 func isWord(text string) bool { return wordShape.MatchString(text) && !loginShape.MatchString(text) }
 
