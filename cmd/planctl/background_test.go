@@ -54,7 +54,8 @@ func eventually(ts *testscript.TestScript, gone bool, pattern string, read func(
 	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
 		text = read()
 		checkSecrets(ts, text)
-		if match = matcher.FindStringSubmatch(text); (match == nil) == gone {
+		match = matcher.FindStringSubmatch(text)
+		if (match == nil) == gone {
 			return text, match
 		}
 		if time.Now().After(deadline) {

@@ -61,7 +61,7 @@ func TestAMisspeltVariableStopsTheStart(t *testing.T) {
 		"PLANCTL_TAGS":           "PLANCTL_TAG",
 		"PLANCTL_GIT_TAG":        "PLANCTL_TAG",
 		"PLANCTL_BRNACH":         "PLANCTL_BRANCH",
-		"PLANCTL_COMMIT ":        "PLANCTL_COMMIT", //nolint:gocritic // The space is the slip.
+		"PLANCTL_COMMIT ":        "PLANCTL_COMMIT", //nolint:gocritic // The space is the mistake.
 		"PLANCTL_TRUSTED_KEY":    "PLANCTL_TRUSTED_KEYS",
 		"PLANCTL_WEB_TOKEN":      "PLANCTL_WEB_TOKEN_FILE",
 		"PLANCTL_LISTEN_ADDRESS": "PLANCTL_LISTEN",

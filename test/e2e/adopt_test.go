@@ -74,7 +74,8 @@ func unrevised(project *harness.Project) map[string][]harness.Object {
 	inventory := project.Inventory()
 	for kind, objects := range inventory {
 		for i := range objects {
-			if objects[i].Revision = 0; kind != "servers" {
+			objects[i].Revision = 0
+			if kind != "servers" {
 				objects[i].Status = ""
 			}
 			slices.SortFunc(objects[i].Volumes, func(a, b struct{ ID string }) int { return strings.Compare(a.ID, b.ID) })

@@ -79,7 +79,7 @@ func TestWholeCluster(t *testing.T) { testWholeCluster(t, harness.SandboxProject
 func testWholeCluster(t *testing.T, project *harness.Project) {
 	zone := project.Name + ".example.com"
 	zoneID, supplied := seedStrangers(t, project, zone)
-	before := holdings(project, zoneID)
+	before := stableInventory(project, zoneID)
 	shell := project.Shell()
 	readsOfADiff := func() int {
 		start := project.Tap.Reads()
@@ -104,7 +104,7 @@ func testWholeCluster(t *testing.T, project *harness.Project) {
 
 	shell.Write("gone.cue", "package plans\n\ncluster: [string]: state: \"absent\"\ncluster: edge: discard: [\"edge-worker-0-data\"]\n")
 	shell.Planctl(0, "sync", "--yes", "--approve", shell.Document(1, "diff").Digests())
-	equal(t, "the project after teardown", holdings(project, zoneID), before)
+	equal(t, "the project after teardown", stableInventory(project, zoneID), before)
 }
 
 func mentions(t *testing.T, text string, parts ...string) {
@@ -153,8 +153,8 @@ func seedStrangers(t *testing.T, project *harness.Project, zone string) (zoneID,
 	return made.ID, address.FloatingIP.Floating
 }
 
-// holdings is the inventory with the zone's records, and without what the cloud changes when a thing is merely used.
-func holdings(project *harness.Project, zoneID string) map[string][]harness.Object {
+// stableInventory is the inventory with the zone's records, and without what the cloud changes when a thing is merely used.
+func stableInventory(project *harness.Project, zoneID string) map[string][]harness.Object {
 	inventory := project.Inventory()
 	inventory["records"] = slices.DeleteFunc(records(project, zoneID), func(o harness.Object) bool { return o.Name == inventory["DNS zones"][0].Name })
 	for _, kind := range []string{"floating IPs", "DNS zones", "records"} {

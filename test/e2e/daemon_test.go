@@ -12,8 +12,8 @@ import (
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-// A story is the example cluster, and all that surrounds it.
-type story struct {
+// A scenario is the example cluster, and all that surrounds it.
+type scenario struct {
 	t          *testing.T
 	project    *harness.Project
 	shell      *harness.Shell
@@ -28,7 +28,7 @@ func TestLabPushAPlanGetVMs(t *testing.T) {
 	addBystanders(t, project)
 	before := project.Inventory()
 
-	s := &story{t: t, project: project, shell: project.Shell()}
+	s := &scenario{t: t, project: project, shell: project.Shell()}
 	s.repository = s.shell.NewRepository()
 	s.push("Start the fleet", "package plans\n\nfleet: name: \"acme\"\n")
 	s.daemon = s.shell.Serve("--repo", s.repository.URL, "--interval", "1s", "--drift-interval", "5s")
@@ -97,7 +97,7 @@ func addBystanders(t *testing.T, project *harness.Project) {
 	})
 }
 
-func (s *story) push(message, plan string) {
+func (s *scenario) push(message, plan string) {
 	s.t.Log(message)
 	s.shell.Write("plan.cue", plan)
 	s.commit = s.repository.Push(message)
@@ -105,7 +105,7 @@ func (s *story) push(message, plan string) {
 
 // watchBootstrap follows the first build in Nova. Bootstrap is there for as long as the
 // voters take to build, which is many polls.
-func (s *story) watchBootstrap() {
+func (s *scenario) watchBootstrap() {
 	var bootstrap string
 	harness.Eventually(s.t, "the first build", func() error {
 		activeVoters, workers := 0, 0
@@ -133,7 +133,7 @@ func (s *story) watchBootstrap() {
 }
 
 // expectWorkers waits for the last push, and checks it in Nova, in Prometheus and from a terminal.
-func (s *story) expectWorkers(workers ...string) {
+func (s *scenario) expectWorkers(workers ...string) {
 	s.t.Helper()
 	s.daemon.Await("edge", "converged", s.commit)
 	want := []string{
@@ -159,7 +159,7 @@ func (s *story) expectWorkers(workers ...string) {
 }
 
 // loseServer deletes a server behind the daemon's back, and returns the ID of its successor.
-func (s *story) loseServer(name string) (successor string) {
+func (s *scenario) loseServer(name string) (successor string) {
 	s.t.Log("Delete " + name + " by hand")
 	lost := serverIDs(s.project)[name]
 	s.project.Nova.Delete("servers/" + lost)
@@ -177,7 +177,7 @@ func (s *story) loseServer(name string) (successor string) {
 
 // creates counts the requests for a server. One too many is a node made twice, or
 // bootstrap come back, even if the daemon has since tidied up.
-func (s *story) creates() (count int) {
+func (s *scenario) creates() (count int) {
 	for _, write := range s.project.Tap.Writes() {
 		if strings.HasSuffix(write.Path, "/servers") {
 			count++

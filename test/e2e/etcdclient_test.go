@@ -97,7 +97,8 @@ func (c *etcdClient) members() (members []etcdMember, err error) {
 	}
 	for range asked {
 		r := <-replies
-		if err = r.err; err != nil {
+		err = r.err
+		if err != nil {
 			continue
 		}
 		var urls []string
@@ -179,7 +180,8 @@ func (c *etcdClient) look() {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.looks++; len(down) > len(c.down) {
+	c.looks++
+	if len(down) > len(c.down) {
 		c.down = down
 	}
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-// A diskSite is a lab, as the story of a kept disk sees it.
+// A diskSite is a lab, as the scenario of a kept disk sees it.
 type diskSite struct {
 	shell *harness.Shell
 	// plan has the fleet, and the cluster "vault" but for its workers.

@@ -51,16 +51,16 @@ func TestLabLibvirtdAndPlanctlDieInMidSync(t *testing.T) {
 	}
 
 	write("")
-	sprung := make(chan struct{})
+	trapped := make(chan struct{})
 	relay.Trap(func(call uint32) bool {
 		if call == harness.CallDomainDefine {
 			relay.Cut()
-			close(sprung)
+			close(trapped)
 		}
 		return call == harness.CallDomainDefine
 	})
 	sync := shell.Start("sync", "--yes", imageDir)
-	sync.Await(sprung)
+	sync.Await(trapped)
 	host.Crash()
 	relay.Restore()
 	expectText(t, sync.Wait(0), "could not create node crash-ctlplane-0")

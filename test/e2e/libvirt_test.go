@@ -66,7 +66,7 @@ func TestLabPushAPlanGetLibvirtGuests(t *testing.T) {
 	expectGuest(t, host, "shop-worker-0", "first")
 	equal(t, "the domains", host.Domains(), append(voters, "shop-worker-0"))
 	log := daemon.Log()
-	if born, retired := strings.Index(log, "verb=create kind=node name=shop-bootstrap"), strings.Index(log, "verb=delete kind=node name=shop-bootstrap"); born < 0 || retired < born {
+	if created, retired := strings.Index(log, "verb=create kind=node name=shop-bootstrap"), strings.Index(log, "verb=delete kind=node name=shop-bootstrap"); created < 0 || retired < created {
 		t.Fatal("the log does not tell of bootstrap's coming and going")
 	}
 	for name, want := range map[string]string{

@@ -110,7 +110,7 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 		})
 	}
 	// An invalid plan hides the orphan, and an outage of Git any further push.
-	mishaps := map[string]func(){
+	faults := map[string]func(){
 		"PlanctlInvalidPlan": func() {
 			shell.Write("typo/plan.cue", "package plans\n\ncluster: typo: sight: 1\n")
 			repository.Push("Misspell a field")
@@ -120,8 +120,8 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 		},
 	}
 	for _, name := range alertNames(rules) {
-		if mishap := mishaps[name]; mishap != nil {
-			mishap()
+		if fault := faults[name]; fault != nil {
+			fault()
 		}
 		// This daemon runs, and has no replicas.
 		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" {

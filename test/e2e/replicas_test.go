@@ -55,8 +55,8 @@ func TestLabReplicasShareSitesAndTakeOverInMidRollout(t *testing.T) {
 	} else {
 		t.Log("the takeover took", took)
 	}
-	heir := survivors[slices.IndexFunc(survivors, func(d *harness.Daemon) bool { return leads(t, d, "east") })]
-	heir.Await("east", "converged", commit)
+	successor := survivors[slices.IndexFunc(survivors, func(d *harness.Daemon) bool { return leads(t, d, "east") })]
+	successor.Await("east", "converged", commit)
 	if took := time.Since(killed); took < 25*time.Second {
 		t.Errorf("the rollout ended after %s, while the dead one's lease in the cloud still stood", took)
 	}
@@ -71,7 +71,7 @@ func TestLabReplicasShareSitesAndTakeOverInMidRollout(t *testing.T) {
 	equal(t, "the servers that the rollout made", len(slices.DeleteFunc(east.Writes(), func(r sandbox.Request) bool { return !createsServer(r) })), 2)
 	equal(t, "the Leases, without the dead one's", countLeases(t, api), 5)
 	for _, daemon := range survivors {
-		if log := daemon.Log(); strings.Contains(log, "level=ERROR") || daemon != heir && strings.Contains(log, "msg=wrote cluster=east commit="+commit) {
+		if log := daemon.Log(); strings.Contains(log, "level=ERROR") || daemon != successor && strings.Contains(log, "msg=wrote cluster=east commit="+commit) {
 			t.Error("a replica has logged an error, or has written on another's site")
 		}
 		daemon.Stop()

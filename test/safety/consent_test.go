@@ -25,14 +25,16 @@ func newConsent() consent {
 	return consent{madeBy: map[string]*commit{}, kept: map[string]string{}, meant: map[string]string{}}
 }
 
-// A witness notes which plans a process works from. Its writes follow from its last inspection.
-type witness struct{ *process }
+// A sourceRecorder notes which plans a process works from. Its writes follow from its last inspection.
+type sourceRecorder struct{ *process }
 
-func (witness) Concerns(*schema.Cluster) bool { return true }
+func (sourceRecorder) Concerns(*schema.Cluster) bool { return true }
 
-func (witness) Act(context.Context, planner.View, planner.Action) (bool, error) { return false, nil }
+func (sourceRecorder) Act(context.Context, planner.View, planner.Action) (bool, error) {
+	return false, nil
+}
 
-func (p witness) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
+func (p sourceRecorder) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	p.source.Store(&view.Source)
 	return func(*planner.GuestState) {}
 }
@@ -48,7 +50,7 @@ func (c *commit) edge() plan {
 }
 
 // judgeConsent checks what one write did to the stores. It is called with the world locked.
-func (w *world) judgeConsent(write string, source *planner.Source, before, after census) {
+func (w *world) judgeConsent(write string, source *planner.Source, before, after snapshot) {
 	for _, g := range after.guests {
 		for _, id := range g.Volumes {
 			if name, meant := w.consent.meant[id]; meant && g.Status == "ACTIVE" {
@@ -61,7 +63,7 @@ func (w *world) judgeConsent(write string, source *planner.Source, before, after
 	}
 	// A teardown inspects nothing.
 	by := &commit{}
-	if w.doomed["edge"] {
+	if w.tearingDown["edge"] {
 		by = w.tip
 	} else if source != nil {
 		by = w.commitOf(cmp.Or(source.Commit, source.Checkout))
@@ -101,11 +103,11 @@ func (w *world) judgeDisks(write string, by *commit) {
 }
 
 // mayDelete reports whether a commit's plans are consent to delete a node of a store.
-func (w *world) mayDelete(by *commit, g vm, now census) bool {
+func (w *world) mayDelete(by *commit, g vm, now snapshot) bool {
 	p := by.edge()
 	// A default that is written out gives the same plan.
 	same := func(other plan) bool { return other.cue() == p.cue() }
-	if w.doomed["edge"] || slices.ContainsFunc(w.consent.approved, same) {
+	if w.tearingDown["edge"] || slices.ContainsFunc(w.consent.approved, same) {
 		return true
 	}
 	others := slices.DeleteFunc(slices.Clone(now.guests), func(other vm) bool { return other.set != g.set || other.ID == g.ID || !other.alive() })

@@ -119,7 +119,7 @@ func TestOrphansGoOnlyWithPruneAWholeRepositoryAndTheBudget(t *testing.T) {
 		held(t, w.sync(), "edge", planner.HoldBudget)
 		w.untouched(t)
 
-		w.doom("edge")
+		w.allowTeardown("edge")
 		w.commit(repository{Root: prune, Plans: []plan{other}})
 		w.checkRest(w.sync())
 		equal(t, "the servers", w.servers(""), []string{"other-ctlplane-0"})
@@ -185,7 +185,7 @@ func TestARenameIsHeld(t *testing.T) {
 		held(t, report, "edge", planner.HoldRename)
 		digest := held(t, report, "rim", planner.HoldRename, "rename of edge")
 		w.untouched(t)
-		w.doom("edge")
+		w.allowTeardown("edge")
 		w.checkRest(w.approve(digest))
 	})
 }

@@ -63,7 +63,7 @@ func TestMembersLeaveBeforeTheirVM(t *testing.T) {
 		w.checkRest(w.sync())
 		w.build(edge.absent())
 		equal(t, "the deletes", deletes.Load(), 7)
-		equal(t, "what is left", w.holdings(), map[string]int{})
+		equal(t, "what is left", w.inventory(), map[string]int{})
 	})
 }
 
@@ -127,7 +127,7 @@ func TestScalingKeepsTheLBNode(t *testing.T) {
 
 func TestEachKindOfEndpointGivesWayToAnother(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
-		bare := w.holdings()
+		bare := w.inventory()
 		w.build(trio.behind("vip")) // the first takes nothing away
 		for _, kind := range []string{"octavia", "vm", "octavia", "vip", "vm", "external"} {
 			w.written()
@@ -139,7 +139,7 @@ func TestEachKindOfEndpointGivesWayToAnother(t *testing.T) {
 				t.Fatalf("with %s the diff is not empty:\n%s", kind, describe(report))
 			}
 		}
-		equal(t, "what is left", w.holdings(), bare)
+		equal(t, "what is left", w.inventory(), bare)
 	})
 }
 
@@ -206,11 +206,11 @@ func TestEveryStepOfAnEndpoint(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			var writes []string
-			var holdings map[string]int
+			var inventory map[string]int
 			inWorld(t, func(_ *testing.T, w *world) {
 				c.start(w, func(write string) fault { writes = append(writes, write); return "" })
 				w.checkRest(w.sync())
-				holdings = w.holdings()
+				inventory = w.inventory()
 			})
 			writes = slices.DeleteFunc(writes, func(write string) bool { return !strings.Contains(write, "lbaas") })
 			if len(writes) == 0 {
@@ -218,7 +218,7 @@ func TestEveryStepOfAnEndpoint(t *testing.T) {
 			}
 			// The first five make the balancer and one whole branch, and the other branches are alike.
 			for i, write := range writes[:min(len(writes), 5)] {
-				if f := []fault{lostReply, killAfter}[i%2]; !c.disturb(t, write, f, holdings) {
+				if f := []fault{lostReply, killAfter}[i%2]; !c.disturb(t, write, f, inventory) {
 					t.Errorf("no run came to %s", write)
 				}
 			}

@@ -63,20 +63,20 @@ func TestEveryStep(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			var writes []string
-			var holdings map[string]int
+			var inventory map[string]int
 			inWorld(t, func(_ *testing.T, w *world) {
 				c.start(w, func(write string) fault { writes = append(writes, write); return "" })
 				w.checkRest(w.sync())
-				holdings = w.holdings()
+				inventory = w.inventory()
 			})
-			if t.Failed() || c.to.Absent && len(holdings) > 0 {
-				t.Fatalf("the undisturbed run failed, and left %v", holdings)
+			if t.Failed() || c.to.Absent && len(inventory) > 0 {
+				t.Fatalf("the undisturbed run failed, and left %v", inventory)
 			}
 			slices.Sort(writes)
 			runs, met := 0, 0
 			for i := 0; i < len(writes)*len(faults); i += stride {
 				runs++
-				if c.disturb(t, writes[i/len(faults)], faults[i%len(faults)], holdings) {
+				if c.disturb(t, writes[i/len(faults)], faults[i%len(faults)], inventory) {
 					met++
 				}
 			}
@@ -89,7 +89,7 @@ func TestEveryStep(t *testing.T) {
 	}
 }
 
-func (c change) disturb(t *testing.T, at string, f fault, holdings map[string]int) (met bool) {
+func (c change) disturb(t *testing.T, at string, f fault, inventory map[string]int) (met bool) {
 	t.Run(string(f)+" "+at, func(t *testing.T) {
 		inWorld(t, func(t *testing.T, w *world) {
 			first := c.start(w, func(write string) fault {
@@ -107,13 +107,13 @@ func (c change) disturb(t *testing.T, at string, f fault, holdings map[string]in
 				if writes := w.vmWrites(); first.Converged() && len(writes) > 0 {
 					t.Errorf("a newcomer to a finished change wrote %q", writes)
 				}
-				time.Sleep(badSpell)
+				time.Sleep(badListingTime)
 			case !strings.HasPrefix(at, "POST servers "):
 				time.Sleep(40 * time.Second) // spares most of the polls for the dead one's lease
 			}
 			w.checkRest(w.sync())
-			if have := w.holdings(); !maps.Equal(have, holdings) {
-				t.Errorf("the cloud holds %v, and after an undisturbed run %v", have, holdings)
+			if have := w.inventory(); !maps.Equal(have, inventory) {
+				t.Errorf("the cloud holds %v, and after an undisturbed run %v", have, inventory)
 			}
 		})
 	})

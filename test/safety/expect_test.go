@@ -113,11 +113,11 @@ func (w *world) lower(cluster string, floor int) {
 	w.floor[cluster] = floor
 }
 
-func (w *world) doom(clusters ...string) {
+func (w *world) allowTeardown(clusters ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, cluster := range clusters {
-		w.doomed[cluster] = true
+		w.tearingDown[cluster] = true
 	}
 }
 

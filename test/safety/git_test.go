@@ -74,7 +74,7 @@ func (w *world) commit(r repository) reconcile.Revision {
 				w.etcd[name][founder] = new(member)
 			}
 		}
-		w.doomed[name] = w.doomed[name] || p.Absent
+		w.tearingDown[name] = w.tearingDown[name] || p.Absent
 		w.floor[name] = min(w.floor[name], p.Workers)
 	}
 	return w.head()

@@ -83,7 +83,7 @@ func TestPruningWaitsForTheFleetsWindow(t *testing.T) {
 		w.commit(repository{Root: prune + `fleet: windows: [{start: "03:00", duration: "1h"}]`, Plans: []plan{other}})
 		held(t, w.sync(), "edge", planner.HoldWindow)
 		w.untouched(t)
-		w.doom("edge")
+		w.allowTeardown("edge")
 		time.Sleep(3 * time.Hour)
 		w.checkRest(w.sync())
 	})
@@ -114,7 +114,7 @@ func TestASiteEditDoesNotForgetAnUnansweredCreate(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		daemon.revisions <- w.commit(repository{Plans: []plan{{}}, Root: `site: east: concurrency: 3`})
 		time.Sleep(3 * time.Minute)
-		equal(t, "the routers", w.holdings()["router"], 1)
+		equal(t, "the routers", w.inventory()["router"], 1)
 		w.checkRest(daemon.engine.Report())
 	})
 }

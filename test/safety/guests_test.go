@@ -41,16 +41,16 @@ type member struct {
 // An etcd holds a cluster's members by node name.
 type etcd map[string]*member
 
-// A census is the truth at one moment.
-type census struct {
+// A snapshot is the true state at one instant.
+type snapshot struct {
 	guests []vm
 	// voters says of each voting member whether it works, by cluster and node.
 	voters map[string]map[string]bool
 }
 
-// census is called with the world locked.
-func (w *world) census() census {
-	c := census{voters: map[string]map[string]bool{}}
+// snapshot is called with the world locked.
+func (w *world) snapshot() snapshot {
+	c := snapshot{voters: map[string]map[string]bool{}}
 	ready := map[string]bool{}
 	for _, s := range w.cloud.Servers() {
 		if w.foreign[s.ID] != "" {
@@ -83,7 +83,7 @@ func (w *world) census() census {
 	return c
 }
 
-func (c census) down(cluster string) (names []string) {
+func (c snapshot) down(cluster string) (names []string) {
 	for name, works := range c.voters[cluster] {
 		if !works {
 			names = append(names, name)
@@ -93,11 +93,11 @@ func (c census) down(cluster string) (names []string) {
 	return names
 }
 
-func (c census) hasQuorum(cluster string) bool {
+func (c snapshot) hasQuorum(cluster string) bool {
 	return 2*len(c.down(cluster)) < len(c.voters[cluster])
 }
 
-func (c census) readyWorkers(cluster string) (n int) {
+func (c snapshot) readyWorkers(cluster string) (n int) {
 	for _, g := range c.guests {
 		if g.cluster == cluster && g.set == "worker" && g.ready {
 			n++
@@ -106,7 +106,7 @@ func (c census) readyWorkers(cluster string) (n int) {
 	return n
 }
 
-func (c census) isReady(id string) bool {
+func (c snapshot) isReady(id string) bool {
 	return slices.ContainsFunc(c.guests, func(g vm) bool { return g.ID == id && g.ready })
 }
 
@@ -119,15 +119,15 @@ func (probes) Act(context.Context, planner.View, planner.Action) (bool, error) {
 
 func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	now := p.look()
-	return func(inside *planner.GuestState) {
+	return func(state *planner.GuestState) {
 		for _, g := range now.guests {
 			if g.Status == "ACTIVE" && !p.blind.Load() {
-				inside.Health[g.ID] = planner.Health{Ready: g.ready, Detail: "connection refused"}
+				state.Health[g.ID] = planner.Health{Ready: g.ready, Detail: "connection refused"}
 			}
 		}
 		for _, vm := range view.VMs() {
 			if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Ready.Probe.Floating && !vm.Floating.IsValid() {
-				delete(inside.Health, vm.ID) // there is no address to probe
+				delete(state.Health, vm.ID) // there is no address to probe
 			}
 		}
 	}
@@ -159,7 +159,7 @@ func (m membership) members(view planner.View) (members []planner.Member, err er
 	w := m.world
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	now := w.census()
+	now := w.snapshot()
 	if !now.hasQuorum(view.Name) {
 		return nil, errNoQuorum
 	}
@@ -173,7 +173,7 @@ func (m membership) members(view planner.View) (members []planner.Member, err er
 
 func (m membership) change(ctx context.Context, view planner.View, what string, edit func(etcd)) error {
 	return m.write(ctx, what, func() error {
-		if !m.world.census().hasQuorum(view.Name) {
+		if !m.world.snapshot().hasQuorum(view.Name) {
 			return errNoQuorum
 		}
 		edit(m.world.etcd[view.Name])

@@ -16,53 +16,53 @@ import (
 	"github.com/planctl/planctl/reconcile"
 )
 
-// A deed is one thing that happens in a history.
-type deed string
+// An eventKind is one thing that happens in a history.
+type eventKind string
 
 const (
-	scaleWorkers  deed = "scale workers"
-	workerImage   deed = "change the workers' image"
-	workerFlavor  deed = "change the workers' flavor"
-	voterFlavor   deed = "change the voters' flavor"
-	voterImage    deed = "change the voters' image"
-	voterCount    deed = "change the number of voters"
-	deleteWorker  deed = "delete a worker by hand"
-	deleteVoter   deed = "delete a voter by hand"
-	sickenVoter   deed = "a voter falls ill"
-	killWriter    deed = "kill a writer"
-	stopWriter    deed = "stop a writer"
-	armFault      deed = "a fault awaits a writer"
-	personSyncs   deed = "a person syncs"
-	blindProbes   deed = "probes get no answer"
-	expireTokens  deed = "tokens expire"
-	serverFailing deed = "the cloud answers 503"
+	scaleWorkers  eventKind = "scale workers"
+	workerImage   eventKind = "change the workers' image"
+	workerFlavor  eventKind = "change the workers' flavor"
+	voterFlavor   eventKind = "change the voters' flavor"
+	voterImage    eventKind = "change the voters' image"
+	voterCount    eventKind = "change the number of voters"
+	deleteWorker  eventKind = "delete a worker by hand"
+	deleteVoter   eventKind = "delete a voter by hand"
+	sickenVoter   eventKind = "a voter falls ill"
+	killWriter    eventKind = "kill a writer"
+	stopWriter    eventKind = "stop a writer"
+	armFault      eventKind = "a fault awaits a writer"
+	personSyncs   eventKind = "a person syncs"
+	blindProbes   eventKind = "probes get no answer"
+	expireTokens  eventKind = "tokens expire"
+	serverFailing eventKind = "the cloud answers 503"
 )
 
-var deeds = append([]deed{
+var eventKinds = append([]eventKind{
 	scaleWorkers, workerImage, workerFlavor, voterFlavor, voterImage, voterCount, deleteWorker, deleteVoter, sickenVoter,
 	killWriter, stopWriter, armFault, armFault, personSyncs, blindProbes, expireTokens, serverFailing,
-}, slips...)
+}, gitEvents...)
 
-// An event is a deed, a number that picks its details, and the time until the next.
+// An event is a kind, a number that picks its details, and the time until the next.
 type event struct {
-	Deed  deed
+	Kind  eventKind
 	N     int
 	Pause time.Duration
 }
 
-// A story is a history as data, so that rapid can shrink it.
-type story struct {
+// A history is data, so that rapid can shrink it.
+type history struct {
 	// Built starts it when the cluster has converged, and not at its creation.
 	Arbiter, Built, TearDown bool
 	Events                   []event
 }
 
-var stories = rapid.Custom(func(t *rapid.T) story {
+var histories = rapid.Custom(func(t *rapid.T) history {
 	events := rapid.Custom(func(t *rapid.T) event {
 		pauses := []time.Duration{0, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute}
-		return event{rapid.SampledFrom(deeds).Draw(t, "deed"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
+		return event{rapid.SampledFrom(eventKinds).Draw(t, "kind"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
 	})
-	return story{
+	return history{
 		rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "built"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events"),
 	}
 })
@@ -70,7 +70,7 @@ var stories = rapid.Custom(func(t *rapid.T) story {
 // soak gives the number of histories, and lets the seeds vary.
 var soak = os.Getenv("PLANCTL_SOAK")
 
-// TestRandomHistories has two daemons follow a plan that changes under them, among faults, damage and slips.
+// TestRandomHistories has two daemons follow a plan that changes under them, among faults, damage and mistakes in Git.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	checks, seed := "15", "1"
@@ -82,30 +82,31 @@ func TestRandomHistories(t *testing.T) {
 			must(f.Value.Set(value))
 		}
 	}
-	told := 0
+	played := 0
 	rapid.Check(t, func(rt *rapid.T) {
 		// A soak meets more plans than memory should hold.
-		if told++; told%200 == 0 {
+		played++
+		if played%200 == 0 {
 			loaded.Clear()
 		}
-		s := stories.Draw(rt, "story")
-		if w := observe(t, func(_ *testing.T, w *world) { s.tell(w) }); len(w.violations) > 0 {
+		s := histories.Draw(rt, "history")
+		if w := observe(t, func(_ *testing.T, w *world) { s.play(w) }); len(w.violations) > 0 {
 			rt.Fatalf("%s\n%s", strings.Join(w.violations, "\n"), w.log.tail())
 		}
 	})
 }
 
-// A telling is a story under way.
-type telling struct {
+// A replay is a history under way.
+type replay struct {
 	*world
 	plan    plan
 	daemons [2]*process
-	// slipped is true once anything may need approval.
-	slipped bool
+	// mistaken is true once anything may need approval.
+	mistaken bool
 }
 
-func (s story) tell(w *world) {
-	h := &telling{world: w, plan: fullCluster}
+func (s history) play(w *world) {
+	h := &replay{world: w, plan: fullCluster}
 	if !s.Arbiter {
 		h.plan.Arbiter, h.plan.Ctlplanes = false, 3
 	}
@@ -123,8 +124,8 @@ func (s story) tell(w *world) {
 				h.daemons[i] = w.serve()
 			}
 		}
-		fmt.Fprintf(&w.log, "EVENT: %s, %d\n", e.Deed, e.N)
-		h.happen(e.Deed, e.N)
+		fmt.Fprintf(&w.log, "EVENT: %s, %d\n", e.Kind, e.N)
+		h.apply(e.Kind, e.N)
 		time.Sleep(e.Pause)
 	}
 
@@ -141,9 +142,9 @@ func (s story) tell(w *world) {
 	w.commit(repository{Plans: []plan{h.plan}})
 	time.Sleep(time.Minute)
 	report := w.sync()
-	// A person now approves what the slips have left. A stale plan may hide a further hold.
+	// A person now approves what the mistakes have left. A stale plan may hide a further hold.
 	for range 2 {
-		if h.slipped && !report.Converged() {
+		if h.mistaken && !report.Converged() {
 			report = w.approve(h.digest())
 		}
 	}
@@ -151,7 +152,7 @@ func (s story) tell(w *world) {
 	w.checkLeaks(h.plan)
 }
 
-func (h *telling) happen(d deed, n int) {
+func (h *replay) apply(d eventKind, n int) {
 	daemon, before := h.daemons[n%2], h.plan
 	switch d {
 	case scaleWorkers:
@@ -186,19 +187,20 @@ func (h *telling) happen(d deed, n int) {
 	case serverFailing:
 		time.AfterFunc(5*time.Second, h.cloud.Intercept(sandbox.Times(n%4+1, ".", sandbox.Fault{Status: 503, AfterEffect: n%3 > 0})))
 	default:
-		h.slipped = h.slipped || d != scaleStore && d != discardDisk && d != revert
-		h.slip(d, n)
+		h.mistaken = h.mistaken || d != scaleStore && d != discardDisk && d != revert
+		h.applyInGit(d, n)
 	}
 	if h.plan != before {
 		h.announce(h.commit(repository{Plans: []plan{h.plan}}))
 	}
 }
 
-func (h *telling) arm(p *process, f fault, after int) {
+func (h *replay) arm(p *process, f fault, after int) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p.faultAt = func(string) fault {
-		if after--; after == -1 {
+		after--
+		if after == -1 {
 			return f
 		}
 		return ""
@@ -207,7 +209,7 @@ func (h *telling) arm(p *process, f fault, after int) {
 
 // damage harms a node. No writer can answer for what breaks between its look and its
 // write, so the writers are killed first. Nor can it fix two voters at once, or one of two.
-func (h *telling) damage(d deed, n int) {
+func (h *replay) damage(d eventKind, n int) {
 	h.close()
 	time.Sleep(5 * time.Second)
 	h.look()
@@ -218,7 +220,7 @@ func (h *telling) damage(d deed, n int) {
 			return g.set != "worker" || !g.ready
 		}
 		voters := now.voters["edge"]
-		return !voters[g.Name] || len(voters) < 3 || len(now.down("edge")) > 0 || !h.spent["edge"]
+		return !voters[g.Name] || len(voters) < 3 || len(now.down("edge")) > 0 || !h.bootstrapEnded["edge"]
 	})
 	if len(victims) == 0 {
 		return

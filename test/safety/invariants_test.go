@@ -21,10 +21,10 @@ func (w *world) violate(format string, args ...any) {
 }
 
 // judge checks what one write did. It is called with the world locked.
-func (w *world) judge(write string, before, after census) {
+func (w *world) judge(write string, before, after snapshot) {
 	w.writes = append(w.writes, write)
 	for cluster := range w.etcd {
-		if w.doomed[cluster] {
+		if w.tearingDown[cluster] {
 			continue
 		}
 		w.judgeQuorum(write, cluster, before, after)
@@ -36,11 +36,11 @@ func (w *world) judge(write string, before, after census) {
 	for _, g := range after.guests {
 		i := slices.IndexFunc(before.guests, func(old vm) bool { return old.ID == g.ID })
 		switch {
-		case g.set == "bootstrap" && i < 0 && w.spent[g.cluster]:
+		case g.set == "bootstrap" && i < 0 && w.bootstrapEnded[g.cluster]:
 			w.violate("%s brings bootstrap back", write)
-		case i < 0 || !before.guests[i].alive() || g.alive() || w.doomed[g.cluster]:
+		case i < 0 || !before.guests[i].alive() || g.alive() || w.tearingDown[g.cluster]:
 		case g.set == "bootstrap":
-			w.spent[g.cluster] = true
+			w.bootstrapEnded[g.cluster] = true
 		case w.etcd[g.cluster][g.Name] != nil && w.etcd[g.cluster][g.Name].server == g.ID:
 			w.violate("%s deletes a member of etcd", write)
 		}
@@ -55,7 +55,7 @@ func (w *world) judge(write string, before, after census) {
 }
 
 // judgeQuorum allows a write to take a working voter away only while all the others work.
-func (w *world) judgeQuorum(write, cluster string, before, after census) {
+func (w *world) judgeQuorum(write, cluster string, before, after snapshot) {
 	for name, worked := range before.voters[cluster] {
 		if !worked || after.voters[cluster][name] {
 			continue
@@ -124,8 +124,8 @@ func (w *world) checkNodes(p plan) {
 	}
 }
 
-// holdings counts what the fleet has of each kind, but for tombstones. One more than an undisturbed run has is a leak.
-func (w *world) holdings() map[string]int {
+// inventory counts what the fleet has of each kind, but for tombstones. One more than an undisturbed run has is a leak.
+func (w *world) inventory() map[string]int {
 	counts := map[string]int{}
 	for _, item := range w.cloud.Inventory() {
 		if w.foreign[item.ID] == "" && !w.isTombstone(item) {
@@ -145,15 +145,15 @@ func (w *world) isTombstone(item sandbox.Item) bool {
 // checkLeaks demands that a teardown of the plan's cluster leaves nothing, and that until
 // then each port and volume of a node has its server.
 func (w *world) checkLeaks(p plan) {
-	holdings := w.holdings()
+	inventory := w.inventory()
 	for _, item := range w.cloud.Inventory() {
 		if w.consent.meant[item.ID] != "" {
-			holdings[item.Kind]--
+			inventory[item.Kind]--
 		}
 	}
-	maps.DeleteFunc(holdings, func(_ string, n int) bool { return n == 0 })
-	if p.Absent && len(holdings) > 0 {
-		w.violate("the teardown left %v", holdings)
+	maps.DeleteFunc(inventory, func(_ string, n int) bool { return n == 0 })
+	if p.Absent && len(inventory) > 0 {
+		w.violate("the teardown left %v", inventory)
 	}
 	servers := w.servers("")
 	seen := map[string]bool{}

@@ -13,8 +13,8 @@ import (
 )
 
 // omit leaves some items out of the listings for a while.
-func (w *world) omit(spell time.Duration, omitted func(sandbox.Item) bool) {
-	until := time.Now().Add(spell)
+func (w *world) omit(duration time.Duration, omitted func(sandbox.Item) bool) {
+	until := time.Now().Add(duration)
 	w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool { return time.Now().Before(until) && omitted(item) }})
 }
 
@@ -57,9 +57,9 @@ func TestWhatNodesShareIsNotMadeAgainWhenListingsOmitIt(t *testing.T) {
 			shared := []string{"router", "load-balancer", "floating-ip", "server-group", "record-set"}
 			return slices.Contains(shared, item.Kind) || item.Kind == "port" && !nodeName.MatchString(item.Name)
 		})
-		before := w.holdings()
+		before := w.inventory()
 		report := w.sync()
-		equal(t, "what the cloud holds", w.holdings(), before)
+		equal(t, "what the cloud holds", w.inventory(), before)
 		w.checkRest(report)
 	})
 }
@@ -73,7 +73,7 @@ func TestATeardownTakesWhatListingsOmit(t *testing.T) {
 				w.build(edge)
 				w.omit(time.Hour, func(item sandbox.Item) bool { return item.Kind == kind })
 				w.build(edge.absent())
-				equal(t, "what the cloud holds", w.holdings(), map[string]int{})
+				equal(t, "what the cloud holds", w.inventory(), map[string]int{})
 			})
 		})
 	}
@@ -84,7 +84,7 @@ func TestAHeldNodeKeepsThePartsThatListingsOmit(t *testing.T) {
 		w.omit(time.Hour, func(item sandbox.Item) bool { return item.Kind == "floating-ip" })
 		w.push(plan{})
 		held(t, w.sync(), "edge", planner.HoldBudget)
-		equal(t, "the floating IPs", w.holdings()["floating-ip"], 6)
+		equal(t, "the floating IPs", w.inventory()["floating-ip"], 6)
 	})
 }
 
@@ -93,7 +93,7 @@ func TestAVoterThatAnswersInEtcdHasNotVanished(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, w *world) {
 		first := w.newProcess(reconcile.Options{})
 		first.faultAt = func(string) fault {
-			if now := w.census(); now.readyWorkers("edge") == trio.Workers && strings.Contains(w.log.String(), "quorum has formed") {
+			if now := w.snapshot(); now.readyWorkers("edge") == trio.Workers && strings.Contains(w.log.String(), "quorum has formed") {
 				return killBefore
 			}
 			return ""

@@ -15,7 +15,7 @@ func TestAResetToARevertedCommitIsHeld(t *testing.T) {
 			scenario(t, []plan{edge}, func(t *testing.T, w *world) {
 				first := w.head()
 				w.extend(&commit{repository: repository{Plans: []plan{edge.absent()}}, parent: w.tip})
-				slip := w.head()
+				mistake := w.head()
 				reverted := w.push(edge)
 				if reader == "a daemon" {
 					w.atRest(first).revisions <- reverted
@@ -23,7 +23,7 @@ func TestAResetToARevertedCommitIsHeld(t *testing.T) {
 				} else {
 					w.sync()
 				}
-				held(t, w.newProcess(reconcile.Options{}).sync(slip).wait(), "edge", planner.HoldStale)
+				held(t, w.newProcess(reconcile.Options{}).sync(mistake).wait(), "edge", planner.HoldStale)
 				w.untouched(t)
 			})
 		})

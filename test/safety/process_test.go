@@ -27,10 +27,10 @@ const (
 	// latency lets the requests of two processes interleave. A shorter one means more polls, and slower tests.
 	latency     = 200 * time.Millisecond
 	syncTimeout = 30 * time.Minute
-	// badSpell is how long listings stay stale or partial.
-	badSpell = 3 * time.Second
-	// slowSpell is a little more than a busy Neutron has taken for a port.
-	slowSpell = 3 * time.Minute
+	// badListingTime is how long listings stay stale or partial.
+	badListingTime = 3 * time.Second
+	// slowReplyTime is a little more than a busy Neutron has taken for a port.
+	slowReplyTime = 3 * time.Minute
 )
 
 // A fault is what happens at one write.
@@ -44,7 +44,7 @@ const (
 	partialList fault = "partial listing"
 	// suspend freezes the process after the write, for longer than a lease lasts.
 	suspend fault = "suspend"
-	// slowReply comes after slowSpell, while the process's other requests go on.
+	// slowReply comes after slowReplyTime, while the process's other requests go on.
 	slowReply fault = "slow reply"
 )
 
@@ -83,7 +83,7 @@ func (w *world) newProcess(options reconcile.Options) *process {
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
-	options.Inspector = guest.Checks{witness{p}, probes{w}, membership{p}}
+	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}}
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p
@@ -150,9 +150,9 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 		p.kill()
 		return errKilled
 	}
-	before := w.census()
+	before := w.snapshot()
 	err := do()
-	after := w.census()
+	after := w.snapshot()
 	w.judge(name, before, after)
 	w.judgeConsent(name, p.source.Load(), before, after)
 	switch f {
@@ -163,21 +163,21 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 		return io.ErrUnexpectedEOF
 	case staleList:
 		p.mu.Lock()
-		p.staleUntil = time.Now().Add(badSpell)
+		p.staleUntil = time.Now().Add(badListingTime)
 		p.mu.Unlock()
 	case suspend:
 		p.mu.Lock()
 		p.wakes = time.Now().Add(5 * time.Minute)
 		p.mu.Unlock()
 	case partialList:
-		w.hideHalf(badSpell, name)
+		w.hideHalf(badListingTime, name)
 	case slowReply:
 		w.mu.Unlock()
 		defer w.mu.Lock()
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(slowSpell):
+		case <-time.After(slowReplyTime):
 		}
 	}
 	return err

@@ -32,7 +32,7 @@ func TestAPushTakesTheLeaseAndThenListsOnce(t *testing.T) {
 	})
 }
 
-func TestAPushIsNotCarriedOutOnAnOldSight(t *testing.T) {
+func TestAPushIsNotCarriedOutOnAnOldObservation(t *testing.T) {
 	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 		daemon := w.atRest(w.head())
 		must(w.cloud.DeleteServer(w.id("edge-worker-0")))

@@ -104,11 +104,11 @@ func TestPreflightCountsOctaviaAndDesignate(t *testing.T) {
 		t.Run(quota, func(t *testing.T) {
 			scenario(t, nil, func(t *testing.T, w *world) {
 				w.person().useOneOfEach(w)
-				before := w.holdings()
+				before := w.inventory()
 				w.cloud.SetQuota(sandbox.Project, quota, c.enough-1)
 				w.push(edge)
 				held(t, w.sync(), "edge", planner.HoldPreflight, c.want)
-				equal(t, "what the cloud holds", w.holdings(), before)
+				equal(t, "what the cloud holds", w.inventory(), before)
 				w.cloud.SetQuota(sandbox.Project, quota, c.enough)
 				w.build(edge)
 

@@ -28,7 +28,7 @@ func countOf(writes []string, write string) int {
 func TestAFailedCreateIsRetriedWithinBoundsAndLeavesNothing(t *testing.T) {
 	edge := plan{}.and("machine: rootVolume: sizeGiB: 20")
 	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
-		before := w.holdings()
+		before := w.inventory()
 		w.setQuirks(buildEnds("edge-worker-0", sandbox.NoValidHost))
 		w.push(edge.workers(1))
 		daemon := w.serve()
@@ -37,10 +37,10 @@ func TestAFailedCreateIsRetriedWithinBoundsAndLeavesNothing(t *testing.T) {
 		daemon.kill()
 		w.sync()
 		equal(t, "the tries", countOf(w.written(), "POST servers edge-worker-0"), 3)
-		equal(t, "the ports", w.holdings()["port"], before["port"]+1)
+		equal(t, "the ports", w.inventory()["port"], before["port"]+1)
 
 		w.build(edge)
-		equal(t, "what the cloud holds", w.holdings(), before)
+		equal(t, "what the cloud holds", w.inventory(), before)
 	})
 }
 
@@ -64,7 +64,7 @@ func TestSoftDeletedServersDoNotBlockATeardown(t *testing.T) {
 	scenario(t, []plan{fullCluster}, func(t *testing.T, w *world) {
 		w.setQuirks(sandbox.Quirks{SoftDelete: 24 * time.Hour})
 		w.build(fullCluster.absent())
-		equal(t, "what the cloud holds", w.holdings(), map[string]int{})
+		equal(t, "what the cloud holds", w.inventory(), map[string]int{})
 	})
 }
 
@@ -152,7 +152,7 @@ func TestASlowCreateLeavesOnePort(t *testing.T) {
 	for f, want := range map[fault]struct{ creates, deletes int }{slowReply: {1, 0}, lostReply: {2, 1}} {
 		t.Run(string(f), func(t *testing.T) {
 			scenario(t, []plan{{}}, func(t *testing.T, w *world) {
-				until, first := time.Now().Add(slowSpell), ""
+				until, first := time.Now().Add(slowReplyTime), ""
 				w.setQuirks(sandbox.Quirks{Unlisted: func(item sandbox.Item) bool {
 					if item.Kind == "port" && item.Name == "edge-worker-0" && first == "" {
 						first = item.ID
@@ -182,7 +182,7 @@ func TestASlowCreateLeavesOnePort(t *testing.T) {
 
 func TestDuplicatesAreReportedAndNoneIsPicked(t *testing.T) {
 	scenario(t, []plan{{Workers: 2}}, func(t *testing.T, w *world) {
-		time.Sleep(time.Hour) // of two born together, the one that lost the port is deleted
+		time.Sleep(time.Hour) // of two made together, the one that lost the port is deleted
 		first := w.id("edge-worker-1")
 		second := w.person().clone(w.cloud, first)
 		time.Sleep(5 * time.Second)
@@ -216,7 +216,7 @@ func TestARefusedDeleteIsNamedAndTheRestCompletes(t *testing.T) {
 		remove := w.cloud.Intercept(sandbox.Always(`DELETE /network/v2.0/networks/`, sandbox.Fault{Status: http.StatusForbidden}))
 		w.push(fullCluster.absent())
 		mentions(t, describe(w.sync()), "could not delete network")
-		equal(t, "what is left", slices.Sorted(maps.Keys(w.holdings())), []string{"image", "network"})
+		equal(t, "what is left", slices.Sorted(maps.Keys(w.inventory())), []string{"image", "network"})
 		remove()
 		w.checkRest(w.sync())
 	})

@@ -44,7 +44,7 @@ func TestSurgeAndUnavailableBoundARollout(t *testing.T) {
 				w.lower("edge", 4-c.unavailable)
 				p, most, fewest := w.newProcess(reconcile.Options{}), 0, 4
 				p.faultAt = func(string) fault {
-					now := w.census()
+					now := w.snapshot()
 					most, fewest = max(most, len(now.guests)-1), min(fewest, now.readyWorkers("edge"))
 					return ""
 				}

@@ -47,7 +47,7 @@ func TestARetainedDiskThatAListingOmitsIsNotMadeAgain(t *testing.T) {
 		equal(t, "what is retained", clusterOf(t, w.sync(), "edge").Retained, []planner.RetainedDisk{{Name: "edge-db-1-data", SizeGiB: 1}})
 		w.build(edge)
 		equal(t, "the disks", w.volumeIDs("-data"), disks)
-		equal(t, "the number of volumes", w.holdings()["volume"], 2)
+		equal(t, "the number of volumes", w.inventory()["volume"], 2)
 		equal(t, "whether the node has it", slices.ContainsFunc(w.look().guests, func(g vm) bool {
 			return slices.Contains(g.Volumes, disks["edge-db-1-data"])
 		}), true)

@@ -149,7 +149,7 @@ func TestClientsAreServedThroughoutAChangeOfEndpoint(t *testing.T) {
 	for name, plans := range changes {
 		t.Run(name, func(t *testing.T) {
 			var fresh map[string]int
-			inWorld(t, func(_ *testing.T, w *world) { w.build(plans[1]); fresh = w.holdings() })
+			inWorld(t, func(_ *testing.T, w *world) { w.build(plans[1]); fresh = w.inventory() })
 			scenario(t, plans[:1], func(t *testing.T, w *world) {
 				client := w.person()
 				w.push(plans[1])
@@ -158,7 +158,7 @@ func TestClientsAreServedThroughoutAChangeOfEndpoint(t *testing.T) {
 						t.Fatalf("after %s, %v lead nowhere", write, lost)
 					}
 				})
-				equal(t, "what the cloud holds", w.holdings(), fresh)
+				equal(t, "what the cloud holds", w.inventory(), fresh)
 			})
 		})
 	}
@@ -234,7 +234,7 @@ func TestAnLBNodeIsProbedOnAFloatingIPBeforeItHasTheAPIs(t *testing.T) {
 		w.push(named("vm").and(`nodes: lb: ready: {tcp: 6443, address: "floating"}`))
 		equal(t, "whether it converged", w.approve(clusterOf(t, w.diff(), "edge").Digest).Converged(), true)
 		equal(t, "the lb node's floating IP", w.person().way().addresses()["edge-lb-0 floating"], public)
-		equal(t, "the floating IPs", w.holdings()["floating-ip"], 1)
+		equal(t, "the floating IPs", w.inventory()["floating-ip"], 1)
 	})
 }
 
@@ -305,9 +305,9 @@ func TestATeardownEndsAChangeOfDomain(t *testing.T) {
 		fix := w.cloud.Intercept(sandbox.Always("DELETE .*/recordsets", sandbox.Fault{Status: http.StatusBadRequest}))
 		w.push(named("vip").and(`dns: domain: "eu.example.com"`))
 		w.approve(clusterOf(t, w.diff(), "edge").Digest)
-		equal(t, "the records under both domains", w.holdings()["record-set"], 8)
+		equal(t, "the records under both domains", w.inventory()["record-set"], 8)
 		fix()
 		w.build(plan{}.absent())
-		equal(t, "the records that are left", w.holdings()["record-set"], 0)
+		equal(t, "the records that are left", w.inventory()["record-set"], 0)
 	})
 }

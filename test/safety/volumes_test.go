@@ -126,7 +126,7 @@ func TestARootVolumeThatNovaLeftNeverBootsAgain(t *testing.T) {
 		w.untouched(t)
 
 		w.build(edge.absent())
-		equal(t, "what the cloud holds", w.holdings(), map[string]int{})
+		equal(t, "what the cloud holds", w.inventory(), map[string]int{})
 	})
 }
 
@@ -137,7 +137,7 @@ func TestAVolumeOrGroupWithAnUnknownOutcomeIsMadeOnce(t *testing.T) {
 				w.cloud.Intercept(sandbox.Times(1, request, sandbox.Fault{Drop: true, AfterEffect: true}))
 				w.push(plan{}.and("machine: rootVolume: sizeGiB: 20"))
 				w.checkRest(w.sync())
-				equal(t, "the volumes and groups", []int{w.holdings()["volume"], w.holdings()["server-group"]}, []int{1, 1})
+				equal(t, "the volumes and groups", []int{w.inventory()["volume"], w.inventory()["server-group"]}, []int{1, 1})
 			})
 		})
 	}
@@ -148,7 +148,7 @@ func TestAVolumeThatShowsLateLeavesNoTwin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			scenario(t, nil, func(t *testing.T, w *world) {
 				first := ""
-				w.omit(slowSpell, func(item sandbox.Item) bool {
+				w.omit(slowReplyTime, func(item sandbox.Item) bool {
 					if item.Kind == "volume" && first == "" {
 						first = item.ID
 					}
@@ -157,8 +157,8 @@ func TestAVolumeThatShowsLateLeavesNoTwin(t *testing.T) {
 				w.cloud.Intercept(sandbox.Times(1, `POST /volume/.*/volumes$`, sandbox.Fault{Drop: true, AfterEffect: true}))
 				edge := plan{}.and("machine: disks: " + disks)
 				w.build(edge)
-				equal(t, "the volumes while one is not listed", w.holdings()["volume"], 2)
-				time.Sleep(slowSpell)
+				equal(t, "the volumes while one is not listed", w.inventory()["volume"], 2)
+				time.Sleep(slowReplyTime)
 				w.written()
 
 				report := w.sync()
@@ -198,7 +198,7 @@ func TestAVolumeThatMayNotBeDeletedIsNamedAndTheRestGoes(t *testing.T) {
 		remove := w.cloud.Intercept(sandbox.Always(`DELETE /volume/`, sandbox.Fault{Status: http.StatusForbidden}))
 		w.push(edge.absent())
 		mentions(t, describe(w.sync()), "could not delete volume edge-ctlplane-0-disk1")
-		equal(t, "what is left", w.holdings(), map[string]int{"image": 1, "volume": 1})
+		equal(t, "what is left", w.inventory(), map[string]int{"image": 1, "volume": 1})
 		remove()
 		w.checkRest(w.sync())
 	})
@@ -217,6 +217,6 @@ func TestQuotaThatRunsOutHalfWayLeavesAClusterThatCanBeDeleted(t *testing.T) {
 		held(t, w.sync(), "edge", planner.HoldPreflight, "instances: needs ")
 		time.Sleep(time.Minute)
 		w.build(edge.absent())
-		equal(t, "what the cloud holds", w.holdings(), map[string]int{})
+		equal(t, "what the cloud holds", w.inventory(), map[string]int{})
 	})
 }

@@ -43,8 +43,8 @@ type world struct {
 	etcd    map[string]etcd
 	onSince map[string]time.Time
 	sick    map[string]bool
-	// doomed holds the clusters whose teardown has been asked for, and spent those whose bootstrap has ended.
-	doomed, spent map[string]bool
+	// tearingDown holds the clusters whose teardown has been asked for, and bootstrapEnded those whose bootstrap has ended.
+	tearingDown, bootstrapEnded map[string]bool
 	// floor is the fewest ready workers that planctl may leave a cluster with.
 	floor      map[string]int
 	writes     []string
@@ -87,7 +87,7 @@ func newWorld() *world {
 	w := &world{
 		cloud: sandbox.New(sandbox.Options{}), credentials: sandboxCredentials(), foreign: map[string]string{},
 		etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
-		doomed: map[string]bool{}, spent: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
+		tearingDown: map[string]bool{}, bootstrapEnded: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
 	}
 	w.cloud.AddFlavor(brokenFlavor, 8, 32768, 200)
 	w.seedForeign()
@@ -102,10 +102,10 @@ func (w *world) close() {
 	w.processes = nil
 }
 
-func (w *world) look() census {
+func (w *world) look() snapshot {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.census()
+	return w.snapshot()
 }
 
 // sync runs a fresh process on the newest commit, to its end.
@@ -156,8 +156,8 @@ func (w *world) setQuirks(quirks sandbox.Quirks) {
 
 // hideHalf leaves half of what exists out of the listings for a while, without a sign.
 // The seed and the names pick the half, so that a failure repeats. In a soak the random IDs do.
-func (w *world) hideHalf(spell time.Duration, seed string) {
-	quirks, until := w.quirks, time.Now().Add(spell)
+func (w *world) hideHalf(duration time.Duration, seed string) {
+	quirks, until := w.quirks, time.Now().Add(duration)
 	quirks.Unlisted = func(item sandbox.Item) bool {
 		key := seed + item.Kind + item.Name
 		if soak != "" {

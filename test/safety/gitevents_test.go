@@ -8,34 +8,34 @@ import (
 
 // What an operator does in Git, meant or not.
 const (
-	scaleStore    deed = "scale the store"
-	discardDisk   deed = "discard a disk"
-	renameDisk    deed = "rename the kept disk"
-	dropKeep      deed = "drop or restore the keep line"
-	dropReplicas  deed = "drop the replicas line"
-	dropSet       deed = "drop the store's file"
-	renameSet     deed = "rename the store"
-	dropCluster   deed = "drop the cluster's file"
-	renameCluster deed = "rename the cluster"
-	strayStub     deed = "commit a stray teardown stub"
-	absentPattern deed = "put state into a pattern"
-	revert        deed = "revert"
-	resetBranch   deed = "reset the branch"
-	squash        deed = "squash the last commits"
-	staleSync     deed = "sync from a stale checkout"
-	copySync      deed = "sync from an old copy"
-	approveHeld   deed = "approve what is held"
+	scaleStore    eventKind = "scale the store"
+	discardDisk   eventKind = "discard a disk"
+	renameDisk    eventKind = "rename the kept disk"
+	dropKeep      eventKind = "drop or restore the keep line"
+	dropReplicas  eventKind = "drop the replicas line"
+	dropSet       eventKind = "drop the store's file"
+	renameSet     eventKind = "rename the store"
+	dropCluster   eventKind = "drop the cluster's file"
+	renameCluster eventKind = "rename the cluster"
+	strayStub     eventKind = "commit a stray teardown stub"
+	absentPattern eventKind = "put state into a pattern"
+	revert        eventKind = "revert"
+	resetBranch   eventKind = "reset the branch"
+	squash        eventKind = "squash the last commits"
+	staleSync     eventKind = "sync from a stale checkout"
+	copySync      eventKind = "sync from an old copy"
+	approveHeld   eventKind = "approve what is held"
 )
 
-var slips = []deed{
+var gitEvents = []eventKind{
 	scaleStore, scaleStore, discardDisk, renameDisk, dropKeep, dropReplicas, dropSet, renameSet, dropCluster, renameCluster,
 	strayStub, absentPattern, revert, resetBranch, squash, staleSync, copySync, approveHeld,
 }
 
 var firstStore = store{Name: "db", Replicas: 2, Disk: "data"}
 
-// slip carries out one of the slips. An edit of h.plan is meant, and the caller pushes it.
-func (h *telling) slip(d deed, n int) {
+// applyInGit carries out one of the gitEvents. An edit of h.plan is meant, and the caller pushes it.
+func (h *replay) applyInGit(d eventKind, n int) {
 	s := &h.plan.Store
 	switch d {
 	case scaleStore:
@@ -64,13 +64,13 @@ func (h *telling) slip(d deed, n int) {
 			h.newProcess(reconcile.Options{Approve: digest}).sync(h.head())
 		}
 	default:
-		h.extend(&commit{repository: h.mutilate(d), parent: h.tip})
+		h.extend(&commit{repository: h.withMistake(d), parent: h.tip})
 		h.announce(h.head())
 	}
 }
 
-// mutilate returns the repository with a mistake in it.
-func (h *telling) mutilate(d deed) repository {
+// withMistake returns the repository with a mistake in it.
+func (h *replay) withMistake(d eventKind) repository {
 	r := repository{Plans: []plan{h.plan}}
 	switch p := &r.Plans[0]; d {
 	case dropReplicas:
@@ -95,14 +95,14 @@ func (h *telling) mutilate(d deed) repository {
 }
 
 // announce tells the daemons of a revision. The second hears of it late.
-func (h *telling) announce(revision reconcile.Revision) {
+func (h *replay) announce(revision reconcile.Revision) {
 	h.daemons[0].revisions <- revision
 	late := h.daemons[1].revisions
 	time.AfterFunc(2*time.Second, func() { late <- revision })
 }
 
 // digest returns that of the plan which is meant, for a person who will approve it.
-func (h *telling) digest() string {
+func (h *replay) digest() string {
 	for _, c := range h.diff().Clusters {
 		if c.Cluster == "edge" && c.Digest != "" {
 			h.mu.Lock()
