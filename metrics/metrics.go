@@ -1,6 +1,6 @@
 // Package metrics holds planctl's Prometheus collectors.
 //
-// What describes a cluster or a site is worked out from the engine's report at each
+// What describes a cluster or a site is computed from the engine's report at each
 // scrape, so its series go when it does.
 package metrics
 
@@ -16,7 +16,7 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// A Collector is told of events as they happen, from any goroutine, and reads the rest
+// A Collector receives events as they happen, from any goroutine, and reads the rest
 // from a report.
 type Collector struct {
 	report func() reconcile.Report
@@ -28,19 +28,19 @@ type Collector struct {
 	fetchDuration   prometheus.Histogram
 
 	mu       sync.Mutex
-	tallies  map[string]*tally
+	counters map[string]*clusterCounters
 	sites    map[string]bool
 	revision reconcile.Revision
 	sourceUp bool
 	lastRead time.Time
-	// evaluating is when the evaluation under way began, or zero.
+	// evaluating is when the evaluation in progress began, or zero.
 	evaluating time.Time
 }
 
 var _ prometheus.Collector = (*Collector)(nil)
 
-// A tally is one cluster's counters.
-type tally struct {
+// clusterCounters are the counters of one cluster.
+type clusterCounters struct {
 	passes, failedPasses int
 	writes               map[outcome]int
 }
@@ -54,9 +54,9 @@ type outcome struct {
 func New(report func() reconcile.Report) *Collector {
 	buckets := []float64{0.01, 0.05, 0.25, 1, 2.5, 5, 15, 60, 300}
 	return &Collector{
-		report:  report,
-		tallies: map[string]*tally{},
-		sites:   map[string]bool{},
+		report:   report,
+		counters: map[string]*clusterCounters{},
+		sites:    map[string]bool{},
 		passDuration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "planctl_reconcile_duration_seconds", Help: "Time that one pass over one cluster took.", Buckets: buckets,
 		}),
@@ -80,7 +80,7 @@ func (c *Collector) Pass(pass reconcile.Pass) {
 	c.passDuration.Observe(pass.Duration.Seconds())
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t := c.tally(pass.Cluster)
+	t := c.clusterCounters(pass.Cluster)
 	t.passes++
 	if pass.Failed {
 		t.failedPasses++
@@ -91,7 +91,7 @@ func (c *Collector) Pass(pass reconcile.Pass) {
 func (c *Collector) Write(write reconcile.Write) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.tally(write.Cluster).writes[outcome{write.Action.Verb, result(write.Err)}]++
+	c.clusterCounters(write.Cluster).writes[outcome{write.Action.Verb, result(write.Err)}]++
 }
 
 // Request counts a request to a site. The status is 0 when no answer came.
@@ -111,7 +111,7 @@ func (c *Collector) Fetch(took time.Duration, err error) {
 	c.fetchDuration.Observe(took.Seconds())
 }
 
-// Evaluating takes note that plans have been under evaluation since then. Read ends that.
+// Evaluating records that plans have been under evaluation since then. Read ends that.
 func (c *Collector) Evaluating(since time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -121,7 +121,7 @@ func (c *Collector) Evaluating(since time.Time) {
 // Overdue reports whether an evaluation that began then keeps the daemon behind its source. Zero is none.
 func Overdue(since time.Time) bool { return !since.IsZero() && time.Since(since) > 5*time.Second }
 
-// Read takes note of an attempt to read the plans. After an error the last revision stands.
+// Read records an attempt to read the plans. After an error the last revision is kept.
 func (c *Collector) Read(revision reconcile.Revision, err error) {
 	report := c.report()
 	c.mu.Lock()
@@ -131,7 +131,7 @@ func (c *Collector) Read(revision reconcile.Revision, err error) {
 		c.revision, c.lastRead = revision, time.Now()
 	}
 	// Without this, a daemon that nobody scrapes would keep every name for ever.
-	c.forgetAllBut(report)
+	c.prune(report)
 }
 
 // Describe implements prometheus.Collector.
@@ -168,11 +168,11 @@ func (c *Collector) snapshot(report reconcile.Report) scrape {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.forgetAllBut(report)
+	c.prune(report)
 	for _, cluster := range report.Clusters {
-		s.addTally(cluster.Cluster, c.tally(cluster.Cluster))
+		s.addCounters(cluster.Cluster, c.clusterCounters(cluster.Cluster))
 	}
-	s.add(sourceUp, truth(c.sourceUp && !Overdue(c.evaluating)))
+	s.add(sourceUp, boolValue(c.sourceUp && !Overdue(c.evaluating)))
 	s.addTime(sourceEvaluating, c.evaluating)
 	s.addTime(sourceLastSuccess, c.lastRead)
 	if c.revision.Fleet != nil {
@@ -181,20 +181,20 @@ func (c *Collector) snapshot(report reconcile.Report) scrape {
 	return s
 }
 
-func (c *Collector) tally(cluster string) *tally {
-	if c.tallies[cluster] == nil {
-		c.tallies[cluster] = &tally{writes: map[outcome]int{}}
+func (c *Collector) clusterCounters(cluster string) *clusterCounters {
+	if c.counters[cluster] == nil {
+		c.counters[cluster] = &clusterCounters{writes: map[outcome]int{}}
 	}
-	return c.tallies[cluster]
+	return c.counters[cluster]
 }
 
-// forgetAllBut drops the counters of clusters and sites that have left the report.
-func (c *Collector) forgetAllBut(report reconcile.Report) {
+// prune drops the counters of clusters and sites that have left the report.
+func (c *Collector) prune(report reconcile.Report) {
 	clusters := make(map[string]bool, len(report.Clusters))
 	for _, cluster := range report.Clusters {
 		clusters[cluster.Cluster] = true
 	}
-	maps.DeleteFunc(c.tallies, func(name string, _ *tally) bool { return !clusters[name] })
+	maps.DeleteFunc(c.counters, func(name string, _ *clusterCounters) bool { return !clusters[name] })
 
 	sites := make(map[string]bool, len(report.Sites))
 	for _, site := range report.Sites {

@@ -139,7 +139,8 @@ func TestManualListsEveryMetric(t *testing.T) {
 	c, _ := busy()
 	_, rows := gather(t, c)
 	descs := make(chan *prometheus.Desc, 1000)
-	if c.Describe(descs); len(descs) != len(rows) {
+	c.Describe(descs)
+	if len(descs) != len(rows) {
 		t.Fatalf("busy() shows %d of the %d metrics", len(rows), len(descs))
 	}
 	manual, err := os.ReadFile("../docs/how-to/monitoring.md")

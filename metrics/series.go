@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// A series is a metric whose value is worked out at each scrape.
+// A series is a metric whose value is computed at each scrape.
 type series struct {
 	desc *prometheus.Desc
 	kind prometheus.ValueType
@@ -91,9 +91,9 @@ func (s *scrape) addTime(of series, at time.Time, labels ...string) {
 }
 
 func (s *scrape) addSite(site reconcile.SiteReport) {
-	s.add(siteUp, truth(site.Err == nil && !site.Observed.IsZero()), site.Name)
+	s.add(siteUp, boolValue(site.Err == nil && !site.Observed.IsZero()), site.Name)
 	if site.Shared {
-		s.add(siteLed, truth(site.Led), site.Name)
+		s.add(siteLed, boolValue(site.Led), site.Name)
 	}
 	if site.Err != nil {
 		return
@@ -106,11 +106,11 @@ func (s *scrape) addSite(site reconcile.SiteReport) {
 
 func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterInfo, 1, c.Cluster, c.Site, c.Commit)
-	s.add(clusterObserved, truth(c.Known()), c.Cluster)
-	s.add(clusterConverged, truth(c.Converged()), c.Cluster)
-	s.add(clusterFailed, truth(c.Failed()), c.Cluster)
-	s.add(clusterOrphan, truth(c.Orphan), c.Cluster)
-	s.add(clusterPaused, truth(c.Paused), c.Cluster)
+	s.add(clusterObserved, boolValue(c.Known()), c.Cluster)
+	s.add(clusterConverged, boolValue(c.Converged()), c.Cluster)
+	s.add(clusterFailed, boolValue(c.Failed()), c.Cluster)
+	s.add(clusterOrphan, boolValue(c.Orphan), c.Cluster)
+	s.add(clusterPaused, boolValue(c.Paused), c.Cluster)
 	s.addTime(lastSuccess, c.LastSuccess, c.Cluster)
 	s.addTime(credentialsExpiry, c.CredentialsExpire, c.Cluster)
 	for _, set := range c.Sets {
@@ -134,7 +134,7 @@ func (s *scrape) addNodes(plan planner.Plan) {
 	outdated := 0
 	for _, node := range plan.Nodes {
 		states[node.State]++
-		outdated += truth(node.Outdated)
+		outdated += boolValue(node.Outdated)
 	}
 	for state, n := range states {
 		s.add(nodesByState, n, plan.Cluster, string(state))
@@ -151,7 +151,7 @@ func (s *scrape) addNodes(plan planner.Plan) {
 	}
 	s.add(voters, plan.Quorum.Voters, plan.Cluster)
 	s.add(votersReady, plan.Quorum.Ready, plan.Cluster)
-	s.add(quorumFormed, truth(plan.Quorum.Formed && !plan.Absent), plan.Cluster)
+	s.add(quorumFormed, boolValue(plan.Quorum.Formed && !plan.Absent), plan.Cluster)
 }
 
 func (s *scrape) addActions(plan planner.Plan) {
@@ -169,7 +169,7 @@ func (s *scrape) addActions(plan planner.Plan) {
 	}
 }
 
-func (s *scrape) addTally(cluster string, t *tally) {
+func (s *scrape) addCounters(cluster string, t *clusterCounters) {
 	s.add(passes, t.passes, cluster)
 	s.add(failedPasses, t.failedPasses, cluster)
 	for o, n := range t.writes {
@@ -186,7 +186,7 @@ func (s *scrape) addRevision(revision reconcile.Revision) {
 	s.add(plansInvalid, len(files))
 }
 
-func truth(b bool) int {
+func boolValue(b bool) int {
 	if b {
 		return 1
 	}

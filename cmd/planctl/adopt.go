@@ -35,7 +35,7 @@ type adoptCommand struct {
 func newAdoptCommand() *cobra.Command {
 	c := &adoptCommand{Command: &cobra.Command{
 		Use:   "adopt [DIR]",
-		Short: "Take over running VMs, or let them go",
+		Short: "Take over running VMs, or release them",
 		Long: `Matches running VMs with the nodes of one cluster's plan, by name or by each set's adopt.
 It shows the match and any differences, asks, and then writes only marks.
 
@@ -70,15 +70,15 @@ Exit status: 0 done, 1 declined, 2 refused or error.`,
 		if len(names) > 1 {
 			return errors.New("adopt works on one cluster at a time: give --cluster once")
 		}
-		around := plansAroundOutput(cmd, dirArgument(args))
+		existing := plansAroundOutput(cmd, dirArgument(args))
 		switch {
 		case c.cloud != "" || c.uri != "":
-			if around != nil {
-				c.fleet = cmp.Or(c.fleet, around.Name)
+			if existing != nil {
+				c.fleet = cmp.Or(c.fleet, existing.Name)
 			}
 			return c.printPlan(importer.DiscoverOptions{Site: c.flaggedSite(), Fleet: c.fleet, Cluster: names.String(), Standalone: true})
-		case around != nil && !c.release:
-			return c.printAmong(around, names.String())
+		case existing != nil && !c.release:
+			return c.printBesidePlans(existing, names.String())
 		}
 		return withPlans(cmd, args)
 	}
@@ -117,19 +117,19 @@ func (c *adoptCommand) run(p plans) error {
 	defer job.Close()
 	switch plan := p.Fleet.Cluster(name); {
 	case c.release:
-		return c.letGo(job)
+		return c.runRelease(job)
 	case plan != nil && plan.Absent:
 		return fmt.Errorf(`the plan of %s says state: "absent", so its VMs would be deleted: remove that`, name)
 	case plan != nil:
 		p.only = []string{name}
-		return c.takeOver(p, job)
+		return c.runAdopt(p, job)
 	}
 	return c.printCluster(p.Fleet, name)
 }
 
-// printAmong prints into a file among the plans. It never goes on to write marks: the shell may
+// printBesidePlans prints into a file among the plans. It never goes on to write marks: the shell may
 // have emptied a part of the plans.
-func (c *adoptCommand) printAmong(fleet *schema.Fleet, name string) error {
+func (c *adoptCommand) printBesidePlans(fleet *schema.Fleet, name string) error {
 	fmt.Fprint(c.ErrOrStderr(), report.PlanProblems(fleet))
 	if len(fleet.Errors()) > 0 || fleet.Name == "" {
 		return errInvalidPlans
@@ -152,8 +152,8 @@ func (c *adoptCommand) printCluster(fleet *schema.Fleet, name string) error {
 	return c.printPlan(importer.DiscoverOptions{Site: fleet.Sites[c.site], Fleet: fleet.Name, Cluster: name})
 }
 
-// within bounds one stretch of work, so that the time a person takes to answer does not count.
-func within[T any](c *adoptCommand, work func(context.Context) (T, error)) (T, error) {
+// withTimeout bounds one phase of the work, so that the time a person takes to answer does not count.
+func withTimeout[T any](c *adoptCommand, work func(context.Context) (T, error)) (T, error) {
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()
 	return work(ctx)
@@ -165,11 +165,11 @@ func (c *adoptCommand) printPlan(options importer.DiscoverOptions) error {
 		return err
 	}
 	defer provider.Close()
-	adopter, able := provider.(providers.Adopter)
-	if !able {
+	adopter, ok := provider.(providers.Adopter)
+	if !ok {
 		return fmt.Errorf("site %s has no VMs that can be adopted", options.Site.Name)
 	}
-	found, err := within(c, adopter.Discover)
+	found, err := withTimeout(c, adopter.Discover)
 	if err != nil {
 		return err
 	}
@@ -187,9 +187,11 @@ func (c *adoptCommand) printPlan(options importer.DiscoverOptions) error {
 // confirmed asks, and then writes.
 func (c *adoptCommand) confirmed(write func(context.Context) error) error {
 	if !c.yes {
-		if yes, err := ask(c.Command, "Go ahead?"); err != nil {
+		yes, err := ask(c.Command, "Go ahead?")
+		if err != nil {
 			return err
-		} else if !yes {
+		}
+		if !yes {
 			fmt.Fprintln(c.ErrOrStderr(), "Nothing was changed.")
 			return errUnfinished
 		}
@@ -199,8 +201,8 @@ func (c *adoptCommand) confirmed(write func(context.Context) error) error {
 	return write(ctx)
 }
 
-func (c *adoptCommand) takeOver(p plans, job *adoption.Job) error {
-	proposal, err := within(c, job.Propose)
+func (c *adoptCommand) runAdopt(p plans, job *adoption.Job) error {
+	proposal, err := withTimeout(c, job.Propose)
 	if err != nil {
 		return err
 	}
@@ -222,17 +224,17 @@ func (c *adoptCommand) takeOver(p plans, job *adoption.Job) error {
 	return nil
 }
 
-func (c *adoptCommand) letGo(job *adoption.Job) error {
-	parting, err := within(c, job.ProposeRelease)
+func (c *adoptCommand) runRelease(job *adoption.Job) error {
+	release, err := withTimeout(c, job.ProposeRelease)
 	if err != nil {
 		return err
 	}
-	if parting.Empty() {
+	if release.Empty() {
 		return fmt.Errorf("nothing carries the mark of a cluster %q of fleet %s", job.Cluster, job.Fleet.Name)
 	}
 	out := c.OutOrStdout()
-	fmt.Fprint(out, report.Release(parting, colour(out)))
-	if err := c.confirmed(func(ctx context.Context) error { return job.Release(ctx, parting) }); err != nil {
+	fmt.Fprint(out, report.Release(release, colour(out)))
+	if err := c.confirmed(func(ctx context.Context) error { return job.Release(ctx, release) }); err != nil {
 		return err
 	}
 	fmt.Fprintln(out, "Released. Remove the cluster's plan, if it has one.")

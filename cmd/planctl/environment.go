@@ -39,37 +39,37 @@ func variables(cmd *cobra.Command) (names []string) {
 // readEnvironment sets each flag that the command line left out from its variable. It refuses
 // one that is empty or misspelt, as the default that would take its place may write more.
 func readEnvironment(cmd *cobra.Command) error {
-	var faults []error
+	var errs []error
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		text, found := os.LookupEnv(variable(flag))
 		if found && !flag.Changed {
-			faults = append(faults, setFromVariable(cmd.Flags(), flag, text))
+			errs = append(errs, setFromVariable(cmd.Flags(), flag, text))
 		}
 	})
 	known := variables(cmd)
 	for _, name := range otherVariables(known) {
-		meant := meantVariable(name, known)
-		if meant != "" {
-			faults = append(faults, fmt.Errorf("%s is no setting; write %s, or unset it", name, meant))
+		intended := intendedVariable(name, known)
+		if intended != "" {
+			errs = append(errs, fmt.Errorf("%s is no setting; write %s, or unset it", name, intended))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 // refuseDaemonVariables stops a command that writes and reads no variables, if one asks it to write less.
 func refuseDaemonVariables(cmd *cobra.Command, _ []string) error {
 	const dryRun, cluster = variablePrefix + "DRY_RUN", variablePrefix + "CLUSTER"
-	var faults []error
+	var errs []error
 	for _, name := range otherVariables(nil) {
 		on, err := strconv.ParseBool(os.Getenv(name))
-		if meantVariable(name, []string{dryRun}) != "" && (on || err != nil) {
-			faults = append(faults, fmt.Errorf("%s is set, and %s has no dry run: use planctl diff, or unset it", name, cmd.Name()))
+		if intendedVariable(name, []string{dryRun}) != "" && (on || err != nil) {
+			errs = append(errs, fmt.Errorf("%s is set, and %s has no dry run: use planctl diff, or unset it", name, cmd.Name()))
 		}
 		if name == cluster && !cmd.Flags().Changed("cluster") {
-			faults = append(faults, fmt.Errorf("%s is set, and only serve reads it: give --cluster, or unset it", name))
+			errs = append(errs, fmt.Errorf("%s is set, and only serve reads it: give --cluster, or unset it", name))
 		}
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func setFromVariable(flags *pflag.FlagSet, flag *pflag.Flag, text string) error {
@@ -102,37 +102,37 @@ func otherVariables(known []string) (names []string) {
 	return names
 }
 
-// strayVariables returns the names that have our prefix and set nothing.
-func strayVariables(cmd *cobra.Command) []string {
+// unusedVariables returns the names that have our prefix and set nothing.
+func unusedVariables(cmd *cobra.Command) []string {
 	return slices.DeleteFunc(otherVariables(variables(cmd)), func(name string) bool {
 		return !strings.HasPrefix(strings.ToUpper(name), variablePrefix)
 	})
 }
 
-// meantVariable returns the known name that another is a misspelling of, or "".
-func meantVariable(name string, known []string) string {
+// intendedVariable returns the known name that another is a misspelling of, or "".
+func intendedVariable(name string, known []string) string {
 	words := settingWords(name)
 	if len(words) == 0 {
 		return ""
 	}
 	letters := strings.Join(words, "")
-	meant, least := "", min(len(letters)/3, 2)+1
+	intended, least := "", min(len(letters)/3, 2)+1
 	for _, candidate := range known {
-		slips := spelling.Distance(letters, strings.Join(settingWords(candidate), ""))
-		if slips < least {
-			meant, least = candidate, slips
+		distance := spelling.Distance(letters, strings.Join(settingWords(candidate), ""))
+		if distance < least {
+			intended, least = candidate, distance
 		}
 	}
 	for _, candidate := range known {
 		other := settingWords(candidate)
-		if meant == "" && (hasOneMore(words, other) || hasOneMore(other, words)) {
-			meant = candidate
+		if intended == "" && (hasOneMore(words, other) || hasOneMore(other, words)) {
+			intended = candidate
 		}
 	}
-	return meant
+	return intended
 }
 
-// settingWords returns the words after the program's name, which may have a slip of its own.
+// settingWords returns the words after the program's name, which may have a typo of its own.
 // Another program's variable has none.
 func settingWords(name string) []string {
 	name = strings.Replace(strings.ToUpper(name), program, variablePrefix, 1)

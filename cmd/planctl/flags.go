@@ -75,7 +75,8 @@ func (l *nameList) Type() string   { return "name" }
 
 func (l *nameList) Set(value string) error {
 	for name := range strings.SplitSeq(value, ",") {
-		if name = strings.TrimSpace(name); name == "" {
+		name = strings.TrimSpace(name)
+		if name == "" {
 			return errors.New("give a cluster's name")
 		}
 		if !slices.Contains(*l, name) {
@@ -91,20 +92,20 @@ func refuseEmpty(cmd *cobra.Command, args []string) error {
 	if cmd.Name() == cobra.ShellCompRequestCmd { // The word to complete may be empty.
 		return nil
 	}
-	var faults []error
+	var errs []error
 	cmd.Flags().Visit(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, repeated := flag.Value.(pflag.SliceValue); repeated {
 			values = list.GetSlice()
 		}
 		if slices.ContainsFunc(values, blank) {
-			faults = append(faults, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))
+			errs = append(errs, fmt.Errorf("--%s is empty; give it a value, or leave it out", flag.Name))
 		}
 	})
 	if slices.ContainsFunc(args, blank) {
-		faults = append(faults, fmt.Errorf("an argument is empty; the usage is %s", cmd.UseLine()))
+		errs = append(errs, fmt.Errorf("an argument is empty; the usage is %s", cmd.UseLine()))
 	}
-	return errors.Join(faults...)
+	return errors.Join(errs...)
 }
 
 func blank(text string) bool { return strings.TrimSpace(text) == "" }

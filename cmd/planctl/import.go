@@ -56,9 +56,9 @@ func newImportCommand() *cobra.Command {
 		if provider.value != "auto" {
 			options.Provider = provider.value
 		}
-		around := plansAroundOutput(cmd, ".")
-		if around != nil && around.Name != "" {
-			options.Plans = around
+		existing := plansAroundOutput(cmd, ".")
+		if existing != nil && existing.Name != "" {
+			options.Plans = existing
 		}
 		result, err := importer.Formats[i].Import(cmd.Context(), args[1], options)
 		if err != nil {

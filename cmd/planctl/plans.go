@@ -27,7 +27,7 @@ type plans struct {
 	only []string
 	// access holds the flags that a sync needs to see the same plans.
 	access []string
-	// progress, if set, is told how a long write stands.
+	// progress, if set, receives the progress of a long write.
 	progress func(text string)
 }
 
@@ -53,10 +53,11 @@ func findsOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) fu
 	addTrust(cmd)
 	return func(p plans) error {
 		search := p
-		if search.only = p.unplanned(); len(search.only) == 0 {
+		search.only = p.unplanned()
+		if len(search.only) == 0 {
 			return run(p)
 		}
-		found := search.look(cmd, min(timeout.Duration, observeTimeout), reconcile.Options{})
+		found := search.diffSites(cmd, min(timeout.Duration, observeTimeout), reconcile.Options{})
 		for _, name := range search.only {
 			if !slices.ContainsFunc(found.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.Cluster == name }) {
 				fmt.Fprint(cmd.ErrOrStderr(), found.CloudProblems())
@@ -123,12 +124,12 @@ func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.
 
 // observe plans each cluster against its site, and prints the sites' and clusters' errors.
 func (p plans) observe(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
-	result := p.look(cmd, timeout, options)
+	result := p.diffSites(cmd, timeout, options)
 	fmt.Fprint(cmd.ErrOrStderr(), result.CloudProblems())
 	return result
 }
 
-func (p plans) look(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
+func (p plans) diffSites(cmd *cobra.Command, timeout time.Duration, options reconcile.Options) report.Result {
 	if p.Fleet.Name == "" {
 		return p.result(reconcile.Report{})
 	}
@@ -139,7 +140,7 @@ func (p plans) look(cmd *cobra.Command, timeout time.Duration, options reconcile
 
 // holder tells other writers who holds a lease.
 func holder(cmd *cobra.Command) string {
-	host, _ := os.Hostname() // It only informs.
+	host, _ := os.Hostname() // It is only for display.
 	return fmt.Sprintf("%s on %s (pid %d)", cmd.CommandPath(), host, os.Getpid())
 }
 

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,7 +45,7 @@ func (c *sealCommand) run(paths []string) error {
 	if err != nil {
 		return err
 	}
-	jobs, err := c.jobs(sealer, paths)
+	jobs, err := sealer.Jobs(paths, c.into, c.force)
 	if err != nil {
 		return err
 	}
@@ -60,28 +58,6 @@ func (c *sealCommand) run(paths []string) error {
 		fmt.Fprintln(c.ErrOrStderr(), "The originals are still there: keep them out of Git, or add --remove.")
 	}
 	return nil
-}
-
-// jobs lists what to seal. It finds every refusal first, so that a folder is never left half old and half new.
-func (c *sealCommand) jobs(sealer *secrets.Sealer, paths []string) ([]secrets.Job, error) {
-	var jobs []secrets.Job
-	var refusals []error
-	for _, path := range paths {
-		more, err := sealer.Jobs(path, c.into)
-		if err != nil {
-			return nil, err
-		}
-		for _, job := range more {
-			job.Replace = c.force
-			i := slices.IndexFunc(jobs, func(other secrets.Job) bool { return other.To == job.To })
-			if i < 0 {
-				jobs, refusals = append(jobs, job), append(refusals, sealer.Check(job))
-			} else if jobs[i] != job {
-				return nil, fmt.Errorf("%s and %s would both become %s; seal them into different folders", jobs[i].From, job.From, job.To)
-			}
-		}
-	}
-	return jobs, errors.Join(refusals...)
 }
 
 func (c *sealCommand) seal(sealer *secrets.Sealer, job secrets.Job) error {

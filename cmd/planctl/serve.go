@@ -32,12 +32,12 @@ type serveCommand struct {
 func newServeCommand() *cobra.Command {
 	c := &serveCommand{Command: &cobra.Command{
 		Use:   "serve (--repo URL | --dir DIR)",
-		Short: "Follow a Git branch or a folder, and keep the sites in step",
-		Long: `Does what sync --yes does, for ever: whenever the plans change, and on a timer to find
-drift. While the plans cannot be read it goes on with the last good ones.
+		Short: "Follow a Git branch or a folder, and keep the sites in sync",
+		Long: `Does what sync --yes does, continuously: whenever the plans change, and on a timer to find
+drift. While the plans cannot be read it keeps the last good ones.
 
 It serves a status page, /metrics, /healthz, /readyz, /api/v1/clusters and /webhook, and
-logs to stderr. SIGTERM or Ctrl-C lets the writes under way finish.
+logs to stderr. SIGTERM or Ctrl-C lets the writes in progress finish.
 
 Each flag can also be set by a variable: --git-token-file by PLANCTL_GIT_TOKEN_FILE.
 The flag wins. Commas separate the values of a flag that may be repeated.
@@ -60,9 +60,9 @@ An empty or misspelt variable stops the start.`,
 	addImageDirs(c.Command)
 	addTrust(c.Command)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "report drift, and write nothing")
-	c.coordinate = addChoice(c.Command, "coordinate", "", "how replicas share out the sites", "none", "kubernetes")
+	c.coordinate = addChoice(c.Command, "coordinate", "", "how replicas divide the sites", "none", "kubernetes")
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
-	c.logLevel = addChoice(c.Command, "log-level", "", "least level to log", "info", "debug", "warn", "error")
+	c.logLevel = addChoice(c.Command, "log-level", "", "lowest level to log", "info", "debug", "warn", "error")
 	c.PreRunE = func(cmd *cobra.Command, _ []string) error { return readEnvironment(cmd) }
 	c.RunE = func(*cobra.Command, []string) error { return c.run() }
 	return c.Command
@@ -101,8 +101,8 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range strayVariables(c.Command) {
-		log.Warn("no flag of serve goes by this variable", "name", name)
+	for _, name := range unusedVariables(c.Command) {
+		log.Warn("no flag of serve matches this variable", "name", name)
 	}
 	replica, err := c.replica(log)
 	if err != nil {

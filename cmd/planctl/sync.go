@@ -30,7 +30,7 @@ func newSyncCommand() *cobra.Command {
 		Long: `Shows the diff and asks. Then it acts, observes again and repeats, until no action is
 left or only held ones are. An error in one cluster does not stop the others.
 
-Ctrl-C lets the writes under way finish. The next sync goes on from there.
+Ctrl-C lets the writes in progress finish. The next sync continues from there.
 
 Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
 		Example: `  planctl sync
@@ -49,10 +49,10 @@ func (c *syncCommand) run(p plans) error {
 		return c.converge(p)
 	}
 	shown := p.observe(c.Command, min(c.timeout.Duration, observeTimeout), reconcile.Options{Approve: strings.Join(c.approve, ","), Preview: true})
-	// A cluster whose changes the person could not see is not theirs to confirm.
-	sound, active := shown.Sound()
+	// A cluster whose changes could not be shown cannot be confirmed.
+	errorFree, active := shown.ErrorFree()
 	if !active {
-		shown = c.note(p, shown)
+		shown = c.recordOrigins(p, shown)
 		fmt.Fprint(c.ErrOrStderr(), shown.Unapproved(c.approve))
 		return cmp.Or(show(c.Command, c.output, shown.DiffDocument(), shown.Diff), convergence(shown))
 	}
@@ -71,8 +71,8 @@ func (c *syncCommand) run(p plans) error {
 		fmt.Fprintln(c.ErrOrStderr(), "Nothing was changed.")
 		return convergence(shown)
 	}
-	if len(sound) < len(shown.Report.Clusters) {
-		p.only = sound
+	if len(errorFree) < len(shown.Report.Clusters) {
+		p.only = errorFree
 	}
 	err = c.converge(p)
 	if err == nil || errors.Is(err, errUnfinished) {
@@ -81,18 +81,18 @@ func (c *syncCommand) run(p plans) error {
 	return err
 }
 
-// note has the records learn of plans that call for no action, so that older ones cannot undo them.
+// recordOrigins stores in the records the plans that need no action, so that older ones cannot undo them.
 // That changes nothing that a person would have to confirm.
-func (c *syncCommand) note(p plans, shown report.Result) report.Result {
+func (c *syncCommand) recordOrigins(p plans, shown report.Result) report.Result {
 	if !slices.ContainsFunc(shown.Report.Clusters, func(c reconcile.ClusterReport) bool { return c.OriginDue }) {
 		return shown
 	}
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()
-	noted := p.result(p.engine(c.Command, reconcile.Options{}).Note(ctx, p.Revision))
-	if noted.Failed() && !shown.Failed() {
-		fmt.Fprint(c.ErrOrStderr(), noted.CloudProblems())
-		return noted
+	recorded := p.result(p.engine(c.Command, reconcile.Options{}).Note(ctx, p.Revision))
+	if recorded.Failed() && !shown.Failed() {
+		fmt.Fprint(c.ErrOrStderr(), recorded.CloudProblems())
+		return recorded
 	}
 	return shown
 }
@@ -100,7 +100,7 @@ func (c *syncCommand) note(p plans, shown report.Result) report.Result {
 func (c *syncCommand) converge(p plans) error {
 	stderr := c.ErrOrStderr()
 	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
-	p.progress = progress.Say
+	p.progress = progress.Message
 	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()
@@ -108,10 +108,10 @@ func (c *syncCommand) converge(p plans) error {
 
 	var result report.Result
 	started := time.Now()
-	writes := progress.During(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
+	writes := progress.Run(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
 	fmt.Fprint(stderr, result.CloudProblems(), result.Unapproved(c.approve))
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !result.Converged() {
-		fmt.Fprintf(stderr, "Stopped by --timeout after %s. The next sync goes on from here.\n", c.timeout)
+		fmt.Fprintf(stderr, "Stopped by --timeout after %s. The next sync continues from here.\n", c.timeout)
 	}
 	text := func(colour bool) string { return result.Synced(colour, writes, time.Since(started)) }
 	return cmp.Or(show(c.Command, c.output, result.DiffDocument(), text), convergence(result))

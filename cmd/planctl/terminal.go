@@ -53,6 +53,6 @@ func ask(cmd *cobra.Command, question string) (yes bool, err error) {
 // announceStop says why the command outlives a signal. Call its result when work is over.
 func announceStop(cmd *cobra.Command) (done func() bool) {
 	return context.AfterFunc(cmd.Context(), func() {
-		fmt.Fprintln(cmd.ErrOrStderr(), "\nStopping once the writes under way have finished. A second signal stops at once.")
+		fmt.Fprintln(cmd.ErrOrStderr(), "\nStopping once the writes in progress have finished. A second signal stops at once.")
 	})
 }

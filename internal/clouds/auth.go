@@ -9,7 +9,7 @@ import (
 	"github.com/gophercloud/gophercloud/v2"
 )
 
-// auth gives only the fields of the chosen method, as gophercloud refuses any that are left over.
+// auth returns only the fields of the chosen method, as gophercloud refuses any that are left over.
 func (c entry) auth(region string) (gophercloud.AuthOptions, error) {
 	s := c.settings
 	if err := c.require("auth_url"); err != nil {
@@ -35,7 +35,8 @@ func (c entry) auth(region string) (gophercloud.AuthOptions, error) {
 		opts.AllowReauth = true
 		opts.ApplicationCredentialSecret = s.text("application_credential_secret")
 		err = cmp.Or(c.require("application_credential_id", "application_credential_name"), c.require("application_credential_secret"))
-		if opts.ApplicationCredentialID = s.text("application_credential_id"); opts.ApplicationCredentialID == "" {
+		opts.ApplicationCredentialID = s.text("application_credential_id")
+		if opts.ApplicationCredentialID == "" {
 			opts.ApplicationCredentialName = s.text("application_credential_name")
 			err = cmp.Or(err, c.user(&opts))
 		}
@@ -60,7 +61,8 @@ func (c entry) method() string {
 }
 
 func (c entry) user(opts *gophercloud.AuthOptions) error {
-	if opts.UserID = c.settings.text("user_id"); opts.UserID == "" {
+	opts.UserID = c.settings.text("user_id")
+	if opts.UserID == "" {
 		opts.Username = c.settings.text("username")
 		opts.DomainID, opts.DomainName = c.domain("user_domain")
 	}
@@ -88,7 +90,7 @@ func (c entry) scope(opts *gophercloud.AuthOptions) {
 	opts.Scope, opts.TenantID, opts.TenantName = scope, scope.ProjectID, scope.ProjectName
 }
 
-// domain gives either an ID or a name. The user's domain never stands in for the project's.
+// domain returns either an ID or a name. The user's domain never stands in for the project's.
 func (c entry) domain(own string) (id, name string) {
 	for _, prefix := range []string{own, "domain", "default_domain"} {
 		if id := c.settings.text(prefix + "_id"); id != "" {

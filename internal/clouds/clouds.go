@@ -44,16 +44,20 @@ func Load(env Env, cloud, region string) (Cloud, error) {
 		return Cloud{}, err
 	}
 	out := Cloud{Name: found.name, InFile: found.at != ""}
-	if out.Endpoint.Region, err = found.enterRegion(region); err != nil {
+	out.Endpoint.Region, err = found.selectRegion(region)
+	if err != nil {
 		return Cloud{}, err
 	}
-	if out.Endpoint.Availability, err = found.availability(); err != nil {
+	out.Endpoint.Availability, err = found.availability()
+	if err != nil {
 		return Cloud{}, err
 	}
-	if out.Auth, err = found.auth(out.Endpoint.Region); err != nil {
+	out.Auth, err = found.auth(out.Endpoint.Region)
+	if err != nil {
 		return Cloud{}, err
 	}
-	if out.TLS, out.CACert, err = found.tls(env); err != nil {
+	out.TLS, out.CACert, err = found.tls(env)
+	if err != nil {
 		return Cloud{}, err
 	}
 	return out, nil
@@ -113,7 +117,7 @@ func (e Env) merge(name string, open, secure section) (entry, error) {
 		if err != nil {
 			return entry{}, err
 		}
-		own.cover(l)
+		own.overlay(l)
 		if n := file.keys[name]; n != nil {
 			found.at = cmp.Or(found.at, file.at(n))
 		}
@@ -130,9 +134,9 @@ func (e Env) merge(name string, open, secure section) (entry, error) {
 		if err != nil {
 			return entry{}, err
 		}
-		found.cover(l)
+		found.overlay(l)
 	}
-	found.cover(own)
+	found.overlay(own)
 	return found, nil
 }
 
@@ -146,14 +150,14 @@ func (e Env) noSuchCloud(name, file string, names []string) error {
 		return fmt.Errorf("%s: %s; the clouds there are %s", file, problem, strings.Join(names, ", "))
 	case file != "":
 		return fmt.Errorf(`%s: %s; the file has no entries under a top-level "clouds:"`, file, problem)
-	case len(e.Dirs) > 0:
-		return fmt.Errorf("%s: found no clouds.yaml in %s; put one there or set OS_CLIENT_CONFIG_FILE", problem, strings.Join(e.Dirs, ", "))
+	case len(e.dirs) > 0:
+		return fmt.Errorf("%s: found no clouds.yaml in %s; put one there or set OS_CLIENT_CONFIG_FILE", problem, strings.Join(e.dirs, ", "))
 	}
 	return fmt.Errorf("%s: no clouds.yaml was given", problem)
 }
 
-// enterRegion chooses the region and applies the settings that differ there.
-func (c entry) enterRegion(name string) (string, error) {
+// selectRegion chooses the region and applies the settings that differ there.
+func (c entry) selectRegion(name string) (string, error) {
 	name = cmp.Or(name, c.settings.text("region_name"))
 	if len(c.regions) == 0 {
 		return name, nil

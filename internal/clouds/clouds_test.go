@@ -29,7 +29,7 @@ func setup(t *testing.T, files, variables table) Env {
 			t.Fatal(err)
 		}
 	}
-	return Env{Dirs: []string{".", "etc"}, Getenv: func(name string) string { return variables[name] }}
+	return Env{dirs: []string{".", "etc"}, lookup: func(name string) string { return variables[name] }}
 }
 
 // login describes a cloud by the request that Keystone would get.

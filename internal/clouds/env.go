@@ -12,11 +12,11 @@ import (
 
 // Env is where credentials are looked for. The zero Env reads nothing.
 type Env struct {
-	// Getenv supplies the OS_* variables. It may be nil.
-	Getenv func(string) string
-	// Dirs are searched in order for clouds.yaml, secure.yaml and clouds-public.yaml.
+	// lookup supplies the OS_* variables. It may be nil.
+	lookup func(string) string
+	// dirs are searched in order for clouds.yaml, secure.yaml and clouds-public.yaml.
 	// Of each, only the first found is read.
-	Dirs []string
+	dirs []string
 
 	file string
 	data []byte
@@ -33,7 +33,7 @@ func System() Env {
 			dirs = append(dirs, dir)
 		}
 	}
-	return Env{Getenv: os.Getenv, Dirs: append(dirs, "/etc/xdg/openstack", "/etc/openstack")}
+	return Env{lookup: os.Getenv, dirs: append(dirs, "/etc/xdg/openstack", "/etc/openstack")}
 }
 
 // FromFile reads one clouds.yaml and nothing else: no variables, no secure.yaml, no home folder.
@@ -43,33 +43,34 @@ func FromFile(path string) Env { return Env{file: path} }
 func FromYAML(data []byte) Env { return Env{data: append([]byte{}, data...)} }
 
 func (e Env) getenv(name string) string {
-	if e.Getenv == nil {
+	if e.lookup == nil {
 		return ""
 	}
 	// An openrc file saved on Windows leaves a carriage return in every value.
-	return strings.TrimSuffix(e.Getenv(name), "\r")
+	return strings.TrimSuffix(e.lookup(name), "\r")
 }
 
-// entries gives the clouds of clouds.yaml and of secure.yaml, in that order.
+// entries returns the clouds of clouds.yaml and of secure.yaml, in that order.
 func (e Env) entries() (open, secure section, err error) {
 	if e.data != nil {
 		open, err = parse("clouds.yaml", e.data, "clouds")
 		return open, secure, err
 	}
-	if open, err = e.read("clouds", cmp.Or(e.file, e.getenv("OS_CLIENT_CONFIG_FILE")), "clouds"); err != nil {
+	open, err = e.read("clouds", cmp.Or(e.file, e.getenv("OS_CLIENT_CONFIG_FILE")), "clouds")
+	if err != nil {
 		return open, secure, err
 	}
 	secure, err = e.read("secure", e.getenv("OS_CLIENT_SECURE_FILE"), "clouds")
 	return open, secure, err
 }
 
-// read gives what is under the top key of the named file, or else of the first file called base.
+// read returns what is under the top key of the named file, or else of the first file called base.
 // A named file must exist: falling back to another could select another cloud.
 func (e Env) read(base, named, top string) (section, error) {
 	paths := []string{named}
 	if named == "" {
 		paths = nil
-		for _, dir := range e.Dirs {
+		for _, dir := range e.dirs {
 			for _, ext := range []string{".yaml", ".yml", ".json"} {
 				paths = append(paths, filepath.Join(dir, base+ext))
 			}

@@ -37,7 +37,7 @@ var known = strings.Fields(`auth_url auth_type username user_id password passcod
 
 func (s settings) text(key string) string { return s[key].text }
 
-// collect takes the known keys from one source. A key's current name beats its former one.
+// collect takes the known keys from one source. A key's current name overrides its former one.
 func collect(get func(key string) (setting, error)) (settings, error) {
 	out := settings{}
 	take := func(written, key string) error {
@@ -93,8 +93,8 @@ type region struct {
 	values settings
 }
 
-// cover lays top over l, key by key. A list of regions is replaced whole.
-func (l *layer) cover(top layer) {
+// overlay lays top over l, key by key. A list of regions is replaced whole.
+func (l *layer) overlay(top layer) {
 	maps.Copy(l.settings, top.settings)
 	if top.regions != nil {
 		l.regions = top.regions

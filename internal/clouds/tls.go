@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// tls gives the client's settings, and the certificates that it trusts in place of the system's.
+// tls returns the client's settings, and the certificates that it trusts in place of the system's.
 func (c entry) tls(env Env) (*tls.Config, []byte, error) {
 	verify, verifyErr := c.settings.flag("verify", true)
 	insecure, insecureErr := c.settings.flag("insecure", false)

@@ -20,7 +20,7 @@ type section struct {
 
 func (s section) at(n *yaml.Node) string { return fmt.Sprintf("%s:%d", s.file, n.Line) }
 
-// parse gives the mapping under the key top of a file.
+// parse returns the mapping under the key top of a file.
 func parse(file string, data []byte, top string) (section, error) {
 	root := section{file: file}
 	var doc, next yaml.Node

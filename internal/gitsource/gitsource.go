@@ -24,10 +24,10 @@ type Options struct {
 	Branch, Tag, Commit string
 	// CacheDir gets one subfolder for this repository. If empty, a temporary folder is used.
 	CacheDir string
-	// Timeout bounds one Fetch. The default is two minutes.
-	Timeout time.Duration
+	// timeout bounds one Fetch. The default is two minutes.
+	timeout time.Duration
 
-	// Username beats the user in the URL. The default is "git".
+	// Username overrides the user in the URL. The default is "git".
 	Username string
 	// TokenFile holds the token or password for HTTPS.
 	TokenFile string
@@ -91,9 +91,10 @@ func Open(opts Options) (*Repo, error) {
 	}
 	r := &Repo{
 		name: displayName(opts.URL, *endpoint), selector: sel,
-		timeout: cmp.Or(opts.Timeout, 2*time.Minute), keyFiles: opts.TrustedKeyFiles,
+		timeout: cmp.Or(opts.timeout, 2*time.Minute), keyFiles: opts.TrustedKeyFiles,
 	}
-	if r.source, err = newSource(opts, endpoint, r.name); err != nil {
+	r.source, err = newSource(opts, endpoint, r.name)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", r.name, err)
 	}
 	r.graph = newGraph(r.source.open)
@@ -124,7 +125,7 @@ func newSource(opts Options, endpoint *transport.Endpoint, name string) (source,
 	return newRemote(dial, opts.CacheDir, name)
 }
 
-// Fetch gives the commit that is followed now, wherever the ref has moved. If it has not, only
+// Fetch returns the commit that is followed now, wherever the ref has moved. If it has not, only
 // the refs are read. An error leaves the Repo usable.
 func (r *Repo) Fetch(ctx context.Context) (Commit, error) {
 	r.mu.Lock()
@@ -146,7 +147,7 @@ func (r *Repo) Fetch(ctx context.Context) (Commit, error) {
 	return r.trusted()
 }
 
-// trusted gives the last commit if the keys allow it now: they change without a push.
+// trusted returns the last commit if the keys allow it now: they change without a push.
 func (r *Repo) trusted() (Commit, error) {
 	if len(r.keyFiles) == 0 {
 		return r.last, nil

@@ -22,11 +22,11 @@ type History interface {
 	// Files reads this commit's tree below a folder.
 	Files(ctx context.Context, folder string) (fs.FS, error)
 	// Before returns the ancestors that were the last to have each earlier version of some
-	// files, the newest first. It looks back to a time, and for at most so many.
-	Before(ctx context.Context, files []string, since time.Time, most int) []Commit
+	// files, the newest first. It looks back to a time, and returns at most limit.
+	Before(ctx context.Context, files []string, since time.Time, limit int) []Commit
 }
 
-// graph remembers the parents of every commit seen, so that answers survive the loss of the cache.
+// graph caches the parents of every commit seen, so that answers survive the loss of the cache.
 type graph struct {
 	open func() (store, error)
 
@@ -88,7 +88,7 @@ func (g *graph) add(hash plumbing.Hash, parents []plumbing.Hash) {
 	g.commits[hash] = v
 }
 
-// find gives a commit's vertex, reading it from disk if need be, or nil.
+// find returns a commit's vertex, reading it from disk if need be, or nil.
 func (g *graph) find(hash plumbing.Hash) *vertex {
 	known := func() *vertex {
 		g.mu.Lock()
@@ -147,7 +147,7 @@ func (h *history) descends(from, ancestor plumbing.Hash) bool {
 	}
 	v, a := h.graph.find(from), h.graph.find(ancestor)
 	if v == nil || a == nil {
-		return false // not remembered: a later fetch may bring it
+		return false // not cached: a later fetch may bring it
 	}
 	answer := v.reaches(a)
 	h.answers.Store(question, answer)

@@ -47,7 +47,8 @@ func (h httpHost) auth() (transport.AuthMethod, error) {
 	user, password := cmp.Or(h.opts.Username, h.endpoint.User), h.endpoint.Password
 	if h.opts.TokenFile != "" {
 		var err error
-		if password, err = secrets.ReadToken(h.opts.TokenFile, "token"); err != nil {
+		password, err = secrets.ReadToken(h.opts.TokenFile, "token")
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -105,8 +106,8 @@ type httpSession struct {
 }
 
 func (s httpSession) AdvertisedReferencesContext(ctx context.Context) (*packp.AdvRefs, error) {
-	offer, err := s.session.AdvertisedReferencesContext(ctx)
-	return offer, explainHTTP(err)
+	advertised, err := s.session.AdvertisedReferencesContext(ctx)
+	return advertised, explainHTTP(err)
 }
 
 func (s httpSession) UploadPack(ctx context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {

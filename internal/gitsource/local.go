@@ -17,7 +17,7 @@ import (
 // local is the path of a repository on this machine. It is read in place and never written.
 type local string
 
-// Head gives the commit checked out in the working tree that dir is in. It says nothing of
+// Head returns the commit checked out in the working tree that dir is in. It says nothing of
 // uncommitted changes. It is not ok outside a checkout or before the first commit.
 func Head(dir string) (hash string, history History, ok bool) {
 	checkout, ok := enclosingCheckout(dir)
@@ -36,9 +36,10 @@ func Head(dir string) (hash string, history History, ok bool) {
 	return head.Hash().String(), newGraph(checkout.open).history(head.Hash()), true
 }
 
-// Locate gives the real path of the checkout that dir is in, or else of dir, and dir's slash path in it.
+// Locate returns the real path of the checkout that dir is in, or else of dir, and dir's slash path in it.
 func Locate(dir string) (top, inside string, err error) {
-	if dir, err = realPath(dir); err != nil {
+	dir, err = realPath(dir)
+	if err != nil {
 		return "", "", err
 	}
 	top = dir
@@ -99,7 +100,7 @@ func (l local) open() (store, error) {
 	return s, nil
 }
 
-// follow gives the folder named in one of the files by which worktrees and submodules point at their repository.
+// follow returns the folder named in one of the files by which worktrees and submodules point at their repository.
 func follow(dir, file, otherwise string) string {
 	data, err := os.ReadFile(filepath.Join(dir, file))
 	if err != nil {
@@ -130,7 +131,7 @@ func (l local) fetch(_ context.Context, sel selector, have plumbing.Hash, read f
 	return read(s, target)
 }
 
-// resolve lists the refs only to explain a miss: a listing can trip over a push under way.
+// resolve lists the refs only to explain a miss: a listing can trip over a push in progress.
 func (s store) resolve(sel selector) (plumbing.Hash, error) {
 	if sel.ref == "" {
 		return sel.commit, nil

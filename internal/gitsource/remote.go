@@ -44,7 +44,8 @@ func newRemote(dial dialer, cacheDir, name string) (source, error) {
 	r := &remote{dial: dial}
 	if cacheDir == "" {
 		var err error
-		if r.temporary, err = os.MkdirTemp("", "planctl-git-"); err != nil {
+		r.temporary, err = os.MkdirTemp("", "planctl-git-")
+		if err != nil {
 			return nil, err
 		}
 		cacheDir = r.temporary
@@ -78,7 +79,7 @@ func (r *remote) attempt(ctx context.Context, sel selector, have plumbing.Hash, 
 		return err
 	}
 	defer host.Close()
-	offer, err := host.AdvertisedReferencesContext(ctx)
+	advertised, err := host.AdvertisedReferencesContext(ctx)
 	if errors.Is(err, transport.ErrEmptyRemoteRepository) || errors.Is(err, packp.ErrEmptyAdvRefs) {
 		return errors.New("the repository is empty; push a first commit")
 	}
@@ -86,9 +87,9 @@ func (r *remote) attempt(ctx context.Context, sel selector, have plumbing.Hash, 
 		return err
 	}
 	all := refs{}
-	maps.Copy(all, offer.References)
-	if offer.Head != nil {
-		all["HEAD"] = *offer.Head
+	maps.Copy(all, advertised.References)
+	if advertised.Head != nil {
+		all["HEAD"] = *advertised.Head
 	}
 	target, err := sel.resolve(all)
 	if err != nil || target == have {
@@ -98,7 +99,8 @@ func (r *remote) attempt(ctx context.Context, sel selector, have plumbing.Hash, 
 	_, statErr := os.Lstat(r.cache)
 	err = r.use(target, read)
 	if err != nil && !errors.Is(err, errTreeTooLarge) {
-		if err = r.download(ctx, host, offer, sel.wants(all)); err == nil {
+		err = r.download(ctx, host, advertised, sel.wants(all))
+		if err == nil {
 			err = r.use(target, read)
 		}
 	}
@@ -124,13 +126,13 @@ func (r *remote) use(target plumbing.Hash, read func(store, plumbing.Hash) error
 	return nil
 }
 
-func (r *remote) download(ctx context.Context, host session, offer *packp.AdvRefs, wants []plumbing.Hash) error {
+func (r *remote) download(ctx context.Context, host session, advertised *packp.AdvRefs, wants []plumbing.Hash) error {
 	if err := os.MkdirAll(r.cache, 0o700); err != nil {
 		return err
 	}
 	s, _ := r.open()
 	defer s.Close()
-	request := packp.NewUploadPackRequestFromCapabilities(offer.Capabilities)
+	request := packp.NewUploadPackRequestFromCapabilities(advertised.Capabilities)
 	request.Capabilities.Delete(capability.ThinPack) // go-git cannot complete one
 	request.Wants, request.Haves = wants, s.haves(wants)
 	response, err := host.UploadPack(ctx, request)
@@ -144,7 +146,7 @@ func (r *remote) download(ctx context.Context, host session, offer *packp.AdvRef
 	} else if request.Capabilities.Supports(capability.Sideband) {
 		pack = sideband.NewDemuxer(sideband.Sideband, response)
 	}
-	if err := s.SetShallow(offer.Shallows); err != nil {
+	if err := s.SetShallow(advertised.Shallows); err != nil {
 		return err
 	}
 	if len(request.Haves) == 0 {
@@ -158,7 +160,7 @@ func (r *remote) download(ctx context.Context, host session, offer *packp.AdvRef
 	return err
 }
 
-// haves gives the newest cached commits: more than one, as a force push makes the host forget the last.
+// haves returns the newest cached commits: more than one, as a force push makes the host forget the last.
 func (s store) haves(wants []plumbing.Hash) (hashes []plumbing.Hash) {
 	ref, err := s.Reference(cachedRef)
 	if err != nil {

@@ -233,7 +233,7 @@ func TestASilentHostIsGivenUp(t *testing.T) {
 		{URL: "git://" + host + "/x"},
 		{URL: "ssh://" + host + "/x", SSHKeyFile: key, KnownHostsFile: os.DevNull},
 	} {
-		opts.Timeout = 100 * time.Millisecond
+		opts.timeout = 100 * time.Millisecond
 		fails(t, open(t, opts), "not done after 100ms")
 	}
 }

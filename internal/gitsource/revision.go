@@ -23,9 +23,11 @@ func ReadRevision(ctx context.Context, dir, revision string) (commit Commit, pat
 	if !ok {
 		return Commit{}, "", fmt.Errorf("%s is not in a Git checkout", dir)
 	}
-	if dir, err = realPath(dir); err == nil {
-		path, err = filepath.Rel(string(checkout), dir)
+	dir, err = realPath(dir)
+	if err != nil {
+		return Commit{}, "", err
 	}
+	path, err = filepath.Rel(string(checkout), dir)
 	if err != nil {
 		return Commit{}, "", err
 	}

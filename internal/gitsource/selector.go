@@ -41,7 +41,7 @@ func newSelector(opts Options) (selector, error) {
 	return selector{commit: hash}, nil
 }
 
-// parseHash gives the zero hash for anything but a full one.
+// parseHash returns the zero hash for anything but a full one.
 func parseHash(text string) plumbing.Hash {
 	if !plumbing.IsHash(text) {
 		return plumbing.ZeroHash
@@ -65,7 +65,7 @@ func (s selector) resolve(all refs) (plumbing.Hash, error) {
 	return plumbing.ZeroHash, fmt.Errorf("the default branch does not exist, so push it or name another; %s", all.list(branchPrefix, "branches"))
 }
 
-// wants gives what to ask a host for. Hosts need not serve a commit by its hash,
+// wants returns what to ask a host for. Hosts need not serve a commit by its hash,
 // so a pinned one is looked for in all branches and tags.
 func (s selector) wants(all refs) []plumbing.Hash {
 	if s.ref != "" {
@@ -81,7 +81,7 @@ func (s selector) wants(all refs) []plumbing.Hash {
 }
 
 func (r refs) list(prefix, plural string) string {
-	const most = 20
+	const limit = 20
 	var names []string
 	for name := range r {
 		if short, ok := strings.CutPrefix(name, prefix); ok {
@@ -92,8 +92,8 @@ func (r refs) list(prefix, plural string) string {
 		return "the repository has no " + plural
 	}
 	slices.Sort(names)
-	if len(names) > most {
-		names = append(names[:most], fmt.Sprintf("and %d more", len(names)-most))
+	if len(names) > limit {
+		names = append(names[:limit], fmt.Sprintf("and %d more", len(names)-limit))
 	}
 	return fmt.Sprintf("the %s are %s", plural, strings.Join(names, ", "))
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/format/index"
 )
 
-// LeavesOut reports whether dir is in a sparse checkout that may lack a file with that extension below dir.
-func LeavesOut(dir, extension string) bool {
+// SparseOmits reports whether dir is in a sparse checkout that may lack a file with that extension below dir.
+func SparseOmits(dir, extension string) bool {
 	checkout, ok := enclosingCheckout(dir)
 	if !ok || !exists(checkout.gitDir(), "info/sparse-checkout") {
 		return false
@@ -24,7 +24,8 @@ func LeavesOut(dir, extension string) bool {
 	if err != nil { // go-git cannot read a sparse index, for one.
 		return true
 	}
-	if dir, err = realPath(dir); err != nil {
+	dir, err = realPath(dir)
+	if err != nil {
 		return true
 	}
 	return slices.ContainsFunc(files.Entries, func(file *index.Entry) bool {

@@ -39,16 +39,16 @@ func startUploadPack(client *ssh.Client, path string) (session, error) {
 	}
 	in, inErr := command.StdinPipe()
 	out, outErr := command.StdoutPipe()
-	complaints, complaintsErr := command.StderrPipe()
-	if err := cmp.Or(inErr, outErr, complaintsErr); err != nil {
+	stderr, stderrErr := command.StderrPipe()
+	if err := cmp.Or(inErr, outErr, stderrErr); err != nil {
 		return nil, err
 	}
 	explain := func(err error) error {
 		if !errors.Is(err, packp.ErrEmptyInput) {
 			return err
 		}
-		said, _ := io.ReadAll(io.LimitReader(complaints, 500))
-		return fmt.Errorf("the host hung up, saying %q", strings.Join(strings.Fields(string(said)), " "))
+		message, _ := io.ReadAll(io.LimitReader(stderr, 500))
+		return fmt.Errorf("the host hung up, saying %q", strings.Join(strings.Fields(string(message)), " "))
 	}
 	if strings.HasPrefix(path, "/~") {
 		path = path[1:]

@@ -42,7 +42,8 @@ func (s store) object(hash plumbing.Hash) (obj plumbing.EncodedObject, data []by
 			err = fmt.Errorf("object %s: %w", hash, err)
 		}
 	}()
-	if obj, err = s.EncodedObject(plumbing.AnyObject, hash); err != nil {
+	obj, err = s.EncodedObject(plumbing.AnyObject, hash)
+	if err != nil {
 		return nil, nil, err
 	}
 	if obj.Size() > maxObjectBytes {

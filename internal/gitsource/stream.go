@@ -29,7 +29,7 @@ func address(endpoint transport.Endpoint, defaultPort int) string {
 	return net.JoinHostPort(strings.Trim(endpoint.Host, "[]"), strconv.Itoa(cmp.Or(endpoint.Port, defaultPort)))
 }
 
-// connect gives a connection that is closed when ctx ends, as it does after each Fetch.
+// connect returns a connection that is closed when ctx ends, as it does after each Fetch.
 func connect(ctx context.Context, address string) (net.Conn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err == nil {
@@ -39,12 +39,12 @@ func connect(ctx context.Context, address string) (net.Conn, error) {
 }
 
 func (s *stream) AdvertisedReferencesContext(context.Context) (*packp.AdvRefs, error) {
-	offer := packp.NewAdvRefs()
-	err := offer.Decode(s.out)
+	advertised := packp.NewAdvRefs()
+	err := advertised.Decode(s.out)
 	if err != nil && s.explain != nil {
 		err = s.explain(err)
 	}
-	return offer, err
+	return advertised, err
 }
 
 func (s *stream) UploadPack(_ context.Context, request *packp.UploadPackRequest) (*packp.UploadPackResponse, error) {

@@ -78,7 +78,8 @@ func readNode(ctx context.Context, s store, from object.TreeEntry, previous *nod
 		if err != nil {
 			return nil, err
 		}
-		if n.weight += child.weight; n.weight > budget {
+		n.weight += child.weight
+		if n.weight > budget {
 			return nil, errTreeTooLarge
 		}
 		n.entries = append(n.entries, entry{e.Name, child})

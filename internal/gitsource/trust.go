@@ -55,7 +55,8 @@ func (k keyring) verify(s signature) error {
 		}
 	case strings.HasPrefix(s.text, "-----BEGIN SSH "):
 		var signed *sshsig.Signature
-		if signed, err = sshsig.Unarmor([]byte(s.text)); err != nil {
+		signed, err = sshsig.Unarmor([]byte(s.text))
+		if err != nil {
 			break
 		}
 		signer := signed.PublicKey

@@ -10,7 +10,8 @@ import (
 
 // parseURL never quotes the URL: in one that does not parse, any part could be the password.
 func parseURL(raw string) (*transport.Endpoint, error) {
-	if raw = strings.TrimSpace(raw); raw == "" {
+	raw = strings.TrimSpace(raw)
+	if raw == "" {
 		return nil, errors.New("the repository's URL is empty")
 	}
 	invalid := errors.New("the repository must be a URL such as https://host/path or git@host:path, or a local path; in a user name or password, percent-encode @ / ? # and %")

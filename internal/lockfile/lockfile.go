@@ -25,7 +25,8 @@ var entry = regexp.MustCompile(`^([0-9a-fA-F]{40})\s+(\S+)\s+(.+)$`)
 func Parse(name string, data []byte) (Lock, error) {
 	lock := Lock{}
 	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\ufeff"), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		match := entry.FindStringSubmatch(line)

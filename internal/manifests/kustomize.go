@@ -116,7 +116,7 @@ func kustomize(files fs.FS, folder string, private bool) ([]Object, error) {
 	if err != nil {
 		return nil, fmt.Errorf("in what kustomize makes of %s, %w", folder, err)
 	}
-	return arrange(folder, objects)
+	return checkAndSort(folder, objects)
 }
 
 func checkedCopy(files fs.FS) (filesys.FileSystem, error) {

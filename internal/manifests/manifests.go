@@ -59,14 +59,14 @@ func Render(files fs.FS, name string, private bool) ([]Object, error) {
 		}
 		all = append(all, objects...)
 	}
-	return arrange(name, all)
+	return checkAndSort(name, all)
 }
 
 func isManifest(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }
 
-func arrange(name string, objects []Object) ([]Object, error) {
+func checkAndSort(name string, objects []Object) ([]Object, error) {
 	if len(objects) == 0 {
 		return nil, fmt.Errorf("%s holds no object; name a manifest, a folder of .yaml files, or one with a kustomization.yaml", name)
 	}
@@ -112,7 +112,8 @@ func parse(content []byte) (objects []Object, err error) {
 		if err != nil {
 			return nil, fmt.Errorf("document %d is not valid YAML%s", n, Where(err))
 		}
-		if objects, err = appendObject(objects, document); err != nil {
+		objects, err = appendObject(objects, document)
+		if err != nil {
 			return nil, fmt.Errorf("document %d %w", n, err)
 		}
 	}
@@ -136,7 +137,8 @@ func appendObject(objects []Object, document []byte) ([]Object, error) {
 	case strings.HasSuffix(head.Kind, "List") && json.Unmarshal(head.Items, &items) == nil:
 		for _, item := range items {
 			var err error
-			if objects, err = appendObject(objects, item); err != nil {
+			objects, err = appendObject(objects, item)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -98,13 +98,37 @@ func (s *Sealer) encrypt(plain []byte) ([]byte, error) {
 // A Job is one file to seal.
 type Job struct {
 	From, To string
-	// Replace lets To be lost, whatever it holds.
-	Replace bool
+	// replace lets To be lost, whatever it holds.
+	replace bool
 }
 
-// Jobs lists a file, or those of a folder, that are not sealed yet. Each goes beside
-// itself, or into a folder if one is named.
-func (s *Sealer) Jobs(name, into string) ([]Job, error) {
+// Jobs lists the files at or below the paths that are not sealed yet. Each goes beside itself,
+// or into a folder if one is named. Only with replace may a job overwrite other content. Jobs
+// finds every refusal first, so that a folder is never left half old and half new.
+func (s *Sealer) Jobs(paths []string, into string, replace bool) ([]Job, error) {
+	var jobs []Job
+	var refusals []error
+	for _, path := range paths {
+		more, err := s.jobsOf(path, into)
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range more {
+			job.replace = replace
+			i := slices.IndexFunc(jobs, func(other Job) bool { return other.To == job.To })
+			if i < 0 {
+				jobs = append(jobs, job)
+				refusals = append(refusals, s.check(job))
+			} else if jobs[i] != job {
+				return nil, fmt.Errorf("%s and %s would both become %s; seal them into different folders", jobs[i].From, job.From, job.To)
+			}
+		}
+	}
+	return jobs, errors.Join(refusals...)
+}
+
+// jobsOf lists the jobs of one file or folder.
+func (s *Sealer) jobsOf(name, into string) ([]Job, error) {
 	info, err := os.Stat(name)
 	if err != nil {
 		return nil, err
@@ -139,8 +163,8 @@ func (s *Sealer) Jobs(name, into string) ([]Job, error) {
 	return jobs, err
 }
 
-// Check refuses a job that would lose what its encrypted file holds, or may hold.
-func (s *Sealer) Check(job Job) error {
+// check refuses a job that would lose what its encrypted file holds, or may hold.
+func (s *Sealer) check(job Job) error {
 	plain, err := os.ReadFile(job.From)
 	if err == nil {
 		_, err = s.replaceable(job, plain)
@@ -154,7 +178,7 @@ func (s *Sealer) replaceable(job Job, plain []byte) ([]byte, error) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, nil
-	case err != nil || job.Replace:
+	case err != nil || job.replace:
 		return old, err
 	case s.key == nil:
 		return nil, fmt.Errorf("%s exists, and may hold other content; compare it with --age-key, or replace it with --force", job.To)
@@ -169,7 +193,7 @@ func (s *Sealer) replaceable(job Job, plain []byte) ([]byte, error) {
 	return old, nil
 }
 
-// Seal writes a job's encrypted file, unless Check refuses it. It reports false if that held
+// Seal writes a job's encrypted file, unless check refuses it. It reports false if that held
 // the same already: each encryption differs, and would show in Git as a change.
 func (s *Sealer) Seal(job Job) (written bool, err error) {
 	plain, err := os.ReadFile(job.From)
@@ -190,10 +214,10 @@ func (s *Sealer) Seal(job Job) (written bool, err error) {
 	if old == nil {
 		return true, Create(job.To, sealed, 0o644)
 	}
-	draft := filepath.Join(filepath.Dir(job.To), "."+rand.Text()+Suffix)
-	defer os.Remove(draft)
-	if err := Create(draft, sealed, 0o644); err != nil {
+	temporary := filepath.Join(filepath.Dir(job.To), "."+rand.Text()+Suffix)
+	defer os.Remove(temporary)
+	if err := Create(temporary, sealed, 0o644); err != nil {
 		return false, err
 	}
-	return true, os.Rename(draft, job.To)
+	return true, os.Rename(temporary, job.To)
 }

@@ -41,10 +41,10 @@ func TestAKeyThatIsAddedOpensWhatIsSealedAgain(t *testing.T) {
 func TestAKeyIsNotSealedForItself(t *testing.T) {
 	key, other := must(age.GenerateX25519Identity()), must(age.GenerateX25519Identity())
 	sealer := must(NewSealer("", []string{key.Recipient().String()}))
-	if _, err := sealer.Jobs(filepath.Dir(write(t, "# mine\r\n"+key.String()+"\r\n")), ""); err == nil || !strings.Contains(err.Error(), "the age key itself") {
+	if _, err := sealer.Jobs([]string{filepath.Dir(write(t, "# mine\r\n"+key.String()+"\r\n"))}, "", false); err == nil || !strings.Contains(err.Error(), "the age key itself") {
 		t.Errorf("the error is %v", err)
 	}
-	if _, err := sealer.Jobs(write(t, other.String()), ""); err != nil {
+	if _, err := sealer.Jobs([]string{write(t, other.String())}, "", false); err != nil {
 		t.Errorf("another key is refused: %v", err)
 	}
 }

@@ -60,7 +60,7 @@ func exists(dir, name string) bool {
 	return err == nil
 }
 
-// sshFiles gives those of the named files in ~/.ssh that exist.
+// sshFiles returns those of the named files in ~/.ssh that exist.
 func sshFiles(names ...string) (paths []string) {
 	home, err := os.UserHomeDir()
 	for _, name := range names {
@@ -74,7 +74,8 @@ func sshFiles(names ...string) (paths []string) {
 func (l Login) knownHosts() (*knownhosts.HostKeyDB, error) {
 	files := []string{l.KnownHostsFile}
 	if l.KnownHostsFile == "" {
-		if files = sshFiles("known_hosts"); exists("/etc/ssh", "ssh_known_hosts") {
+		files = sshFiles("known_hosts")
+		if exists("/etc/ssh", "ssh_known_hosts") {
 			files = append(files, "/etc/ssh/ssh_known_hosts")
 		}
 	}
@@ -94,7 +95,7 @@ func explainHostKey(check ssh.HostKeyCallback) ssh.HostKeyCallback {
 	}
 }
 
-// keys gives the named key alone, or else every key at hand, as ssh would try them.
+// keys returns the named key alone, or else every available key, as ssh would try them.
 func (l Login) keys(ctx context.Context) ([]ssh.Signer, error) {
 	if l.KeyFile != "" {
 		key, err := readKey(l.KeyFile)
@@ -122,7 +123,8 @@ func readKey(path string) (ssh.Signer, error) {
 		// The path is left out, since people pass the key itself by mistake.
 		return nil, fmt.Errorf("cannot read the SSH key file: %w", errors.Unwrap(err))
 	}
-	if data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+	data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil {
 		return nil, err
 	}
 	key, err := ssh.ParsePrivateKey(data)

@@ -24,20 +24,20 @@ type Proposal struct {
 	// Refusals forbid the whole adoption.
 	Refusals []string
 	Notes    []string
-	// Unfinished is true when an earlier run has left the cluster halted.
-	Unfinished bool
+	// unfinished is true when an earlier run has left the cluster halted.
+	unfinished bool
 }
 
 // A Match is a VM and the node that it is to become.
 type Match struct {
 	providers.Takeover
-	Site string
-	// Differences tell how the VM is unlike its set's machine, and Left what it has that stays unmarked.
-	Differences, Left []string
+	site string
+	// Differences say how the VM differs from its set's machine, and Unmanaged what it has that stays unmarked.
+	Differences, Unmanaged []string
 }
 
 // Empty reports whether there is nothing to write.
-func (p Proposal) Empty() bool { return len(p.Matches) == 0 && !p.Unfinished }
+func (p Proposal) Empty() bool { return len(p.Matches) == 0 && !p.unfinished }
 
 // Propose matches the plan's nodes with what runs. It writes nothing.
 func (j *Job) Propose(ctx context.Context) (Proposal, error) {
@@ -48,11 +48,11 @@ func (j *Job) Propose(ctx context.Context) (Proposal, error) {
 	}
 	vms := map[string][]providers.VM{}
 	for _, name := range cluster.Sites() {
-		survey, err := j.sites[name].Discover(ctx)
+		found, err := j.sites[name].Discover(ctx)
 		if err != nil {
 			return Proposal{}, fmt.Errorf("site %s: %w", name, err)
 		}
-		vms[name] = survey.VMs
+		vms[name] = found.VMs
 	}
 	p := propose(view, vms)
 	if cluster.Kubeconfig == nil || len(p.Matches) == 0 {
@@ -77,31 +77,31 @@ func (j *Job) Propose(ctx context.Context) (Proposal, error) {
 // Adopt writes the marks of a proposal, if it is still the one that Propose gives.
 func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	cluster := shown.Cluster
-	t, err := j.lock(ctx, cluster.Sites(), adopting)
+	held, err := j.lock(ctx, cluster.Sites(), adopting)
 	if err != nil {
 		return err
 	}
 	now, err := j.Propose(ctx)
 	if err == nil && (len(now.Refusals) > 0 || !reflect.DeepEqual(now.Matches, shown.Matches)) {
-		err = ErrChanged
+		err = errChanged
 	}
 	if err != nil {
-		return t.undo(ctx, err)
+		return held.undo(ctx, err)
 	}
-	var facts providers.State
-	if t.before != nil {
-		facts = t.before.State
+	var state providers.State
+	if held.original != nil {
+		state = held.original.State
 	}
-	facts.Halted = adopting
+	state.Halted = adopting
 	for _, m := range now.Matches {
-		facts.Kinds = sortedSet(facts.Kinds, j.sites[m.Site].Kinds(m.Takeover)...)
+		state.Kinds = sortedSet(state.Kinds, j.sites[m.site].Kinds(m.Takeover)...)
 	}
-	if err := t.Store(ctx, facts, nil); err != nil {
-		return t.abandon(ctx, err)
+	if err := held.Store(ctx, state, nil); err != nil {
+		return held.abandon(ctx, err)
 	}
-	err = t.write(ctx, len(now.Matches), func(ctx context.Context, i int) error {
+	err = held.write(ctx, len(now.Matches), func(ctx context.Context, i int) error {
 		m := now.Matches[i]
-		if err := j.sites[m.Site].Adopt(ctx, m.Takeover); err != nil {
+		if err := j.sites[m.site].Adopt(ctx, m.Takeover); err != nil {
 			return fmt.Errorf("adopting %s: %w", m.VM.Name, err)
 		}
 		return nil
@@ -114,38 +114,38 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 		err = checkListed(view, now.Matches)
 	}
 	if err != nil {
-		return t.abandon(ctx, err)
+		return held.abandon(ctx, err)
 	}
-	t.holdings.VMs = ledger.Inventory(view.Home().Objects).VMs
-	facts, origin := recordOf(view, facts)
-	return t.end(ctx, &facts, &origin)
+	held.inventory.VMs = ledger.Inventory(view.Home().Objects).VMs
+	state, origin := recordOf(view, state)
+	return held.finish(ctx, &state, &origin)
 }
 
-// checkListed keeps the cluster halted while a writer would miss an adopted VM, and build its twin.
+// checkListed keeps the cluster halted while a writer would miss an adopted VM, and build a duplicate.
 func checkListed(view planner.View, matches []Match) error {
 	vms := view.VMs()
 	for _, m := range matches {
 		if !slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Name == m.Mark.Node }) {
-			return fmt.Errorf("site %s does not show the mark of %s yet", m.Site, m.VM.Name)
+			return fmt.Errorf("site %s does not show the mark of %s yet", m.site, m.VM.Name)
 		}
 	}
 	return nil
 }
 
-// recordOf returns the facts and the origin of a cluster that has long been running.
-func recordOf(view planner.View, facts providers.State) (providers.State, providers.Origin) {
-	facts.Halted, facts.BootstrapEnded, facts.Formed, facts.Protected = "", true, true, view.Cluster.Protect
-	facts.TearingDown, facts.TornDown = false, time.Time{}
-	facts.Adopted = maps.Collect(maps.All(facts.Adopted))
+// recordOf returns the state and the origin of a cluster that has long been running.
+func recordOf(view planner.View, state providers.State) (providers.State, providers.Origin) {
+	state.Halted, state.BootstrapEnded, state.Formed, state.Protected = "", true, true, view.Cluster.Protect
+	state.TearingDown, state.TornDown = false, time.Time{}
+	state.Adopted = maps.Collect(maps.All(state.Adopted))
 	for _, vm := range view.VMs() {
 		if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Voter && vm.Mark.Adopted != "" {
-			facts.Voters, facts.Adopted[vm.Mark.Adopted] = sortedSet(facts.Voters, vm.Name), vm.Name
-			facts.NeverStarted = slices.DeleteFunc(slices.Clone(facts.NeverStarted), func(name string) bool { return name == vm.Name })
+			state.Voters, state.Adopted[vm.Mark.Adopted] = sortedSet(state.Voters, vm.Name), vm.Name
+			state.NeverStarted = slices.DeleteFunc(slices.Clone(state.NeverStarted), func(name string) bool { return name == vm.Name })
 		}
 	}
 	// The first sync would store the kinds in use, and until then the diff would not be empty.
 	view.Sites = slices.Clone(view.Sites)
-	record := providers.Record{Version: providers.FormatVersion, State: facts}
+	record := providers.Record{Version: providers.FormatVersion, State: state}
 	if old := view.Sites[0].Record; old != nil {
 		record.Origin = old.Origin
 	}
@@ -153,12 +153,12 @@ func recordOf(view planner.View, facts providers.State) (providers.State, provid
 	plan := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.Rules{Fleet: view.Fleet})[0]
 	for _, action := range plan.Actions {
 		if action.State != nil {
-			facts.Kinds = action.State.Kinds
-			facts.Endpoint = cmp.Or(facts.Endpoint, action.State.Endpoint)
-			facts.Addresses = action.State.Addresses
+			state.Kinds = action.State.Kinds
+			state.Endpoint = cmp.Or(state.Endpoint, action.State.Endpoint)
+			state.Addresses = action.State.Addresses
 		}
 	}
-	return facts, plan.Origin
+	return state, plan.Origin
 }
 
 func sortedSet[T ~string](items []T, more ...T) []T {

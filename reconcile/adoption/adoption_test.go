@@ -63,7 +63,8 @@ func newWorld(t *testing.T, edits ...string) *world {
 }
 
 func (w *world) must(err error) {
-	if w.Helper(); err != nil {
+	w.Helper()
+	if err != nil {
 		w.Fatal(err)
 	}
 }
@@ -115,11 +116,11 @@ func (w *world) adopt() error {
 }
 
 func (w *world) release() error {
-	parting, err := w.job().ProposeRelease(w.Context())
+	release, err := w.job().ProposeRelease(w.Context())
 	if err != nil {
 		return err
 	}
-	return w.job().Release(w.Context(), parting)
+	return w.job().Release(w.Context(), release)
 }
 
 // failing refuses the nth write of a mark during some work, and reports whether there were that many.
@@ -143,12 +144,14 @@ func TestAnyWriteMayBeTheLast(t *testing.T) {
 	inventory := w.cloud.Inventory()
 	leftAlone := func(n int64) {
 		w.cloud.ResetRequests()
-		if w.sync(); len(w.cloud.Writes()) > 0 {
+		w.sync()
+		if len(w.cloud.Writes()) > 0 {
 			t.Fatalf("after write %d failed, a sync wrote %v", n, w.cloud.Writes())
 		}
 	}
 	for n, cut := int64(1), true; cut; n++ {
-		if cut = w.failing(n, w.adopt); cut {
+		cut = w.failing(n, w.adopt)
+		if cut {
 			leftAlone(n)
 			w.must(w.adopt())
 		}
@@ -174,12 +177,12 @@ func TestWhatIsReleasedNoLongerExists(t *testing.T) {
 	w.edit(`, network: existing: "c"`, "")
 	w.sync()
 	w.plan = preamble
-	parting, err := w.job().ProposeRelease(t.Context())
+	release, err := w.job().ProposeRelease(t.Context())
 	w.must(err)
 	provider, err := w.open(w.revision().Fleet.Sites["east"])
 	w.must(err)
 	check := func(want bool) {
-		for _, item := range parting.Items {
+		for _, item := range release.Items {
 			if exists, err := provider.Exists(t.Context(), item.Object); exists != want || err != nil {
 				t.Errorf("%s exists: %v, %v", item.Key, exists, err)
 			}
@@ -188,8 +191,8 @@ func TestWhatIsReleasedNoLongerExists(t *testing.T) {
 	check(true)
 	w.must(w.release())
 	check(false)
-	if len(parting.Items) != 10 {
-		t.Errorf("the cluster had %d objects", len(parting.Items))
+	if len(release.Items) != 10 {
+		t.Errorf("the cluster had %d objects", len(release.Items))
 	}
 }
 

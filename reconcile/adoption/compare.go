@@ -12,7 +12,7 @@ import (
 
 var sizeInputs = []string{"flavor", "cpus", "memoryMiB", "diskGiB"}
 
-// A comparison holds one VM against its set's machine, and picks the parts that go with the node.
+// A comparison compares one VM with its set's machine, and picks the parts that go with the node.
 type comparison struct {
 	Match
 	*matching
@@ -20,16 +20,16 @@ type comparison struct {
 	plan schema.Machine
 	// libvirt is nil on any other site.
 	libvirt *schema.LibvirtSite
-	// unmet are the inputs that the VM is not seen to meet.
+	// unmet are the inputs that the VM is not known to meet.
 	unmet []string
 }
 
 func (m *matching) compare(set *schema.NodeSet, node, site string, vm providers.VM) Match {
 	c := &comparison{matching: m, set: set, plan: set.Machine, libvirt: m.view.Fleet.Sites[site].Libvirt}
-	c.Site, c.VM = site, vm
+	c.site, c.VM = site, vm
 	c.Mark = providers.Mark{Fleet: m.view.Fleet.Name, Cluster: m.Cluster.Name, Set: set.Name, Node: node, Role: set.Role, Adopted: vm.Name}
 	if !vm.Image.Is(c.plan.Image) {
-		c.differs(cmp.Or(vm.Image.String(), "one that cannot be told"), imageName(c.plan.Image), "image")
+		c.differs(cmp.Or(vm.Image.String(), "an unknown one"), imageName(c.plan.Image), "image")
 	}
 	if c.libvirt != nil {
 		c.compareDomain()
@@ -159,7 +159,7 @@ func (c *comparison) takeNICs() {
 	for _, nic := range free {
 		c.differs("an interface on "+nic.Network.String(), "none", "networks")
 		if c.libvirt == nil {
-			c.Left = append(c.Left, fmt.Sprintf("port %s, which is not in the plan; Nova deletes it with the server if Nova made it", nic.ID))
+			c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("port %s, which is not in the plan; Nova deletes it with the server if Nova made it", nic.ID))
 		}
 	}
 }
@@ -167,11 +167,11 @@ func (c *comparison) takeNICs() {
 func (c *comparison) takeNIC(nic providers.Part, first bool) providers.Part {
 	c.claim("port "+nic.ID, nic.Owner)
 	var named []providers.Named
-	for _, word := range c.set.SecurityGroups {
-		if i := slices.IndexFunc(nic.Groups, func(g providers.Named) bool { return g.Is(word) }); i >= 0 {
+	for _, ref := range c.set.SecurityGroups {
+		if i := slices.IndexFunc(nic.Groups, func(g providers.Named) bool { return g.Is(ref) }); i >= 0 {
 			named = append(named, nic.Groups[i])
 		} else if nic.Groups != nil {
-			c.Differences = append(c.Differences, fmt.Sprintf("securityGroups: port %s is not in %s, and the next sync adds it", nic.ID, word))
+			c.Differences = append(c.Differences, fmt.Sprintf("securityGroups: port %s is not in %s, and the next sync adds it", nic.ID, ref))
 		}
 	}
 	nic.Groups = named
@@ -180,7 +180,7 @@ func (c *comparison) takeNIC(nic providers.Part, first bool) providers.Part {
 		c.claim("floating IP "+address.Address.String(), address.Owner)
 		return nic
 	case address.ID != "":
-		c.Left = append(c.Left, fmt.Sprintf("floating IP %s, which stays in the project when the node goes", address.Address))
+		c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("floating IP %s, which stays in the project when the node goes", address.Address))
 	case first && planned.Wanted() && c.libvirt == nil:
 		c.Differences = append(c.Differences, "floatingIP: it has none, and the next sync gives it one")
 	}
@@ -198,7 +198,7 @@ func (c *comparison) takeDisks() {
 		case disk.Foreign != "" && disk.Tied:
 			c.refuse("the site would delete disk %s with %s, though %s: turn off its delete_on_termination", disk, c.VM.Name, disk.Foreign)
 		case disk.Foreign != "":
-			c.Left = append(c.Left, fmt.Sprintf("disk %s, as %s", disk, disk.Foreign))
+			c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("disk %s, as %s", disk, disk.Foreign))
 		case disk.Root:
 			as = providers.RootDisk
 		case i >= 0 && missing[i].Keep && disk.Tied:
@@ -210,7 +210,7 @@ func (c *comparison) takeDisks() {
 			as = providers.TiedDisk + strconv.Itoa(n)
 			c.differs(fmt.Sprintf("disk %s, which the site deletes with it", disk), "none", "disks")
 		default:
-			c.Left = append(c.Left, fmt.Sprintf("disk %s, which is not in the plan and outlasts the node", disk))
+			c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("disk %s, which is not in the plan and outlives the node", disk))
 		}
 		if as != "" {
 			c.claim("disk "+disk.String(), disk.Owner)

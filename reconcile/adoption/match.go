@@ -28,12 +28,12 @@ func (p *Proposal) note(format string, args ...any) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, args...))
 }
 
-// Managed words the refusal of a VM that its cluster's Machine API manages.
-func Managed(vm, sign string) string {
-	return fmt.Sprintf("%s is managed by the cluster's own Machine API, which would undo what planctl does: %s", vm, sign)
+// Managed formats the refusal of a VM that its cluster's Machine API manages.
+func Managed(vm, evidence string) string {
+	return fmt.Sprintf("%s is managed by the cluster's own Machine API, which would undo what planctl does: %s", vm, evidence)
 }
 
-// Owned words the refusal of something that carries another's mark.
+// Owned formats the refusal of something that carries another's mark.
 func Owned(what string, owner providers.Mark) string {
 	return fmt.Sprintf("%s belongs to cluster %s of fleet %s: release it there first", what, owner.Cluster, owner.Fleet)
 }
@@ -44,7 +44,7 @@ func propose(view planner.View, vms map[string][]providers.VM) Proposal {
 		m.nodes[vm.Name] = vm
 	}
 	record := view.Home().Record
-	m.Unfinished = record != nil && record.Halted != ""
+	m.unfinished = record != nil && record.Halted != ""
 	for _, set := range m.Cluster.Sets {
 		if set.Role != schema.RoleBootstrap {
 			m.matchSet(set)
@@ -70,38 +70,38 @@ func (m *matching) ours(owner providers.Mark) bool {
 	return owner.Fleet == m.view.Fleet.Name && owner.Cluster == m.Cluster.Name
 }
 
-// wanted returns the word by which each node of a set names its VM: the plan's, or else its own name.
+// wanted returns the name or ID by which each node of a set refers to its VM: the plan's, or else its own name.
 func (m *matching) wanted(set *schema.NodeSet) map[string]string {
-	words := map[string]string{}
+	refs := map[string]string{}
 	for site, vms := range m.vms {
 		for _, vm := range vms {
 			_, built := m.nodes[vm.Name]
 			if m.isNodeOf(set, vm.Name) && m.Cluster.SiteOf(set, vm.Name) == site && !built {
-				words[vm.Name] = vm.Name
+				refs[vm.Name] = vm.Name
 			}
 		}
 	}
-	for node, word := range set.Adopt {
+	for node, ref := range set.Adopt {
 		if !slices.Contains(set.Retire, node) {
-			words[node] = word
+			refs[node] = ref
 		}
 	}
-	return words
+	return refs
 }
 
 func (m *matching) matchSet(set *schema.NodeSet) {
-	words := m.wanted(set)
-	for _, node := range slices.SortedFunc(maps.Keys(words), func(a, b string) int { return schema.NodeIndex(a) - schema.NodeIndex(b) }) {
+	refs := m.wanted(set)
+	for _, node := range slices.SortedFunc(maps.Keys(refs), func(a, b string) int { return schema.NodeIndex(a) - schema.NodeIndex(b) }) {
 		site := m.Cluster.SiteOf(set, node)
-		found := slices.DeleteFunc(slices.Clone(m.vms[site]), func(vm providers.VM) bool { return !vm.Is(words[node]) })
+		found := slices.DeleteFunc(slices.Clone(m.vms[site]), func(vm providers.VM) bool { return !vm.Is(refs[node]) })
 		switch _, built := m.nodes[node]; {
 		case built && !slices.ContainsFunc(found, func(vm providers.VM) bool { return !m.ours(vm.Owner) }):
 		case built:
-			m.refuse("%s has a VM already, so %s cannot become it: give that VM another node", node, words[node])
+			m.refuse("%s has a VM already, so %s cannot become it: give that VM another node", node, refs[node])
 		case len(found) == 0:
-			m.refuse("site %s has no VM %q for %s: fix the set's adopt, or take the line out", site, words[node], node)
+			m.refuse("site %s has no VM %q for %s: fix the set's adopt, or take the line out", site, refs[node], node)
 		case len(found) > 1:
-			m.refuse("%d VMs are named %s: give %s one of the IDs %s in the set's adopt", len(found), words[node], node, idsOf(found))
+			m.refuse("%d VMs are named %s: give %s one of the IDs %s in the set's adopt", len(found), refs[node], node, idsOf(found))
 		case m.admits(found[0], node):
 			m.Matches = append(m.Matches, m.compare(set, node, site, found[0]))
 		}

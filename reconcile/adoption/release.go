@@ -20,8 +20,10 @@ const (
 type Release struct {
 	Cluster string
 	Items   []Item
-	// Recorded is true when the cluster has a record. That Stays, to hold a plan which would build the cluster again.
-	Recorded, Stays bool
+	// hasRecord is true when the cluster has a record.
+	hasRecord bool
+	// KeepsRecord is true when the record stays, to hold a plan which would build the cluster again.
+	KeepsRecord bool
 
 	sites []string
 }
@@ -29,32 +31,35 @@ type Release struct {
 // An Item is one of the cluster's objects. It loses its mark, or is Discarded.
 type Item struct {
 	providers.Object
-	Site      string
+	site      string
 	Discarded bool
 }
 
 // Empty reports whether the sites hold nothing of the cluster.
-func (p Release) Empty() bool { return len(p.Items) == 0 && !p.Recorded }
+func (r Release) Empty() bool { return len(r.Items) == 0 && !r.hasRecord }
 
 // ProposeRelease lists what carries the cluster's mark, with or without a plan. It writes nothing.
 func (j *Job) ProposeRelease(ctx context.Context) (Release, error) {
-	p := Release{Cluster: j.Cluster}
+	r := Release{Cluster: j.Cluster}
 	if plan := j.Fleet.Cluster(j.Cluster); plan != nil {
-		p.sites, p.Stays = plan.Sites(), !plan.Absent && !plan.Paused
-	} else if p.sites = slices.Sorted(maps.Keys(j.Fleet.Sites)); !j.Fleet.Whole {
-		return p, errors.New("the cluster may have a plan that was not read: run the command on the whole repository, with no error in it")
+		r.sites, r.KeepsRecord = plan.Sites(), !plan.Absent && !plan.Paused
+	} else {
+		r.sites = slices.Sorted(maps.Keys(j.Fleet.Sites))
+		if !j.Fleet.Whole {
+			return r, errors.New("the cluster may have a plan that was not read: run the command on the whole repository, with no error in it")
+		}
 	}
-	p.sites = slices.DeleteFunc(p.sites, func(name string) bool { return j.Fleet.Sites[name].Lost() })
-	view, err := j.observe(ctx, p.sites)
+	r.sites = slices.DeleteFunc(r.sites, func(name string) bool { return j.Fleet.Sites[name].Lost() })
+	view, err := j.observe(ctx, r.sites)
 	for _, site := range view.Sites {
-		p.Recorded = p.Recorded || site.Record != nil
+		r.hasRecord = r.hasRecord || site.Record != nil
 		for _, o := range site.Objects {
-			p.Items = append(p.Items, Item{o, site.Name, j.sites[site.Name].Discards(o.Kind)})
+			r.Items = append(r.Items, Item{o, site.Name, j.sites[site.Name].Discards(o.Kind)})
 		}
 	}
 	// As in an adoption, a VM that has its mark is a whole node.
-	slices.SortStableFunc(p.Items, func(a, b Item) int { return a.rank() - b.rank() })
-	return p, err
+	slices.SortStableFunc(r.Items, func(a, b Item) int { return a.rank() - b.rank() })
+	return r, err
 }
 
 func (i Item) rank() int {
@@ -66,7 +71,7 @@ func (i Item) rank() int {
 
 // Release takes off the marks that were shown, if they are still all that the cluster has.
 func (j *Job) Release(ctx context.Context, shown Release) error {
-	t, err := j.lock(ctx, shown.sites, releasing)
+	held, err := j.lock(ctx, shown.sites, releasing)
 	if err != nil {
 		return err
 	}
@@ -74,17 +79,17 @@ func (j *Job) Release(ctx context.Context, shown Release) error {
 	for _, item := range now.Items {
 		known := slices.ContainsFunc(shown.Items, func(other Item) bool { return other.Kind == item.Kind && other.ID == item.ID })
 		if !known && !item.Discarded {
-			err = errors.Join(ErrChanged, err)
+			err = errors.Join(errChanged, err)
 			break
 		}
 	}
 	if err != nil {
-		return t.undo(ctx, err)
+		return held.undo(ctx, err)
 	}
-	t.holdings = providers.Inventory{}
-	err = t.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
+	held.inventory = providers.Inventory{}
+	err = held.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
 		item := now.Items[i]
-		if err := j.sites[item.Site].Release(ctx, item.Object); err != nil {
+		if err := j.sites[item.site].Release(ctx, item.Object); err != nil {
 			return fmt.Errorf("releasing %s: %w", item.Key, err)
 		}
 		return nil
@@ -97,9 +102,9 @@ func (j *Job) Release(ctx context.Context, shown Release) error {
 	}
 	switch {
 	case err != nil:
-		return t.abandon(ctx, err)
-	case now.Stays:
-		return t.end(ctx, &providers.State{Halted: released}, nil)
+		return held.abandon(ctx, err)
+	case now.KeepsRecord:
+		return held.finish(ctx, &providers.State{Halted: released}, nil)
 	}
-	return t.end(ctx, nil, nil)
+	return held.finish(ctx, nil, nil)
 }

@@ -124,7 +124,7 @@ func testAdoption(t *testing.T, project *harness.Project) {
 	equal(t, "the servers", serverIDs(project), ids)
 	mentions(t, shell.Planctl(0, "status").Stdout, "x-ctlplane-0 (x-abc12-master-0)", "3/3 voters ready")
 
-	// The plan would build a twin, so the record stays until the plan is paused.
+	// The plan would build a duplicate, so the record stays until the plan is paused.
 	shell.Planctl(0, "adopt", "--release", "--yes")
 	mentions(t, shell.Planctl(1, "sync", "--yes").Stdout, "held (halted): it was released")
 	shell.Write("paused.cue", "package plans\n\ncluster: x: paused: true\n")

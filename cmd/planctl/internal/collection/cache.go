@@ -1,4 +1,4 @@
-// Package collection fetches collections of templates from Git, keeps them for use offline,
+// Package collection fetches collections of templates from Git, caches them for use offline,
 // and locks their tags.
 package collection
 
@@ -19,8 +19,8 @@ import (
 // A Cache keeps each commit as one zip file, whose checksums tell when it is damaged. It is
 // safe for concurrent use, also by several processes.
 type Cache struct {
-	// Dir is empty where there is nowhere to write. Commits are then kept in memory only.
-	Dir     string
+	// dir is empty where there is nowhere to write. Commits are then kept in memory only.
+	dir     string
 	commits sync.Map
 }
 
@@ -30,7 +30,7 @@ var UserCache = sync.OnceValue(func() *Cache {
 	if err != nil {
 		return &Cache{}
 	}
-	return &Cache{Dir: filepath.Join(dir, "planctl", "collections")}
+	return &Cache{dir: filepath.Join(dir, "planctl", "collections")}
 })
 
 // Fetch returns the files of a commit, and uses the network only if the cache lacks them.
@@ -51,7 +51,7 @@ func (c *Cache) cached(commit string) (fs.FS, bool) {
 	if files, ok := c.commits.Load(commit); ok {
 		return files.(fs.FS), true
 	}
-	if c.Dir == "" {
+	if c.dir == "" {
 		return nil, false
 	}
 	archive, err := os.ReadFile(c.path(commit))
@@ -70,7 +70,7 @@ func (c *Cache) cached(commit string) (fs.FS, bool) {
 	return files, true
 }
 
-func (c *Cache) path(commit string) string { return filepath.Join(c.Dir, commit+".zip") }
+func (c *Cache) path(commit string) string { return filepath.Join(c.dir, commit+".zip") }
 
 func (c *Cache) download(ctx context.Context, options gitsource.Options) (hash string, files fs.FS, err error) {
 	repo, err := gitsource.Open(options)
@@ -82,7 +82,8 @@ func (c *Cache) download(ctx context.Context, options gitsource.Options) (hash s
 	if err != nil {
 		return "", nil, err
 	}
-	if files, err = readAll(commit.FS); err != nil {
+	files, err = readAll(commit.FS)
+	if err != nil {
 		return "", nil, fmt.Errorf("%s: %w", repo, err)
 	}
 	c.commits.Store(commit.Hash, files)
@@ -116,7 +117,7 @@ func (c *Cache) save(commit string, files fs.FS) error {
 	if err := writer.Close(); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
+	if err := os.MkdirAll(c.dir, 0o700); err != nil {
 		return err
 	}
 	// A reader that finds half of the file takes it for damaged, and fetches the commit itself.

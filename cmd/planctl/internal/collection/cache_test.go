@@ -62,7 +62,7 @@ func newHost(t *testing.T) *host {
 func TestOnlyASoundCacheServesOffline(t *testing.T) {
 	h, dir := newHost(t), t.TempDir()
 	fetch := func() error {
-		files, err := (&Cache{Dir: dir}).Fetch(t.Context(), h.url, h.commit)
+		files, err := (&Cache{dir: dir}).Fetch(t.Context(), h.url, h.commit)
 		if err != nil {
 			return err
 		}

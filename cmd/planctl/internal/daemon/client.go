@@ -57,7 +57,7 @@ func (c Client) Status(ctx context.Context) (live report.Live, err error) {
 	if err := json.NewDecoder(response.Body).Decode(&live); err != nil {
 		return live, fmt.Errorf("what answers at %s is no planctl daemon, or was cut off: %w", request.URL.Host, err)
 	}
-	if live.Source.Location == "" || slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.Standing == nil }) {
+	if live.Source.Location == "" || slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.ClusterStatus == nil }) {
 		return live, fmt.Errorf("what answers at %s is no planctl daemon", request.URL.Host)
 	}
 	return live, nil

@@ -84,7 +84,7 @@ func (d *Daemon) evaluateNewest(ctx context.Context, last reconcile.Revision) (r
 		}
 		wasted += time.Since(started)
 		if ctx.Err() == nil {
-			d.options.Log.Info("newer plans have come; giving up on those being evaluated", "after", time.Since(started).Round(time.Millisecond))
+			d.options.Log.Info("newer plans have arrived; cancelling the evaluation", "after", time.Since(started).Round(time.Millisecond))
 		}
 	}
 	return last, ctx.Err()
@@ -145,7 +145,7 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	case last.revision.Fleet == nil:
 		log.Error("cannot read the plans; waiting for them", "error", err)
 	default:
-		log.Error("cannot read the plans; going on with the last good ones", "commit", last.revision.Commit, "error", err)
+		log.Error("cannot read the plans; keeping the last good ones", "commit", last.revision.Commit, "error", err)
 	}
 	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet)
 	if changed {
@@ -167,7 +167,7 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 		switch {
 		case before != nil && slices.Contains(before.Problems, problem):
 		case problem.Warning:
-			log.Warn("doubtful plan", "problem", problem.String())
+			log.Warn("plan has a warning", "problem", problem.String())
 		default:
 			log.Error("invalid plan", "problem", problem.String())
 		}

@@ -20,7 +20,7 @@ function swap(fresh) {
 }
 
 function showNotice(problem) {
-	stale.textContent = `${problem}. This is how things stood at ${updated.toLocaleTimeString()}.`;
+	stale.textContent = `${problem}. This is the status as of ${updated.toLocaleTimeString()}.`;
 	stale.hidden = !problem;
 	document.body.classList.toggle("stale", Boolean(problem));
 }

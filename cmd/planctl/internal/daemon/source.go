@@ -116,7 +116,7 @@ func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir 
 	}
 	source.Fetch = collection.UserCache().Fetch
 	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
-	if fleet := revision.Fleet; fleet.Whole && gitsource.LeavesOut(source.Prefix, ".cue") {
+	if fleet := revision.Fleet; fleet.Whole && gitsource.SparseOmits(source.Prefix, ".cue") {
 		fleet.Whole = false
 		fleet.Problems = append(fleet.Problems, schema.Problem{
 			Position: schema.Position{File: dir}, Warning: true,

@@ -22,17 +22,17 @@ import (
 
 // Options configures the demo.
 type Options struct {
-	// Out gets the story, and Log the daemon's log.
+	// Out gets the steps and their results, and Log the daemon's log.
 	Out, Log io.Writer
 	Colour   bool
-	// Keep stays up after the story, until the context ends.
+	// Keep stays up after the last step, until the context ends.
 	Keep bool
 	// Opener is given credentials for the sandbox and nothing else.
 	Opener func(clouds.Env) daemon.Opener
 }
 
-// A stage is what the story plays on.
-type stage struct {
+// A session is one run of the demo, with its cloud, repository and daemon.
+type session struct {
 	Options
 	root       string
 	cloud      *sandbox.Cloud
@@ -44,14 +44,16 @@ type stage struct {
 	logLevel   slog.LevelVar
 }
 
-// Run plays the story, checks each result in the sandbox, and removes what it made.
+// Run runs the steps, checks each result in the sandbox, and removes what it made.
 func Run(ctx context.Context, options Options) (err error) {
-	s := &stage{Options: options, cloud: sandbox.New(sandbox.Options{})}
-	if s.root, err = os.MkdirTemp("", "planctl-demo-"); err != nil {
+	s := &session{Options: options, cloud: sandbox.New(sandbox.Options{})}
+	s.root, err = os.MkdirTemp("", "planctl-demo-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(s.root)
-	if s.repository, err = newRepository(s.root); err != nil {
+	s.repository, err = newRepository(s.root)
+	if err != nil {
 		return err
 	}
 	stopCloud, err := s.startCloud(ctx)
@@ -65,13 +67,13 @@ func Run(ctx context.Context, options Options) (err error) {
 	}
 	defer func() { err = errors.Join(err, stopDaemon()) }()
 
-	if err := s.play(ctx); err != nil || !s.Keep {
+	if err := s.runSteps(ctx); err != nil || !s.Keep {
 		return err
 	}
-	return s.stay(ctx)
+	return s.keepRunning(ctx)
 }
 
-func (s *stage) startCloud(ctx context.Context) (stop func() error, err error) {
+func (s *session) startCloud(ctx context.Context) (stop func() error, err error) {
 	url, stop, err := listen(ctx, func(ctx context.Context, listener net.Listener) error {
 		return daemon.ServeHTTP(ctx, listener, s.cloud)
 	})
@@ -86,8 +88,8 @@ func (s *stage) startCloud(ctx context.Context) (stop func() error, err error) {
 	return stop, nil
 }
 
-func (s *stage) startDaemon(ctx context.Context) (stop func() error, err error) {
-	if err := s.repository.draft(fleetFile, fleetPlan); err != nil {
+func (s *session) startDaemon(ctx context.Context) (stop func() error, err error) {
+	if err := s.repository.edit(fleetFile, fleetPlan); err != nil {
 		return nil, err
 	}
 	if _, err := s.repository.push("Start the fleet"); err != nil {
@@ -112,7 +114,7 @@ func (s *stage) startDaemon(ctx context.Context) (stop func() error, err error) 
 }
 
 // listen runs a server on loopback until stop is called. A signal does not end it, since
-// the cloud must outlast the daemon.
+// the cloud must outlive the daemon.
 func listen(ctx context.Context, serve func(context.Context, net.Listener) error) (url string, stop func() error, err error) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -127,7 +129,7 @@ func listen(ctx context.Context, serve func(context.Context, net.Listener) error
 	}, nil
 }
 
-const invitation = `
+const keepHelp = `
 The daemon is still running, and its log follows. In another terminal, bring the
 cluster back and watch it:
 
@@ -144,13 +146,13 @@ cluster back and watch it:
 Ctrl-C ends the demo and removes all of it, the clone too.
 `
 
-func (s *stage) stay(ctx context.Context) error {
+func (s *session) keepRunning(ctx context.Context) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	word := report.ShellWord
-	fmt.Fprintf(s.Out, invitation, word(s.repository.bare), word(filepath.Join(s.root, "plans")),
+	fmt.Fprintf(s.Out, keepHelp, word(s.repository.bare), word(filepath.Join(s.root, "plans")),
 		clusterFile, word(s.cloudsFile), word(program), s.daemonURL)
 	s.logLevel.Set(slog.LevelInfo)
 	<-ctx.Done()

@@ -37,12 +37,12 @@ func newRepository(root string) (*repository, error) {
 	return r, err
 }
 
-// draft changes a plan in the folder only.
-func (r *repository) draft(file, plan string) error {
+// edit changes a plan in the folder only.
+func (r *repository) edit(file, plan string) error {
 	return os.WriteFile(filepath.Join(r.folder, file), []byte(plan), 0o600)
 }
 
-// push makes the draft the head of the branch, and returns the commit.
+// push makes the folder's content the head of the branch, and returns the commit.
 func (r *repository) push(message string) (string, error) {
 	if _, err := r.worktree.Add("."); err != nil {
 		return "", err

@@ -89,7 +89,7 @@ func (d *discovery) selectVMs(all []providers.VM) error {
 	}) {
 		switch stem, role := parseVMName(vm.Name); {
 		case role == "" && strings.HasPrefix(vm.Name, names[0]+"-"):
-			d.notes = append(d.notes, vm.Name+" is left out, as its name tells no role: to adopt it, name it in a set's adopt")
+			d.notes = append(d.notes, vm.Name+" is left out, as its name has no role: to adopt it, name it in a set's adopt")
 		case role == "" || stem != names[0]:
 		case vm.Owner.Fleet != "":
 			refusals = append(refusals, errors.New(adoption.Owned(vm.Name, vm.Owner)))
@@ -122,7 +122,7 @@ func (d *discovery) start() {
 	if d.Standalone && d.Fleet == "" {
 		d.plan.Comments["fleet"] = "Marks all that these plans own, so no other repository may use the name (--fleet)."
 	}
-	d.comment("paused", "Until planctl adopt has marked the VMs, a sync would build a twin. Then remove this.")
+	d.comment("paused", "Until planctl adopt has marked the VMs, a sync would build a duplicate. Then remove this.")
 	d.comment("network", "What the plan names as existing is never changed or deleted.")
 	d.comment("nodes", "A new node needs an Ignition config to join: give the cluster assets, or a set ignition.")
 	if len(d.vms[schema.RoleCtlplane]) == 2 && len(d.vms[schema.RoleArbiter])+len(d.vms[schema.RoleEtcd]) == 0 {

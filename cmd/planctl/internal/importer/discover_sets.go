@@ -93,7 +93,7 @@ func (d *discovery) shapeOf(vm providers.VM) setShape {
 	m := machineSpec{Image: vm.Image.String(), Flavor: vm.Flavor.Name, UEFI: vm.UEFI}
 	if m.Image == "" {
 		m.Image = "rhcos"
-		d.comment("machine.image", "A default where a VM does not tell its image: name the one for new nodes.")
+		d.comment("machine.image", "A default where a VM does not show its image: name the one for new nodes.")
 	}
 	if m.Flavor == "" {
 		m.CPUs, m.MemoryMiB, m.DiskGiB = vm.Size.CPUs, vm.Size.MemoryMiB, vm.Size.DiskGiB

@@ -262,7 +262,7 @@ func (r *osacRole) addExample(p parameterSpec) {
 	}
 	if r.example.Parameters == nil {
 		r.example.Parameters = map[string]any{}
-		r.comment("parameters", "Stand-ins for what the template requires.")
+		r.comment("parameters", "Placeholders for what the template requires.")
 	}
 	r.example.Parameters[p.Name] = example
 }

@@ -9,11 +9,11 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// keepFor is how long a replica keeps its sites after it had to take one out of turn.
-const keepFor = time.Minute
+// rebalanceDelay is how long a replica keeps its sites after it had to take one that no other did.
+const rebalanceDelay = time.Minute
 
-// A census is what one listing of the fleet's Leases shows.
-type census struct {
+// A listing is what one list of the fleet's Leases shows.
+type listing struct {
 	// leaders names each site's replica, and loads counts the sites of each other replica.
 	leaders map[string]string
 	loads   map[string]int
@@ -27,8 +27,8 @@ type renewal struct {
 	seen    time.Time
 }
 
-// lighter reports whether another replica leads fewer sites than n.
-func (c census) lighter(n int) bool {
+// anyLeadsFewer reports whether another replica leads fewer sites than n.
+func (c listing) anyLeadsFewer(n int) bool {
 	for _, load := range c.loads {
 		if load < n {
 			return true
@@ -37,28 +37,28 @@ func (c census) lighter(n int) bool {
 	return false
 }
 
-// survey takes a census, and removes what dead replicas have left.
-func (r *Replica) survey(ctx context.Context, fleet string) {
-	next := census{leaders: map[string]string{}, loads: map[string]int{}, renewals: map[string]renewal{}}
+// listLeases refreshes the listing, and removes the Leases of dead replicas.
+func (r *Replica) listLeases(ctx context.Context, fleet string) {
+	next := listing{leaders: map[string]string{}, loads: map[string]int{}, renewals: map[string]renewal{}}
 	defer func() {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.census = next
+		r.listing = next
 	}()
 	list, err := r.client.Leases(r.namespace).List(ctx, metav1.ListOptions{LabelSelector: fleetLabel + "=" + fleet})
-	if r.note("list", err) != nil {
+	if r.logFailure("list", err) != nil {
 		return
 	}
 	led := map[string]int{}
 	for i := range list.Items {
 		lease := &list.Items[i]
-		last := r.census.renewals[lease.Name] // Only this goroutine changes it.
+		last := r.listing.renewals[lease.Name] // Only this goroutine changes it.
 		if last.version != lease.ResourceVersion {
 			last = renewal{lease.ResourceVersion, time.Now()}
 		}
 		next.renewals[lease.Name] = last
 		switch site, who := lease.Labels[siteLabel], holder(lease); {
-		case time.Since(last.seen) > term:
+		case time.Since(last.seen) > leaseDuration:
 			r.remove(ctx, lease)
 		case site != "":
 			next.leaders[site] = who
@@ -72,10 +72,10 @@ func (r *Replica) survey(ctx context.Context, fleet string) {
 	}
 }
 
-// remove deletes a Lease unless it has changed. Should that fail, it lapses.
+// remove deletes a Lease unless it has changed. Should that fail, it expires.
 func (r *Replica) remove(ctx context.Context, lease *coordination.Lease) {
 	unchanged := metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &lease.UID, ResourceVersion: &lease.ResourceVersion}}
-	_ = r.note("delete", r.client.Leases(r.namespace).Delete(ctx, lease.Name, unchanged))
+	_ = r.logFailure("delete", r.client.Leases(r.namespace).Delete(ctx, lease.Name, unchanged))
 }
 
 func holder(lease *coordination.Lease) string {
@@ -86,21 +86,22 @@ func holder(lease *coordination.Lease) string {
 }
 
 // claim decides whether an election may write its site's Lease. A free site is for the
-// replicas that lead the fewest, and for any once they have let it lie.
+// replicas that lead the fewest, and for any once those have left it free for yieldTimeout.
 func (r *Replica) claim(e *election) (renews, allowed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e.leads {
 		return true, true
 	}
-	if now := time.Now(); r.census.lighter(len(r.taken)) {
-		if now.Sub(e.lastRefusal) > patience+period {
-			e.firstRefusal = now
+	if now := time.Now(); r.listing.anyLeadsFewer(len(r.taken)) {
+		if now.Sub(e.lastYield) > yieldTimeout+retryPeriod {
+			e.firstYield = now
 		}
-		if e.lastRefusal = now; now.Sub(e.firstRefusal) < patience {
+		e.lastYield = now
+		if now.Sub(e.firstYield) < yieldTimeout {
 			return false, false
 		}
-		r.keepUntil = now.Add(keepFor)
+		r.keepUntil = now.Add(rebalanceDelay)
 	}
 	r.taken[e] = true
 	return false, true
@@ -110,8 +111,8 @@ func (r *Replica) claim(e *election) (renews, allowed bool) {
 func (r *Replica) balance() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	free := slices.ContainsFunc(r.sites, func(site string) bool { return r.census.leaders[site] == "" })
-	if free || !r.census.lighter(len(r.taken)-1) || time.Now().Before(r.keepUntil) {
+	free := slices.ContainsFunc(r.sites, func(site string) bool { return r.listing.leaders[site] == "" })
+	if free || !r.listing.anyLeadsFewer(len(r.taken)-1) || time.Now().Before(r.keepUntil) {
 		return
 	}
 	for e := range r.taken {

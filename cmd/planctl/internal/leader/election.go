@@ -17,10 +17,10 @@ const (
 	siteLabel  = "planctl/site"
 )
 
-var errGivesWay = errors.New("another replica leads fewer sites")
+var errYields = errors.New("another replica leads fewer sites")
 
-// An election is one attempt at a seat, and the term that follows it. As the elector's lock, it
-// makes a replica give way to those that lead fewer sites.
+// An election is one attempt to take a Lease, and the time for which it is then held. As the elector's lock, it
+// makes a replica yield to those that lead fewer sites.
 type election struct {
 	*resourcelock.LeaseLock
 	replica *Replica
@@ -29,12 +29,12 @@ type election struct {
 
 	// The replica's mutex guards the rest.
 	leads bool
-	// firstRefusal and lastRefusal bound the present spell of giving way.
-	firstRefusal, lastRefusal time.Time
+	// firstYield and lastYield bound the current run of yielding.
+	firstYield, lastYield time.Time
 }
 
-// stand runs for a seat again and again, until ctx ends.
-func (r *Replica) stand(ctx context.Context, s seat) {
+// campaign competes for a Lease again and again, until ctx ends.
+func (r *Replica) campaign(ctx context.Context, s leaseKey) {
 	// The elector would log each lost race as an error.
 	ctx = klog.NewContext(ctx, klog.Logger{})
 	for ctx.Err() == nil {
@@ -42,7 +42,7 @@ func (r *Replica) stand(ctx context.Context, s seat) {
 	}
 }
 
-func (r *Replica) newElection(s seat) *election {
+func (r *Replica) newElection(s leaseKey) *election {
 	lock := &resourcelock.LeaseLock{
 		Client: r.client, LockConfig: resourcelock.ResourceLockConfig{Identity: r.name},
 		LeaseMeta: metav1.ObjectMeta{Namespace: r.namespace, Name: "planctl." + s.fleet + ".replica." + r.id},
@@ -57,15 +57,15 @@ func (r *Replica) newElection(s seat) *election {
 func (e *election) run(ctx context.Context) {
 	ctx, e.resign = context.WithCancel(ctx)
 	defer e.resign()
-	// The elector's own release could hang while the replica still passes for the leader.
+	// The elector's own release could hang while the replica still counts as the leader.
 	leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
-		Lock: e, LeaseDuration: term, RenewDeadline: deadline, RetryPeriod: period,
+		Lock: e, LeaseDuration: leaseDuration, RenewDeadline: renewDeadline, RetryPeriod: retryPeriod,
 		Callbacks: leaderelection.LeaderCallbacks{
-			OnStartedLeading: func(context.Context) {}, // It runs in a goroutine, and so perhaps after the term.
-			OnStoppedLeading: func() { e.settle(false) },
+			OnStartedLeading: func(context.Context) {}, // It runs in a goroutine, and so perhaps after the Lease is lost.
+			OnStoppedLeading: func() { e.setLeading(false) },
 		},
 	})
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), deadline/2)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), renewDeadline/2)
 	defer cancel()
 	lease, err := e.Client.Leases(e.LeaseMeta.Namespace).Get(ctx, e.LeaseMeta.Name, metav1.GetOptions{})
 	if err == nil && holder(lease) == e.Identity() {
@@ -75,15 +75,15 @@ func (e *election) run(ctx context.Context) {
 
 func (e *election) Get(ctx context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
 	record, raw, err := e.LeaseLock.Get(ctx)
-	return record, raw, e.replica.note("get", err)
+	return record, raw, e.replica.logFailure("get", err)
 }
 
 func (e *election) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.write(func() error { return e.replica.note("create", e.LeaseLock.Create(ctx, record)) })
+	return e.write(func() error { return e.replica.logFailure("create", e.LeaseLock.Create(ctx, record)) })
 }
 
 func (e *election) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
-	return e.write(func() error { return e.replica.note("update", e.LeaseLock.Update(ctx, record)) })
+	return e.write(func() error { return e.replica.logFailure("update", e.LeaseLock.Update(ctx, record)) })
 }
 
 func (e *election) write(do func() error) error {
@@ -92,17 +92,17 @@ func (e *election) write(do func() error) error {
 	}
 	renews, allowed := e.replica.claim(e)
 	if !allowed {
-		return errGivesWay
+		return errYields
 	}
 	err := do()
 	if !renews {
-		e.settle(err == nil)
+		e.setLeading(err == nil)
 	}
 	return err
 }
 
-// settle records whether the replica leads the site, and announces a change.
-func (e *election) settle(leads bool) {
+// setLeading records whether the replica leads the site, and announces a change.
+func (e *election) setLeading(leads bool) {
 	r := e.replica
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -112,7 +112,8 @@ func (e *election) settle(leads bool) {
 	if leads == e.leads {
 		return
 	}
-	if e.leads = leads; leads {
+	e.leads = leads
+	if leads {
 		r.log.Info("leading the site", "site", e.site)
 	} else {
 		r.log.Info("no longer leading the site", "site", e.site)

@@ -1,4 +1,4 @@
-// Package leader shares out a fleet's sites among daemons, through Kubernetes Leases.
+// Package leader divides a fleet's sites among daemons, through Kubernetes Leases.
 //
 // Each site has a Lease and an election. Each replica also renews a Lease of its own, so
 // that the others know of one that leads nothing yet. This only divides the work: the
@@ -23,15 +23,15 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 )
 
-// A candidate looks at a Lease every 1 to 2.2 periods. At worst it sees the last renewal one
-// look late, waits out the term, finds that one look late, and gives way until the first look
-// after its patience: 26 seconds in all.
+// A candidate reads a Lease every 1 to 2.2 retry periods. At worst it sees the last renewal one
+// read late, waits out the lease duration, notices that one read late, and yields until the first
+// read after yieldTimeout: 26 seconds in all.
 const (
-	term     = 12 * time.Second
-	deadline = 8 * time.Second
-	period   = 1500 * time.Millisecond
-	// patience is how long a free site is left to a replica that leads fewer.
-	patience = 4 * time.Second
+	leaseDuration = 12 * time.Second
+	renewDeadline = 8 * time.Second
+	retryPeriod   = 1500 * time.Millisecond
+	// yieldTimeout is how long a free site is left to a replica that leads fewer.
+	yieldTimeout = 4 * time.Second
 )
 
 // A Replica is this process's part in sharing a fleet.
@@ -42,14 +42,14 @@ type Replica struct {
 	id, name string
 	log      *slog.Logger
 	led      chan []string
-	news     chan struct{}
+	changed  chan struct{}
 
 	mu    sync.Mutex
 	fleet string
 	sites []string
-	// taken holds the elections whose site is led or being taken. census is from the last listing.
-	taken  map[*election]bool
-	census census
+	// taken holds the elections whose site is led or being taken. listing is the last that was read.
+	taken   map[*election]bool
+	listing listing
 	// keepUntil stops a replica from giving up again and again what no other takes.
 	keepUntil time.Time
 	failing   map[string]bool
@@ -66,7 +66,7 @@ func Kubernetes(log *slog.Logger) (*Replica, error) {
 		return nil, fmt.Errorf("the kubeconfig for --coordinate: %w", err)
 	}
 	// The default limit would starve the renewals of a few dozen sites.
-	config.QPS, config.Timeout, config.UserAgent = -1, deadline/2, "planctl"
+	config.QPS, config.Timeout, config.UserAgent = -1, renewDeadline/2, "planctl"
 	client, err := coordination.NewForConfig(config)
 	if err != nil {
 		return nil, fmt.Errorf("the kubeconfig for --coordinate: %w", err)
@@ -76,11 +76,11 @@ func Kubernetes(log *slog.Logger) (*Replica, error) {
 }
 
 func newReplica(client coordination.LeasesGetter, namespace string, log *slog.Logger) *Replica {
-	host, _ := os.Hostname() // It only informs.
+	host, _ := os.Hostname() // It is only for display.
 	id := strings.ToLower(rand.Text()[:8])
 	return &Replica{
 		client: client, namespace: namespace, id: id, name: host + "_" + id, log: log,
-		led: make(chan []string, 1), news: make(chan struct{}, 1), taken: map[*election]bool{}, failing: map[string]bool{},
+		led: make(chan []string, 1), changed: make(chan struct{}, 1), taken: map[*election]bool{}, failing: map[string]bool{},
 	}
 }
 
@@ -90,7 +90,7 @@ func (r *Replica) Share(fleet string, sites []string) {
 	defer r.mu.Unlock()
 	r.fleet, r.sites = fleet, sites
 	select {
-	case r.news <- struct{}{}:
+	case r.changed <- struct{}{}:
 	default:
 	}
 }
@@ -102,7 +102,7 @@ func (r *Replica) Led() <-chan []string { return r.led }
 func (r *Replica) Leader(site string) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.census.leaders[site]
+	return r.listing.leaders[site]
 }
 
 // Run takes part until ctx ends, and then gives up its Leases.
@@ -110,56 +110,56 @@ func (r *Replica) Run(ctx context.Context) {
 	r.log.Info("sharing the sites", "replica", r.name, "namespace", r.namespace)
 	var all sync.WaitGroup
 	defer all.Wait()
-	running := map[seat]context.CancelFunc{}
-	ticker := time.NewTicker(period)
+	running := map[leaseKey]context.CancelFunc{}
+	ticker := time.NewTicker(retryPeriod)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ctx.Done():
 			return
-		case <-r.news:
+		case <-r.changed:
 		case <-ticker.C:
 		}
-		seats := r.seats()
-		if len(seats) > 0 {
-			r.survey(ctx, seats[0].fleet)
+		leaseKeys := r.leaseKeys()
+		if len(leaseKeys) > 0 {
+			r.listLeases(ctx, leaseKeys[0].fleet)
 			r.balance()
 		}
-		maps.DeleteFunc(running, func(s seat, stop context.CancelFunc) bool {
-			if !slices.Contains(seats, s) {
+		maps.DeleteFunc(running, func(s leaseKey, stop context.CancelFunc) bool {
+			if !slices.Contains(leaseKeys, s) {
 				stop()
 				return true
 			}
 			return false
 		})
-		for _, s := range seats {
+		for _, s := range leaseKeys {
 			if running[s] == nil {
-				standing, stop := context.WithCancel(ctx)
+				campaignCtx, stop := context.WithCancel(ctx)
 				running[s] = stop
-				all.Go(func() { r.stand(standing, s) })
+				all.Go(func() { r.campaign(campaignCtx, s) })
 			}
 		}
 	}
 }
 
-// A seat is what one Lease stands for: a site or, with none, this replica's presence.
-type seat struct{ fleet, site string }
+// A leaseKey says what one Lease is for: a site or, with none, this replica's presence.
+type leaseKey struct{ fleet, site string }
 
-func (r *Replica) seats() []seat {
+func (r *Replica) leaseKeys() []leaseKey {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.fleet == "" {
 		return nil
 	}
-	seats := []seat{{fleet: r.fleet}}
+	leaseKeys := []leaseKey{{fleet: r.fleet}}
 	for _, site := range r.sites {
-		seats = append(seats, seat{r.fleet, site})
+		leaseKeys = append(leaseKeys, leaseKey{r.fleet, site})
 	}
-	return seats
+	return leaseKeys
 }
 
-// note logs when the requests of one verb begin to fail, and returns their error.
-func (r *Replica) note(verb string, err error) error {
+// logFailure logs when the requests of one verb begin to fail, and returns their error.
+func (r *Replica) logFailure(verb string, err error) error {
 	// What a create does not find is the namespace.
 	lostRace := apierrors.IsNotFound(err) && verb != "create" || apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err)
 	if lostRace || errors.Is(err, context.Canceled) {

@@ -123,7 +123,8 @@ func after(t *testing.T, wait time.Duration, daemons ...*daemon) (shares []int) 
 		for _, d := range daemons {
 			led, shares = append(led, *d.sites.Load()...), append(shares, len(*d.sites.Load()))
 		}
-		if slices.Sort(led); len(slices.Compact(slices.Clone(led))) < len(led) {
+		slices.Sort(led)
+		if len(slices.Compact(slices.Clone(led))) < len(led) {
 			t.Fatalf("a site has two leaders: %q", led)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// siteDecides lists the settings whose effect only a provider knows, once it has seen the site.
-var siteDecides = []string{"network.", "loadBalancer.", "dns."}
+// siteDependent lists the settings whose effect only a provider knows, once it has seen the site.
+var siteDependent = []string{"network.", "loadBalancer.", "dns."}
 
 // cluster adds to a cluster's forecast the settings that differ, and what the forecast cannot tell.
 func (p pair) cluster(name string, forecast planner.Plan) Cluster {
@@ -31,14 +31,14 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 	case was == nil:
 		return c
 	case is.Absent || was.Absent:
-		c.Changes = words(p.differences("", guardsOf(was), guardsOf(is)))
+		c.Changes = describe(p.differences("", guardsOf(was), guardsOf(is)))
 	default:
 		for _, d := range p.differences("", was, is) {
 			c.Changes = append(c.Changes, d.String())
-			c.doubt(d, was, is)
+			c.flagDifference(d, was, is)
 		}
-		c.doubtMachines(p, was, is)
-		c.doubtChart(p, was, is)
+		c.flagMachines(p, was, is)
+		c.flagChart(p, was, is)
 	}
 	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
@@ -63,8 +63,8 @@ func (c *Cluster) unknown(format string, args ...any) {
 	}
 }
 
-// doubt marks a difference whose effect the forecast may lack.
-func (c *Cluster) doubt(d difference, was, is *schema.Cluster) {
+// flagDifference marks a difference whose effect the forecast may lack.
+func (c *Cluster) flagDifference(d difference, was, is *schema.Cluster) {
 	for _, set := range is.Sets {
 		old := was.Set(set.Name)
 		for _, field := range []string{"ignition", "files", "units"} {
@@ -78,13 +78,13 @@ func (c *Cluster) doubt(d difference, was, is *schema.Cluster) {
 	if d.unreadable != "" {
 		c.unknown("%s: whether its content differs, as %s", d.path, d.unreadable)
 	}
-	if slices.ContainsFunc(siteDecides, func(prefix string) bool { return strings.HasPrefix(d.path, prefix) }) {
+	if slices.ContainsFunc(siteDependent, func(prefix string) bool { return strings.HasPrefix(d.path, prefix) }) {
 		c.unknown("%s: what the site would do about it; some of these cannot change under a live cluster", strings.Split(d.path, ".")[0])
 	}
 }
 
-// doubtMachines marks the changes of VMs that the site's catalogue or the provider has a say in.
-func (c *Cluster) doubtMachines(p pair, was, is *schema.Cluster) {
+// flagMachines marks the changes of VMs that the site's catalogue or the provider decides.
+func (c *Cluster) flagMachines(p pair, was, is *schema.Cluster) {
 	for _, action := range c.Actions {
 		if action.Kind == providers.KindNode && action.Verb == planner.Update {
 			c.unknown("whether each resize can be made in place: a disk that would shrink takes a replacement")

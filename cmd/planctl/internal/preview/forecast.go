@@ -26,9 +26,9 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 			continue
 		}
 		if was != nil {
-			before = append(before, planner.Propose(imagine(p.base.Fleet, name, was, was, now)))
+			before = append(before, planner.Propose(simulate(p.base.Fleet, name, was, was, now)))
 		}
-		after = append(after, planner.Propose(imagine(p.head.Fleet, name, was, is, now)))
+		after = append(after, planner.Propose(simulate(p.head.Fleet, name, was, is, now)))
 	}
 
 	pending := map[string][]planner.Action{}
@@ -51,8 +51,8 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 	return plans
 }
 
-// imagine returns the view that a plan has of a cluster which was built from another. Either may be nil.
-func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now time.Time) planner.View {
+// simulate returns the view that a plan has of a cluster which was built from another. Either may be nil.
+func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now time.Time) planner.View {
 	view := planner.View{Fleet: fleet, Name: name, Cluster: withoutUnavailable(plan), Now: now}
 	site := func(name string) *planner.SiteView {
 		i := slices.IndexFunc(view.Sites, func(s planner.SiteView) bool { return s.Name == name })
@@ -60,7 +60,7 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 			i = len(view.Sites)
 			view.Sites = append(view.Sites, planner.SiteView{Name: name, Place: name, Expander: nodesOnly{fleet.Sites[name]}})
 			if plan := fleet.Sites[name]; plan != nil && plan.CAPI != nil {
-				view.Sites[i].Expander = wholeSets{built}
+				view.Sites[i].Expander = managedSets{built}
 			}
 		}
 		return &view.Sites[i]
@@ -76,7 +76,7 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
-	facts := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
+	state := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
 	etcd := new(planner.Etcd)
 	view.Guest.Health = map[string]planner.Health{}
@@ -90,19 +90,19 @@ func imagine(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now 
 		for _, node := range built.FreeNames(set, set.Replicas, nil) {
 			host := site(built.SiteOf(set, node))
 			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
-			host.Objects = append(host.Objects, imagineNode(mark, set.Machine)...)
+			host.Objects = append(host.Objects, simulateNode(mark, set.Machine)...)
 			view.Guest.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
-				facts.Voters = append(facts.Voters, node)
+				state.Voters = append(state.Voters, node)
 				etcd.Members = append(etcd.Members, planner.Member{Node: node, Healthy: true})
 			}
 		}
 	}
-	if home := site(built.Site); home.Expander == (wholeSets{built}) {
+	if home := site(built.Site); home.Expander == (managedSets{built}) {
 		home.Objects = append(home.Objects, providers.Object{Key: release(name), ID: name, Phase: providers.Ready})
 	}
-	slices.Sort(facts.Voters)
-	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, State: facts}}
+	slices.Sort(state.Voters)
+	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, State: state}}
 	if plan != nil && (plan.Etcd != nil || viaOpenShift(plan)) {
 		view.Guest.Etcd = etcd
 	}
@@ -115,8 +115,8 @@ func diskKey(node string, disk schema.Disk) providers.Key {
 	return providers.Key{Kind: kindVolume, Name: providers.DiskName(node, disk.Name)}
 }
 
-// imagineNode returns a node's VM and its kept disks. The other disks are the VM's own.
-func imagineNode(mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
+// simulateNode returns a node's VM and its kept disks. The other disks are the VM's own.
+func simulateNode(mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
 	vm := providers.Object{
 		Key: providers.Key{Kind: providers.KindNode, Name: mark.Node}, ID: mark.Node, Phase: providers.Ready, Mark: mark,
 		Zone: machine.Zones.At(schema.NodeIndex(mark.Node)),

@@ -9,23 +9,23 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// wholeSets is a Cluster API site that was told of the sets of a plan. That is nil for a new cluster.
-type wholeSets struct{ built *schema.Cluster }
+// managedSets is a Cluster API site that was given the sets of a plan. That is nil for a new cluster.
+type managedSets struct{ built *schema.Cluster }
 
 func release(cluster string) providers.Key { return providers.Key{Kind: "release", Name: cluster} }
 
-func (wholeSets) Expand(request providers.Request) (expansion providers.Expansion) {
+func (managedSets) Expand(request providers.Request) (expansion providers.Expansion) {
 	if !request.Cluster.Absent {
 		expansion.Resources = []providers.Resource{{Key: release(request.Cluster.Name), Mark: request.Mark()}}
 	}
 	return expansion
 }
 
-func (wholeSets) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
+func (managedSets) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
 	return providers.InputChanges(set.Machine, vm.Mark), nil
 }
 
-func (s wholeSets) Sets(plan *schema.Cluster) (key providers.Key, sets []providers.ManagedSet) {
+func (s managedSets) Sets(plan *schema.Cluster) (key providers.Key, sets []providers.ManagedSet) {
 	for _, set := range plan.Sets {
 		if s.built == nil || s.built.Set(set.Name) == nil {
 			sets = append(sets, providers.ManagedSet{Name: set.Name, Role: set.Role})
@@ -35,17 +35,17 @@ func (s wholeSets) Sets(plan *schema.Cluster) (key providers.Key, sets []provide
 		return release(plan.Name), sets
 	}
 	for _, old := range s.built.Sets {
-		told := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: old.Replicas}
+		managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: old.Replicas}
 		if set := plan.Set(old.Name); set != nil && !plan.Absent {
-			told.Changes = providers.InputChanges(set.Machine, providers.Mark{Inputs: old.Machine.Inputs})
+			managed.Changes = providers.InputChanges(set.Machine, providers.Mark{Inputs: old.Machine.Inputs})
 		}
-		sets = append(sets, told)
+		sets = append(sets, managed)
 	}
 	return release(plan.Name), sets
 }
 
-// doubtChart marks the changes that replace nodes on a Cluster API site, and that are no inputs of a machine.
-func (c *Cluster) doubtChart(p pair, was, is *schema.Cluster) {
+// flagChart marks the changes that replace nodes on a Cluster API site, and that are no inputs of a machine.
+func (c *Cluster) flagChart(p pair, was, is *schema.Cluster) {
 	old, site := p.base.Fleet.Sites[was.Site], p.head.Fleet.Sites[is.Site]
 	if old == nil || old.CAPI == nil || site == nil || site.CAPI == nil {
 		return

@@ -1,4 +1,4 @@
-// Package preview tells what a change of the plans would do, with no site to ask. It imagines
+// Package preview shows what a change of the plans would do, without reading any site. It simulates
 // sites that match the base revision, and has the real planner work on those.
 package preview
 
@@ -25,7 +25,7 @@ type Side struct {
 type Comparison struct {
 	// Changes are the settings of the fleet and its sites that differ.
 	Changes []string
-	// Warnings tell of what planctl would lose sight of, and of a base that cannot be read.
+	// Warnings report what planctl would no longer manage, and a base that cannot be read.
 	Warnings []string
 	// Clusters holds those that differ, by name.
 	Clusters []Cluster
@@ -36,14 +36,14 @@ type Cluster struct {
 	planner.Plan
 	// Changes are its settings that differ.
 	Changes []string
-	// Unknown holds each effect that takes a site or a secret to tell.
+	// Unknown holds each effect that cannot be known without a site or a secret.
 	Unknown []string
 }
 
 // Empty reports whether the two revisions mean the same.
 func (c Comparison) Empty() bool { return len(c.Changes)+len(c.Warnings)+len(c.Clusters) == 0 }
 
-// Revisions compares two revisions. only narrows the clusters, and now decides on maintenance windows.
+// Revisions compares two revisions. only limits the clusters, and now decides on maintenance windows.
 func Revisions(base, head Side, only []string, now time.Time) Comparison {
 	var c Comparison
 	if head.Fleet.Name == "" {
@@ -66,7 +66,7 @@ func Revisions(base, head Side, only []string, now time.Time) Comparison {
 			continue
 		}
 		cluster := pair.cluster(name, plans[name])
-		if warning := pair.departure(name); warning != "" {
+		if warning := pair.removalWarning(name); warning != "" {
 			c.Warnings = append(c.Warnings, warning)
 		}
 		if len(cluster.Actions)+len(cluster.Changes)+len(cluster.Unknown) > 0 {
@@ -106,7 +106,7 @@ func (c *Comparison) compareFleets(p pair) {
 		fleet.Sites, fleet.Clusters, fleet.Problems, fleet.Whole = nil, nil, nil, false
 		return fleet
 	}
-	c.Changes = words(p.differences("fleet", settings(*p.base.Fleet), settings(*p.head.Fleet)))
+	c.Changes = describe(p.differences("fleet", settings(*p.base.Fleet), settings(*p.head.Fleet)))
 	if p.renamed() {
 		c.Warnings = append(c.Warnings, fmt.Sprintf("the fleet is renamed: all that is marked %q would be left running "+
 			"and unmanaged, and every cluster counts as new", p.base.Fleet.Name))
@@ -117,9 +117,9 @@ func (c *Comparison) compareSites(p pair) {
 	for _, name := range slices.Sorted(maps.Keys(p.head.Fleet.Sites)) {
 		was, is := p.base.Fleet.Sites[name], p.head.Fleet.Sites[name]
 		if was != nil || len(p.base.Fleet.Errors()) == 0 {
-			c.Changes = append(c.Changes, words(p.differences("site."+name, was, is))...)
+			c.Changes = append(c.Changes, describe(p.differences("site."+name, was, is))...)
 		}
-		if was != nil && place(was) != place(is) {
+		if was != nil && location(was) != location(is) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("site %s may now lead elsewhere: if so, its clusters would be "+
 				"built again there, and left running and unmanaged where they are", name))
 		}
@@ -132,8 +132,8 @@ func (c *Comparison) compareSites(p pair) {
 	}
 }
 
-// place is what says where a site is.
-func place(site *schema.Site) [3]string {
+// location returns the settings that say where a site is.
+func location(site *schema.Site) [3]string {
 	if site.Libvirt != nil {
 		return [3]string{site.Libvirt.URI}
 	}
@@ -143,23 +143,23 @@ func place(site *schema.Site) [3]string {
 	return [3]string{"", site.OpenStack.Cloud, site.OpenStack.Region}
 }
 
-// departure warns of a cluster that only the base has. An invalid head proves none gone.
-func (p pair) departure(name string) string {
+// removalWarning warns of a cluster that only the base has. An invalid head proves none gone.
+func (p pair) removalWarning(name string) string {
 	was, head := p.base.Fleet.Cluster(name), p.head.Fleet
 	if was == nil || head.Cluster(name) != nil || len(head.Errors()) > 0 {
 		return ""
 	}
-	fate := `its VMs would be left running, as an orphan; to remove them, keep it with state: "absent"`
+	effect := `its VMs would be left running, as an orphan; to remove them, keep it with state: "absent"`
 	switch {
 	case !head.Whole:
 		return fmt.Sprintf("cluster %s leaves this folder: unless it has moved within the repository, its VMs "+
 			"would be left running; to remove them, keep it with state: \"absent\"", name)
 	case was.Absent:
-		fate = "make sure that its teardown has ended"
+		effect = "make sure that its teardown has ended"
 	case head.Sites[was.Site] == nil || p.renamed():
-		fate = "its VMs would be left running, and not even reported as an orphan"
+		effect = "its VMs would be left running, and not even reported as an orphan"
 	case head.Prune:
-		fate = "the fleet has prune: true, so it would be torn down"
+		effect = "the fleet has prune: true, so it would be torn down"
 	}
-	return fmt.Sprintf("cluster %s leaves the repository: %s", name, fate)
+	return fmt.Sprintf("cluster %s leaves the repository: %s", name, effect)
 }

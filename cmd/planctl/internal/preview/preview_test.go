@@ -31,7 +31,8 @@ func side(t *testing.T, cluster string, more ...string) Side {
 		files[more[i]] = &fstest.MapFile{Data: []byte(more[i+1])}
 	}
 	s := Side{Source: load.Source{FS: files, Dir: "."}}
-	if s.Fleet = new(load.Loader).Load(t.Context(), s.Source); len(s.Fleet.Errors()) > 0 {
+	s.Fleet = new(load.Loader).Load(t.Context(), s.Source)
+	if len(s.Fleet.Errors()) > 0 {
 		t.Fatal(s.Fleet.Errors())
 	}
 	return s

@@ -26,7 +26,7 @@ type difference struct {
 
 func (d difference) String() string { return d.path + " " + d.text }
 
-func words(differences []difference) (lines []string) {
+func describe(differences []difference) (lines []string) {
 	for _, d := range differences {
 		lines = append(lines, d.String())
 	}
@@ -84,7 +84,7 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 	case []*schema.NodeSet:
 		return p.differences(path, byName(old), byName(is.Interface().([]*schema.NodeSet)))
 	case fmt.Stringer, map[string]any:
-		return leaves(path, was, is)
+		return compareLeaves(path, was, is)
 	}
 
 	switch kind := was.Kind(); {
@@ -113,7 +113,7 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 			found = append(found, p.walk(fmt.Sprintf("%s[%d]", path, i), item(was, i), item(is, i))...)
 		}
 	default:
-		return leaves(path, was, is)
+		return compareLeaves(path, was, is)
 	}
 	return found
 }
@@ -140,7 +140,7 @@ func byName(sets []*schema.NodeSet) map[string]*schema.NodeSet {
 // plain matches what is short and safe to show. A URL is not, as it may hold a token.
 var plain = regexp.MustCompile(`^[\w .,+=/:()\[\]-]{1,100}$`)
 
-func leaves(path string, was, is reflect.Value) []difference {
+func compareLeaves(path string, was, is reflect.Value) []difference {
 	if reflect.DeepEqual(was.Interface(), is.Interface()) {
 		return nil
 	}
@@ -182,7 +182,7 @@ func (p pair) edited(name string) bool {
 	return !maps.EqualFunc(stored(p.base.Source.FS, name), stored(p.head.Source.FS, name), bytes.Equal)
 }
 
-// stored reads the files at or below a name, and the sealed twin of that name. A checkout's line ends do not count.
+// stored reads the files at or below a name, and the sealed file of that name. A checkout's line ends do not count.
 func stored(files fs.FS, name string) map[string][]byte {
 	contents := map[string][]byte{}
 	for _, root := range []string{name, name + ".age"} {

@@ -9,7 +9,7 @@ import (
 
 // Adoption shows which VM becomes which node, what goes with it, and how it differs from the plan.
 func Adoption(proposal adoption.Proposal, colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	p.line(bold, "cluster %s on %s", proposal.Cluster.Name, proposal.Cluster.Site)
 	for _, m := range proposal.Matches {
 		p.line(green, "  + node %s  is the VM %s (%s)", m.Mark.Node, m.VM.Name, m.VM.ID)
@@ -28,8 +28,8 @@ func Adoption(proposal adoption.Proposal, colour bool) string {
 		if len(parts) > 0 {
 			p.line(plain, "      goes with it: %s", strings.Join(parts, ", "))
 		}
-		for _, left := range m.Left {
-			p.line(faint, "      stays yours: %s", left)
+		for _, part := range m.Unmanaged {
+			p.line(faint, "      stays yours: %s", part)
 		}
 		for _, difference := range m.Differences {
 			p.line(yellow, "      differs in %s", difference)
@@ -48,7 +48,7 @@ func Adoption(proposal adoption.Proposal, colour bool) string {
 	return p.String()
 }
 
-// plannedAs tells which of a set's disks one becomes. Only their order tells two of a size apart.
+// plannedAs says which of a set's disks one becomes. Only their order tells two of a size apart.
 func plannedAs(set *schema.NodeSet, name string) string {
 	for _, disk := range set.Machine.Disks {
 		if disk.Name == name && disk.Keep {
@@ -61,21 +61,21 @@ func plannedAs(set *schema.NodeSet, name string) string {
 }
 
 // Release shows what loses its mark.
-func Release(parting adoption.Release, colour bool) string {
-	p := page{colour: colour}
-	p.line(bold, "cluster %s", parting.Cluster)
-	for _, item := range parting.Items {
+func Release(release adoption.Release, colour bool) string {
+	p := printer{colour: colour}
+	p.line(bold, "cluster %s", release.Cluster)
+	for _, item := range release.Items {
 		if item.Discarded {
-			p.line(red, "  - %s  is nothing without its mark, and is deleted", item.Key)
+			p.line(red, "  - %s  has no use without its mark, and is deleted", item.Key)
 		} else {
 			p.line(yellow, "  ~ %s  loses its mark", item.Key)
 		}
 	}
-	if parting.Stays {
-		p.line(yellow, "  ~ record %s  stays, to keep the plan from building a twin: remove the plan, and release again", parting.Cluster)
+	if release.KeepsRecord {
+		p.line(yellow, "  ~ record %s  stays, to keep the plan from building a duplicate: remove the plan, and release again", release.Cluster)
 	} else {
-		p.line(red, "  - record %s", parting.Cluster)
+		p.line(red, "  - record %s", release.Cluster)
 	}
-	p.line(bold, "The VMs go on running, with their disks and addresses.")
+	p.line(bold, "The VMs keep running, with their disks and addresses.")
 	return p.String()
 }

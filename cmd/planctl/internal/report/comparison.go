@@ -19,7 +19,7 @@ type Comparison struct {
 	Base  string
 }
 
-// result words the forecast as if it were a live diff.
+// result formats the forecast as if it were a live diff.
 func (c Comparison) result() Result {
 	return Result{Fleet: c.Fleet, Report: reconcile.Report{Clusters: each(c.Clusters, forecast)}}
 }
@@ -57,7 +57,7 @@ const offlineCaveat = "This is offline, and takes the sites to match the base. I
 
 // Diff shows what differs, and one line that sums it up.
 func (c Comparison) Diff(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	for _, change := range c.Changes {
 		p.line(plain, "plan: %s", change)
 	}
@@ -86,7 +86,7 @@ func (c Comparison) Diff(colour bool) string {
 
 // Markdown is Diff as a comment on a pull request.
 func (c Comparison) Markdown() string {
-	var p page
+	var p printer
 	p.line(plain, "**%s**", c.summary())
 	p.blank()
 	p.line(plain, "_%s_", offlineCaveat)

@@ -11,7 +11,7 @@ import (
 
 // Diff shows each cluster's actions, and one line that sums them up.
 func (r Result) Diff(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	r.writeChanges(&p)
 	p.line(bold, "%s", r.summary())
 	return p.String()
@@ -19,7 +19,7 @@ func (r Result) Diff(colour bool) string {
 
 // Synced shows what a sync has left undone, and how it ended.
 func (r Result) Synced(colour bool, writes int, took time.Duration) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	r.writeChanges(&p)
 	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
 	if r.Converged() {
@@ -30,13 +30,13 @@ func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 	return p.String()
 }
 
-func (r Result) writeChanges(p *page) {
+func (r Result) writeChanges(p *printer) {
 	for _, cluster := range r.changed() {
 		p.line(bold, "%s", heading(cluster))
 		writeGroups(p, cluster)
 		writeRetained(p, cluster.Retained)
-		for _, remark := range remarks(cluster) {
-			p.line(faint, "  note: %s", remark)
+		for _, note := range notesOf(cluster) {
+			p.line(faint, "  note: %s", note)
 		}
 		if cluster.Digest != "" {
 			p.line(bold, "  to approve: %s", r.approveCommand(cluster))
@@ -48,7 +48,7 @@ func (r Result) writeChanges(p *page) {
 	}
 }
 
-func writeGroups(p *page, cluster reconcile.ClusterReport) {
+func writeGroups(p *printer, cluster reconcile.ClusterReport) {
 	for _, g := range groups(cluster.Actions) {
 		indent := "  "
 		if g.hold != nil {
@@ -64,9 +64,9 @@ func writeGroups(p *page, cluster reconcile.ClusterReport) {
 			if impact := s.impact(); len(impact) > 0 {
 				text += " [" + strings.Join(impact, ", ") + "]"
 			}
-			p.line(looks[s.Verb].tone, "%s%-*s  %s", indent, width, subject(s.Action), text)
+			p.line(verbFormats[s.Verb].style, "%s%-*s  %s", indent, width, subject(s.Action), text)
 		}
 	}
 }
 
-func subject(a planner.Action) string { return fmt.Sprint(looks[a.Verb].sign, " ", a.Key) }
+func subject(a planner.Action) string { return fmt.Sprint(verbFormats[a.Verb].sign, " ", a.Key) }

@@ -10,8 +10,8 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// eventsKept is how many a journal keeps of each cluster.
-const eventsKept = 20
+// maxEvents is how many a journal keeps of each cluster.
+const maxEvents = 20
 
 // An Event is a write, or a change in the condition of a cluster or the state of a node.
 type Event struct {
@@ -34,7 +34,7 @@ type history struct {
 	events []Event
 }
 
-// Write takes note of a write.
+// Write records a write.
 func (j *Journal) Write(write reconcile.Write, now time.Time) {
 	a := write.Action
 	event := Event{Time: now.UTC(), Text: fmt.Sprintf("%s %s: %s", a.Verb, a.Key, a.Reason)}
@@ -46,7 +46,7 @@ func (j *Journal) Write(write reconcile.Write, now time.Time) {
 	j.of(write.Cluster).add(event)
 }
 
-// Compare takes note of how a report differs from the last, and forgets the clusters that have left.
+// Compare records how a report differs from the last, and forgets the clusters that have left.
 func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
@@ -58,7 +58,7 @@ func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 			h.compareNodes(c.Nodes, now.UTC())
 		}
 		if is := condition(c); is != h.condition {
-			// That a new daemon gets to know a cluster is no event.
+			// A new daemon's first observation of a cluster is no event.
 			if h.condition != "" && (h.condition != "unknown" || len(h.events) > 0) {
 				h.add(Event{Time: now.UTC(), Text: fmt.Sprintf("went from %s to %s", h.condition, is), Bad: c.Failed()})
 			}
@@ -78,7 +78,7 @@ func (j *Journal) of(cluster string) *history {
 	return j.clusters[cluster]
 }
 
-func (j *Journal) recall(cluster, condition string) (since time.Time, events []Event) {
+func (j *Journal) lookup(cluster, condition string) (since time.Time, events []Event) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	h := j.of(cluster)
@@ -88,7 +88,7 @@ func (j *Journal) recall(cluster, condition string) (since time.Time, events []E
 	return since, orEmpty(h.events)
 }
 
-// compareNodes tells of the nodes that have become ready, or have ceased to be.
+// compareNodes records the nodes that have become ready, or have ceased to be.
 func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
 	before := h.nodes
 	h.nodes = nodes
@@ -110,5 +110,5 @@ func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
 // add puts an event first. A failure that repeats moves up, and so does not push out all the rest.
 func (h *history) add(event Event) {
 	h.events = slices.DeleteFunc(h.events, func(old Event) bool { return old.Bad && old.Text == event.Text })
-	h.events = slices.Insert(h.events[:min(len(h.events), eventsKept-1)], 0, event)
+	h.events = slices.Insert(h.events[:min(len(h.events), maxEvents-1)], 0, event)
 }

@@ -32,7 +32,7 @@ type clusterDocument struct {
 	Errors    []string               `json:"errors"`
 	Notes     []string               `json:"notes"`
 	Retained  []planner.RetainedDisk `json:"retained"`
-	*Standing
+	*ClusterStatus
 }
 
 type actionDocument struct {
@@ -49,8 +49,8 @@ type actionDocument struct {
 	Outage    bool               `json:"outage,omitempty"`
 }
 
-// Standing is what status adds to a cluster.
-type Standing struct {
+// ClusterStatus is what status adds to a cluster.
+type ClusterStatus struct {
 	Commit      string               `json:"commit,omitempty"`
 	LastSuccess time.Time            `json:"lastSuccess,omitzero"`
 	Quorum      quorumDocument       `json:"quorum"`
@@ -127,7 +127,7 @@ func (r Result) DiffDocument() Document {
 func (r Result) StatusDocument() Document {
 	document := r.DiffDocument()
 	for i, cluster := range r.Report.Clusters {
-		document.Clusters[i].Standing = documentStanding(cluster)
+		document.Clusters[i].ClusterStatus = documentStatus(cluster)
 	}
 	return document
 }
@@ -137,7 +137,7 @@ func documentCluster(c reconcile.ClusterReport) clusterDocument {
 		Name: c.Cluster, Site: c.Site, Condition: condition(c), Digest: c.Digest,
 		Actions:  each(c.Actions, documentAction),
 		Errors:   orEmpty(slices.Concat(c.Errors, c.Failures)),
-		Notes:    orEmpty(remarks(c)),
+		Notes:    orEmpty(notesOf(c)),
 		Retained: orEmpty(c.Retained),
 	}
 }
@@ -153,8 +153,8 @@ func documentAction(a planner.Action) actionDocument {
 	return document
 }
 
-func documentStanding(c reconcile.ClusterReport) *Standing {
-	return &Standing{
+func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
+	return &ClusterStatus{
 		Commit:      c.Commit,
 		LastSuccess: c.LastSuccess.UTC(),
 		Quorum:      quorumDocument{Voters: c.Quorum.Voters, Ready: c.Quorum.Ready, Formed: c.Quorum.Formed},

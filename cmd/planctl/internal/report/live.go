@@ -17,10 +17,10 @@ type Live struct {
 	Clusters []LiveCluster `json:"clusters"`
 	Errors   []string      `json:"errors"`
 	Warnings []string      `json:"warnings"`
-	Sites    []LiveSite    `json:"sites"`
+	Sites    []liveSite    `json:"sites"`
 	Source   Source        `json:"source"`
 	DryRun   bool          `json:"dryRun,omitempty"`
-	// Time is the daemon's, by which ages are told.
+	// Time is the daemon's, from which ages are measured.
 	Time time.Time `json:"time"`
 }
 
@@ -32,8 +32,8 @@ type Source struct {
 	Error    string    `json:"error,omitempty"`
 }
 
-// A LiveSite is one site of a Live.
-type LiveSite struct {
+// A liveSite is one site of a Live.
+type liveSite struct {
 	Name string `json:"name"`
 	Up   bool   `json:"up"`
 	// Leader is the replica that writes there. It is empty without replicas, or while none does.
@@ -63,13 +63,13 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	live := Live{
 		Fleet: document.Fleet, Errors: document.Errors, Warnings: document.Warnings, Time: now.UTC(),
 		Clusters: make([]LiveCluster, len(document.Clusters)),
-		Sites: each(r.Report.Sites, func(s reconcile.SiteReport) LiveSite {
-			return LiveSite{Name: s.Name, Up: s.Err == nil && !s.Observed.IsZero()}
+		Sites: each(r.Report.Sites, func(s reconcile.SiteReport) liveSite {
+			return liveSite{Name: s.Name, Up: s.Err == nil && !s.Observed.IsZero()}
 		}),
 	}
 	for i, cluster := range r.Report.Clusters {
 		c := LiveCluster{clusterDocument: document.Clusters[i], Observed: cluster.Observed, Teardown: cluster.Absent, Attention: attention(cluster)}
-		c.Since, c.Events = journal.recall(c.Name, c.Condition)
+		c.Since, c.Events = journal.lookup(c.Name, c.Condition)
 		if c.Digest != "" {
 			c.ApproveCommand = r.approveCommand(cluster)
 		}
@@ -81,7 +81,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	return live
 }
 
-// attention returns the gravest reason for which a cluster needs a person.
+// attention returns the most serious reason for which a cluster needs a person.
 func attention(c reconcile.ClusterReport) string {
 	q := c.Quorum
 	majority := q.Voters/2 + 1
@@ -109,16 +109,16 @@ type Rank string
 // The ranks.
 const (
 	RankAttention Rank = "attention"
-	RankUnknown   Rank = "unknown"
-	RankChanging  Rank = "changing"
-	RankPaused    Rank = "paused"
-	RankConverged Rank = "converged"
+	rankUnknown   Rank = "unknown"
+	rankChanging  Rank = "changing"
+	rankPaused    Rank = "paused"
+	rankConverged Rank = "converged"
 )
 
 // Ranks lists them in their order.
-var Ranks = []Rank{RankAttention, RankUnknown, RankChanging, RankPaused, RankConverged}
+var Ranks = []Rank{RankAttention, rankUnknown, rankChanging, rankPaused, rankConverged}
 
-// Label words a rank, to follow a number of clusters.
+// Label formats a rank, to follow a number of clusters.
 func (r Rank) Label() string {
 	if r == RankAttention {
 		return "needing a person"
@@ -132,33 +132,33 @@ func (c LiveCluster) Rank() Rank {
 	case c.Attention != "":
 		return RankAttention
 	case c.Condition == "unknown":
-		return RankUnknown
+		return rankUnknown
 	case c.Condition == "paused":
-		return RankPaused
+		return rankPaused
 	case c.Condition == "converged" || c.Condition == "absent":
-		return RankConverged
+		return rankConverged
 	}
-	return RankChanging
+	return rankChanging
 }
 
 // Known reports whether the counts of the cluster's nodes and voters mean anything.
 func (c LiveCluster) Known() bool { return c.Observed && c.Condition != "absent" }
 
-// Short reports whether a quorum that had formed lacks a voter.
-func (c LiveCluster) Short() bool {
+// LacksVoter reports whether a quorum that had formed lacks a voter.
+func (c LiveCluster) LacksVoter() bool {
 	return c.Observed && !c.Teardown && c.Quorum.Formed && c.Quorum.Ready < c.Quorum.Voters
 }
 
-// Broken reports whether the cluster has an error or is short of voters, as against waiting for a word.
+// Broken reports whether the cluster has an error or is short of voters, rather than waiting for approval.
 func (c LiveCluster) Broken() bool {
-	return c.Attention != "" && (len(c.Errors) > 0 || c.Short())
+	return c.Attention != "" && (len(c.Errors) > 0 || c.LacksVoter())
 }
 
 // Ranked returns the clusters, those that need a person first.
 func (l Live) Ranked() []LiveCluster {
 	order := func(c LiveCluster) int {
 		switch {
-		case c.Short() && c.Quorum.Ready <= c.Quorum.Voters/2:
+		case c.LacksVoter() && c.Quorum.Ready <= c.Quorum.Voters/2:
 			return -2
 		case c.Broken():
 			return -1
@@ -198,7 +198,7 @@ func (l Live) Only(names []string) Live {
 	return l
 }
 
-// Ago words the age of a time by the daemon's clock, as "5m".
+// Ago formats the age of a time by the daemon's clock, as "5m".
 func (l Live) Ago(t time.Time) string {
 	switch age := max(l.Time.Sub(t), 0); {
 	case t.IsZero():

@@ -50,7 +50,7 @@ func (c LiveCluster) Roles() (roles []Role) {
 	return slices.DeleteFunc(roles, func(r Role) bool { return len(r.Nodes) == 0 })
 }
 
-// Headline says in one line what is wrong with the cluster, or what goes on there.
+// Headline says in one line what is wrong with the cluster, or what is happening there.
 func (c LiveCluster) Headline() string {
 	if c.Attention != "" || len(c.Actions) == 0 {
 		return c.Attention
@@ -59,8 +59,8 @@ func (c LiveCluster) Headline() string {
 	return fmt.Sprintf("%s; %s %s: %s", count(len(c.Actions), "action"), next.Kind, next.Name, cmp.Or(next.Held, next.Reason))
 }
 
-// Where lists the node's addresses.
-func (n nodeDocument) Where() []string {
+// AllAddresses lists the node's addresses.
+func (n nodeDocument) AllAddresses() []string {
 	addresses := each(n.Addresses, netip.Addr.String)
 	if n.Floating.IsValid() {
 		addresses = append(addresses, n.Floating.String())
@@ -73,17 +73,17 @@ type Batch struct {
 	// Label is "pending", "later" or "held (CODE)".
 	Label, Why string
 	Held       bool
-	Steps      []Step
+	Steps      []batchStep
 }
 
-// A Step is one line of a Batch.
-type Step struct {
+// A batchStep is one line of a Batch.
+type batchStep struct {
 	Verb         planner.Verb
 	Subject, Why string
 	Impact       []string
 }
 
-// Batches words the cluster's actions as a diff does, the held ones first.
+// Batches formats the cluster's actions as a diff does, the held ones first.
 func (c LiveCluster) Batches() []Batch {
 	actions := each(c.Actions, func(a actionDocument) planner.Action {
 		action := planner.Action{
@@ -97,8 +97,8 @@ func (c LiveCluster) Batches() []Batch {
 	})
 	var held, others []Batch
 	for _, g := range groups(actions) {
-		batch := Batch{Label: "pending", Held: g.steps[0].Held(), Steps: each(g.steps, func(s *step) Step {
-			return Step{Verb: s.Verb, Subject: s.String(), Why: s.why(), Impact: s.impact()}
+		batch := Batch{Label: "pending", Held: g.steps[0].Held(), Steps: each(g.steps, func(s *step) batchStep {
+			return batchStep{Verb: s.Verb, Subject: s.String(), Why: s.why(), Impact: s.impact()}
 		})}
 		if g.hold != nil {
 			batch.Label, batch.Why = g.label(), g.hold.Message
@@ -118,13 +118,13 @@ func (c LiveCluster) Matches(filter string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	facts := []string{c.Name, c.Site, c.Condition, c.Attention, c.Commit}
+	details := []string{c.Name, c.Site, c.Condition, c.Attention, c.Commit}
 	for _, a := range c.Actions {
-		facts = append(facts, string(a.HoldCode))
+		details = append(details, string(a.HoldCode))
 	}
 	for _, n := range c.Nodes {
-		facts = append(append(facts, n.Name), n.Where()...)
+		details = append(append(details, n.Name), n.AllAddresses()...)
 	}
-	text := strings.ToLower(strings.Join(facts, "\n"))
+	text := strings.ToLower(strings.Join(details, "\n"))
 	return !slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 }

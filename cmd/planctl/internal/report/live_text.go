@@ -12,12 +12,12 @@ const (
 	eventsShown      = 5
 )
 
-var rankTones = map[Rank]tone{RankAttention: red, RankUnknown: red, RankChanging: yellow, RankPaused: yellow, RankConverged: green}
+var rankStyles = map[Rank]style{RankAttention: red, rankUnknown: red, rankChanging: yellow, rankPaused: yellow, rankConverged: green}
 
 // Text shows in a terminal what the status page does. named is true when the clusters were
 // asked for by name: then each is shown in full, with all its events.
 func (l Live) Text(colour, named bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	clusters := l.Ranked()
 	l.writeHeading(&p)
 	if !named && len(clusters) > 0 {
@@ -39,18 +39,18 @@ func (l Live) Text(colour, named bool) string {
 	return p.String()
 }
 
-func (l Live) writeHeading(p *page) {
+func (l Live) writeHeading(p *printer) {
 	ranked := map[Rank]int{}
 	for _, c := range l.Clusters {
 		ranked[c.Rank()]++
 	}
-	facts := []string{count(len(l.Clusters), "cluster")}
+	details := []string{count(len(l.Clusters), "cluster")}
 	for _, rank := range Ranks {
 		if ranked[rank] > 0 {
-			facts = append(facts, fmt.Sprint(ranked[rank], " ", rank.Label()))
+			details = append(details, fmt.Sprint(ranked[rank], " ", rank.Label()))
 		}
 	}
-	p.line(bold, "fleet %s: %s", cmp.Or(l.Fleet, "unknown"), strings.Join(facts, ", "))
+	p.line(bold, "fleet %s: %s", cmp.Or(l.Fleet, "unknown"), strings.Join(details, ", "))
 	source := "plans from " + l.Source.Location
 	if l.Source.Commit != "" {
 		source += fmt.Sprintf(" at %.12s", l.Source.Commit)
@@ -83,15 +83,15 @@ func (l Live) row(c LiveCluster) []string {
 	return []string{c.Name, c.Site, c.Condition, l.Ago(c.Since), nodes, voters, c.Headline()}
 }
 
-func (l Live) writeCluster(p *page, c LiveCluster) {
-	facts := []string{c.Condition}
+func (l Live) writeCluster(p *printer, c LiveCluster) {
+	details := []string{c.Condition}
 	if n := c.Count(); c.Known() {
-		facts = append(facts, fmt.Sprintf("%d/%d nodes ready, %d/%d voters ready", n.Ready, n.Desired, c.Quorum.Ready, c.Quorum.Voters))
+		details = append(details, fmt.Sprintf("%d/%d nodes ready, %d/%d voters ready", n.Ready, n.Desired, c.Quorum.Ready, c.Quorum.Voters))
 	}
 	if c.Commit != "" {
-		facts = append(facts, fmt.Sprintf("last converged at %.12s", c.Commit))
+		details = append(details, fmt.Sprintf("last converged at %.12s", c.Commit))
 	}
-	p.line(rankTones[c.Rank()], "cluster %s on %s: %s", c.Name, c.Site, strings.Join(facts, ", "))
+	p.line(rankStyles[c.Rank()], "cluster %s on %s: %s", c.Name, c.Site, strings.Join(details, ", "))
 	for _, message := range c.Errors {
 		p.line(red, "  error: %s", message)
 	}
@@ -108,7 +108,7 @@ func (l Live) writeCluster(p *page, c LiveCluster) {
 			if len(s.Impact) > 0 {
 				s.Why += " [" + strings.Join(s.Impact, ", ") + "]"
 			}
-			p.line(looks[s.Verb].tone, "    %s %s  %s", looks[s.Verb].sign, s.Subject, s.Why)
+			p.line(verbFormats[s.Verb].style, "    %s %s  %s", verbFormats[s.Verb].sign, s.Subject, s.Why)
 		}
 	}
 	if c.ApproveCommand != "" {

@@ -12,14 +12,14 @@ import (
 // Markdown is the diff as a comment on a pull request: the summary first, and
 // destructive steps in bold.
 func (r Result) Markdown() string {
-	var p page
+	var p printer
 	p.line(plain, "**%s**", r.summary())
 	writeMarkdownProblems(&p, r.DiffDocument())
 	for _, cluster := range destructiveFirst(r.changed(), func(c reconcile.ClusterReport) []planner.Action { return c.Actions }) {
 		writeMarkdownActions(&p, cluster)
-		for _, remark := range remarks(cluster) {
+		for _, note := range notesOf(cluster) {
 			p.blank()
-			p.line(plain, "Note: %s", code(remark))
+			p.line(plain, "Note: %s", code(note))
 		}
 		if cluster.Digest != "" {
 			p.blank()
@@ -57,7 +57,7 @@ func destructiveFirst[C any](clusters []C, actions func(C) []planner.Action) []C
 	return append(first, rest...)
 }
 
-func writeMarkdownProblems(p *page, document Document) {
+func writeMarkdownProblems(p *printer, document Document) {
 	for _, message := range document.Errors {
 		p.blank()
 		p.line(plain, "**Error:** %s", code(message))
@@ -68,7 +68,7 @@ func writeMarkdownProblems(p *page, document Document) {
 	}
 }
 
-func writeMarkdownList(p *page, label string, items []string) {
+func writeMarkdownList(p *printer, label string, items []string) {
 	if len(items) > 0 {
 		p.blank()
 	}
@@ -77,16 +77,16 @@ func writeMarkdownList(p *page, label string, items []string) {
 	}
 }
 
-func writeMarkdownActions(p *page, cluster reconcile.ClusterReport) {
+func writeMarkdownActions(p *printer, cluster reconcile.ClusterReport) {
 	p.blank()
 	p.line(plain, "### %s", code(heading(cluster)))
 	for _, g := range groups(cluster.Actions) {
 		writeMarkdownGroup(p, g)
 	}
-	writeMarkdownList(p, "retained", each(cluster.Retained, retention))
+	writeMarkdownList(p, "retained", each(cluster.Retained, retainedText))
 }
 
-func writeMarkdownGroup(p *page, g group) {
+func writeMarkdownGroup(p *printer, g group) {
 	p.blank()
 	if g.hold != nil {
 		label := g.label()
@@ -98,8 +98,8 @@ func writeMarkdownGroup(p *page, g group) {
 		if s.Destroys() {
 			verb = "**" + verb + "**"
 		}
-		if facts := s.impact(); len(facts) > 0 {
-			impact = " **(" + strings.Join(facts, ", ") + ")**"
+		if details := s.impact(); len(details) > 0 {
+			impact = " **(" + strings.Join(details, ", ") + ")**"
 		}
 		p.line(plain, "- %s %s: %s%s", verb, code(fmt.Sprint(s.Key)), code(s.why()), impact)
 	}

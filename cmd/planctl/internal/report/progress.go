@@ -11,53 +11,53 @@ import (
 )
 
 const (
-	redrawEvery = 200 * time.Millisecond
-	// noteEvery is the least time between two lines that only say how things stand.
-	noteEvery = 10 * time.Second
-	eraseLine = "\r\x1b[K"
+	redrawInterval = 200 * time.Millisecond
+	// statusInterval is the least time between two lines that only give the status.
+	statusInterval = 10 * time.Second
+	eraseLine      = "\r\x1b[K"
 )
 
-// Progress tells of a sync as it goes: a line for each write, and how things stand. On a
-// terminal the latter is one line that is redrawn.
+// Progress reports a running sync: a line for each write, and the overall status. On a
+// terminal the status is one line that is redrawn.
 type Progress struct {
 	Out    io.Writer
 	Colour bool
 	// Width returns the terminal's width, or 0 when Out is none.
 	Width func() int
 
-	mu      sync.Mutex
-	pending []reconcile.Write
-	said    []string
+	mu       sync.Mutex
+	pending  []reconcile.Write
+	messages []string
 
-	writes   int
-	started  time.Time
-	noted    time.Time
-	lastNote string
+	writes       int
+	started      time.Time
+	lastStatusAt time.Time
+	lastStatus   string
 }
 
-// Write takes note of a write. It never waits for Out.
+// Write records a write. It never waits for Out.
 func (p *Progress) Write(write reconcile.Write) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.pending = append(p.pending, write)
 }
 
-// Say takes note of a line about a write that is under way. It never waits for Out.
-func (p *Progress) Say(text string) {
+// Message records a line about a write that is in progress. It never waits for Out.
+func (p *Progress) Message(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.said = append(p.said, text)
+	p.messages = append(p.messages, text)
 }
 
-// During shows progress while work runs, and returns how many writes succeeded.
-func (p *Progress) During(current func() reconcile.Report, work func()) (writes int) {
-	p.started, p.noted = time.Now(), time.Now()
+// Run shows progress while work runs, and returns how many writes succeeded.
+func (p *Progress) Run(current func() reconcile.Report, work func()) (writes int) {
+	p.started, p.lastStatusAt = time.Now(), time.Now()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		work()
 	}()
-	redraw := time.NewTicker(redrawEvery)
+	redraw := time.NewTicker(redrawInterval)
 	defer redraw.Stop()
 	for {
 		select {
@@ -72,15 +72,15 @@ func (p *Progress) During(current func() reconcile.Report, work func()) (writes 
 
 func (p *Progress) draw(activity string) {
 	p.mu.Lock()
-	pending, said := p.pending, p.said
-	p.pending, p.said = nil, nil
+	pending, messages := p.pending, p.messages
+	p.pending, p.messages = nil, nil
 	p.mu.Unlock()
 
-	out, width := page{colour: p.Colour}, p.Width()
+	out, width := printer{colour: p.Colour}, p.Width()
 	if width > 0 {
 		out.WriteString(eraseLine)
 	}
-	for _, text := range said {
+	for _, text := range messages {
 		out.line(plain, "%s", text)
 	}
 	for _, write := range pending {
@@ -89,7 +89,7 @@ func (p *Progress) draw(activity string) {
 			continue
 		}
 		p.writes++
-		out.line(looks[write.Action.Verb].tone, "%s: %s", write.Cluster, written(write.Action))
+		out.line(verbFormats[write.Action.Verb].style, "%s: %s", write.Cluster, writeText(write.Action))
 	}
 	line := fmt.Sprintf("[%s] %s", time.Since(p.started).Round(time.Second), Printable(activity))
 	switch {
@@ -97,15 +97,15 @@ func (p *Progress) draw(activity string) {
 	case width > 0:
 		// A line that wrapped could not be erased.
 		fmt.Fprintf(&out, "%.*s", width-1, line)
-	case activity != p.lastNote && time.Since(p.noted) >= noteEvery:
-		p.lastNote, p.noted = activity, time.Now()
+	case activity != p.lastStatus && time.Since(p.lastStatusAt) >= statusInterval:
+		p.lastStatus, p.lastStatusAt = activity, time.Now()
 		out.line(plain, "%s", line)
 	}
 	fmt.Fprint(p.Out, out.String())
 }
 
-// written words a write. One object may be updated several times in a row, so an update says why.
-func written(a planner.Action) string {
+// writeText formats a write. One object may be updated several times in a row, so an update says why.
+func writeText(a planner.Action) string {
 	if a.Verb == planner.Update {
 		return subject(a) + "  " + a.Reason
 	}
@@ -123,7 +123,7 @@ func activity(report reconcile.Report) string {
 			locked = fmt.Sprintf("; %s is locked by %s", cluster.Cluster, cluster.LockedBy)
 		}
 		if cluster.AwaitsRecord {
-			waiting = fmt.Sprintf("; %s has resources but no record, which may yet show", cluster.Cluster)
+			waiting = fmt.Sprintf("; %s has resources but no record, which may still appear", cluster.Cluster)
 		}
 		for _, action := range cluster.Actions {
 			if action.Verb == planner.Wait && action.Hold == nil && waiting == "" {

@@ -89,7 +89,7 @@ func renderNode(name string, set *schema.NodeSet) renderedNode {
 
 // Text shows a table of nodes for each cluster.
 func (r Rendering) Text(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	for i, cluster := range r.Clusters {
 		if i > 0 {
 			p.blank()

@@ -134,7 +134,7 @@ func TestForeignTextCannotSteerATerminal(t *testing.T) {
 	rendering := Render(r.Fleet, []*schema.Cluster{{Name: evil, Sets: []*schema.NodeSet{{Replicas: 1, Machine: schema.Machine{Image: evil}}}}})
 	var progress strings.Builder
 	p := Progress{Out: &progress, Width: func() int { return 0 }}
-	p.During(func() reconcile.Report { return r.Report }, func() { p.Write(reconcile.Write{Action: held, Err: errors.New(evil)}) })
+	p.Run(func() reconcile.Report { return r.Report }, func() { p.Write(reconcile.Write{Action: held, Err: errors.New(evil)}) })
 
 	for _, text := range []string{
 		r.Diff(false), r.Markdown(), r.Status(false), r.CloudProblems(), PlanProblems(r.Fleet), rendering.Text(false), progress.String(),
@@ -162,13 +162,13 @@ func TestProgress(t *testing.T) {
 		Sets:    []planner.SetStatus{{Desired: 3, Ready: 1}},
 		Actions: []planner.Action{action(planner.Wait, "node", "edge-worker-0", "building", nil)},
 	})).Report
-	const written = "edge: + node edge-worker-0\n"
+	const writeText = "edge: + node edge-worker-0\n"
 	for width, check := range map[int]func(string) bool{
 		0: func(got string) bool {
-			return got == written+"[10s] 1/3 nodes ready, 1 action left; node edge-worker-0: building\n"
+			return got == writeText+"[10s] 1/3 nodes ready, 1 action left; node edge-worker-0: building\n"
 		},
 		15: func(got string) bool {
-			return strings.Contains(got, eraseLine+written) && strings.Contains(got, eraseLine+"[3s] 1/3 nodes"+eraseLine) &&
+			return strings.Contains(got, eraseLine+writeText) && strings.Contains(got, eraseLine+"[3s] 1/3 nodes"+eraseLine) &&
 				strings.HasSuffix(got, eraseLine)
 		},
 	} {
@@ -176,7 +176,7 @@ func TestProgress(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var out strings.Builder
 				p := Progress{Out: &out, Width: func() int { return width }}
-				writes := p.During(func() reconcile.Report { return waiting }, func() {
+				writes := p.Run(func() reconcile.Report { return waiting }, func() {
 					p.Write(reconcile.Write{Cluster: "edge", Action: action(planner.Create, "node", "edge-worker-0", "", nil)})
 					time.Sleep(time.Minute)
 				})
@@ -191,7 +191,7 @@ func TestProgress(t *testing.T) {
 func TestProgressSaysThatARecordIsAwaited(t *testing.T) {
 	cluster := observed(planner.Plan{Cluster: "edge", Actions: []planner.Action{action(planner.Create, "record", "edge", "", nil)}})
 	cluster.AwaitsRecord = true
-	want := "0/0 nodes ready, 1 action left; edge has resources but no record, which may yet show"
+	want := "0/0 nodes ready, 1 action left; edge has resources but no record, which may still appear"
 	if got := activity(result(cluster).Report); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -200,7 +200,7 @@ func TestProgressSaysThatARecordIsAwaited(t *testing.T) {
 func TestProgressSaysWhatAnUpdateDid(t *testing.T) {
 	var out strings.Builder
 	p := Progress{Out: &out, Width: func() int { return 0 }}
-	p.During(func() reconcile.Report { return reconcile.Report{} }, func() {
+	p.Run(func() reconcile.Report { return reconcile.Report{} }, func() {
 		p.Write(reconcile.Write{Cluster: "edge", Action: action(planner.Update, "record", "edge", "teardown begins", nil)})
 	})
 	if want := "edge: ~ record edge  teardown begins\n"; out.String() != want {

@@ -1,4 +1,4 @@
-// Package report words plans, diffs, status and progress, as text, Markdown and JSON.
+// Package report formats plans, diffs, status and progress, as text, Markdown and JSON.
 package report
 
 import (
@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A Result is a set of plans, and how the fleet stands against them.
+// A Result is a set of plans, and how the fleet differs from them.
 type Result struct {
 	Fleet  *schema.Fleet
 	Report reconcile.Report
@@ -28,9 +28,9 @@ func (r Result) Converged() bool {
 	})
 }
 
-// Sound names the clusters that were observed without an error, and reports whether any
+// ErrorFree names the clusters that were observed without an error, and reports whether any
 // of them has an action that can run.
-func (r Result) Sound() (names []string, active bool) {
+func (r Result) ErrorFree() (names []string, active bool) {
 	for _, cluster := range r.Report.Clusters {
 		if cluster.Observed && !cluster.Failed() {
 			names = append(names, cluster.Cluster)
@@ -67,7 +67,7 @@ func (r Result) cloudErrors() []string {
 func clusterError(cluster, message string) string { return "cluster " + cluster + ": " + message }
 
 // cloudWarnings includes the failure of a site that no cluster uses: it is read only to
-// find orphans and twins, and what depends on that says so itself.
+// find orphans and duplicates, and what depends on that says so itself.
 func (r Result) cloudWarnings() []string {
 	var lines []string
 	for _, site := range r.Report.Sites {
@@ -95,7 +95,7 @@ func (r Result) uses(site string) bool {
 
 // PlanProblems lists the errors and warnings of the plans, each as "file:line: ...".
 func PlanProblems(fleet *schema.Fleet) string {
-	var p page
+	var p printer
 	for _, problem := range fleet.Problems {
 		p.line(plain, "%s", problem)
 	}
@@ -104,7 +104,7 @@ func PlanProblems(fleet *schema.Fleet) string {
 
 // CloudProblems lists the errors and warnings of the sites and clusters.
 func (r Result) CloudProblems() string {
-	var p page
+	var p printer
 	for _, warning := range r.cloudWarnings() {
 		p.line(plain, "warning: %s", warning)
 	}
@@ -116,7 +116,7 @@ func (r Result) CloudProblems() string {
 
 // Unapproved warns of each cluster that still waits for approval, though digests were given.
 func (r Result) Unapproved(digests []string) string {
-	var p page
+	var p printer
 	for _, c := range r.Report.Clusters {
 		if len(digests) > 0 && c.Digest != "" {
 			p.line(plain, "warning: cluster %s: --approve does not cover what is held now, whose digest is %s", c.Cluster, c.Digest)
@@ -125,7 +125,7 @@ func (r Result) Unapproved(digests []string) string {
 	return p.String()
 }
 
-// condition is a cluster's standing in one word.
+// condition is a cluster's status in one word.
 func condition(c reconcile.ClusterReport) string {
 	switch {
 	case c.Failed():

@@ -7,22 +7,22 @@ import (
 	"github.com/planctl/planctl/reconcile"
 )
 
-var conditionTones = map[string]tone{"converged": green, "absent": faint, "failed": red, "unknown": red}
+var conditionStyles = map[string]style{"converged": green, "absent": faint, "failed": red, "unknown": red}
 
 // Status shows each cluster and its nodes as they are.
 func (r Result) Status(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	for i, cluster := range r.Report.Clusters {
 		if i > 0 {
 			p.blank()
 		}
-		t, found := conditionTones[condition(cluster)]
+		t, found := conditionStyles[condition(cluster)]
 		if !found {
 			t = yellow
 		}
-		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, standing(cluster))
+		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, statusLine(cluster))
 		if cluster.Observed && len(cluster.Nodes) > 0 {
-			p.table(nodeRows(documentStanding(cluster).Nodes))
+			p.table(nodeRows(documentStatus(cluster).Nodes))
 		}
 		for _, endpoint := range cluster.Endpoints {
 			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
@@ -33,8 +33,8 @@ func (r Result) Status(colour bool) string {
 				p.line(yellow, "  %s: %s", g.label(), g.hold.Message)
 			}
 		}
-		for _, remark := range remarks(cluster) {
-			p.line(faint, "  note: %s", remark)
+		for _, note := range notesOf(cluster) {
+			p.line(faint, "  note: %s", note)
 		}
 	}
 	if len(r.Report.Clusters) == 0 && !r.Failed() {
@@ -43,21 +43,21 @@ func (r Result) Status(colour bool) string {
 	return p.String()
 }
 
-func standing(c reconcile.ClusterReport) string {
-	facts := []string{condition(c)}
+func statusLine(c reconcile.ClusterReport) string {
+	details := []string{condition(c)}
 	if !c.Observed {
-		return facts[0]
+		return details[0]
 	}
 	if ready, desired := readiness(c); desired > 0 {
-		facts = append(facts, fmt.Sprintf("%d/%d nodes ready", ready, desired))
+		details = append(details, fmt.Sprintf("%d/%d nodes ready", ready, desired))
 	}
 	if c.Quorum.Voters > 0 {
-		facts = append(facts, fmt.Sprintf("%d/%d voters ready", c.Quorum.Ready, c.Quorum.Voters))
+		details = append(details, fmt.Sprintf("%d/%d voters ready", c.Quorum.Ready, c.Quorum.Voters))
 	}
 	if len(c.Actions) > 0 {
-		facts = append(facts, count(len(c.Actions), "action"))
+		details = append(details, count(len(c.Actions), "action"))
 	}
-	return strings.Join(facts, ", ")
+	return strings.Join(details, ", ")
 }
 
 func readiness(c reconcile.ClusterReport) (ready, desired int) {
@@ -82,7 +82,7 @@ func nodeRows(nodes []nodeDocument) [][]string {
 		if node.Adopted != "" && node.Adopted != name {
 			name += " (" + node.Adopted + ")"
 		}
-		rows = append(rows, []string{name, string(node.Role), state, strings.Join(node.Where(), ","), node.Detail})
+		rows = append(rows, []string{name, string(node.Role), state, strings.Join(node.AllAddresses(), ","), node.Detail})
 	}
 	return rows
 }

@@ -30,12 +30,12 @@ func (g group) label() string {
 	return fmt.Sprintf("held (%s)", g.hold.Code)
 }
 
-type look struct {
-	sign string
-	tone tone
+type verbFormat struct {
+	sign  string
+	style style
 }
 
-var looks = map[planner.Verb]look{
+var verbFormats = map[planner.Verb]verbFormat{
 	planner.Create:  {"+", green},
 	planner.Update:  {"~", yellow},
 	planner.Replace: {"-/+", red},
@@ -53,7 +53,8 @@ func groups(actions []planner.Action) []group {
 		i := 0
 		if s.Hold != nil {
 			wording := planner.Hold{Code: s.Hold.Code, Message: s.Hold.Message}
-			if i = index[wording]; i == 0 {
+			i = index[wording]
+			if i == 0 {
 				i = len(all)
 				index[wording] = i
 				all = append(all, group{hold: s.Hold})
@@ -64,30 +65,30 @@ func groups(actions []planner.Action) []group {
 	return slices.DeleteFunc(all, func(g group) bool { return len(g.steps) == 0 })
 }
 
-// fold puts a node's port and volumes on the node's line, where they share its fate.
+// fold puts a node's port and volumes on the node's line, where they are created, deleted or held with it.
 func fold(actions []planner.Action) []*step {
-	type fate struct {
+	type foldKey struct {
 		node     string
 		destroys bool
 		hold     planner.HoldCode
 	}
-	fateOf := func(a planner.Action) (f fate, ok bool) {
-		f = fate{node: a.Node, destroys: a.Destroys()}
+	keyOf := func(a planner.Action) (f foldKey, ok bool) {
+		f = foldKey{node: a.Node, destroys: a.Destroys()}
 		if a.Hold != nil {
 			f.hold = a.Hold.Code
 		}
 		return f, a.Node != "" && (a.Verb == planner.Create || a.Destroys())
 	}
 	steps := make([]*step, len(actions))
-	nodes := map[fate]*step{}
+	nodes := map[foldKey]*step{}
 	for i, action := range actions {
 		steps[i] = &step{Action: action}
-		if f, ok := fateOf(action); ok && action.Kind == providers.KindNode {
+		if f, ok := keyOf(action); ok && action.Kind == providers.KindNode {
 			nodes[f] = steps[i]
 		}
 	}
 	return slices.DeleteFunc(steps, func(s *step) bool {
-		f, ok := fateOf(s.Action)
+		f, ok := keyOf(s.Action)
 		node := nodes[f]
 		if !ok || node == nil || s.Kind == providers.KindNode {
 			return false
@@ -101,10 +102,10 @@ func fold(actions []planner.Action) []*step {
 
 // why gives the step's reason, what it makes or changes, and its parts.
 func (s *step) why() string {
-	facts := []string{s.Reason}
-	add := func(fact string) {
-		if !strings.Contains(s.Reason, fact) {
-			facts = append(facts, fact)
+	details := []string{s.Reason}
+	add := func(detail string) {
+		if !strings.Contains(s.Reason, detail) {
+			details = append(details, detail)
 		}
 	}
 	if s.Verb == planner.Create && s.Resource != nil {
@@ -121,9 +122,9 @@ func (s *step) why() string {
 		for i, part := range s.parts {
 			kinds[i] = string(part.Kind)
 		}
-		facts = append(facts, "with "+strings.Join(kinds, ", "))
+		details = append(details, "with "+strings.Join(kinds, ", "))
 	}
-	return strings.Join(facts, "; ")
+	return strings.Join(details, "; ")
 }
 
 func (s *step) impact() []string {
@@ -151,8 +152,8 @@ func heading(c reconcile.ClusterReport) string {
 	return text
 }
 
-// remarks are what a reader should know of a cluster besides its actions.
-func remarks(c reconcile.ClusterReport) []string {
+// notesOf returns what a reader should know of a cluster besides its actions.
+func notesOf(c reconcile.ClusterReport) []string {
 	var lines []string
 	if !c.Observed {
 		lines = append(lines, "not observed, so its state is unknown")
@@ -166,24 +167,24 @@ func remarks(c reconcile.ClusterReport) []string {
 	return slices.Concat(lines, c.Unchecked, c.Notes)
 }
 
-// retention words a disk that stays without its node.
-func retention(disk planner.RetainedDisk) string {
+// retainedText formats a disk that stays without its node.
+func retainedText(disk planner.RetainedDisk) string {
 	if disk.InUse {
 		return fmt.Sprintf("%s, %d GiB, stays when its VM goes", disk.Name, disk.SizeGiB)
 	}
 	return fmt.Sprintf("%s, %d GiB, until discard names it", disk.Name, disk.SizeGiB)
 }
 
-func writeRetained(p *page, disks []planner.RetainedDisk) {
+func writeRetained(p *printer, disks []planner.RetainedDisk) {
 	for _, disk := range disks {
-		p.line(plain, "  retained: %s", retention(disk))
+		p.line(plain, "  retained: %s", retainedText(disk))
 	}
 }
 
 // changed returns the clusters that a diff has something to say about.
 func (r Result) changed() []reconcile.ClusterReport {
 	return slices.DeleteFunc(slices.Clone(r.Report.Clusters), func(c reconcile.ClusterReport) bool {
-		return len(c.Actions)+len(c.Retained)+len(remarks(c)) == 0
+		return len(c.Actions)+len(c.Retained)+len(notesOf(c)) == 0
 	})
 }
 

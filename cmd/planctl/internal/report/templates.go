@@ -88,7 +88,7 @@ func ShowTemplate(t load.Template) Template {
 
 // Text shows a row for each template.
 func (l TemplateList) Text(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	p.table(append([][]string{{"TEMPLATE", "TITLE", "NODES", "FROM"}}, each(l.Templates, func(t Template) []string {
 		nodes := each(t.Sets, func(s templateSet) string { return s.count() + " " + s.Name })
 		return []string{t.Name, t.Title, strings.Join(nodes, ", "), t.Source}
@@ -98,7 +98,7 @@ func (l TemplateList) Text(colour bool) string {
 
 // Text shows all of the template, and the lines that use it.
 func (t Template) Text(colour bool) string {
-	p := page{colour: colour}
+	p := printer{colour: colour}
 	p.line(bold, "%s: %s (%s)", t.Name, t.Title, t.Source)
 	for line := range strings.Lines(t.Description) {
 		p.line(plain, "%s", line)

@@ -10,8 +10,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// mostSteps bounds the walk of Before in a repository with many commits a day.
-const mostSteps = 2000
+// maxWalk bounds the walk of Before in a repository with many commits a day.
+const maxWalk = 2000
 
 func (h *history) Time() time.Time {
 	s, err := h.graph.open()
@@ -45,7 +45,7 @@ func (h *history) Files(ctx context.Context, folder string) (fs.FS, error) {
 }
 
 // Before follows first parents, and ends where the history cannot be read, as in a shallow clone.
-func (h *history) Before(ctx context.Context, files []string, since time.Time, most int) (found []Commit) {
+func (h *history) Before(ctx context.Context, files []string, since time.Time, limit int) (found []Commit) {
 	s, err := h.graph.open()
 	if err != nil {
 		return nil
@@ -62,11 +62,12 @@ func (h *history) Before(ctx context.Context, files []string, since time.Time, m
 		return nil
 	}
 	newer := versions(commit)
-	for range mostSteps {
-		if ctx.Err() != nil || len(found) == most || len(commit.ParentHashes) == 0 || commit.Committer.When.Before(since) {
+	for range maxWalk {
+		if ctx.Err() != nil || len(found) == limit || len(commit.ParentHashes) == 0 || commit.Committer.When.Before(since) {
 			break
 		}
-		if commit, err = s.commit(commit.ParentHashes[0]); err != nil {
+		commit, err = s.commit(commit.ParentHashes[0])
+		if err != nil {
 			break
 		}
 		older := versions(commit)

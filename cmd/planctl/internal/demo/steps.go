@@ -40,18 +40,18 @@ cluster: edge: {
 }
 `
 	// tombstone is the hidden image that holds the cluster's record.
-	tombstone    = "planctl-record.demo.edge"
-	sceneTimeout = time.Minute
+	tombstone   = "planctl-record.demo.edge"
+	stepTimeout = time.Minute
 )
 
-// A scene is one push, and the servers that the cloud must hold after it.
-type scene struct {
+// A step is one push, and the servers that the cloud must hold after it.
+type step struct {
 	title    string
 	addition string
 	servers  []string
 }
 
-var story = []scene{
+var steps = []step{
 	{"Create a two-node cluster with an arbiter", clusterPlan,
 		[]string{"edge-arbiter-0", "edge-ctlplane-0", "edge-ctlplane-1"}},
 	{"Add three workers", "cluster: edge: nodes: worker: replicas: 3\n",
@@ -59,13 +59,13 @@ var story = []scene{
 	{"Tear the cluster down", "cluster: edge: state: \"absent\"\n", nil},
 }
 
-func (s *stage) play(ctx context.Context) error {
+func (s *session) runSteps(ctx context.Context) error {
 	fmt.Fprintf(s.Out, "The daemon follows %s, and works on a simulated OpenStack.\n", s.repository.bare)
 	plan := ""
-	for i, scene := range story {
-		fmt.Fprintf(s.Out, "\n== %d of %d: %s\n\nAdded to %s:\n\n%s\n", i+1, len(story), scene.title, clusterFile, scene.addition)
-		plan += scene.addition + "\n"
-		if err := s.playScene(ctx, scene, plan); err != nil {
+	for i, step := range steps {
+		fmt.Fprintf(s.Out, "\n== %d of %d: %s\n\nAdded to %s:\n\n%s\n", i+1, len(steps), step.title, clusterFile, step.addition)
+		plan += step.addition + "\n"
+		if err := s.runStep(ctx, step, plan); err != nil {
 			return fmt.Errorf("step %d of the demo: %w", i+1, err)
 		}
 	}
@@ -78,10 +78,10 @@ func (s *stage) play(ctx context.Context) error {
 	return nil
 }
 
-func (s *stage) playScene(ctx context.Context, scene scene, plan string) error {
-	ctx, cancel := context.WithTimeout(ctx, sceneTimeout)
+func (s *session) runStep(ctx context.Context, step step, plan string) error {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if err := s.repository.draft(clusterFile, plan); err != nil {
+	if err := s.repository.edit(clusterFile, plan); err != nil {
 		return err
 	}
 	diff, err := s.diff(ctx)
@@ -91,7 +91,7 @@ func (s *stage) playScene(ctx context.Context, scene scene, plan string) error {
 	fmt.Fprintf(s.Out, "$ planctl diff\n%s\n$ git push\n", diff.Diff(s.Colour))
 
 	started := time.Now()
-	commit, err := s.repository.push(scene.title)
+	commit, err := s.repository.push(step.title)
 	if err != nil {
 		return err
 	}
@@ -101,11 +101,11 @@ func (s *stage) playScene(ctx context.Context, scene scene, plan string) error {
 	}
 	fmt.Fprintf(s.Out, "The daemon applied %.7s in %s.\n\n$ planctl status\n%s",
 		commit, time.Since(started).Round(100*time.Millisecond), result.Status(s.Colour))
-	return s.check(ctx, scene)
+	return s.check(ctx, step)
 }
 
-// diff is planctl diff on the draft.
-func (s *stage) diff(ctx context.Context) (report.Result, error) {
+// diff is planctl diff on the edited folder.
+func (s *session) diff(ctx context.Context) (report.Result, error) {
 	revision, err := daemon.ReadFolder(ctx, new(load.Loader), s.repository.folder)
 	if err != nil {
 		return report.Result{}, err
@@ -122,7 +122,7 @@ func (s *stage) diff(ctx context.Context) (report.Result, error) {
 }
 
 // await waits until the daemon has converged at a commit.
-func (s *stage) await(ctx context.Context, commit string) (report.Result, error) {
+func (s *session) await(ctx context.Context, commit string) (report.Result, error) {
 	for {
 		result := s.daemon.Result()
 		if clusters := result.Report.Clusters; result.Converged() && len(clusters) == 1 && clusters[0].Commit == commit {
@@ -136,14 +136,14 @@ func (s *stage) await(ctx context.Context, commit string) (report.Result, error)
 	}
 }
 
-// check takes neither the daemon's word for it nor its memory.
-func (s *stage) check(ctx context.Context, scene scene) error {
+// check asks the cloud itself and plans again, and so trusts nothing that the daemon reports or caches.
+func (s *session) check(ctx context.Context, step step) error {
 	var servers []string
 	for _, server := range s.cloud.Servers() {
 		servers = append(servers, server.Name)
 	}
-	if !slices.Equal(servers, scene.servers) {
-		return fmt.Errorf("the cloud holds the servers %v, not %v", servers, scene.servers)
+	if !slices.Equal(servers, step.servers) {
+		return fmt.Errorf("the cloud holds the servers %v, not %v", servers, step.servers)
 	}
 	diff, err := s.diff(ctx)
 	if err == nil && !diff.Converged() {

@@ -8,25 +8,25 @@ import (
 	"unicode"
 )
 
-// A tone is the parameter of a terminal's colour sequence.
-type tone string
+// A style is the parameter of a terminal's colour sequence.
+type style string
 
 const (
-	plain  tone = ""
-	bold   tone = "1"
-	faint  tone = "2"
-	red    tone = "31"
-	green  tone = "32"
-	yellow tone = "33"
+	plain  style = ""
+	bold   style = "1"
+	faint  style = "2"
+	red    style = "31"
+	green  style = "32"
+	yellow style = "33"
 )
 
-// A page collects text for a terminal. All that is added passes through Printable.
-type page struct {
+// A printer collects text for a terminal. All that is added passes through Printable.
+type printer struct {
 	strings.Builder
 	colour bool
 }
 
-func (p *page) line(t tone, format string, args ...any) {
+func (p *printer) line(t style, format string, args ...any) {
 	text := strings.TrimRight(Printable(fmt.Sprintf(format, args...)), " ")
 	if p.colour && t != plain {
 		text = "\x1b[" + string(t) + "m" + text + "\x1b[0m"
@@ -34,10 +34,10 @@ func (p *page) line(t tone, format string, args ...any) {
 	p.WriteString(text + "\n")
 }
 
-func (p *page) blank() { p.WriteByte('\n') }
+func (p *printer) blank() { p.WriteByte('\n') }
 
 // table adds indented rows in columns. The first row is the heading.
-func (p *page) table(rows [][]string) {
+func (p *printer) table(rows [][]string) {
 	var aligned strings.Builder
 	columns := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
 	for _, row := range rows {

@@ -1,0 +1,3 @@
+package adoption
+
+var ErrChanged = errChanged
