@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 )
 
 const (
@@ -17,6 +18,10 @@ const (
 	dialLimit    = 3 * time.Second
 	requestLimit = time.Minute
 )
+
+// client-go logs an answer that breaks off, besides returning the error, and would do so on
+// standard error in a format of its own. klog's logger can be set only before its first use.
+func init() { klog.SetLogger(klog.Logger{}) }
 
 // A Connection leads to one API server. Make its clients with NewForConfigAndClient(c.Config, c.HTTP).
 // They send each request once, at once, and print no warnings.

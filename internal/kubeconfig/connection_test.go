@@ -4,7 +4,9 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -89,5 +91,26 @@ func TestNoRequestIsRepeated(t *testing.T) {
 				t.Errorf("%s: got %q, want %q", namespace, text, want)
 			}
 		}
+	}
+}
+
+func TestNothingIsPrinted(t *testing.T) {
+	_, core := serve(t, func(out http.ResponseWriter, _ *http.Request, _ string) {
+		out.Header().Set("Warning", `299 - "this API is deprecated"`)
+		out.Header().Set("Content-Length", "100")
+		_, _ = io.WriteString(out, "{")
+	})
+	stderr, err := os.Create(filepath.Join(t.TempDir(), "stderr"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stderr.Close()
+	defer func(original *os.File) { os.Stderr = original }(os.Stderr)
+	os.Stderr = stderr
+	if _, err := core.Pods("any").List(t.Context(), metav1.ListOptions{}); err == nil {
+		t.Error("half an answer is no error")
+	}
+	if printed, _ := os.ReadFile(stderr.Name()); len(printed) > 0 {
+		t.Errorf("standard error has %q", printed)
 	}
 }
