@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
@@ -47,7 +49,7 @@ type provider struct {
 	// current is nil until the first observation, and after one that failed.
 	current *link
 	// orders keeps what each revision that was last listed holds, by its Secret's UID.
-	orders map[string]*order
+	orders map[types.UID]*order
 	// deleted holds the IDs of other users' credentials that Keystone no longer has.
 	deleted map[string]bool
 
@@ -93,15 +95,14 @@ func (p *provider) Exists(ctx context.Context, object providers.Object) (bool, e
 		_, ours, err := s.findRelease(ctx, object.Parent, object.Name)
 		return ours, err
 	case kindSecret:
-		return s.has(ctx, secretsPath(object.Parent)+"/"+object.Name, object.ID)
+		return s.has(ctx, secrets, object)
 	}
-	return s.has(ctx, s.core.path(object.Parent, "machines")+"/"+object.Name, object.ID)
+	return s.has(ctx, s.resources.machines, object)
 }
 
-func (s session) has(ctx context.Context, path, uid string) (bool, error) {
-	var object head
-	found, err := s.api.Get(ctx, path, &object)
-	return found && object.Metadata.UID == uid, err
+func (s session) has(ctx context.Context, resource apiResource, object providers.Object) (bool, error) {
+	stored, found, err := s.find(ctx, resource, object.Parent, object.Name)
+	return found && string(stored.UID) == object.ID, err
 }
 
 func (p *provider) Create(ctx context.Context, resource providers.Resource, needs providers.Needs) (object providers.Object, err error) {
@@ -145,7 +146,7 @@ func (p *provider) Delete(ctx context.Context, object providers.Object) (gone bo
 
 func (p *provider) Close() error {
 	if p.current != nil {
-		p.current.api.Close()
+		p.current.connection.Close()
 	}
 	return p.project.Close()
 }

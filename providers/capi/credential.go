@@ -4,16 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // Keystone tells a credential's secret once. It stays in memory until the Secret has it, and a
@@ -72,8 +73,8 @@ func (c *cluster) credentialInUse() []providers.Key {
 func secretObject(c *cluster) providers.Object {
 	notes := c.secret.Annotations
 	return providers.Object{
-		Key: secretKey(c.name), ID: c.secret.UID, Parent: c.secret.Namespace, Phase: providers.Ready,
-		Created: c.secret.CreationTimestamp, Needs: c.credentialInUse(),
+		Key: secretKey(c.name), ID: string(c.secret.UID), Parent: c.secret.Namespace, Phase: providers.Ready,
+		Created: c.secret.CreationTimestamp.UTC(), Needs: c.credentialInUse(),
 		Fields: []providers.Field{{Name: "credential", Value: notes[noteCredential]}, {Name: "credentialInterface", Value: notes[noteInterface]}},
 	}
 }
@@ -141,7 +142,7 @@ type cloudEntry struct {
 }
 
 // fill writes a Secret's content and notes. It keeps the credential there unless this process has made another.
-func (s session) fill(into *secret, credential string) (err error) {
+func (s session) fill(into *corev1.Secret, credential string) (err error) {
 	var file cloudsFile
 	if yaml.Unmarshal(into.Data["clouds.yaml"], &file) != nil {
 		return refusal("its clouds.yaml is damaged: delete the Secret, and a new one is made")
@@ -149,7 +150,13 @@ func (s session) fill(into *secret, credential string) (err error) {
 	s.mu.Lock()
 	fresh := s.fresh[credential]
 	s.mu.Unlock()
-	entry, notes := &file.Clouds.OpenStack, into.Metadata.Annotations
+	if into.Data == nil {
+		into.Data = map[string][]byte{}
+	}
+	if into.Annotations == nil {
+		into.Annotations = map[string]string{}
+	}
+	entry, notes := &file.Clouds.OpenStack, into.Annotations
 	if fresh != "" {
 		entry.Auth.URL, entry.Auth.ID, entry.Auth.Secret = s.account.AuthURL, credential, fresh
 		entry.AuthType, entry.Region, entry.IdentityVersion, entry.Verify = "v3applicationcredential", s.account.Region, 3, !s.account.Insecure
@@ -183,50 +190,48 @@ func (s session) authorities() ([]byte, error) {
 
 func (s session) createSecret(ctx context.Context, resource providers.Resource, spec secretSpec, needs providers.Needs) (providers.Object, error) {
 	cluster := resource.Mark.Cluster
-	body := secret{Data: map[string][]byte{}, Metadata: metadata{
-		Name: resource.Name, Labels: map[string]string{labelFleet: s.fleet, labelCluster: cluster}, Annotations: map[string]string{},
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{
+		Name: resource.Name, Namespace: spec.namespace, Labels: map[string]string{labelFleet: s.fleet, labelCluster: cluster},
 	}}
-	made, err := s.store(ctx, http.MethodPost, spec.namespace, secretsPath(spec.namespace), body, needs[credentialKey(cluster)].ID)
-	return providers.Object{ID: made.UID, Parent: spec.namespace}, err
+	uid, err := s.store(ctx, secret, needs[credentialKey(cluster)].ID)
+	return providers.Object{ID: uid, Parent: spec.namespace}, err
 }
 
 func (s session) updateSecret(ctx context.Context, object providers.Object, needs providers.Needs) error {
-	path := secretsPath(object.Parent) + "/" + object.Name
-	body := secret{Data: map[string][]byte{}, Metadata: metadata{Annotations: map[string]string{}}}
-	if found, err := s.api.Get(ctx, path, &body); !found || body.Metadata.UID != object.ID {
+	secret, err := s.findSecret(ctx, object.Parent, object.Name)
+	if secret == nil || string(secret.UID) != object.ID {
 		return err
 	}
-	_, err := s.store(ctx, http.MethodPatch, object.Parent, path, body, needs[credentialKey(object.Mark.Cluster)].ID)
+	_, err = s.store(ctx, secret, needs[credentialKey(object.Mark.Cluster)].ID)
 	return err
 }
 
-func (s session) store(ctx context.Context, method, namespace, path string, body secret, credential string) (metadata, error) {
-	if err := s.fill(&body, credential); err != nil {
-		return metadata{}, err
+// store fills a Secret and writes it. One that was not read from the server is created.
+func (s session) store(ctx context.Context, secret *corev1.Secret, credential string) (uid string, err error) {
+	if err := s.fill(secret, credential); err != nil {
+		return "", err
 	}
 	if credential != "" {
-		if err := s.noteCredential(ctx, namespace, credential); err != nil {
-			return metadata{}, refused{err}
+		if err := s.noteCredential(ctx, secret.Namespace, credential); err != nil {
+			return "", refused{err}
 		}
 	}
-	var stored head
-	var payload any = body
-	if method == http.MethodPatch {
-		// A PUT would drop what controllers have added, such as a finalizer.
-		payload = []edit{
-			{"test", "/metadata/resourceVersion", body.Metadata.ResourceVersion},
-			{"add", "/metadata/annotations", body.Metadata.Annotations}, {"add", "/data", body.Data},
-		}
+	if secret.UID == "" {
+		secret, err = s.core.Secrets(secret.Namespace).Create(ctx, secret, metav1.CreateOptions{})
+	} else {
+		// An update would drop the fields that this client does not know.
+		secret, err = s.patchSecret(ctx, secret.ObjectMeta, patchOp{"add", "/metadata/annotations", secret.Annotations}, patchOp{"add", "/data", secret.Data})
 	}
-	if err := s.api.Write(ctx, method, path, payload, &stored); kubernetes.Status(err)/100 == 4 {
-		return metadata{}, refused{err}
-	} else if err != nil {
-		return metadata{}, err
+	if rejected(err) {
+		return "", refused{s.explain(err)}
+	}
+	if err != nil {
+		return "", s.explain(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.fresh, credential)
-	return stored.Metadata, nil
+	return string(secret.UID), nil
 }
 
 // deleteSecret asks once more, as without the Secret Cluster API could never remove the VMs.
@@ -236,5 +241,5 @@ func (s session) deleteSecret(ctx context.Context, object providers.Object) erro
 	} else if remains {
 		return refusal("a release or Cluster named %s in %s may still use it", object.Mark.Cluster, object.Parent)
 	}
-	return s.api.Remove(ctx, secretsPath(object.Parent)+"/"+object.Name, object.ID)
+	return s.remove(ctx, secrets, metav1.ObjectMeta{Namespace: object.Parent, Name: object.Name, UID: types.UID(object.ID)})
 }

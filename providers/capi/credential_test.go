@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 )
@@ -44,7 +46,7 @@ func TestCredentialIsKnownWithoutItsSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := cluster{namespace: &metadata{Annotations: map[string]string{noteRecord: string(record), noteIssued + "c2": "ann"}}}
+	c := cluster{namespace: &metav1.ObjectMeta{Annotations: map[string]string{noteRecord: string(record), noteIssued + "c2": "ann"}}}
 	if got, want := c.issued(), map[string]string{"c1": unknownUser, "c2": "ann"}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

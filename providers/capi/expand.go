@@ -188,7 +188,7 @@ func (c *cluster) changesOf(set string, want setOrder, source string) []provider
 // replicas is read from Cluster API's objects, so that it is true whoever set it.
 func (c *cluster) replicas(set string) (n int) {
 	for _, g := range c.groups {
-		if g.set == set && !g.Metadata.deleting() {
+		if g.set == set && !deleting(g.Metadata) {
 			n += g.Spec.Replicas
 		}
 	}
@@ -202,7 +202,7 @@ func (c *cluster) moves(set *schema.NodeSet) int {
 	}
 	names, surplus := set.NodeGroups(), 0
 	for _, g := range c.groups {
-		if slot := slices.Index(names, strings.TrimPrefix(g.Metadata.Name, c.name+"-")); slot >= 0 && g.set == set.Name && !g.Metadata.deleting() {
+		if slot := slices.Index(names, strings.TrimPrefix(g.Metadata.Name, c.name+"-")); slot >= 0 && g.set == set.Name && !deleting(g.Metadata) {
 			surplus += max(g.Spec.Replicas-share(set, slot), 0)
 		}
 	}

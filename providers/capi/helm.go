@@ -65,10 +65,10 @@ func (s session) helm(ctx context.Context, c call) error {
 		return err
 	}
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+path)
-	return explain(cmd.Run(), complaint.String())
+	return helmError(cmd.Run(), complaint.String())
 }
 
-func explain(err error, complaint string) error {
+func helmError(err error, complaint string) error {
 	switch {
 	case err == nil:
 		return nil

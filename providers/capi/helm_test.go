@@ -14,10 +14,11 @@ import (
 	"sync/atomic"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // withHelm returns a session whose helm program is a shell script.
@@ -27,7 +28,7 @@ func withHelm(t *testing.T, script string) session {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	return session{&provider{site: loadFleet(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{link: &link{}, fleet: "acme", core: "/apis/core"}}
+	return session{&provider{site: loadFleet(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{link: &link{}, fleet: "acme", resources: capiResources{deployments: apiResource{Group: "core", Version: "v1", Resource: "machinedeployments"}}}}
 }
 
 func TestHelmHasACacheThatItCanWrite(t *testing.T) {
@@ -45,9 +46,9 @@ func TestARevisionThatHelmWouldNotUpgradeIsMarkedAsFailed(t *testing.T) {
 	_, _ = io.WriteString(zip, `{"info": {}}`)
 	_ = zip.Close()
 	for status, want := range map[string]bool{statusDeployed: false, "pending-install": true, statusUninstalled: true} {
-		stored := secret{
-			Metadata: metadata{Name: "v1", Namespace: "magnum-edge", Labels: map[string]string{"status": status, "version": "1", labelFleet: "acme"}},
-			Data:     map[string][]byte{"release": base64.StdEncoding.AppendEncode(nil, packed.Bytes())},
+		stored := corev1.Secret{
+			ObjectMeta: metav1.ObjectMeta{Name: "v1", Namespace: "magnum-edge", Labels: map[string]string{"status": status, "version": "1", labelFleet: "acme"}},
+			Data:       map[string][]byte{"release": base64.StdEncoding.AppendEncode(nil, packed.Bytes())},
 		}
 		var marked atomic.Bool
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -55,18 +56,20 @@ func TestARevisionThatHelmWouldNotUpgradeIsMarkedAsFailed(t *testing.T) {
 			if r.Method == http.MethodPatch && strings.Contains(string(body), `"value":"failed"`) {
 				marked.Store(true)
 			}
-			var reply any = doc{"kind": "List", "items": []secret{stored}}
+			var reply any = corev1.SecretList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "SecretList"}, ListMeta: metav1.ListMeta{ResourceVersion: "1"}, Items: []corev1.Secret{stored}}
 			if strings.HasSuffix(r.URL.Path, "/secrets/v1") {
 				reply = stored
 			}
+			w.Header().Set("Content-Type", "application/json")
 			_ = json.NewEncoder(w).Encode(reply)
 		}))
 		t.Cleanup(server.Close)
 		s := withHelm(t, "")
-		var err error
-		if s.api, err = kubernetes.NewAPI(&rest.Config{Host: server.URL}); err != nil {
+		clients, err := newClients(&rest.Config{Host: server.URL})
+		if err != nil {
 			t.Fatal(err)
 		}
+		s.clients = clients
 		spec := releaseSpec{namespace: "magnum-edge", after: 1, values: func() []byte { return nil }}
 		if err := s.upgrade(t.Context(), providers.Object{Key: releaseKey("edge")}, spec); err != nil || marked.Load() != want {
 			t.Errorf("%s: marked as failed is %v, and the error %v", status, marked.Load(), err)

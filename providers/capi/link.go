@@ -15,12 +15,11 @@ import (
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/internal/manifests"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // A link is the way to the management cluster.
 type link struct {
-	api *kubernetes.API
+	*clients
 	// kubeconfig holds only the site's context, so that Helm can go nowhere else.
 	kubeconfig []byte
 	// files are those from which it was read.
@@ -89,7 +88,7 @@ func (p *provider) linkTo(config *api.Config) (l *link, err error) {
 	if p.options.OnRequest != nil {
 		settings.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{next, p.options.OnRequest} })
 	}
-	l.api, err = kubernetes.NewAPI(settings)
+	l.clients, err = newClients(settings)
 	return l, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -22,7 +24,7 @@ const (
 )
 
 type clusterObject struct {
-	Metadata metadata
+	Metadata metav1.ObjectMeta
 	Spec     struct {
 		ControlPlaneEndpoint struct {
 			Host string
@@ -33,10 +35,11 @@ type clusterObject struct {
 
 // A group is a KubeadmControlPlane or a MachineDeployment.
 type group struct {
-	Metadata metadata
+	Metadata metav1.ObjectMeta
 	Spec     struct{ Replicas int }
 	Status   struct {
-		ObservedGeneration, Replicas int
+		ObservedGeneration int64
+		Replicas           int
 		// The first is v1beta1's name, and the second v1beta2's.
 		UpdatedReplicas, UpToDateReplicas int
 	}
@@ -44,7 +47,7 @@ type group struct {
 }
 
 type machine struct {
-	Metadata metadata
+	Metadata metav1.ObjectMeta
 	Spec     struct{ ClusterName string }
 	Status   struct {
 		Phase, FailureMessage string
@@ -108,7 +111,7 @@ func roleOf(set string) schema.Role {
 // busy says what Cluster API has yet to do about the group.
 func (g group) busy() string {
 	switch outdated := g.Status.Replicas - max(g.Status.UpdatedReplicas, g.Status.UpToDateReplicas); {
-	case g.Metadata.deleting():
+	case deleting(g.Metadata):
 		return g.Metadata.Name + " is being removed"
 	case g.Status.ObservedGeneration < g.Metadata.Generation:
 		return "Cluster API has not taken up the last change"
@@ -120,9 +123,9 @@ func (g group) busy() string {
 
 func (m machine) node() providers.Object {
 	o := providers.Object{
-		Key: providers.Key{Kind: providers.KindNode, Name: m.Metadata.Name}, ID: m.Metadata.UID, Parent: m.Metadata.Namespace,
+		Key: providers.Key{Kind: providers.KindNode, Name: m.Metadata.Name}, ID: string(m.Metadata.UID), Parent: m.Metadata.Namespace,
 		Mark:    providers.Mark{Set: m.set, Node: m.Metadata.Name, Role: roleOf(m.set)},
-		Created: m.Metadata.CreationTimestamp, Changed: m.Metadata.DeletionTimestamp,
+		Created: m.Metadata.CreationTimestamp.UTC(), Changed: deletedAt(m.Metadata),
 	}
 	o.Phase, o.Detail = m.phase()
 	for _, a := range m.Status.Addresses {
@@ -144,7 +147,7 @@ func (m machine) phase() (phase providers.Phase, detail string) {
 		}
 	}
 	switch said := m.Status.Phase; {
-	case m.Metadata.deleting():
+	case deleting(m.Metadata):
 		return providers.Deleting, ""
 	case said == "Running" && detail == "":
 		return providers.Ready, ""

@@ -1,13 +1,12 @@
 package capi
 
 import (
-	"context"
 	"crypto/sha256"
 	"fmt"
 	"strings"
 	"time"
 
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
 // The marks. They are a stored format.
@@ -23,65 +22,14 @@ const (
 	noteOwner = "planctl/owner"
 )
 
-type metadata struct {
-	Name              string            `json:"name"`
-	Namespace         string            `json:"namespace,omitempty"`
-	UID               string            `json:"uid,omitempty"`
-	ResourceVersion   string            `json:"resourceVersion,omitempty"`
-	Generation        int               `json:"generation,omitempty"`
-	CreationTimestamp time.Time         `json:"creationTimestamp,omitzero"`
-	DeletionTimestamp time.Time         `json:"deletionTimestamp,omitzero"`
-	Labels            map[string]string `json:"labels,omitempty"`
-	Annotations       map[string]string `json:"annotations,omitempty"`
-}
+func deleting(object metav1.ObjectMeta) bool { return object.DeletionTimestamp != nil }
 
-func (m metadata) deleting() bool { return !m.DeletionTimestamp.IsZero() }
-
-// A head is any object of which only the metadata matters.
-type head struct {
-	Metadata metadata `json:"metadata"`
-}
-
-type secret struct {
-	Metadata metadata          `json:"metadata"`
-	Data     map[string][]byte `json:"data"`
-}
-
-const (
-	namespacesPath = "/api/v1/namespaces"
-	allSecretsPath = "/api/v1/secrets"
-)
-
-func secretsPath(namespace string) string { return namespacesPath + "/" + namespace + "/secrets" }
-
-// An edit is one operation of a JSON patch.
-type edit struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value any    `json:"value,omitempty"`
-}
-
-func labelAt(key string) string { return "/metadata/labels/" + strings.ReplaceAll(key, "/", "~1") }
-func noteAt(key string) string  { return "/metadata/annotations/" + strings.ReplaceAll(key, "/", "~1") }
-
-// An apiGroup is the path of one of Cluster API's groups, in the version that the server prefers.
-type apiGroup string
-
-func discover(ctx context.Context, api *kubernetes.API, name string) (apiGroup, error) {
-	var group struct{ PreferredVersion struct{ GroupVersion string } }
-	found, err := api.Get(ctx, "/apis/"+name, &group)
-	if err == nil && !found {
-		err = fmt.Errorf("the management cluster does not serve %s: install Cluster API there, or correct the site's kubeconfig", name)
+// deletedAt returns when an object's deletion began, or zero.
+func deletedAt(object metav1.ObjectMeta) time.Time {
+	if !deleting(object) {
+		return time.Time{}
 	}
-	return apiGroup("/apis/" + group.PreferredVersion.GroupVersion), err
-}
-
-// path returns that of a collection in one namespace or, without one, in all.
-func (g apiGroup) path(namespace, plural string) string {
-	if namespace == "" {
-		return string(g) + "/" + plural
-	}
-	return string(g) + "/namespaces/" + namespace + "/" + plural
+	return object.DeletionTimestamp.UTC()
 }
 
 func shortHash(parts ...string) string {

@@ -10,21 +10,21 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/schema"
 )
 
 // An inventory is one whole observation, and the provider's Expander.
 type inventory struct {
 	*link
-	plan    *schema.CAPISite
-	fleet   string
-	account openstack.Account
-	catalog catalog
-	core    apiGroup
+	plan      *schema.CAPISite
+	fleet     string
+	account   openstack.Account
+	catalog   catalog
+	resources capiResources
 	// management is the UID of kube-system, which is the same by whatever address it is reached.
 	management string
 	// skew is how far the API server's clock is ahead.
@@ -43,9 +43,9 @@ type inventory struct {
 // A cluster is all that the site shows of one of the fleet's. Any part may be missing.
 type cluster struct {
 	name       string
-	namespace  *metadata
+	namespace  *metav1.ObjectMeta
 	credential *openstack.Credential
-	secret     *metadata
+	secret     *metav1.ObjectMeta
 	// strays words the credentials of other users that the cluster no longer uses.
 	strays []string
 	// revisions are the release's that are not superseded, oldest first.
@@ -61,7 +61,7 @@ type cluster struct {
 // A listing is what the management cluster and Keystone answer.
 type listing struct {
 	now                          time.Time
-	namespaces, secrets          []head
+	namespaces, secrets          []metav1.ObjectMeta
 	revisions                    []revision
 	objects                      []clusterObject
 	controlPlanes, workerDeploys []group
@@ -77,7 +77,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (snapshot
 	}
 	if snapshot, err = p.observe(ctx, scope); err != nil {
 		// The next try reads the kubeconfig again, which may have been renewed.
-		p.current.api.Close()
+		p.current.connection.Close()
 		p.current = nil
 	}
 	return snapshot, err
@@ -125,33 +125,34 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 
 // list reads the management cluster, with one listing of each kind for all its clusters.
 func (p *provider) list(ctx context.Context, inv *inventory, l *listing) (err error) {
-	if inv.core, err = discover(ctx, inv.api, "cluster.x-k8s.io"); err != nil {
-		return err
-	}
-	controlPlane, err := discover(ctx, inv.api, "controlplane.cluster.x-k8s.io")
+	inv.resources, err = inv.discover(ctx)
 	if err != nil {
 		return err
 	}
 	all, ctx := errgroup.WithContext(ctx)
 	all.Go(func() (err error) {
-		l.namespaces, l.now, err = kubernetes.List[head](ctx, inv.api, kubernetes.Query{Path: namespacesPath, MetadataOnly: true})
+		l.namespaces, l.now, err = inv.listMetadata(ctx, namespaces, "", "")
 		return err
 	})
-	all.Go(func() (err error) { l.revisions, err = p.listRevisions(ctx, inv); return err })
-	all.Go(into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: "owner!=helm," + labelFleet + "=" + inv.fleet, MetadataOnly: true}, &l.secrets))
-	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "clusters")}, &l.objects))
-	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "machinedeployments")}, &l.workerDeploys))
-	all.Go(into(ctx, inv.api, kubernetes.Query{Path: inv.core.path("", "machines")}, &l.machines))
-	all.Go(into(ctx, inv.api, kubernetes.Query{Path: controlPlane.path("", "kubeadmcontrolplanes")}, &l.controlPlanes))
+	all.Go(func() (err error) {
+		l.secrets, _, err = inv.listMetadata(ctx, secrets, "", "owner!=helm,"+labelFleet+"="+inv.fleet)
+		return err
+	})
+	all.Go(func() (err error) {
+		l.revisions, err = p.listRevisions(ctx, inv)
+		return err
+	})
+	all.Go(listInto(ctx, inv.clients, inv.resources.clusters, &l.objects))
+	all.Go(listInto(ctx, inv.clients, inv.resources.deployments, &l.workerDeploys))
+	all.Go(listInto(ctx, inv.clients, inv.resources.machines, &l.machines))
+	all.Go(listInto(ctx, inv.clients, inv.resources.controlPlanes, &l.controlPlanes))
 	return all.Wait()
 }
 
-func into[T any](ctx context.Context, api *kubernetes.API, query kubernetes.Query, items *[]T) func() error {
+func listInto[T any](ctx context.Context, c *clients, resource apiResource, items *[]T) func() error {
 	return func() (err error) {
-		if *items, _, err = kubernetes.List[T](ctx, api, query); err != nil {
-			return fmt.Errorf("listing %s: %w", query.Path, err)
-		}
-		return nil
+		*items, err = listAs[T](ctx, c, resource)
+		return err
 	}
 }
 
@@ -168,14 +169,13 @@ func (inv *inventory) sort(l listing) {
 		inv.skew = time.Until(l.now)
 	}
 	in := map[string]*cluster{}
-	for _, n := range l.namespaces {
-		m := n.Metadata
-		inv.taken[m.Name] = !m.deleting()
+	for _, m := range l.namespaces {
+		inv.taken[m.Name] = !deleting(m)
 		if m.Name == "kube-system" {
-			inv.management = m.UID
+			inv.management = string(m.UID)
 		}
 		name := m.Labels[labelCluster]
-		if m.Labels[labelFleet] == inv.fleet && m.Labels[labelProject] == inv.projectMark() && !m.deleting() && name != "" && inv.clusters[name] == nil {
+		if m.Labels[labelFleet] == inv.fleet && m.Labels[labelProject] == inv.projectMark() && !deleting(m) && name != "" && inv.clusters[name] == nil {
 			inv.clusters[name] = &cluster{name: name, namespace: &m}
 			in[m.Name] = inv.clusters[name]
 		}
@@ -187,8 +187,8 @@ func (inv *inventory) sort(l listing) {
 		}
 	}
 	for _, s := range l.secrets {
-		if c := in[s.Metadata.Namespace]; c != nil && s.Metadata.Name == secretKey(c.name).Name {
-			c.secret = &s.Metadata
+		if c := in[s.Namespace]; c != nil && s.Name == secretKey(c.name).Name {
+			c.secret = &s
 		}
 	}
 	for _, r := range l.revisions {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/planctl/planctl/reconcile/planner"
@@ -109,10 +110,10 @@ func TestDiff(t *testing.T) {
 		},
 		"teardown with another user's credential": {
 			edits: []string{onSite, absent},
-			world: func(w *world) { w.credentials, w.secrets[0].Metadata.Annotations[noteUser] = nil, "other" },
+			world: func(w *world) { w.credentials, w.secrets[0].Annotations[noteUser] = nil, "other" },
 			want:  "delete release: " + gone + " [blocked]\ndelete secret: teardown [blocked]",
 		},
-		"another user's credential": {world: func(w *world) { w.credentials, w.secrets[0].Metadata.Annotations[noteUser] = nil, "other" }},
+		"another user's credential": {world: func(w *world) { w.credentials, w.secrets[0].Annotations[noteUser] = nil, "other" }},
 
 		"killed": {
 			edits: newImage, world: func(w *world) { w.addRevision("pending-upgrade", newImage...) },
@@ -130,7 +131,7 @@ func TestDiff(t *testing.T) {
 		"being upgraded by hand": {
 			world: func(w *world) {
 				r := w.addRevision("pending-upgrade")
-				r.Labels[labelRevision], r.CreationTimestamp = "1", noon.Add(-time.Minute)
+				r.Labels[labelRevision], r.CreationTimestamp = "1", metav1.NewTime(noon.Add(-time.Minute))
 			},
 			want: "wait release: building: somebody's Helm is at work on revision 2",
 		},
@@ -235,7 +236,7 @@ func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	if w.store(w.plan(fleet, "")); !w.facts.Rolling {
 		t.Fatal("the rollout takes no turn")
 	}
-	w.addRevision(statusDeployed, edits...).CreationTimestamp = noon
+	w.addRevision(statusDeployed, edits...).CreationTimestamp = metav1.NewTime(noon)
 	status := &w.workerDeploys[0].Status
 	status.Replicas, status.UpToDateReplicas = 12, 5
 	if plan := w.plan(fleet, ""); len(plan.Actions) != 1 || words(plan) != "wait set: 12 ready of 12; 7 still to replace" {

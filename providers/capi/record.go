@@ -4,13 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"strconv"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 // A cluster's record is its namespace, which so comes first and goes last. Its token is
@@ -21,9 +23,9 @@ const (
 	noteWritten    = "planctl/written"
 )
 
-func recordOf(namespace metadata) providers.StoredRecord {
+func recordOf(namespace metav1.ObjectMeta) providers.StoredRecord {
 	notes := namespace.Annotations
-	stored := providers.StoredRecord{Token: namespace.Name + "/" + namespace.UID + "/" + notes[noteGeneration]}
+	stored := providers.StoredRecord{Token: namespace.Name + "/" + string(namespace.UID) + "/" + notes[noteGeneration]}
 	stored.Record, stored.Unreadable = providers.DecodeRecord([]byte(notes[noteRecord]))
 	stored.Fleet, stored.Cluster = namespace.Labels[labelFleet], namespace.Labels[labelCluster]
 	// Without these two, a lease has to be watched for a whole term.
@@ -32,10 +34,11 @@ func recordOf(namespace metadata) providers.StoredRecord {
 	return stored
 }
 
-// unchanged returns a record's namespace, and the edits that fail unless it still has this copy.
-func unchanged(record providers.StoredRecord) (namespace metadata, tests []edit) {
+// unchanged returns a record's namespace, and a patch that fails unless it still has this copy.
+func unchanged(record providers.StoredRecord) (namespace metav1.ObjectMeta, tests []patchOp) {
 	parts := strings.SplitN(record.Token, "/", 3)
-	return metadata{Name: parts[0], UID: parts[1]}, []edit{{"test", "/metadata/uid", parts[1]}, {"test", noteAt(noteGeneration), parts[2]}}
+	tests = []patchOp{{"test", "/metadata/uid", parts[1]}, {"test", annotationPath(noteGeneration), parts[2]}}
+	return metav1.ObjectMeta{Name: parts[0], UID: types.UID(parts[1])}, tests
 }
 
 func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, next providers.Record) (providers.StoredRecord, error) {
@@ -49,31 +52,33 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 		// What only the Secret or the old record knows must outlast both.
 		notes[noteIssued+id] = cmp.Or(user, unknownUser)
 	}
-	namespace := metadata{Name: p.site.Namespace(next.Cluster)}
-	var stored head
+	namespace := metav1.ObjectMeta{Name: p.site.Namespace(next.Cluster)}
+	var written *corev1.Namespace
 	if old == nil {
-		namespace.Labels, namespace.Annotations = map[string]string{labelFleet: next.Fleet, labelCluster: next.Cluster, labelProject: s.projectMark()}, notes
-		err = s.api.Write(ctx, http.MethodPost, namespacesPath, head{namespace}, &stored)
+		namespace.Labels = map[string]string{labelFleet: next.Fleet, labelCluster: next.Cluster, labelProject: s.projectMark()}
+		namespace.Annotations = notes
+		written, err = s.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: namespace}, metav1.CreateOptions{})
 	} else {
-		var edits []edit
-		namespace, edits = unchanged(*old)
+		var patch []patchOp
+		namespace, patch = unchanged(*old)
 		notes[noteGeneration] = strconv.Itoa(old.Generation + 1)
 		for key, value := range notes {
-			edits = append(edits, edit{"add", noteAt(key), value})
+			patch = append(patch, patchOp{"add", annotationPath(key), value})
 		}
-		err = s.api.Write(ctx, http.MethodPatch, namespacesPath+"/"+namespace.Name, edits, &stored)
+		written, err = s.patchNamespace(ctx, namespace.Name, patch)
 	}
 	if err == nil {
-		return recordOf(stored.Metadata), nil
+		return recordOf(written.ObjectMeta), nil
 	}
 
-	found, unknown := s.api.Get(ctx, namespacesPath+"/"+namespace.Name, &stored)
-	now := recordOf(stored.Metadata)
-	switch have := stored.Metadata.Annotations; {
+	stored, found, unknown := s.find(ctx, namespaces, "", namespace.Name)
+	now := recordOf(stored)
+	switch have := stored.Annotations; {
 	case unknown != nil, !found && old == nil, found && old != nil && now.Token == old.Token:
-	case old == nil && stored.Metadata.deleting():
+		err = s.explain(err)
+	case old == nil && deleting(stored):
 		err = fmt.Errorf("the namespace %s is still being deleted", namespace.Name)
-	case kubernetes.Status(err)/100 != 4 && have[noteRecord] == notes[noteRecord] && have[noteGeneration] == notes[noteGeneration]:
+	case !rejected(err) && have[noteRecord] == notes[noteRecord] && have[noteGeneration] == notes[noteGeneration]:
 		return now, nil // Only the reply was lost.
 	default:
 		err = providers.ErrConflict
@@ -85,19 +90,24 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 // somebody else has a release or a Cluster only loses its mark.
 func (p *provider) DeleteRecord(ctx context.Context, record providers.StoredRecord) error {
 	s := p.session()
-	namespace, edits := unchanged(record)
-	var releases, clusters []head
-	if err := into(ctx, s.api, kubernetes.Query{Path: secretsPath(namespace.Name), Labels: "owner=helm", MetadataOnly: true}, &releases)(); err != nil {
+	namespace, patch := unchanged(record)
+	releases, _, err := s.listMetadata(ctx, secrets, namespace.Name, "owner=helm")
+	if err != nil {
 		return err
 	}
-	if err := into(ctx, s.api, kubernetes.Query{Path: s.core.path(namespace.Name, "clusters"), MetadataOnly: true}, &clusters)(); err != nil {
+	clusters, _, err := s.listMetadata(ctx, s.resources.clusters, namespace.Name, "")
+	if err != nil {
 		return err
 	}
 	if len(releases)+len(clusters) == 0 {
-		return s.api.Remove(ctx, namespacesPath+"/"+namespace.Name, namespace.UID)
+		return s.remove(ctx, namespaces, namespace)
 	}
-	for _, path := range []string{labelAt(labelFleet), labelAt(labelCluster), labelAt(labelProject), noteAt(noteRecord), noteAt(noteGeneration), noteAt(noteWritten)} {
-		edits = append(edits, edit{Op: "remove", Path: path})
+	for _, label := range []string{labelFleet, labelCluster, labelProject} {
+		patch = append(patch, patchOp{Op: "remove", Path: labelPath(label)})
 	}
-	return s.api.Write(ctx, http.MethodPatch, namespacesPath+"/"+namespace.Name, edits, nil)
+	for _, annotation := range []string{noteRecord, noteGeneration, noteWritten} {
+		patch = append(patch, patchOp{Op: "remove", Path: annotationPath(annotation)})
+	}
+	_, err = s.patchNamespace(ctx, namespace.Name, patch)
+	return s.explain(err)
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 )
 
 const (
@@ -40,9 +39,9 @@ func releaseObject(c *cluster, now time.Time) providers.Object {
 		Key: releaseKey(c.name), ID: c.namespace.Name + "/" + c.name, Parent: c.namespace.Name, Phase: providers.Ready,
 		Needs: append([]providers.Key{secretKey(c.name)}, c.credentialInUse()...),
 	}
-	leaving := c.object != nil && c.object.Metadata.deleting()
+	leaving := c.object != nil && deleting(c.object.Metadata)
 	if leaving {
-		o.Changed = c.object.Metadata.DeletionTimestamp
+		o.Changed = deletedAt(c.object.Metadata)
 	}
 	if len(c.revisions) == 0 {
 		if o.Phase = providers.Deleting; c.object != nil && !leaving {
@@ -51,11 +50,11 @@ func releaseObject(c *cluster, now time.Time) providers.Object {
 		return o
 	}
 	latest := c.latest()
-	o.Created = latest.CreationTimestamp
+	o.Created = latest.CreationTimestamp.UTC()
 	switch {
 	case leaving:
 		o.Phase, o.Detail = providers.Building, "Cluster API is removing the cluster"
-	case latest.pending() && latest.byHand() && now.Sub(latest.CreationTimestamp) < helmLimit:
+	case latest.pending() && latest.byHand() && now.Sub(o.Created) < helmLimit:
 		o.Phase, o.Detail = providers.Building, fmt.Sprintf("somebody's Helm is at work on revision %d", latest.number())
 	}
 	o.Fields = []providers.Field{{Name: fieldStatus, Value: latest.status()}, {Name: fieldNamespace, Value: c.namespace.Name}}
@@ -70,9 +69,8 @@ func (s session) findRelease(ctx context.Context, namespace, name string) (found
 	if last, err := s.lastRevision(ctx, namespace, name); err != nil || last.number() > 0 {
 		return true, last.Labels[labelFleet] == s.fleet, err
 	}
-	var cluster head
-	found, err = s.api.Get(ctx, s.core.path(namespace, "clusters")+"/"+name, &cluster)
-	return found, cluster.Metadata.Annotations[noteOwner] == s.owner(name), err
+	cluster, found, err := s.find(ctx, s.resources.clusters, namespace, name)
+	return found, cluster.Annotations[noteOwner] == s.owner(name), err
 }
 
 func (s session) install(ctx context.Context, name string, spec releaseSpec) (providers.Object, error) {
@@ -107,14 +105,19 @@ func (s session) upgrade(ctx context.Context, object providers.Object, spec rele
 
 // sweep deletes the node groups that only a failed revision made, of which Helm loses track.
 func (s session) sweep(ctx context.Context, name string, spec releaseSpec) error {
-	path := s.core.path(spec.namespace, "machinedeployments")
-	deployments, _, err := kubernetes.List[head](ctx, s.api, kubernetes.Query{Path: path, MetadataOnly: true})
-	for _, d := range deployments {
-		if m := d.Metadata; err == nil && m.Annotations[noteRelease] == name && !slices.Contains(spec.deployments, m.Name) {
-			err = s.api.Remove(ctx, path+"/"+m.Name, m.UID)
+	deployments, _, err := s.listMetadata(ctx, s.resources.deployments, spec.namespace, "")
+	if err != nil {
+		return err
+	}
+	for _, deployment := range deployments {
+		if deployment.Annotations[noteRelease] != name || slices.Contains(spec.deployments, deployment.Name) {
+			continue
+		}
+		if err := s.remove(ctx, s.resources.deployments, deployment); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // deploy applies on the server, and by force: only so does a write undo a kubectl scale, or half an upgrade.
@@ -143,10 +146,9 @@ func (s session) uninstall(ctx context.Context, object providers.Object) error {
 		}
 	}
 	// Helm leaves a Cluster of which it has no record.
-	path := s.core.path(object.Parent, "clusters") + "/" + object.Name
-	var left head
-	if found, err := s.api.Get(ctx, path, &left); !found || left.Metadata.deleting() || left.Metadata.Annotations[noteOwner] != s.owner(object.Name) {
+	cluster, found, err := s.find(ctx, s.resources.clusters, object.Parent, object.Name)
+	if !found || deleting(cluster) || cluster.Annotations[noteOwner] != s.owner(object.Name) {
 		return err
 	}
-	return s.api.Remove(ctx, path, left.Metadata.UID)
+	return s.remove(ctx, s.resources.clusters, cluster)
 }

@@ -8,12 +8,15 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 )
 
 // Helm keeps each revision of a release in a Secret: its state in labels, and the rest as
@@ -28,7 +31,7 @@ const (
 )
 
 type revision struct {
-	metadata
+	metav1.ObjectMeta
 	// order is nil where the values have none.
 	order *order
 }
@@ -74,31 +77,35 @@ func (c *cluster) orders() (orders []*order) {
 
 // listRevisions returns everybody's, oldest first. A revision holds its whole chart, so the
 // content is read only of the fleet's own, and only when one of them is new.
-func (p *provider) listRevisions(ctx context.Context, inv *inventory) (all []revision, err error) {
-	var heads []head
-	if err := into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: currentRevisions, MetadataOnly: true}, &heads)(); err != nil {
+func (p *provider) listRevisions(ctx context.Context, inv *inventory) ([]revision, error) {
+	listed, _, err := inv.listMetadata(ctx, secrets, "", currentRevisions)
+	if err != nil {
 		return nil, err
 	}
 	ours := func(r revision) bool { return r.Labels[labelFleet] == inv.fleet }
-	news := false
-	for _, h := range heads {
-		order, known := p.orders[h.Metadata.UID]
-		all = append(all, revision{h.Metadata, order})
-		news = news || !known && ours(all[len(all)-1])
+	var all []revision
+	anyNew := false
+	for _, secret := range listed {
+		order, known := p.orders[secret.UID]
+		r := revision{secret, order}
+		all = append(all, r)
+		anyNew = anyNew || !known && ours(r)
 	}
-	if news {
-		var secrets []secret
-		if err := into(ctx, inv.api, kubernetes.Query{Path: allSecretsPath, Labels: currentRevisions + "," + labelFleet + "=" + inv.fleet}, &secrets)(); err != nil {
-			return nil, err
+	if anyNew {
+		options := metav1.ListOptions{LabelSelector: currentRevisions + "," + labelFleet + "=" + inv.fleet}
+		whole, _, err := kubeconfig.List[corev1.Secret](ctx, inv.core.Secrets("").List, options)
+		if err != nil {
+			return nil, inv.listingError(secrets, err)
 		}
 		all = slices.DeleteFunc(all, ours)
-		orders := map[string]*order{}
-		for _, s := range secrets {
-			order, known := p.orders[s.Metadata.UID]
+		orders := map[types.UID]*order{}
+		for _, secret := range whole {
+			order, known := p.orders[secret.UID]
 			if !known {
-				order = orderIn(s)
+				order = orderIn(secret)
 			}
-			all, orders[s.Metadata.UID] = append(all, revision{s.Metadata, order}), order
+			all = append(all, revision{secret.ObjectMeta, order})
+			orders[secret.UID] = order
 		}
 		p.orders = orders
 	}
@@ -106,7 +113,7 @@ func (p *provider) listRevisions(ctx context.Context, inv *inventory) (all []rev
 	return all, nil
 }
 
-func orderIn(s secret) *order {
+func orderIn(s corev1.Secret) *order {
 	var release struct{ Config struct{ Planctl *order } }
 	if unpack(s.Data["release"], &release) != nil {
 		return nil
@@ -124,10 +131,9 @@ func unpack(data []byte, into any) error {
 
 // lastRevision reads a release's newest revision afresh. Its number is 0 if there is none.
 func (s session) lastRevision(ctx context.Context, namespace, name string) (last revision, err error) {
-	var heads []head
-	err = into(ctx, s.api, kubernetes.Query{Path: secretsPath(namespace), Labels: "owner=helm,name=" + name, MetadataOnly: true}, &heads)()
-	for _, h := range heads {
-		if r := (revision{metadata: h.Metadata}); r.number() > last.number() {
+	listed, _, err := s.listMetadata(ctx, secrets, namespace, "owner=helm,name="+name)
+	for _, secret := range listed {
+		if r := (revision{ObjectMeta: secret}); r.number() > last.number() {
 			last = r
 		}
 	}
@@ -137,9 +143,8 @@ func (s session) lastRevision(ctx context.Context, namespace, name string) (last
 // giveUp marks a pending revision as failed, as Helm would have if it had lived. Until then
 // it refuses to upgrade, and a rollback would have Cluster API undo what it has begun.
 func (s session) giveUp(ctx context.Context, r revision) error {
-	path := secretsPath(r.Namespace) + "/" + r.Name
-	var stored secret
-	if found, err := s.api.Get(ctx, path, &stored); !found {
+	stored, err := s.findSecret(ctx, r.Namespace, r.Name)
+	if stored == nil {
 		return err
 	}
 	var release, info map[string]json.RawMessage
@@ -153,11 +158,10 @@ func (s session) giveUp(ctx context.Context, r revision) error {
 	if err := cmp.Or(json.NewEncoder(zip).Encode(release), zip.Close()); err != nil {
 		return err
 	}
-	return s.api.Write(ctx, http.MethodPatch, path, []edit{
-		{"test", "/metadata/resourceVersion", r.ResourceVersion},
-		{"replace", labelAt("status"), statusFailed},
-		{"replace", "/data/release", base64.StdEncoding.AppendEncode(nil, packed.Bytes())},
-	}, nil)
+	_, err = s.patchSecret(ctx, r.ObjectMeta,
+		patchOp{"replace", labelPath("status"), statusFailed},
+		patchOp{"replace", "/data/release", base64.StdEncoding.AppendEncode(nil, packed.Bytes())})
+	return s.explain(err)
 }
 
 func mustJSON(plainData any) []byte {

@@ -3,6 +3,8 @@ package capi
 import (
 	"strconv"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planctl/planctl/schema"
 )
 
@@ -36,7 +38,7 @@ func storageAddons(storage *schema.Storage, classes []schema.StorageClass) doc {
 func classManifest(storage *schema.Storage, class schema.StorageClass) doc {
 	return doc{
 		"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "cinder.csi.openstack.org",
-		"metadata":      metadata{Name: class.Name, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": strconv.FormatBool(class.Default)}},
+		"metadata":      metav1.ObjectMeta{Name: class.Name, Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": strconv.FormatBool(class.Default)}},
 		"parameters":    doc{"type": class.VolumeType, "fstype": storage.FSType, "availability": storage.Zone},
 		"reclaimPolicy": storage.ReclaimPolicy, "allowVolumeExpansion": storage.AllowVolumeExpansion, "volumeBindingMode": storage.VolumeBindingMode,
 		"allowedTopologies": []doc{{"matchLabelExpressions": []doc{{"key": "topology.cinder.csi.openstack.org/zone", "values": storage.AllowedTopologies}}}},

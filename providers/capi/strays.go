@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -45,7 +44,8 @@ func (c *cluster) issued() map[string]string {
 
 // noteCredential writes a new one's ID on the namespace, before any Secret has it.
 func (s session) noteCredential(ctx context.Context, namespace, id string) error {
-	return s.api.Write(ctx, http.MethodPatch, namespacesPath+"/"+namespace, []edit{{"add", noteAt(noteIssued + id), s.account.User}}, nil)
+	_, err := s.patchNamespace(ctx, namespace, []patchOp{{"add", annotationPath(noteIssued + id), s.account.User}})
+	return s.explain(err)
 }
 
 // findStrays asks Keystone for each noted credential that the user's own listing cannot speak for.

@@ -9,6 +9,9 @@ import (
 	"testing/fstest"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -81,15 +84,15 @@ func emptyWorld(t *testing.T) *world {
 func newWorld(t *testing.T) *world {
 	w, fleet := emptyWorld(t), loadFleet(t)
 	inv := w.inventory(fleet)
-	in := func(name string) metadata {
-		return metadata{Name: name, Namespace: "magnum-edge", UID: "uid-" + name, CreationTimestamp: noon.Add(-time.Hour), Annotations: map[string]string{
+	in := func(name string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{Name: name, Namespace: "magnum-edge", UID: types.UID("uid-" + name), CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour)), Annotations: map[string]string{
 			noteRelease: "edge", noteOwner: "acme/edge", noteCredential: "c1", noteUser: "me", noteInterface: "public",
 		}}
 	}
 	w.facts = providers.State{Formed: true, Kinds: []providers.Kind{kindCredential, kindRelease, kindSecret}}
-	w.namespaces = []head{{metadata{Name: "magnum-edge", Labels: map[string]string{labelFleet: "acme", labelCluster: "edge", labelProject: inv.projectMark()}}}}
+	w.namespaces = []metav1.ObjectMeta{{Name: "magnum-edge", Labels: map[string]string{labelFleet: "acme", labelCluster: "edge", labelProject: inv.projectMark()}}}
 	w.credentials = []openstack.Credential{{ID: "c1", Description: inv.credentialMark() + "edge"}}
-	w.secrets, w.objects = []head{{in("edge-cloud-credentials")}}, []clusterObject{{Metadata: in("edge")}}
+	w.secrets, w.objects = []metav1.ObjectMeta{in("edge-cloud-credentials")}, []clusterObject{{Metadata: in("edge")}}
 	w.addRevision(statusDeployed)
 	w.controlPlanes, w.workerDeploys = []group{{Metadata: in("edge-control-plane")}}, []group{{Metadata: in("edge-worker")}}
 	w.controlPlanes[0].Spec.Replicas, w.workerDeploys[0].Spec.Replicas = 3, 12
@@ -112,8 +115,8 @@ func (w *world) addRevision(status string, edits ...string) *revision {
 		w.t.Fatal(err)
 	}
 	n := strconv.Itoa(len(w.revisions) + 1)
-	w.revisions = append(w.revisions, revision{order: values.Planctl, metadata: metadata{
-		Namespace: "magnum-edge", CreationTimestamp: noon.Add(-time.Hour),
+	w.revisions = append(w.revisions, revision{order: values.Planctl, ObjectMeta: metav1.ObjectMeta{
+		Namespace: "magnum-edge", CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour)),
 		Labels: map[string]string{"name": "edge", "status": status, "version": n, labelRevision: n, labelFleet: "acme"},
 	}})
 	return &w.revisions[len(w.revisions)-1]
