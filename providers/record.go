@@ -151,7 +151,7 @@ type EndpointState struct {
 type VoterChange struct {
 	Op   VoterOp `json:"op"`
 	Node string  `json:"node"`
-	// Learning is when the node was made a learner, if that was long after its VM's birth.
+	// Learning is when the node was made a learner, if that was long after its VM was created.
 	Learning time.Time `json:"learning,omitzero"`
 }
 
@@ -169,7 +169,7 @@ const (
 type Approval struct {
 	// Plan is the hash of the cluster's plan when it was given.
 	Plan string `json:"plan"`
-	// IDs holds a short hash of each step, sorted.
+	// IDs holds the approval ID of each action, sorted.
 	IDs []string `json:"steps"`
 }
 

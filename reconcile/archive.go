@@ -59,13 +59,13 @@ type recent struct {
 	versions     []Version
 }
 
-// awaitsRecent asks for the recent ancestors if a cluster has use for them, and reports whether its draft has to wait.
+// awaitsRecent asks for the recent ancestors if a cluster has use for them, and reports whether its proposal has to wait.
 func (l *loop) awaitsRecent(c *cluster, view planner.View) bool {
 	record, source, archive := view.Home().Record, view.Source, l.revision.Archive
-	if archive == nil || l.recent.known || c.plan == nil || !l.selected(c.name) || record == nil || record.Plan == "" || record.Commit == source.Commit {
+	if archive == nil || l.recent.known || c.spec == nil || !l.selected(c.name) || record == nil || record.Plan == "" || record.Commit == source.Commit {
 		return false
 	}
-	same := record.Plan == planner.Content(view.Fleet, c.plan)
+	same := record.Plan == planner.Content(view.Fleet, c.spec)
 	doubted := !same && (!source.Follows || record.Checkout != "")
 	if !l.recent.asked && (doubted || same && source.Follows && (l.mode != diffing || l.options.Preview)) {
 		asked := l.recent
@@ -85,8 +85,8 @@ func (l *loop) takeRecent(asked *recent, versions []Version) {
 		case asked != l.recent:
 		case c.inspecting:
 			c.outdated = true
-		case c.draft != nil:
-			view := c.draft.View()
+		case c.proposal != nil:
+			view := c.proposal.View()
 			c.outdated = c.outdated || l.source(c, view.Home().Record).ChangedBetween != view.Source.ChangedBetween
 		}
 	}

@@ -18,8 +18,8 @@ const syncTries = 4
 // A cluster is the loop's state for one cluster that has a plan or that a site shows.
 type cluster struct {
 	name string
-	// plan is nil when the revision has no valid one.
-	plan *schema.Cluster
+	// spec is the cluster's plan as the user wrote it. It is nil when the revision has no valid one.
+	spec *schema.Cluster
 	// pushed is true once this process has seen the plan change.
 	pushed bool
 	// sites are those that the plan uses or that show the cluster, and home holds its
@@ -28,15 +28,15 @@ type cluster struct {
 	home  *site
 	lease *lease.Lease
 
-	// planned is when the plan last changed, wrote when the last job that writes ended, and
-	// drafted when the oldest observation behind the draft began.
-	planned, wrote, drafted moment
-	// outdated is true when there is news since the draft.
+	// specChanged is when the plan last changed, wrote when the last job that writes ended, and
+	// observed when the oldest observation behind the proposal began.
+	specChanged, wrote, observed seq
+	// outdated is true when there is news since the proposal.
 	outdated bool
-	draft    *planner.Proposal
-	inside   planner.GuestState
-	// shown is the draft after the guard, or the last such.
-	shown   planner.Plan
+	proposal *planner.Proposal
+	guest    planner.GuestState
+	// plan is the proposal after the guard, or the last such.
+	plan    planner.Plan
 	agenda  executor.Agenda
 	retries executor.Retries
 
@@ -44,7 +44,7 @@ type cluster struct {
 	busy       bool
 	interrupt  context.CancelFunc
 	inspecting bool
-	// claimsTurn is true from when a job stores a turn to roll until a draft shows it.
+	// claimsTurn is true from when a job stores a turn to roll until a proposal shows it.
 	claimsTurn bool
 	// rewrote is the commit that this process has last put in place of another with the same plan.
 	rewrote string
@@ -83,19 +83,19 @@ func (l *loop) writes(c *cluster) bool {
 	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c) && (c.home == nil || !c.home.former)
 }
 
-// current reports whether the draft has seen the effect of all that this process did.
-func (c *cluster) current() bool { return c.draft != nil && !c.busy && c.drafted > c.wrote }
+// current reports whether the proposal has seen the effect of all that this process did.
+func (c *cluster) current() bool { return c.proposal != nil && !c.busy && c.observed > c.wrote }
 
 func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }
 
 // awaitsRecord reports whether a record that the listings lack may yet show.
 func (c *cluster) awaitsRecord() bool {
-	return c.home != nil && c.home.sight != nil && c.home.sight.began.Before(c.recordMissed.Add(ledger.Settle))
+	return c.home != nil && c.home.observation != nil && c.home.observation.began.Before(c.recordMissed.Add(ledger.Settle))
 }
 
 // waits counts what the cluster is waiting for, such as the servers that are building.
 func (c *cluster) waits() (n int) {
-	for _, a := range c.shown.Actions {
+	for _, a := range c.plan.Actions {
 		if a.Verb == planner.Wait && a.Hold == nil {
 			n++
 		}
@@ -104,7 +104,7 @@ func (c *cluster) waits() (n int) {
 }
 
 func (c *cluster) waitsForTurn() bool {
-	return slices.ContainsFunc(c.shown.Actions, func(a planner.Action) bool {
+	return slices.ContainsFunc(c.plan.Actions, func(a planner.Action) bool {
 		return a.Hold != nil && (a.Hold.Code == planner.HoldTurn || a.Hold.Code == planner.HoldRollout)
 	})
 }

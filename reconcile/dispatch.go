@@ -25,7 +25,7 @@ const (
 // dispatch starts the next job of each cluster whose plan is current. A write takes two
 // passes: one to take the lease, and one that observes again and acts.
 func (l *loop) dispatch() {
-	awaitsSites, writers := l.awaitsSites(shortPatience), l.writers()
+	awaitsSites, writers := l.awaitsSites(createWait), l.writers()
 	for _, c := range l.clusters {
 		if c.busy || c.inspecting {
 			continue
@@ -34,10 +34,10 @@ func (l *loop) dispatch() {
 			l.releaseUnplanned(c)
 			continue
 		}
-		view := c.draft.View()
+		view := c.proposal.View()
 		record := view.Home().Record
-		c.retries.Keep(&c.shown)
-		actions := c.shown.Actions
+		c.retries.Keep(&c.plan)
+		actions := c.plan.Actions
 		if l.mode == noting {
 			actions = nil
 		}
@@ -50,10 +50,10 @@ func (l *loop) dispatch() {
 		case !l.writes(c) || l.stopping() || !c.agenda.Writes && (!c.agenda.Notes || c.leased()):
 			idle := !l.writes(c) || !c.agenda.Open || c.agenda.Notes || l.stopping() || time.Since(c.lastWrite) > idleLease
 			if idle && c.leased() && c.settled() {
-				l.release(c, &c.shown.Origin)
+				l.releaseLease(c, &c.plan.Origin)
 			}
 		case c.leased() && l.needsRetake(c, record):
-			l.take(c, view, &c.shown)
+			l.takeLease(c, view, &c.plan)
 		case c.leased() && l.awaitsOthers(c):
 		case c.leased():
 			l.execute(c, view)
@@ -61,10 +61,10 @@ func (l *loop) dispatch() {
 		case record == nil && (awaitsSites || l.checkRecord(c, view)):
 		case !locked && writers[c.home] < writersPerSlot*cap(c.home.Slots):
 			writers[c.home]++
-			l.take(c, view, &c.shown)
+			l.takeLease(c, view, &c.plan)
 		}
 		if !c.passBegan.IsZero() {
-			l.endPass(c, len(c.shown.Errors) > 0 || len(c.retries.Failures()) > 0)
+			l.endPass(c, len(c.plan.Errors) > 0 || len(c.retries.Failures()) > 0)
 		}
 	}
 }
@@ -72,14 +72,14 @@ func (l *loop) dispatch() {
 // originDue reports whether the record has to learn of the plan, though nothing else be written.
 // Two writers on branches with the same plan would else take turns at it for ever.
 func (c *cluster) originDue(record *providers.StoredRecord) bool {
-	return c.shown.OriginDue && (record.Plan != c.shown.Origin.Plan || record.Commit == c.shown.Origin.Commit || c.rewrote != c.shown.Origin.Commit)
+	return c.plan.OriginDue && (record.Plan != c.plan.Origin.Plan || record.Commit == c.plan.Origin.Commit || c.rewrote != c.plan.Origin.Commit)
 }
 
 // needsRetake reports whether a lease that is held lacks what has to be stored before the next write.
 func (l *loop) needsRetake(c *cluster, record *providers.StoredRecord) bool {
 	claims := record.Lease != nil && record.Lease.Claim
 	lapsing := claims && time.Since(c.lastWrite) > idleLease && l.awaitsClaims(c)
-	return c.originDue(record) || claims != takesTurn(&c.shown, record) || lapsing
+	return c.originDue(record) || claims != takesTurn(&c.plan, record) || lapsing
 }
 
 // writers counts, by site, the clusters that write or are about to.
@@ -95,7 +95,7 @@ func (l *loop) writers() map[*site]int {
 
 // checkLock reports whether another writer holds the lease of a cluster that has work left.
 func (l *loop) checkLock(c *cluster, record *providers.StoredRecord) bool {
-	who, left := c.lease.Rival(record, c.home.sight.now())
+	who, left := c.lease.Rival(record, c.home.observation.now())
 	if who == "" || !c.agenda.Open {
 		c.lockedBy = ""
 		return false
@@ -112,7 +112,7 @@ func (l *loop) checkLock(c *cluster, record *providers.StoredRecord) bool {
 // record and go before it, and a second record would let in a second writer.
 func (l *loop) checkRecord(c *cluster, view planner.View) bool {
 	if c.recordMissed.IsZero() && slices.ContainsFunc(view.Sites, func(s planner.SiteView) bool { return len(s.Objects) > 0 }) {
-		c.recordMissed = c.home.sight.began
+		c.recordMissed = c.home.observation.began
 		l.options.Log.Info("the cluster has resources but no record; waiting for it to show", "cluster", c.name, "for", ledger.Settle)
 	}
 	return c.awaitsRecord()
@@ -133,7 +133,7 @@ func (l *loop) work(c *cluster, job func(stop context.Context) []executor.Outcom
 			s.users.Done()
 		}
 		return func() {
-			c.busy, c.interrupt, c.wrote = false, nil, l.now()
+			c.busy, c.interrupt, c.wrote = false, nil, l.nextSeq()
 			c.changed, c.lastWrite = time.Now(), time.Now()
 			for _, outcome := range outcomes {
 				c.retries.Note(outcome)
@@ -145,8 +145,8 @@ func (l *loop) work(c *cluster, job func(stop context.Context) []executor.Outcom
 	})
 }
 
-// take swaps the record for one with this process's lease and a plan's origin. A first record has the planned facts.
-func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
+// takeLease swaps the record for one with this process's lease and a plan's origin. A first record has the planned state.
+func (l *loop) takeLease(c *cluster, view planner.View, plan *planner.Plan) {
 	old, action := view.Home().Record, executor.RecordAction(view)
 	next := providers.Record{Fleet: view.Fleet.Name, Cluster: c.name}
 	if old != nil {
@@ -156,7 +156,7 @@ func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
 		next.State = *action.State
 	}
 	next.Origin = plan.Origin
-	held, tell, claim := c.lease, l.teller(c), takesTurn(plan, old)
+	held, logWrite, claim := c.lease, l.logWrite(c), takesTurn(plan, old)
 	l.work(c, func(context.Context) []executor.Outcome {
 		err := held.Take(l.abort, old, next, claim)
 		if errors.Is(err, providers.ErrConflict) {
@@ -166,7 +166,7 @@ func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
 			c.rewrote = next.Commit // The loop reads it only after this job.
 		}
 		if err != nil || old == nil {
-			tell(action, err)
+			logWrite(action, err)
 		}
 		return []executor.Outcome{{Action: action, Err: err}}
 	})
@@ -174,8 +174,8 @@ func (l *loop) take(c *cluster, view planner.View, plan *planner.Plan) {
 
 func (l *loop) execute(c *cluster, view planner.View) {
 	run := &executor.Run{
-		View: view, Actions: c.shown.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
-		Lease: c.lease, OnWrite: l.teller(c),
+		View: view, Actions: c.plan.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
+		Lease: c.lease, OnWrite: l.logWrite(c),
 		Guest: func(ctx context.Context, action planner.Action) error {
 			return l.options.Inspector.Act(ctx, view, action)
 		},
@@ -183,32 +183,32 @@ func (l *loop) execute(c *cluster, view planner.View) {
 	for _, s := range c.sites {
 		run.Sites[s.name] = s.Site
 	}
-	c.claimsTurn = takesTurn(&c.shown, view.Home().Record)
+	c.claimsTurn = takesTurn(&c.plan, view.Home().Record)
 	l.work(c, func(stop context.Context) []executor.Outcome { return run.Do(stop, l.abort) })
 }
 
-// release gives the lease up, and stores an origin if it is given one. No action rests on that, so the draft stays current.
-func (l *loop) release(c *cluster, origin *providers.Origin) {
+// releaseLease gives the lease up, and stores an origin if it is given one. No action rests on that, so the proposal stays current.
+func (l *loop) releaseLease(c *cluster, origin *providers.Origin) {
 	if origin != nil {
 		origin = new(*origin)
 	}
 	held, home := c.lease, c.home
-	holdings := ledger.Inventory(home.sight.objects[c.name])
+	inventory := ledger.Inventory(home.observation.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {
 		defer home.users.Done()
-		if err := held.Release(l.abort, holdings, origin); err != nil && !errors.Is(err, providers.ErrConflict) {
+		if err := held.Release(l.abort, inventory, origin); err != nil && !errors.Is(err, providers.ErrConflict) {
 			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
 		}
 		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }
 	})
 }
 
-// releaseUnplanned releases, at a stop, the lease of a cluster that no draft will come for.
+// releaseUnplanned releases, at a stop, the lease of a cluster that no proposal will come for.
 func (l *loop) releaseUnplanned(c *cluster) {
-	if l.stopping() && c.drafted > c.wrote && c.leased() && c.settled() {
-		l.release(c, nil)
+	if l.stopping() && c.observed > c.wrote && c.leased() && c.settled() {
+		l.releaseLease(c, nil)
 	}
 }
 
@@ -224,8 +224,8 @@ func withAction(log *slog.Logger, action planner.Action) *slog.Logger {
 	return log.With("verb", action.Verb, "kind", action.Kind, "name", action.Name, "reason", action.Reason)
 }
 
-// teller returns the function that logs and announces a cluster's writes.
-func (l *loop) teller(c *cluster) func(planner.Action, error) {
+// logWrite returns the function that logs and announces a cluster's writes.
+func (l *loop) logWrite(c *cluster) func(planner.Action, error) {
 	log := l.clusterLog(c)
 	return func(action planner.Action, err error) {
 		log := withAction(log, action)

@@ -23,22 +23,23 @@ func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
 		if sameFleet && !s.former {
 			before[s.name] = s
 		}
-		if sameFleet && reflect.DeepEqual(s.plan, fleet.Sites[s.plan.Name]) && sites[s.plan.Name] == nil {
-			s.name, s.former = s.plan.Name, false
+		if sameFleet && reflect.DeepEqual(s.spec, fleet.Sites[s.spec.Name]) && sites[s.spec.Name] == nil {
+			s.name, s.former = s.spec.Name, false
 			sites[s.name] = s
 			continue
 		}
 		if !s.former {
 			left[s] = true
 		}
-		if s.name = s.plan.Name; fleet.Sites[s.name] != nil {
+		s.name = s.spec.Name
+		if fleet.Sites[s.name] != nil {
 			s.name += formerSuffix
 		}
 		for sites[s.name] != nil {
 			s.name += formerSuffix
 		}
 		// Plans without a fleet are invalid, and say nothing of its sites.
-		if (sameFleet || fleet.Name == "") && s.holdsClusters() && !fleet.Sites[s.plan.Name].Lost() {
+		if (sameFleet || fleet.Name == "") && s.holdsClusters() && !fleet.Sites[s.spec.Name].Lost() {
 			s.former, sites[s.name] = true, s
 		} else {
 			l.closeSite(s)
@@ -47,7 +48,7 @@ func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
 	for name, plan := range fleet.Sites {
 		if sites[name] == nil && fleet.Name != "" {
 			sites[name] = newSite(plan, fleet.Name)
-			sites[name].succeed(before[name])
+			sites[name].inheritProject(before[name])
 		}
 	}
 	l.sites = sites
@@ -59,7 +60,7 @@ func (l *loop) closeSite(s *site) {
 	l.jobs.Go(func() { s.close(log) })
 }
 
-func (s *site) holdsClusters() bool { return s.sight != nil && len(s.sight.objects) > 0 }
+func (s *site) holdsClusters() bool { return s.observation != nil && len(s.observation.objects) > 0 }
 
 // dropFormerSites closes those that are empty, or that a present site leads to.
 func (l *loop) dropFormerSites() {

@@ -6,9 +6,9 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// lookAhead starts what a new revision calls for, before any cluster has been drafted again.
+// lookAhead starts what a new revision calls for, before any cluster has been planned again.
 //
-// Where the last sight suggests that a changed plan needs a write, the lease is taken at once.
+// Where the last observation suggests that a changed plan needs a write, the lease is taken at once.
 // The site is then observed once and not twice. The guess leads to nothing else: what is
 // written follows from that observation.
 func (l *loop) lookAhead() {
@@ -17,13 +17,14 @@ func (l *loop) lookAhead() {
 		if c.busy || c.inspecting {
 			continue
 		}
-		if l.locate(c, sites); !l.mayGuess(c) || writers[c.home] >= cap(c.home.Slots) {
+		l.locate(c, sites)
+		if !l.mayGuess(c) || writers[c.home] >= cap(c.home.Slots) {
 			continue
 		}
 		writers[c.home]++
 		view, _ := l.view(c)
 		if guess := l.guess(c, view); guess != nil {
-			l.take(c, view, guess)
+			l.takeLease(c, view, guess)
 		}
 	}
 	l.observe()
@@ -31,10 +32,10 @@ func (l *loop) lookAhead() {
 
 // mayGuess reports whether a cluster's plan has changed since its sites, which all answer, were seen.
 func (l *loop) mayGuess(c *cluster) bool {
-	if c.plan == nil || c.home == nil || c.lease == nil || c.leased() || !l.writes(c) || l.stopping() {
+	if c.spec == nil || c.home == nil || c.lease == nil || c.leased() || !l.writes(c) || l.stopping() {
 		return false
 	}
-	return c.home.tried < c.planned && !slices.ContainsFunc(c.sites, func(s *site) bool { return s.sight == nil || s.err != nil })
+	return c.home.tried < c.specChanged && !slices.ContainsFunc(c.sites, func(s *site) bool { return s.observation == nil || s.err != nil })
 }
 
 // guess returns the plan of a cluster that exists, is free, and has a write that nothing holds, or else nil.
@@ -46,8 +47,8 @@ func (l *loop) guess(c *cluster, view planner.View) *planner.Plan {
 	if rival, _ := c.lease.Rival(record, view.Now); rival != "" {
 		return nil
 	}
-	rules := planner.Rules{Fleet: l.revision.Fleet, Approve: l.options.Approve, Partial: true}
-	guess := planner.Guard([]*planner.Proposal{planner.Propose(view)}, rules)[0]
+	fleet := planner.FleetView{Fleet: l.revision.Fleet, Approve: l.options.Approve, Partial: true}
+	guess := planner.Guard([]*planner.Proposal{planner.Propose(view)}, fleet)[0]
 	runs := func(a planner.Action) bool { return a.Writes() && a.Hold == nil && a.Kind != planner.KindRecord }
 	if len(guess.Errors) > 0 || !slices.ContainsFunc(guess.Actions, runs) {
 		return nil

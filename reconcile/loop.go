@@ -23,8 +23,8 @@ const (
 // stopGrace is how long the writes under way and the release of leases get after a stop.
 const stopGrace = 20 * time.Second
 
-// A moment orders the loop's events exactly, as a clock cannot.
-type moment int64
+// A seq is a sequence number. It orders the loop's events exactly, as a clock cannot.
+type seq int64
 
 type loop struct {
 	*Engine
@@ -34,27 +34,27 @@ type loop struct {
 	abortNow    context.CancelFunc
 
 	revision Revision
-	// adopted is when the revision arrived.
-	adopted time.Time
-	// sought holds the commits for which a fetch was asked since.
-	sought map[string]bool
-	recent *recent
+	// revisionArrived is when the revision arrived.
+	revisionArrived time.Time
+	// fetchRequested holds the commits for which a fetch was asked since.
+	fetchRequested map[string]bool
+	recent         *recent
 	// sites also holds the former ones, which the plans no longer have and which still hold clusters.
 	sites    map[string]*site
 	clusters map[string]*cluster
-	// unguarded is true when the drafts have changed since the guard saw them, and
+	// unguarded is true when the proposals have changed since the guard saw them, and
 	// partial what it was told then.
 	unguarded, partial bool
 
-	// led holds the sites of Options.Led, and recheck is when a look at all sites was last asked for.
+	// led holds the sites of Options.Led, and recheck is when an observation of all sites was last asked for.
 	led     []string
-	recheck moment
+	recheck seq
 
-	clock   moment
+	lastSeq seq
 	results chan func()
 	jobs    sync.WaitGroup
-	// alarm is when the loop next has something to do unprompted.
-	alarm time.Time
+	// wakeUp is when the loop next has something to do unprompted.
+	wakeUp time.Time
 }
 
 func newLoop(ctx context.Context, engine *Engine, mode mode) *loop {
@@ -70,9 +70,9 @@ func (l *loop) run(revisions <-chan Revision) {
 	defer l.close()
 	stopped := l.stop.Done()
 	for {
-		l.alarm = time.Time{}
+		l.wakeUp = time.Time{}
 		if l.revision.Fleet != nil {
-			l.draft()
+			l.propose()
 			l.guard()
 			l.dispatch()
 			l.observe()
@@ -81,22 +81,22 @@ func (l *loop) run(revisions <-chan Revision) {
 		if l.finished() {
 			return
 		}
-		var alarm <-chan time.Time
-		if !l.alarm.IsZero() {
-			alarm = time.After(time.Until(l.alarm))
+		var wakeUp <-chan time.Time
+		if !l.wakeUp.IsZero() {
+			wakeUp = time.After(time.Until(l.wakeUp))
 		}
 		select {
-		case takeIn := <-l.results:
-			takeIn()
+		case apply := <-l.results:
+			apply()
 			for range len(l.results) {
 				(<-l.results)()
 			}
 		case revision := <-revisions:
-			l.adopt(revision)
+			l.setRevision(revision)
 			l.lookAhead()
 		case sites := <-l.options.Led:
 			l.lead(sites)
-		case <-alarm:
+		case <-wakeUp:
 		case <-stopped:
 			stopped, revisions = nil, nil
 			defer time.AfterFunc(stopGrace, l.abortNow).Stop()
@@ -107,24 +107,24 @@ func (l *loop) run(revisions <-chan Revision) {
 }
 
 // start runs a job.
-func (l *loop) start(job func() (takeIn func())) {
+func (l *loop) start(job func() (apply func())) {
 	l.jobs.Go(func() {
-		takeIn := job()
+		apply := job()
 		select {
-		case l.results <- takeIn:
+		case l.results <- apply:
 		case <-l.abort.Done():
 		}
 	})
 }
 
-func (l *loop) now() moment {
-	l.clock++
-	return l.clock
+func (l *loop) nextSeq() seq {
+	l.lastSeq++
+	return l.lastSeq
 }
 
 func (l *loop) wakeAt(t time.Time) {
-	if l.alarm.IsZero() || t.Before(l.alarm) {
-		l.alarm = t
+	if l.wakeUp.IsZero() || t.Before(l.wakeUp) {
+		l.wakeUp = t
 	}
 }
 
@@ -145,7 +145,7 @@ func (l *loop) selected(name string) bool {
 
 // finished reports whether the loop has nothing left to do in its mode.
 func (l *loop) finished() bool {
-	if !l.stopping() && (l.mode == serving || l.awaitsSites(shortPatience) || l.recent.asked && !l.recent.known) {
+	if !l.stopping() && (l.mode == serving || l.awaitsSites(createWait) || l.recent.asked && !l.recent.known) {
 		return false
 	}
 	for _, c := range l.clusters {
@@ -161,12 +161,12 @@ func (l *loop) unfinished(c *cluster) bool {
 	case c.busy:
 		return true
 	case l.stopping():
-		// One more look tells how things were left, and whether the lease can go.
-		return c.wrote > 0 && c.home != nil && c.home.err == nil && c.drafted < c.wrote
+		// One more observation tells how things were left, and whether the lease can go.
+		return c.wrote > 0 && c.home != nil && c.home.err == nil && c.observed < c.wrote
 	case c.home == nil || l.givenUp(c.home):
 		return false
 	case !c.current() || c.inspecting:
-		// During an inspection the draft is an older one, which may lack a site that answered late.
+		// During an inspection the proposal is an older one, which may lack a site that answered late.
 		return true
 	}
 	return l.mode != diffing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
@@ -177,7 +177,7 @@ func (l *loop) close() {
 	l.abortNow()
 	l.jobs.Wait()
 	for _, s := range l.sites {
-		if s.sight == nil && s.err == nil {
+		if s.observation == nil && s.err == nil {
 			s.err = errNoAnswer
 		}
 		s.close(l.options.Log.With("site", s.name))

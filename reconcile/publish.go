@@ -9,12 +9,12 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// show makes a guarded plan the cluster's, and logs what is new in it.
-func (l *loop) show(c *cluster, plan planner.Plan) {
-	if len(plan.Actions) != len(c.shown.Actions) {
+// setPlan makes a guarded plan the cluster's, and logs what is new in it.
+func (l *loop) setPlan(c *cluster, plan planner.Plan) {
+	if len(plan.Actions) != len(c.plan.Actions) {
 		c.changed = time.Now()
 	}
-	c.shown = plan
+	c.plan = plan
 	if !l.selected(c.name) {
 		return
 	}
@@ -58,7 +58,7 @@ func (l *loop) endPass(c *cluster, failed bool) {
 	if !failed {
 		c.lastSuccess = time.Now()
 	}
-	if !failed && len(c.shown.Actions)+len(c.shown.Unchecked) == 0 {
+	if !failed && len(c.plan.Actions)+len(c.plan.Unchecked) == 0 {
 		c.commit = l.revision.Commit
 	}
 	if l.options.OnPass != nil && l.selected(c.name) {
@@ -72,23 +72,23 @@ func (l *loop) publish() {
 	for _, name := range slices.Sorted(maps.Keys(l.clusters)) {
 		c := l.clusters[name]
 		// One that was never planned may have a plan outside what was read.
-		if !l.selected(name) || c.shown.Cluster == "" {
+		if !l.selected(name) || c.plan.Cluster == "" {
 			continue
 		}
 		// A tombstone alone is no cluster.
-		if c.shown.TornDown && c.shown.Unplanned && len(c.shown.Actions)+len(c.shown.Retained) == 0 {
+		if c.plan.TornDown && c.plan.Unplanned && len(c.plan.Actions)+len(c.plan.Retained) == 0 {
 			continue
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
-			Plan: c.shown, Observed: c.draft != nil, Failures: c.retries.Failures(),
+			Plan: c.plan, Observed: c.proposal != nil, Failures: c.retries.Failures(),
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		s := l.sites[name]
 		part := SiteReport{Name: name, Err: s.err, Quotas: s.quotas, Shared: l.options.Led != nil, Led: slices.Contains(l.led, name)}
-		if s.sight != nil {
-			part.Warnings, part.Free, part.Observed = s.sight.Warnings, s.sight.Free, s.sight.began
+		if s.observation != nil {
+			part.Warnings, part.Free, part.Observed = s.observation.Warnings, s.observation.Free, s.observation.began
 		}
 		report.Sites = append(report.Sites, part)
 	}

@@ -93,7 +93,7 @@ func (e *Engine) Report() Report { return *e.report.Load() }
 
 func (e *Engine) once(ctx context.Context, mode mode, revision Revision) Report {
 	l := newLoop(ctx, e, mode)
-	l.adopt(revision)
+	l.setRevision(revision)
 	l.run(nil)
 	return e.Report()
 }

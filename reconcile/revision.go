@@ -8,29 +8,29 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// adopt makes a revision the one to work from.
-func (l *loop) adopt(revision Revision) {
+// setRevision makes a revision the one to work from.
+func (l *loop) setRevision(revision Revision) {
 	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
-	l.revision, l.adopted, l.unguarded = revision, time.Now(), true
-	l.sought, l.recent = map[string]bool{}, new(recent)
+	l.revision, l.revisionArrived, l.unguarded = revision, time.Now(), true
+	l.fetchRequested, l.recent = map[string]bool{}, new(recent)
 	renamed := old != nil && old.Name != fleet.Name
 	left := l.setSites(fleet)
 	for _, plan := range fleet.Clusters {
 		l.cluster(plan.Name)
 	}
 	for _, c := range l.clusters {
-		was, is := c.plan, fleet.Cluster(c.name)
+		was, is := c.spec, fleet.Cluster(c.name)
 		same := was != nil && is != nil && was.Hash == is.Hash
 		c.pushed = c.pushed || was != nil && is != nil && (!same || was.Paused != is.Paused)
 		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
 		if same && was == is && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
 			c.commit = revision.Commit
-			view := c.draft.View()
+			view := c.proposal.View()
 			view.Source = l.source(c, view.Home().Record)
 			l.awaitsRecent(c, view)
 			continue
 		}
-		c.plan, c.outdated = is, true
+		c.spec, c.outdated = is, true
 		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || reopened) {
 			c.interrupt()
 		}
@@ -40,21 +40,21 @@ func (l *loop) adopt(revision Revision) {
 		if !reopened && (same || was == nil && is == nil) {
 			continue
 		}
-		c.planned, c.changed, c.draft = l.now(), time.Now(), nil
+		c.specChanged, c.changed, c.proposal = l.nextSeq(), time.Now(), nil
 		c.retries = l.newRetries()
-		if is != nil && c.shown.Nodes == nil {
-			c.shown = planner.Unobserved(is)
+		if is != nil && c.plan.Nodes == nil {
+			c.plan = planner.Unobserved(is)
 		}
 	}
 }
 
 // staysAtRest reports whether a cluster has nothing to do, and the revision nothing new for its
-// draft. A push leaves most clusters so, and drafting them again would keep the changed ones waiting.
+// proposal. A push leaves most clusters so, and planning them again would keep the changed ones waiting.
 func (l *loop) staysAtRest(c *cluster) bool {
-	if !c.current() || c.inspecting || len(c.shown.Actions)+len(c.shown.Errors) > 0 {
+	if !c.current() || c.inspecting || len(c.plan.Actions)+len(c.plan.Errors) > 0 {
 		return false
 	}
-	view := c.draft.View()
+	view := c.proposal.View()
 	record := view.Home().Record
 	was, is := view.Source, l.source(c, record)
 	sameOrigin := record != nil && record.Checkout == "" && was.Follows == is.Follows && was.Edited == is.Edited && (is.Follows || is.Commit == "")
@@ -64,7 +64,7 @@ func (l *loop) staysAtRest(c *cluster) bool {
 // letSettle keeps a cluster's edited sites waiting, as their new ledgers do not know of its last creates.
 func (l *loop) letSettle(c *cluster) {
 	for _, old := range c.sites {
-		if s := l.sites[old.plan.Name]; s != nil && s != old {
+		if s := l.sites[old.spec.Name]; s != nil && s != old {
 			s.retry = time.Now().Add(ledger.Settle)
 		}
 	}

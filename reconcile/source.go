@@ -49,8 +49,8 @@ func (l *loop) source(c *cluster, record *providers.StoredRecord) planner.Source
 	source.Pushed = c.pushed
 	l.addRecent(&source, c, record)
 	lacks := source.Commit != "" && record != nil && record.Commit != "" && !source.Follows
-	if lacks && l.options.Refetch != nil && !l.sought[record.Commit] {
-		l.sought[record.Commit] = true
+	if lacks && l.options.Refetch != nil && !l.fetchRequested[record.Commit] {
+		l.fetchRequested[record.Commit] = true
 		l.options.Refetch()
 	}
 	return source

@@ -9,7 +9,7 @@ import (
 )
 
 // Several writers share the fleet's turns to roll, and each record is swapped by itself. So a writer
-// claims a turn in its lease, looks at all sites again, and only then takes it. Of two that see each
+// claims a turn in its lease, observes all sites again, and only then takes it. Of two that see each
 // other's claim, the later name yields. The earlier waits for that, as it may not have been seen.
 
 // takesTurn reports whether a plan's first write takes a turn to roll.
@@ -25,11 +25,8 @@ func takesTurn(plan *planner.Plan, record *providers.StoredRecord) bool {
 func (l *loop) claims() (names []string) {
 	for _, c := range l.clusters {
 		for _, s := range c.sites {
-			if s.sight == nil {
-				continue
-			}
-			record := s.sight.records[c.name]
-			if record != nil && record.Lease != nil && record.Lease.Claim && s.err == nil && l.rivalAt(c, s, record) {
+			record := s.record(c.name)
+			if record != nil && record.Lease != nil && record.Lease.Claim && s.err == nil && l.heldByOther(c, s, record) {
 				names = append(names, c.name)
 			}
 		}
@@ -38,11 +35,11 @@ func (l *loop) claims() (names []string) {
 	return names
 }
 
-func (l *loop) rivalAt(c *cluster, s *site, record *providers.StoredRecord) bool {
+func (l *loop) heldByOther(c *cluster, s *site, record *providers.StoredRecord) bool {
 	if c.lease == nil {
 		c.lease = l.newLease(s)
 	}
-	who, _ := c.lease.Rival(record, s.sight.now())
+	who, _ := c.lease.Rival(record, s.observation.now())
 	return who != ""
 }
 
@@ -53,19 +50,19 @@ func (l *loop) awaitsClaims(c *cluster) bool {
 
 // awaitsOthers reports whether a cluster that has claimed a turn cannot yet tell that it is free.
 func (l *loop) awaitsOthers(c *cluster) bool {
-	if !takesTurn(&c.shown, c.draft.View().Home().Record) {
+	if !takesTurn(&c.plan, c.proposal.View().Home().Record) {
 		return false
 	}
 	waits := l.awaitsClaims(c)
 	for s := range maps.Values(l.sites) {
-		if s.err == nil && s.sight != nil && (s.tried < c.wrote || waits && s != c.home && s.tried < c.home.tried) {
+		if s.err == nil && s.observation != nil && (s.tried < c.wrote || waits && s != c.home && s.tried < c.home.tried) {
 			l.recheck, waits = max(l.recheck, c.home.tried), true
 		}
 	}
 	for _, other := range l.clusters {
-		// The guard has not yet heard of a turn that has been taken since the other's draft.
-		if other.draft != nil && !other.claimsTurn && slices.ContainsFunc(other.sites, other.rollsOn) && (other.outdated || other.inspecting) {
-			record := other.draft.View().Home().Record
+		// The guard has not yet heard of a turn that has been taken since the other's proposal.
+		if other.proposal != nil && !other.claimsTurn && slices.ContainsFunc(other.sites, other.rollsOn) && (other.outdated || other.inspecting) {
+			record := other.proposal.View().Home().Record
 			waits = waits || record == nil || !record.Rolling
 		}
 	}

@@ -138,7 +138,7 @@ func (w *world) plan(fleet *schema.Fleet, approve string) planner.Plan {
 		site.Record = &providers.StoredRecord{Record: providers.Record{State: w.facts}}
 	}
 	view := planner.View{Fleet: fleet, Name: "edge", Cluster: fleet.Cluster("edge"), Now: noon, Sites: []planner.SiteView{site}}
-	return planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.Rules{Fleet: fleet, Approve: approve})[0]
+	return planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.FleetView{Fleet: fleet, Approve: approve})[0]
 }
 
 // words gives a line to each action but the record's, and to each error and note.

@@ -150,7 +150,7 @@ func recordOf(view planner.View, state providers.State) (providers.State, provid
 		record.Origin = old.Origin
 	}
 	view.Sites[0].Record = &providers.StoredRecord{Record: record}
-	plan := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.Rules{Fleet: view.Fleet})[0]
+	plan := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.FleetView{Fleet: view.Fleet})[0]
 	for _, action := range plan.Actions {
 		if action.State != nil {
 			state.Kinds = action.State.Kinds

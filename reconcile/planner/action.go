@@ -52,11 +52,11 @@ type Action struct {
 
 	// After holds the indexes of the plan's actions that must be done first.
 	After []int
-	// Resource is what should be, Object what is, and Facts the record to store.
+	// Resource is what should be, Object what is, and State what the record is to say.
 	Resource *providers.Resource
 	Object   *providers.Object
 	State    *providers.State
-	// Origin goes into the record with the facts, if it is set.
+	// Origin goes into the record with the state, if it is set.
 	Origin *providers.Origin
 
 	// approvalID identifies the action for approval, where it may need one.
@@ -65,8 +65,8 @@ type Action struct {
 	removes bool
 	// budgeted marks an action that lowers the number of nodes.
 	budgeted bool
-	// stage is its part in a change of the endpoint.
-	stage stage
+	// switchover is its part in a change of the endpoint.
+	switchover switchoverStep
 	// discards marks the delete of a kept disk, and marksDisk the write of whether one is kept.
 	discards, marksDisk bool
 	// growth is the quota that an update, or a replacement under the same name, will take.

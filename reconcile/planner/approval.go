@@ -12,10 +12,6 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A step is the short hash of something that a person can approve: what is done, to which
-// object by ID, and with which changes. A digest is the hash of all of a cluster's held
-// steps. Neither knows of commits, so an unrelated commit keeps them valid.
-
 const (
 	approvalDigits = 10
 	digestDigits   = 12
@@ -26,7 +22,9 @@ func shortHash(digits int, parts ...string) string {
 	return hex.EncodeToString(sum[:])[:digits]
 }
 
-// A approvalID identifies a step. The zero value is no step.
+// An approvalID is the short hash of something that a person can approve: what is done, to which
+// object by ID, and with which changes. A digest is the hash of all of a cluster's held IDs. Neither
+// covers a commit, so an unrelated commit keeps them valid. The zero value is no ID.
 type approvalID struct {
 	// exact may depend on secrets. It goes into the record, and is never shown.
 	exact string
@@ -34,12 +32,14 @@ type approvalID struct {
 	public string
 }
 
-// approvalNamed identifies a step by words that depend on no secret.
+// approvalNamed returns the ID of something described in words that depend on no secret.
 func approvalNamed(parts ...string) approvalID {
 	hash := shortHash(approvalDigits, parts...)
 	return approvalID{exact: hash, public: hash}
 }
 
+// approvalOf returns the ID of an action on an object. It hashes how the changes are worded, so
+// rewording one voids the approvals that are stored.
 func approvalOf(what string, object *providers.Object, changes []providers.Change) approvalID {
 	hash := func(word func(providers.Change) string) string {
 		words := make([]string, len(changes))
@@ -51,7 +51,7 @@ func approvalOf(what string, object *providers.Object, changes []providers.Chang
 	return approvalID{exact: hash(providers.Change.Exact), public: hash(providers.Change.Public)}
 }
 
-// approvalOfAll names a step that concerns a whole cluster with these very VMs.
+// approvalOfAll returns the ID of something that concerns a whole cluster with these very VMs.
 func approvalOfAll(what string, vms []providers.Object) approvalID {
 	parts := []string{what}
 	for _, vm := range vms {
@@ -61,45 +61,45 @@ func approvalOfAll(what string, vms []providers.Object) approvalID {
 	return approvalNamed(parts...)
 }
 
-// approvalOfPlan identifies a step that holds for one plan only. name is given a hash of that plan.
+// approvalOfPlan returns an ID that is valid for one plan only. name is given a hash of that plan.
 func approvalOfPlan(cluster *schema.Cluster, name func(plan string) approvalID) approvalID {
 	return approvalID{exact: name(cluster.Hash).exact, public: name(cluster.PublicHash).public}
 }
 
-func approved(state providers.State, step approvalID) bool {
+func approved(state providers.State, id approvalID) bool {
 	if state.Approval == nil {
 		return false
 	}
-	_, found := slices.BinarySearch(state.Approval.IDs, step.exact)
+	_, found := slices.BinarySearch(state.Approval.IDs, id.exact)
 	return found
 }
 
-// heldApprovals returns the steps that an approval would release.
+// heldApprovals returns the IDs of what an approval would release.
 func heldApprovals(actions []Action) []approvalID {
-	var steps []approvalID
+	var ids []approvalID
 	for _, a := range actions {
 		if a.Hold.Approvable() {
-			steps = append(steps, a.Hold.approvalID)
+			ids = append(ids, a.Hold.approvalID)
 		}
 	}
-	return steps
+	return ids
 }
 
-func (p *Proposal) digest(steps []approvalID) string {
-	if len(steps) == 0 {
+func (p *Proposal) digest(ids []approvalID) string {
+	if len(ids) == 0 {
 		return ""
 	}
 	var public []string
-	for _, step := range steps {
-		public = append(public, step.public)
+	for _, id := range ids {
+		public = append(public, id.public)
 	}
 	slices.Sort(public)
 	scope := []string{p.view.Fleet.Name, p.view.Name, strconv.Itoa(p.state.Approvals)}
 	return shortHash(digestDigits, append(scope, slices.Compact(public)...)...)
 }
 
-// names reports whether a list of digests, as a person typed it, holds this one.
-func names(list, digest string) bool {
+// listsDigest reports whether a list of digests, as a person typed it, holds this one.
+func listsDigest(list, digest string) bool {
 	for given := range strings.SplitSeq(list, ",") {
 		if strings.EqualFold(strings.TrimSpace(given), digest) {
 			return digest != ""
@@ -108,12 +108,12 @@ func names(list, digest string) bool {
 	return false
 }
 
-// accept returns the draft as it is once the steps are approved.
-func (p *Proposal) accept(steps []approvalID) *Proposal {
+// accept returns the proposal as it is once these are approved.
+func (p *Proposal) accept(ids []approvalID) *Proposal {
 	state := p.start
 	var exact []string
-	for _, step := range steps {
-		exact = append(exact, step.exact)
+	for _, id := range ids {
+		exact = append(exact, id.exact)
 	}
 	if state.Approval != nil {
 		exact = append(exact, state.Approval.IDs...)

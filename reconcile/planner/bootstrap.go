@@ -11,7 +11,7 @@ func (p *nodePlan) planBootstrap() *Hold {
 	set := p.cluster.Bootstrap()
 	vms := filter(p.nodes, func(n *node) bool { return n.role == schema.RoleBootstrap })
 	if !p.state.BootstrapEnded && p.bootstrapEnds(set, len(vms) > 0) {
-		p.bootstrapHold = p.doubtBootstrapEnd(set, vms)
+		p.bootstrapHold = p.bootstrapEndHold(set, vms)
 		p.state.BootstrapEnded = p.bootstrapHold == nil
 	}
 	p.decide(vms)
@@ -49,7 +49,7 @@ func (p *nodePlan) bootstrapNode(n *node) (decision, bool) {
 	case p.bootstrapHold != nil:
 		return decision{verb: Delete, reason: "the plan ends bootstrap", hold: p.bootstrapHold, approvalID: p.bootstrapHold.approvalID}, true
 	case p.state.BootstrapEnded:
-		return decision{verb: Delete, reason: "bootstrap has ended", hold: p.mustStay(n)}, true
+		return decision{verb: Delete, reason: "bootstrap has ended", hold: p.keepVMHold(n)}, true
 	}
 	return n.decision, true
 }
@@ -70,16 +70,16 @@ func (p *nodePlan) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
 	return false
 }
 
-// doubtBootstrapEnd holds an end that may be a slip in the plan, as bootstrap never returns.
-func (p *nodePlan) doubtBootstrapEnd(set *schema.NodeSet, vms []*node) *Hold {
+// bootstrapEndHold holds an end that may be a slip in the plan, as bootstrap never returns.
+func (p *nodePlan) bootstrapEndHold(set *schema.NodeSet, vms []*node) *Hold {
 	if len(vms) == 0 || p.desired(set) > 0 {
 		return nil
 	}
-	step := approvalOf("delete", vms[0].vm, nil)
-	if set == nil && !approved(p.state, step) {
-		return setLeft(vms[0].setName).until(step)
+	id := approvalOf("delete", vms[0].vm, nil)
+	if set == nil && !approved(p.state, id) {
+		return setRemovedHold(vms[0].setName).until(id)
 	}
-	return p.doubtAge(step)
+	return p.unprovenHold(id)
 }
 
 // awaitBootstrap keeps a sync going while the cluster may yet give its signal.

@@ -91,7 +91,7 @@ func (f *fleetSummary) checkBudget(g *guarded) {
 		case excess != "":
 			g.holdNode(a, hold(HoldBudget, "%s: approve, or undo the change", excess).until(a.approvalID))
 		case f.Partial:
-			g.holdNode(a, waitsForSites())
+			g.holdNode(a, sitesHold())
 		case unknown != "":
 			g.holdNode(a, hold(HoldUnknown, "%s, as %s: fix that, or approve", unknown, strings.Join(f.Unknowns.Causes, ", and ")).until(a.approvalID))
 		}
@@ -131,7 +131,7 @@ func (g *guarded) storesExcess() bool {
 func (f *fleetSummary) keepBudgetWhole(clusters []*guarded) {
 	var why *Hold
 	if f.Partial {
-		why = waitsForSites()
+		why = sitesHold()
 	}
 	unstored := 0
 	for _, r := range clusters {

@@ -56,7 +56,8 @@ func play(t *testing.T, text string) string {
 			continue
 		}
 		out.WriteString(line)
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		verb, rest, _ := strings.Cut(line, " ")

@@ -14,12 +14,12 @@ import (
 func (g *guarded) checkConsent() {
 	g.keepAddresses()
 	for _, a := range g.unapprovedDeletes() {
-		why := g.consentDoubt(a)
+		why := g.consentHold(a)
 		if why == nil {
 			continue
 		}
 		g.holdNode(a, why.until(a.approvalID))
-		// If this change lifted the protection, the next pass would see no doubt.
+		// If this change lifted the protection, the next pass would see no reason to hold.
 		g.state.Protected = g.state.Protected || g.wasProtected() && g.dropsLastWorker(a)
 	}
 }
@@ -36,10 +36,11 @@ func (g *guarded) keepAddresses() {
 		if set == nil || set.Proxy || set.Floating.Wanted() || set.Floating.Declined || !stays || g.deletesVM(a.Node) {
 			continue
 		}
-		step := approvalOf("delete", a.Object, nil)
-		if g.actions[i].approvalID = step; !approved(g.state, step) {
+		id := approvalOf("delete", a.Object, nil)
+		g.actions[i].approvalID = id
+		if !approved(g.state, id) {
 			g.actions[i].Hold = stricter(a.Hold, hold(HoldApproval, "the plan no longer states floatingIP for %s, and the addresses "+
-				"would not come back: write floatingIP: false, or approve", set.Name).until(step))
+				"would not come back: write floatingIP: false, or approve", set.Name).until(id))
 		}
 	}
 }
@@ -48,9 +49,9 @@ func (g *guarded) deletesVM(node string) bool {
 	return slices.ContainsFunc(g.actions, func(a Action) bool { return a.Kind == providers.KindNode && a.Name == node && a.Destroys() })
 }
 
-func (g *guarded) consentDoubt(a Action) *Hold {
+func (g *guarded) consentHold(a Action) *Hold {
 	if g.cluster.Absent {
-		return g.teardownDoubt()
+		return g.teardownHold()
 	}
 	if a.Sets == nil && !isLive(a.Object) {
 		return nil
@@ -58,7 +59,7 @@ func (g *guarded) consentDoubt(a Action) *Hold {
 	for _, change := range deletesOf(a) {
 		switch set := g.cluster.Set(change.Set); {
 		case set == nil:
-			return setLeft(change.Set)
+			return setRemovedHold(change.Set)
 		case set.CountFrom != g.lastOrigin().CountsFrom[set.Name] && set.CountFrom != "" && !requestFor(g.cluster, set, a.Node).retire:
 			return hold(HoldApproval, "the plan does not state replicas for %s, which would have %d, by %s: state it, or approve",
 				set.Name, set.Replicas, set.CountFrom)
@@ -70,11 +71,11 @@ func (g *guarded) consentDoubt(a Action) *Hold {
 	return nil
 }
 
-func setLeft(name string) *Hold {
+func setRemovedHold(name string) *Hold {
 	return hold(HoldApproval, "set %s has left the plan and still has nodes: put it back, with replicas: 0 if they are to go, or approve", name)
 }
 
-func (g *guarded) teardownDoubt() *Hold {
+func (g *guarded) teardownHold() *Hold {
 	switch {
 	case g.cluster.StrayState != "":
 		return hold(HoldApproval, `this cluster may not be meant, as %s: write state: "absent" into its own plan, or approve`, g.cluster.StrayState)

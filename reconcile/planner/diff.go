@@ -45,7 +45,7 @@ func diff(nodes *nodePlan, sites []desired) *differ {
 		}
 		d.priceGrowth(d.actions[first:], want.Resources)
 		d.removeUnwanted(want.site.Objects, maps.Clone(unwanted), d.actions[first:])
-		d.tendDisks(unwanted, d.actions[first:])
+		d.planDisks(unwanted, d.actions[first:])
 	}
 	// A count of failures lasts for as long as there is work on its resource.
 	d.attempts = slices.DeleteFunc(slices.Clone(d.attempts), func(a providers.Attempt) bool {
@@ -74,7 +74,7 @@ func (d *differ) provide(resource *providers.Resource, objects []*providers.Obje
 
 	switch {
 	case len(live) > 1 || dir.duplicated:
-		d.reportTwins(live)
+		d.reportDuplicates(live)
 	case settled:
 	case len(live) == 1:
 		d.maintain(resource, live[0], dir)
@@ -92,7 +92,7 @@ func (d *differ) add(action Action, mark providers.Mark) *Action {
 }
 
 func (d *differ) create(resource *providers.Resource, dir directive) {
-	if why := pause(d.attempts, resource.Key, d.nodes.view.Now); why != "" {
+	if why := backoffReason(d.attempts, resource.Key, d.nodes.view.Now); why != "" {
 		d.add(Action{Verb: Wait, Key: resource.Key, Reason: why}, resource.Mark)
 	}
 	a := d.add(Action{Verb: Create, Key: resource.Key, Reason: cmp.Or(resource.Summary, "missing"), Resource: resource}, resource.Mark)
@@ -122,11 +122,11 @@ func (d *differ) retry(object *providers.Object) bool {
 	return a.Hold == nil
 }
 
-func duplicate() *Hold {
+func duplicateHold() *Hold {
 	return hold(HoldDuplicate, "planctl does not choose between them: delete all but one by hand")
 }
 
-func twinsOf(objects []*providers.Object) string {
+func duplicatesOf(objects []*providers.Object) string {
 	var ids []string
 	for _, object := range objects {
 		if isLive(object) {
@@ -137,9 +137,9 @@ func twinsOf(objects []*providers.Object) string {
 	return "several carry its mark: " + strings.Join(ids, ", ")
 }
 
-func (d *differ) reportTwins(twins []*providers.Object) {
-	if len(twins) > 0 {
-		d.add(Action{Verb: Report, Key: twins[0].Key, Reason: twinsOf(twins), Hold: duplicate()}, twins[0].Mark)
+func (d *differ) reportDuplicates(duplicates []*providers.Object) {
+	if len(duplicates) > 0 {
+		d.add(Action{Verb: Report, Key: duplicates[0].Key, Reason: duplicatesOf(duplicates), Hold: duplicateHold()}, duplicates[0].Mark)
 	}
 }
 
@@ -179,7 +179,7 @@ func (d *differ) maintain(resource *providers.Resource, object *providers.Object
 	switch {
 	case len(update.Changes) == 0 && !dir.rewrite:
 	case has(providers.Immutable) || has(providers.Recreate) && (dir.directed || object.HoldsData):
-		update.Verb, update.Hold = Report, immutable()
+		update.Verb, update.Hold = Report, immutableHold()
 		d.add(update, object.Mark)
 	case resource.Fault != "" || resource.Blocked != "":
 		update.Hold = hold(HoldBlocked, "%s", cmp.Or(resource.Fault, resource.Blocked))
@@ -195,7 +195,7 @@ func (d *differ) maintain(resource *providers.Resource, object *providers.Object
 	}
 }
 
-func immutable() *Hold {
+func immutableHold() *Hold {
 	return hold(HoldImmutable, "this cannot change under a live cluster: undo the change, or tear the cluster down and build it again")
 }
 

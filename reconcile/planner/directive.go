@@ -44,7 +44,7 @@ func (p *nodePlan) directiveFor(key providers.Key, mark providers.Mark) directiv
 	if !directs(key) {
 		return d
 	}
-	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.twinned
+	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.duplicated
 	d.unready, d.detail, d.retired = !n.ready(), n.detail, n.request.retire
 	if n.set != nil {
 		d.timeout = n.set.Ready.Timeout

@@ -71,7 +71,7 @@ func (p *nodePlan) discards(disk *providers.Object) bool {
 	return slices.Contains(p.cluster.Discard, diskName(disk)) || slices.Contains(p.cluster.Discard, disk.Name)
 }
 
-func (p *nodePlan) spares(object *providers.Object) bool {
+func (p *nodePlan) mustKeep(object *providers.Object) bool {
 	return p.keeps(object) && !p.discards(object)
 }
 
@@ -82,10 +82,10 @@ func (p *nodePlan) onlyKeptDisks() bool {
 	})
 }
 
-// mustStay returns why a node's VM may not be deleted, whatever else allows it.
-func (p *nodePlan) mustStay(n *node) *Hold {
-	if n.twinned {
-		return duplicate()
+// keepVMHold returns why a node's VM may not be deleted, whatever else allows it.
+func (p *nodePlan) keepVMHold(n *node) *Hold {
+	if n.duplicated {
+		return duplicateHold()
 	}
 	for _, name := range n.vm.OwnDisks {
 		disk, _ := p.plannedDisk(n.setName, name)
@@ -120,9 +120,9 @@ func (d *differ) losses(object *providers.Object) []string {
 	return distinct(names, []string{providers.DiskName(object.Name, providers.RootDisk)})
 }
 
-// tendDisks notes which of a site's disks are retained, and has their marks say whether they are kept.
+// planDisks notes which of a site's disks are retained, and has their marks say whether they are kept.
 // unwanted holds the objects that no resource calls for, and planned the site's actions so far.
-func (d *differ) tendDisks(unwanted map[providers.Key][]*providers.Object, planned []Action) {
+func (d *differ) planDisks(unwanted map[providers.Key][]*providers.Object, planned []Action) {
 	if len(d.disks) == 0 {
 		return
 	}

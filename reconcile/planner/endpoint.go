@@ -9,7 +9,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A cluster's front is the way by which its clients and its own nodes reach it. The record
+// A cluster's endpoint is the way by which its clients and its own nodes reach it. The record
 // keeps the one that was last synced, as what is left of it cannot tell what it was.
 
 const (
@@ -18,7 +18,7 @@ const (
 	fieldAPIPort = "ports.api"
 )
 
-// EndpointOf returns the front that a plan asks for.
+// EndpointOf returns the endpoint that a plan asks for.
 func EndpointOf(cluster *schema.Cluster) providers.EndpointState {
 	floating := func(f schema.Frontend) string {
 		switch {
@@ -58,7 +58,7 @@ func retiredLB(view View, cluster *schema.Cluster) (name string) {
 	return name
 }
 
-// endpointChanges returns what the plan takes away from the front. What it adds disturbs nobody.
+// endpointChanges returns what the plan takes away from the endpoint. What it adds disturbs nobody.
 func (p *Proposal) endpointChanges() (changes []providers.Change) {
 	if p.record == nil || p.cluster.Absent {
 		return nil
@@ -88,7 +88,8 @@ func (p *Proposal) endpointChanges() (changes []providers.Change) {
 	if was.APIFloatingIP == "" {
 		compare("the ctlplane's floatingIP", p.releasedAPIAddress(), "")
 	}
-	if compare("dns.zone", was.Zone, is.Zone); was.Zone == is.Zone {
+	compare("dns.zone", was.Zone, is.Zone)
+	if was.Zone == is.Zone {
 		compare("dns.domain", was.Domain, is.Domain)
 	}
 	return changes
@@ -114,8 +115,8 @@ func (p *Proposal) hasFloating(address string) bool {
 	})
 }
 
-// endpointDoubt returns why a change of the front needs approval, if there is a cluster behind it.
-func (p *Proposal) endpointDoubt() *Hold {
+// endpointHold returns why a change of the endpoint needs approval, if there is a cluster behind it.
+func (p *Proposal) endpointHold() *Hold {
 	changes := p.endpointChanges()
 	if len(changes) == 0 || !p.record.Formed || len(p.view.VMs()) == 0 {
 		return nil
@@ -127,8 +128,8 @@ func (p *Proposal) endpointDoubt() *Hold {
 	return hold(HoldApproval, "the endpoint changes (%s) and %s, which always needs approval", describe(changes), impact)
 }
 
-// keepEndpoint holds all of a cluster whose front would go while no other can be built. The
-// record is held too, so that it goes on naming the old front.
+// keepEndpoint holds all of a cluster whose endpoint would go while no other can be built. The
+// record is held too, so that it goes on naming the old endpoint.
 func (g *guarded) keepEndpoint(why *Hold) {
 	if len(g.endpointChanges()) == 0 {
 		return

@@ -6,7 +6,7 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// Growth is the quota that is taken with no create in sight: by a resize, by a larger disk,
+// Growth is the quota that is taken with no create in observation: by a resize, by a larger disk,
 // or by the successor of a node that is deleted first, whose create is planned only afterwards.
 
 // priceGrowth tells each of a site's actions its growth.
@@ -27,9 +27,9 @@ func (d *differ) priceGrowth(actions []Action, resources []providers.Resource) {
 	}
 }
 
-// claimGrowth takes the cluster's growth out of what is left, or holds all that needs a quota
+// reserveGrowth takes the cluster's growth out of what is left, or holds all that needs a quota
 // which is short, so that no set ends half resized and no node goes without a successor.
-func (g *guarded) claimGrowth(left map[quota]int) {
+func (g *guarded) reserveGrowth(left map[quota]int) {
 	needs := map[quota]int{}
 	for _, a := range g.actions {
 		if willRun(a) {
@@ -49,7 +49,8 @@ func (g *guarded) claimGrowth(left map[quota]int) {
 		if !willRun(*a) || !slices.ContainsFunc(a.growth, lacks) {
 			continue
 		}
-		if a.Hold = why; a.Kind != providers.KindNode {
+		a.Hold = why
+		if a.Kind != providers.KindNode {
 			continue
 		}
 		// A node that stays is not drained, and does not leave its balancer.

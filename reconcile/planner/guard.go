@@ -8,8 +8,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Rules is what the guard knows beyond the drafts.
-type Rules struct {
+// A FleetView is what the guard knows beyond the proposals.
+type FleetView struct {
 	Fleet *schema.Fleet
 	// Approve holds the digests that were given on the command line, separated by commas.
 	Approve string
@@ -17,20 +17,20 @@ type Rules struct {
 	Only []string
 	// Free is what is left of each place's quotas.
 	Free map[string][]providers.Amount
-	// Rolling names the clusters without a draft whose record shows a rollout.
+	// Rolling names the clusters without a proposal whose record shows a rollout.
 	Rolling []string
 	// Claims names the clusters for which another writer is about to take a turn to roll.
 	Claims   []string
 	Unknowns Unknowns
-	// Partial is true while some clusters have yet to be drafted. Then what is counted
+	// Partial is true while some clusters have yet to be planned. Then what is counted
 	// over the whole fleet waits.
 	Partial bool
 }
 
-// A guarded is one draft on its way through the guard.
+// guarded is one proposal on its way through the guard.
 type guarded struct {
 	*Proposal
-	// actions and facts are the draft's, with the guard's changes.
+	// actions and state are the proposal's, with the guard's changes.
 	actions []Action
 	state   providers.State
 	// stopped is true when the cluster can neither create nor roll.
@@ -39,17 +39,17 @@ type guarded struct {
 	// liftsBudget is true when an approval that is not yet stored releases deletes over a budget.
 	liftsBudget bool
 	fleetwide   bool
-	// overrules is true when such an approval makes a plan the cluster's that was held as stale.
-	overrules bool
-	// notes and unchecked come on top of the draft's.
+	// overridesStale is true when such an approval makes a plan the cluster's that was held as stale.
+	overridesStale bool
+	// notes and unchecked come on top of the proposal's.
 	notes, unchecked []string
 	// byNode holds the indexes of each node's actions, for holdNode.
 	byNode map[string][]int
 }
 
-// Guard is the last stage. It returns a plan for each draft, in the same order: the same
+// Guard is the last stage. It returns a plan for each proposal, in the same order: the same
 // actions, some of them held.
-func Guard(proposals []*Proposal, rules Rules) []Plan {
+func Guard(proposals []*Proposal, rules FleetView) []Plan {
 	fleet := summarize(proposals, rules)
 	clusters := make([]*guarded, len(proposals))
 	plans := make([]Plan, len(proposals))
@@ -57,10 +57,10 @@ func Guard(proposals []*Proposal, rules Rules) []Plan {
 	for i, proposal := range proposals {
 		r := fleet.check(proposal)
 		unapproved[i] = r
-		if names(rules.Approve, r.digest) || names(proposal.cluster.Approve, r.digest) {
+		if listsDigest(rules.Approve, r.digest) || listsDigest(proposal.cluster.Approve, r.digest) {
 			overBudget, stale := r.holds(HoldBudget), r.holds(HoldStale)
 			r = fleet.check(proposal.accept(heldApprovals(r.actions)))
-			r.liftsBudget, r.overrules = overBudget, stale
+			r.liftsBudget, r.overridesStale = overBudget, stale
 		}
 		clusters[i] = r
 	}
@@ -81,7 +81,7 @@ func (g *guarded) result() Plan {
 	plan := g.plan
 	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = g.actions, g.digest, g.fleetwide, g.foundNothing()
 	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, g.notes), slices.Concat(plan.Unchecked, g.unchecked)
-	if g.overrules && g.actions[0].State != nil {
+	if g.overridesStale && g.actions[0].State != nil {
 		g.actions[0].Origin = &g.origin
 	}
 	return plan
@@ -93,19 +93,19 @@ func (g *guarded) holds(code HoldCode) bool {
 
 // A fleetSummary is what one cluster's guard needs to know of the others.
 type fleetSummary struct {
-	Rules
-	// orphan and newcomer each name one such cluster, if there is any.
-	orphan, newcomer string
-	deletes          fleetDeletes
+	FleetView
+	// orphan and newCluster each name one such cluster, if there is any.
+	orphan, newCluster string
+	deletes            fleetDeletes
 }
 
-func summarize(proposals []*Proposal, rules Rules) *fleetSummary {
-	fleet := &fleetSummary{Rules: rules, deletes: countDeletes(proposals)}
+func summarize(proposals []*Proposal, rules FleetView) *fleetSummary {
+	fleet := &fleetSummary{FleetView: rules, deletes: countDeletes(proposals)}
 	for _, d := range slices.Backward(proposals) {
 		if d.plan.Orphan && !d.state.TearingDown {
 			fleet.orphan = d.view.Name
 		} else if d.isNew() {
-			fleet.newcomer = d.view.Name
+			fleet.newCluster = d.view.Name
 		}
 	}
 	return fleet
@@ -128,7 +128,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 	}
 	r.actions = append(p.withRecord(r.actions, r.state), p.strayTombstones()...)
 	if p.foundNothing() {
-		f.doubtAbsence(r)
+		f.checkAbsence(r)
 	}
 	if p.age == behind && p.record.Plan != "" && len(r.actions) == 0 && !r.onlyDeletesTombstone() {
 		// It would else pass for converged until the day that it needs a repair.
@@ -137,7 +137,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 	if why := f.clusterHold(r); why != nil {
 		r.stopped = true
 		for i := range r.actions {
-			// A step that needs an approval of its own keeps its place in the digest.
+			// An action that needs an approval of its own keeps its place in the digest.
 			if a := &r.actions[i]; a.Verb != Report && (!a.Hold.Approvable() || !why.Approvable()) {
 				a.Hold = why
 			}
@@ -153,7 +153,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 	return r
 }
 
-func waitsForSites() *Hold { return hold(HoldTurn, "waits until every site has answered") }
+func sitesHold() *Hold { return hold(HoldTurn, "waits until every site has answered") }
 
 // grantTurns lets clusters start to roll, by name, while few enough others do. A rollout
 // that has failed keeps its turn, and so stops those after it.
@@ -182,7 +182,7 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 			state := r.start
 			state.Rolling = true
 			clusters[i] = f.check(propose(r.view, r.cluster, state))
-			clusters[i].overrules = r.overrules
+			clusters[i].overridesStale = r.overridesStale
 			rolling = append(rolling, r.view.Name)
 		}
 	}

@@ -8,7 +8,7 @@ type Hold struct {
 	// Message says what the action waits for, and what a person can do about it.
 	Message string
 
-	// approvalID is set when an approval of that step lifts the hold.
+	// approvalID is set when an approval lifts the hold.
 	approvalID approvalID
 }
 
@@ -60,9 +60,9 @@ func ApprovalHold(message string, subject ...string) *Hold {
 	return hold(HoldApproval, "%s", message).until(approvalNamed(subject...))
 }
 
-// until makes the hold one that an approval of the step lifts.
-func (h *Hold) until(step approvalID) *Hold {
-	h.approvalID = step
+// until makes the hold one that an approval of this ID lifts.
+func (h *Hold) until(id approvalID) *Hold {
+	h.approvalID = id
 	return h
 }
 

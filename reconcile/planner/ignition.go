@@ -10,9 +10,9 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// noSuccessor holds the replacement of a node while its set's Ignition config is
+// successorHold holds the replacement of a node while its set's Ignition config is
 // missing, has expired or cannot be handed over, as the node might go before that is found out.
-func (p *nodePlan) noSuccessor(n *node) *Hold {
+func (p *nodePlan) successorHold(n *node) *Hold {
 	why, checked := p.unbuildable[n.set]
 	if !checked {
 		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(p.view.Now)

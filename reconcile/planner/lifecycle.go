@@ -90,7 +90,7 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 // planProtection lifts the protection only for a plan that says so.
 func (p *nodePlan) planProtection() {
 	protected := p.cluster.Protect || p.state.Protected && !p.cluster.ProtectStated
-	if why := p.doubtAge(approvalNamed("lift protection")); why != nil && p.state.Protected && !protected {
+	if why := p.unprovenHold(approvalNamed("lift protection")); why != nil && p.state.Protected && !protected {
 		p.actions = append(p.actions, reportOn(p.cluster, "the plan lifts its protection", why))
 		return
 	}

@@ -24,6 +24,7 @@ type SetChange struct {
 	Creates, Replaces, Deletes int
 }
 
+// A setUpdate is that write.
 type setUpdate struct {
 	key        providers.Key
 	sets       []SetChange
@@ -108,12 +109,12 @@ func (p *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
 	if !p.state.Formed || slices.ContainsFunc(sets, func(s providers.ManagedSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }) {
 		return nil
 	}
-	step := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("rebuild", plan) })
-	if approved(p.state, step) {
+	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("rebuild", plan) })
+	if approved(p.state, id) {
 		p.state.Formed = false
 		return nil
 	}
-	return hold(HoldApproval, "the cluster ran once and has been removed: approve to build a new, empty one").until(step)
+	return hold(HoldApproval, "the cluster ran once and has been removed: approve to build a new, empty one").until(id)
 }
 
 // setUpdateHold returns the first thing that the setUpdate still waits for.
@@ -122,7 +123,7 @@ func (p *nodePlan) setUpdateHold() *Hold {
 	replaces, deletes := false, false
 	for _, change := range u.sets {
 		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
-		if why := p.doubtAge(u.approvalID); change.Replaces > 0 && why != nil {
+		if why := p.unprovenHold(u.approvalID); change.Replaces > 0 && why != nil {
 			return why
 		}
 		if change.Replaces > 0 && p.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(p.state, u.approvalID) {
@@ -133,7 +134,7 @@ func (p *nodePlan) setUpdateHold() *Hold {
 	case replaces:
 		return p.askToRoll()
 	case deletes:
-		return closedWindow(p.cluster, p.view)
+		return windowHold(p.cluster, p.view)
 	}
 	return nil
 }

@@ -30,8 +30,8 @@ type node struct {
 	state  NodeState
 	detail string
 	stuck  bool
-	// twinned is true when several VMs carry the node's mark.
-	twinned bool
+	// duplicated is true when several VMs carry the node's mark.
+	duplicated bool
 	// changes is how the VM differs from its set's machine.
 	changes []providers.Change
 	// draining is true once its drain has begun.
@@ -101,7 +101,7 @@ func listNodes(view View, cluster *schema.Cluster) (nodes []*node, faults []stri
 				byName[vm.Name] = n
 				nodes = append(nodes, n)
 			}
-			n.twinned = n.twinned || n.vm != nil && isLive(n.vm) && isLive(vm)
+			n.duplicated = n.duplicated || n.vm != nil && isLive(n.vm) && isLive(vm)
 			if n.vm == nil || !isLive(n.vm) {
 				n.vm, n.site, n.setName, n.role = vm, site.Name, vm.Mark.Set, vm.Mark.Role
 			}
@@ -139,7 +139,7 @@ func (n *node) examine(view View) {
 	health, checked := view.Guest.Health[n.vm.ID]
 	n.detail, n.draining = n.vm.Detail, len(view.Guest.Workloads[n.vm.ID].Uncordon) > 0
 	switch phase := n.vm.Phase; {
-	case n.twinned:
+	case n.duplicated:
 		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
 	case phase == providers.Deleting:
 		n.state, n.stuck = NodeDeleting, view.older(n.vm, deleteLimit)
@@ -164,7 +164,7 @@ func (n *node) examine(view View) {
 
 // compare finds how the VM differs from its set's machine.
 func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
-	if n.set == nil || n.twinned || n.vm.ID == "" || !isLive(n.vm) {
+	if n.set == nil || n.duplicated || n.vm.ID == "" || !isLive(n.vm) {
 		return nil
 	}
 	if site := cluster.SiteOf(n.set, n.name); site != n.site {

@@ -28,7 +28,8 @@ func order(actions []Action) []Action {
 		action := actions[i]
 		for _, j := range needs[i] {
 			// Skipping one that is being visited breaks a cycle.
-			if visit(j); position[j] != visiting {
+			visit(j)
+			if position[j] != visiting {
 				action.After = append(action.After, position[j]-1)
 			}
 		}
@@ -101,7 +102,7 @@ func dependencies(actions []Action) [][]int {
 		}
 		if a.Object != nil && (a.removes || a.Verb == Update || a.Verb == Wait && a.Node == "") {
 			for _, key := range a.Object.Needs {
-				if a.stage == redirects && displaced[key] {
+				if a.switchover == redirects && displaced[key] {
 					continue // it has nowhere to go until that is gone
 				}
 				for _, j := range on[siteKey{a.Site, key}] {
@@ -124,7 +125,7 @@ func dependencies(actions []Action) [][]int {
 // that has yet to give up its part in the old endpoint, and a node's part whose delete is held.
 func usable(a Action) bool {
 	on := a.Kind == providers.KindNode && a.Object != nil && a.Object.Phase == providers.Ready
-	return on || a.stage == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.InGuest && isLive(a.Object)
+	return on || a.switchover == dismantles && a.Verb == Update || a.Verb == Delete && a.Node != "" && a.Hold != nil && !a.InGuest && isLive(a.Object)
 }
 
 // keepLingering keeps the traffic on the nodes whose set has left the plan, while their delete is held.

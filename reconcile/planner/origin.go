@@ -105,12 +105,12 @@ func lacksCommit(record *providers.StoredRecord) *Hold {
 		"fetch it, with --unshallow in a shallow clone, or approve to go on without it", verb, record.Commit)
 }
 
-// doubtAge holds a step that an unproven plan may not take without approval.
-func (p *nodePlan) doubtAge(step approvalID) *Hold {
-	if p.age != unproven || approved(p.state, step) {
+// unprovenHold holds what an unproven plan may not do without approval.
+func (p *nodePlan) unprovenHold(id approvalID) *Hold {
+	if p.age != unproven || approved(p.state, id) {
 		return nil
 	}
-	return staleHold(p.view).until(step)
+	return staleHold(p.view).until(id)
 }
 
 func (p *Proposal) lastOrigin() providers.Origin {
@@ -120,7 +120,7 @@ func (p *Proposal) lastOrigin() providers.Origin {
 	return p.record.Origin
 }
 
-// ownOrigin returns the origin that makes the draft's plan the cluster's. named is its Named.
+// ownOrigin returns the origin that makes the proposal's plan the cluster's. named is its Named.
 func (p *Proposal) ownOrigin(named []string) providers.Origin {
 	origin, source := p.lastOrigin(), p.view.Source
 	origin.Folder, origin.CountsFrom = cmp.Or(p.cluster.Folder, origin.Folder), p.countsFrom()
@@ -181,7 +181,8 @@ func (p *Proposal) countsFrom() map[string]string {
 	}
 	from := map[string]string{}
 	for _, set := range p.cluster.Sets {
-		if from[set.Name] = set.CountFrom; set.CountFrom != "" && size[set.Name] > set.Replicas {
+		from[set.Name] = set.CountFrom
+		if set.CountFrom != "" && size[set.Name] > set.Replicas {
 			from[set.Name] = last[set.Name]
 		}
 	}

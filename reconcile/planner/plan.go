@@ -1,9 +1,3 @@
-// Package planner turns a cluster's plan and what was observed of it into actions.
-// It does no I/O and reads no clock. Its five stages each have a file of their name:
-//
-//	actions = guard(order(diff(expand(lifecycle(cluster, view)))))
-//
-// NewDraft runs the first four for one cluster, and Guard the last for the fleet.
 package planner
 
 import (
@@ -35,9 +29,9 @@ type Plan struct {
 	// Errors are faults of the plan on its site, such as an unknown image, and those met
 	// within the VMs, such as refused credentials.
 	Errors []string
-	// Notes tell of things that are no drift.
+	// Notes are about things that are not drift.
 	Notes []string
-	// Warnings tell of what the plan says to no effect.
+	// Warnings are about settings that have no effect.
 	Warnings []string
 	// Unchecked says what could not be compared with the plan, and why. With any, the cluster is unknown.
 	Unchecked []string

@@ -23,15 +23,15 @@ func preflight(clusters []*guarded, free map[string][]providers.Amount) {
 	for _, exists := range []bool{true, false} {
 		for _, r := range clusters {
 			if !r.stopped && (r.record != nil) == exists {
-				r.claim(left)
-				r.claimGrowth(left)
+				r.reserveQuota(left)
+				r.reserveGrowth(left)
 			}
 		}
 	}
 }
 
-// claim takes what the cluster's creates cost out of what is left, or holds them.
-func (g *guarded) claim(left map[quota]int) {
+// reserveQuota takes what the cluster's creates cost out of what is left, or holds them.
+func (g *guarded) reserveQuota(left map[quota]int) {
 	_, why := take(g.cost(), left)
 	if why == nil {
 		return

@@ -133,7 +133,7 @@ func (p *Proposal) clusterBlocked(nodes *nodePlan) (reason string, why *Hold) {
 	return "the plan does not fit the live cluster", nodes.hold
 }
 
-// View returns what the draft was made from.
+// View returns what the proposal was made from.
 func (p *Proposal) View() View { return p.view }
 
 // isNew reports whether nothing of the cluster exists yet.

@@ -8,7 +8,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// startingState returns the record's facts without those that a change of plan has voided.
+// startingState returns the record's state without what a change of plan has voided.
 func startingState(view View, cluster *schema.Cluster, record *providers.StoredRecord) providers.State {
 	vms := view.VMs()
 	if record == nil {
@@ -62,7 +62,7 @@ func (p *Proposal) recordAction(verb Verb, reason string) Action {
 	return Action{Verb: verb, Key: providers.Key{Kind: KindRecord, Name: p.view.Name}, Site: p.cluster.Site, Reason: reason}
 }
 
-// withRecord returns the actions behind the one that stores the facts, if they are news,
+// withRecord returns the actions behind the one that stores the state, if that has changed,
 // and ahead of the one that ends a teardown.
 func (p *Proposal) withRecord(actions []Action, state providers.State) []Action {
 	if p.cluster.Absent {
@@ -79,8 +79,8 @@ func (p *Proposal) withRecord(actions []Action, state providers.State) []Action 
 	if p.record == nil {
 		action.Verb, action.Reason = Create, "what planctl must remember of the cluster"
 	} else {
-		action.Reason = news(p.record.State, state)
-		action.Outage = p.endpointDoubt() != nil
+		action.Reason = describeStateChange(p.record.State, state)
+		action.Outage = p.endpointHold() != nil
 		if action.Reason == "" && p.storesAddresses(actions, state) {
 			action.Reason = "the addresses that others know"
 		}
@@ -98,40 +98,40 @@ func (p *Proposal) withRecord(actions []Action, state providers.State) []Action 
 	return slices.Insert(actions, 0, action)
 }
 
-// news says how two sets of facts differ, or nothing if they do not.
-func news(old, next providers.State) string {
+// describeStateChange says how two states differ, or nothing if they do not.
+func describeStateChange(old, next providers.State) string {
 	var parts []string
-	tell := func(changed bool, text string) {
+	add := func(changed bool, text string) {
 		if changed {
 			parts = append(parts, text)
 		}
 	}
 	flag := func(was, is bool, on, off string) {
-		tell(!was && is, on)
-		tell(was && !is, off)
+		add(!was && is, on)
+		add(was && !is, off)
 	}
-	tell(next.Approvals != old.Approvals, "an approval is accepted")
-	tell(next.Approvals == old.Approvals && old.Approval != nil && next.Approval == nil, "an approval has ended")
+	add(next.Approvals != old.Approvals, "an approval is accepted")
+	add(next.Approvals == old.Approvals && old.Approval != nil && next.Approval == nil, "an approval has ended")
 	flag(old.Protected, next.Protected, "protection is on", "protection is lifted")
 	if old.TornDown.IsZero() {
 		flag(old.TearingDown, next.TearingDown, "teardown begins", "teardown is cancelled")
 	} else {
-		tell(next.TornDown.IsZero(), "the cluster that was torn down is built anew")
+		add(next.TornDown.IsZero(), "the cluster that was torn down is built anew")
 	}
 	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
-	tell(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
-	tell(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
+	add(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
+	add(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
 	if was, is := old.VoterChange, next.VoterChange; is != nil {
-		tell(was == nil || *was != *is, string(is.Op)+" voter "+is.Node)
+		add(was == nil || *was != *is, string(is.Op)+" voter "+is.Node)
 	} else {
-		tell(was != nil, "no voter is changing")
+		add(was != nil, "no voter is changing")
 	}
 	sameCount := func(a, b providers.Attempt) bool { return a.ID == b.ID && a.Count == b.Count && a.Plan == b.Plan }
-	tell(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
-	tell(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
-	tell(old.Endpoint != next.Endpoint, "how the cluster is reached")
-	tell(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
+	add(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
+	add(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
+	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
+	add(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
 }

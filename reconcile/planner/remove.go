@@ -37,10 +37,10 @@ func (d *differ) remove(object *providers.Object, verb Verb, reason string) *Act
 	a.Loses, a.discards = d.losses(object), d.nodes.keeps(object)
 	live := func(o *providers.Object) bool { return o != object && isLive(o) }
 	switch {
-	case d.nodes.spares(object):
+	case d.nodes.mustKeep(object):
 		a.Hold = hold(HoldBlocked, "it is a kept disk: to have it deleted, name %s in discard", diskName(object))
 	case isLive(object) && slices.ContainsFunc(d.objects[object.Key], live):
-		a.Reason, a.Hold = a.Reason+"; "+twinsOf(d.objects[object.Key]), duplicate()
+		a.Reason, a.Hold = a.Reason+"; "+duplicatesOf(d.objects[object.Key]), duplicateHold()
 	}
 	return a
 }
@@ -84,7 +84,7 @@ func (d *differ) removeUnwanted(all []providers.Object, unwanted map[providers.K
 		keep(object)
 	}
 	for i := range all {
-		if object := &all[i]; unwanted[object.Key] != nil && (!d.nodes.spares(object) || !isLive(object)) {
+		if object := &all[i]; unwanted[object.Key] != nil && (!d.nodes.mustKeep(object) || !isLive(object)) {
 			d.removeOne(object)
 		}
 	}
@@ -95,7 +95,7 @@ func (d *differ) removeOne(object *providers.Object) {
 	switch {
 	case dir.directed && isLive(object) && !dir.deletes():
 		// Only lifecycle sends a VM away, whatever a provider leaves out.
-		d.add(Action{Verb: Report, Key: object.Key, Reason: "the plan has no place for it on this site", Hold: immutable()}, object.Mark)
+		d.add(Action{Verb: Report, Key: object.Key, Reason: "the plan has no place for it on this site", Hold: immutableHold()}, object.Mark)
 	case dir.directed:
 		d.remove(object, cmp.Or(dir.verb, Delete), cmp.Or(dir.reason, "it never came up"))
 	case d.nodes.keeps(object):

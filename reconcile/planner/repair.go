@@ -12,8 +12,8 @@ import (
 const (
 	// maxAttempts is how often one resource is made under one plan before a person is asked.
 	maxAttempts = 3
-	// firstPause is the wait after the first failure. It doubles with each.
-	firstPause = 2 * time.Second
+	// firstBackoff is the wait after the first failure. It doubles with each.
+	firstBackoff = 2 * time.Second
 )
 
 // repair is the rule that replaces a worker that has stayed unhealthy for too long. One that a
@@ -30,7 +30,7 @@ func (p *nodePlan) repair(n *node) (decision, bool) {
 			"look for a common cause", p.unhealthy[set], set.Name, limit)
 		return d, true
 	}
-	d.hold = cmp.Or(p.mustStay(n), p.noSuccessor(n))
+	d.hold = cmp.Or(p.keepVMHold(n), p.successorHold(n))
 	if d.hold == nil {
 		p.state.Attempts, d.hold = attempt(p.state, p.cluster.Hash, n.vm, n.detail, p.view.Now)
 	}
@@ -62,28 +62,28 @@ func attempt(state providers.State, plan string, object *providers.Object, cause
 		a.Count++
 		a.ID, a.At, a.Cause = object.ID, now.UTC().Truncate(time.Second), fmt.Sprintf("%.120s", cause)
 	}
-	step := approvalOf("retry", object, nil)
-	if approved(state, step) {
+	id := approvalOf("retry", object, nil)
+	if approved(state, id) {
 		a.Count = 0
 	}
 	if a.Count < maxAttempts {
 		return attempts, nil
 	}
-	return attempts, hold(HoldFailed, "it has failed %d times: fix the cause, then approve or change the plan", a.Count).until(step)
+	return attempts, hold(HoldFailed, "it has failed %d times: fix the cause, then approve or change the plan", a.Count).until(id)
 }
 
 func findAttempt(attempts []providers.Attempt, key providers.Key) int {
 	return slices.IndexFunc(attempts, func(a providers.Attempt) bool { return a.Kind == key.Kind && a.Name == key.Name })
 }
 
-// pause returns why a resource that failed is not made again just yet, or nothing.
-func pause(attempts []providers.Attempt, key providers.Key, now time.Time) string {
+// backoffReason returns why a resource that failed is not made again just yet, or nothing.
+func backoffReason(attempts []providers.Attempt, key providers.Key, now time.Time) string {
 	i := findAttempt(attempts, key)
 	if i < 0 || attempts[i].Count == 0 {
 		return ""
 	}
 	a := attempts[i]
-	if now.Sub(a.At) >= firstPause<<min(a.Count-1, maxAttempts) {
+	if now.Sub(a.At) >= firstBackoff<<min(a.Count-1, maxAttempts) {
 		return ""
 	}
 	return fmt.Sprintf("pausing after failure %d of %d: %s", a.Count, maxAttempts, a.Cause)

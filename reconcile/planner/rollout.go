@@ -45,7 +45,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if d.verb == Replace {
-		if why := cmp.Or(p.mustStay(n), p.noSuccessor(n)); why != nil {
+		if why := cmp.Or(p.keepVMHold(n), p.successorHold(n)); why != nil {
 			return why
 		}
 	}
@@ -54,7 +54,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 			return why
 		}
 	}
-	if why := cmp.Or(unstatedReadiness(n.set), p.doubtAge(d.approvalID)); why != nil {
+	if why := cmp.Or(readinessHold(n.set), p.unprovenHold(d.approvalID)); why != nil {
 		return why
 	}
 	switch {
@@ -76,7 +76,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 // askToRoll notes that a rollout is due, and returns a hold until it has its window and its turn.
 func (p *nodePlan) askToRoll() *Hold {
 	p.rolls = true
-	if why := closedWindow(p.cluster, p.view); why != nil {
+	if why := windowHold(p.cluster, p.view); why != nil {
 		return why
 	}
 	if !p.state.Rolling {
@@ -86,7 +86,7 @@ func (p *nodePlan) askToRoll() *Hold {
 	return nil
 }
 
-func unstatedReadiness(set *schema.NodeSet) *Hold {
+func readinessHold(set *schema.NodeSet) *Hold {
 	if set == nil || set.Ready.Stated {
 		return nil
 	}
@@ -94,7 +94,7 @@ func unstatedReadiness(set *schema.NodeSet) *Hold {
 		`such as ready: tcp: 6443, or ready: "running" for a trial`, set.Name)
 }
 
-func closedWindow(cluster *schema.Cluster, view View) *Hold {
+func windowHold(cluster *schema.Cluster, view View) *Hold {
 	var next time.Time
 	for _, window := range cluster.Windows {
 		if window.Open(view.Now) {

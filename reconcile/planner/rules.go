@@ -65,7 +65,7 @@ func (p *nodePlan) teardown(n *node) (decision, bool) {
 	if !p.cluster.Absent {
 		return decision{}, false
 	}
-	return decision{verb: Delete, reason: "teardown", hold: p.mustStay(n), budgeted: true, approvalID: approvalOf("delete", n.vm, nil)}, true
+	return decision{verb: Delete, reason: "teardown", hold: p.keepVMHold(n), budgeted: true, approvalID: approvalOf("delete", n.vm, nil)}, true
 }
 
 // setRemoved deletes a node whose set has left the plan. That may be a mistake, so it needs approval.
@@ -76,7 +76,7 @@ func (p *nodePlan) setRemoved(n *node) (decision, bool) {
 	}
 	d := p.deletion(n, "the plan has no set "+n.setName)
 	if !p.votes(n) && d.budgeted && isLive(n.vm) && !approved(p.state, d.approvalID) {
-		d.wait(setLeft(n.setName).until(d.approvalID))
+		d.wait(setRemovedHold(n.setName).until(d.approvalID))
 	}
 	return d, true
 }
@@ -108,7 +108,7 @@ func (p *nodePlan) deletion(n *node, reason string) decision {
 			d.voter.rank = rankDead
 		}
 		d.wait(p.membershipHold(p.loneVoter()))
-		d.wait(unstatedReadiness(n.set))
+		d.wait(readinessHold(n.set))
 	}
 	if n.takesDownVM(d) {
 		d.wait(p.deleteHold(n))
@@ -118,11 +118,11 @@ func (p *nodePlan) deletion(n *node, reason string) decision {
 
 // deleteHold returns why a node's VM may not be deleted now.
 func (p *nodePlan) deleteHold(n *node) *Hold {
-	if why := p.mustStay(n); why != nil {
+	if why := p.keepVMHold(n); why != nil {
 		return why
 	}
 	if n.state == NodeUnknown && !n.request.force {
 		return hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
 	}
-	return closedWindow(p.cluster, p.view)
+	return windowHold(p.cluster, p.view)
 }

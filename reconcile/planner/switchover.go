@@ -9,21 +9,21 @@ import (
 )
 
 // A switchover takes clients from one endpoint to the next: the new one is built, the clients
-// are sent there, and the old one goes. Each stage waits until an observation shows that the
+// are sent there, and the old one goes. Each step waits until an observation shows that the
 // one before has nothing left to do, so nothing is stored and any step may be the last.
 
-// A stage is the part that an action has in a switchover.
-type stage int
+// A switchoverStep is the part that an action has in a switchover.
+type switchoverStep int
 
 const (
-	aside stage = iota
+	unrelated switchoverStep = iota
 	builds
 	leads
 	redirects
 	dismantles
 )
 
-// switchover holds the actions whose stage has not come. It adds one while clients may still
+// switchover holds the actions whose step has not come. It adds one while clients may still
 // have the old address.
 func (p *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	if p.cluster.Absent {
@@ -33,11 +33,11 @@ func (p *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	for _, d := range sites {
 		routes[d.site.Name] = d.Route
 	}
-	pending := map[stage]bool{builds: p.awaitsLBNode()}
+	pending := map[switchoverStep]bool{builds: p.awaitsLBNode()}
 	for i := range actions {
 		a := &actions[i]
-		a.stage = p.stageOf(*a, routes[a.Site])
-		pending[a.stage] = true
+		a.switchover = p.switchoverStepOf(*a, routes[a.Site])
+		pending[a.switchover] = true
 	}
 
 	var redirect, dismantle *Hold
@@ -62,20 +62,20 @@ func (p *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	}
 	for i := range actions {
 		switch a := &actions[i]; {
-		case a.stage == redirects && a.Writes():
+		case a.switchover == redirects && a.Writes():
 			a.Hold = stricter(a.Hold, redirect)
-		case a.stage == dismantles:
+		case a.switchover == dismantles:
 			a.Hold = stricter(a.Hold, dismantle)
 		}
 	}
 	return actions
 }
 
-func (p *nodePlan) stageOf(a Action, route providers.Route) stage {
+func (p *nodePlan) switchoverStepOf(a Action, route providers.Route) switchoverStep {
 	takesAway := a.Verb == Delete || a.Verb == Update && len(a.Changes) > 0
 	switch {
 	case a.InGuest:
-		return aside
+		return unrelated
 	case takesAway && slices.Contains(route.Outgoing, a.Key), a.Verb == Delete && p.byName[a.Node].isOutgoingLB():
 		return dismantles
 	case slices.Contains(route.Serving, a.Key):
@@ -85,7 +85,7 @@ func (p *nodePlan) stageOf(a Action, route providers.Route) stage {
 	case slices.Contains(route.Leading, a.Key):
 		return leads
 	}
-	return aside
+	return unrelated
 }
 
 // isOutgoingLB reports whether a node, which may be nil, is an lb node that runs and is to go.
@@ -105,7 +105,7 @@ func (p *nodePlan) awaitsLBNode() bool {
 // one, so that the two cannot exist together.
 func displacesEndpoint(actions []Action) bool {
 	displaced := displacedKeys(actions)
-	return slices.ContainsFunc(actions, func(a Action) bool { return a.stage == dismantles && displaced[a.Key] })
+	return slices.ContainsFunc(actions, func(a Action) bool { return a.switchover == dismantles && displaced[a.Key] })
 }
 
 func displacedKeys(actions []Action) map[providers.Key]bool {

@@ -20,18 +20,18 @@ func (f *fleetSummary) checkTeardown(g *guarded) {
 		}
 		return
 	}
-	why := closedWindow(g.cluster, g.view)
+	why := windowHold(g.cluster, g.view)
 	if len(g.obstacles) > 0 {
-		if step := approvalNamed(append([]string{"obstacles"}, g.obstacles...)...); !approved(g.state, step) {
+		if id := approvalNamed(append([]string{"obstacles"}, g.obstacles...)...); !approved(g.state, id) {
 			why = hold(HoldBlocked, "resources that planctl does not own would block the teardown: %s; remove them, "+
-				"or approve to delete what can be", strings.Join(g.obstacles, "; ")).until(step)
+				"or approve to delete what can be", strings.Join(g.obstacles, "; ")).until(id)
 		}
 	}
-	if g.view.Cluster == nil && f.newcomer != "" {
-		why = hold(HoldRename, "it is not pruned while the new cluster %s may be a rename of it", f.newcomer)
+	if g.view.Cluster == nil && f.newCluster != "" {
+		why = hold(HoldRename, "it is not pruned while the new cluster %s may be a rename of it", f.newCluster)
 	}
 	if g.view.Cluster == nil && f.Partial {
-		why = stricter(why, waitsForSites())
+		why = stricter(why, sitesHold())
 	}
 	for _, a := range g.actions {
 		if a.budgeted {
@@ -57,8 +57,8 @@ func (p *Proposal) foundNothing() bool {
 		!slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Record.Tombstone() })
 }
 
-// doubtAbsence keeps a teardown that may have looked in the wrong place from passing for done.
-func (f *fleetSummary) doubtAbsence(g *guarded) {
+// checkAbsence keeps a teardown that may have looked in the wrong place from passing for done.
+func (f *fleetSummary) checkAbsence(g *guarded) {
 	if g.view.Formerly != "" {
 		g.actions = append(g.actions, reportOn(g.cluster, "nothing of it is on site "+g.cluster.Site, hold(HoldRename,
 			"%s, and it may still run there: undo that change and tear it down, or remove its plan", g.view.Formerly)))

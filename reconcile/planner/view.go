@@ -52,8 +52,8 @@ type GuestState struct {
 	Etcd *Etcd
 	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
 	Workloads map[string]Workload
-	// Actions are the actions within the cluster that no node's fate bears on, such as approving
-	// a certificate. A node without a VM is not created while a step names it.
+	// Actions are those within the cluster that no node's decision bears on, such as approving
+	// a certificate. A node without a VM is not created while one of them names it.
 	Actions []Action
 	// Notes tell of things that are no drift, and Errors of faults that a person has to fix.
 	// Neither holds anything.
@@ -69,8 +69,8 @@ type Workload struct {
 	// Drain holds what is left to do before the VM may go down, such as a cordon and evictions.
 	// Where that cannot be told, it is one held Report.
 	Drain []Action
-	// Uncordon undoes what Leave has done, for a node that stays after all or has been resized.
-	// It is empty until leaving has begun.
+	// Uncordon undoes what Drain has done, for a node that stays after all or has been resized.
+	// It is empty until the drain has begun.
 	Uncordon []Action
 }
 

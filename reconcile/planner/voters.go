@@ -136,7 +136,7 @@ func (p *nodePlan) addVoters() (added []*node) {
 			n := p.add(set, name, fmt.Sprintf("%s has %d of %d voters", set.Name, staying, p.desired(set)))
 			n.voter = voterChange{providers.AddVoter, rankGrow}
 			n.wait(p.membershipHold(p.loneVoter()))
-			n.wait(unstatedReadiness(set))
+			n.wait(readinessHold(set))
 			added = append(added, n)
 		}
 	}

@@ -36,7 +36,7 @@ type world struct {
 	secrets load.Secrets
 	site    site
 	now     time.Time
-	rules   planner.Rules
+	rules   planner.FleetView
 	source  planner.Source
 	// history holds the commits that the source has, its own last.
 	history            []string
@@ -87,7 +87,8 @@ func (w *world) do(verb, rest string) []string {
 }
 
 func (w *world) setSecret(words []string) {
-	if w.secrets.Dir = ""; len(words) == 0 {
+	w.secrets.Dir = ""
+	if len(words) == 0 {
 		return
 	}
 	w.secrets.Dir = w.t.TempDir()

@@ -125,8 +125,8 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 
 // noteRefusal stores that the site denies an address, as no observation can show that.
 func (r *Run) noteRefusal(ctx context.Context, action planner.Action, why error) error {
-	return r.Lease.Amend(ctx, func(facts *providers.State) {
-		facts.Addresses = facts.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, why)
+	return r.Lease.Amend(ctx, func(state *providers.State) {
+		state.Addresses = state.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, why)
 	})
 }
 
@@ -161,7 +161,8 @@ func (r *Run) write(ctx context.Context, action planner.Action) (done bool, err 
 	case action.Verb == planner.Update:
 		err = site.Provider.Update(ctx, *action.Object, *action.Resource, action.Changes, r.needs(action))
 	default:
-		if done, err = site.Provider.Delete(ctx, *action.Object); err != nil {
+		done, err = site.Provider.Delete(ctx, *action.Object)
+		if err != nil {
 			return false, err
 		}
 		site.Ledger.Deleted(*action.Object, done)

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	firstPause   = time.Second
-	longestPause = 5 * time.Minute
+	firstBackoff   = time.Second
+	longestBackoff = 5 * time.Minute
 	// freeRepeats is how often a write may succeed and yet be planned again, as a late
 	// listing brings about, before it is paced like one that fails.
 	freeRepeats = 2
@@ -20,7 +20,7 @@ const (
 
 // Backoff returns the pause after the nth failure in a row, with jitter.
 func Backoff(n int) time.Duration {
-	pause := min(firstPause<<min(n-1, 16), longestPause)
+	pause := min(firstBackoff<<min(n-1, 16), longestBackoff)
 	return pause/2 + rand.N(pause/2) //nolint:gosec // Jitter needs no secrecy.
 }
 

@@ -44,9 +44,9 @@ type Lease struct {
 	own     *providers.StoredRecord
 	written time.Time
 	deleted bool
-	// rival is the token of another's leased copy, and rivalSince when it was first seen.
-	rival      string
-	rivalSince time.Time
+	// otherToken is the token of another's leased copy, and otherSince when it was first seen.
+	otherToken string
+	otherSince time.Time
 }
 
 // New returns a lease that is not held.
@@ -88,11 +88,11 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 		return "", 0
 	}
 	defer l.lock()()
-	if l.rival != record.Token {
-		l.rival, l.rivalSince = record.Token, time.Now()
+	if l.otherToken != record.Token {
+		l.otherToken, l.otherSince = record.Token, time.Now()
 	}
 	term := time.Duration(record.Lease.Seconds) * time.Second
-	left = term - time.Since(l.rivalSince)
+	left = term - time.Since(l.otherSince)
 	if !record.Written.IsZero() {
 		// Both times are in whole seconds.
 		left = min(left, record.Written.Add(term+time.Second).Sub(now))
@@ -158,24 +158,24 @@ func (l *Lease) left() time.Duration {
 	return Term - margin - time.Since(l.written)
 }
 
-// Store writes facts, and an origin if there is one. That ends any claim.
-func (l *Lease) Store(ctx context.Context, facts providers.State, origin *providers.Origin) error {
+// Store writes the state, and an origin if there is one. That ends any claim.
+func (l *Lease) Store(ctx context.Context, state providers.State, origin *providers.Origin) error {
 	return l.change(ctx, func(next *providers.Record) {
 		lease := *next.Lease
 		lease.Claim = false
-		next.State, next.Lease, next.Origin = facts, &lease, *cmp.Or(origin, &next.Origin)
+		next.State, next.Lease, next.Origin = state, &lease, *cmp.Or(origin, &next.Origin)
 	})
 }
 
-// Amend changes the stored facts by what a write has shown.
+// Amend changes the stored state by what a write has shown.
 func (l *Lease) Amend(ctx context.Context, edit func(*providers.State)) error {
 	return l.change(ctx, func(next *providers.Record) { edit(&next.State) })
 }
 
 // Release lets another writer in, and tells it what to expect. It writes an origin if there is one.
-func (l *Lease) Release(ctx context.Context, holdings providers.Inventory, origin *providers.Origin) error {
+func (l *Lease) Release(ctx context.Context, inventory providers.Inventory, origin *providers.Origin) error {
 	return l.change(ctx, func(next *providers.Record) {
-		next.Lease, next.Inventory, next.Origin = nil, holdings, *cmp.Or(origin, &next.Origin)
+		next.Lease, next.Inventory, next.Origin = nil, inventory, *cmp.Or(origin, &next.Origin)
 	})
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// room is for the holdings: half of the 65,535 bytes that Glance allows a record.
+	// room is for the inventory: half of the 65,535 bytes that Glance allows a record.
 	room = 32 << 10
 
 	idFrame        = len(`"",`)
@@ -20,7 +20,7 @@ const (
 
 // Inventory returns what a cluster's record should name of its objects. Where the room runs
 // out, it leaves out parts first and then workers.
-func Inventory(objects []providers.Object) (holdings providers.Inventory) {
+func Inventory(objects []providers.Object) (inventory providers.Inventory) {
 	var workers []string
 	var parts []providers.Reference
 	named := map[providers.Key]bool{}
@@ -39,9 +39,9 @@ func Inventory(objects []providers.Object) (holdings providers.Inventory) {
 		case o.Kind == providers.KindNode && o.Mark.Role == schema.RoleWorker:
 			workers = append(workers, o.ID)
 		case o.Kind == providers.KindNode:
-			holdings.VMs, left = append(holdings.VMs, o.ID), left-idSize(o.ID)
+			inventory.VMs, left = append(inventory.VMs, o.ID), left-idSize(o.ID)
 		case r.Node == "":
-			holdings.Shared, left = append(holdings.Shared, r), left-referenceSize(r)
+			inventory.Shared, left = append(inventory.Shared, r), left-referenceSize(r)
 		case !named[o.Key] && o.HoldsData && o.Disk != nil && o.Disk.Keep == providers.KeepYes:
 			r.Disk = o.Disk
 			parts = slices.Insert(parts, 0, r)
@@ -49,12 +49,12 @@ func Inventory(objects []providers.Object) (holdings providers.Inventory) {
 			parts = append(parts, r)
 		}
 	}
-	holdings.VMs = append(holdings.VMs, fitting(workers, idSize, &left)...)
-	holdings.Parts = fitting(parts, referenceSize, &left)
-	slices.SortFunc(holdings.Shared, func(a, b providers.Reference) int {
+	inventory.VMs = append(inventory.VMs, fitting(workers, idSize, &left)...)
+	inventory.Parts = fitting(parts, referenceSize, &left)
+	slices.SortFunc(inventory.Shared, func(a, b providers.Reference) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.ID, b.ID))
 	})
-	return holdings
+	return inventory
 }
 
 func idSize(id string) int { return idFrame + len(id) }
@@ -70,7 +70,8 @@ func referenceSize(r providers.Reference) int {
 // fitting returns as many items as there are bytes left for, and takes those bytes.
 func fitting[T any](items []T, size func(T) int, left *int) []T {
 	for i, item := range items {
-		if *left -= size(item); *left < 0 {
+		*left -= size(item)
+		if *left < 0 {
 			return items[:i]
 		}
 	}
@@ -91,9 +92,9 @@ func (l *Ledger) goneVMs() map[string]bool {
 	return gone
 }
 
-// recall doubts, once, each object that a record refers to and that this process has not seen.
+// addRecorded has Observe ask, once, for each object that a record refers to and that this process has not seen.
 // The provider has asked for the VMs, as it takes a whole VM to tell of its parts and its drift.
-func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]bool) {
+func (l *Ledger) addRecorded(records []providers.StoredRecord, shown map[identity]bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	known := make(map[identity]bool, len(l.known))
@@ -112,7 +113,7 @@ func (l *Ledger) recall(records []providers.StoredRecord, shown map[identity]boo
 				slices.ContainsFunc(l.unlisted, func(e entry) bool { return isIt(e.Object) }) {
 				continue
 			}
-			l.unlisted = append(l.unlisted, entry{since: time.Now(), hearsay: true, Object: providers.Object{
+			l.unlisted = append(l.unlisted, entry{since: time.Now(), unconfirmed: true, Object: providers.Object{
 				Key: providers.Key{Kind: r.Kind, Name: r.Name}, ID: r.ID, Parent: r.Parent,
 				Mark: providers.Mark{Fleet: record.Fleet, Cluster: record.Cluster, Node: r.Node}, Detail: leftOut,
 				Disk: r.Disk, HoldsData: r.Disk != nil,

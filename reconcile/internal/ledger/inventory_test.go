@@ -22,19 +22,19 @@ func node(role schema.Role, index int) []providers.Object {
 	return []providers.Object{vm, port, record}
 }
 
-func TestHoldingsFitInTheRecord(t *testing.T) {
+func TestTheInventoryFitsInTheRecord(t *testing.T) {
 	for workers, want := range map[int]struct{ vms, parts int }{100: {101, 101}, 800: {801, 9}, 5000: {840, 0}} {
 		var objects []providers.Object
 		for i := range workers {
 			objects = append(objects, node(schema.RoleWorker, i)...)
 		}
 		voter := node(schema.RoleCtlplane, 0)
-		holdings := Inventory(append(objects, voter...))
-		if stored, err := (providers.Record{Inventory: holdings}).Encode(); err != nil || len(stored) > 33000 {
+		inventory := Inventory(append(objects, voter...))
+		if stored, err := (providers.Record{Inventory: inventory}).Encode(); err != nil || len(stored) > 33000 {
 			t.Errorf("with %d workers the record has %d bytes (%v)", workers, len(stored), err)
 		}
-		if len(holdings.VMs) != want.vms || len(holdings.Parts) != want.parts || !slices.Contains(holdings.VMs, voter[0].ID) {
-			t.Errorf("with %d workers it names %d VMs and %d parts, want %+v and the voter", workers, len(holdings.VMs), len(holdings.Parts), want)
+		if len(inventory.VMs) != want.vms || len(inventory.Parts) != want.parts || !slices.Contains(inventory.VMs, voter[0].ID) {
+			t.Errorf("with %d workers it names %d VMs and %d parts, want %+v and the voter", workers, len(inventory.VMs), len(inventory.Parts), want)
 		}
 	}
 }

@@ -18,8 +18,8 @@ import (
 const (
 	// Settle is how long a write may take to show in the listings.
 	Settle = 30 * time.Second
-	// doubtAfter is how long an object that exists may be missing before a person is told.
-	doubtAfter = 2 * time.Minute
+	// unknownAfter is how long an object that exists may be missing before a person is told.
+	unknownAfter = 2 * time.Minute
 	// forgetAfter is when the listings are believed of what no record names, as a new process would.
 	forgetAfter = 15 * time.Minute
 
@@ -57,8 +57,8 @@ type entry struct {
 	since time.Time
 	// create is its number, or 0 if this process did not make it.
 	create int
-	// hearsay is true when only a record tells of it.
-	hearsay bool
+	// unconfirmed is true when only a record tells of it.
+	unconfirmed bool
 }
 
 type deletion struct {
@@ -124,8 +124,8 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	for i := range snapshot.Objects {
 		shown[identify(&snapshot.Objects[i])] = true
 	}
-	l.recall(snapshot.Records, shown)
-	absent, err := confirm(ctx, provider, l.doubts(snapshot.Objects, shown, creates))
+	l.addRecorded(snapshot.Records, shown)
+	absent, err := confirm(ctx, provider, l.missing(snapshot.Objects, shown, creates))
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	l.unlisted = slices.DeleteFunc(l.unlisted, func(e entry) bool {
 		_, deleted := l.deleted[identify(&e.Object)]
 		age := began.Sub(e.since)
-		forgotten := !l.known[identify(&e.Object)] && (age > forgetAfter || e.hearsay && age > doubtAfter)
+		forgotten := !l.known[identify(&e.Object)] && (age > forgetAfter || e.unconfirmed && age > unknownAfter)
 		return deleted || e.create <= creates && absent[identify(&e.Object)] || e.ID == "" && age > Settle || forgotten
 	})
 	maps.DeleteFunc(l.deleted, func(id identity, d deletion) bool {
@@ -146,13 +146,13 @@ func (l *Ledger) Observe(ctx context.Context, provider providers.Provider, scope
 	return &corrected, nil
 }
 
-// doubts takes in a listing, and returns the objects that it should have shown and did not.
-func (l *Ledger) doubts(listing []providers.Object, shown map[identity]bool, creates int) []providers.Object {
+// missing takes in a listing, and returns the objects that it should have shown and did not.
+func (l *Ledger) missing(listing []providers.Object, shown map[identity]bool, creates int) []providers.Object {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unlisted = slices.DeleteFunc(l.unlisted, func(e entry) bool {
 		if e.ID == "" {
-			return l.isNews(listing, &e.Object)
+			return l.hasNew(listing, &e.Object)
 		}
 		return e.create <= creates && shown[identify(&e.Object)]
 	})
@@ -164,17 +164,17 @@ func (l *Ledger) doubts(listing []providers.Object, shown map[identity]bool, cre
 	}
 	l.listed = listing
 
-	var doubts []providers.Object
+	var missing []providers.Object
 	for _, e := range l.unlisted {
 		if _, deleted := l.deleted[identify(&e.Object)]; !deleted && e.ID != "" && e.create <= creates {
-			doubts = append(doubts, e.Object)
+			missing = append(missing, e.Object)
 		}
 	}
-	return doubts
+	return missing
 }
 
-// isNews reports whether a listing has an object for an unanswered create.
-func (l *Ledger) isNews(listing []providers.Object, wanted *providers.Object) bool {
+// hasNew reports whether a listing has an object for an unanswered create.
+func (l *Ledger) hasNew(listing []providers.Object, wanted *providers.Object) bool {
 	return slices.ContainsFunc(listing, func(o providers.Object) bool {
 		if o.Key != wanted.Key || o.Mark.Cluster != wanted.Mark.Cluster {
 			return false
@@ -191,7 +191,8 @@ func confirm(ctx context.Context, provider providers.Provider, objects []provide
 	group.SetLimit(confirmAtOnce)
 	for i, object := range objects {
 		group.Go(func() (err error) {
-			if exists[i], err = provider.Exists(ctx, object); err != nil {
+			exists[i], err = provider.Exists(ctx, object)
+			if err != nil {
 				return fmt.Errorf("confirming that %s of %s is gone: %w", object.Key, object.Mark.Cluster, err)
 			}
 			return nil
@@ -228,7 +229,7 @@ func (l *Ledger) correct(listing []providers.Object, skew time.Duration) []provi
 	}
 	for _, e := range l.unlisted {
 		e.Phase, e.Unfinished, e.Changed = providers.Building, "", e.since.Add(skew)
-		if time.Since(e.since) > doubtAfter {
+		if time.Since(e.since) > unknownAfter {
 			e.Phase = providers.Unknown
 		}
 		objects = append(objects, e.Object)

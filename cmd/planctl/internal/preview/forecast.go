@@ -32,11 +32,11 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 	}
 
 	pending := map[string][]planner.Action{}
-	for _, plan := range planner.Guard(before, planner.Rules{Fleet: p.base.Fleet}) {
+	for _, plan := range planner.Guard(before, planner.FleetView{Fleet: p.base.Fleet}) {
 		pending[plan.Cluster] = plan.Actions
 	}
 	plans := map[string]planner.Plan{}
-	for _, plan := range planner.Guard(after, planner.Rules{Fleet: p.head.Fleet}) {
+	for _, plan := range planner.Guard(after, planner.FleetView{Fleet: p.head.Fleet}) {
 		plan.Actions = slices.DeleteFunc(plan.Actions, func(a planner.Action) bool {
 			return a.Kind == planner.KindRecord || a.Kind == kindVolume && a.Verb == planner.Create || slices.ContainsFunc(pending[plan.Cluster], func(b planner.Action) bool {
 				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()

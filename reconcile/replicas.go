@@ -23,7 +23,7 @@ func (l *loop) lead(sites []string) {
 	for c, led := range before {
 		switch leads := l.leads(c); {
 		case leads && !led:
-			c.planned, c.changed, c.outdated = l.now(), time.Now(), true
+			c.specChanged, c.changed, c.outdated = l.nextSeq(), time.Now(), true
 		case led && !leads:
 			c.retries = l.newRetries()
 			if c.interrupt != nil {

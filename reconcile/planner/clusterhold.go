@@ -31,41 +31,42 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 	case g.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
 	case g.isNew() && f.Partial && len(f.Unknowns.Sites) > 0:
-		return waitsForSites()
+		return sitesHold()
 	}
-	var doubts []*Hold
+	var holds []*Hold
 	lacks := ""
 	if g.age == behind && !g.onlyDeletesTombstone() {
-		doubts, lacks = append(doubts, staleHold(g.view)), g.record.Commit
+		holds, lacks = append(holds, staleHold(g.view)), g.record.Commit
 	}
-	atStake := g.view.VMs()
-	if g.record == nil && len(atStake) > 0 {
-		doubts = append(doubts, hold(HoldNoRecord, "the cluster has nodes but no record: check that the plan and the "+
+	affected := g.view.VMs()
+	if g.record == nil && len(affected) > 0 {
+		holds = append(holds, hold(HoldNoRecord, "the cluster has nodes but no record: check that the plan and the "+
 			"site are the right ones, then approve a new record"))
 	} else if g.record == nil {
-		if atStake = g.view.looseDisks(); len(atStake) > 0 {
-			doubts = append(doubts, hold(HoldNoRecord, "the cluster has disks, such as %s, but no VM and no record, and going on "+
-				"may delete them: save what they hold, then approve a new record", atStake[0].Name))
+		affected = g.view.looseDisks()
+		if len(affected) > 0 {
+			holds = append(holds, hold(HoldNoRecord, "the cluster has disks, such as %s, but no VM and no record, and going on "+
+				"may delete them: save what they hold, then approve a new record", affected[0].Name))
 		}
 	}
 	if g.isNew() {
-		doubts = append(doubts, f.twinDoubts(g)...)
+		holds = append(holds, f.renameHolds(g)...)
 	}
-	if why := g.endpointDoubt(); why != nil {
-		doubts = append(doubts, why)
+	if why := g.endpointHold(); why != nil {
+		holds = append(holds, why)
 	}
-	if len(doubts) == 0 {
+	if len(holds) == 0 {
 		return nil
 	}
-	why := doubts[0]
-	for _, other := range doubts[1:] {
+	why := holds[0]
+	for _, other := range holds[1:] {
 		why.Message += "; also, " + other.Message
 	}
-	// The approval's own record write ends each of these doubts, so it is looked for in
-	// what the draft began with.
-	step := approvalOfPlan(g.cluster, func(plan string) approvalID { return approvalOfAll(string(why.Code)+plan+lacks, atStake) })
-	if !g.acceptedNow(step) {
-		return why.until(step)
+	// The approval's own record write ends each of these holds, so it is looked for in
+	// what the proposal began with.
+	id := approvalOfPlan(g.cluster, func(plan string) approvalID { return approvalOfAll(string(why.Code)+plan+lacks, affected) })
+	if !g.acceptedNow(id) {
+		return why.until(id)
 	}
 	return nil
 }
@@ -75,40 +76,40 @@ func (g *guarded) onlyDeletesTombstone() bool {
 	return g.cluster.Absent && g.record.Tombstone() && len(g.plan.Actions) == 0
 }
 
-// twinDoubts returns the signs that a new cluster runs already, under another name or elsewhere.
-func (f *fleetSummary) twinDoubts(g *guarded) (doubts []*Hold) {
+// renameHolds returns the signs that a new cluster runs already, under another name or elsewhere.
+func (f *fleetSummary) renameHolds(g *guarded) (holds []*Hold) {
 	if f.orphan != "" {
 		outcome := "a second cluster"
 		if f.Fleet.Prune {
 			outcome = "an empty cluster and let the old one be pruned"
 		}
-		doubts = append(doubts, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build %s: "+
+		holds = append(holds, hold(HoldRename, "this looks like a rename of %s, whose plan is gone, and would build %s: "+
 			"put the old name back, or approve", f.orphan, outcome))
 	}
 	if other := g.view.Home().Namesake; other != "" && g.record == nil {
-		doubts = append(doubts, hold(HoldRename, "fleet %s has a cluster of this name on the site, so this looks like a rename "+
+		holds = append(holds, hold(HoldRename, "fleet %s has a cluster of this name on the site, so this looks like a rename "+
 			"of the fleet, and would build a second cluster: put the old name back, or approve", other))
 	}
 	if g.view.Formerly != "" {
-		doubts = append(doubts, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", g.view.Formerly))
+		holds = append(holds, hold(HoldRename, "%s, and it may still run there: undo that change, or approve to build it here", g.view.Formerly))
 	}
 	if f.Unknowns.Orphan != "" {
-		doubts = append(doubts, hold(HoldUnknown, "this may be a rename of %s, whose plan was not found among those that could be read: "+
+		holds = append(holds, hold(HoldUnknown, "this may be a rename of %s, whose plan was not found among those that could be read: "+
 			"sync the whole repository without an error, or approve", f.Unknowns.Orphan))
 	}
 	if len(f.Unknowns.Sites) > 0 {
-		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on site %s, which does not answer: "+
+		holds = append(holds, hold(HoldUnknown, "the cluster may exist already on site %s, which does not answer: "+
 			"wait for it, or approve", strings.Join(f.Unknowns.Sites, " or ")))
 	}
 	if f.Fleet.HidesSites {
-		doubts = append(doubts, hold(HoldUnknown, "the cluster may exist already on a site of a folder that has an error: fix that, or approve"))
+		holds = append(holds, hold(HoldUnknown, "the cluster may exist already on a site of a folder that has an error: fix that, or approve"))
 	}
-	return doubts
+	return holds
 }
 
 // acceptedNow reports whether an approval that is not yet stored covers a step.
-func (p *Proposal) acceptedNow(step approvalID) bool {
-	return approved(p.start, step) && (p.record == nil || p.record.Approvals != p.start.Approvals)
+func (p *Proposal) acceptedNow(id approvalID) bool {
+	return approved(p.start, id) && (p.record == nil || p.record.Approvals != p.start.Approvals)
 }
 
 // reportOn returns an action that tells of the whole cluster.

@@ -1,0 +1,29 @@
+// Package planner turns a cluster's plan and what was observed of it into actions.
+// It does no I/O and reads no clock. Each of its five stages has a file of its name:
+//
+//	lifecycle   gives each node a decision, by the ordered list in rules.go
+//	expand      asks the provider which resources the nodes need
+//	diff        makes an action for each resource that differs from what exists
+//	order       sorts the actions by what needs what
+//	guard       holds those that are unsafe, looking at the whole fleet
+//
+// Propose runs the first four for one cluster, and Guard the last for all of them.
+//
+// # Glossary
+//
+//	View         all that is known of one cluster: its plan, its objects, its record and its guests
+//	node         a VM that exists or should, under a name such as shop-worker-2
+//	voter        a node that is a member of etcd
+//	request      what a person has asked of one node, such as to retire it
+//	decision     what becomes of a node next: it stays, or is created, resized, replaced or deleted
+//	directive    what a decision means for one resource, in terms that the diff understands
+//	Action       one write, one wait, or a difference that is only reported
+//	Hold         why an action does not run now
+//	approval ID  the hash of one held action; a digest is the hash of all of a cluster's
+//	State        the part of the record that the planner decides
+//	origin       the part of the record that says which plan was synced last
+//	Proposal     a cluster's actions before the guard
+//	Plan         a cluster's actions after the guard, with its status. What the user wrote is a schema.Cluster
+//	turn         a node's place in its set's rollout, or a cluster's in the fleet's
+//	switchover   the move of clients from one endpoint to the next
+package planner
