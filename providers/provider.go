@@ -134,6 +134,8 @@ type ConfigJudge interface {
 type Request struct {
 	Fleet   string
 	Cluster *schema.Cluster
+	// Now is the time of planning, by which certificates in boot data expire. Expand reads no clock.
+	Now time.Time
 	// Intents has one entry for each node that should exist on this site. With an absent
 	// cluster there are none, and Expand returns no resources.
 	Intents []Intent

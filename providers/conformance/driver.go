@@ -133,7 +133,7 @@ func (d *Driver) Look() View {
 	d.t.Helper()
 	snapshot, err := d.Provider.Observe(context.Background(), providers.Scope{Fleet: d.Fleet, Clusters: []*schema.Cluster{d.Cluster}})
 	d.Must(err)
-	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Objects: snapshot.Objects}
+	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Now: cmp.Or(snapshot.Now, time.Now()), Objects: snapshot.Objects}
 	for _, set := range d.Cluster.Sets {
 		for _, name := range d.Cluster.FreeNames(set, set.Replicas, nil) {
 			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})

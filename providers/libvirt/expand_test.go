@@ -1,12 +1,17 @@
 package libvirt
 
 import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/google/go-cmp/cmp"
@@ -21,6 +26,7 @@ import (
 type scene struct {
 	*inventory
 	cluster *schema.Cluster
+	now     time.Time
 }
 
 func newScene(t *testing.T, cluster string) scene {
@@ -43,7 +49,7 @@ func newScene(t *testing.T, cluster string) scene {
 
 // expand asks for the nodes of a first creation.
 func (s scene) expand() map[string]providers.Resource {
-	request := providers.Request{Fleet: s.fleet, Cluster: s.cluster, Objects: s.objects}
+	request := providers.Request{Fleet: s.fleet, Cluster: s.cluster, Now: s.now, Objects: s.objects}
 	for _, set := range s.cluster.Sets {
 		for _, name := range s.cluster.FreeNames(set, set.Replicas, nil) {
 			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
@@ -204,6 +210,28 @@ func TestAnLBNodeStaysWhileTheRunningNetworkLeadsIngressToIt(t *testing.T) {
 		}}).Route
 		if strings.Contains(route.Blocked, "edge-lb-0") != stays {
 			t.Errorf("with %s the old endpoint is blocked by %q", kind, route.Blocked)
+		}
+	}
+}
+
+func TestCertificatesExpireByTheRequestsTime(t *testing.T) {
+	public, private, _ := ed25519.GenerateKey(nil)
+	for _, year := range []int{2001, 2101} { // no clock is on the right side of both
+		end := time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC)
+		template := &x509.Certificate{NotAfter: end}
+		der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+		if err != nil {
+			t.Fatal(err)
+		}
+		s := newScene(t, "nodes: ctlplane: {}")
+		certificate := schema.NewFile("tls.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
+		s.cluster.Sets[0].Machine.Files = []schema.NodeFile{{Path: "/etc/tls.crt", Mode: 0o644, Content: certificate}}
+		for _, offset := range []time.Duration{-time.Hour, time.Hour} {
+			s.now = end.Add(offset)
+			blocked := s.expand()["node edge-ctlplane-0"].Blocked
+			if strings.Contains(blocked, "expired on") != s.now.After(end) {
+				t.Errorf("at %v, a certificate that ends at %v blocks with %q", s.now, end, blocked)
+			}
 		}
 	}
 }

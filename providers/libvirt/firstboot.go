@@ -2,7 +2,6 @@ package libvirt
 
 import (
 	"net/netip"
-	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/boot"
@@ -23,7 +22,7 @@ func (x *expansion) planFirstBoot(r *providers.Resource, spec *nodeSpec, node pr
 	}
 	verdict, judged := x.verdicts[node.Set]
 	if !judged {
-		verdict = spec.Ignition.Check(time.Now())
+		verdict = spec.Ignition.Check(x.Now)
 		x.verdicts[node.Set] = verdict
 	}
 	if err != nil {

@@ -60,7 +60,7 @@ func anySpec[S providers.Spec](resources []providers.Resource, match func(S) boo
 // foresee returns a sample of each resource that the planner may ask to create or enlarge. It errs
 // towards too many: one more node stands for all that a set which is not at rest may get.
 func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
-	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Objects: objects}
+	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Now: inv.now, Objects: objects}
 	working, taken := make(map[providers.Key]bool, len(objects)), map[string]bool{}
 	vms := map[string][]providers.Object{}
 	for _, o := range objects {

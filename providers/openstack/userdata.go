@@ -84,7 +84,7 @@ func (x *expansion) planUserData() {
 func tooLarge(verdict boot.Verdict) bool { return verdict.Size > schema.MaxInlineIgnition }
 
 func (x *expansion) judge(node providers.Intent, config boot.Node) boot.Verdict {
-	verdict := config.Check(x.now)
+	verdict := config.Check(x.Now)
 	if !tooLarge(verdict) || verdict.Blocked != "" {
 		return verdict
 	}

@@ -27,7 +27,7 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 			d.site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), func(o providers.Object) bool { return o.Kind == providers.KindNode })
 		}
 		if p.cluster.Absent || slices.Contains(p.cluster.Sites(), site.Name) {
-			request := providers.Request{Fleet: p.view.Fleet.Name, Cluster: p.cluster, Objects: site.Objects}
+			request := providers.Request{Fleet: p.view.Fleet.Name, Cluster: p.cluster, Now: p.view.Now, Objects: site.Objects}
 			if site.Name == p.cluster.Site {
 				request.Addresses = known
 			}
