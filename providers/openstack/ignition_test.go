@@ -227,3 +227,19 @@ func TestLargeIgnitionIsRefusedBeforeAnyWrite(t *testing.T) {
 		contains(t, d.Look().Resource(conformance.Node(0)).Fault, "too large for Nova", "cacert")
 	})
 }
+
+// A failed server that is gone by the time of its delete is made again in the same pass.
+func TestFailedLBNodeIsMadeAgainWithHAProxy(t *testing.T) {
+	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
+		r.Cluster.Ports, r.Cluster.LoadBalancer = schema.Ports{API: 6443, Console: 6443}, schema.LoadBalancer{Kind: schema.EndpointVM, Image: "haproxy"}
+		lb := providers.Intent{Name: "edge-lb-0", Set: &schema.NodeSet{Name: "lb", Role: schema.RoleLB, Proxy: true, Machine: fromImage}}
+		failed := providers.Object{Key: nodeKey(lb.Name), ID: "failed", Phase: providers.Failed}
+		view := r.Look()
+		view.Expansion = view.Expander.Expand(providers.Request{
+			Fleet: r.Fleet, Cluster: r.Cluster, Objects: []providers.Object{failed}, Intents: []providers.Intent{lb},
+		})
+		data, err := view.Resource(failed.Key).Spec.(*serverSpec).Ignition.Render()
+		r.Must(err)
+		contains(t, string(data), "haproxy.service")
+	})
+}

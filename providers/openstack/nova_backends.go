@@ -89,7 +89,7 @@ func (backends) expand(x *expansion) {
 		}
 		r.Summary = strings.Join(summary, ", ")
 
-		if _, built := x.existing[nodeKey(node.Name)]; built {
+		if x.hasServer(node.Name) {
 			continue
 		}
 		proxy := haproxy.For(x.Cluster, x.machineCIDRs())
