@@ -124,10 +124,10 @@ type VolumeCatalog interface {
 	VolumeTypes() []string
 }
 
-// A ConfigJudge is an Expander whose site cannot always hand a node its Ignition config.
-type ConfigJudge interface {
-	// RefusesConfig says why no node can be given a config of this many bytes, or nothing.
-	RefusesConfig(size int) string
+// A BootDataLimiter is an Expander whose site cannot deliver boot data of every size.
+type BootDataLimiter interface {
+	// RefusesBootData says why no node can be given this many bytes, or nothing.
+	RefusesBootData(size int) string
 }
 
 // A Request asks what a cluster needs.
@@ -153,7 +153,7 @@ type Intent struct {
 	Set  *schema.NodeSet
 	// Serves is true when the node should get traffic.
 	Serves bool
-	// Booted is true when its VM passes a check that it can pass only after Ignition has run.
+	// Booted is true when its VM passes a check that it can pass only after it has read its boot data.
 	Booted bool
 	// Peers names the voters of a node that votes, itself included. Joins is true when they
 	// run etcd already, and false when they start it together.

@@ -14,11 +14,7 @@ import (
 
 // create defines the domain first, so that its mark answers for the volumes that follow.
 func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	firstBoot, err := s.Ignition.Addressed(needs, addressKey)
-	if err != nil {
-		return providers.Object{}, refusal{err}
-	}
-	config, err := firstBoot.Render()
+	bootData, err := s.Boot.Render(needs)
 	if err != nil {
 		return providers.Object{}, refusal{err}
 	}
@@ -35,7 +31,7 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
 		in, base, err := s.prepare(l, p, r.Mark)
 		if err == nil {
-			d.handle, err = defineDomain(l, s.definition(d.mark, in.dir))
+			d.handle, err = defineDomain(l, s.definition(d.mark, in.dir, bootData.Format))
 		}
 		if err != nil {
 			return refusedIfAnswered(err)
@@ -44,7 +40,7 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		return err
 	})
 	if err == nil {
-		err = p.client.Upload(ctx, configVolume, bytes.NewReader(config))
+		err = p.client.Upload(ctx, configVolume, bytes.NewReader(bootData.Bytes))
 	}
 	if err == nil {
 		err = p.client.Do(ctx, func(l *virt.Libvirt) error {

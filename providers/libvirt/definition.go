@@ -4,11 +4,11 @@ import (
 	"path"
 
 	"libvirt.org/go/libvirtxml"
+
+	"github.com/planctl/planctl/providers/boot"
 )
 
 const (
-	// ignitionKey is where Ignition looks in QEMU's fw_cfg.
-	ignitionKey = "opt/com.coreos/config"
 	// logDir is where libvirt keeps its own log of each domain, and rotates both.
 	logDir = "/var/log/libvirt/qemu"
 	// serialLength is the most that a virtio disk tells of its serial number.
@@ -17,14 +17,11 @@ const (
 
 // definition returns a new node's domain. Its disks are named as files, as AppArmor's helper
 // cannot find those that are named as volumes.
-func (s *nodeSpec) definition(m *mark, poolDir string) *libvirtxml.Domain {
+func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libvirtxml.Domain {
 	file := func(name, birth string) string { return path.Join(poolDir, part{m.owner(), name, birth}.volume()) }
 	d := &libvirtxml.Domain{
 		Type: s.Host.Engine, Name: m.Node, UUID: uuidText(stableUUID(m.owner())),
 		Metadata: &libvirtxml.DomainMetadata{XML: m.metadata()},
-		SysInfo: []libvirtxml.DomainSysInfo{{FWCfg: &libvirtxml.DomainSysInfoFWCfg{
-			Entry: []libvirtxml.DomainSysInfoEntry{{Name: ignitionKey, File: file(configPart, m.Birth)}},
-		}}},
 		OS:       &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Arch: s.Host.Arch, Machine: s.Host.Machine, Type: "hvm"}},
 		Features: &libvirtxml.DomainFeatureList{ACPI: &libvirtxml.DomainFeature{}},
 		Devices: &libvirtxml.DomainDeviceList{
@@ -41,6 +38,7 @@ func (s *nodeSpec) definition(m *mark, poolDir string) *libvirtxml.Domain {
 		},
 	}
 	s.size(d)
+	attachBootData(d, format, file(configPart, m.Birth))
 	if s.UEFI {
 		d.OS.Firmware = "efi"
 	}

@@ -8,7 +8,6 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/boot"
-	"github.com/planctl/planctl/schema"
 )
 
 // An expansion is the resources of one cluster while they are worked out.
@@ -18,7 +17,7 @@ type expansion struct {
 	providers.Expansion
 	existing map[providers.Key]providers.Object
 	added    map[providers.Key]bool
-	verdicts map[*schema.NodeSet]boot.Verdict
+	boot     *boot.Builder
 	// inUse are the images that VMs lie on.
 	inUse []providers.Key
 }
@@ -27,7 +26,7 @@ type expansion struct {
 func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	x := &expansion{
 		inventory: inv, Request: request,
-		existing: map[providers.Key]providers.Object{}, added: map[providers.Key]bool{}, verdicts: map[*schema.NodeSet]boot.Verdict{},
+		existing: map[providers.Key]providers.Object{}, added: map[providers.Key]bool{},
 	}
 	for _, object := range request.Objects {
 		x.existing[object.Key] = object
@@ -42,6 +41,7 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	}
 
 	addresses := x.expandNetwork()
+	x.boot = boot.NewBuilder(request, x.bootSite(addresses))
 	for _, node := range x.Intents {
 		x.expandNode(node, addresses)
 	}

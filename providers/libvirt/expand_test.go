@@ -7,6 +7,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -15,9 +16,11 @@ import (
 
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/google/go-cmp/cmp"
+	"github.com/vincent-petithory/dataurl"
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load"
 )
@@ -143,9 +146,17 @@ func TestFaults(t *testing.T) {
 
 func TestProxyConfig(t *testing.T) {
 	s := newScene(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`)
+	data, err := s.expand()["node edge-lb-0"].Spec.(*nodeSpec).Boot.Render(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
 	var config []byte
-	for _, file := range s.expand()["node edge-lb-0"].Spec.(*nodeSpec).Ignition.Files {
-		config, _ = file.Content.Bytes()
+	for _, source := range regexp.MustCompile(`data:[^"]*`).FindAll(data.Bytes, -1) {
+		file, err := dataurl.DecodeString(string(source))
+		if err != nil {
+			t.Fatal(err)
+		}
+		config = append(config, file.Data...)
 	}
 	for _, want := range []string{"server edge-ctlplane-2 edge-ctlplane-2:6443", "accept if { src 10.0.0.0/16 }"} {
 		if !strings.Contains(string(config), want) {
@@ -159,7 +170,7 @@ func (s scene) built(t *testing.T, plan string) providers.Object {
 	r := newScene(t, "nodes: ctlplane: {}, "+plan).expand()["node edge-ctlplane-0"]
 	spec, m := r.Spec.(*nodeSpec), newMark(r.Mark, "default")
 	m.RootGiB = spec.Size.DiskGiB
-	d := &domain{Domain: *spec.definition(m, "/pool"), mark: m}
+	d := &domain{Domain: *spec.definition(m, "/pool", boot.Ignition), mark: m}
 	d.Memory.Value <<= 10 // libvirt tells it in KiB
 	s.domains = []*domain{d}
 	vm := d.object(virt.DomainRunning, 0)

@@ -20,8 +20,8 @@ type nodeSpec struct {
 	NICs      []nic
 	UEFI      bool
 	Autostart bool
-	// Ignition is set only for a node that is not built yet.
-	Ignition boot.Node
+	// Boot is set only for a node that is not built yet.
+	Boot boot.Config
 }
 
 func (*nodeSpec) Kind() providers.Kind { return providers.KindNode }
@@ -65,7 +65,7 @@ func (x *expansion) expandNode(node providers.Intent, addresses *addressPlan) {
 	r.Fault = x.machineFault(x.Cluster, machine)
 	x.keepStrays(node.Name)
 	r.Needs = append(r.Needs, x.expandImage(spec.Image)...)
-	x.planFirstBoot(&r, spec, node, addresses)
+	spec.Boot, _ = x.boot.Prepare(&r, node) // a volume takes any size
 	if other := x.namesake(owner); other != nil {
 		x.notef("domain %s (%s) stands in the way of %s but is not the cluster's, and is left alone", other.Name, other.UUID, node.Name)
 		r.Blocked = fmt.Sprintf("the host has a domain %s that is not the cluster's: rename or remove it, or retire this name", other.Name)

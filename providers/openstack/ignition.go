@@ -13,7 +13,7 @@ import (
 )
 
 // kindIgnition is a private Glance image for one node's Ignition config, where that is too
-// large for Nova. It is born empty: the create of its server fills it and issues the token
+// large for Nova. It is created empty: the create of its server fills it and issues the token
 // (userdata.go, imagetoken.go), so that a node which has to wait leaves no secret in the cloud meanwhile.
 const kindIgnition providers.Kind = "ignition"
 

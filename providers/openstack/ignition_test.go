@@ -104,14 +104,14 @@ func newGuest(t *testing.T, options Options, machine schema.Machine) (*guest, *c
 
 func testLargeIgnition(t *testing.T, options Options) {
 	g, d := newGuest(t, options, withSize("3.2.0", "canary", 300_000))
-	want, err := d.Look().Resource(conformance.Node(0)).Spec.(*serverSpec).Ignition.Render()
+	want, err := d.Look().Resource(conformance.Node(0)).Spec.(*serverSpec).Boot.Render(nil)
 	d.Must(err)
 	image := d.Converge().Object(largeImage)
 
 	status, got := g.fetch(0)
 	t.Logf("a pointer of %d bytes fetches %d", len(g.userData[0]), len(got))
-	if status != http.StatusOK || !bytes.Equal(got, want) || len(got) < 300_000 {
-		t.Fatalf("the pointer fetches %d bytes with status %d, want %d", len(got), status, len(want))
+	if status != http.StatusOK || !bytes.Equal(got, want.Bytes) || len(got) < 300_000 {
+		t.Fatalf("the pointer fetches %d bytes with status %d, want %d", len(got), status, len(want.Bytes))
 	}
 	if hash := *g.pointer(0).Verification.Hash; hash != fmt.Sprintf("sha512-%x", sha512.Sum512(got)) {
 		t.Errorf("the pointer has the hash %s", hash)
@@ -238,8 +238,8 @@ func TestFailedLBNodeIsMadeAgainWithHAProxy(t *testing.T) {
 		view.Expansion = view.Expander.Expand(providers.Request{
 			Fleet: r.Fleet, Cluster: r.Cluster, Objects: []providers.Object{failed}, Intents: []providers.Intent{lb},
 		})
-		data, err := view.Resource(failed.Key).Spec.(*serverSpec).Ignition.Render()
+		data, err := view.Resource(failed.Key).Spec.(*serverSpec).Boot.Render(nil)
 		r.Must(err)
-		contains(t, string(data), "haproxy.service")
+		contains(t, string(data.Bytes), "haproxy.service")
 	})
 }

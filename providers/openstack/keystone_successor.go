@@ -32,8 +32,8 @@ func (l *ignitionImages) prepare(ctx context.Context, s *survey, missing []provi
 
 type setName struct{ cluster, set string }
 
-// RefusesConfig implements providers.ConfigJudge.
-func (inv *inventory) RefusesConfig(size int) string {
+// RefusesBootData implements providers.BootDataLimiter.
+func (inv *inventory) RefusesBootData(size int) string {
 	if size <= schema.MaxInlineIgnition {
 		return ""
 	}

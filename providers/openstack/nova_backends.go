@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/providers/boot/haproxy"
+	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
@@ -66,7 +66,7 @@ func (backends) objects(inv *inventory) (all []observed) {
 		}
 		o.Parent, o.uses = vm.ID, []string{vm.ID}
 		for _, pool := range backendPools {
-			names := nodes.enlist(&o, haproxy.FeedMembers(vm.Metadata, pool))
+			names := nodes.enlist(&o, boot.FeedMembers(vm.Metadata, pool))
 			o.Fields = append(o.Fields, providers.Field{Name: string(pool), Value: memberList(o.Mark.Cluster, names)})
 		}
 		all = append(all, o)
@@ -92,15 +92,8 @@ func (backends) expand(x *expansion) {
 		if x.hasServer(node.Name) {
 			continue
 		}
-		proxy := haproxy.For(x.Cluster, x.machineCIDRs())
-		proxy.Feed = guestMetadata
-		vm, server := amend[*serverSpec](x, nodeKey(node.Name))
-		var err error
-		if server.Ignition, err = proxy.AddTo(server.Ignition); err != nil {
-			vm.Fault = err.Error()
-		}
 		if cidrs := x.machineCIDRs(); len(cidrs) > 0 && !slices.ContainsFunc(cidrs, func(p netip.Prefix) bool { return p.Addr().Is4() }) {
-			vm.Fault = `an lb node reads its backends from the metadata service, over IPv4: add an IPv4 subnet, or use the kind "octavia" or "vip"`
+			x.byKey[nodeKey(node.Name)].Fault = `an lb node reads its backends from the metadata service, over IPv4: add an IPv4 subnet, or use the kind "octavia" or "vip"`
 		}
 	}
 }
@@ -113,7 +106,7 @@ func feedOf(r providers.Resource, needs providers.Needs) metadata {
 			addresses[pool] = append(addresses[pool], addressLike(needs[portKey(node)].Addresses, netip.Addr{}))
 		}
 	}
-	items := haproxy.FeedItems(addresses)
+	items := boot.FeedItems(addresses)
 	items[backendsMarkKey] = markText(r)
 	return items
 }
@@ -126,7 +119,7 @@ func (k backendsKind) store(ctx context.Context, c *api.Client, object providers
 	}
 	merged := metadata{}
 	for key := range before {
-		if strings.HasPrefix(key, haproxy.FeedPrefix) {
+		if strings.HasPrefix(key, boot.FeedPrefix) {
 			merged[key] = ""
 		}
 	}

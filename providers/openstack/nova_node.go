@@ -24,10 +24,11 @@ type serverSpec struct {
 	Ports   []ref
 	Volumes []attachment
 	// Group is the server group, if any, and Zone the availability zone.
-	Group    ref
-	Zone     string
-	Ignition boot.Node
-	// Large is true when the config is too large for user data. IgnitionImage is then to hold it.
+	Group ref
+	Zone  string
+	// Boot is set only for a server that is to be created.
+	Boot boot.Config
+	// Large is true when the boot data is too large for user data. IgnitionImage is then to hold it.
 	Large         bool
 	IgnitionImage ref
 	Token         tokenTerms
@@ -51,10 +52,7 @@ func (nodeKind) url(o providers.Object) api.URL { return api.Nova.At("servers", 
 func (l *servers) expand(x *expansion) {
 	for _, node := range x.Intents {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
-		spec := &serverSpec{
-			Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash,
-			Ignition: boot.For(node),
-		}
+		spec := &serverSpec{Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash}
 		r := x.add(providers.Resource{
 			Key: nodeKey(node.Name), Mark: x.NodeMark(node), Spec: spec, Fault: m.fault(),
 			Summary: cmp.Or(m.flavor.Name, plan.Flavor, "no flavor") + ", " + plan.Image,

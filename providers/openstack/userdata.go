@@ -17,7 +17,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
@@ -29,8 +28,6 @@ const (
 	maxUserData = 65535 / 4 * 3
 	// leeway is for what a diff cannot measure: a token, or the longer name of another node of the set.
 	leeway = maxUserData - schema.MaxInlineIgnition
-	// cloudCAFile is where OpenShift's bootstrap looks for the cloud's CA.
-	cloudCAFile = "/opt/openshift/tls/cloud-ca-cert.pem"
 )
 
 // hasServer reports whether a node has a VM that will not be made again.
@@ -39,37 +36,40 @@ func (x *expansion) hasServer(node string) bool {
 	return exists && vm.Phase != providers.Failed && vm.Phase != providers.Deleting
 }
 
-// planUserData judges the config of each server that is to be created, once all kinds
-// have added to it, and gives an image to one that is too large.
+// planUserData prepares the boot data of each server that is to be created, and gives an
+// image to one for which that is too large.
 func (x *expansion) planUserData() {
-	verdicts := map[*schema.NodeSet]boot.Verdict{}
+	if len(x.Intents) == 0 {
+		return
+	}
+	builder := boot.NewBuilder(x.Request, boot.Site{AddressKind: kindPort, Subnets: x.machineCIDRs(), FeedURL: guestMetadata})
+	pointerFaults := map[*schema.NodeSet]string{}
 	tokenless := map[string]string{}
 	for _, node := range x.Intents {
 		if x.hasServer(node.Name) || x.byKey[nodeKey(node.Name)] == nil {
 			continue
 		}
 		r, server := amend[*serverSpec](x, nodeKey(node.Name))
-		server.Ignition = server.Ignition.AsMember(x.Request, node)
-		for _, peer := range server.Ignition.AwaitedPeers() {
-			if x.byKey[portKey(peer)] != nil {
-				need(r, portKey(peer))
-			}
-		}
-		verdict, judged := verdicts[node.Set]
-		if !judged {
-			verdict = x.judge(node, server.Ignition)
-			verdicts[node.Set] = verdict
-		}
-		r.Blocked, r.Fault = cmp.Or(r.Blocked, verdict.Blocked), cmp.Or(r.Fault, verdict.Fault)
-		server.Large = tooLarge(verdict) && verdict.Blocked+verdict.Fault == ""
-		if !server.Large {
+		config, size := builder.Prepare(r, node)
+		server.Boot = config
+		if size <= schema.MaxInlineIgnition {
 			continue
 		}
-		if why := x.RefusesConfig(verdict.Size); why != "" {
+		fault, tried := pointerFaults[node.Set]
+		if !tried {
+			fault = x.pointerFault(node.Set, config, size)
+			pointerFaults[node.Set] = fault
+		}
+		if fault != "" {
+			r.Fault = cmp.Or(r.Fault, fault)
+			continue
+		}
+		server.Large = true
+		if why := x.RefusesBootData(size); why != "" {
 			tokenless[node.Name] = why
 			continue
 		}
-		x.addIgnition(node, fmt.Sprintf("%d KB, too large for Nova", verdict.Size/1000))
+		x.addIgnition(node, fmt.Sprintf("%d KB, too large for Nova", size/1000))
 		server.IgnitionImage = need(r, ignitionKey(node.Name))
 		server.Token = tokenTerms{Life: node.Set.Ready.Timeout, AcceptFull: x.site.AcceptFullIgnitionToken}
 	}
@@ -81,40 +81,26 @@ func (x *expansion) planUserData() {
 	}
 }
 
-func tooLarge(verdict boot.Verdict) bool { return verdict.Size > schema.MaxInlineIgnition }
-
-func (x *expansion) judge(node providers.Intent, config boot.Node) boot.Verdict {
-	verdict := config.Check(x.Now)
-	if !tooLarge(verdict) || verdict.Blocked != "" {
-		return verdict
-	}
-	data, err := config.Render()
+// pointerFault says why a set's boot data cannot be fetched from an image, or nothing.
+func (x *expansion) pointerFault(set *schema.NodeSet, config boot.Config, size int) string {
+	sample, err := config.Sample()
 	if err == nil {
-		_, err = pointer(x.session, node.Name, node.Set.Role, data, uuid.Nil.String(), strings.Repeat("x", leeway))
+		_, err = pointer(x.session, config, sample, uuid.Nil.String(), strings.Repeat("x", leeway))
 	}
 	if x.listings[kindIgnition] == nil {
 		err = errors.New("must be shortened: give fewer sshKeys")
 	}
-	if err != nil {
-		verdict.Fault = fmt.Sprintf("the Ignition config of set %s is too large for Nova (%d bytes, of %d), and %v",
-			node.Set.Name, verdict.Size, schema.MaxInlineIgnition, err)
+	if err == nil {
+		return ""
 	}
-	return verdict
+	return fmt.Sprintf("the Ignition config of set %s is too large for Nova (%d bytes, of %d), and %v", set.Name, size, schema.MaxInlineIgnition, err)
 }
 
-// pointer returns the user data that fetches a config from its image.
-func pointer(session *api.Session, node string, role schema.Role, config []byte, imageID, token string) ([]byte, error) {
-	c, err := ignition.Pointer(config, ignition.Remote{URL: session.PublicImageURL(imageID), Header: "X-Auth-Token", Secret: token, CA: session.CA})
-	if err != nil {
-		return nil, err
-	}
-	c.SetFile(ignition.HostNameFile, 0o644, []byte(node+"\n"))
-	if role == schema.RoleBootstrap && len(session.CA) > 0 {
-		c.SetFile(cloudCAFile, 0o644, session.CA)
-	}
-	data, err := c.Bytes()
-	if len(data) > maxUserData {
-		return nil, errors.New("so is a pointer to it with the cloud's cacert: keep only the cloud's own CA in that file")
+// pointer returns the user data that fetches boot data from its image.
+func pointer(session *api.Session, config boot.Config, target boot.Data, imageID, token string) (boot.Data, error) {
+	data, err := config.Pointer(target, boot.Remote{URL: session.PublicImageURL(imageID), Header: "X-Auth-Token", Secret: token, CA: session.CA})
+	if len(data.Bytes) > maxUserData {
+		return boot.Data{}, errors.New("so is a pointer to it with the cloud's cacert: keep only the cloud's own CA in that file")
 	}
 	return data, err
 }
@@ -122,45 +108,41 @@ func pointer(session *api.Session, node string, role schema.Role, config []byte,
 // userData returns what Nova is sent. Whatever fails here, no server has been made.
 func userData(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (string, error) {
 	server := r.Spec.(*serverSpec)
-	config, err := server.Ignition.Addressed(needs, portKey)
-	if err != nil {
-		return "", api.Refusal("%v", err)
-	}
-	data, err := config.Render()
+	data, err := server.Boot.Render(needs)
 	if id := server.IgnitionImage.in(needs); err == nil && id != "" {
-		data, err = publish(ctx, c, r, id, data)
+		data, err = publish(ctx, c, server, id, data)
 	}
 	switch {
 	case err != nil:
 		return "", api.Refusal("%v", err)
-	case len(data) > maxUserData:
-		return "", api.Refusal("the Ignition config has %d bytes, and Nova takes %d", len(data), maxUserData)
+	case len(data.Bytes) > maxUserData:
+		return "", api.Refusal("the Ignition config has %d bytes, and Nova takes %d", len(data.Bytes), maxUserData)
 	}
-	return base64.StdEncoding.EncodeToString(data), nil
+	return base64.StdEncoding.EncodeToString(data.Bytes), nil
 }
 
-// publish puts a config into its image, and returns a pointer with a new token. It can be
+// publish puts boot data into its image, and returns a pointer with a new token. It can be
 // repeated from any step: the token of an earlier try is ended, and a new one is noted
 // on the image before anything else learns of it.
-func publish(ctx context.Context, c *api.Client, r providers.Resource, imageID string, config []byte) ([]byte, error) {
+func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID string, data boot.Data) (boot.Data, error) {
 	session, err := c.Session(ctx)
 	if err != nil {
-		return nil, err
+		return boot.Data{}, err
 	}
-	if err := fill(ctx, c, imageID, config); err != nil {
-		return nil, err
+	if err := fill(ctx, c, imageID, data.Bytes); err != nil {
+		return boot.Data{}, err
 	}
-	token, err := imageToken(ctx, c, imageID, r.Spec.(*serverSpec).Token)
+	token, err := imageToken(ctx, c, imageID, server.Token)
 	if err != nil {
-		return nil, fmt.Errorf("issuing a token for the Ignition config: %w", err)
+		return boot.Data{}, fmt.Errorf("issuing a token for the Ignition config: %w", err)
 	}
 	err = patchImage(ctx, c, imageID,
-		imageChange{"add", "/planctl_token", lockToken(token.Secret, config)},
+		imageChange{"add", "/planctl_token", lockToken(token.Secret, data.Bytes)},
 		imageChange{"add", "/planctl_token_expires", token.Expires.UTC().Format(time.RFC3339)})
 	if err != nil {
-		return nil, fmt.Errorf("noting the token on image %s: %w", imageID, err)
+		return boot.Data{}, fmt.Errorf("noting the token on image %s: %w", imageID, err)
 	}
-	return pointer(session, r.Name, r.Mark.Role, config, imageID, token.Secret)
+	return pointer(session, server.Boot, data, imageID, token.Secret)
 }
 
 type imageChange struct {

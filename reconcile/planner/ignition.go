@@ -15,10 +15,10 @@ import (
 func (p *nodePlan) successorHold(n *node) *Hold {
 	why, checked := p.unbuildable[n.set]
 	if !checked {
-		verdict := boot.For(providers.Intent{Name: n.name, Set: n.set}).Check(p.view.Now)
-		why = cmp.Or(verdict.Blocked, verdict.Fault)
-		if judge, ok := p.view.Home().Expander.(providers.ConfigJudge); ok {
-			why = cmp.Or(why, judge.RefusesConfig(verdict.Size))
+		status := boot.Check(providers.Intent{Name: n.name, Set: n.set}, p.view.Now)
+		why = cmp.Or(status.Blocked, status.Fault)
+		if limiter, ok := p.view.Home().Expander.(providers.BootDataLimiter); ok {
+			why = cmp.Or(why, limiter.RefusesBootData(status.Size))
 		}
 		p.unbuildable[n.set] = why
 	}
@@ -30,7 +30,7 @@ func (p *nodePlan) successorHold(n *node) *Hold {
 
 // noteUnchecked tells of the nodes whose config may have changed unseen.
 func (p *nodePlan) noteUnchecked(set *schema.NodeSet) {
-	why := boot.For(providers.Intent{Set: set}).Unavailable()
+	why := boot.Unavailable(set)
 	if why == "" || set.Update == schema.UpdateOnCreate {
 		return
 	}

@@ -35,10 +35,13 @@ func TestMemberFile(t *testing.T) {
 		for node, address := range c.ports {
 			needs[port(node)] = providers.Object{Addresses: []netip.Addr{netip.MustParseAddr(address)}}
 		}
-		node, err := For(intent).AsMember(providers.Request{Fleet: "acme", Cluster: &schema.Cluster{Name: "db", Etcd: plan}}, intent).Addressed(needs, port)
-		got := string(node.Member.environment("b"))
-		if err != nil {
+		request := providers.Request{Fleet: "acme", Cluster: &schema.Cluster{Name: "db", Etcd: plan}}
+		config, _ := NewBuilder(request, Site{AddressKind: "port"}).Prepare(&providers.Resource{}, intent)
+		var got string
+		if data, err := config.Render(needs); err != nil {
 			got = err.Error()
+		} else {
+			got = contents(t, read(t, data.Bytes))[MemberFile]
 		}
 		for _, want := range c.want {
 			if !strings.Contains(got, want) {

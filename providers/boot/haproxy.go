@@ -1,9 +1,4 @@
-// Package haproxy writes what an lb node needs to be a cluster's endpoint.
-//
-// Ignition runs once, and scaling must not replace the node, so the node finds its members
-// while it runs. A provider chooses how: by host names that its site's DNS answers for
-// (see Names), or by a feed that the node polls (see feed.go).
-package haproxy
+package boot
 
 import (
 	_ "embed"
@@ -17,8 +12,10 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A Proxy describes the HAProxy of one lb node.
-type Proxy struct {
+// A proxy describes the HAProxy of one lb node. Boot data is read once, and scaling must not
+// replace the node, so it finds its members while it runs: by name, or by a feed.
+// The fields are exported for the template.
+type proxy struct {
 	// Image is the container image.
 	Image    string
 	Services []schema.Service
@@ -26,25 +23,31 @@ type Proxy struct {
 	Inside []netip.Prefix
 	// Members holds IP addresses or host names. A name that does not resolve is a member that is down.
 	Members map[schema.Pool][]string
-	// Feed, if set, is the URL of a JSON document that holds FeedItems. They replace Members.
-	Feed string
+	// FeedURL, if set, gives the items that replace Members.
+	FeedURL string
 	// Listen narrows HAProxy to one of the node's addresses.
 	Listen netip.Addr
 }
 
-// For returns a cluster's proxy, without members. subnets are those of the machine network.
-func For(cluster *schema.Cluster, subnets []netip.Prefix) Proxy {
-	return Proxy{Image: cluster.LoadBalancer.Image, Services: cluster.Services(), Inside: slices.Concat(subnets, cluster.Access.Internal)}
+func newProxy(cluster *schema.Cluster, site Site) proxy {
+	p := proxy{
+		Image: cluster.LoadBalancer.Image, Services: cluster.Services(),
+		Inside: slices.Concat(site.Subnets, cluster.Access.Internal), FeedURL: site.FeedURL,
+	}
+	if site.FeedURL == "" {
+		p.Members = memberNames(cluster)
+	}
+	return p
 }
 
-// How many names Names gives to a set beyond its replicas.
+// How many names memberNames gives to a set beyond its replicas.
 const (
 	spareCtlplanes = 8
 	spareWorkers   = 64
 )
 
-// Names returns Members for a site whose DNS knows the nodes by name, with room for each set to grow.
-func Names(cluster *schema.Cluster) map[schema.Pool][]string {
+// memberNames returns the members for a site whose DNS knows the nodes by name, with room for each set to grow.
+func memberNames(cluster *schema.Cluster) map[schema.Pool][]string {
 	members := map[schema.Pool][]string{schema.PoolControl: {cluster.Name + "-bootstrap"}}
 	sets := cluster.Sets
 	if cluster.Set("worker") == nil {
@@ -67,13 +70,13 @@ func Names(cluster *schema.Cluster) map[schema.Pool][]string {
 
 var (
 	//go:embed haproxy.cfg.tmpl
-	configText string
+	proxyTemplate string
 
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9:][A-Za-z0-9.:-]*$`)
 )
 
-// Config returns the text of haproxy.cfg.
-func (p Proxy) Config() (string, error) {
+// config returns the text of haproxy.cfg.
+func (p proxy) config() (string, error) {
 	byName := false
 	for _, members := range p.Members {
 		for _, member := range members {
@@ -84,13 +87,13 @@ func (p Proxy) Config() (string, error) {
 			byName = byName || err != nil
 		}
 	}
-	config, err := template.New("haproxy.cfg").Parse(configText)
+	config, err := template.New("haproxy.cfg").Parse(proxyTemplate)
 	if err != nil {
 		return "", err
 	}
 	var text strings.Builder
 	err = config.Execute(&text, struct {
-		Proxy
+		proxy
 		ByName bool
 	}{p, byName})
 	return text.String(), err

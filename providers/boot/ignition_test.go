@@ -20,27 +20,26 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/vincent-petithory/dataurl"
 
-	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/schema"
 )
 
 const awkward = "\"a\" <b> \\c %20 + #\r\n\x00\xff"
 
-func node(base string) Node {
-	n := Node{HostName: "edge-worker-0", SSHKeys: []string{"ssh-ed25519 OLD", `ssh-ed25519 NEW "a" <b>`}}
+func node(base string) Config {
+	n := Config{format: Ignition, hostName: "edge-worker-0", sshKeys: []string{"ssh-ed25519 OLD", `ssh-ed25519 NEW "a" <b>`}}
 	if base != "" {
-		n.Base = schema.NewFile("user.ign", []byte(base))
+		n.base = schema.NewFile("user.ign", []byte(base))
 	}
 	return n
 }
 
-func render(t *testing.T, n Node) []byte {
+func render(t *testing.T, n Config) []byte {
 	t.Helper()
-	data, err := n.Render()
-	if err != nil {
-		t.Fatal(err)
+	data, err := n.Render(nil)
+	if err != nil || data.Format != Ignition {
+		t.Fatal(data, err)
 	}
-	return data
+	return data.Bytes
 }
 
 // read parses a config as Ignition does on a node.
@@ -75,12 +74,12 @@ func equal[T any](t *testing.T, what string, got, want T) {
 
 func TestFilesAndUnits(t *testing.T) {
 	n := node("")
-	n.Files = []schema.NodeFile{File("/etc/a", 0o600, awkward), File("/etc/empty", 0o644, "")}
-	n.Units = []schema.Unit{
-		Service("a.service", "\ufeff[Install]\r\nWantedBy=b.target\r\n"),
+	n.files = []schema.NodeFile{generatedFile("/etc/a", 0o600, awkward), generatedFile("/etc/empty", 0o644, "")}
+	n.units = []schema.Unit{
+		generatedService("a.service", "\ufeff[Install]\r\nWantedBy=b.target\r\n"),
 		{Name: "sshd.service", DropIn: "10.conf", Content: schema.NewFile("", []byte("[Service]\nNice=1\n"))},
 	}
-	data := render(t, n.With([]schema.NodeFile{File("/etc/a", 0o644, "generated"), File("/etc/b", 0o755, "b")}, nil))
+	data := render(t, n.with([]schema.NodeFile{generatedFile("/etc/a", 0o644, "generated"), generatedFile("/etc/b", 0o755, "b")}, nil))
 	config := read(t, data)
 	equal(t, "files", contents(t, config), map[string]string{
 		"/etc/hostname": "644 edge-worker-0\n", "/etc/a": "600 " + awkward, "/etc/b": "755 b", "/etc/empty": "644 ",
@@ -152,7 +151,7 @@ func TestFaults(t *testing.T) {
 		`{"ignition": {"version": "2.2.0", "config": {"append": [{"source": "s3cret://"}]}}}`:         "at ignition.config.append.0: invalid url scheme",
 		`{"ignition": {"version": "3.2.0"}, "storage": {"directories": [{"path": "/etc/hostname"}]}}`: "with the plan's files and units, is not valid",
 	} {
-		if got := node(base).Check(time.Time{}).Fault; !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
+		if got := node(base).check(time.Time{}).Fault; !strings.Contains(got, want) || strings.Contains(got, "s3cret") {
 			t.Errorf("%s gives %q, want %q", base, got, want)
 		}
 	}
@@ -198,9 +197,9 @@ func TestExpiredCertificates(t *testing.T) {
 		"the CA of a role's config": {config(`, "security": {"tls": {"certificateAuthorities": [`+source(oldCA)+`]}}`, ""), true},
 		"in a merged config":        {config(`, "config": {"merge": [`+source(file(oldLeaf))+`]}`, ""), true},
 	} {
-		verdict := node(c.base).Check(now)
-		if verdict.Fault != "" || strings.Contains(verdict.Blocked, "expired on 2030-01-01 23:00 UTC") != c.held {
-			t.Errorf("%s: %+v", name, verdict)
+		status := node(c.base).check(now)
+		if status.Fault != "" || strings.Contains(status.Blocked, "expired on 2030-01-01 23:00 UTC") != c.held {
+			t.Errorf("%s: %+v", name, status)
 		}
 	}
 }
@@ -209,19 +208,32 @@ func TestPointer(t *testing.T) {
 	ca := certificate(t, time.Now(), true)
 	for version, want := range map[string]string{`"3.0.0"`: "3.1.0", `"3.5.0", "proxy": {"httpsProxy": "https://proxy.example.com"}`: "3.5.0"} {
 		target := render(t, node(`{"ignition": {"version": `+version+`}}`))
-		pointer, err := ignition.Pointer(target, ignition.Remote{
+		pointer, err := node("").Pointer(Data{Ignition, target}, Remote{
 			URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca + ca + certificate(t, time.Now(), true)),
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
-		data, err := pointer.Bytes()
-		if err != nil {
-			t.Fatal(err)
-		}
+		data := pointer.Bytes
 		got := read(t, data).Ignition
 		equal(t, "has spec "+want, bytes.Contains(data, []byte(want)), true)
 		equal(t, "proxy", got.Proxy, read(t, target).Ignition.Proxy)
 		equal(t, "CAs", len(got.Security.TLS.CertificateAuthorities), 2)
+	}
+}
+
+func TestOnlyBootstrapsPointerWritesTheCloudsCA(t *testing.T) {
+	ca := certificate(t, time.Now(), true)
+	for role, want := range map[schema.Role]map[string]string{
+		schema.RoleWorker:    {"/etc/hostname": "644 edge-worker-0\n"},
+		schema.RoleBootstrap: {"/etc/hostname": "644 edge-worker-0\n", cloudCAFile: "644 " + ca},
+	} {
+		n := node("")
+		n.role = role
+		pointer, err := n.Pointer(Data{Ignition, render(t, n)}, Remote{URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, "files", contents(t, read(t, pointer.Bytes)), want)
 	}
 }

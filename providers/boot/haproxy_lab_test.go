@@ -1,6 +1,6 @@
 //go:build lab
 
-package haproxy
+package boot
 
 import (
 	"crypto/tls"
@@ -28,8 +28,8 @@ import (
 )
 
 const (
-	program = "/usr/sbin/haproxy"
-	front   = "127.0.0.1"
+	program  = "/usr/sbin/haproxy"
+	endpoint = "127.0.0.1"
 	// inside is the one client that counts as the machine network.
 	inside, outside = "127.0.0.8", "127.0.0.9"
 )
@@ -47,18 +47,18 @@ func write(t *testing.T, name, text string) string {
 	return path
 }
 
-func configFile(t *testing.T, proxy Proxy) string {
-	config, err := proxy.Config()
+func configFile(t *testing.T, proxy proxy) string {
+	config, err := proxy.config()
 	must(t, err)
 	return write(t, "haproxy.cfg", config)
 }
 
 // loopbackProxy has the services on ports that are free.
-func loopbackProxy(t *testing.T) Proxy {
-	proxy := For(testCluster(), []netip.Prefix{netip.MustParsePrefix(inside + "/32")})
-	proxy.Listen = netip.MustParseAddr(front)
+func loopbackProxy(t *testing.T) proxy {
+	proxy := newProxy(testCluster(), Site{Subnets: []netip.Prefix{netip.MustParsePrefix(inside + "/32")}})
+	proxy.Listen, proxy.Members = netip.MustParseAddr(endpoint), nil
 	for i := range proxy.Services {
-		free, err := net.Listen("tcp", front+":0")
+		free, err := net.Listen("tcp", endpoint+":0")
 		must(t, err)
 		defer free.Close()
 		proxy.Services[i].Port = free.Addr().(*net.TCPAddr).Port
@@ -67,7 +67,7 @@ func loopbackProxy(t *testing.T) Proxy {
 }
 
 // startNode answers on every service's port with its address, and returns how to switch it off.
-func startNode(t *testing.T, proxy Proxy, address string, ready bool) (stop func()) {
+func startNode(t *testing.T, proxy proxy, address string, ready bool) (stop func()) {
 	var servers []*httptest.Server
 	for _, service := range proxy.Services {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -113,7 +113,7 @@ func answers(from string, service schema.Service) string {
 	seen := map[string]bool{}
 	for range 12 {
 		who := []byte("error")
-		if response, err := client.Get(fmt.Sprintf("https://%s:%d/", front, service.Port)); err == nil {
+		if response, err := client.Get(fmt.Sprintf("https://%s:%d/", endpoint, service.Port)); err == nil {
 			who, _ = io.ReadAll(response.Body)
 			response.Body.Close()
 		}
@@ -170,7 +170,7 @@ func TestLabMembersFollowTheFeed(t *testing.T) {
 	}))
 	defer feed.Close()
 	config := configFile(t, proxy)
-	process, scriptFile := startProxy(t, config), write(t, "members.sh", script)
+	process, scriptFile := startProxy(t, config), write(t, "members.sh", feedScript)
 	poll := func(reload ...string) error {
 		return exec.Command("bash", append([]string{scriptFile, feed.URL, config}, reload...)...).Run()
 	}
@@ -180,7 +180,7 @@ func TestLabMembersFollowTheFeed(t *testing.T) {
 	}
 	// A signal would end an HAProxy that is still starting.
 	for start := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-		conn, err := net.Dial("tcp", net.JoinHostPort(front, strconv.Itoa(api.Port)))
+		conn, err := net.Dial("tcp", net.JoinHostPort(endpoint, strconv.Itoa(api.Port)))
 		if err == nil {
 			must(t, conn.Close())
 			time.Sleep(time.Second)
@@ -222,8 +222,8 @@ func TestLabMembersFollowTheFeed(t *testing.T) {
 func TestLabNodeConfigsParse(t *testing.T) {
 	cluster := testCluster()
 	cluster.Ports.Console = 8443
-	proxy := For(cluster, []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("fd00::/64")})
-	for _, members := range []map[schema.Pool][]string{nil, Names(cluster), {schema.PoolControl: {"::1", "127.0.0.2"}}} {
+	proxy := newProxy(cluster, Site{Subnets: []netip.Prefix{netip.MustParsePrefix("10.0.0.0/24"), netip.MustParsePrefix("fd00::/64")}})
+	for _, members := range []map[schema.Pool][]string{nil, memberNames(cluster), {schema.PoolControl: {"::1", "127.0.0.2"}}} {
 		proxy.Members = members
 		if output, err := exec.Command(program, "-c", "-dW", "-f", configFile(t, proxy)).CombinedOutput(); err != nil {
 			t.Errorf("%v: %s", err, output)

@@ -1,4 +1,4 @@
-package haproxy
+package boot
 
 import (
 	"net/netip"
@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/planctl/planctl/providers/boot"
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -21,7 +21,7 @@ func testCluster() *schema.Cluster {
 }
 
 func TestNamesLeaveRoomToGrow(t *testing.T) {
-	names := Names(testCluster())
+	names := memberNames(testCluster())
 	for name, want := range map[string][2]bool{ // in control, in ingress
 		"edge-bootstrap": {true, false}, "edge-ctlplane-9": {true, true}, "edge-worker-63": {false, true}, "edge-arbiter-0": {false, false},
 	} {
@@ -32,9 +32,9 @@ func TestNamesLeaveRoomToGrow(t *testing.T) {
 }
 
 func TestAMemberStaysText(t *testing.T) {
-	proxy := For(testCluster(), nil)
+	proxy := newProxy(testCluster(), Site{})
 	proxy.Members = map[schema.Pool][]string{schema.PoolControl: {"edge\nlisten other"}}
-	if config, err := proxy.Config(); err == nil {
+	if config, err := proxy.config(); err == nil {
 		t.Errorf("a member with a line break gave:\n%s", config)
 	}
 }
@@ -58,18 +58,12 @@ func TestFeedItemsFitMetadata(t *testing.T) {
 	}
 }
 
-func TestIgnitionIsValid(t *testing.T) {
-	proxy := For(testCluster(), nil)
-	proxy.Feed = "http://127.0.0.1/feed"
-	node, err := proxy.AddTo(boot.Node{HostName: "edge-lb-0"})
-	if err != nil {
-		t.Fatal(err)
-	}
-	config, err := node.Render()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, want := range []string{configPath, "haproxy quay.io/acme/haproxy:3 -W", "haproxy-members.service", proxy.Feed} {
+func TestAnLBNodeGetsHAProxy(t *testing.T) {
+	site := Site{FeedURL: "http://127.0.0.1/feed"}
+	lb := providers.Intent{Name: "edge-lb-0", Set: &schema.NodeSet{Proxy: true}}
+	prepared, _ := NewBuilder(providers.Request{Cluster: testCluster()}, site).Prepare(&providers.Resource{}, lb)
+	config := render(t, prepared)
+	for _, want := range []string{proxyConfigPath, "haproxy quay.io/acme/haproxy:3 -W", "haproxy-members.service", site.FeedURL} {
 		if !strings.Contains(string(config), want) {
 			t.Errorf("the config lacks %q:\n%s", want, config)
 		}

@@ -1,4 +1,4 @@
-package haproxy
+package boot
 
 import (
 	"fmt"
@@ -15,8 +15,8 @@ import (
 //
 // A pool takes as many items as it needs, so that each fits a value of Nova's metadata.
 const (
-	FeedPrefix = "planctl:members:"
-	maxItem    = 255
+	FeedPrefix  = "planctl:members:"
+	maxFeedItem = 255
 )
 
 // FeedItems returns the items that tell an lb node its members. An empty pool has an empty item.
@@ -26,7 +26,7 @@ func FeedItems(members map[schema.Pool][]netip.Addr) map[string]string {
 		values := []string{""}
 		for _, address := range addresses {
 			last := &values[len(values)-1]
-			if longer := strings.TrimSpace(*last + " " + address.String()); len(longer) <= maxItem {
+			if longer := strings.TrimSpace(*last + " " + address.String()); len(longer) <= maxFeedItem {
 				*last = longer
 			} else {
 				values = append(values, address.String())
