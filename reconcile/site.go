@@ -94,7 +94,7 @@ func (o *observation) shows(cluster string) bool {
 }
 
 func (o *observation) vms(cluster string) []providers.Object {
-	return slices.DeleteFunc(slices.Clone(o.objects[cluster]), func(o providers.Object) bool { return o.Kind != providers.KindNode })
+	return slices.DeleteFunc(slices.Clone(o.objects[cluster]), func(object providers.Object) bool { return object.Kind != providers.KindNode })
 }
 
 // now is the time by the site's clock.

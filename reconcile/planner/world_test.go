@@ -41,6 +41,8 @@ type world struct {
 	// history holds the commits that the source has, its own last.
 	history            []string
 	formerly, namesake string
+	// etcd is nil unless the plans give a way to it. It stands for that of every cluster.
+	etcd *planner.Etcd
 	// written names the writes since they were last shown.
 	written []string
 }
@@ -159,6 +161,13 @@ func (w *world) give(words []string) {
 		w.namesake = name
 	case "formerly":
 		w.formerly = "commit c1 had this cluster on cloud " + name
+	case "etcd":
+		w.etcd = new(planner.Etcd)
+		for _, voter := range s.records[name].Voters {
+			w.etcd.Members = append(w.etcd.Members, planner.Member{Node: voter, Healthy: true})
+		}
+	case "unhealthy":
+		w.etcd.Members[w.member(name)].Healthy = false
 	case "claim":
 		w.rules.Claims = words[1:]
 	default:
@@ -187,6 +196,7 @@ func (w *world) planFleet(fleet *schema.Fleet, approve string) []planner.Plan {
 	for _, name := range slices.Compact(names) {
 		site := planner.SiteView{Name: "east", Objects: objects[name], Record: w.site.records[name], Expander: &w.site, Namesake: w.namesake}
 		view := planner.View{Fleet: fleet, Name: name, Cluster: fleet.Cluster(name), Now: w.now, Sites: []planner.SiteView{site}, Source: w.source}
+		view.Guest.Etcd = w.etcd
 		if site.Record == nil {
 			view.Formerly = w.formerly
 		} else {
@@ -245,6 +255,8 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 	for _, a := range plan.Actions {
 		switch {
 		case !runs(a):
+		case a.Kind == planner.KindMember:
+			w.changeMember(a)
 		case a.Kind != planner.KindRecord:
 			w.site.write(a)
 			w.written = append(w.written, fmt.Sprint(a.Verb, " ", a.Name))
@@ -259,4 +271,24 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 		}
 	}
 	return true
+}
+
+func (w *world) member(name string) int {
+	return slices.IndexFunc(w.etcd.Members, func(m planner.Member) bool { return m.Node == name })
+}
+
+// changeMember carries out an action on etcd. A learner catches up at once.
+func (w *world) changeMember(a planner.Action) {
+	i := w.member(a.Name)
+	switch a.Verb {
+	case planner.Create:
+		w.etcd.Members = append(w.etcd.Members, planner.Member{Node: a.Name, Learner: true, Healthy: true})
+		w.written = append(w.written, "add learner "+a.Name)
+	case planner.Update:
+		w.etcd.Members[i].Learner = false
+		w.written = append(w.written, "promote "+a.Name)
+	default:
+		w.etcd.Members = slices.Delete(w.etcd.Members, i, i+1)
+		w.written = append(w.written, "remove member "+a.Name)
+	}
 }
