@@ -97,7 +97,8 @@ func Parse(data []byte) (*Config, error) {
 	default:
 		return nil, fmt.Errorf("has no ignition.version such as %q, so it is not an Ignition config", defaultVersion)
 	}
-	if data, err = versions[c.version].read(data); err != nil {
+	data, err = versions[c.version].read(data)
+	if err != nil {
 		return nil, err
 	}
 	decoder := json.NewDecoder(bytes.NewReader(data))
@@ -128,7 +129,8 @@ func pruned(value any) any {
 	case map[string]any:
 		kept := map[string]any{}
 		for name, child := range value {
-			if child = pruned(child); child != nil {
+			child = pruned(child)
+			if child != nil {
 				kept[name] = child
 			}
 		}

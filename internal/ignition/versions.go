@@ -83,7 +83,8 @@ func validate3(config reflect.Value) error {
 func validate2(config reflect.Value) error { return validatePart("", config) }
 
 func validatePart(at string, part reflect.Value) error {
-	if part = reflect.Indirect(part); !part.IsValid() {
+	part = reflect.Indirect(part)
+	if !part.IsValid() {
 		return nil
 	}
 	// A part has Validate, and may have a method such as ValidatePath for each field.

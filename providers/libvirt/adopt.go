@@ -66,7 +66,8 @@ func (d *domain) describe(l *virt.Libvirt, all []*domain) (providers.VM, error) 
 		vm.Unfit = "it is transient, so a mark would not last: make it persistent with virsh define"
 	}
 	autostart, err := l.DomainGetAutostart(d.handle)
-	if vm.NoAutostart = autostart == 0; err != nil || d.Devices == nil {
+	vm.NoAutostart = autostart == 0
+	if err != nil || d.Devices == nil {
 		return vm, err
 	}
 	for _, c := range d.nics() {
@@ -132,7 +133,7 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 		return refusal{err}
 	}
 	m := newMark(t.Mark, p.site.Pool)
-	m.UUID, m.Birth, m.RootGiB = t.VM.ID, strings.ToLower(rand.Text()[:8]), t.VM.Size.DiskGiB
+	m.UUID, m.Instance, m.RootGiB = t.VM.ID, strings.ToLower(rand.Text()[:8]), t.VM.Size.DiskGiB
 	for _, disk := range t.Disks {
 		m.Disks = append(m.Disks, markDisk{Name: disk.As, File: disk.ID})
 	}
@@ -145,7 +146,7 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 			return refusef("cluster %s of fleet %s has taken it in the meantime", d.mark.Cluster, d.mark.Fleet)
 		}
 		d.mark = m
-		return d.note(l)
+		return d.storeMark(l)
 	})
 }
 
@@ -240,5 +241,5 @@ func (d *domain) rootFile(l *virt.Libvirt) (string, error) {
 		return d.mark.Disks[i].File, nil
 	}
 	in, err := readPool(l, d.mark.Pool)
-	return path.Join(in.dir, part{d.mark.owner(), rootPart, d.mark.Birth}.volume()), err
+	return path.Join(in.dir, part{d.mark.owner(), rootPart, d.mark.Instance}.volume()), err
 }

@@ -18,14 +18,16 @@ const (
 // definition returns a new node's domain. Its disks are named as files, as AppArmor's helper
 // cannot find those that are named as volumes.
 func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libvirtxml.Domain {
-	file := func(name, birth string) string { return path.Join(poolDir, part{m.owner(), name, birth}.volume()) }
+	file := func(name, instance string) string {
+		return path.Join(poolDir, part{m.owner(), name, instance}.volume())
+	}
 	d := &libvirtxml.Domain{
 		Type: s.Host.Engine, Name: m.Node, UUID: uuidText(stableUUID(m.owner())),
 		Metadata: &libvirtxml.DomainMetadata{XML: m.metadata()},
 		OS:       &libvirtxml.DomainOS{Type: &libvirtxml.DomainOSType{Arch: s.Host.Arch, Machine: s.Host.Machine, Type: "hvm"}},
 		Features: &libvirtxml.DomainFeatureList{ACPI: &libvirtxml.DomainFeature{}},
 		Devices: &libvirtxml.DomainDeviceList{
-			Disks: []libvirtxml.DomainDisk{virtioDisk(0, rootPart, file(rootPart, m.Birth))},
+			Disks: []libvirtxml.DomainDisk{virtioDisk(0, rootPart, file(rootPart, m.Instance))},
 			Serials: []libvirtxml.DomainSerial{{
 				Source: &libvirtxml.DomainChardevSource{Pty: &libvirtxml.DomainChardevSourcePty{}},
 				Log:    &libvirtxml.DomainChardevLog{File: path.Join(logDir, m.Node+"-serial.log"), Append: "on"},
@@ -38,7 +40,7 @@ func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libv
 		},
 	}
 	s.size(d)
-	attachBootData(d, format, file(configPart, m.Birth))
+	attachBootData(d, format, file(bootDataPart, m.Instance))
 	if s.UEFI {
 		d.OS.Firmware = "efi"
 	}
@@ -46,11 +48,11 @@ func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libv
 		d.CPU = &libvirtxml.DomainCPU{Mode: s.Host.CPUMode}
 	}
 	for i, disk := range s.Disks {
-		birth := m.Birth
+		instance := m.Instance
 		if disk.Keep {
-			birth = kept
+			instance = kept
 		}
-		d.Devices.Disks = append(d.Devices.Disks, virtioDisk(i+1, disk.Name, file(disk.Name, birth)))
+		d.Devices.Disks = append(d.Devices.Disks, virtioDisk(i+1, disk.Name, file(disk.Name, instance)))
 	}
 	for _, c := range s.NICs {
 		source := &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: c.Network}}

@@ -50,7 +50,7 @@ func (n *network) apiNameObjects() []providers.Object {
 }
 
 func (x *expansion) expandNames(plan *addressPlan) {
-	x.tellEndpoints(plan.api, plan.ingress)
+	x.addEndpoints(plan.api, plan.ingress)
 	if !plan.api.IsValid() {
 		return
 	}
@@ -80,30 +80,30 @@ func (x *expansion) staleIngress(own *network, plan *addressPlan) string {
 	return ""
 }
 
-// tellOutsideEndpoints is for an existing network, where only the plan knows the addresses.
-func (x *expansion) tellOutsideEndpoints() {
+// addExternalEndpoints is for an existing network, where only the plan knows the addresses.
+func (x *expansion) addExternalEndpoints() {
 	lb := x.Cluster.LoadBalancer
 	api := lb.API.Address
 	for _, vm := range x.Objects {
 		if set := x.Cluster.Set(vm.Mark.Set); set != nil && set.Proxy && len(vm.Addresses) > 0 {
-			x.tellEndpoints(vm.Addresses[0], vm.Addresses[0])
+			x.addEndpoints(vm.Addresses[0], vm.Addresses[0])
 		}
 	}
 	if lb.Kind != schema.EndpointVM && x.siteName == x.Cluster.Site {
-		x.tellEndpoints(api, cmp.Or(lb.Ingress.Address, api))
+		x.addEndpoints(api, cmp.Or(lb.Ingress.Address, api))
 	}
 }
 
-// tellEndpoints names the records that DNS outside the network needs.
-func (x *expansion) tellEndpoints(api, ingress netip.Addr) {
-	tell := func(name string, address netip.Addr) {
+// addEndpoints names the records that DNS outside the network needs.
+func (x *expansion) addEndpoints(api, ingress netip.Addr) {
+	add := func(name string, address netip.Addr) {
 		if address.IsValid() {
 			x.Endpoints = append(x.Endpoints, providers.Endpoint{Kind: "dns", Name: name + "." + clusterDomain(x.Cluster), Address: address.String()})
 		}
 	}
-	tell("api", api)
-	tell("api-int", api)
-	tell("*.apps", ingress)
+	add("api", api)
+	add("api-int", api)
+	add("*.apps", ingress)
 }
 
 type apiNameSpec struct{ Address netip.Addr }

@@ -24,7 +24,7 @@ type domain struct {
 	handle virt.Domain
 	// mark is nil on a foreign domain.
 	mark *mark
-	// files are the disks and the config, both as defined and as in use now.
+	// files are the disks and the boot data, both as defined and as in use now.
 	files []string
 }
 
@@ -53,7 +53,8 @@ func readDomain(l *virt.Libvirt, handle virt.Domain) (*domain, error) {
 	if err := parse(&d.Domain)(document, err); err != nil {
 		return nil, err
 	}
-	if d.mark, err = readMark(document); err != nil {
+	d.mark, err = readMark(document)
+	if err != nil {
 		return nil, err
 	}
 	// A clone copies the mark, and gets another UUID.
@@ -103,14 +104,14 @@ func filesOf(l *virt.Libvirt, d *libvirtxml.Domain) (files []string) {
 	return files
 }
 
-// domainWith returns a domain that uses a file, or nil. A node uses all that was born with
+// domainWith returns a domain that uses a file, or nil. A node uses all that was created with
 // it, though a snapshot may have put another file on top.
 func domainWith(domains []*domain, file string) *domain {
 	for _, d := range domains {
 		if slices.Contains(d.files, file) {
 			return d
 		}
-		if d.mark != nil && strings.Contains(file, "."+d.mark.Birth+".") {
+		if d.mark != nil && strings.Contains(file, "."+d.mark.Instance+".") {
 			if p, ours := parsePart(path.Base(file), d.mark.Fleet); ours && p.owner.Node == d.mark.Node {
 				return d
 			}
@@ -120,7 +121,7 @@ func domainWith(domains []*domain, file string) *domain {
 }
 
 // id is the ID of a node's object.
-func (d *domain) id() string { return uuidText(d.handle.UUID) + "/" + d.mark.Birth }
+func (d *domain) id() string { return uuidText(d.handle.UUID) + "/" + d.mark.Instance }
 
 // ownDomain returns the very VM that an object stands for. A later one of its name counts as absent.
 func ownDomain(l *virt.Libvirt, o providers.Object) (*domain, error) {
@@ -197,8 +198,10 @@ func (d *domain) nics() (nics []nic) {
 	return nics
 }
 
-// note stores the domain's mark, as defined and as running.
-func (d *domain) note(l *virt.Libvirt) error { return d.setMark(l, virt.OptString{d.mark.element()}) }
+// storeMark stores the domain's mark, as defined and as running.
+func (d *domain) storeMark(l *virt.Libvirt) error {
+	return d.setMark(l, virt.OptString{d.mark.element()})
+}
 
 // setMark removes the mark if it is given no element.
 func (d *domain) setMark(l *virt.Libvirt, element virt.OptString) error {
@@ -213,7 +216,7 @@ func (d *domain) setMark(l *virt.Libvirt, element virt.OptString) error {
 // advance stores the step that the domain has come to.
 func (d *domain) advance(l *virt.Libvirt, next step) error {
 	d.mark.Step, d.mark.Changed, d.mark.Asked = next, now(), 0
-	return d.note(l)
+	return d.storeMark(l)
 }
 
 func defineDomain(l *virt.Libvirt, definition *libvirtxml.Domain) (virt.Domain, error) {

@@ -32,7 +32,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	if vm.Mark.Adopted != "" && !vm.Mark.Has("cpus") {
 		size = schema.Size{CPUs: d.cpus(), MemoryMiB: d.memoryMiB()} // it was adopted at another size
 	}
-	changes = slices.Concat(changes, inv.birthChanges(cluster, set, d, vm), d.sizeChanges(size))
+	changes = slices.Concat(changes, inv.createOnlyChanges(cluster, set, d, vm), d.sizeChanges(size))
 
 	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
 		// A node must not go when no other could be made.
@@ -45,8 +45,8 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	return changes, nil
 }
 
-// birthChanges compares what a VM is born with and the machine's inputs leave out.
-func (inv *inventory) birthChanges(cluster *schema.Cluster, set *schema.NodeSet, d *domain, vm providers.Object) (changes []providers.Change) {
+// createOnlyChanges compares the settings that only a new VM can change, and that are not among the machine's inputs.
+func (inv *inventory) createOnlyChanges(cluster *schema.Cluster, set *schema.NodeSet, d *domain, vm providers.Object) (changes []providers.Change) {
 	compare := func(field, have, want string) {
 		if have != want {
 			changes = append(changes, providers.Change{Field: field, From: have, To: want, Effect: providers.Recreate})

@@ -25,14 +25,14 @@ import (
 	"github.com/planctl/planctl/schema/load"
 )
 
-// A scene is a plan and an inventory, with no host behind it.
-type scene struct {
+// A fixture is a plan and an inventory, with no host behind it.
+type fixture struct {
 	*inventory
 	cluster *schema.Cluster
 	now     time.Time
 }
 
-func newScene(t *testing.T, cluster string) scene {
+func newFixture(t *testing.T, cluster string) fixture {
 	t.Helper()
 	plan := `package plans
 		fleet: name: "acme"
@@ -43,7 +43,7 @@ func newScene(t *testing.T, cluster string) scene {
 	if len(fleet.Clusters) != 1 {
 		t.Fatal(fleet.Problems)
 	}
-	return scene{cluster: fleet.Clusters[0], inventory: &inventory{
+	return fixture{cluster: fleet.Clusters[0], inventory: &inventory{
 		siteName: "home", site: fleet.Sites["home"].Libvirt, fleet: "acme", pool: pool{exists: true, dir: "/pool"},
 		host:   host{Engine: "kvm", Arch: "x86_64", Machine: "q35", CPUMode: "host-passthrough", MemoryMiB: 8192},
 		images: map[string]image{"os": {Source: schema.ImageSource{Volume: "os"}}},
@@ -51,7 +51,7 @@ func newScene(t *testing.T, cluster string) scene {
 }
 
 // expand asks for the nodes of a first creation.
-func (s scene) expand() map[string]providers.Resource {
+func (s fixture) expand() map[string]providers.Resource {
 	request := providers.Request{Fleet: s.fleet, Cluster: s.cluster, Now: s.now, Objects: s.objects}
 	for _, set := range s.cluster.Sets {
 		for _, name := range s.cluster.FreeNames(set, set.Replicas, nil) {
@@ -66,7 +66,7 @@ func (s scene) expand() map[string]providers.Resource {
 }
 
 // addresses words where the names and the nodes end up, by the last number of each address.
-func (s scene) addresses() string {
+func (s fixture) addresses() string {
 	var words []string
 	for key, r := range s.expand() {
 		for _, field := range r.Fields {
@@ -93,21 +93,21 @@ func TestAddresses(t *testing.T) {
 		`nodes: worker: pins: "edge-worker-0": address: "10.0.0.4"`:     "api=5 apps=5 ctlplane-0=5 worker-0=4",
 		`network: cidr: "10.0.0.0/29", nodes: worker: replicas: 4`:      "api=4 apps=4 ctlplane-0=4 worker-0=5 worker-1=6 worker-2=3 worker-3=2",
 	} {
-		if got := newScene(t, "nodes: ctlplane: {}, "+plan).addresses(); got != want {
+		if got := newFixture(t, "nodes: ctlplane: {}, "+plan).addresses(); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", plan, got, want)
 		}
 	}
 }
 
 func TestAddressesThatAreTaken(t *testing.T) {
-	s := newScene(t, `network: cidr: "10.0.0.0/29", nodes: {ctlplane: {}, worker: {replicas: 4, pins: "edge-worker-3": address: "10.0.0.2"}}`)
+	s := newFixture(t, `network: cidr: "10.0.0.0/29", nodes: {ctlplane: {}, worker: {replicas: 4, pins: "edge-worker-3": address: "10.0.0.2"}}`)
 	own := &network{Network: s.expand()["network edge"].Spec.(*networkSpec).Network, mark: &mark{Fleet: "acme", Cluster: "edge", Pool: "default"}}
 	own.IPs[0].DHCP = &libvirtxml.NetworkDHCP{Hosts: []libvirtxml.NetworkDHCPHost{
 		{Name: "edge-worker-1", MAC: "52:54:00:00:00:01", IP: "10.0.0.6"}, {Name: "printer", MAC: "52:54:00:00:00:02", IP: "10.0.0.2"},
 	}}
 	own.leases = []virt.NetworkDhcpLease{{Ipaddr: "10.0.0.5", Mac: virt.OptString{"52:54:00:00:00:03"}}}
 	s.networks = []*network{own}
-	s.enterNetworks()
+	s.collectNetworks()
 	resources := s.expand()
 	for node, want := range map[string]string{
 		"worker-0": "10.0.0.3", "worker-1": "10.0.0.6", "worker-2": "has no free address", "worker-3": "is reserved for printer",
@@ -133,7 +133,7 @@ func TestFaults(t *testing.T) {
 		`machine: flavor: "large"`:                                  `has no flavor "large"`,
 		`machine: {flavor: "large", memoryMiB: 512}`:                "",
 	} {
-		s := newScene(t, "nodes: ctlplane: {}, "+plan)
+		s := newFixture(t, "nodes: ctlplane: {}, "+plan)
 		s.networks = []*network{{Network: libvirtxml.Network{Name: "off"}}, running(libvirtxml.Network{
 			Name: "default", Forward: &libvirtxml.NetworkForward{}, IPs: []libvirtxml.NetworkIP{{Address: "192.168.122.1", Netmask: "255.255.255.0"}},
 		})}
@@ -145,7 +145,7 @@ func TestFaults(t *testing.T) {
 }
 
 func TestProxyConfig(t *testing.T) {
-	s := newScene(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`)
+	s := newFixture(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`)
 	data, err := s.expand()["node edge-lb-0"].Spec.(*nodeSpec).Boot.Render(nil)
 	if err != nil {
 		t.Fatal(err)
@@ -165,9 +165,9 @@ func TestProxyConfig(t *testing.T) {
 	}
 }
 
-// built returns the scene with the VM that another plan gave its ctlplane.
-func (s scene) built(t *testing.T, plan string) providers.Object {
-	r := newScene(t, "nodes: ctlplane: {}, "+plan).expand()["node edge-ctlplane-0"]
+// built returns the fixture with the VM that another plan gave its ctlplane.
+func (s fixture) built(t *testing.T, plan string) providers.Object {
+	r := newFixture(t, "nodes: ctlplane: {}, "+plan).expand()["node edge-ctlplane-0"]
 	spec, m := r.Spec.(*nodeSpec), newMark(r.Mark, "default")
 	m.RootGiB = spec.Size.DiskGiB
 	d := &domain{Domain: *spec.definition(m, "/pool", boot.Ignition), mark: m}
@@ -193,7 +193,7 @@ func TestDrift(t *testing.T) {
 		`nodes: ctlplane: pins: "edge-ctlplane-0": address: "10.0.0.4"`: "",
 		`nodes: ctlplane: pins: "edge-ctlplane-0": address: "10.0.0.9"`: "recreate address 10.0.0.4 -> 10.0.0.9; ",
 	} {
-		s := newScene(t, "nodes: ctlplane: {}, "+plan)
+		s := newFixture(t, "nodes: ctlplane: {}, "+plan)
 		changes, err := s.Drift(s.cluster, s.cluster.Sets[0], s.built(t, ""))
 		got := ""
 		for _, change := range changes {
@@ -209,10 +209,10 @@ func TestDrift(t *testing.T) {
 }
 
 func TestAnLBNodeStaysWhileTheRunningNetworkLeadsIngressToIt(t *testing.T) {
-	built := newScene(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`).expand()["network edge"].Spec.(*networkSpec)
+	built := newFixture(t, `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3`).expand()["network edge"].Spec.(*networkSpec)
 	owner := providers.Mark{Fleet: "acme", Cluster: "edge"}
 	for kind, stays := range map[string]bool{"vm": false, "vip": false, "external": true} {
-		s := newScene(t, `loadBalancer: kind: "`+kind+`", nodes: ctlplane: replicas: 3`)
+		s := newFixture(t, `loadBalancer: kind: "`+kind+`", nodes: ctlplane: replicas: 3`)
 		own := &network{Network: built.Network, live: &built.Network, mark: newMark(owner, s.site.Pool)}
 		s.networks = []*network{own}
 		route := s.Expand(providers.Request{Fleet: s.fleet, Cluster: s.cluster, Objects: []providers.Object{
@@ -234,7 +234,7 @@ func TestCertificatesExpireByTheRequestsTime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		s := newScene(t, "nodes: ctlplane: {}")
+		s := newFixture(t, "nodes: ctlplane: {}")
 		certificate := schema.NewFile("tls.crt", pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))
 		s.cluster.Sets[0].Machine.Files = []schema.NodeFile{{Path: "/etc/tls.crt", Mode: 0o644, Content: certificate}}
 		for _, offset := range []time.Duration{-time.Hour, time.Hour} {

@@ -20,11 +20,11 @@ var update = flag.Bool("update", false, "rewrite testdata")
 
 // The marks, names, UUIDs and MACs in the golden file are on people's hosts, and must not change.
 func TestStoredFormat(t *testing.T) {
-	s := newScene(t, `nodes: ctlplane: {uefi: true, networks: ["bridge:br1"], disks: [{name: "data", sizeGiB: 5, keep: true}]}`)
+	s := newFixture(t, `nodes: ctlplane: {uefi: true, networks: ["bridge:br1"], disks: [{name: "data", sizeGiB: 5, keep: true}]}`)
 	resources := s.expand()
 	node := resources["node edge-ctlplane-0"]
 	m := newMark(node.Mark, "default")
-	m.Birth, m.Created, m.Inputs, m.Needs = "b1", 1700000000, []markInput{{"image", `a & "b"`}}, []markNeed{{kindImage, "00ff"}}
+	m.Instance, m.Created, m.Inputs, m.Needs = "b1", 1700000000, []markInput{{"image", `a & "b"`}}, []markNeed{{kindImage, "00ff"}}
 	domain, _ := node.Spec.(*nodeSpec).definition(m, "/pool", boot.Ignition).Marshal()
 	network, _ := resources["network edge"].Spec.(*networkSpec).Marshal()
 	got := fmt.Sprintf("%s\n%s\n<!-- %s -->\n", domain, network, upload{"acme", "00ff"}.claim("edge"))
@@ -49,7 +49,8 @@ func TestStoredFormat(t *testing.T) {
 		t.Errorf("%v (-format 1 +got):\n%s", err, diff)
 	}
 	m.Version = 1
-	if read, err = readMark(string(first)); err != nil || read.element() != m.element() {
+	read, err = readMark(string(first))
+	if err != nil || read.element() != m.element() {
 		t.Errorf("the mark of format 1 is read as %+v, %v", read, err)
 	}
 }
@@ -123,7 +124,7 @@ func TestHostsOffer(t *testing.T) {
 }
 
 func TestALostHostIsEmptyAndTakesNothing(t *testing.T) {
-	s := newScene(t, "nodes: ctlplane: {}")
+	s := newFixture(t, "nodes: ctlplane: {}")
 	provider, err := New(&schema.Site{Name: "home", Libvirt: &schema.LibvirtSite{URI: "qemu:///system?socket=" + t.TempDir(), Lost: true}}, Options{})
 	if err != nil {
 		t.Fatal(err)

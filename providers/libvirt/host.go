@@ -56,7 +56,8 @@ func hostOf(caps libvirtxml.Caps) (host, error) {
 	if caps.Host.CPU != nil {
 		h.Arch = caps.Host.CPU.Arch
 	}
-	if h.Machine = machineTypes[h.Arch]; h.Machine == "" {
+	h.Machine = machineTypes[h.Arch]
+	if h.Machine == "" {
 		return h, fmt.Errorf("the host is %s, and planctl runs guests on x86_64 and aarch64 only", h.Arch)
 	}
 	for _, guest := range caps.Guests {

@@ -57,7 +57,7 @@ func (u upload) whole(volumes map[string]virt.StorageVol) (base disk, found bool
 	return base, found
 }
 
-func (inv *inventory) enterImages() {
+func (inv *inventory) collectImages() {
 	for name, volume := range inv.volumes {
 		parts := strings.Split(name, ".")
 		if len(parts) != 5 {
@@ -136,11 +136,11 @@ func (x *expansion) expandImage(i image) []providers.Key {
 
 func (image) Kind() providers.Kind { return kindImage }
 
-// withImageTurn runs work when no other image is being written.
-func (p *provider) withImageTurn(ctx context.Context, work func() error) error {
+// withImageLock runs work when no other image is being written.
+func (p *provider) withImageLock(ctx context.Context, work func() error) error {
 	select {
-	case p.imageTurn <- struct{}{}:
-		defer func() { <-p.imageTurn }()
+	case p.imageLock <- struct{}{}:
+		defer func() { <-p.imageLock }()
 		return work()
 	case <-ctx.Done():
 		return refusal{ctx.Err()}
@@ -149,7 +149,7 @@ func (p *provider) withImageTurn(ctx context.Context, work func() error) error {
 
 func (i image) create(ctx context.Context, p *provider, r providers.Resource, _ providers.Needs) (object providers.Object, err error) {
 	object.Phase = providers.Ready
-	err = p.withImageTurn(ctx, func() (err error) {
+	err = p.withImageLock(ctx, func() (err error) {
 		object.ID, err = i.provide(ctx, p, r.Mark)
 		if err != nil && object.ID != "" && p.release(ctx, i.upload(r.Mark.Fleet), r.Mark.Cluster) == nil {
 			return refusal{err}
@@ -160,7 +160,7 @@ func (i image) create(ctx context.Context, p *provider, r providers.Resource, _ 
 }
 
 func (i image) update(ctx context.Context, p *provider, _ providers.Object, r providers.Resource, _ []providers.Change) error {
-	return p.withImageTurn(ctx, func() error {
+	return p.withImageLock(ctx, func() error {
 		_, err := i.provide(ctx, p, r.Mark)
 		return err
 	})
@@ -172,11 +172,13 @@ func (i image) provide(ctx context.Context, p *provider, owner providers.Mark) (
 	var in pool
 	var base virt.StorageVol
 	err = p.client.Do(ctx, func(l *virt.Libvirt) (err error) {
-		if in, err = p.ensurePool(l); err != nil {
+		in, err = p.ensurePool(l)
+		if err != nil {
 			return err
 		}
 		claim, err := in.ensure(l, u.claim(owner.Cluster))
-		if id = claim.Key; err != nil {
+		id = claim.Key
+		if err != nil {
 			return err
 		}
 		volumes, err := in.volumes(l)
@@ -235,7 +237,7 @@ func (i image) disk(l *virt.Libvirt, in pool, fleet string) (disk, error) {
 }
 
 func deleteImage(ctx context.Context, p *provider, o providers.Object) error {
-	return p.withImageTurn(ctx, func() error { return p.release(ctx, upload{o.Mark.Fleet, o.Name}, o.Mark.Cluster) })
+	return p.withImageLock(ctx, func() error { return p.release(ctx, upload{o.Mark.Fleet, o.Name}, o.Mark.Cluster) })
 }
 
 // release gives up a cluster's claim. It sweeps before, so that a crash leaves the claim to
@@ -273,7 +275,8 @@ func (u upload) sweep(l *virt.Libvirt, in pool, cluster string) error {
 	if err := in.remove(l, u.named("seal", volumes)...); err != nil {
 		return err
 	}
-	if volumes, err = in.volumes(l); err != nil || claimed(volumes) {
+	volumes, err = in.volumes(l)
+	if err != nil || claimed(volumes) {
 		return err
 	}
 	return in.remove(l, u.base())

@@ -71,7 +71,8 @@ func TestLabAnyWriteMayBeTheLast(t *testing.T) {
 			t.Fatalf("after a create that broke at write %d the node is %+v", n, vm)
 		}
 		expectVolumes(3, fmt.Sprintf("a create that broke at write %d", n))
-		if cut = createErr != nil || deleteErr != nil; !cut && n < 8 {
+		cut = createErr != nil || deleteErr != nil
+		if !cut && n < 8 {
 			t.Fatalf("only %d writes were seen", n-1)
 		}
 	}
@@ -174,7 +175,7 @@ func TestLabAPoolThatAnotherHostUsesIsRefused(t *testing.T) {
 	l := newLab(t)
 	l.addPool("blank")
 	d := l.driver(t, blank, 1)
-	theirs := part{nodeMark(d.Fleet, "edge", "edge-worker-1"), rootPart, host{Name: "another"}.newBirth()}.volume()
+	theirs := part{nodeMark(d.Fleet, "edge", "edge-worker-1"), rootPart, host{Name: "another"}.newInstanceID()}.volume()
 	l.Virsh("vol-create-as", l.site.Pool, theirs, "1M")
 	_, err := d.Provider.Observe(t.Context(), providers.Scope{Fleet: d.Fleet})
 	l.Virsh("vol-delete", theirs, l.site.Pool)

@@ -35,7 +35,7 @@ func serveImage(t *testing.T, l *lab) (url string, content []byte, downloads *at
 		_, _ = w.Write(packed.Bytes()) // the client checks what it got
 	}))
 	t.Cleanup(server.Close)
-	l.options.HTTP = server.Client()
+	l.options.httpClient = server.Client()
 	return fmt.Sprintf("%s/os.raw.gz#sha256=%x", server.URL, sha256.Sum256(packed.Bytes())), content, downloads
 }
 

@@ -96,7 +96,7 @@ func TestLabSSH(t *testing.T) {
 	}
 }
 
-// The lab's libvirtd has no TLS port, so the test is its front. Like libvirtd, it demands a
+// The lab's libvirtd has no TLS port, so the test is a TLS proxy for it. Like libvirtd, it demands a
 // client's certificate and then sends one byte.
 func TestLabTLS(t *testing.T) {
 	l, home := newLab(t), newHome(t)

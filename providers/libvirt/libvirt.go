@@ -1,8 +1,8 @@
 // Package libvirt is the provider for one storage pool of one KVM host.
 //
 // Each kind of resource has a file: network.go, address.go, dns.go, image.go, volume.go and,
-// for the VM, node.go. Where libvirt needs several calls for one write, their order is such
-// that what a crash leaves behind is listed, and is finished or deleted by the next run.
+// for the VM, node.go and node_writes.go. Where libvirt needs several calls for one write, their
+// order is such that what a crash leaves behind is listed, and the next run finishes or deletes it.
 package libvirt
 
 import (
@@ -25,10 +25,11 @@ import (
 type Options struct {
 	// ImageDirs are the folders whose files a plan may name as images.
 	ImageDirs []string
-	// HTTP, if set, downloads the images.
-	HTTP *http.Client
 	// Progress, if set, is told how an image's transfer stands. It is called concurrently.
 	Progress func(text string)
+
+	// httpClient lets a test serve the images.
+	httpClient *http.Client
 }
 
 type provider struct {
@@ -37,8 +38,8 @@ type provider struct {
 	client *rpc.Client
 	images *images.Library
 
-	// imageTurn lets one image be uploaded or deleted at a time, so that two clusters share one upload.
-	imageTurn chan struct{}
+	// imageLock lets one image be uploaded or deleted at a time, so that two clusters share one upload.
+	imageLock chan struct{}
 	// poolMu guards the making of the pool, and refreshed.
 	poolMu    sync.Mutex
 	refreshed time.Time
@@ -54,8 +55,8 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 		return nil, err
 	}
 	return &provider{
-		name: site.Name, site: site.Libvirt, client: client, imageTurn: make(chan struct{}, 1),
-		images: &images.Library{Dirs: options.ImageDirs, HTTP: options.HTTP, Progress: options.Progress},
+		name: site.Name, site: site.Libvirt, client: client, imageLock: make(chan struct{}, 1),
+		images: &images.Library{Dirs: options.ImageDirs, HTTP: options.httpClient, Progress: options.Progress},
 	}, nil
 }
 

@@ -35,10 +35,10 @@ type mark struct {
 	Set  string      `xml:"set,attr,omitempty"`
 	Node string      `xml:"node,attr,omitempty"`
 	Role schema.Role `xml:"role,attr,omitempty"`
-	// Birth tells a VM from the earlier ones of its name, which had the same UUID.
-	Birth   string `xml:"birth,attr,omitempty"`
-	Created stamp  `xml:"created,attr,omitempty"`
-	RootGiB int    `xml:"rootGiB,attr,omitempty"`
+	// Instance tells a VM from the earlier ones of its name, which had the same UUID.
+	Instance string `xml:"birth,attr,omitempty"`
+	Created  stamp  `xml:"created,attr,omitempty"`
+	RootGiB  int    `xml:"rootGiB,attr,omitempty"`
 	// Step is what planctl has begun, Changed when it did, and Asked when it last asked for a shutdown.
 	Step    step        `xml:"step,attr,omitempty"`
 	Changed stamp       `xml:"changed,attr,omitempty"`

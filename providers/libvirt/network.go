@@ -53,7 +53,8 @@ func readNetwork(l *virt.Libvirt, handle virt.Network) (*network, error) {
 	if err := parse(&n.Network)(document, err); err != nil {
 		return nil, err
 	}
-	if n.mark, err = readMark(document); err != nil {
+	n.mark, err = readMark(document)
+	if err != nil {
 		return nil, err
 	}
 	autostart, err := l.NetworkGetAutostart(handle)
@@ -132,7 +133,7 @@ const fieldApps = "*.apps"
 // appsOption begins the dnsmasq option for *.apps, as libvirt's own DNS entries know no wildcard.
 func appsOption(domain string) string { return "address=/apps." + domain + "/" }
 
-func (inv *inventory) enterNetworks() {
+func (inv *inventory) collectNetworks() {
 	for _, n := range inv.networks {
 		if !inv.owns(n.mark) {
 			continue
@@ -161,7 +162,7 @@ func (inv *inventory) clusterNetwork(cluster string) *network {
 func (x *expansion) expandNetwork() *addressPlan {
 	subnet, err := netip.ParsePrefix(x.Cluster.Network.CIDR)
 	if err != nil {
-		x.tellOutsideEndpoints()
+		x.addExternalEndpoints()
 		return nil
 	}
 	own := x.clusterNetwork(x.Cluster.Name)

@@ -66,7 +66,7 @@ func (x *expansion) expandNode(node providers.Intent, addresses *addressPlan) {
 	x.keepStrays(node.Name)
 	r.Needs = append(r.Needs, x.expandImage(spec.Image)...)
 	spec.Boot, _ = x.boot.Prepare(&r, node) // a volume takes any size
-	if other := x.namesake(owner); other != nil {
+	if other := x.nameClash(owner); other != nil {
 		x.notef("domain %s (%s) stands in the way of %s but is not the cluster's, and is left alone", other.Name, other.UUID, node.Name)
 		r.Blocked = fmt.Sprintf("the host has a domain %s that is not the cluster's: rename or remove it, or retire this name", other.Name)
 	}
@@ -86,8 +86,8 @@ func (x *expansion) keepImage(vm providers.Object, planned image, machine schema
 	}
 }
 
-// namesake returns a foreign domain that has a node's name or UUID, or nil.
-func (x *expansion) namesake(owner providers.Mark) *domain {
+// nameClash returns a foreign domain that has a node's name or UUID, or nil.
+func (x *expansion) nameClash(owner providers.Mark) *domain {
 	id := stableUUID(owner)
 	for _, d := range x.domains {
 		own := x.owns(d.mark) && d.mark.Cluster == owner.Cluster && d.mark.Node == owner.Node

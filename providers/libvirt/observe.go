@@ -66,30 +66,35 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 // read lists volumes before domains. A domain is defined before its volumes are made, so
 // none of a new node's volumes is taken for a stray.
 func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
-	if inv.host, err = readHost(l); err != nil {
+	inv.host, err = readHost(l)
+	if err != nil {
 		return err
 	}
 	if err := inv.readRecords(l); err != nil {
 		return err
 	}
-	if inv.pool, err = readPool(l, inv.site.Pool); err != nil {
+	inv.pool, err = readPool(l, inv.site.Pool)
+	if err != nil {
 		return err
 	}
-	if inv.volumes, err = inv.pool.volumes(l); err != nil {
+	inv.volumes, err = inv.pool.volumes(l)
+	if err != nil {
 		return fmt.Errorf("listing volumes: %w", err)
 	}
-	if inv.networks, err = listNetworks(l); err != nil {
+	inv.networks, err = listNetworks(l)
+	if err != nil {
 		return fmt.Errorf("listing networks: %w", err)
 	}
-	if inv.domains, err = listDomains(l); err != nil {
+	inv.domains, err = listDomains(l)
+	if err != nil {
 		return fmt.Errorf("listing domains: %w", err)
 	}
-	inv.enterNetworks()
-	inv.enterImages()
-	if err := inv.enterVolumes(l); err != nil {
+	inv.collectNetworks()
+	inv.collectImages()
+	if err := inv.collectVolumes(l); err != nil {
 		return err
 	}
-	return inv.enterNodes(l, scope.Clusters)
+	return inv.collectNodes(l, scope.Clusters)
 }
 
 // owns reports whether a mark is that of the fleet on this site.

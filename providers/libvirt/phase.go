@@ -37,7 +37,7 @@ const (
 	askFor   = 10 * time.Minute
 )
 
-func (inv *inventory) enterNodes(l *virt.Libvirt, clusters []*schema.Cluster) error {
+func (inv *inventory) collectNodes(l *virt.Libvirt, clusters []*schema.Cluster) error {
 	autostarted, _, err := l.ConnectListAllDomains(1, virt.ConnectListDomainsAutostart)
 	if err != nil {
 		return err

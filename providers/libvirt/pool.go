@@ -87,7 +87,8 @@ func (p *provider) ensurePool(l *virt.Libvirt) (pool, error) {
 	found, err := readPool(l, name)
 	if err == nil && !found.exists {
 		_, makeErr := l.StoragePoolCreateXML(document, virt.StoragePoolCreateWithBuild)
-		if found, err = readPool(l, name); err == nil && !found.exists { // another process may have won
+		found, err = readPool(l, name)
+		if err == nil && !found.exists { // another process may have won
 			err = fmt.Errorf("making pool %s: %w", name, makeErr)
 		}
 	}

@@ -42,7 +42,7 @@ func (s *nodeSpec) update(ctx context.Context, p *provider, o providers.Object, 
 
 func (d *domain) askToStop(l *virt.Libvirt) error {
 	d.mark.Asked = now()
-	if err := d.note(l); err != nil || !d.active() {
+	if err := d.storeMark(l); err != nil || !d.active() {
 		return err
 	}
 	if err := l.DomainShutdown(d.handle); !rpc.Is(err, virt.ErrOperationInvalid) { // it is off already

@@ -52,7 +52,7 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 			promised = append(promised, pin.Address)
 		}
 	}
-	front := plan.placeEndpoints(cluster, promised)
+	direct := plan.placeEndpoints(cluster, promised)
 	promised = append(promised, plan.api, plan.ingress)
 
 	for _, node := range x.Intents {
@@ -68,28 +68,32 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 			r.Address = plan.api
 		case had.MAC == r.MAC:
 			r.Address = had.Address
-		case front && node.Set.Role == schema.RoleCtlplane && a.obstacle(plan.ingress, r) == "" && !firstPin(cluster, schema.RoleCtlplane).IsValid():
+		case direct && node.Set.Role == schema.RoleCtlplane && a.obstacle(plan.ingress, r) == "" && !firstPin(cluster, schema.RoleCtlplane).IsValid():
 			r.Address = plan.ingress
 		default:
 			r.Address = a.next(r, promised)
 		}
-		if !r.Address.IsValid() {
+		if r.Address.IsValid() {
+			r.blocked = a.obstacle(r.Address, r)
+		} else {
 			r.blocked = fmt.Sprintf("%s has no free address; that of a deleted node is free once its lease ends, within an hour", subnet)
-		} else if r.blocked = a.obstacle(r.Address, r); r.blocked == "" {
+		}
+		if r.blocked == "" {
 			a.holders[r.Address] = node.Name
 		}
-		if plan.nodes[node.Name] = r; node.Set.Proxy && built {
+		plan.nodes[node.Name] = r
+		if node.Set.Proxy && built {
 			plan.api, plan.ingress = r.Address, r.Address
 		}
 	}
-	if front {
+	if direct {
 		plan.api = plan.firstServing(x.Intents)
 	}
 	return plan
 }
 
 // placeEndpoints sets the addresses of the API and ingress. It returns true when the cluster
-// has nothing in front of its nodes, so that a ctlplane has to be the front.
+// has no load balancer or virtual IP, so that clients reach a ctlplane directly.
 func (p *addressPlan) placeEndpoints(cluster *schema.Cluster, pinned []netip.Addr) bool {
 	lb := cluster.LoadBalancer
 	// from returns the first address from one on that the plan has not given away.

@@ -21,9 +21,9 @@ const kindVolume providers.Kind = "volume"
 
 const (
 	rootPart = "root"
-	// configPart holds the Ignition config. No disk can have this name.
-	configPart = "first_boot"
-	// kept stands for the birth in the name of a disk that outlives its VM.
+	// bootDataPart holds the boot data. No disk can have this name.
+	bootDataPart = "first_boot"
+	// kept stands for the instance ID in the name of a disk that outlives its VM.
 	kept = "kept"
 
 	fieldSize = "sizeGiB"
@@ -31,22 +31,22 @@ const (
 )
 
 // A part is a node's volume. Volumes have no metadata, so the name holds a hash of the mark:
-// NODE.PART.BIRTH.HASH.EXTENSION.
+// NODE.PART.INSTANCE.HASH.EXTENSION.
 type part struct {
-	owner       providers.Mark
-	name, birth string
+	owner          providers.Mark
+	name, instance string
 }
 
 func (p part) volume() string {
 	extension := "qcow2"
-	if p.name == configPart {
+	if p.name == bootDataPart {
 		extension = "ign"
 	}
-	return strings.Join([]string{p.owner.Node, p.name, p.birth, shortHash(p.owner.Fleet, p.owner.Cluster, p.owner.Node), extension}, ".")
+	return strings.Join([]string{p.owner.Node, p.name, p.instance, shortHash(p.owner.Fleet, p.owner.Cluster, p.owner.Node), extension}, ".")
 }
 
 func (p part) key() providers.Key {
-	if p.birth == kept {
+	if p.instance == kept {
 		return providers.Key{Kind: kindVolume, Name: p.owner.Node + "." + p.name}
 	}
 	return providers.Key{Kind: kindVolume, Name: p.volume()}
@@ -65,7 +65,7 @@ func parsePart(volume, fleet string) (part, bool) {
 	return part{}, false
 }
 
-func (inv *inventory) enterVolumes(l *virt.Libvirt) error {
+func (inv *inventory) collectVolumes(l *virt.Libvirt) error {
 	for name, volume := range inv.volumes {
 		p, ours := parsePart(name, inv.fleet)
 		if !ours {
@@ -73,17 +73,17 @@ func (inv *inventory) enterVolumes(l *virt.Libvirt) error {
 		}
 		// A volume that a person has put into another domain is no longer planctl's to delete.
 		user := domainWith(inv.domains, volume.Key)
-		if user != nil && (p.birth != kept || !inv.owns(user.mark)) {
+		if user != nil && (p.instance != kept || !inv.owns(user.mark)) {
 			continue
 		}
 		if err := inv.checkUnshared(p); err != nil {
 			return err
 		}
-		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: p.name != configPart}
+		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: p.name != bootDataPart}
 		if object.HoldsData {
 			object.Disk = &providers.Disk{Name: p.name, Keep: providers.KeepNo}
 		}
-		if p.birth == kept {
+		if p.instance == kept {
 			_, bytes, _, err := l.StorageVolGetInfo(volume)
 			if rpc.Absent(err) {
 				continue
@@ -104,11 +104,11 @@ func (d *domain) ownDisks() (names []string) {
 		names = append(names, disk.Name)
 	}
 	for _, file := range d.files {
-		if p, ours := parsePart(path.Base(file), d.mark.Fleet); ours && p.birth == d.mark.Birth {
+		if p, ours := parsePart(path.Base(file), d.mark.Fleet); ours && p.instance == d.mark.Instance {
 			names = append(names, p.name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == rootPart || name == configPart })
+	return slices.DeleteFunc(names, func(name string) bool { return name == rootPart || name == bootDataPart })
 }
 
 // keepStrays leaves the disks of a VM that has vanished until another has taken its place.
@@ -131,8 +131,8 @@ func (keptDiskSpec) Kind() providers.Kind { return kindVolume }
 func (x *expansion) expandKeptDisk(node providers.Intent, disk schema.Disk) providers.Key {
 	spec := keptDiskSpec{part{x.NodeMark(node), disk.Name, kept}, disk.SizeGiB}
 	size := providers.Field{Name: fieldSize, Value: strconv.Itoa(disk.SizeGiB), Effect: providers.InPlace}
-	told, exists := x.existing[spec.key()].Field(fieldSize)
-	if have, _ := strconv.Atoi(told); have > disk.SizeGiB {
+	listed, exists := x.existing[spec.key()].Field(fieldSize)
+	if have, _ := strconv.Atoi(listed); have > disk.SizeGiB {
 		size.Effect = providers.Immutable
 	}
 	r := providers.Resource{
@@ -231,7 +231,7 @@ func deleteVolume(ctx context.Context, p *provider, o providers.Object) error {
 	})
 }
 
-// deleteParts deletes the volumes that were born with a VM that is gone. One that something else
+// deleteParts deletes the volumes that were created with a VM that is gone. One that something else
 // has come to use stays, and is listed as a stray.
 func deleteParts(l *virt.Libvirt, m *mark) error {
 	in, err := readPool(l, m.Pool)
@@ -253,7 +253,7 @@ func deleteParts(l *virt.Libvirt, m *mark) error {
 	var names []string
 	for name, volume := range volumes {
 		p, ours := parsePart(name, m.Fleet)
-		if ours && p.owner.Node == m.Node && p.birth == m.Birth && domainWith(domains, volume.Key) == nil && above[volume.Key] == "" {
+		if ours && p.owner.Node == m.Node && p.instance == m.Instance && domainWith(domains, volume.Key) == nil && above[volume.Key] == "" {
 			names = append(names, name)
 		}
 	}

@@ -137,7 +137,8 @@ func (l *Library) obtain(ctx context.Context, source schema.ImageSource, digest 
 		return nil, err
 	}
 	// Without a name, the file goes with the process, however that ends.
-	if err = os.Remove(file.Name()); err == nil {
+	err = os.Remove(file.Name())
+	if err == nil {
 		err = l.download(ctx, source, file)
 	}
 	if err != nil {

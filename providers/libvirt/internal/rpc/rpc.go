@@ -87,7 +87,8 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	wire, err := dial(ctx, c.uri)
 	if err == nil {
 		conn := &connection{Libvirt: virt.NewWithDialer(dialers.NewAlreadyConnected(wire)), wire: wire}
-		if err = conn.run(ctx, func(l *virt.Libvirt) error { return l.ConnectToURI(virt.QEMUSystem) }); err == nil {
+		err = conn.run(ctx, func(l *virt.Libvirt) error { return l.ConnectToURI(virt.QEMUSystem) })
+		if err == nil {
 			return conn, nil
 		}
 		wire.Close()

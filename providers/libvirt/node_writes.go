@@ -19,15 +19,15 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		return providers.Object{}, refusal{err}
 	}
 	d := &domain{mark: newMark(r.Mark, p.site.Pool)}
-	d.mark.Birth, d.mark.Created, d.mark.Step, d.mark.RootGiB = s.Host.newBirth(), now(), stepMaking, s.Size.DiskGiB
+	d.mark.Instance, d.mark.Created, d.mark.Step, d.mark.RootGiB = s.Host.newInstanceID(), now(), stepMaking, s.Size.DiskGiB
 	for _, key := range r.Needs {
-		// A peer's address is needed to write the config, and not afterwards.
+		// A peer's address is needed to write the boot data, and not afterwards.
 		if key.Kind != kindAddress || key.Name == r.Name {
 			d.mark.Needs = append(d.mark.Needs, markNeed(key))
 		}
 	}
 
-	var configVolume virt.StorageVol
+	var bootVolume virt.StorageVol
 	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
 		in, base, err := s.prepare(l, p, r.Mark)
 		if err == nil {
@@ -36,11 +36,11 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		if err != nil {
 			return refusedIfAnswered(err)
 		}
-		configVolume, err = s.makeParts(l, in, base, d.mark)
+		bootVolume, err = s.makeParts(l, in, base, d.mark)
 		return err
 	})
 	if err == nil {
-		err = p.client.Upload(ctx, configVolume, bytes.NewReader(bootData.Bytes))
+		err = p.client.Upload(ctx, bootVolume, bytes.NewReader(bootData.Bytes))
 	}
 	if err == nil {
 		err = p.client.Do(ctx, func(l *virt.Libvirt) error {
@@ -54,7 +54,7 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 	switch {
 	case err == nil || d.handle.Name == "":
 		return object, err
-	case rpc.Answered(err) && p.client.Do(ctx, func(l *virt.Libvirt) error { return undoBirth(l, object) }) == nil:
+	case rpc.Answered(err) && p.client.Do(ctx, func(l *virt.Libvirt) error { return undoCreate(l, object) }) == nil:
 		return object, refusal{err}
 	}
 	return object, errors.New(err.Error()) // the domain stands, so no cause makes this a refusal
@@ -76,9 +76,9 @@ func (s *nodeSpec) prepare(l *virt.Libvirt, p *provider, owner providers.Mark) (
 	return in, base, err
 }
 
-// makeParts makes the disks, and returns the empty volume for the config.
+// makeParts makes the disks, and returns the empty volume for the boot data.
 func (s *nodeSpec) makeParts(l *virt.Libvirt, in pool, base disk, m *mark) (virt.StorageVol, error) {
-	name := func(which string) string { return part{m.owner(), which, m.Birth}.volume() }
+	name := func(which string) string { return part{m.owner(), which, m.Instance}.volume() }
 	// An overlay that is smaller than its image would cut the image's end off.
 	if _, err := in.add(l, name(rootPart), "qcow2", max(uint64(s.Size.DiskGiB)*gib, base.Bytes), &base); err != nil {
 		return virt.StorageVol{}, err
@@ -91,7 +91,7 @@ func (s *nodeSpec) makeParts(l *virt.Libvirt, in pool, base disk, m *mark) (virt
 			return virt.StorageVol{}, err
 		}
 	}
-	return in.add(l, name(configPart), "raw", 0, nil)
+	return in.add(l, name(bootDataPart), "raw", 0, nil)
 }
 
 // start starts a domain unless it runs, and ends its step.
@@ -116,8 +116,8 @@ func (s *nodeSpec) setAutostart(l *virt.Libvirt, d *domain) error {
 	return l.DomainSetAutostart(d.handle, 0)
 }
 
-// undoBirth removes a VM that libvirt would not make or start.
-func undoBirth(l *virt.Libvirt, o providers.Object) error {
+// undoCreate removes a VM that libvirt would not make or start.
+func undoCreate(l *virt.Libvirt, o providers.Object) error {
 	d, err := ownDomain(l, o)
 	if err == nil && d.active() {
 		return errors.New("it runs")
