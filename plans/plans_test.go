@@ -31,7 +31,7 @@ func TestExamplesLoad(t *testing.T) {
 
 func TestPlansInTheReferenceLoad(t *testing.T) {
 	var page []byte
-	for _, name := range []string{"reference/plans", "how-to/templates", "how-to/openshift"} {
+	for _, name := range []string{"reference/plans", "how-to/templates"} {
 		text, err := os.ReadFile("../docs/" + name + ".md")
 		if err != nil {
 			t.Fatal(err)

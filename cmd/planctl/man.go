@@ -45,7 +45,7 @@ func writeCommands(page *strings.Builder, parent *cobra.Command) {
 
 func writeHelp(page *strings.Builder, cmd *cobra.Command) {
 	for paragraph := range strings.SplitSeq(cmd.Long+"\n\n"+cmd.Example, "\n\n") {
-		if strings.Contains("\n"+paragraph, "\n  ") {
+		if isPreformatted(paragraph) {
 			fmt.Fprintf(page, ".PP\n.nf\n%s\n.fi\n", roff(paragraph))
 		} else if paragraph != "" {
 			fmt.Fprintf(page, ".PP\n%s\n", roff(paragraph))
@@ -55,16 +55,27 @@ func writeHelp(page *strings.Builder, cmd *cobra.Command) {
 		if flag.Name == "help" {
 			return
 		}
-		value, usage := pflag.UnquoteUsage(flag)
-		name := "--" + flag.Name
-		if flag.Shorthand != "" {
-			name = "-" + flag.Shorthand + ", " + name
-		}
-		if !slices.Contains([]string{"", "false", "0s", "[]"}, flag.DefValue) {
-			usage += " (default: " + flag.DefValue + ")"
-		}
+		name, value, usage := describeFlag(flag)
 		fmt.Fprintf(page, ".TP\n\\fB%s\\fP \\fI%s\\fP\n%s\n", roff(name), roff(value), roff(usage))
 	})
+}
+
+// isPreformatted reports whether a paragraph of help has an indented line, and so must keep its layout.
+func isPreformatted(paragraph string) bool {
+	return strings.Contains("\n"+paragraph, "\n  ")
+}
+
+// describeFlag returns a flag's spellings, the name of its value, and its help with the default.
+func describeFlag(flag *pflag.Flag) (name, value, usage string) {
+	value, usage = pflag.UnquoteUsage(flag)
+	name = "--" + flag.Name
+	if flag.Shorthand != "" {
+		name = "-" + flag.Shorthand + ", " + name
+	}
+	if !slices.Contains([]string{"", "false", "0s", "[]"}, flag.DefValue) {
+		usage += " (default: " + flag.DefValue + ")"
+	}
+	return name, value, usage
 }
 
 // roff keeps text from being read as a request or an escape.

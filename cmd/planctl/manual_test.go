@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -10,54 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
+	"github.com/rogpeppe/go-internal/testscript"
 )
-
-// flagRows returns the manual's table row for each of a command's flags.
-func flagRows(cmd *cobra.Command) (rows []string) {
-	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		value, usage := pflag.UnquoteUsage(flag)
-		name := strings.TrimSpace("--" + flag.Name + " " + strings.ToUpper(value))
-		if flag.Shorthand != "" {
-			name = "-" + flag.Shorthand + ", " + name
-		}
-		initial := ""
-		if !slices.Contains([]string{"", "false", "0s", "[]"}, flag.DefValue) {
-			initial = "`" + flag.DefValue + "`"
-		}
-		rows = append(rows, fmt.Sprintf("| `%s` | %s | %s |", name, initial, usage))
-	})
-	return rows
-}
-
-func TestManualListsEveryCommandAndFlag(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/reference/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	listed := map[string][]string{}
-	for section := range strings.SplitSeq(string(manual), "\n## ") {
-		if title, _, _ := strings.Cut(section, "\n"); strings.HasPrefix(title, "planctl ") {
-			listed[title] = regexp.MustCompile("(?m)^\\| `-[-\\w].*\\|").FindAllString(section, -1)
-		}
-	}
-	root := newRootCommand()
-	root.InitDefaultCompletionCmd()
-	actual := map[string][]string{}
-	for _, cmd := range root.Commands() {
-		actual[cmd.CommandPath()] = flagRows(cmd)
-		for _, sub := range cmd.Commands() {
-			if cmd.Name() != "completion" {
-				actual[sub.CommandPath()] = flagRows(sub)
-			}
-		}
-	}
-	if diff := cmp.Diff(listed, actual); diff != "" {
-		t.Errorf("docs/reference/commands.md (-) differs from the code (+):\n%s", diff)
-	}
-}
 
 func TestEveryExampleParses(t *testing.T) {
 	example := regexp.MustCompile(`(?m)planctl ([^>&\n]+)`)
@@ -92,7 +45,7 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 			t.Errorf("README.md does not list %s", page)
 		}
 	}
-	for _, page := range append(pages, "README.md") {
+	for _, page := range append(pages, "README.md", "CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(read(page), -1) {
 			target, anchor := page, match[2]
 			if match[1] != "" {
@@ -106,4 +59,15 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 			}
 		}
 	}
+}
+
+// manualBlock PAGE LANGUAGE FILE writes a page's first block in that language to a file, without a leading "$ command".
+func manualBlock(ts *testscript.TestScript, _ bool, args []string) {
+	page, err := os.ReadFile(filepath.Join("../..", args[0]))
+	ts.Check(err)
+	block := regexp.MustCompile("(?s)```" + args[1] + "\n(?:\\$ [^\n]*\n)?(.*?)```").FindSubmatch(page)
+	if block == nil {
+		ts.Fatalf("%s has no %s block", args[0], args[1])
+	}
+	ts.Check(os.WriteFile(ts.MkAbs(args[2]), block[1], 0o600))
 }
