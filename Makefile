@@ -67,3 +67,8 @@ bench bench-quick: build $(if $(findstring -rows sandbox ,$(BENCH) ),,bin/terraf
 
 bin/terraform-provider-openstack:
 	GOBIN=$(CURDIR)/bin go install github.com/terraform-provider-openstack/terraform-provider-openstack/v3@v3.4.0
+
+# Regenerates the command reference from the help texts.
+.PHONY: docs
+docs:
+	$(GO_TEST) ./cmd/planctl -run TestCommandReferenceIsCurrent -update-manual
