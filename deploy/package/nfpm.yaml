@@ -20,6 +20,7 @@ contents:
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/vendor-completions/_planctl, expand: true, packager: deb}
   - {src: "${STAGE}/planctl.zsh", dst: /usr/share/zsh/site-functions/_planctl, expand: true, packager: rpm}
   - {src: CHANGELOG.md, dst: /usr/share/doc/planctl/CHANGELOG.md}
+  - {src: docs/status.png, dst: /usr/share/doc/planctl/docs/status.png}
   - {src: "docs/start/*.md", dst: /usr/share/doc/planctl/docs/start/}
   - {src: "docs/how-to/*.md", dst: /usr/share/doc/planctl/docs/how-to/}
   - {src: "docs/reference/*.md", dst: /usr/share/doc/planctl/docs/reference/}

@@ -273,7 +273,7 @@ func TestMachinesAreNodes(t *testing.T) {
 	}
 }
 
-// TestValues keeps the values that have been rendered through the real chart: see docs/reference/capi.md.
+// TestValues keeps the values that have been rendered through the real chart: see docs/development/testing.md.
 func TestValues(t *testing.T) {
 	fleet := loadFleet(t, "{replicas: 3}", `{replicas: 3, rootVolume: {sizeGiB: 40, type: "Fast SSD"}, taints: [{key: "ops", effect: "NoExecute"}]}`,
 		"{replicas: 12}", `{replicas: 5, flavor: "m1.medium", repair: after: "5m", rootVolume: {sizeGiB: 60, zones: ["s1", "s2"]}}
