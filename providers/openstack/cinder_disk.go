@@ -37,7 +37,7 @@ func isUsed(volume providers.Object) bool {
 }
 
 // fault says why a machine's volumes cannot be made.
-func (l *volumes) fault(inv *inventory, plan schema.Machine) string {
+func (l *volumeListing) fault(inv *inventory, plan schema.Machine) string {
 	for _, disk := range disksOf(plan) {
 		if lack := inv.session.Lacks(api.Cinder); lack != "" {
 			return "the plan needs volumes, and " + lack
@@ -57,7 +57,7 @@ func (l *volumes) fault(inv *inventory, plan schema.Machine) string {
 	return ""
 }
 
-func (l *volumes) expand(x *expansion) {
+func (l *volumeListing) expand(x *expansion) {
 	for _, set := range x.Cluster.Sets {
 		fault := l.fault(x.inventory, set.Machine)
 		for _, node := range x.nodesOf(set) {
@@ -78,7 +78,7 @@ func (l *volumes) expand(x *expansion) {
 	}
 }
 
-func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk) providers.Resource {
+func (l *volumeListing) resource(x *expansion, node providers.Intent, disk schema.Disk) providers.Resource {
 	slot := x.slotOf(node)
 	spec := &volumeSpec{SizeGiB: disk.SizeGiB, Type: disk.Types.At(slot), Zone: disk.Zones.At(slot), Keep: disk.Keep}
 	r := providers.Resource{
@@ -111,7 +111,7 @@ func (l *volumes) resource(x *expansion, node providers.Intent, disk schema.Disk
 }
 
 // charge returns the quota that volumes take, in all and of their type.
-func (l *volumes) charge(volumeType string, count, sizeGiB int) []providers.Amount {
+func (l *volumeListing) charge(volumeType string, count, sizeGiB int) []providers.Amount {
 	amounts := []providers.Amount{cost(quotaVolumes, count), cost(quotaGigabytes, sizeGiB)}
 	if t, fault := choose("volume type", volumeType, l.types); fault == "" {
 		amounts = append(amounts, cost(ofType(quotaVolumes, t.Name), count), cost(ofType(quotaGigabytes, t.Name), sizeGiB))
@@ -123,7 +123,7 @@ func (l *volumes) charge(volumeType string, count, sizeGiB int) []providers.Amou
 // is a note: holding it would hold the node's successor too.
 func (x *expansion) keep(r *providers.Resource, have providers.Object, misplaced string) {
 	r.CreateOnly, r.Fields = false, nil
-	planned, actual := r.Spec.(*volumeSpec).SizeGiB, listingOf[*volumes](x.inventory).byID[have.ID].SizeGiB
+	planned, actual := r.Spec.(*volumeSpec).SizeGiB, listingOf[*volumeListing](x.inventory).byID[have.ID].SizeGiB
 	if planned >= actual {
 		r.Fields = []providers.Field{{Name: fieldSize, Value: strconv.Itoa(planned), Effect: providers.InPlace}}
 	} else {

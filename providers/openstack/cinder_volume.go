@@ -58,7 +58,7 @@ type volumeSpec struct {
 	Keep    bool   `json:"-"`
 }
 
-type volumes struct {
+type volumeListing struct {
 	byID table[volume]
 	// types and zones are read only when a volume that names one is to be made.
 	types []volumeType
@@ -74,7 +74,7 @@ func (volumeKind) usedBy(cluster *schema.Cluster) bool {
 }
 
 func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) {
-	l := &volumes{}
+	l := &volumeListing{}
 	if lack := s.session.Lacks(api.Cinder); lack != "" {
 		if !slices.ContainsFunc(s.plans, k.usedBy) {
 			s.warn("volumes that a cluster once had cannot be listed: " + lack)
@@ -85,12 +85,12 @@ func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) 
 	return l, err
 }
 
-func (l *volumes) confirm(ctx context.Context, s *survey) error {
+func (l *volumeListing) confirm(ctx context.Context, s *survey) error {
 	if l.byID == nil {
 		return nil // there is no Cinder to ask
 	}
 	var ids []string
-	for _, vm := range listingOf[*servers](s.inventory).byID {
+	for _, vm := range listingOf[*serverListing](s.inventory).byID {
 		if _, ours := s.marked(vm.Metadata[markKey]); ours {
 			for _, v := range vm.Volumes {
 				ids = append(ids, v.ID)
@@ -101,7 +101,7 @@ func (l *volumes) confirm(ctx context.Context, s *survey) error {
 }
 
 // all returns nothing if volumes were not listed.
-func (l *volumes) all() table[volume] {
+func (l *volumeListing) all() table[volume] {
 	if l == nil {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (l *volumes) all() table[volume] {
 }
 
 // furtherDisk returns the name of a node's disk, unless the volume is its root or none of its own.
-func (l *volumes) furtherDisk(id, node string) []string {
+func (l *volumeListing) furtherDisk(id, node string) []string {
 	m, _ := parseMark(l.all()[id].Metadata[markKey])
 	if name, own := strings.CutPrefix(m.name, node+"-"); own && name != rootDisk {
 		return []string{name}
@@ -117,7 +117,7 @@ func (l *volumes) furtherDisk(id, node string) []string {
 	return nil
 }
 
-func (l *volumes) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+func (l *volumeListing) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
 	if l.byID == nil {
 		return
 	}
@@ -132,8 +132,8 @@ func (l *volumes) prepare(ctx context.Context, s *survey, missing []providers.Re
 	}
 }
 
-func (l *volumes) objects(inv *inventory) (all []observed) {
-	vms := listingOf[*servers](inv)
+func (l *volumeListing) objects(inv *inventory) (all []observed) {
+	vms := listingOf[*serverListing](inv)
 	for _, v := range l.byID {
 		o, ours := inv.claim(kindVolume, v.ID, v.Metadata[markKey])
 		if !ours {
@@ -167,7 +167,7 @@ func (l *volumes) objects(inv *inventory) (all []observed) {
 
 // usedInstead returns the ID of the twin of a volume that no server has ever had, if the node's only server
 // runs with that twin. One of another size or age may be a person's, with a copy of the mark.
-func (l *volumes) usedInstead(vms *servers, blank volume, owner providers.Mark) string {
+func (l *volumeListing) usedInstead(vms *serverListing, blank volume, owner providers.Mark) string {
 	ids := vms.byNode[nodeOf(owner)]
 	if blank.used() || blank.Status != "available" || len(ids) != 1 || vms.byID[ids[0]].Status != statusActive {
 		return ""
@@ -183,8 +183,8 @@ func (l *volumes) usedInstead(vms *servers, blank volume, owner providers.Mark) 
 }
 
 // obstacles names the cluster's volumes that a foreign server has.
-func (l *volumes) obstacles(x *expansion) (found []string) {
-	vms := listingOf[*servers](x.inventory)
+func (l *volumeListing) obstacles(x *expansion) (found []string) {
+	vms := listingOf[*serverListing](x.inventory)
 	for _, o := range x.Objects {
 		if o.Disk != nil && o.Disk.Keep == providers.KeepYes {
 			continue // it stays in any case

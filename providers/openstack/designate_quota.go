@@ -25,7 +25,7 @@ func (s *survey) readDNSQuotas(ctx context.Context) error {
 	if err := s.client.Get(ctx, api.Designate.At("quotas", s.session.Project), &limits); err != nil {
 		return err
 	}
-	l := listingOf[*dnsRecords](s.inventory)
+	l := listingOf[*dnsRecordListing](s.inventory)
 	sets, records := map[string]int{}, map[string]int{}
 	for _, named := range l.byName {
 		for _, set := range named {

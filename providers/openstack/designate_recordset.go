@@ -62,7 +62,7 @@ type dnsRecordSpec struct {
 	TTL    int
 }
 
-type dnsRecords struct {
+type dnsRecordListing struct {
 	// absent says why there is no Designate, if there is none.
 	absent string
 	zones  []dnsZone
@@ -80,7 +80,7 @@ func (dnsRecordKind) url(o providers.Object) api.URL {
 }
 
 func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
-	l := &dnsRecords{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}, plans: map[string]schema.DNS{}}
+	l := &dnsRecordListing{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}, plans: map[string]schema.DNS{}}
 	for _, plan := range s.plans {
 		l.plans[plan.Name] = plan.DNS
 	}
@@ -101,7 +101,7 @@ func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
 	return l, err
 }
 
-func (l *dnsRecords) objects(inv *inventory) (all []observed) {
+func (l *dnsRecordListing) objects(inv *inventory) (all []observed) {
 	places := map[string]dnsPlace{}
 	for _, sets := range l.byName {
 		for _, set := range sets {
@@ -139,7 +139,7 @@ func (s recordSet) place(cluster string) dnsPlace {
 
 // setFormerApart gives the records under an earlier domain or zone keys of their own, such as
 // edge.api@example.com, so that they can stay until their successors are served.
-func (l *dnsRecords) setFormerApart(records []observed, places map[string]dnsPlace) {
+func (l *dnsRecordListing) setFormerApart(records []observed, places map[string]dnsPlace) {
 	first, scattered := map[string]dnsPlace{}, map[string]bool{}
 	for _, o := range records {
 		first[o.Mark.Cluster] = cmp.Or(first[o.Mark.Cluster], places[o.ID])
@@ -166,7 +166,7 @@ func (s recordSet) phase() (providers.Phase, string) {
 	return providers.Building, "it is on its way to the name servers"
 }
 
-func (l *dnsRecords) expand(x *expansion) {
+func (l *dnsRecordListing) expand(x *expansion) {
 	plan := x.Cluster.DNS
 	if plan.Zone == "" {
 		return
@@ -221,7 +221,7 @@ func (x *expansion) awaitCaches(record providers.Object, ttl int) {
 }
 
 // clash tells of another's record that has the place of one of the cluster's.
-func (l *dnsRecords) clash(x *expansion, zone dnsZone, name dnsName) string {
+func (l *dnsRecordListing) clash(x *expansion, zone dnsZone, name dnsName) string {
 	for _, set := range l.byName[name.Name] {
 		m, ours := x.marked(set.Description)
 		if set.ZoneID == zone.ID && (set.Type == name.recordType() || set.Type == "CNAME") && (!ours || m.Cluster != x.Cluster.Name) {

@@ -17,7 +17,7 @@ const ignitionIDKey = "planctl:ignition"
 
 // confirm finds the servers that have yet to start, and those that started too late.
 func (l *ignitionImages) confirm(ctx context.Context, s *survey) error {
-	for _, vm := range listingOf[*servers](s.inventory).byID {
+	for _, vm := range listingOf[*serverListing](s.inventory).byID {
 		image, found := l.byID[vm.Metadata[ignitionIDKey]]
 		if !found {
 			continue

@@ -91,7 +91,7 @@ func (x *expansion) followPort(f front) {
 // portAt returns a port on the machine network that has one of the addresses.
 func (x *expansion) portAt(addresses []netip.Addr) (port, bool) {
 	network, _ := x.machineNetwork()
-	for _, p := range listingOf[ports](x.inventory).byID {
+	for _, p := range listingOf[portListing](x.inventory).byID {
 		if p.NetworkID == network.ID && slices.ContainsFunc(p.addresses(), func(a netip.Addr) bool { return slices.Contains(addresses, a) }) {
 			return p, true
 		}
@@ -143,7 +143,7 @@ func (x *expansion) onMachineNetwork(address netip.Addr) bool {
 func (x *expansion) orphanedPairs() (found []netip.Addr) {
 	fronts := slices.Concat(x.existing[frontPortKey(x.Cluster.Name, frontAPI)].Addresses, x.existing[frontPortKey(x.Cluster.Name, frontIngress)].Addresses)
 	for _, node := range x.Intents {
-		for _, pair := range listingOf[ports](x.inventory).byID[x.existing[portKey(node.Name)].ID].Pairs {
+		for _, pair := range listingOf[portListing](x.inventory).byID[x.existing[portKey(node.Name)].ID].Pairs {
 			address, err := netip.ParseAddr(pair.Address)
 			if err == nil && x.onMachineNetwork(address) && !slices.Contains(fronts, address) && !slices.Contains(found, address) {
 				found = append(found, address)
@@ -170,7 +170,7 @@ func (x *expansion) keepFloatingIP(f front, key providers.Key) {
 	r, spec := amend[*floatingIPSpec](x, key)
 	taken := ""
 	if len(known.IPs) > 0 {
-		holder, found := listingOf[floatingIPs](x.inventory).byAddress[known.IPs[0]]
+		holder, found := listingOf[floatingIPListing](x.inventory).byAddress[known.IPs[0]]
 		if x.owns(holder.ID) {
 			return // nothing is lost: the front gets another floating IP
 		}

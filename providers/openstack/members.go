@@ -61,7 +61,7 @@ func addressLike(addresses []netip.Addr, other netip.Addr) (found netip.Addr) {
 type roster struct {
 	// ports holds each cluster's node ports on its machine network.
 	ports map[string][]nodePort
-	vms   *servers
+	vms   *serverListing
 }
 
 type nodePort struct {
@@ -71,8 +71,8 @@ type nodePort struct {
 }
 
 func newRoster(inv *inventory) roster {
-	r := roster{ports: map[string][]nodePort{}, vms: listingOf[*servers](inv)}
-	for _, p := range listingOf[ports](inv).byID {
+	r := roster{ports: map[string][]nodePort{}, vms: listingOf[*serverListing](inv)}
+	for _, p := range listingOf[portListing](inv).byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node {
 			r.ports[m.Cluster] = append(r.ports[m.Cluster], nodePort{m.Mark, p.ID, p.addresses()})
 		}

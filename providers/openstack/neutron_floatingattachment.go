@@ -37,17 +37,19 @@ type attachmentSpec struct {
 	From string
 }
 
-// attachments are seen among the floating IPs.
-type attachments struct{}
+// attachmentListing is empty, as attachments are seen among the floating IPs.
+type attachmentListing struct{}
 
 func (*attachmentSpec) Kind() providers.Kind          { return kindAttachment }
 func (attachmentKind) name() providers.Kind           { return kindAttachment }
 func (attachmentKind) url(o providers.Object) api.URL { return floatingIPKind{}.url(o) }
 func (attachmentKind) usedBy(c *schema.Cluster) bool  { return floatingIPKind{}.usedBy(c) }
 
-func (attachmentKind) list(context.Context, *survey) (listing, error) { return attachments{}, nil }
+func (attachmentKind) list(context.Context, *survey) (listing, error) {
+	return attachmentListing{}, nil
+}
 
-func (attachments) confirm(ctx context.Context, s *survey) error {
+func (attachmentListing) confirm(ctx context.Context, s *survey) error {
 	return s.listToo(ctx, floatingIPKind{})
 }
 
@@ -69,9 +71,9 @@ func describeAttached(description string, r providers.Resource) string {
 	return own + attachedBy + markText(r) + "]"
 }
 
-func (attachments) objects(inv *inventory) (all []observed) {
+func (attachmentListing) objects(inv *inventory) (all []observed) {
 	routed := interfacesBySubnet(inv)
-	for _, f := range listingOf[floatingIPs](inv).byID {
+	for _, f := range listingOf[floatingIPListing](inv).byID {
 		_, mark := splitDescription(f.markIn(inv))
 		if o, ours := inv.claim(kindAttachment, f.ID, mark); ours {
 			f.show(&o, inv, routed)
@@ -82,7 +84,7 @@ func (attachments) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (attachments) expand(x *expansion) {
+func (attachmentListing) expand(x *expansion) {
 	bySet := map[*schema.NodeSet][]providers.Intent{}
 	for _, node := range x.Intents {
 		bySet[node.Set] = append(bySet[node.Set], node)
@@ -100,8 +102,8 @@ func (attachments) expand(x *expansion) {
 func (x *expansion) shareOut(set *schema.NodeSet, nodes []providers.Intent) {
 	var free []netip.Addr
 	for _, address := range set.Floating.Supplied {
-		f := listingOf[floatingIPs](x.inventory).byAddress[address]
-		holder, ours := x.marked(listingOf[ports](x.inventory).byID[f.PortID].markIn(x.inventory))
+		f := listingOf[floatingIPListing](x.inventory).byAddress[address]
+		holder, ours := x.marked(listingOf[portListing](x.inventory).byID[f.PortID].markIn(x.inventory))
 		if !ours || holder.Cluster != x.Cluster.Name || holder.Set != set.Name {
 			free = append(free, address)
 		} else if i := slices.IndexFunc(nodes, func(n providers.Intent) bool { return n.Name == holder.Node }); i >= 0 {
@@ -117,7 +119,7 @@ func (x *expansion) shareOut(set *schema.NodeSet, nodes []providers.Intent) {
 // attachFloatingIP puts an address of the user's on one of the cluster's ports. It adds no
 // resource for one that is there already by the user's hand, or that has yet to be handed over.
 func (x *expansion) attachFloatingIP(address netip.Addr, mark providers.Mark, port providers.Key) {
-	f, found := listingOf[floatingIPs](x.inventory).byAddress[address]
+	f, found := listingOf[floatingIPListing](x.inventory).byAddress[address]
 	_, attacher := splitDescription(f.Description)
 	if attacher == "" && (x.owns(f.ID) || f.PortID != "" && f.PortID == x.existing[port].ID) {
 		return

@@ -49,8 +49,8 @@ type placement struct {
 	Rival string
 }
 
-// floatingIPs has all of the project's.
-type floatingIPs struct {
+// floatingIPListing has all of the project's floating IPs.
+type floatingIPListing struct {
 	byID      table[floatingIP]
 	byPort    map[string]floatingIP
 	byAddress map[netip.Addr]floatingIP
@@ -67,7 +67,7 @@ func (floatingIPKind) usedBy(c *schema.Cluster) bool {
 
 func (floatingIPKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[floatingIP](ctx, s.client, api.Neutron.At("floatingips"), "floatingips")
-	l := floatingIPs{byID, map[string]floatingIP{}, map[netip.Addr]floatingIP{}}
+	l := floatingIPListing{byID, map[string]floatingIP{}, map[netip.Addr]floatingIP{}}
 	for _, f := range byID {
 		if l.byAddress[f.Address] = f; f.PortID != "" {
 			l.byPort[f.PortID] = f
@@ -76,7 +76,7 @@ func (floatingIPKind) list(ctx context.Context, s *survey) (listing, error) {
 	return l, err
 }
 
-func (l floatingIPs) objects(inv *inventory) (all []observed) {
+func (l floatingIPListing) objects(inv *inventory) (all []observed) {
 	routed := interfacesBySubnet(inv)
 	for _, f := range l.byID {
 		if o, ours := f.claim(inv, kindFloatingIP); ours {
@@ -90,7 +90,7 @@ func (l floatingIPs) objects(inv *inventory) (all []observed) {
 
 // show fills in the address, and where it is attached.
 func (f floatingIP) show(o *observed, inv *inventory, routed map[string]string) {
-	p := listingOf[ports](inv).byID[f.PortID]
+	p := listingOf[portListing](inv).byID[f.PortID]
 	o.Floating, o.uses = f.Address, []string{f.PortID}
 	for _, ip := range p.FixedIPs {
 		o.uses = append(o.uses, routed[ip.SubnetID])
@@ -102,7 +102,7 @@ func (f floatingIP) show(o *observed, inv *inventory, routed map[string]string) 
 	o.Fields = []providers.Field{{Name: fieldPort, Value: at}}
 }
 
-func (floatingIPs) expand(x *expansion) {
+func (floatingIPListing) expand(x *expansion) {
 	supplied := []netip.Addr{x.Cluster.LoadBalancer.API.Supplied, x.Cluster.LoadBalancer.Ingress.Supplied}
 	for _, set := range x.Cluster.Sets {
 		supplied = append(supplied, set.Floating.Supplied...)
@@ -126,13 +126,13 @@ func (x *expansion) addFloatingIP(name string, mark providers.Mark, port provide
 	if leaving := x.byKey[floatingIPKey(name)]; leaving != nil {
 		return leaving // a new one follows its hand-over
 	}
-	external, fault := listingOf[networks](x.inventory).external(x.site.ExternalNetwork)
+	external, fault := listingOf[networkListing](x.inventory).external(x.site.ExternalNetwork)
 	spec := &floatingIPSpec{NetworkID: external.ID}
 	r := x.add(providers.Resource{
 		Key: floatingIPKey(name), Mark: mark, Summary: "from " + x.site.ExternalNetwork,
 		Cost: one(quotaFloatingIPs), Fault: fault, Spec: spec,
 	})
-	spec.placement = x.attach(r, listingOf[floatingIPs](x.inventory).byID[x.existing[r.Key].ID], port)
+	spec.placement = x.attach(r, listingOf[floatingIPListing](x.inventory).byID[x.existing[r.Key].ID], port)
 	return r
 }
 
@@ -146,7 +146,7 @@ func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.K
 	if gateway, _ := x.existing[routerKey(x.Cluster.Name)].Field(fieldExternal); gateway == nothing && x.byKey[routerKey(x.Cluster.Name)] != nil {
 		need(r, routerKey(x.Cluster.Name)) // Neutron refuses until the gateway is back
 	}
-	switch other, taken := listingOf[floatingIPs](x.inventory).byPort[x.existing[port].ID]; {
+	switch other, taken := listingOf[floatingIPListing](x.inventory).byPort[x.existing[port].ID]; {
 	case f.PortID != "" && !x.owns(f.PortID):
 		r.Blocked = fmt.Sprintf("%s is attached to port %s, which is not the cluster's: detach it", f.Address, f.PortID)
 	case !taken || other.ID == f.ID:

@@ -33,8 +33,8 @@ type network struct {
 
 type networkSpec struct{}
 
-// networks has all that the project can see, shared and external ones too.
-type networks struct {
+// networkListing has all networks that the project can see, shared and external ones too.
+type networkListing struct {
 	byID   table[network]
 	byName nameIndex[network]
 }
@@ -45,12 +45,12 @@ func (networkKind) url(o providers.Object) api.URL { return api.Neutron.At("netw
 
 func (networkKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[network](ctx, s.client, api.Neutron.At("networks"), "networks")
-	return networks{byID, nameIndex[network]{}}, err
+	return networkListing{byID, nameIndex[network]{}}, err
 }
 
-func (l networks) confirm(ctx context.Context, s *survey) error {
+func (l networkListing) confirm(ctx context.Context, s *survey) error {
 	var ids []string
-	for _, subnet := range listingOf[subnets](s.inventory).byID {
+	for _, subnet := range listingOf[subnetListing](s.inventory).byID {
 		if _, ours := s.marked(subnet.markIn(s.inventory)); ours {
 			ids = append(ids, subnet.NetworkID)
 		}
@@ -59,7 +59,7 @@ func (l networks) confirm(ctx context.Context, s *survey) error {
 	return l.byID.fetchMissing(ctx, s.client, ids, networkKind{}, "network")
 }
 
-func (l networks) objects(inv *inventory) (all []observed) {
+func (l networkListing) objects(inv *inventory) (all []observed) {
 	for _, n := range l.byID {
 		if o, ours := n.claim(inv, kindNetwork); ours {
 			o.Fields = []providers.Field{{Name: fieldNetwork, Value: ownNetwork}}
@@ -70,7 +70,7 @@ func (l networks) objects(inv *inventory) (all []observed) {
 }
 
 // named returns the network that a plan names, or a sentence for a Fault.
-func (l networks) named(name string) (network, string) {
+func (l networkListing) named(name string) (network, string) {
 	n, fault := l.byName.choose("network", name, l.byID, func(network) bool { return true })
 	if fault == "" && len(n.Subnets) == 0 {
 		fault = fmt.Sprintf("network %q has no subnet, so nodes would get no address: add one", name)
@@ -79,7 +79,7 @@ func (l networks) named(name string) (network, string) {
 }
 
 // external returns the site's external network, or a sentence for a Fault.
-func (l networks) external(name string) (network, string) {
+func (l networkListing) external(name string) (network, string) {
 	if name == "" {
 		return network{}, "the site has no externalNetwork: state one"
 	}
@@ -87,7 +87,7 @@ func (l networks) external(name string) (network, string) {
 }
 
 // nameOf returns how the diff shows a network: by name, unless that could mean another.
-func (l networks) nameOf(id string) string {
+func (l networkListing) nameOf(id string) string {
 	name := l.byID[id].Name
 	for _, otherID := range l.byName[strings.ToLower(name)] {
 		if other := l.byID[otherID]; other.Name == name && other.ID != id && other.External == l.byID[id].External {
@@ -101,7 +101,7 @@ func (l networks) nameOf(id string) string {
 func (x *expansion) liveNetwork() string {
 	for _, o := range x.Objects {
 		if o.Key == portKey(o.Mark.Node) {
-			if p, listed := listingOf[ports](x.inventory).byID[o.ID]; listed {
+			if p, listed := listingOf[portListing](x.inventory).byID[o.ID]; listed {
 				return p.NetworkID
 			}
 		}
@@ -112,7 +112,7 @@ func (x *expansion) liveNetwork() string {
 // machineNetwork returns the network that the nodes are on, whatever the plan says, or else
 // the one that they will be on. It has no ID before the cluster's own is built.
 func (x *expansion) machineNetwork() (network, string) {
-	nets := listingOf[networks](x.inventory)
+	nets := listingOf[networkListing](x.inventory)
 	if id := cmp.Or(x.liveNetwork(), x.existing[networkKey(x.Cluster.Name)].ID); id != "" || x.Cluster.Network.Existing == "" {
 		return nets.byID[id], ""
 	}
@@ -120,7 +120,7 @@ func (x *expansion) machineNetwork() (network, string) {
 }
 
 // expand keeps a network that the plan has given up, so that the switch is held, not carried out.
-func (l networks) expand(x *expansion) {
+func (l networkListing) expand(x *expansion) {
 	noteDisabled(x, kindNetwork, l.byID)
 	key := networkKey(x.Cluster.Name)
 	field := providers.Field{Name: fieldNetwork, Value: ownNetwork, Effect: providers.Immutable}
@@ -148,19 +148,19 @@ func (x *expansion) movedNetwork(wanted string) string {
 }
 
 // obstacles names the ports and subnets of others on the cluster's own network.
-func (networks) obstacles(x *expansion) (found []string) {
+func (networkListing) obstacles(x *expansion) (found []string) {
 	own, built := x.existing[networkKey(x.Cluster.Name)]
 	if !built {
 		return nil
 	}
-	for _, p := range listingOf[ports](x.inventory).byID {
+	for _, p := range listingOf[portListing](x.inventory).byID {
 		// Neutron deletes these two with the network.
 		automatic := p.DeviceOwner == "network:dhcp" || p.DeviceOwner == "network:distributed"
 		if p.NetworkID == own.ID && !x.owns(p.ID) && !x.owns(p.DeviceID) && !automatic {
 			found = append(found, fmt.Sprintf("%s is on network %s and is not the cluster's", p.describe(), own.Name))
 		}
 	}
-	for _, s := range listingOf[subnets](x.inventory).byID {
+	for _, s := range listingOf[subnetListing](x.inventory).byID {
 		if s.NetworkID == own.ID && !x.owns(s.ID) {
 			found = append(found, fmt.Sprintf("subnet %s (%s) is not the cluster's, and would be deleted with network %s", s.ID, s.CIDR, own.Name))
 		}

@@ -73,7 +73,7 @@ type portSpec struct {
 	Unpair []netip.Addr
 }
 
-type ports struct{ byID table[port] }
+type portListing struct{ byID table[port] }
 
 func (*portSpec) Kind() providers.Kind          { return kindPort }
 func (portKind) name() providers.Kind           { return kindPort }
@@ -81,7 +81,7 @@ func (portKind) url(o providers.Object) api.URL { return api.Neutron.At("ports",
 
 func (portKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[port](ctx, s.client, api.Neutron.At("ports"), "ports")
-	return ports{byID}, err
+	return portListing{byID}, err
 }
 
 // server returns the ID of the server that the port names, if any.
@@ -112,7 +112,7 @@ func (p port) addresses() []netip.Addr {
 }
 
 // primaries returns the ID of each node's port on the machine network. Of duplicates it takes one that is in use.
-func (l ports) primaries(inv *inventory) map[nodeName]string {
+func (l portListing) primaries(inv *inventory) map[nodeName]string {
 	result := make(map[nodeName]string, len(l.byID))
 	for id, p := range l.byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node && l.byID[result[nodeOf(m.Mark)]].DeviceID == "" {
@@ -123,8 +123,8 @@ func (l ports) primaries(inv *inventory) map[nodeName]string {
 }
 
 // usedInstead returns the ID of the twin of a free port, if the node's only server was born with that twin and has it.
-func (l ports) usedInstead(inv *inventory, free port, owner providers.Mark) string {
-	vms := listingOf[*servers](inv)
+func (l portListing) usedInstead(inv *inventory, free port, owner providers.Mark) string {
+	vms := listingOf[*serverListing](inv)
 	ids := vms.byNode[nodeOf(owner)]
 	if free.DeviceID != "" || len(ids) != 1 {
 		return ""
@@ -136,8 +136,8 @@ func (l ports) usedInstead(inv *inventory, free port, owner providers.Mark) stri
 	return twin.ID
 }
 
-func (l ports) objects(inv *inventory) (all []observed) {
-	vms, fronts := listingOf[*servers](inv), l.frontPorts(inv)
+func (l portListing) objects(inv *inventory) (all []observed) {
+	vms, fronts := listingOf[*serverListing](inv), l.frontPorts(inv)
 	all = slices.Grow(all, len(l.byID))
 	for _, p := range l.byID {
 		o, ours := p.claim(inv, kindPort)
@@ -171,13 +171,13 @@ func (l ports) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (l ports) expand(x *expansion) {
+func (l portListing) expand(x *expansion) {
 	noteDisabled(x, kindPort, l.byID)
 	plan := x.Cluster.Network
 	var existing network
 	var fault, blocked string
 	if plan.Existing != "" {
-		existing, fault = listingOf[networks](x.inventory).named(plan.Existing)
+		existing, fault = listingOf[networkListing](x.inventory).named(plan.Existing)
 	}
 	var fields []providers.Field
 	if wanted := cmp.Or(existing.ID, ownNetwork); fault == "" {
@@ -212,7 +212,7 @@ func (l ports) expand(x *expansion) {
 func (x *expansion) addExtraPorts(node providers.Intent) {
 	for i, key := range portKeys(node)[1:] {
 		name := node.Set.Machine.Networks[i]
-		network, fault := listingOf[networks](x.inventory).named(name)
+		network, fault := listingOf[networkListing](x.inventory).named(name)
 		wanted := x.networkField(x.Cluster.Name, network.ID)
 		actual, built := x.existing[key].Field(fieldNetwork)
 		x.add(providers.Resource{
@@ -227,7 +227,7 @@ func (x *expansion) addExtraPorts(node providers.Intent) {
 func (inv *inventory) portFault(cluster *schema.Cluster, set *schema.NodeSet) string {
 	var faults []string
 	for _, name := range set.Machine.Networks {
-		_, fault := listingOf[networks](inv).named(name)
+		_, fault := listingOf[networkListing](inv).named(name)
 		faults = append(faults, fault)
 	}
 	for _, name := range set.SecurityGroups {
@@ -239,7 +239,7 @@ func (inv *inventory) portFault(cluster *schema.Cluster, set *schema.NodeSet) st
 
 // networkField returns the value of fieldNetwork for one of a cluster's ports.
 func (inv *inventory) networkField(cluster, networkID string) string {
-	if m, ours := inv.marked(listingOf[networks](inv).byID[networkID].markIn(inv)); ours && m.Cluster == cluster {
+	if m, ours := inv.marked(listingOf[networkListing](inv).byID[networkID].markIn(inv)); ours && m.Cluster == cluster {
 		return ownNetwork
 	}
 	return networkID

@@ -49,7 +49,7 @@ func withJoined(description string, groups []ref) string {
 }
 
 // confirm lists the groups if a port has joined one, though no plan may name it any more.
-func (l ports) confirm(ctx context.Context, s *survey) error {
+func (l portListing) confirm(ctx context.Context, s *survey) error {
 	for _, p := range l.byID {
 		if _, ours := s.marked(p.markIn(s.inventory)); ours && joined(p.Description) != nil {
 			return s.listToo(ctx, securityGroupKind{})
@@ -62,7 +62,7 @@ func (l ports) confirm(ctx context.Context, s *survey) error {
 // those of others come with the start of their ID.
 func (inv *inventory) groupNames(cluster string, ids []string) (names []string) {
 	for _, id := range ids {
-		g := listingOf[securityGroups](inv).byID[id]
+		g := listingOf[securityGroupListing](inv).byID[id]
 		if m, ours := inv.marked(g.markIn(inv)); ours && m.Cluster == cluster {
 			names = append(names, m.name)
 		} else {
@@ -77,8 +77,8 @@ func (x *expansion) filters(key providers.Key) bool {
 	_, spec := amend[*portSpec](x, key)
 	network := cmp.Or(spec.Network.ID, x.existing[spec.Network.Key].ID)
 	return *cmp.Or(
-		listingOf[ports](x.inventory).byID[x.existing[key].ID].PortSecurity,
-		listingOf[networks](x.inventory).byID[network].PortSecurity,
+		listingOf[portListing](x.inventory).byID[x.existing[key].ID].PortSecurity,
+		listingOf[networkListing](x.inventory).byID[network].PortSecurity,
 		new(true),
 	)
 }
@@ -86,7 +86,7 @@ func (x *expansion) filters(key providers.Key) bool {
 // join puts a port into groups of the cluster's own, and into existing ones by name or ID.
 func (x *expansion) join(key providers.Key, own []providers.Key, named []string) {
 	r, spec := amend[*portSpec](x, key)
-	groups := listingOf[securityGroups](x.inventory).byID
+	groups := listingOf[securityGroupListing](x.inventory).byID
 	var names, wanted []string
 	for _, group := range own {
 		spec.SecurityGroups = append(spec.SecurityGroups, need(r, group))
@@ -101,7 +101,7 @@ func (x *expansion) join(key providers.Key, own []providers.Key, named []string)
 		}
 	}
 
-	p := listingOf[ports](x.inventory).byID[x.existing[key].ID]
+	p := listingOf[portListing](x.inventory).byID[x.existing[key].ID]
 	isDefault := func(g securityGroup) bool { return g.Name == defaultGroup && g.ProjectID == x.session.Project }
 	for _, id := range p.SecurityGroups {
 		// The default group stands in only while there is no other.
@@ -128,7 +128,7 @@ func (x *expansion) join(key providers.Key, own []providers.Key, named []string)
 
 // namedGroup returns the existing group that a plan names, or a sentence for a Fault.
 func (inv *inventory) namedGroup(cluster, name string) (securityGroup, string) {
-	groups := listingOf[securityGroups](inv)
+	groups := listingOf[securityGroupListing](inv)
 	return groups.byName.choose("security group", name, groups.byID, func(g securityGroup) bool {
 		m, marked := inv.marked(g.markIn(inv))
 		// An administrator sees the default group of every project.

@@ -24,7 +24,7 @@ func (p addressPair) isOneOf(addresses []netip.Addr) bool {
 }
 
 // frontPorts returns each cluster's ports that are no node's, by name.
-func (l ports) frontPorts(inv *inventory) map[string]map[string]port {
+func (l portListing) frontPorts(inv *inventory) map[string]map[string]port {
 	result := map[string]map[string]port{}
 	for _, p := range l.byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.Node == "" {

@@ -37,7 +37,7 @@ type gateway struct {
 // A routerSpec has no gateway on a site without an external network, where IPv6 still needs the router.
 type routerSpec struct{ Gateway gateway }
 
-type routers struct{ byID table[router] }
+type routerListing struct{ byID table[router] }
 
 func (*routerSpec) Kind() providers.Kind          { return kindRouter }
 func (routerKind) name() providers.Kind           { return kindRouter }
@@ -46,13 +46,13 @@ func (routerKind) usedBy(c *schema.Cluster) bool  { return c.Network.Router }
 
 func (routerKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[router](ctx, s.client, api.Neutron.At("routers"), "routers")
-	return routers{byID}, err
+	return routerListing{byID}, err
 }
 
-func (l routers) confirm(ctx context.Context, s *survey) error {
+func (l routerListing) confirm(ctx context.Context, s *survey) error {
 	var ids []string
-	nets := listingOf[networks](s.inventory)
-	for _, p := range listingOf[ports](s.inventory).byID {
+	nets := listingOf[networkListing](s.inventory)
+	for _, p := range listingOf[portListing](s.inventory).byID {
 		if _, ours := s.marked(nets.byID[p.NetworkID].markIn(s.inventory)); ours && p.isInterface() {
 			ids = append(ids, p.DeviceID)
 		}
@@ -60,12 +60,12 @@ func (l routers) confirm(ctx context.Context, s *survey) error {
 	return l.byID.fetchMissing(ctx, s.client, ids, routerKind{}, "router")
 }
 
-func (l routers) objects(inv *inventory) (all []observed) {
+func (l routerListing) objects(inv *inventory) (all []observed) {
 	for _, r := range l.byID {
 		if o, ours := r.claim(inv, kindRouter); ours {
 			o.Fields = []providers.Field{
 				{Name: fieldRouter, Value: "true"},
-				{Name: fieldExternal, Value: listingOf[networks](inv).nameOf(r.Gateway.NetworkID)},
+				{Name: fieldExternal, Value: listingOf[networkListing](inv).nameOf(r.Gateway.NetworkID)},
 			}
 			all = append(all, o)
 		}
@@ -73,7 +73,7 @@ func (l routers) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (l routers) expand(x *expansion) {
+func (l routerListing) expand(x *expansion) {
 	noteDisabled(x, kindRouter, l.byID)
 	key, plan := routerKey(x.Cluster.Name), x.Cluster.Network
 	object, built := x.existing[key]
@@ -93,7 +93,7 @@ func (l routers) expand(x *expansion) {
 	if x.site.ExternalNetwork == "" {
 		return
 	}
-	nets := listingOf[networks](x.inventory)
+	nets := listingOf[networkListing](x.inventory)
 	external, fault := nets.external(x.site.ExternalNetwork)
 	spec.Gateway.NetworkID, r.Summary, r.Fault = external.ID, "to "+x.site.ExternalNetwork, fault
 	field := providers.Field{Name: fieldExternal, Value: nets.nameOf(external.ID), Effect: providers.InPlace}
@@ -106,14 +106,14 @@ func (l routers) expand(x *expansion) {
 }
 
 // obstacles names what others have added to the router and Neutron will not delete with it.
-func (l routers) obstacles(x *expansion) (found []string) {
+func (l routerListing) obstacles(x *expansion) (found []string) {
 	own, built := x.existing[routerKey(x.Cluster.Name)]
 	if !built {
 		return nil
 	}
-	for _, p := range listingOf[ports](x.inventory).byID {
+	for _, p := range listingOf[portListing](x.inventory).byID {
 		if p.DeviceID == own.ID && p.isInterface() && !x.owns(p.ID) {
-			network := cmp.Or(listingOf[networks](x.inventory).byID[p.NetworkID].Name, p.NetworkID)
+			network := cmp.Or(listingOf[networkListing](x.inventory).byID[p.NetworkID].Name, p.NetworkID)
 			found = append(found, fmt.Sprintf("port %s joins router %s to network %q and is not the cluster's", p.ID, own.Name, network))
 		}
 	}

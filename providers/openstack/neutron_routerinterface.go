@@ -23,15 +23,15 @@ type interfaceKind struct{}
 
 type interfaceSpec struct{ Router, Subnet ref }
 
-// interfaces are seen among the ports.
-type interfaces struct{}
+// interfaceListing is empty, as interfaces are seen among the ports.
+type interfaceListing struct{}
 
 func (*interfaceSpec) Kind() providers.Kind          { return kindInterface }
 func (interfaceKind) name() providers.Kind           { return kindInterface }
 func (interfaceKind) url(o providers.Object) api.URL { return portKind{}.url(o) }
 func (interfaceKind) usedBy(c *schema.Cluster) bool  { return c.Network.Router }
 
-func (interfaceKind) list(context.Context, *survey) (listing, error) { return interfaces{}, nil }
+func (interfaceKind) list(context.Context, *survey) (listing, error) { return interfaceListing{}, nil }
 
 // isInterface reports whether a port is a plain, distributed or replicated router's.
 func (p port) isInterface() bool {
@@ -43,17 +43,17 @@ func (p port) isInterface() bool {
 // interfacesBySubnet returns the IDs of the ports of the fleet's routers.
 func interfacesBySubnet(inv *inventory) map[string]string {
 	ids := map[string]string{}
-	for _, p := range listingOf[ports](inv).byID {
-		if _, ours := inv.marked(listingOf[routers](inv).byID[p.DeviceID].markIn(inv)); ours && p.isInterface() && len(p.FixedIPs) > 0 {
+	for _, p := range listingOf[portListing](inv).byID {
+		if _, ours := inv.marked(listingOf[routerListing](inv).byID[p.DeviceID].markIn(inv)); ours && p.isInterface() && len(p.FixedIPs) > 0 {
 			ids[p.FixedIPs[0].SubnetID] = p.ID
 		}
 	}
 	return ids
 }
 
-func (interfaces) objects(inv *inventory) (all []observed) {
+func (interfaceListing) objects(inv *inventory) (all []observed) {
 	onSubnet := map[string][]string{}
-	listed := listingOf[ports](inv).byID
+	listed := listingOf[portListing](inv).byID
 	for _, p := range listed {
 		for _, ip := range p.FixedIPs {
 			if !p.isInterface() {
@@ -66,8 +66,8 @@ func (interfaces) objects(inv *inventory) (all []observed) {
 			continue
 		}
 		subnetID := p.FixedIPs[0].SubnetID
-		o, ours := inv.claim(kindInterface, p.ID, listingOf[subnets](inv).byID[subnetID].markIn(inv))
-		router, routed := inv.marked(listingOf[routers](inv).byID[p.DeviceID].markIn(inv))
+		o, ours := inv.claim(kindInterface, p.ID, listingOf[subnetListing](inv).byID[subnetID].markIn(inv))
+		router, routed := inv.marked(listingOf[routerListing](inv).byID[p.DeviceID].markIn(inv))
 		if !ours || !routed || router.Cluster != o.Mark.Cluster {
 			continue
 		}
@@ -79,7 +79,7 @@ func (interfaces) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (interfaces) expand(x *expansion) {
+func (interfaceListing) expand(x *expansion) {
 	router := x.byKey[routerKey(x.Cluster.Name)]
 	if router == nil {
 		return

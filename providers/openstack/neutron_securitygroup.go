@@ -30,7 +30,7 @@ type securityGroup struct {
 
 type securityGroupSpec struct{ Rules []rule }
 
-type securityGroups struct {
+type securityGroupListing struct {
 	byID   table[securityGroup]
 	byName nameIndex[securityGroup]
 }
@@ -48,12 +48,12 @@ func (securityGroupKind) usedBy(c *schema.Cluster) bool {
 
 func (securityGroupKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[securityGroup](ctx, s.client, api.Neutron.At("security-groups"), "security_groups")
-	return securityGroups{byID, nameIndex[securityGroup]{}}, err
+	return securityGroupListing{byID, nameIndex[securityGroup]{}}, err
 }
 
-func (l securityGroups) confirm(ctx context.Context, s *survey) error {
+func (l securityGroupListing) confirm(ctx context.Context, s *survey) error {
 	var ids []string
-	for _, p := range listingOf[ports](s.inventory).byID {
+	for _, p := range listingOf[portListing](s.inventory).byID {
 		if _, ours := s.marked(p.markIn(s.inventory)); ours {
 			ids = append(ids, p.SecurityGroups...)
 		}
@@ -80,7 +80,7 @@ func (g securityGroup) split(owner providers.Mark) (ours, others []rule) {
 	return ours, others
 }
 
-func (l securityGroups) objects(inv *inventory) (all []observed) {
+func (l securityGroupListing) objects(inv *inventory) (all []observed) {
 	for _, g := range l.byID {
 		if o, ours := g.claim(inv, kindSecurityGroup); ours {
 			own, _ := g.split(o.Mark)
@@ -91,7 +91,7 @@ func (l securityGroups) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (l securityGroups) expand(x *expansion) {
+func (l securityGroupListing) expand(x *expansion) {
 	wall := firewall{x.Cluster, slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal)}
 	planned := map[*schema.NodeSet][]groupPlan{}
 	for _, node := range x.Intents {
@@ -134,7 +134,7 @@ func (x *expansion) addSecurityGroup(suffix string, ingress []rule) providers.Ke
 	}
 
 	// Neutron refuses a second rule with the same effect, so another's rule may stand in for ours.
-	own, foreign := listingOf[securityGroups](x.inventory).byID[x.existing[key].ID].split(r.Mark)
+	own, foreign := listingOf[securityGroupListing](x.inventory).byID[x.existing[key].ID].split(r.Mark)
 	marked := slices.DeleteFunc(slices.Clone(wanted), func(r rule) bool { return slices.Contains(foreign, r) && !slices.Contains(own, r) })
 	r.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(marked), Effect: providers.InPlace, List: true}}
 	// The old rules go only once the new ones are there.
@@ -169,12 +169,12 @@ func distinct[T comparable](items []T) (once []T) {
 }
 
 // obstacles names the ports of others that are in the cluster's groups.
-func (securityGroups) obstacles(x *expansion) (found []string) {
+func (securityGroupListing) obstacles(x *expansion) (found []string) {
 	for _, group := range x.Objects {
 		if group.Kind != kindSecurityGroup {
 			continue
 		}
-		for _, p := range listingOf[ports](x.inventory).byID {
+		for _, p := range listingOf[portListing](x.inventory).byID {
 			if slices.Contains(p.SecurityGroups, group.ID) && !x.owns(p.ID) && !x.owns(p.DeviceID) {
 				found = append(found, fmt.Sprintf("%s is in %s and is not the cluster's", p.describe(), group.Key))
 			}

@@ -42,7 +42,7 @@ type subnetSpec struct {
 	DNSServers []netip.Addr
 }
 
-type subnets struct{ byID table[subnet] }
+type subnetListing struct{ byID table[subnet] }
 
 func (*subnetSpec) Kind() providers.Kind          { return kindSubnet }
 func (subnetKind) name() providers.Kind           { return kindSubnet }
@@ -50,17 +50,17 @@ func (subnetKind) url(o providers.Object) api.URL { return api.Neutron.At("subne
 
 func (subnetKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[subnet](ctx, s.client, api.Neutron.At("subnets"), "subnets")
-	return subnets{byID}, err
+	return subnetListing{byID}, err
 }
 
-func (l subnets) confirm(ctx context.Context, s *survey) error {
+func (l subnetListing) confirm(ctx context.Context, s *survey) error {
 	var ids []string
-	for _, n := range listingOf[networks](s.inventory).byID {
+	for _, n := range listingOf[networkListing](s.inventory).byID {
 		if _, ours := s.marked(n.markIn(s.inventory)); ours {
 			ids = append(ids, n.Subnets...)
 		}
 	}
-	listed := listingOf[ports](s.inventory)
+	listed := listingOf[portListing](s.inventory)
 	for _, id := range listed.primaries(s.inventory) {
 		for _, ip := range listed.byID[id].FixedIPs {
 			ids = append(ids, ip.SubnetID)
@@ -69,7 +69,7 @@ func (l subnets) confirm(ctx context.Context, s *survey) error {
 	return l.byID.fetchMissing(ctx, s.client, ids, subnetKind{}, "subnet")
 }
 
-func (l subnets) objects(inv *inventory) (all []observed) {
+func (l subnetListing) objects(inv *inventory) (all []observed) {
 	for _, s := range l.byID {
 		if o, ours := s.claim(inv, kindSubnet); ours {
 			o.Fields = []providers.Field{
@@ -89,7 +89,7 @@ func addressesText(addresses []netip.Addr) string {
 	return cmp.Or(strings.Trim(fmt.Sprint(addresses), "[]"), nothing)
 }
 
-func (subnets) expand(x *expansion) {
+func (subnetListing) expand(x *expansion) {
 	x.addSubnet(subnetKey(x.Cluster.Name), x.Cluster.Network.CIDR)
 	second := x.addSubnet(subnet6Key(x.Cluster.Name), x.Cluster.Network.CIDR6)
 	if second != nil && x.existing[second.Key].ID == "" && x.liveNetwork() != "" {
@@ -136,7 +136,7 @@ func (x *expansion) ownSubnets() []*providers.Resource {
 // machineCIDRs returns the subnets of the machine network. Those that exist count and not the
 // plan's, so that a change which is held does not reach the firewall.
 func (x *expansion) machineCIDRs() (cidrs []netip.Prefix) {
-	listed := listingOf[subnets](x.inventory).byID
+	listed := listingOf[subnetListing](x.inventory).byID
 	network, _ := x.machineNetwork()
 	for _, id := range network.Subnets {
 		if s, visible := listed[id]; visible {

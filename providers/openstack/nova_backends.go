@@ -33,8 +33,8 @@ type backendsSpec struct {
 	Members map[schema.Pool][]string
 }
 
-// backends has nothing of its own: they are listed with the servers.
-type backends struct{}
+// backendsListing is empty, as backends are listed with the servers.
+type backendsListing struct{}
 
 func (*backendsSpec) Kind() providers.Kind         { return kindBackends }
 func (backendsKind) name() providers.Kind          { return kindBackends }
@@ -43,7 +43,7 @@ func (backendsKind) url(o providers.Object) api.URL {
 	return api.Nova.At("servers", o.Parent, "metadata")
 }
 
-func (backendsKind) list(context.Context, *survey) (listing, error) { return backends{}, nil }
+func (backendsKind) list(context.Context, *survey) (listing, error) { return backendsListing{}, nil }
 
 func backendsKey(node string) providers.Key { return providers.Key{Kind: kindBackends, Name: node} }
 
@@ -57,7 +57,7 @@ func (s server) backendsMark() string {
 	return s.Metadata[backendsMarkKey]
 }
 
-func (backends) objects(inv *inventory) (all []observed) {
+func (backendsListing) objects(inv *inventory) (all []observed) {
 	nodes := newRoster(inv)
 	for _, vm := range nodes.vms.byID {
 		o, ours := inv.claim(kindBackends, backendsID(vm.ID), vm.backendsMark())
@@ -74,7 +74,7 @@ func (backends) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (backends) expand(x *expansion) {
+func (backendsListing) expand(x *expansion) {
 	for _, node := range x.Intents {
 		if !node.Set.Proxy {
 			continue

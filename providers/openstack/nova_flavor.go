@@ -67,7 +67,7 @@ func (x *expansion) machineOf(set *schema.NodeSet) machine {
 
 func (inv *inventory) resolve(plan schema.Machine) (m machine) {
 	m.image, m.imageFault = inv.images.named(plan.Image)
-	if vms := listingOf[*servers](inv); vms != nil {
+	if vms := listingOf[*serverListing](inv); vms != nil {
 		m.zoneFault = vms.zones.fault("zone", plan.Zones)
 	}
 	minimum := size{CPUs: inv.site.MinimumCPUs, MemoryMiB: inv.site.MinimumMemoryMiB}

@@ -49,7 +49,7 @@ func (*serverSpec) Kind() providers.Kind        { return providers.KindNode }
 func (nodeKind) name() providers.Kind           { return providers.KindNode }
 func (nodeKind) url(o providers.Object) api.URL { return api.Nova.At("servers", o.ID) }
 
-func (l *servers) expand(x *expansion) {
+func (l *serverListing) expand(x *expansion) {
 	for _, node := range x.Intents {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
 		spec := &serverSpec{Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash}

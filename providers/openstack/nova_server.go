@@ -68,8 +68,8 @@ type nodeName struct{ cluster, node string }
 
 func nodeOf(m providers.Mark) nodeName { return nodeName{m.Cluster, m.Node} }
 
-// servers has all the project's servers. The indexes hold IDs, and complete fills them.
-type servers struct {
+// serverListing has all the project's servers. The indexes hold IDs, and complete fills them.
+type serverListing struct {
 	byID   table[server]
 	byName map[string][]string
 	byNode map[nodeName][]string
@@ -79,24 +79,24 @@ type servers struct {
 // list sets no filter and no page size: with either, Nova leaves out the servers of a cell that is down.
 func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
 	byID, err := listTable[server](ctx, s.client, api.Nova.At("servers", "detail"), "servers")
-	return &servers{byID: byID}, err
+	return &serverListing{byID: byID}, err
 }
 
 // complete asks by ID for each server that a record, port or volume of the fleet names and the
 // list lacks. It comes before all confirmers, as a server leads to the rest of its node.
-func (l *servers) complete(ctx context.Context, s *survey) error {
+func (l *serverListing) complete(ctx context.Context, s *survey) error {
 	namedBy := make(map[string]string, len(l.byID))
 	note := func(id, text string) {
 		if _, ours := s.marked(text); ours {
 			namedBy[id] = text
 		}
 	}
-	for _, v := range listingOf[*volumes](s.inventory).all() {
+	for _, v := range listingOf[*volumeListing](s.inventory).all() {
 		for _, a := range v.Attachments {
 			note(a.ServerID, v.Metadata[markKey])
 		}
 	}
-	for _, p := range listingOf[ports](s.inventory).byID {
+	for _, p := range listingOf[portListing](s.inventory).byID {
 		note(p.server(), p.markIn(s.inventory))
 	}
 	ids := slices.Collect(maps.Keys(namedBy))
@@ -121,7 +121,7 @@ func (l *servers) complete(ctx context.Context, s *survey) error {
 }
 
 // index fills the indexes. namedBy has the mark of the port or volume that names a server, by its ID.
-func (l *servers) index(inv *inventory, namedBy map[string]string) {
+func (l *serverListing) index(inv *inventory, namedBy map[string]string) {
 	maps.DeleteFunc(l.byID, func(_ string, vm server) bool { return vm.Status == statusDeleted })
 	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
 	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
@@ -140,8 +140,8 @@ func (l *servers) index(inv *inventory, namedBy map[string]string) {
 
 // confirmPorts reads a server's ports by ID if the list lacks them, or shows the first apart from its
 // running server: the list may have been partial, or made just before Nova bound the port.
-func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
-	listed := listingOf[ports](s.inventory)
+func (l *serverListing) confirmPorts(ctx context.Context, s *survey) error {
+	listed := listingOf[portListing](s.inventory)
 	primaries := listed.primaries(s.inventory)
 	var ids []string
 	for node, twins := range l.byNode {
@@ -160,8 +160,8 @@ func (l *servers) confirmPorts(ctx context.Context, s *survey) error {
 	return listed.byID.fetchMissing(ctx, s.client, ids, portKind{}, "port")
 }
 
-func (l *servers) objects(inv *inventory) (all []observed) {
-	listed := listingOf[ports](inv)
+func (l *serverListing) objects(inv *inventory) (all []observed) {
+	listed := listingOf[portListing](inv)
 	primaries := listed.primaries(inv)
 	// A port is looked up by its server too, as two writers may each have made a port and a server.
 	bound := make(map[string]string, len(l.byID))
@@ -194,12 +194,12 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 			o.Phase, o.Detail = l.withoutPort(vm, p, l.byNode[nodeOf(o.Mark)])
 		}
 		listingOf[*ignitionImages](inv).checkFirstBoot(vm, &o.Object)
-		o.Addresses, o.Floating = p.addresses(), listingOf[floatingIPs](inv).byPort[p.ID].Address
+		o.Addresses, o.Floating = p.addresses(), listingOf[floatingIPListing](inv).byPort[p.ID].Address
 		o.HoldsData, o.Zone = o.Phase != providers.Failed, vm.Zone
 		for _, v := range vm.Volumes {
 			o.uses = append(o.uses, v.ID)
 			if v.Tied {
-				o.OwnDisks = append(o.OwnDisks, listingOf[*volumes](inv).furtherDisk(v.ID, o.Mark.Node)...)
+				o.OwnDisks = append(o.OwnDisks, listingOf[*volumeListing](inv).furtherDisk(v.ID, o.Mark.Node)...)
 			}
 		}
 		all = append(all, o)
@@ -208,7 +208,7 @@ func (l *servers) objects(inv *inventory) (all []observed) {
 }
 
 // namesakes returns, by cluster, another fleet that has servers of it.
-func (l *servers) namesakes(fleet string) map[string]string {
+func (l *serverListing) namesakes(fleet string) map[string]string {
 	others := map[string]string{}
 	for _, vm := range l.byID {
 		if m, marked := parseMark(vm.Metadata[markKey]); marked && m.Fleet != fleet {
@@ -219,7 +219,7 @@ func (l *servers) namesakes(fleet string) map[string]string {
 }
 
 // withoutPort judges a running server that its port does not name.
-func (l *servers) withoutPort(vm server, p port, twins []string) (providers.Phase, string) {
+func (l *serverListing) withoutPort(vm server, p port, twins []string) (providers.Phase, string) {
 	winner := l.byID[p.DeviceID]
 	if slices.Contains(twins, winner.ID) && winner.Status == statusActive && winner.Created.Sub(vm.Created.Time).Abs() < raceWindow {
 		return providers.Failed, "it lost its port to server " + winner.ID + ", which was created at the same time"

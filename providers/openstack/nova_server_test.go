@@ -74,7 +74,7 @@ func TestASubnetNewerThanTheListOfNetworksIsAdmitted(t *testing.T) {
 			return slices.DeleteFunc(all.Resources, func(r providers.Resource) bool { return r.Kind != kindSecurityGroup })
 		}
 		want := groups()
-		listed := listingOf[networks](inv).byID
+		listed := listingOf[networkListing](inv).byID
 		for id, n := range listed {
 			n.Subnets = nil
 			listed[id] = n
@@ -114,11 +114,11 @@ func TestServerStates(t *testing.T) {
 	} {
 		inv := newInventory("acme", nil, &api.Session{})
 		p := port{neutronItem: neutronItem{ID: "p", Description: marked[markKey]}, DeviceID: "holder", DeviceOwner: "compute:nova"}
-		vms := &servers{byID: table[server]{}}
+		vms := &serverListing{byID: table[server]{}}
 		for _, vm := range c.servers {
 			vms.byID[vm.ID] = vm
 		}
-		inv.listings[kindPort], inv.listings[providers.KindNode] = ports{table[port]{"p": p}}, vms
+		inv.listings[kindPort], inv.listings[providers.KindNode] = portListing{table[port]{"p": p}}, vms
 		vms.index(inv, map[string]string{"holder": marked[markKey]})
 		objects := inv.collect()
 		i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.ID == c.servers[len(c.servers)-1].ID })

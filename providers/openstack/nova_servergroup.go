@@ -42,7 +42,7 @@ func (g serverGroup) mark() string {
 
 type serverGroupSpec struct{ Policy string }
 
-type serverGroups struct{ byID map[string]serverGroup }
+type serverGroupListing struct{ byID map[string]serverGroup }
 
 func (*serverGroupSpec) Kind() providers.Kind { return kindServerGroup }
 func (serverGroupKind) name() providers.Kind  { return kindServerGroup }
@@ -51,7 +51,7 @@ func (serverGroupKind) url(o providers.Object) api.URL { return api.Nova.At("os-
 
 // list goes on while the pages are full, as Nova links to no next page of groups.
 func (serverGroupKind) list(ctx context.Context, s *survey) (listing, error) {
-	l := serverGroups{map[string]serverGroup{}}
+	l := serverGroupListing{map[string]serverGroup{}}
 	for {
 		before := len(l.byID)
 		at := api.Nova.At("os-server-groups").With("limit", largestPage).With("offset", strconv.Itoa(before))
@@ -65,7 +65,7 @@ func (serverGroupKind) list(ctx context.Context, s *survey) (listing, error) {
 	}
 }
 
-func (l serverGroups) objects(inv *inventory) (all []observed) {
+func (l serverGroupListing) objects(inv *inventory) (all []observed) {
 	for _, g := range l.byID {
 		if o, ours := inv.claim(kindServerGroup, g.ID, g.mark()); ours {
 			o.usedBy = g.Members
@@ -76,7 +76,7 @@ func (l serverGroups) objects(inv *inventory) (all []observed) {
 }
 
 // expand makes a group only for a node that can join it, which a server does at birth or never.
-func (l serverGroups) expand(x *expansion) {
+func (l serverGroupListing) expand(x *expansion) {
 	for _, set := range x.Cluster.Sets {
 		if set.GroupPolicy() == "" {
 			continue
@@ -111,7 +111,7 @@ func (l serverGroups) expand(x *expansion) {
 }
 
 // room returns how many members each group of the plans can still take.
-func (l serverGroups) room(s *survey, most int) (free []providers.Amount) {
+func (l serverGroupListing) room(s *survey, most int) (free []providers.Amount) {
 	members := map[string]int{}
 	for _, g := range l.byID {
 		if m, ours := s.marked(g.mark()); ours {

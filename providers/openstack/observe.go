@@ -47,7 +47,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	if err := s.listAll(ctx); err != nil {
 		return nil, err
 	}
-	if err := listingOf[*servers](s.inventory).complete(ctx, s); err != nil {
+	if err := listingOf[*serverListing](s.inventory).complete(ctx, s); err != nil {
 		return nil, err
 	}
 	for _, kind := range slices.Backward(kinds) {
@@ -73,7 +73,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 		Now:       s.now,
 		Objects:   objects,
 		Records:   s.records(),
-		Namesakes: listingOf[*servers](s.inventory).namesakes(s.fleet),
+		Namesakes: listingOf[*serverListing](s.inventory).namesakes(s.fleet),
 		Free:      s.free,
 		Quotas:    s.quotas,
 		Warnings:  s.warnings,

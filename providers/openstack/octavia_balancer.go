@@ -42,8 +42,8 @@ type balancerSpec struct {
 	Members map[schema.Pool][]string
 }
 
-// balancers has the fleet's own.
-type balancers struct {
+// balancerListing has the fleet's own balancers.
+type balancerListing struct {
 	// absent says why there is no Octavia, if there is none.
 	absent string
 	trees  []*balancerTree
@@ -67,7 +67,7 @@ func (k balancerKind) list(ctx context.Context, s *survey) (listing, error) {
 		if !slices.ContainsFunc(s.plans, k.usedBy) {
 			s.warn("load balancers that a cluster once had cannot be listed: " + absent)
 		}
-		return balancers{absent: absent}, nil
+		return balancerListing{absent: absent}, nil
 	}
 	all, err := api.List[balancer](ctx, s.client, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancers")
 	if err != nil {
@@ -80,11 +80,11 @@ func (k balancerKind) list(ctx context.Context, s *survey) (listing, error) {
 		return !ours
 	})
 	trees, err := readTrees(ctx, s.client, all)
-	return balancers{trees: trees, inProject: inProject}, err
+	return balancerListing{trees: trees, inProject: inProject}, err
 }
 
 // confirm learns the members of the planned clusters' pools. It asks only for those that no seal vouches for.
-func (l balancers) confirm(ctx context.Context, s *survey) error {
+func (l balancerListing) confirm(ctx context.Context, s *survey) error {
 	nodes := newRoster(s.inventory)
 	for _, tree := range l.trees {
 		i := slices.IndexFunc(s.plans, func(c *schema.Cluster) bool { return c.Name == tree.mark.Cluster })
@@ -107,7 +107,7 @@ func (l balancers) confirm(ctx context.Context, s *survey) error {
 	return nil
 }
 
-func (l balancers) objects(inv *inventory) (all []observed) {
+func (l balancerListing) objects(inv *inventory) (all []observed) {
 	nodes := newRoster(inv)
 	for _, tree := range l.trees {
 		o, ours := inv.claim(kindBalancer, tree.ID, tree.Description)
@@ -142,7 +142,7 @@ func (l balancers) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-func (l balancers) expand(x *expansion) {
+func (l balancerListing) expand(x *expansion) {
 	if !(balancerKind{}).usedBy(x.Cluster) {
 		return
 	}
@@ -207,7 +207,7 @@ func sourceList(sources []netip.Prefix) string {
 }
 
 // strangers names what others have added to the cluster's balancer.
-func (l balancers) strangers(x *expansion) (found []string) {
+func (l balancerListing) strangers(x *expansion) (found []string) {
 	for _, tree := range l.trees {
 		if tree.mark.Cluster != x.Cluster.Name {
 			continue
@@ -220,7 +220,7 @@ func (l balancers) strangers(x *expansion) (found []string) {
 	return found
 }
 
-func (l balancers) obstacles(x *expansion) (found []string) {
+func (l balancerListing) obstacles(x *expansion) (found []string) {
 	for _, stranger := range l.strangers(x) {
 		found = append(found, stranger+" and would go with it")
 	}

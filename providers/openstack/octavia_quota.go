@@ -12,7 +12,7 @@ import (
 
 // price gives a balancer the cost of the parts that it lacks. The members of a node that has
 // no port yet are charged to that port, so that a node is not built if it could not join.
-func (l balancers) price(x *expansion, r *providers.Resource, spec *balancerSpec) {
+func (l balancerListing) price(x *expansion, r *providers.Resource, spec *balancerSpec) {
 	members := 0
 	for _, node := range x.Intents {
 		n := 0
@@ -66,7 +66,7 @@ func (s *survey) readBalancerQuotas(ctx context.Context) error {
 		return err
 	}
 	limits := reply.Quota
-	s.addCounted(quotaBalancers, cmp.Or(limits.Balancer, limits.OldBalancer), listingOf[balancers](s.inventory).inProject)
+	s.addCounted(quotaBalancers, cmp.Or(limits.Balancer, limits.OldBalancer), listingOf[balancerListing](s.inventory).inProject)
 
 	if limited(limits.Listener) {
 		listeners, err := listTable[listener](ctx, s.client, api.Octavia.At("lbaas", "listeners").With("project_id", s.session.Project), "listeners")

@@ -40,7 +40,7 @@ func TestARecordedServerOfADownCellHoldsItsClusterIfNothingNamesIt(t *testing.T)
 	s := &survey{inventory: newInventory("acme", nil, &api.Session{}), stored: storedRecords{
 		"edge": {Record: providers.Record{Cluster: "edge", Inventory: providers.Inventory{VMs: []string{"s1"}}}},
 	}}
-	vms := &servers{byID: table[server]{"s1": {ID: "s1", Status: "UNKNOWN"}}}
+	vms := &serverListing{byID: table[server]{"s1": {ID: "s1", Status: "UNKNOWN"}}}
 	if err := vms.complete(t.Context(), s); err != nil {
 		t.Fatal(err)
 	}

@@ -181,7 +181,7 @@ func (p *person) makeFloatingIP(description string) floatingIP {
 	p.t.Helper()
 	nets, err := listTable[network](p.t.Context(), p.client, api.Neutron.At("networks").With("name", "public"), "networks")
 	p.must(err)
-	public, _ := networks{byID: nets}.external("public")
+	public, _ := networkListing{byID: nets}.external("public")
 	id, _ := p.make("floatingip", neutron{"floating_network_id": public.ID, "description": description})
 	return read[floatingIP](p, "floatingip", id)
 }

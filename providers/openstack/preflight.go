@@ -44,7 +44,7 @@ func (s *survey) preflight(ctx context.Context, objects []providers.Object, allQ
 		return err
 	}
 	if i := slices.IndexFunc(s.free, func(a providers.Amount) bool { return a.Quota == quotaMembers }); i >= 0 {
-		s.free = append(s.free, listingOf[serverGroups](s.inventory).room(s, s.free[i].N)...)
+		s.free = append(s.free, listingOf[serverGroupListing](s.inventory).room(s, s.free[i].N)...)
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (p *Project) Account(ctx context.Context) (Account, error) {
 // A Catalog answers from one reading of the project, with no I/O. A fault is a sentence for a Resource.
 type Catalog struct {
 	*inventory
-	networks networks
+	networks networkListing
 	zones    zones
 	Warnings []string
 }

@@ -38,7 +38,7 @@ func (z zones) fault(what string, wanted []string) string {
 	return ""
 }
 
-func (l *servers) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+func (l *serverListing) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
 	if anySpec(missing, func(spec *serverSpec) bool { return spec.Zone != "" }) {
 		s.also(func() error { return l.zones.read(ctx, s, api.Nova) })
 	}
@@ -116,7 +116,7 @@ func (x *expansion) possibleSlots(node providers.Intent) []int {
 		all[i] = (schema.NodeIndex(node.Name) + i) % len(all)
 	}
 	vm, built := x.vmOf(node.Name)
-	if zone := listingOf[*servers](x.inventory).byID[vm.ID].Zone; built && zone != "" && len(plan.Zones) > 1 {
+	if zone := listingOf[*serverListing](x.inventory).byID[vm.ID].Zone; built && zone != "" && len(plan.Zones) > 1 {
 		return slices.DeleteFunc(all, func(slot int) bool { return plan.Zones.At(slot) != zone })
 	}
 	agreeing := slices.DeleteFunc(slices.Clone(all), func(slot int) bool {
