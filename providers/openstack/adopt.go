@@ -96,7 +96,7 @@ func adoptPort(ctx context.Context, c *api.Client, nic providers.Part, asPort, a
 		groups = append(groups, ref{ID: group.ID})
 	}
 	mark := func(r providers.Resource, id string, groups []ref) error {
-		err := describe(ctx, c, providers.Object{Key: r.Key, ID: id}, func(old string) (string, error) {
+		err := editDescription(ctx, c, providers.Object{Key: r.Key, ID: id}, func(old string) (string, error) {
 			text := markText(r)
 			if own := unmarked(old); own != "" {
 				text += " " + wasWord + url.QueryEscape(own)
@@ -132,36 +132,6 @@ func unmarked(description string) string {
 	return ""
 }
 
-// described has the kinds whose mark is their description, with the member that wraps one in a request.
-var described = map[providers.Kind]string{
-	kindNetwork: "network", kindSubnet: "subnet", kindRouter: "router", kindPort: "port", kindSecurityGroup: "security_group",
-	kindFloatingIP: "floatingip", kindAttachment: "floatingip", kindBalancer: "loadbalancer", kindDNSRecord: "",
-}
-
-// describe rewrites an object's description.
-func describe(ctx context.Context, c *api.Client, o providers.Object, edit func(old string) (string, error)) error {
-	kind, err := kindOf(o.Kind)
-	if err != nil {
-		return err
-	}
-	member := described[o.Kind]
-	now, found, err := api.Find[struct{ Description string }](ctx, c, kind.url(o), member)
-	if err != nil {
-		return err
-	}
-	if !found {
-		return api.Refusal("it is gone")
-	}
-	text, err := edit(now.Description)
-	if err != nil || text == now.Description {
-		return err
-	}
-	if member == "" {
-		return c.Put(ctx, kind.url(o), metadata{"description": text})
-	}
-	return c.Put(ctx, kind.url(o), map[string]metadata{member: {"description": text}})
-}
-
 // Discards implements providers.Adopter. A server group's mark is its name, which cannot change.
 func (*provider) Discards(kind providers.Kind) bool {
 	return kind == kindServerGroup || kind == kindIgnition || kind == kindOldRecord
@@ -171,7 +141,7 @@ func (*provider) Discards(kind providers.Kind) bool {
 func (p *provider) Release(ctx context.Context, o providers.Object) error {
 	c := p.client
 	if _, ok := described[o.Kind]; ok {
-		return describe(ctx, c, o, func(old string) (string, error) { return unmarked(old), nil })
+		return editDescription(ctx, c, o, func(old string) (string, error) { return unmarked(old), nil })
 	}
 	switch {
 	case p.Discards(o.Kind):

@@ -93,7 +93,7 @@ func TestVolumeOnAForeignServer(t *testing.T) {
 		vm := rescuer.Converge().Object(worker)
 		r.Must(r.cloud.DeleteServer(view.Object(worker).ID))
 		r.Must(clientOf(rescuer).Post(t.Context(), api.Nova.At("servers", vm.ID, "os-volume_attachments"),
-			map[string]metadata{"volumeAttachment": {"volumeId": data.ID}}, nil))
+			byHand{"volumeAttachment": byHand{"volumeId": data.ID}}.body, nil))
 		view = r.Until(func(v conformance.View) bool { return v.Object(data.Key).Phase == providers.Broken })
 		contains(t, view.Object(data.Key).Detail, vm.ID, "not its node")
 		r.Cluster.Absent = true

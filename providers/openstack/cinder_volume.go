@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/blockstorage/v3/volumes"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -51,11 +53,9 @@ func (t volumeType) id() string    { return t.ID }
 func (t volumeType) label() string { return t.Name }
 
 type volumeSpec struct {
-	SizeGiB int    `json:"size"`
-	Type    string `json:"volume_type,omitempty"`
-	ImageID string `json:"imageRef,omitempty"`
-	Zone    string `json:"availability_zone,omitempty"`
-	Keep    bool   `json:"-"`
+	SizeGiB             int
+	Type, ImageID, Zone string
+	Keep                bool
 }
 
 type volumeListing struct {
@@ -249,23 +249,26 @@ func (v volume) phase() (providers.Phase, string) {
 // create keeps the resource's fields in the metadata, as the plan words them: Cinder
 // would show them with defaults filled in and names resolved.
 func (volumeKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	items := markMetadata(r)
-	items[keepKey] = strconv.FormatBool(r.Spec.(*volumeSpec).Keep)
+	spec, items := r.Spec.(*volumeSpec), markMetadata(r)
+	items[keepKey] = strconv.FormatBool(spec.Keep)
 	for _, field := range r.Fields {
 		items[inputPrefix+field.Name] = field.Value
 	}
-	v, err := api.Create[volume](ctx, c, api.Cinder.At("volumes"), "volume", struct {
-		*volumeSpec
-		Name     string   `json:"name"`
-		Metadata metadata `json:"metadata"`
-	}{r.Spec.(*volumeSpec), r.Name, items})
+	options := volumes.CreateOpts{
+		Name: r.Name, Metadata: items, Size: spec.SizeGiB, VolumeType: spec.Type, ImageID: spec.ImageID, AvailabilityZone: spec.Zone,
+	}
+	v, err := api.Create[volume](ctx, c, api.Cinder.At("volumes"), "volume", options.ToVolumeCreateMap)
 	phase, detail := v.phase()
 	return providers.Object{ID: v.ID, Phase: phase, Detail: detail, Created: v.CreatedAt.Time}, err
 }
 
 // setVolumeItems adds to a volume's metadata.
 func setVolumeItems(ctx context.Context, c *api.Client, id string, items metadata) error {
-	return c.Post(ctx, api.Cinder.At("volumes", id, "metadata"), map[string]metadata{"metadata": items}, nil)
+	// gophercloud can only replace all of it, which could lose another's write.
+	type options struct {
+		Metadata metadata `json:"metadata"`
+	}
+	return c.Post(ctx, api.Cinder.At("volumes", id, "metadata"), api.BodyOf("", options{items}), nil)
 }
 
 // update marks whether a disk is kept, or extends a kept one.
@@ -281,7 +284,7 @@ func (k volumeKind) update(ctx context.Context, c *api.Client, u update) error {
 	if !found || v.SizeGiB >= spec.SizeGiB || v.Status == "extending" {
 		return err
 	}
-	return c.Post(ctx, api.Cinder.At("volumes", v.ID, "action"), map[string]map[string]int{"os-extend": {"new_size": spec.SizeGiB}}, nil)
+	return c.Post(ctx, api.Cinder.At("volumes", v.ID, "action"), volumes.ExtendSizeOpts{NewSize: spec.SizeGiB}.ToVolumeExtendSizeMap, nil)
 }
 
 func (k volumeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

@@ -183,7 +183,7 @@ func testDetachedPort(t *testing.T, site conformance.Site) {
 	view := d.Converge()
 	port := view.Object(portKey("edge-worker-0"))
 	bind := func(device, owner string) {
-		d.Must(clientOf(d).Put(t.Context(), portKind{}.url(port), map[string]metadata{"port": {"device_id": device, "device_owner": owner}}))
+		d.Must(clientOf(d).Put(t.Context(), portKind{}.url(port), byHand{"port": byHand{"device_id": device, "device_owner": owner}}.body))
 	}
 	bind("", "")
 	vm := d.Look().Object(conformance.Node(0))
@@ -209,9 +209,9 @@ func testUserDataInError(t *testing.T, site conformance.Site) {
 	d := conformance.NewDriver(t, site, fromImage, 1)
 	spec := d.Look().Resource(conformance.Node(0)).Spec.(*serverSpec)
 	for _, userData := range []string{strings.Repeat("Y2FuYXJ5", 9000), "Y2FuYXJ5 is not base64!"} {
-		err := clientOf(d).Post(t.Context(), api.Nova.At("servers"), map[string]any{"server": map[string]any{
+		err := clientOf(d).Post(t.Context(), api.Nova.At("servers"), byHand{"server": byHand{
 			"name": d.Fleet, "flavorRef": spec.Flavor.ID, "imageRef": "0b9ac1de-0000-4000-8000-000000000000", "networks": "none", "user_data": userData,
-		}}, nil)
+		}}.body, nil)
 		if !errors.Is(err, providers.ErrRefused) || strings.Contains(err.Error(), "Y2FuYXJ5") || len(err.Error()) > 200 {
 			t.Errorf("bad user data gave: %.300v", err)
 		}

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/dns/v2/recordsets"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -231,39 +233,33 @@ func (l *dnsRecordListing) clash(x *expansion, zone dnsZone, name dnsName) strin
 	return ""
 }
 
-type recordSetBody struct {
-	Name        string       `json:"name,omitempty"`
-	Type        string       `json:"type,omitempty"`
-	Description string       `json:"description,omitempty"`
-	TTL         int          `json:"ttl"`
-	Records     []netip.Addr `json:"records"`
-}
-
-func (s *dnsRecordSpec) body(needs providers.Needs) (recordSetBody, error) {
+// records returns the values of the record set.
+func (s *dnsRecordSpec) records(needs providers.Needs) ([]string, error) {
 	address := s.Target.in(needs)
 	if !address.IsValid() {
-		return recordSetBody{}, api.Refusal("%s has no address for a record of type %s", s.Target.Key, s.recordType())
+		return nil, api.Refusal("%s has no address for a record of type %s", s.Target.Key, s.recordType())
 	}
-	return recordSetBody{TTL: s.TTL, Records: []netip.Addr{address}}, nil
+	return []string{address.String()}, nil
 }
 
 func (dnsRecordKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*dnsRecordSpec)
-	body, err := spec.body(needs)
+	records, err := spec.records(needs)
 	if err != nil {
 		return providers.Object{}, err
 	}
-	body.Name, body.Type, body.Description = spec.Name+".", spec.recordType(), markText(r)
-	set, err := api.Create[recordSet](ctx, c, api.Designate.At("zones", spec.ZoneID, "recordsets"), "", body)
+	options := recordsets.CreateOpts{Name: spec.Name + ".", Description: markText(r), Type: spec.recordType(), TTL: spec.TTL, Records: records}
+	set, err := api.Create[recordSet](ctx, c, api.Designate.At("zones", spec.ZoneID, "recordsets"), "", options.ToRecordSetCreateMap)
 	return providers.Object{ID: set.ID, Parent: spec.ZoneID, Phase: providers.Building}, err
 }
 
 func (k dnsRecordKind) update(ctx context.Context, c *api.Client, u update) error {
-	body, err := u.resource.Spec.(*dnsRecordSpec).body(u.needs)
+	spec := u.resource.Spec.(*dnsRecordSpec)
+	records, err := spec.records(u.needs)
 	if err != nil {
 		return err
 	}
-	return c.Put(ctx, k.url(u.object), body)
+	return c.Put(ctx, k.url(u.object), recordsets.UpdateOpts{TTL: &spec.TTL, Records: records}.ToRecordSetUpdateMap)
 }
 
 func (k dnsRecordKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -233,8 +232,7 @@ func (s *stocktake) fronts() (fronts []providers.VIP) {
 		}
 		front := providers.VIP{Name: p.Name, Address: p.addresses()[0], Network: p.NetworkID}
 		for _, other := range s.ports {
-			if other.server() != "" && other.NetworkID == p.NetworkID &&
-				slices.ContainsFunc(other.Pairs, func(pair addressPair) bool { return pair.isOneOf([]netip.Addr{front.Address}) }) {
+			if other.server() != "" && other.NetworkID == p.NetworkID && hasPair(other.Pairs, front.Address) {
 				front.Holders = append(front.Holders, other.server())
 			}
 		}

@@ -4,12 +4,15 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
 
 	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/providers"
@@ -38,7 +41,7 @@ func TestEndpoints(t *testing.T) {
 
 func (p *person) makeZone() dnsZone {
 	zone, err := api.Create[dnsZone](p.t.Context(), p.client, api.Designate.At("zones"), "",
-		neutron{"name": strings.ToLower(rand.Text()[:8]) + ".example.com.", "email": "ops@example.com"})
+		byHand{"name": strings.ToLower(rand.Text()[:8]) + ".example.com.", "email": "ops@example.com"}.body)
 	p.must(err)
 	p.made = append(p.made, api.Designate.At("zones", zone.ID))
 	return zone
@@ -86,14 +89,16 @@ func testBalancerByHand(t *testing.T, site conformance.Site) {
 	remove("pools", tree.pools["http"].ID)
 	remove("listeners", tree.listeners["https"].ID)
 	// As many members as before, so that only the seal can tell.
-	write(octaviaWrite("PUT", "members", []memberBody{{"stray", backend{netip.MustParseAddr("10.0.9.9"), 6443}}}, "pools", tree.pools["api"].ID, "members"))
-	write(octaviaWrite("PUT", "listener", neutron{"allowed_cidrs": []string{}}, "listeners", tree.listeners["machine-config"].ID))
+	stray := []pools.BatchUpdateMemberOpts{{Name: new("stray"), Address: "10.0.9.9", ProtocolPort: 6443}}
+	write(octaviaWrite("PUT", api.BodyOf("members", stray), "pools", tree.pools["api"].ID, "members"))
+	write(octaviaWrite("PUT", listeners.UpdateOpts{AllowedCIDRs: &[]string{}}.ToListenerUpdateMap, "listeners", tree.listeners["machine-config"].ID))
 	p.edit(`["192.0.2.0/24"]`, `["0.0.0.0/0"]`)
 	p.expect(1, "http:80(no pool)", "https(no listener)", "api members 10.0.9.9 -> ctlplane-0",
 		"machine-config from anywhere -> 10.0.0.0/16", "192.0.2.0/24 -> anywhere")
 	p.converge()
 
-	write(octaviaWrite("POST", "listener", neutron{"name": "mine", "protocol": "TCP", "protocol_port": 22, "loadbalancer_id": tree.ID}, "listeners"))
+	mine := listeners.CreateOpts{Name: "mine", Protocol: listeners.ProtocolTCP, ProtocolPort: 22, LoadbalancerID: tree.ID}
+	write(octaviaWrite("POST", mine.ToListenerCreateMap, "listeners"))
 	p.expect(0, `("mine") on load-balancer edge is not the cluster's`)
 	p.plan = absentPlan
 	contains(t, told(p.diff()), "would go with it")
@@ -126,7 +131,7 @@ func testCountedQuotas(t *testing.T, site conformance.Site) {
 	p := newPerson(t, site)
 	zone := p.makeZone()
 	_, err := api.Create[recordSet](t.Context(), p.client, api.Designate.At("zones", zone.ID, "recordsets"), "",
-		neutron{"name": "www." + zone.Name, "type": "A", "records": []string{"192.0.2.1", "192.0.2.2"}})
+		byHand{"name": "www." + zone.Name, "type": "A", "records": []string{"192.0.2.1", "192.0.2.2"}}.body)
 	p.must(err)
 	connected, err := site.Connect()
 	p.must(err)
@@ -142,7 +147,7 @@ func TestPairsAndRecordsByHand(t *testing.T) {
 		p := newPerson(t, site)
 		zone := p.makeZone()
 		theirs, err := api.Create[recordSet](t.Context(), p.client, api.Designate.At("zones", zone.ID, "recordsets"), "",
-			neutron{"name": "API.edge." + zone.Name, "type": "A", "records": []string{"192.0.2.1"}})
+			byHand{"name": "API.edge." + zone.Name, "type": "A", "records": []string{"192.0.2.1"}}.body)
 		p.must(err)
 		p.plan = `loadBalancer: {kind: "vip", apiAddress: "10.0.0.5"}, nodes: ctlplane: {}, dns: zone: "` + zone.Name + `"`
 		p.sync()
@@ -153,10 +158,10 @@ func TestPairsAndRecordsByHand(t *testing.T) {
 
 		objects := p.objects()
 		node := objects[portKey("edge-ctlplane-0")]
-		p.change("port", node.ID, neutron{"allowed_address_pairs": []addressPair{{Address: "10.0.0.5"}, {Address: "10.128.0.0/14"}}})
+		p.change("port", node.ID, byHand{"allowed_address_pairs": []ports.AddressPair{{IPAddress: "10.0.0.5"}, {IPAddress: "10.128.0.0/14"}}})
 		for key, object := range objects {
 			if key.Name == "edge.api-int" {
-				p.must(p.client.Put(t.Context(), dnsRecordKind{}.url(object), neutron{"records": []string{"192.0.2.1"}}))
+				p.must(p.client.Put(t.Context(), dnsRecordKind{}.url(object), byHand{"records": []string{"192.0.2.1"}}.body))
 			}
 		}
 		time.Sleep(time.Second)
@@ -167,7 +172,7 @@ func TestPairsAndRecordsByHand(t *testing.T) {
 		p.plan = `nodes: ctlplane: {}`
 		p.plan += fmt.Sprintf(", approve: %q", p.diff().Digest)
 		p.converge()
-		if pairs := read[port](p, "port", node.ID).Pairs; len(pairs) != 1 || pairs[0].Address != "10.128.0.0/14" {
+		if pairs := read[port](p, "port", node.ID).Pairs; len(pairs) != 1 || pairs[0].IPAddress != "10.128.0.0/14" {
 			t.Errorf("without virtual IPs the port has the pairs %v", pairs)
 		}
 	})

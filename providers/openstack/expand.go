@@ -100,6 +100,15 @@ func listText(items []string) string {
 	return strings.Join(slices.Compact(slices.Sorted(slices.Values(items))), providers.ListSeparator)
 }
 
+// stringsOf never returns nil, which an update would send as null.
+func stringsOf[T fmt.Stringer](items []T) []string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
+	}
+	return texts
+}
+
 // amend returns a resource that an earlier kind added, and its spec, for changing:
 //
 //	port, spec := amend[*portSpec](x, portKey(node.Name))

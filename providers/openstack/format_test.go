@@ -78,8 +78,8 @@ func TestNewerRecord(t *testing.T) {
 	simulate(t, fromImage, 0, func(t *testing.T, r rig) {
 		_, next := imagesOf(r.Look().Records[0])
 		r.Must(clientOf(r.Driver).Post(t.Context(), api.Glance.At("images"), recordImage{
-			ID: next, Visibility: "private", Hidden: true, Fleet: r.Fleet, Cluster: "edge", Generation: "2", Record: `{"version":3}`,
-		}, nil))
+			ID: next, Name: recordName(r.Fleet, "edge"), Fleet: r.Fleet, Cluster: "edge", Generation: "2", Record: `{"version":3}`,
+		}.createOptions().ToImageCreateMap, nil))
 		view := r.Look()
 		record := view.Records[0]
 		if record.Unreadable == nil || len(view.Objects) > 0 {

@@ -2,12 +2,15 @@ package openstack
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -88,21 +91,21 @@ func isUUID(text string) bool { return len(text) == 36 && uuid.Validate(text) ==
 // imageQueries returns the few listings that find all the names and IDs.
 func imageQueries(wanted []string) (queries []api.URL) {
 	const perQuery = 50 // keeps the URL short enough for any proxy
-	images := api.Glance.At("images")
+	at := api.Glance.At("images")
 	lists := map[string][]string{}
 	for _, name := range wanted {
 		switch {
 		case isUUID(name):
 			lists["id"] = append(lists["id"], strings.ToLower(name))
 		case strings.ContainsAny(name, `"\`): // Glance's lists have no escape for these
-			queries = append(queries, images.With("name", "eq:"+name))
+			queries = append(queries, at.With("name", "eq:"+name))
 		default:
 			lists["name"] = append(lists["name"], `"`+name+`"`)
 		}
 	}
 	for field, list := range lists {
 		for chunk := range slices.Chunk(list, perQuery) {
-			queries = append(queries, images.With(field, "in:"+strings.Join(chunk, ",")))
+			queries = append(queries, at.With(field, "in:"+strings.Join(chunk, ",")))
 		}
 	}
 	return queries
@@ -125,4 +128,36 @@ func (c imageCatalog) named(name string) (image, string) {
 		return image{}, fmt.Sprintf("image %q is %s, not active", name, matches[0].Status)
 	}
 	return choose("image", name, slices.DeleteFunc(slices.Collect(maps.Values(c)), inactive))
+}
+
+// patchImage sends the one body that is a list, and so no api.Body.
+func patchImage(ctx context.Context, c *api.Client, id string, changes ...images.Patch) error {
+	patch, err := images.UpdateOpts(changes).ToImageUpdateMap()
+	if err != nil {
+		return err
+	}
+	data, err := json.Marshal(patch)
+	if err != nil {
+		return err
+	}
+	return c.Do(ctx, api.Request{
+		Method: http.MethodPatch, URL: api.Glance.At("images", id), Data: data,
+		Header: map[string]string{"Content-Type": "application/openstack-images-v2.1-json-patch"},
+	})
+}
+
+// shareImage lets a reader of another project download an image. That takes no consent of its own.
+func shareImage(ctx context.Context, c *api.Client, imageID, project string) error {
+	if err := patchImage(ctx, c, imageID, images.UpdateVisibility{Visibility: images.ImageVisibilityShared}); err != nil {
+		return err
+	}
+	// gophercloud has no options for this call.
+	type options struct {
+		Member string `json:"member"`
+	}
+	err := c.Post(ctx, api.Glance.At("images", imageID, "members"), api.BodyOf("", options{project}), nil)
+	if api.Status(err) == http.StatusConflict {
+		return nil // an earlier try has done it
+	}
+	return err
 }

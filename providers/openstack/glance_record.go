@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -21,10 +23,8 @@ const kindOldRecord providers.Kind = "old-record"
 // A recordImage is one copy of a record: a hidden Glance image without data.
 // Every later format must keep the fleet, the cluster and the generation.
 type recordImage struct {
-	ID         string `json:"id"`
-	Name       string `json:"name"`
-	Visibility string `json:"visibility"`
-	Hidden     bool   `json:"os_hidden"`
+	ID   string `json:"id"`
+	Name string `json:"name"`
 
 	Fleet      string `json:"planctl_fleet"`
 	Cluster    string `json:"planctl_cluster"`
@@ -32,6 +32,16 @@ type recordImage struct {
 	// Next is the ID that the copy's successor must have.
 	Next   string `json:"planctl_next"`
 	Record string `json:"planctl_record"`
+}
+
+func (r recordImage) createOptions() images.CreateOpts {
+	return images.CreateOpts{
+		ID: r.ID, Name: r.Name, Visibility: new(images.ImageVisibilityPrivate), Hidden: new(true),
+		Properties: map[string]string{
+			"planctl_fleet": r.Fleet, "planctl_cluster": r.Cluster, "planctl_generation": r.Generation,
+			"planctl_next": r.Next, "planctl_record": r.Record,
+		},
+	}
 }
 
 // A recordCopy is a recordImage with what Glance adds.
@@ -88,18 +98,18 @@ func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (rec
 	}
 	const tries = 5
 	for try := 1; ; try++ {
-		images, err := api.List[recordCopy](ctx, c, at, "images")
+		listed, err := api.List[recordCopy](ctx, c, at, "images")
 		if err != nil {
 			return nil, err
 		}
 		copies := recordCopies{}
-		for _, r := range images {
+		for _, r := range listed {
 			if !r.going() && r.Fleet == fleet && r.Owner == session.Project && cmp.Or(cluster, r.Cluster) == r.Cluster {
 				copies[r.Cluster] = append(copies[r.Cluster], r)
 			}
 		}
 		// A copy that is going may have a successor which the listing came too early for.
-		overtaken := slices.ContainsFunc(images, func(r recordCopy) bool {
+		overtaken := slices.ContainsFunc(listed, func(r recordCopy) bool {
 			cluster, ours := strings.CutPrefix(r.Name, recordName(fleet, ""))
 			return ours && r.going() && len(copies[cluster]) == 0
 		})

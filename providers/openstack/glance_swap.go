@@ -24,7 +24,7 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 		return providers.StoredRecord{}, err
 	}
 	image := recordImage{
-		Name: recordName(next.Fleet, next.Cluster), Visibility: "private", Hidden: true,
+		Name:  recordName(next.Fleet, next.Cluster),
 		Fleet: next.Fleet, Cluster: next.Cluster, Generation: "1", Next: uuid.NewString(), Record: string(data),
 	}
 	if old == nil {
@@ -87,7 +87,7 @@ func (p *provider) createRecord(ctx context.Context, image recordImage) (provide
 	const tries = 3
 	var unknown error
 	for range tries {
-		created, err := api.Create[recordCopy](ctx, p.client, api.Glance.At("images"), "", image)
+		created, err := api.Create[recordCopy](ctx, p.client, api.Glance.At("images"), "", image.createOptions().ToImageCreateMap)
 		if err == nil {
 			return created.stored(), nil
 		}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -72,8 +74,8 @@ func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 
 func (ignitionKind) list(ctx context.Context, s *survey) (listing, error) {
 	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", s.fleet).With("limit", largestPage)
-	images, err := listTable[ignitionImage](ctx, s.client, at, "images")
-	return &ignitionImages{byID: images, awaited: map[string]bool{}}, err
+	byID, err := listTable[ignitionImage](ctx, s.client, at, "images")
+	return &ignitionImages{byID: byID, awaited: map[string]bool{}}, err
 }
 
 func (l *ignitionImages) objects(inv *inventory) (all []observed) {
@@ -116,15 +118,11 @@ func (x *expansion) addIgnition(node providers.Intent, summary string) {
 }
 
 func (ignitionKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	image, err := api.Create[ignitionImage](ctx, c, api.Glance.At("images"), "", struct {
-		Name       string `json:"name"`
-		Visibility string `json:"visibility"`
-		Hidden     bool   `json:"os_hidden"`
-		Disk       string `json:"disk_format"`
-		Container  string `json:"container_format"`
-		Mark       string `json:"planctl"`
-		Fleet      string `json:"planctl_ignition"`
-	}{r.Name, "private", true, "raw", "bare", markText(r), r.Mark.Fleet})
+	options := images.CreateOpts{
+		Name: r.Name, Visibility: new(images.ImageVisibilityPrivate), Hidden: new(true), DiskFormat: "raw", ContainerFormat: "bare",
+		Properties: map[string]string{"planctl": markText(r), "planctl_ignition": r.Mark.Fleet},
+	}
+	image, err := api.Create[ignitionImage](ctx, c, api.Glance.At("images"), "", options.ToImageCreateMap)
 	return providers.Object{ID: image.ID, Phase: providers.Ready, Created: image.CreatedAt.Time, Changed: image.UpdatedAt.Time}, err
 }
 

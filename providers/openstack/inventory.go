@@ -142,13 +142,3 @@ func (n neutronItem) claim(inv *inventory, kind providers.Kind) (observed, bool)
 func (n neutronItem) created() providers.Object {
 	return providers.Object{ID: n.ID, Phase: providers.Ready, Created: n.CreatedAt.Time, Changed: n.UpdatedAt.Time}
 }
-
-// neutronLabel is embedded in the body of each create, to name and mark the item.
-type neutronLabel struct {
-	Name        string `json:"name,omitempty"`
-	Description string `json:"description"`
-}
-
-func labelOf(resource providers.Resource) neutronLabel {
-	return neutronLabel{Name: resource.Name, Description: markText(resource)}
-}

@@ -75,20 +75,6 @@ func imageToken(ctx context.Context, c *api.Client, imageID string, terms tokenT
 	})
 }
 
-// shareImage lets a reader of another project download an image. That takes no consent of its own.
-func shareImage(ctx context.Context, c *api.Client, imageID, project string) error {
-	if err := patchImage(ctx, c, imageID, imageChange{"replace", "/visibility", "shared"}); err != nil {
-		return err
-	}
-	err := c.Post(ctx, api.Glance.At("images", imageID, "members"), struct {
-		Member string `json:"member"`
-	}{project}, nil)
-	if api.Status(err) == http.StatusConflict {
-		return nil // an earlier try has done it
-	}
-	return err
-}
-
 // tryImageToken finds out whether imageToken would succeed, before there is an image. It asks for one
 // that has a server's ID: to answer that there is none, Glance has to accept the token.
 func tryImageToken(ctx context.Context, c *api.Client, serverID string) error {

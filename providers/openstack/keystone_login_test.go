@@ -63,7 +63,7 @@ func testApplicationCredential(t *testing.T, options Options) {
 	d.Must(err)
 	user := userOf(t, d)
 	at := api.Keystone.At("users", user, "application_credentials")
-	issued, err := api.Create[struct{ ID, Secret string }](t.Context(), clientOf(d), at, "application_credential", metadata{"name": d.Fleet})
+	issued, err := api.Create[struct{ ID, Secret string }](t.Context(), clientOf(d), at, "application_credential", byHand{"application_credential": byHand{"name": d.Fleet}}.body)
 	d.Must(err)
 	const entry = "auth: {auth_url: %q, application_credential_id: %q, application_credential_secret: %q}"
 	if err := observeWith(t, options, entry, cloud.Auth.IdentityEndpoint, issued.ID, issued.Secret); err != nil {
@@ -78,10 +78,10 @@ func userOf(t *testing.T, d *conformance.Driver) string {
 	var reply struct {
 		Token struct{ User struct{ ID string } }
 	}
-	d.Must(clientOf(d).Post(t.Context(), api.Keystone.At("auth", "tokens"), map[string]any{"auth": map[string]any{"identity": map[string]any{
+	d.Must(clientOf(d).Post(t.Context(), api.Keystone.At("auth", "tokens"), byHand{"auth": byHand{"identity": byHand{
 		"methods":  []string{"password"},
-		"password": map[string]any{"user": map[string]any{"name": "lab", "password": "lab", "domain": metadata{"name": "Default"}}},
-	}}}, &reply))
+		"password": byHand{"user": byHand{"name": "lab", "password": "lab", "domain": metadata{"name": "Default"}}},
+	}}}.body, &reply))
 	return reply.Token.User.ID
 }
 

@@ -144,7 +144,7 @@ func (x *expansion) orphanedPairs() (found []netip.Addr) {
 	fronts := slices.Concat(x.existing[frontPortKey(x.Cluster.Name, frontAPI)].Addresses, x.existing[frontPortKey(x.Cluster.Name, frontIngress)].Addresses)
 	for _, node := range x.Intents {
 		for _, pair := range listingOf[portListing](x.inventory).byID[x.existing[portKey(node.Name)].ID].Pairs {
-			address, err := netip.ParseAddr(pair.Address)
+			address, err := netip.ParseAddr(pair.IPAddress)
 			if err == nil && x.onMachineNetwork(address) && !slices.Contains(fronts, address) && !slices.Contains(found, address) {
 				found = append(found, address)
 			}

@@ -16,7 +16,7 @@ func TestWhatIsDisabledByHandIsToldAndLeft(t *testing.T) {
 		p.converge()
 		objects := p.objects()
 		for _, key := range []providers.Key{portKey("edge-ctlplane-0"), networkKey("edge"), routerKey("edge")} {
-			p.change(string(key.Kind), objects[key].ID, neutron{"admin_state_up": false})
+			p.change(string(key.Kind), objects[key].ID, byHand{"admin_state_up": false})
 			p.expect(0, key.String()+" is disabled", "set --enable "+objects[key].ID)
 		}
 	})
@@ -26,7 +26,7 @@ func TestAFloatingIPWaitsForItsRoutersGateway(t *testing.T) {
 	asPerson(t, func(t *testing.T, _ *sandbox.Cloud, p *person) {
 		p.plan = `nodes: ctlplane: {}`
 		p.converge()
-		p.change("router", p.objects()[routerKey("edge")].ID, neutron{"external_gateway_info": nil})
+		p.change("router", p.objects()[routerKey("edge")].ID, byHand{"external_gateway_info": nil})
 		p.plan = `nodes: ctlplane: floatingIP: true`
 		report := p.diff()
 		at := func(kind providers.Kind) int {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -161,7 +163,7 @@ func (k attachmentKind) update(ctx context.Context, c *api.Client, u update) err
 		return api.Refusal("%s has been attached to port %s in the meantime", spec.Address, f.PortID)
 	}
 	return spec.take(ctx, c, u.needs, func(port string) error {
-		return changeFloatingIP(ctx, c, f.ID, floatingChange{new(describeAttached(f.Description, u.resource)), toPort(port)})
+		return changeFloatingIP(ctx, c, f.ID, floatingips.UpdateOpts{Description: new(describeAttached(f.Description, u.resource)), PortID: &port})
 	})
 }
 
@@ -185,9 +187,9 @@ func (k attachmentKind) delete(ctx context.Context, c *api.Client, object provid
 		return err == nil, err
 	}
 	own, _ := splitDescription(f.Description)
-	change := floatingChange{Description: &own}
+	change := floatingips.UpdateOpts{Description: &own}
 	if f.PortID == object.Parent {
-		change.PortID = toNoPort()
+		change.PortID = new(noPort)
 	}
 	err = changeFloatingIP(ctx, c, f.ID, change)
 	return err == nil, err

@@ -8,12 +8,14 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/floatingips"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
 
-// kindFloatingIP is an address that planctl allocates and releases. The user's own are in floatingattachment.go.
+// kindFloatingIP is an address that planctl allocates and releases. The user's own are in neutron_floatingattachment.go.
 const (
 	kindFloatingIP providers.Kind = "floating-ip"
 
@@ -174,6 +176,9 @@ func (x *expansion) isDroppedFront(f floatingIP) bool {
 // put back if that write fails, so that the port is not left without an address.
 func (at placement) take(ctx context.Context, c *api.Client, needs providers.Needs, write func(port string) error) error {
 	port := at.Port.in(needs)
+	if port == noPort {
+		return api.Refusal("%s does not exist", at.Port.Key)
+	}
 	if at.Rival == "" {
 		return write(port)
 	}
@@ -184,12 +189,12 @@ func (at placement) take(ctx context.Context, c *api.Client, needs providers.Nee
 	if rival.PortID != port {
 		return write(port)
 	}
-	if err := changeFloatingIP(ctx, c, rival.ID, floatingChange{PortID: toNoPort()}); err != nil {
+	if err := changeFloatingIP(ctx, c, rival.ID, floatingips.UpdateOpts{PortID: new(noPort)}); err != nil {
 		return err
 	}
 	if err := write(port); err != nil {
 		// This fails in turn if the write took effect after all.
-		_ = changeFloatingIP(ctx, c, rival.ID, floatingChange{PortID: toPort(port)})
+		_ = changeFloatingIP(ctx, c, rival.ID, floatingips.UpdateOpts{PortID: &port})
 		return err
 	}
 	return nil
@@ -206,14 +211,14 @@ func (x *expansion) handOver(object providers.Object) {
 
 func (floatingIPKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*floatingIPSpec)
-	body := metadata{"description": markText(r), "floating_network_id": spec.NetworkID}
+	options := floatingips.CreateOpts{Description: markText(r), FloatingNetworkID: spec.NetworkID}
 	if spec.Rival == "" {
-		body["port_id"] = spec.Port.in(needs)
+		options.PortID = spec.Port.in(needs)
 	}
 	if spec.Again.IsValid() {
-		body["floating_ip_address"] = spec.Again.String()
+		options.FloatingIP = spec.Again.String()
 	}
-	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", body)
+	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", options.ToFloatingIPCreateMap)
 	object := f.created()
 	object.Floating = f.Address
 	if spec.Rival != "" {
@@ -222,26 +227,20 @@ func (floatingIPKind) create(ctx context.Context, c *api.Client, r providers.Res
 	return object, explainReclaim(err, spec.Again)
 }
 
-// A floatingChange is the body of an update. A port that points to nil detaches the address.
-type floatingChange struct {
-	Description *string  `json:"description,omitempty"`
-	PortID      **string `json:"port_id,omitempty"`
-}
+// noPort is the PortID that detaches an address: gophercloud sends it as null.
+const noPort = ""
 
-func changeFloatingIP(ctx context.Context, c *api.Client, id string, change floatingChange) error {
-	return c.Put(ctx, api.Neutron.At("floatingips", id), map[string]floatingChange{"floatingip": change})
+func changeFloatingIP(ctx context.Context, c *api.Client, id string, options floatingips.UpdateOpts) error {
+	return c.Put(ctx, api.Neutron.At("floatingips", id), options.ToFloatingIPUpdateMap)
 }
-
-func toPort(id string) **string { return new(&id) }
-func toNoPort() **string        { return new(*string) }
 
 func (floatingIPKind) update(ctx context.Context, c *api.Client, u update) error {
 	spec := u.resource.Spec.(*floatingIPSpec)
 	if spec.HandOver {
-		return changeFloatingIP(ctx, c, u.object.ID, floatingChange{Description: new("")})
+		return changeFloatingIP(ctx, c, u.object.ID, floatingips.UpdateOpts{Description: new("")})
 	}
 	return spec.take(ctx, c, u.needs, func(port string) error {
-		return changeFloatingIP(ctx, c, u.object.ID, floatingChange{PortID: toPort(port)})
+		return changeFloatingIP(ctx, c, u.object.ID, floatingips.UpdateOpts{PortID: &port})
 	})
 }
 
@@ -262,7 +261,7 @@ func (k floatingIPKind) delete(ctx context.Context, c *api.Client, object provid
 	}
 	// Some clouds let nobody release an address. Once detached, it holds up nothing else.
 	if object.Parent != "" {
-		err = cmp.Or(changeFloatingIP(ctx, c, object.ID, floatingChange{PortID: toNoPort()}), err)
+		err = cmp.Or(changeFloatingIP(ctx, c, object.ID, floatingips.UpdateOpts{PortID: new(noPort)}), err)
 	}
 	return false, fmt.Errorf("%s is left over, as the cloud forbids releasing it; clear its description to keep it: %w", object.Floating, err)
 }

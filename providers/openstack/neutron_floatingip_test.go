@@ -23,7 +23,7 @@ func TestBootstrapTakesItsAddressAlong(t *testing.T) {
 		p.converge()
 		// A person's address on a node is no drift, and does not hold up the teardown.
 		theirs := p.makeFloatingIP("")
-		p.change("floatingip", theirs.ID, neutron{"port_id": p.objects()[portKey("edge-ctlplane-0")].ID})
+		p.change("floatingip", theirs.ID, byHand{"port_id": p.objects()[portKey("edge-ctlplane-0")].ID})
 		if n := countOf(cloud, "floating-ip"); n != 2 {
 			t.Errorf("there are %d floating IPs", n)
 		}

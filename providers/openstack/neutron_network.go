@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/networks"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -170,6 +172,7 @@ func (networkListing) obstacles(x *expansion) (found []string) {
 }
 
 func (networkKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	n, err := api.Create[network](ctx, c, api.Neutron.At("networks"), "network", labelOf(r))
+	options := networks.CreateOpts{Name: r.Name, Description: markText(r)}
+	n, err := api.Create[network](ctx, c, api.Neutron.At("networks"), "network", options.ToNetworkCreateMap)
 	return n.created(), err
 }

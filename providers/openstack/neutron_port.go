@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -51,9 +53,9 @@ type port struct {
 		SubnetID string     `json:"subnet_id"`
 		Address  netip.Addr `json:"ip_address"`
 	} `json:"fixed_ips"`
-	SecurityGroups []string      `json:"security_groups"`
-	PortSecurity   *bool         `json:"port_security_enabled"`
-	Pairs          []addressPair `json:"allowed_address_pairs"`
+	SecurityGroups []string            `json:"security_groups"`
+	PortSecurity   *bool               `json:"port_security_enabled"`
+	Pairs          []ports.AddressPair `json:"allowed_address_pairs"`
 }
 
 type portSpec struct {
@@ -246,36 +248,40 @@ func (inv *inventory) networkField(cluster, networkID string) string {
 }
 
 func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	spec, label := r.Spec.(*portSpec), labelOf(r)
-	label.Description = withJoined(label.Description, spec.SecurityGroups)
+	spec := r.Spec.(*portSpec)
 	fixed, mac := spec.fixedIPs(needs)
-	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", struct {
-		neutronLabel
-		NetworkID      string        `json:"network_id"`
-		MAC            string        `json:"mac_address,omitempty"`
-		SecurityGroups []string      `json:"security_groups,omitempty"`
-		FixedIPs       []metadata    `json:"fixed_ips,omitempty"`
-		Pairs          []addressPair `json:"allowed_address_pairs,omitempty"`
-	}{label, spec.Network.in(needs), mac, idsOf(spec.SecurityGroups, needs), fixed, spec.paired(nil, needs)})
+	pairs, _ := spec.paired(nil, needs)
+	options := ports.CreateOpts{
+		Name: r.Name, Description: withJoined(markText(r), spec.SecurityGroups),
+		NetworkID: spec.Network.in(needs), MACAddress: mac, AllowedAddressPairs: pairs,
+	}
+	// An empty list would ask for no address or no group, and not for the default.
+	if len(fixed) > 0 {
+		options.FixedIPs = fixed
+	}
+	if len(spec.SecurityGroups) > 0 {
+		options.SecurityGroups = new(idsOf(spec.SecurityGroups, needs))
+	}
+	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", options.ToPortCreateMap)
 	object := p.created()
 	object.Addresses = p.addresses()
 	return object, explainReclaim(err, spec.Again...)
 }
 
 // fixedIPs returns what a new port asks for. An address that Neutron derives is had by its MAC.
-func (s *portSpec) fixedIPs(needs providers.Needs) (fixed []metadata, mac string) {
+func (s *portSpec) fixedIPs(needs providers.Needs) (fixed []ports.IP, mac string) {
 	if s.Address.IsValid() && !slices.Contains(s.Again, s.Address) {
-		fixed = append(fixed, metadata{"ip_address": s.Address.String()})
+		fixed = append(fixed, ports.IP{IPAddress: s.Address.String()})
 	}
 	for _, address := range s.Again {
 		if derived := macBehind(address); derived != "" {
 			mac = derived
 		} else {
-			fixed = append(fixed, metadata{"ip_address": address.String()})
+			fixed = append(fixed, ports.IP{IPAddress: address.String()})
 		}
 	}
 	if id := s.AlsoOn.in(needs); id != "" && !slices.ContainsFunc(s.Again, netip.Addr.Is6) {
-		fixed = append(fixed, metadata{"subnet_id": id})
+		fixed = append(fixed, ports.IP{SubnetID: id})
 	}
 	return fixed, mac
 }
@@ -291,5 +297,5 @@ func (k portKind) update(ctx context.Context, c *api.Client, u update) error {
 	if !found || p.DeviceID != deleted {
 		return err
 	}
-	return c.Put(ctx, k.url(u.object), map[string]metadata{"port": {"device_id": "", "device_owner": ""}})
+	return c.Put(ctx, k.url(u.object), ports.UpdateOpts{DeviceID: new(""), DeviceOwner: new("")}.ToPortUpdateMap)
 }

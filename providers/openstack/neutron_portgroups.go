@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -152,13 +154,12 @@ func (k portKind) regroup(ctx context.Context, c *api.Client, u update) error {
 	if !found {
 		return err
 	}
-	type body struct {
-		Description    string        `json:"description"`
-		SecurityGroups []string      `json:"security_groups"`
-		Pairs          []addressPair `json:"allowed_address_pairs,omitzero"`
-	}
 	spec := u.resource.Spec.(*portSpec)
-	return c.Put(ctx, k.url(u.object), map[string]body{
-		"port": {withJoined(p.Description, spec.SecurityGroups), spec.regrouped(p.SecurityGroups, u.needs), spec.paired(p.Pairs, u.needs)},
-	})
+	options := ports.UpdateOpts{
+		Description: new(withJoined(p.Description, spec.SecurityGroups)), SecurityGroups: new(spec.regrouped(p.SecurityGroups, u.needs)),
+	}
+	if pairs, changed := spec.paired(p.Pairs, u.needs); changed {
+		options.AllowedAddressPairs = &pairs
+	}
+	return c.Put(ctx, k.url(u.object), options.ToPortUpdateMap)
 }

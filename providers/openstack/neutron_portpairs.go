@@ -4,6 +4,8 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/ports"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -12,15 +14,14 @@ import (
 // with the addresses of the cluster's front ports are planctl's, and any other is left alone.
 const fieldVirtualIPs = "virtualIPs"
 
-type addressPair struct {
-	// Address may be a CIDR.
-	Address string `json:"ip_address"`
-	MAC     string `json:"mac_address,omitempty"`
+// pairsAny reports whether a pair is for one of the addresses. One for a CIDR is not.
+func pairsAny(pair ports.AddressPair, addresses ...netip.Addr) bool {
+	address, _ := netip.ParseAddr(pair.IPAddress)
+	return slices.Contains(addresses, address)
 }
 
-func (p addressPair) isOneOf(addresses []netip.Addr) bool {
-	address, _ := netip.ParseAddr(p.Address)
-	return slices.Contains(addresses, address)
+func hasPair(pairs []ports.AddressPair, address netip.Addr) bool {
+	return slices.ContainsFunc(pairs, func(pair ports.AddressPair) bool { return pairsAny(pair, address) })
 }
 
 // frontPorts returns each cluster's ports that are no node's, by name.
@@ -40,9 +41,7 @@ func (l portListing) frontPorts(inv *inventory) map[string]map[string]port {
 // pairedWith returns the fronts whose addresses a port may take.
 func (p port) pairedWith(fronts map[string]port) (names, ids []string) {
 	for name, f := range fronts {
-		allowed := slices.DeleteFunc(f.addresses(), func(address netip.Addr) bool {
-			return !slices.ContainsFunc(p.Pairs, func(pair addressPair) bool { return pair.isOneOf([]netip.Addr{address}) })
-		})
+		allowed := slices.DeleteFunc(f.addresses(), func(address netip.Addr) bool { return !hasPair(p.Pairs, address) })
 		if len(allowed) == 0 {
 			continue
 		}
@@ -92,20 +91,19 @@ func (x *expansion) addPairs() {
 	}
 }
 
-// paired returns the pairs that a port should have, given those that it has just now, or nil if they are right.
-func (s *portSpec) paired(current []addressPair, needs providers.Needs) []addressPair {
+// paired returns the pairs that a port should have, given those that it has just now. The list is never nil.
+func (s *portSpec) paired(current []ports.AddressPair, needs providers.Needs) (pairs []ports.AddressPair, changed bool) {
 	var wanted []netip.Addr
 	for _, key := range s.Pair {
 		wanted = append(wanted, needs[key].Addresses...)
 	}
-	pairs := slices.DeleteFunc(append([]addressPair{}, current...), func(p addressPair) bool { return p.isOneOf(s.Unpair) && !p.isOneOf(wanted) })
+	pairs = slices.DeleteFunc(append([]ports.AddressPair{}, current...), func(p ports.AddressPair) bool {
+		return pairsAny(p, s.Unpair...) && !pairsAny(p, wanted...)
+	})
 	for _, address := range wanted {
-		if !slices.ContainsFunc(pairs, func(p addressPair) bool { return p.isOneOf([]netip.Addr{address}) }) {
-			pairs = append(pairs, addressPair{Address: address.String()})
+		if !hasPair(pairs, address) {
+			pairs = append(pairs, ports.AddressPair{IPAddress: address.String()})
 		}
 	}
-	if slices.Equal(pairs, current) {
-		return nil
-	}
-	return pairs
+	return pairs, !slices.Equal(pairs, current)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -24,18 +26,16 @@ type routerKind struct{}
 
 type router struct {
 	neutronItem
-	Gateway gateway `json:"external_gateway_info"`
-	Routes  []struct {
+	Gateway struct {
+		NetworkID string `json:"network_id"`
+	} `json:"external_gateway_info"`
+	Routes []struct {
 		Destination string `json:"destination"`
 	} `json:"routes"`
 }
 
-type gateway struct {
-	NetworkID string `json:"network_id"`
-}
-
 // A routerSpec has no gateway on a site without an external network, where IPv6 still needs the router.
-type routerSpec struct{ Gateway gateway }
+type routerSpec struct{ ExternalNetworkID string }
 
 type routerListing struct{ byID table[router] }
 
@@ -95,7 +95,7 @@ func (l routerListing) expand(x *expansion) {
 	}
 	nets := listingOf[networkListing](x.inventory)
 	external, fault := nets.external(x.site.ExternalNetwork)
-	spec.Gateway.NetworkID, r.Summary, r.Fault = external.ID, "to "+x.site.ExternalNetwork, fault
+	spec.ExternalNetworkID, r.Summary, r.Fault = external.ID, "to "+x.site.ExternalNetwork, fault
 	field := providers.Field{Name: fieldExternal, Value: nets.nameOf(external.ID), Effect: providers.InPlace}
 	if fault != "" {
 		field.Value = x.site.ExternalNetwork
@@ -125,16 +125,20 @@ func (l routerListing) obstacles(x *expansion) (found []string) {
 }
 
 func (routerKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	made, err := api.Create[router](ctx, c, api.Neutron.At("routers"), "router", struct {
-		neutronLabel
-		Gateway gateway `json:"external_gateway_info,omitzero"`
-	}{labelOf(r), r.Spec.(*routerSpec).Gateway})
+	options := routers.CreateOpts{Name: r.Name, Description: markText(r)}
+	if id := r.Spec.(*routerSpec).ExternalNetworkID; id != "" {
+		options.GatewayInfo = &routers.GatewayInfo{NetworkID: id}
+	}
+	made, err := api.Create[router](ctx, c, api.Neutron.At("routers"), "router", options.ToRouterCreateMap)
 	return made.created(), err
 }
 
 // update gives a router the gateway that it lacks.
 func (k routerKind) update(ctx context.Context, c *api.Client, u update) error {
-	return c.Put(ctx, k.url(u.object), map[string]map[string]gateway{
-		"router": {"external_gateway_info": u.resource.Spec.(*routerSpec).Gateway},
-	})
+	id := u.resource.Spec.(*routerSpec).ExternalNetworkID
+	if id == "" {
+		// Neutron would take an empty gateway as the order to remove the router's.
+		return api.Refusal("%s has no external network", u.object.Key)
+	}
+	return c.Put(ctx, k.url(u.object), routers.UpdateOpts{GatewayInfo: &routers.GatewayInfo{NetworkID: id}}.ToRouterUpdateMap)
 }

@@ -5,6 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/layer3/routers"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -104,13 +106,14 @@ func (interfaceKind) create(ctx context.Context, c *api.Client, r providers.Reso
 	}
 	err := c.Do(ctx, api.Request{
 		Method: http.MethodPut, URL: api.Neutron.At("routers", spec.Router.in(needs), "add_router_interface"),
-		Body: metadata{"subnet_id": spec.Subnet.in(needs)}, Reply: &reply,
+		Body: routers.AddInterfaceOpts{SubnetID: spec.Subnet.in(needs)}.ToRouterAddInterfaceMap, Reply: &reply,
 	})
 	return providers.Object{ID: reply.PortID, Parent: spec.Router.in(needs), Phase: providers.Ready}, err
 }
 
 func (interfaceKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
-	err := c.Put(ctx, api.Neutron.At("routers", object.Parent, "remove_router_interface"), metadata{"port_id": object.ID})
+	options := routers.RemoveInterfaceOpts{PortID: object.ID}
+	err := c.Put(ctx, api.Neutron.At("routers", object.Parent, "remove_router_interface"), options.ToRouterRemoveInterfaceMap)
 	if api.Status(err) == http.StatusNotFound {
 		return true, nil
 	}

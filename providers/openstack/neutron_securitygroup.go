@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/groups"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -186,7 +189,8 @@ func (securityGroupListing) obstacles(x *expansion) (found []string) {
 
 // create goes on to add the rules, so that no node boots behind an empty group.
 func (securityGroupKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	g, err := api.Create[securityGroup](ctx, c, api.Neutron.At("security-groups"), "security_group", labelOf(r))
+	options := groups.CreateOpts{Name: r.Name, Description: markText(r)}
+	g, err := api.Create[securityGroup](ctx, c, api.Neutron.At("security-groups"), "security_group", options.ToSecGroupCreateMap)
 	if err != nil {
 		return providers.Object{}, err
 	}
@@ -200,16 +204,16 @@ func (securityGroupKind) create(ctx context.Context, c *api.Client, r providers.
 
 // addRules makes all the rules that the group lacks, with one request.
 func (g securityGroup) addRules(ctx context.Context, c *api.Client, r providers.Resource) error {
-	var missing []ruleItem
+	var missing []rules.CreateOpts
 	for _, wanted := range r.Spec.(*securityGroupSpec).Rules {
 		if !slices.ContainsFunc(g.Rules, func(held heldRule) bool { return held.rule.Value() == wanted }) {
-			missing = append(missing, wanted.item(g.ID, markText(r)))
+			missing = append(missing, wanted.createOptions(g.ID, markText(r)))
 		}
 	}
 	if len(missing) == 0 {
 		return nil
 	}
-	return c.Post(ctx, api.Neutron.At("security-group-rules"), map[string][]ruleItem{"security_group_rules": missing}, nil)
+	return c.Post(ctx, api.Neutron.At("security-group-rules"), api.BodyOf("security_group_rules", missing), nil)
 }
 
 // update adds before it removes, so that a narrowed rule cuts off nobody who stays admitted.

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unique"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/extensions/security/rules"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -41,16 +43,16 @@ var (
 )
 
 // admit returns the rules that open a range of ports to some sources. A source within another needs none.
-func admit(protocol string, first, last int, sources []netip.Prefix) (rules []rule) {
+func admit(protocol string, first, last int, sources []netip.Prefix) (admitting []rule) {
 	if first == 1 && last == math.MaxUint16 {
 		first, last = 0, 0 // as Neutron stores it
 	}
 	for _, source := range sources {
 		if !slices.ContainsFunc(sources, func(wider netip.Prefix) bool { return wider.Bits() < source.Bits() && wider.Overlaps(source) }) {
-			rules = append(rules, rule{Protocol: protocol, First: first, Last: last, Remote: source})
+			admitting = append(admitting, rule{Protocol: protocol, First: first, Last: last, Remote: source})
 		}
 	}
-	return rules
+	return admitting
 }
 
 // String gives "tcp 9000-9999 from 10.0.0.0/24".
@@ -68,27 +70,20 @@ func (r rule) String() string {
 	return text + way + r.Remote.String() + r.Detail
 }
 
-func rulesText(rules []rule) string {
-	texts := make([]string, len(rules))
-	for i, r := range rules {
-		texts[i] = r.String()
-	}
-	return listText(texts)
-}
+func rulesText(list []rule) string { return listText(stringsOf(list)) }
 
-// A ruleItem is a rule as Neutron takes and shows it.
+// A ruleItem is a rule as Neutron shows it.
 type ruleItem struct {
-	ID           string `json:"id,omitempty"`
+	ID           string `json:"id"`
 	Description  string `json:"description"`
-	GroupID      string `json:"security_group_id"`
 	Direction    string `json:"direction"`
 	EtherType    string `json:"ethertype"`
-	Protocol     string `json:"protocol,omitempty"`
-	First        *int   `json:"port_range_min,omitempty"`
-	Last         *int   `json:"port_range_max,omitempty"`
-	Prefix       string `json:"remote_ip_prefix,omitempty"`
-	RemoteGroup  string `json:"remote_group_id,omitempty"`
-	AddressGroup string `json:"remote_address_group_id,omitempty"`
+	Protocol     string `json:"protocol"`
+	First        *int   `json:"port_range_min"`
+	Last         *int   `json:"port_range_max"`
+	Prefix       string `json:"remote_ip_prefix"`
+	RemoteGroup  string `json:"remote_group_id"`
+	AddressGroup string `json:"remote_address_group_id"`
 }
 
 // A heldRule is one that a group has. A fleet has the same few rules thousands of times, so they are shared.
@@ -110,24 +105,21 @@ func (h heldRule) belongsTo(owner providers.Mark) bool {
 	return ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster
 }
 
-func (r rule) item(groupID, mark string) ruleItem {
-	item := ruleItem{
-		Description: mark, GroupID: groupID, Direction: "ingress", EtherType: "IPv4",
-		Protocol: r.Protocol, Prefix: r.Remote.String(),
+func (r rule) createOptions(groupID, mark string) rules.CreateOpts {
+	options := rules.CreateOpts{
+		Description: mark, SecGroupID: groupID, Direction: rules.DirIngress, EtherType: rules.EtherType4,
+		Protocol: rules.RuleProtocol(r.Protocol), PortRangeMin: r.First, PortRangeMax: r.Last, RemoteIPPrefix: r.Remote.String(),
 	}
 	if r.Egress {
-		item.Direction = "egress"
+		options.Direction = rules.DirEgress
 	}
 	if r.Remote.Addr().Is6() {
-		item.EtherType = "IPv6"
-		if r.Protocol == "icmp" {
-			item.Protocol = "ipv6-icmp"
+		options.EtherType = rules.EtherType6
+		if options.Protocol == rules.ProtocolICMP {
+			options.Protocol = rules.ProtocolIPv6ICMP
 		}
 	}
-	if r.First != 0 {
-		item.First, item.Last = &r.First, &r.Last
-	}
-	return item
+	return options
 }
 
 func (item ruleItem) rule() rule {

@@ -8,6 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2"
+	"github.com/gophercloud/gophercloud/v2/openstack/networking/v2/subnets"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -155,24 +158,19 @@ func (x *expansion) machineCIDRs() (cidrs []netip.Prefix) {
 }
 
 func (subnetKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	spec, version := r.Spec.(*subnetSpec), 4
-	if spec.CIDR.Addr().Is6() {
-		version = 6
+	spec := r.Spec.(*subnetSpec)
+	options := subnets.CreateOpts{
+		Name: r.Name, Description: markText(r), NetworkID: spec.Network.in(needs), CIDR: spec.CIDR.String(), IPVersion: gophercloud.IPv4,
+		IPv6AddressMode: spec.IPv6Mode, IPv6RAMode: spec.IPv6Mode, DNSNameservers: stringsOf(spec.DNSServers),
 	}
-	s, err := api.Create[subnet](ctx, c, api.Neutron.At("subnets"), "subnet", struct {
-		neutronLabel
-		NetworkID   string       `json:"network_id"`
-		CIDR        netip.Prefix `json:"cidr"`
-		IPVersion   int          `json:"ip_version"`
-		AddressMode string       `json:"ipv6_address_mode,omitempty"`
-		RAMode      string       `json:"ipv6_ra_mode,omitempty"`
-		DNSServers  []netip.Addr `json:"dns_nameservers,omitzero"`
-	}{labelOf(r), spec.Network.in(needs), spec.CIDR, version, spec.IPv6Mode, spec.IPv6Mode, spec.DNSServers})
+	if spec.CIDR.Addr().Is6() {
+		options.IPVersion = gophercloud.IPv6
+	}
+	s, err := api.Create[subnet](ctx, c, api.Neutron.At("subnets"), "subnet", options.ToSubnetCreateMap)
 	return s.created(), err
 }
 
 func (k subnetKind) update(ctx context.Context, c *api.Client, u update) error {
-	return c.Put(ctx, k.url(u.object), map[string]map[string][]netip.Addr{
-		"subnet": {"dns_nameservers": u.resource.Spec.(*subnetSpec).DNSServers},
-	})
+	options := subnets.UpdateOpts{DNSNameservers: new(stringsOf(u.resource.Spec.(*subnetSpec).DNSServers))}
+	return c.Put(ctx, k.url(u.object), options.ToSubnetUpdateMap)
 }

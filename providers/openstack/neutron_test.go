@@ -63,11 +63,11 @@ func testNetworkingConforms(t *testing.T, site conformance.Site) {
 
 func testChangesByHand(t *testing.T, site conformance.Site) {
 	p := newPerson(t, site)
-	storage := p.makeNetwork("10.9.0.0/24", neutron{"name": p.fleet, "port_security_enabled": false})
-	named, _ := p.make("security_group", neutron{"name": p.fleet})
+	storage := p.makeNetwork("10.9.0.0/24", byHand{"name": p.fleet, "port_security_enabled": false})
+	named, _ := p.make("security_group", byHand{"name": p.fleet})
 	// Neither a name of ours nor one that differs in case makes a group the plan's.
-	namesake, _ := p.make("security_group", neutron{"name": "edge-ctlplane"})
-	p.make("security_group", neutron{"name": strings.ToUpper(p.fleet)})
+	namesake, _ := p.make("security_group", byHand{"name": "edge-ctlplane"})
+	p.make("security_group", byHand{"name": strings.ToUpper(p.fleet)})
 	address := p.makeFloatingIP("the shop's")
 	p.plan = fmt.Sprintf(`
 		network: {cidr: "10.0.0.0/24", cidr6: "fd00:1::/64", dnsServers: ["192.0.2.54", "192.0.2.53", "fd00::53"]}
@@ -88,13 +88,13 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 			p.remove(api.Neutron.At("security-group-rules", item.id))
 		}
 	}
-	p.make("security_group_rule", neutron{"security_group_id": group.ID, "direction": "ingress", "protocol": "6", "port_range_min": 31000, "port_range_max": 31000})
-	p.make("security_group_rule", neutron{"security_group_id": group.ID, "direction": "ingress", "protocol": "6",
+	p.make("security_group_rule", byHand{"security_group_id": group.ID, "direction": "ingress", "protocol": "6", "port_range_min": 31000, "port_range_max": 31000})
+	p.make("security_group_rule", byHand{"security_group_id": group.ID, "direction": "ingress", "protocol": "6",
 		"port_range_min": 22623, "port_range_max": 22623, "remote_ip_prefix": "10.0.0.0/24"})
 	own := read[port](p, "port", objects[portKey("edge-ctlplane-0")].ID)
-	p.change("port", own.ID, neutron{"security_groups": []string{group.ID, named, namesake}, "allowed_address_pairs": []neutron{{"ip_address": "10.0.0.99"}}})
-	p.change("floatingip", address.ID, neutron{"port_id": nil})
-	p.change("router", objects[routerKey("edge")].ID, neutron{"external_gateway_info": neutron{}})
+	p.change("port", own.ID, byHand{"security_groups": []string{group.ID, named, namesake}, "allowed_address_pairs": []byHand{{"ip_address": "10.0.0.99"}}})
+	p.change("floatingip", address.ID, byHand{"port_id": nil})
+	p.change("router", objects[routerKey("edge")].ID, byHand{"external_gateway_info": byHand{}})
 	p.edit(`"192.0.2.54", "192.0.2.53", "fd00::53"`, `"192.0.2.53", "192.0.2.54"`)
 	p.edit("192.0.2.0/24", "192.0.2.0/25")
 	p.edit(fmt.Sprintf(", securityGroups: [%q]", p.fleet), "")
@@ -111,8 +111,8 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 		t.Errorf("the port has the groups %v", groups)
 	}
 
-	_, squatter := p.make("port", neutron{"name": "octavia-lb-1", "network_id": own.NetworkID})
-	_, borrower := p.make("port", neutron{"name": "borrower", "network_id": storage, "port_security_enabled": true, "security_groups": []string{group.ID}})
+	_, squatter := p.make("port", byHand{"name": "octavia-lb-1", "network_id": own.NetworkID})
+	_, borrower := p.make("port", byHand{"name": "borrower", "network_id": storage, "port_security_enabled": true, "security_groups": []string{group.ID}})
 	p.plan = absentPlan
 	report := p.sync()
 	contains(t, told(report), `("octavia-lb-1") is on network edge`, `("borrower") is in security-group edge-ctlplane`)
@@ -132,7 +132,7 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 func TestOnlyExistingThings(t *testing.T) {
 	asPerson(t, func(t *testing.T, cloud *sandbox.Cloud, p *person) {
 		cloud.AddSharedNetwork("provider", netip.MustParsePrefix("192.0.2.0/24"))
-		id, _ := p.make("security_group", neutron{"name": "theirs"})
+		id, _ := p.make("security_group", byHand{"name": "theirs"})
 		p.plan = `network: existing: "provider", firewall: false, nodes: ctlplane: {securityGroups: ["theirs"], serverGroup: "none"}`
 		p.converge()
 		objects := p.objects()
@@ -234,15 +234,15 @@ func TestRouterObstacles(t *testing.T) {
 		p.converge()
 		objects := p.objects()
 		router := objects[routerKey("edge")].ID
-		other := neutron{"subnet_id": read[network](p, "network", p.makeNetwork("10.9.0.0/24", neutron{"name": "other"})).Subnets[0]}
-		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "add_router_interface"), other))
-		_, extra := p.make("subnet", neutron{"network_id": objects[networkKey("edge")].ID, "cidr": "10.8.0.0/24", "ip_version": 4})
+		other := byHand{"subnet_id": read[network](p, "network", p.makeNetwork("10.9.0.0/24", byHand{"name": "other"})).Subnets[0]}
+		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "add_router_interface"), other.body))
+		_, extra := p.make("subnet", byHand{"network_id": objects[networkKey("edge")].ID, "cidr": "10.8.0.0/24", "ip_version": 4})
 		p.plan = absentPlan
 		contains(t, told(p.sync()), `joins router edge to network "other"`, "(10.8.0.0/24) is not the cluster's")
 		if len(p.objects()) != len(objects) {
 			t.Error("the teardown began")
 		}
-		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "remove_router_interface"), other))
+		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "remove_router_interface"), other.body))
 		p.remove(extra)
 	})
 }

@@ -124,7 +124,7 @@ func (k backendsKind) store(ctx context.Context, c *api.Client, object providers
 		}
 	}
 	maps.Copy(merged, items)
-	return c.Post(ctx, k.url(object), map[string]metadata{"metadata": merged}, nil)
+	return setMetadata(ctx, c, providers.Object{ID: object.Parent}, merged)
 }
 
 func (k backendsKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {

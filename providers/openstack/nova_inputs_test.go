@@ -51,7 +51,7 @@ func testInputTags(t *testing.T, site conformance.Site) {
 	contains(t, told(p.diff()), "files changed")
 
 	tags := api.Nova.At("servers", vm.ID, "tags")
-	err = p.client.Put(t.Context(), tags, map[string][]string{"tags": {strings.Join(vm.Tags, ",")}})
+	err = p.client.Put(t.Context(), tags, byHand{"tags": []string{strings.Join(vm.Tags, ",")}}.body)
 	if err == nil || strings.Contains(err.Error(), schema.HashPrefix) {
 		t.Errorf("a refused tag gave: %v", err)
 	}

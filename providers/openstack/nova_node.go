@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/boot"
@@ -89,76 +92,66 @@ func (l *serverListing) expand(x *expansion) {
 	}
 }
 
-type serverBody struct {
-	Name        string         `json:"name"`
-	Flavor      string         `json:"flavorRef"`
-	Image       string         `json:"imageRef"`
-	Zone        string         `json:"availability_zone,omitempty"`
-	Metadata    metadata       `json:"metadata"`
-	Tags        []string       `json:"tags"`
-	UserData    string         `json:"user_data"`
-	Networks    []serverPort   `json:"networks"`
-	Volumes     []serverVolume `json:"block_device_mapping_v2,omitempty"`
-	ConfigDrive bool           `json:"config_drive,omitempty"`
-}
-
-type serverPort struct {
-	Port string `json:"port"`
-}
-
-type serverVolume struct {
-	ID          string `json:"uuid"`
-	Source      string `json:"source_type"`
-	Destination string `json:"destination_type"`
-	BootIndex   int    `json:"boot_index"`
-	Delete      bool   `json:"delete_on_termination"`
-}
-
-type schedulerHints struct {
-	Group string `json:"group,omitempty"`
-}
-
 func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*serverSpec)
 	userData, err := userData(ctx, c, r, needs)
 	if err != nil {
 		return providers.Object{}, err
 	}
-	body := serverBody{
-		Name: r.Name, Flavor: spec.Flavor.ID, Image: spec.ImageID, Zone: spec.Zone,
-		Metadata: markMetadata(r), Tags: append(inputTags(r.Mark.Inputs), markKey), UserData: userData,
+	options := servers.CreateOpts{
+		Name: r.Name, FlavorRef: spec.Flavor.ID, ImageRef: spec.ImageID, AvailabilityZone: spec.Zone,
+		Metadata: markMetadata(r), Tags: append(inputTags(r.Mark.Inputs), markKey), BlockDevice: spec.blockDevices(needs),
+		// It is in base64 already: gophercloud would not encode data that happens to look so.
+		UserData: []byte(userData),
 	}
 	if id := spec.IgnitionImage.in(needs); id != "" {
-		body.Metadata[ignitionIDKey] = id
+		options.Metadata[ignitionIDKey] = id
 	}
 	// Without IPv4, Ignition cannot reach the metadata service.
 	if own := needs[portKey(r.Name)].Addresses; len(own) > 0 && own[0].Is6() {
-		body.ConfigDrive = true
+		options.ConfigDrive = new(true)
 	}
+	var nics []servers.Network
 	for i, id := range idsOf(spec.Ports, needs) {
-		body.Metadata[nthPortIDKey(i)] = id
-		body.Networks = append(body.Networks, serverPort{id})
+		options.Metadata[nthPortIDKey(i)] = id
+		nics = append(nics, servers.Network{Port: id})
 	}
-	if spec.ImageID != "" && len(spec.Volumes) > 0 {
-		// Nova refuses a list of devices that lacks the one to boot from.
-		body.Volumes = []serverVolume{{ID: spec.ImageID, Source: "image", Destination: "local", Delete: true}}
-	}
-	for _, a := range spec.Volumes {
-		// Nova deletes only the root volume, so that a disk can become a kept one at any time.
-		volume := serverVolume{ID: a.Volume.in(needs), Source: "volume", Destination: "volume", BootIndex: -1, Delete: a.Boot}
-		if a.Boot {
-			volume.BootIndex = 0
-		}
-		body.Volumes = append(body.Volumes, volume)
-	}
+	options.Networks = nics
+	body := withHints(options, servers.SchedulerHintOpts{Group: spec.Group.in(needs)})
 	var reply struct{ Server struct{ ID string } }
-	err = whileUsed(ctx, c, spec.Volumes, needs, func() error {
-		return c.Post(ctx, api.Nova.At("servers"), struct {
-			Server serverBody     `json:"server"`
-			Hints  schedulerHints `json:"os:scheduler_hints,omitzero"`
-		}{body, schedulerHints{spec.Group.in(needs)}}, &reply)
-	})
+	err = whileUsed(ctx, c, spec.Volumes, needs, func() error { return c.Post(ctx, api.Nova.At("servers"), body, &reply) })
 	return providers.Object{ID: reply.Server.ID, Phase: providers.Building, Addresses: needs[portKey(r.Name)].Addresses}, err
+}
+
+func (s *serverSpec) blockDevices(needs providers.Needs) (devices []servers.BlockDevice) {
+	if s.ImageID != "" && len(s.Volumes) > 0 {
+		// Nova refuses a list of devices that lacks the one to boot from.
+		devices = append(devices, servers.BlockDevice{
+			UUID: s.ImageID, SourceType: servers.SourceImage, DestinationType: servers.DestinationLocal, DeleteOnTermination: true,
+		})
+	}
+	for _, a := range s.Volumes {
+		device := servers.BlockDevice{UUID: a.Volume.in(needs), SourceType: servers.SourceVolume, DestinationType: servers.DestinationVolume, BootIndex: -1}
+		if a.Boot {
+			// Nova deletes only the root volume, so that a disk can become a kept one at any time.
+			device.BootIndex, device.DeleteOnTermination = 0, true
+		}
+		devices = append(devices, device)
+	}
+	return devices
+}
+
+// withHints puts the scheduler's hints beside the server.
+func withHints(server servers.CreateOpts, hints servers.SchedulerHintOpts) api.Body {
+	return func() (map[string]any, error) {
+		body, err := server.ToServerCreateMap()
+		if err != nil {
+			return nil, err
+		}
+		beside, err := hints.ToSchedulerHintsMap()
+		maps.Copy(body, beside)
+		return body, err
+	}
 }
 
 func (k nodeKind) exists(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
@@ -174,7 +167,7 @@ func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Ob
 	}
 	if status, _ := object.Field(fieldStatus); status == statusSoftDeleted {
 		// Until Nova reclaims the server, it keeps its ports and volumes.
-		if err := act(ctx, c, object, "forceDelete", nil); api.Status(err) != http.StatusNotFound {
+		if err := act(ctx, c, object, forceDeleteAction); api.Status(err) != http.StatusNotFound {
 			return false, err
 		}
 		return true, nil
@@ -184,7 +177,17 @@ func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Ob
 	return absent && object.Phase != providers.Building, err
 }
 
+// gophercloud has no options for the actions that take no arguments, whose value is null.
+var (
+	forceDeleteAction = api.BodyOf("", struct {
+		Arguments *struct{} `json:"forceDelete"`
+	}{})
+	confirmResizeAction = api.BodyOf("", struct {
+		Arguments *struct{} `json:"confirmResize"`
+	}{})
+)
+
 // act asks a server for one of Nova's actions.
-func act(ctx context.Context, c *api.Client, vm providers.Object, action string, arguments metadata) error {
-	return c.Post(ctx, api.Nova.At("servers", vm.ID, "action"), map[string]metadata{action: arguments}, nil)
+func act(ctx context.Context, c *api.Client, vm providers.Object, action api.Body) error {
+	return c.Post(ctx, api.Nova.At("servers", vm.ID, "action"), action, nil)
 }

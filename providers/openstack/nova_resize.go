@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servers"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
@@ -82,7 +84,7 @@ func (s server) showResize(vm *providers.Object) {
 func (nodeKind) update(ctx context.Context, c *api.Client, u update) error {
 	switch u.object.Unfinished {
 	case confirmResize:
-		err := act(ctx, c, u.object, "confirmResize", nil)
+		err := act(ctx, c, u.object, confirmResizeAction)
 		if status := api.Status(err); status == http.StatusConflict || status == http.StatusBadRequest {
 			return nil // it is confirmed, or being so: Nova shows VERIFY_RESIZE a little longer
 		}
@@ -129,7 +131,7 @@ func startResize(ctx context.Context, c *api.Client, vm providers.Object, spec *
 	if err := setMetadata(ctx, c, vm, metadata{resizeKey: string(note)}); err != nil {
 		return err
 	}
-	err = act(ctx, c, vm, "resize", metadata{"flavorRef": spec.Flavor.ID})
+	err = act(ctx, c, vm, resizeAction(spec.Flavor.ID))
 	if errors.Is(err, providers.ErrRefused) {
 		// A refusal says why, so it does not count as a try.
 		if undoErr := setMetadata(ctx, c, vm, metadata{resizeKey: before}); undoErr != nil {
@@ -139,7 +141,11 @@ func startResize(ctx context.Context, c *api.Client, vm providers.Object, spec *
 	return err
 }
 
+func resizeAction(flavorID string) api.Body {
+	return servers.ResizeOpts{FlavorRef: flavorID}.ToServerResizeMap
+}
+
 // setMetadata sets some items and leaves the others.
 func setMetadata(ctx context.Context, c *api.Client, vm providers.Object, items metadata) error {
-	return c.Post(ctx, api.Nova.At("servers", vm.ID, "metadata"), map[string]metadata{"metadata": items}, nil)
+	return c.Post(ctx, api.Nova.At("servers", vm.ID, "metadata"), servers.MetadataOpts(items).ToMetadataUpdateMap, nil)
 }

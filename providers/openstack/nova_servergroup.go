@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/compute/v2/servergroups"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -129,7 +131,7 @@ func (l serverGroupListing) room(s *survey, most int) (free []providers.Amount) 
 }
 
 func (serverGroupKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {
-	g, err := api.Create[serverGroup](ctx, c, api.Nova.At("os-server-groups"), "server_group",
-		metadata{"name": r.Name + " " + markText(r), "policy": r.Spec.(*serverGroupSpec).Policy})
+	options := servergroups.CreateOpts{Name: r.Name + " " + markText(r), Policy: r.Spec.(*serverGroupSpec).Policy}
+	g, err := api.Create[serverGroup](ctx, c, api.Nova.At("os-server-groups"), "server_group", options.ToServerGroupCreateMap)
 	return providers.Object{ID: g.ID, Phase: providers.Ready}, err
 }

@@ -16,7 +16,7 @@ import (
 
 // A load balancer is one object with all its listeners, pools, monitors and members, as
 // Octavia takes one change to any of them at a time. It sits on a port of the
-// cluster's that outlives it. balancer_parts.go reads the parts, and balancer_writes.go changes them.
+// cluster's that outlives it. octavia_tree.go reads the parts, and octavia_writes.go changes them.
 const (
 	kindBalancer providers.Kind = "load-balancer"
 

@@ -67,10 +67,7 @@ type backend struct {
 func (b backend) String() string { return fmt.Sprintf("%s:%d", b.Address, b.Port) }
 
 func backendList(backends []backend) string {
-	words := make([]string, len(backends))
-	for i, b := range backends {
-		words[i] = b.String()
-	}
+	words := stringsOf(backends)
 	slices.Sort(words)
 	return strings.Join(words, " ")
 }

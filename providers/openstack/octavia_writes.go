@@ -8,6 +8,11 @@ import (
 	"net/netip"
 	"slices"
 
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/listeners"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/loadbalancers"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/monitors"
+	"github.com/gophercloud/gophercloud/v2/openstack/loadbalancer/v2/pools"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
@@ -16,75 +21,41 @@ import (
 // idleMilliseconds replaces Octavia's 50 seconds, which would cut off watches and shells.
 const idleMilliseconds = 3_600_000
 
-type listenerBody struct {
-	neutronLabel
-	Protocol      string         `json:"protocol"`
-	Port          int            `json:"protocol_port"`
-	Sources       []netip.Prefix `json:"allowed_cidrs,omitempty"`
-	ClientTimeout int            `json:"timeout_client_data"`
-	MemberTimeout int            `json:"timeout_member_data"`
-	BalancerID    string         `json:"loadbalancer_id,omitempty"`
-	PoolID        string         `json:"default_pool_id,omitempty"`
-}
-
-type poolBody struct {
-	neutronLabel
-	Protocol   string `json:"protocol"`
-	Algorithm  string `json:"lb_algorithm"`
-	BalancerID string `json:"loadbalancer_id,omitempty"`
-}
-
-type monitorBody struct {
-	Name    string `json:"name"`
-	Type    string `json:"type"`
-	Path    string `json:"url_path,omitempty"`
-	Delay   int    `json:"delay"`
-	Timeout int    `json:"timeout"`
-	Rise    int    `json:"max_retries"`
-	Fall    int    `json:"max_retries_down"`
-	PoolID  string `json:"pool_id,omitempty"`
-}
-
-type memberBody struct {
-	Name string `json:"name"`
-	backend
-}
-
 // A branch is the parts that one service should have.
 type branch struct {
 	name     string
-	listener listenerBody
-	pool     poolBody
-	monitor  monitorBody
-	members  []memberBody
-}
+	sources  []netip.Prefix
+	backends []backend
 
-func (b branch) backends() (backends []backend) {
-	for _, member := range b.members {
-		backends = append(backends, member.backend)
-	}
-	return backends
+	listener listeners.CreateOpts
+	pool     pools.CreateOpts
+	monitor  monitors.CreateOpts
+	members  []pools.BatchUpdateMemberOpts
 }
 
 func branchOf(r providers.Resource, needs providers.Needs, service schema.Service, at netip.Addr) branch {
 	spec := r.Spec.(*balancerSpec)
+	sources := spec.sources(service, at)
 	r.Name += "-" + service.Name
 	b := branch{
-		name: service.Name,
-		listener: listenerBody{
-			neutronLabel: labelOf(r), Protocol: "TCP", Port: service.Port, Sources: spec.sources(service, at),
-			ClientTimeout: idleMilliseconds, MemberTimeout: idleMilliseconds,
+		name: service.Name, sources: sources,
+		listener: listeners.CreateOpts{
+			Name: r.Name, Description: markText(r), Protocol: listeners.ProtocolTCP, ProtocolPort: service.Port, AllowedCIDRs: stringsOf(sources),
+			TimeoutClientData: new(idleMilliseconds), TimeoutMemberData: new(idleMilliseconds),
 		},
-		pool: poolBody{neutronLabel: labelOf(r), Protocol: "TCP", Algorithm: "ROUND_ROBIN"},
+		pool: pools.CreateOpts{Name: r.Name, Description: markText(r), Protocol: pools.ProtocolTCP, LBMethod: pools.LBMethodRoundRobin},
 		// An API server that shuts down has to be out of the pool within 30 seconds.
-		monitor: monitorBody{Name: r.Name, Type: "TCP", Path: service.ReadyPath, Delay: 5, Timeout: 4, Rise: 2, Fall: 3},
-		members: []memberBody{},
+		monitor: monitors.CreateOpts{
+			Name: r.Name, Type: monitors.TypeTCP, URLPath: service.ReadyPath, Delay: 5, Timeout: 4, MaxRetries: 2, MaxRetriesDown: 3,
+		},
 	}
 	if service.ReadyPath != "" {
-		b.monitor.Type = "HTTPS"
+		b.monitor.Type = monitors.TypeHTTPS
 	}
 	for _, node := range spec.Members[service.Pool] {
-		b.members = append(b.members, memberBody{node, backend{addressLike(needs[portKey(node)].Addresses, at), service.Port}})
+		address := addressLike(needs[portKey(node)].Addresses, at)
+		b.backends = append(b.backends, backend{address, service.Port})
+		b.members = append(b.members, pools.BatchUpdateMemberOpts{Name: &node, Address: address.String(), ProtocolPort: service.Port})
 	}
 	return b
 }
@@ -93,14 +64,11 @@ func branchOf(r providers.Resource, needs providers.Needs, service schema.Servic
 // amphora provider then leaves them pending for ever.
 func (balancerKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*balancerSpec)
-	body := struct {
-		neutronLabel
-		PortID string `json:"vip_port_id"`
-		// On a dual-stack port Octavia does not choose.
-		Address netip.Addr `json:"vip_address"`
-	}{labelOf(r), needs[spec.Port].ID, cmp.Or(spec.Address, addressLike(needs[spec.Port].Addresses, netip.Addr{}))}
-	made, err := api.Create[octaviaRef](ctx, c, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancer", body)
-	return providers.Object{ID: made.ID, Phase: providers.Building, Addresses: []netip.Addr{body.Address}}, err
+	// On a dual-stack port Octavia does not choose.
+	address := cmp.Or(spec.Address, addressLike(needs[spec.Port].Addresses, netip.Addr{}))
+	options := loadbalancers.CreateOpts{Name: r.Name, Description: markText(r), VipPortID: needs[spec.Port].ID, VipAddress: address.String()}
+	made, err := api.Create[octaviaRef](ctx, c, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancer", options.ToLoadBalancerCreateMap)
+	return providers.Object{ID: made.ID, Phase: providers.Building, Addresses: []netip.Addr{address}}, err
 }
 
 // update reads the balancer afresh, so that it never makes a part twice, and makes the next write.
@@ -120,7 +88,7 @@ func (k balancerKind) update(ctx context.Context, c *api.Client, u update) error
 	var branches []branch
 	for _, service := range u.resource.Spec.(*balancerSpec).Services {
 		b := branchOf(u.resource, u.needs, service, tree.Address)
-		if err := tree.learnMembers(ctx, c, b.name, b.backends()); err != nil {
+		if err := tree.learnMembers(ctx, c, b.name, b.backends); err != nil {
 			return err
 		}
 		branches = append(branches, b)
@@ -131,24 +99,24 @@ func (k balancerKind) update(ctx context.Context, c *api.Client, u update) error
 	return nil
 }
 
-func octaviaWrite[T any](method, name string, body T, path ...string) api.Request {
-	return api.Request{Method: method, URL: api.Octavia.At(append([]string{"lbaas"}, path...)...), Body: map[string]T{name: body}}
+func octaviaWrite(method string, body api.Body, path ...string) api.Request {
+	return api.Request{Method: method, URL: api.Octavia.At(append([]string{"lbaas"}, path...)...), Body: body}
 }
 
 // nextWrite returns no method when nothing is left to do. What has to go goes first, as it may hold a port.
 func (t *balancerTree) nextWrite(branches []branch) api.Request {
 	ports := map[string]int{}
 	for _, b := range branches {
-		ports[b.name] = b.listener.Port
+		ports[b.name] = b.listener.ProtocolPort
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.listeners)) {
 		if l := t.listeners[name]; l.Port != ports[name] {
-			return api.Request{Method: http.MethodDelete, URL: api.Octavia.At("lbaas", "listeners", l.ID)}
+			return octaviaWrite(http.MethodDelete, nil, "listeners", l.ID)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.pools)) {
 		if ports[name] == 0 {
-			return api.Request{Method: http.MethodDelete, URL: api.Octavia.At("lbaas", "pools", t.pools[name].ID)}
+			return octaviaWrite(http.MethodDelete, nil, "pools", t.pools[name].ID)
 		}
 	}
 	for _, b := range branches {
@@ -160,29 +128,27 @@ func (t *balancerTree) nextWrite(branches []branch) api.Request {
 		return api.Request{}
 	}
 	tags := append(slices.DeleteFunc(slices.Clone(t.Tags), isSeal), t.seals()...)
-	return octaviaWrite(http.MethodPut, "loadbalancer", map[string][]string{"tags": tags}, "loadbalancers", t.ID)
+	return octaviaWrite(http.MethodPut, loadbalancers.UpdateOpts{Tags: &tags}.ToLoadBalancerUpdateMap, "loadbalancers", t.ID)
 }
 
 // branchWrite builds a branch from the members up, so that its listener works from the start.
 func (t *balancerTree) branchWrite(b branch) api.Request {
 	switch l, p := t.listeners[b.name], t.pools[b.name]; {
 	case p.ID == "":
-		b.pool.BalancerID = t.ID
-		return octaviaWrite(http.MethodPost, "pool", b.pool, "pools")
+		b.pool.LoadbalancerID = t.ID
+		return octaviaWrite(http.MethodPost, b.pool.ToPoolCreateMap, "pools")
 	case p.MonitorID == "":
 		b.monitor.PoolID = p.ID
-		return octaviaWrite(http.MethodPost, "healthmonitor", b.monitor, "healthmonitors")
-	case backendList(t.members[b.name]) != backendList(b.backends()):
-		return octaviaWrite(http.MethodPut, "members", b.members, "pools", p.ID, "members")
+		return octaviaWrite(http.MethodPost, b.monitor.ToMonitorCreateMap, "healthmonitors")
+	case backendList(t.members[b.name]) != backendList(b.backends):
+		return octaviaWrite(http.MethodPut, api.BodyOf("members", b.members), "pools", p.ID, "members")
 	case l.ID == "":
-		b.listener.BalancerID, b.listener.PoolID = t.ID, p.ID
-		return octaviaWrite(http.MethodPost, "listener", b.listener, "listeners")
-	case l.PoolID != p.ID || !l.Enabled || sourceList(l.Sources) != sourceList(b.listener.Sources):
-		return octaviaWrite(http.MethodPut, "listener", struct {
-			PoolID  string         `json:"default_pool_id"`
-			Enabled bool           `json:"admin_state_up"`
-			Sources []netip.Prefix `json:"allowed_cidrs"`
-		}{p.ID, true, append([]netip.Prefix{}, b.listener.Sources...)}, "listeners", l.ID)
+		b.listener.LoadbalancerID, b.listener.DefaultPoolID = t.ID, p.ID
+		return octaviaWrite(http.MethodPost, b.listener.ToListenerCreateMap, "listeners")
+	case l.PoolID != p.ID || !l.Enabled || sourceList(l.Sources) != sourceList(b.sources):
+		// An empty list opens the listener to anybody, and one that is left out changes nothing.
+		options := listeners.UpdateOpts{DefaultPoolID: &p.ID, AdminStateUp: new(true), AllowedCIDRs: new(stringsOf(b.sources))}
+		return octaviaWrite(http.MethodPut, options.ToListenerUpdateMap, "listeners", l.ID)
 	}
 	return api.Request{}
 }

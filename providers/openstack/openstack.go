@@ -100,9 +100,9 @@ func (p *provider) Exists(ctx context.Context, object providers.Object) (bool, e
 	if own, ok := kind.(finder); ok {
 		return own.exists(ctx, p.client, object)
 	}
-	if member, ok := described[object.Kind]; ok {
-		now, _, err := api.Find[struct{ Description string }](ctx, p.client, kind.url(object), member)
-		return stillMarks(now.Description, object), err
+	if d, ok := described[object.Kind]; ok {
+		text, _, err := d.read(ctx, p.client, kind.url(object))
+		return stillMarks(text, object), err
 	}
 	_, found, err := api.Find[json.RawMessage](ctx, p.client, kind.url(object), "")
 	return found, err

@@ -144,24 +144,26 @@ func (p *person) expect(actions int, parts ...string) {
 	contains(p.t, told(report), parts...)
 }
 
-// neutron is the body of a request.
-type neutron map[string]any
+// byHand is the JSON of a request that a person sends, with fields that planctl never writes.
+type byHand map[string]any
+
+func (b byHand) body() (map[string]any, error) { return b, nil }
 
 func collectionOf(item string) string { return strings.ReplaceAll(item, "_", "-") + "s" }
 
 // make creates an item, such as a "security_group", that is not the fleet's.
-func (p *person) make(item string, body neutron) (id string, at api.URL) {
+func (p *person) make(item string, body byHand) (id string, at api.URL) {
 	p.t.Helper()
-	made, err := api.Create[neutronItem](p.t.Context(), p.client, api.Neutron.At(collectionOf(item)), item, body)
+	made, err := api.Create[neutronItem](p.t.Context(), p.client, api.Neutron.At(collectionOf(item)), item, byHand{item: body}.body)
 	p.must(err)
 	at = api.Neutron.At(collectionOf(item), made.ID)
 	p.made = append(p.made, at)
 	return made.ID, at
 }
 
-func (p *person) change(item, id string, body neutron) {
+func (p *person) change(item, id string, body byHand) {
 	p.t.Helper()
-	p.must(p.client.Put(p.t.Context(), api.Neutron.At(collectionOf(item), id), neutron{item: body}))
+	p.must(p.client.Put(p.t.Context(), api.Neutron.At(collectionOf(item), id), byHand{item: body}.body))
 }
 
 func (p *person) remove(at api.URL) {
@@ -170,10 +172,10 @@ func (p *person) remove(at api.URL) {
 	p.must(err)
 }
 
-func (p *person) makeNetwork(cidr string, body neutron) (id string) {
+func (p *person) makeNetwork(cidr string, body byHand) (id string) {
 	p.t.Helper()
 	id, _ = p.make("network", body)
-	p.make("subnet", neutron{"network_id": id, "cidr": cidr, "ip_version": 4})
+	p.make("subnet", byHand{"network_id": id, "cidr": cidr, "ip_version": 4})
 	return id
 }
 
@@ -182,7 +184,7 @@ func (p *person) makeFloatingIP(description string) floatingIP {
 	nets, err := listTable[network](p.t.Context(), p.client, api.Neutron.At("networks").With("name", "public"), "networks")
 	p.must(err)
 	public, _ := networkListing{byID: nets}.external("public")
-	id, _ := p.make("floatingip", neutron{"floating_network_id": public.ID, "description": description})
+	id, _ := p.make("floatingip", byHand{"floating_network_id": public.ID, "description": description})
 	return read[floatingIP](p, "floatingip", id)
 }
 

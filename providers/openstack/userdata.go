@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+	"github.com/gophercloud/gophercloud/v2/openstack/image/v2/images"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/boot"
@@ -137,25 +138,12 @@ func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID str
 		return boot.Data{}, fmt.Errorf("issuing a token for the Ignition config: %w", err)
 	}
 	err = patchImage(ctx, c, imageID,
-		imageChange{"add", "/planctl_token", lockToken(token.Secret, data.Bytes)},
-		imageChange{"add", "/planctl_token_expires", token.Expires.UTC().Format(time.RFC3339)})
+		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token", Value: lockToken(token.Secret, data.Bytes)},
+		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token_expires", Value: token.Expires.UTC().Format(time.RFC3339)})
 	if err != nil {
 		return boot.Data{}, fmt.Errorf("noting the token on image %s: %w", imageID, err)
 	}
 	return pointer(session, server.Boot, data, imageID, token.Secret)
-}
-
-type imageChange struct {
-	Op    string `json:"op"`
-	Path  string `json:"path"`
-	Value string `json:"value"`
-}
-
-func patchImage(ctx context.Context, c *api.Client, id string, changes ...imageChange) error {
-	return c.Do(ctx, api.Request{
-		Method: http.MethodPatch, URL: api.Glance.At("images", id), Body: changes,
-		Header: map[string]string{"Content-Type": "application/openstack-images-v2.1-json-patch"},
-	})
 }
 
 func fill(ctx context.Context, c *api.Client, imageID string, config []byte) error {

@@ -1,5 +1,13 @@
 // Package api sends requests to the services of one OpenStack project. It owns the
 // token, timeouts, retries, paging and the wording of errors, and knows no resource.
+//
+// gophercloud logs in, carries each request and builds the bodies of writes, but its service
+// functions are not called. Its pager holds each page as untyped JSON and decodes that again into
+// structs with every field, and it follows the next link to whatever host that names. Lists are
+// most of a pass's work, so List decodes only the fields in use, as they arrive, and takes only the
+// link's marker. And a write must never be repeated unless it is proved to have had no effect, or
+// a node gets two VMs. gophercloud's errors do not say which failures prove that, so Do sorts
+// each into refused and unknown, and retries by that.
 package api
 
 import (
@@ -65,13 +73,22 @@ func New(config Config) *Client {
 // Reader returns that of the Config.
 func (c *Client) Reader() *Client { return c.config.Reader }
 
+// A Body builds the JSON of a write. The To...Map methods of gophercloud's options are Bodies.
+type Body func() (map[string]any, error)
+
+// BodyOf is for a call whose options have no such method. It takes a struct or a slice of
+// structs, and wraps that in the member name, unless that is empty.
+func BodyOf[T any](name string, options T) Body {
+	return func() (map[string]any, error) { return gophercloud.BuildRequestBody(options, name) }
+}
+
 // A Request is one call to a service.
 type Request struct {
 	Method string
 	URL    URL
-	// Body is sent as JSON.
-	Body any
-	// Data is sent as it is, in place of Body.
+	// Body, if set, is sent as JSON.
+	Body Body
+	// Data is sent as it is, in place of Body. Header may give it another Content-Type than that of bytes.
 	Data []byte
 	// Reply, if set, receives the JSON of the answer.
 	Reply any
@@ -90,12 +107,12 @@ func (c *Client) Get(ctx context.Context, at URL, reply any) error {
 }
 
 // Post sends body to a URL. The reply may be nil.
-func (c *Client) Post(ctx context.Context, at URL, body, reply any) error {
+func (c *Client) Post(ctx context.Context, at URL, body Body, reply any) error {
 	return c.Do(ctx, Request{Method: http.MethodPost, URL: at, Body: body, Reply: reply})
 }
 
 // Put sends body to a URL.
-func (c *Client) Put(ctx context.Context, at URL, body any) error {
+func (c *Client) Put(ctx context.Context, at URL, body Body) error {
 	return c.Do(ctx, Request{Method: http.MethodPut, URL: at, Body: body})
 }
 
@@ -118,10 +135,11 @@ func (c *Client) Do(ctx context.Context, request Request) error {
 	send := func() error {
 		return persist(ctx, request.Method == http.MethodGet, func() error { return c.send(ctx, session, request) })
 	}
-	if err = send(); Status(err) != http.StatusUnauthorized {
+	if err := send(); Status(err) != http.StatusUnauthorized {
 		return err
 	}
-	if session, err = c.renew(ctx, session); err != nil {
+	session, err = c.renew(ctx, session)
+	if err != nil {
 		return err
 	}
 	return send()
@@ -165,14 +183,21 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 		return Refusal("%s", session.Lacks(service))
 	}
 	options := &gophercloud.RequestOpts{
-		JSONBody: request.Body, KeepResponseBody: true, MoreHeaders: service.headers(),
+		KeepResponseBody: true, MoreHeaders: service.headers(),
 		OkCodes: []int{http.StatusOK, http.StatusCreated, http.StatusAccepted, http.StatusNoContent},
 	}
-	maps.Copy(options.MoreHeaders, request.Header)
-	if request.Data != nil {
+	switch {
+	case request.Data != nil:
 		options.RawBody = bytes.NewReader(request.Data)
 		options.MoreHeaders["Content-Type"] = "application/octet-stream"
+	case request.Body != nil:
+		body, err := request.Body()
+		if err != nil {
+			return Refusal("cannot build the request to %s: %s", service.Name, Sentence(err.Error()))
+		}
+		options.JSONBody = body
 	}
+	maps.Copy(options.MoreHeaders, request.Header)
 	timeout := requestTimeout
 	if request.Method == http.MethodPost {
 		timeout = postTimeout

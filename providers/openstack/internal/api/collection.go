@@ -64,11 +64,8 @@ func Find[T any](ctx context.Context, c *Client, at URL, name string) (item T, f
 	return item, err == nil, err
 }
 
-// Create posts an item and returns the cloud's copy. Both are wrapped in a member name, unless that is empty.
-func Create[T any](ctx context.Context, c *Client, at URL, name string, body any) (T, error) {
-	if name != "" {
-		body = map[string]any{name: body}
-	}
+// Create posts an item and returns the cloud's copy, which is the reply's member name, or the whole reply if name is empty.
+func Create[T any](ctx context.Context, c *Client, at URL, name string, body Body) (T, error) {
 	return exchange[T](ctx, c, Request{Method: http.MethodPost, URL: at, Body: body}, name)
 }
 

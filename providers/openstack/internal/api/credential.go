@@ -3,12 +3,14 @@ package api
 import (
 	"context"
 	"net/http"
+
+	"github.com/gophercloud/gophercloud/v2/openstack/identity/v3/applicationcredentials"
 )
 
 // A Role is one that a token or an application credential has in the project.
 type Role struct {
 	ID   string `json:"id"`
-	Name string `json:"name,omitempty"`
+	Name string `json:"name"`
 }
 
 // An AccessRule names one request that an application credential may make. Keystone stores it
@@ -22,15 +24,15 @@ type AccessRule struct {
 
 // A Credential is an application credential of the user who is logged in. It cannot make others.
 type Credential struct {
-	ID          string `json:"id,omitempty"`
+	ID          string `json:"id"`
 	Name        string `json:"name"`
 	Description string `json:"description"`
 	// Without Roles it gets all of the user's, and without Rules it may make any request.
-	Roles   []Role       `json:"roles,omitempty"`
-	Rules   []AccessRule `json:"access_rules,omitempty"`
-	Expires Time         `json:"expires_at,omitzero"`
+	Roles   []Role       `json:"roles"`
+	Rules   []AccessRule `json:"access_rules"`
+	Expires Time         `json:"expires_at"`
 	// Secret is set only on one that has just been made.
-	Secret string `json:"secret,omitempty"`
+	Secret string `json:"secret"`
 }
 
 // The collections of a user.
@@ -83,13 +85,19 @@ func (c *Client) CreateCredential(ctx context.Context, credential Credential) (C
 	if err != nil {
 		return Credential{}, err
 	}
-	// Keystone refuses a role that has both an ID and a name.
-	roles := make([]Role, len(credential.Roles))
-	for i, role := range credential.Roles {
-		roles[i].ID = role.ID
+	options := applicationcredentials.CreateOpts{Name: credential.Name, Description: credential.Description}
+	if !credential.Expires.IsZero() {
+		options.ExpiresAt = &credential.Expires.Time
 	}
-	credential.Roles = roles
-	return Create[Credential](ctx, c, at, "application_credential", credential)
+	for _, role := range credential.Roles {
+		// Keystone refuses a role that has both an ID and a name.
+		options.Roles = append(options.Roles, applicationcredentials.Role{ID: role.ID})
+	}
+	for _, rule := range credential.Rules {
+		options.AccessRules = append(options.AccessRules,
+			applicationcredentials.AccessRule{ID: rule.ID, Service: rule.Service, Method: rule.Method, Path: rule.Path})
+	}
+	return Create[Credential](ctx, c, at, "application_credential", options.ToApplicationCredentialCreateMap)
 }
 
 // DeleteCredential removes one, which ends its tokens. That it is absent is no error.
