@@ -57,8 +57,7 @@ func newSite(plan *schema.Site, fleet string) *site {
 // inheritProject binds an edited site to the project in which it had clusters, unless its plan
 // names one. In another project they would all be built a second time.
 func (s *site) inheritProject(old *site) {
-	unpinned := s.spec.OpenStack != nil && s.spec.OpenStack.ProjectID == ""
-	if old != nil && unpinned && (old.observation == nil || len(old.observation.records) > 0) {
+	if old != nil && s.spec.ProjectUnpinned() && (old.observation == nil || len(old.observation.records) > 0) {
 		s.project = old.project
 	}
 }

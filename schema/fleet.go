@@ -5,7 +5,6 @@
 package schema
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -70,57 +69,6 @@ type Budget struct {
 	Set int
 	// Fleet counts the nodes of all clusters.
 	Fleet int
-}
-
-// A Site is one OpenStack project, one hypervisor or one Cluster API management cluster. Exactly one provider is set.
-type Site struct {
-	Name string
-	// Concurrency is the most writes that run at once.
-	Concurrency int
-	OpenStack   *OpenStackSite
-	Libvirt     *LibvirtSite
-	CAPI        *CAPISite
-}
-
-// Lost reports whether a site, which may be nil, is declared gone for good.
-func (s *Site) Lost() bool { return s != nil && s.Libvirt != nil && s.Libvirt.Lost }
-
-// Address words where the site leads, as far as its plan tells.
-func (s *Site) Address() string {
-	var parts []string
-	add := func(name, value string) {
-		if value != "" {
-			parts = append(parts, name+" "+value)
-		}
-	}
-	switch {
-	case s.Libvirt != nil:
-		add("host", s.Libvirt.URI)
-		add("pool", s.Libvirt.Pool)
-	case s.OpenStack != nil:
-		add("cloud", cmp.Or(s.OpenStack.Cloud, "of the OS_* variables"))
-		add("region", s.OpenStack.Region)
-		add("project", s.OpenStack.ProjectID)
-	default:
-		add("the Cluster API site", s.Name)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// OpenStackSite says how to reach an OpenStack project.
-type OpenStackSite struct {
-	// Cloud is an entry of clouds.yaml. When empty, the OS_* variables are used.
-	Cloud           string
-	Region          string
-	ExternalNetwork string
-	// ProjectID, when set, is the only project that the site may work in.
-	ProjectID string
-	// MinimumCPUs and MinimumMemoryMiB are the least that a flavor must have.
-	MinimumCPUs, MinimumMemoryMiB int
-	// IgnitionCloud is a second, read-only entry of clouds.yaml, with whose tokens nodes fetch large configs.
-	IgnitionCloud string
-	// AcceptFullIgnitionToken lets a node have a token with all of planctl's rights where no narrower one can be made.
-	AcceptFullIgnitionToken bool
 }
 
 // A Position is a place in the user's files.

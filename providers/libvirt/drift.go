@@ -11,9 +11,6 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// idleInputs mean nothing on a single host, so changing them replaces no node.
-var idleInputs = []string{"zones", "serverGroup"}
-
 // Drift implements providers.Expander.
 func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
 	d := inv.domainOf(cluster.Name, vm.Name)
@@ -23,7 +20,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	machine := set.Machine
 	// Sizes are compared with the domain's own, which also shows a change by hand or to the site's flavors.
 	changes := slices.DeleteFunc(providers.InputChanges(machine, vm.Mark), func(c providers.Change) bool {
-		return c.Effect == providers.Resize || slices.Contains(idleInputs, c.Field)
+		return c.Effect == providers.Resize || schema.LibvirtCapabilities.IgnoresInput(c.Field)
 	})
 	size, err := inv.site.SizeOf(machine)
 	if err != nil {

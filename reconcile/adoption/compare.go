@@ -18,6 +18,7 @@ type comparison struct {
 	*matching
 	set  *schema.NodeSet
 	plan schema.Machine
+	can  schema.Capabilities
 	// libvirt is nil on any other site.
 	libvirt *schema.LibvirtSite
 	// unmet are the inputs that the VM is not known to meet.
@@ -25,7 +26,8 @@ type comparison struct {
 }
 
 func (m *matching) compare(set *schema.NodeSet, node, site string, vm providers.VM) Match {
-	c := &comparison{matching: m, set: set, plan: set.Machine, libvirt: m.view.Fleet.Sites[site].Libvirt}
+	host := m.view.Fleet.Sites[site]
+	c := &comparison{matching: m, set: set, plan: set.Machine, can: host.Capabilities(), libvirt: host.Libvirt}
 	c.site, c.VM = site, vm
 	c.Mark = providers.Mark{Fleet: m.view.Fleet.Name, Cluster: m.Cluster.Name, Set: set.Name, Node: node, Role: set.Role, Adopted: vm.Name}
 	if !vm.Image.Is(c.plan.Image) {
@@ -145,7 +147,7 @@ func (c *comparison) takeNICs() {
 	for n, network := range append([]string{existing}, c.plan.Networks...) {
 		i := slices.IndexFunc(free, func(nic providers.Part) bool { return nic.Network.Is(network) })
 		switch {
-		case n == 0 && (i < 0 || i > 0 && c.libvirt != nil):
+		case n == 0 && (i < 0 || i > 0 && !c.can.Ports):
 			c.refuse("%s does not have its first interface on the plan's network %s: fix network.existing", c.VM.Name, existing)
 			return
 		case i < 0:
@@ -158,7 +160,7 @@ func (c *comparison) takeNICs() {
 	}
 	for _, nic := range free {
 		c.differs("an interface on "+nic.Network.String(), "none", "networks")
-		if c.libvirt == nil {
+		if c.can.Ports {
 			c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("port %s, which is not in the plan; Nova deletes it with the server if Nova made it", nic.ID))
 		}
 	}
@@ -181,7 +183,7 @@ func (c *comparison) takeNIC(nic providers.Part, first bool) providers.Part {
 		return nic
 	case address.ID != "":
 		c.Unmanaged = append(c.Unmanaged, fmt.Sprintf("floating IP %s, which stays in the project when the node goes", address.Address))
-	case first && planned.Wanted() && c.libvirt == nil:
+	case first && planned.Wanted() && c.can.FloatingIPs:
 		c.Differences = append(c.Differences, "floatingIP: it has none, and the next sync gives it one")
 	}
 	nic.Floating = providers.FloatingIP{}

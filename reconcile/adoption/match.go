@@ -179,7 +179,7 @@ func (m *matching) checkCluster(record *providers.StoredRecord) {
 	if record != nil && record.Halted == releasing {
 		m.refuse("%s", releasing)
 	}
-	if c.Firewall && m.view.Fleet.Sites[c.Site].OpenStack != nil {
+	if c.Firewall && m.view.Fleet.Sites[c.Site].Capabilities().SecurityGroups {
 		m.note("the next sync adds planctl's security groups to the VMs; to keep only theirs, write firewall: false")
 	}
 	if kind := c.LoadBalancer.Kind; kind != "" && kind != schema.EndpointExternal {

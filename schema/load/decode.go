@@ -66,7 +66,8 @@ var clusterRules = []func(*clusterPlan){
 	checkNetworkSize,
 	decodeOpenShift,
 	checkEndpoint,
-	checkPlacement,
+	checkLostSite,
+	warnOfIgnored,
 	checkLibvirt,
 	checkIgnitionSize,
 }
@@ -109,6 +110,8 @@ type clusterPlan struct {
 	cluster *schema.Cluster
 	// site is nil when the plan names one that does not exist.
 	site *schema.Site
+	// can is what the site can do.
+	can  schema.Capabilities
 	sets []*setPlan
 	// assets is nil unless the plan names such a folder.
 	assets *reference

@@ -75,9 +75,14 @@ func (p *clusterPlan) warnIfBare(field *fields.Field, file *schema.File) {
 	}
 }
 
+// lacksKubeconfig reports whether neither planctl nor the site can reach into the cluster.
+func (p *clusterPlan) lacksKubeconfig() bool {
+	return p.mustBeComplete() && !p.can.ManagesSets && !statesAny(p.field, "kubeconfig", "assets")
+}
+
 // needKubeconfig refuses the value "kubernetes" in a cluster that planctl cannot ask.
 func (p *clusterPlan) needKubeconfig(field *fields.Field) {
-	if p.mustBeComplete() && !p.onCAPI() && !p.field.Get("kubeconfig").Stated() && !p.field.Get("assets").Stated() {
+	if p.lacksKubeconfig() {
 		field.Errorf(`is "kubernetes", but the cluster has no kubeconfig; state kubeconfig or assets`)
 	}
 }

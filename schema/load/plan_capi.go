@@ -60,8 +60,6 @@ func checkLocalChart(field *fields.Field, tree *schema.Tree) {
 	}
 }
 
-func (p *clusterPlan) onCAPI() bool { return p.site != nil && p.site.CAPI != nil }
-
 // ownValues are the chart's values that planctl writes or counts on, each with the plan's word for it.
 var ownValues = []struct{ paths, instead string }{
 	{"planctl projectPrefix clouds cloudName cloudCACert cloudCredentialsSecretName", "planctl sets it"},
@@ -88,7 +86,7 @@ func decodeChartValues(p *clusterPlan) {
 	if !values.Stated() {
 		return
 	}
-	if p.site != nil && !p.onCAPI() {
+	if p.lacks(p.can.ChartValues) {
 		values.Warnf("has no effect, as it is for Cluster API sites")
 		return
 	}
@@ -125,7 +123,7 @@ func decodeKubernetesVersion(p *setPlan) {
 		return
 	}
 	p.set.Machine.KubernetesVersion = strings.TrimPrefix(field.Text(), "v")
-	if p.parent.site != nil && !p.parent.onCAPI() {
+	if p.parent.lacks(p.parent.can.KubernetesVersion) {
 		field.Warnf("has no effect, as it is for Cluster API sites")
 	}
 }
@@ -168,16 +166,10 @@ func refuse(refusals []refusal, find func(path string) *fields.Field) {
 
 // checkCAPI refuses what the chart cannot do.
 func checkCAPI(p *clusterPlan) {
-	if !p.onCAPI() {
+	if p.site == nil || p.site.CAPI == nil {
 		return
 	}
-	refuse(clusterRefusals, func(path string) *fields.Field {
-		field := p.field
-		for name := range strings.SplitSeq(path, ".") {
-			field = field.Get(name)
-		}
-		return field
-	})
+	refuse(clusterRefusals, p.at)
 	c, access := p.cluster, p.field.Get("access")
 	if namespace := p.site.CAPI.Namespace(c.Name); len(namespace) > maxHostName {
 		p.field.Errorf("the namespace %s has over %d characters; shorten the cluster's name or namespacePrefix", namespace, maxHostName)

@@ -24,7 +24,8 @@ func decodeCluster(dir *dirPlan, field *fields.Field) *schema.Cluster {
 		Absent:   field.Get("state").Text() == "absent",
 		Paused:   field.Get("paused").Bool(),
 	}
-	p := &clusterPlan{dir: dir, field: field, cluster: cluster, site: dir.findSite(field.Get("site"))}
+	site := dir.findSite(field.Get("site"))
+	p := &clusterPlan{dir: dir, field: field, cluster: cluster, site: site, can: site.Capabilities()}
 	for _, decode := range clusterTopics {
 		decode(p)
 	}

@@ -24,7 +24,7 @@ func decodeDNS(p *clusterPlan) {
 	case !domain.Stated() && !zone.Stated() && field.Sound():
 		field.Errorf("needs domain or zone")
 	case dns.Zone == "":
-	case p.site != nil && p.site.OpenStack == nil:
+	case p.lacks(p.can.DNSZones):
 		zone.Errorf("names a Designate zone, which needs an OpenStack site; write domain instead")
 	case !strings.HasSuffix("."+base, "."+dns.Zone):
 		domain.Errorf("puts the cluster's names under %s, which is not in the zone %s; change one of the two", base, dns.Zone)

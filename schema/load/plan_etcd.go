@@ -57,8 +57,8 @@ func checkEtcd(p *clusterPlan) {
 	if p.field.Get("assets").Stated() && p.firstSet(schema.RoleEtcd) == nil {
 		field.Errorf("is for a plain etcd, and OpenShift's operator runs this one; remove the block")
 	}
-	if p.site != nil && p.site.Libvirt != nil && p.cluster.Network.Existing != "" && !field.Get("peerDomain").Stated() {
-		field.Get("peerDomain").Errorf("is missing, and on an existing libvirt network no address is known before a node boots; name the domain in which your DNS has the nodes")
+	if p.lacks(p.can.AddressBeforeBoot) && p.cluster.Network.Existing != "" && !field.Get("peerDomain").Stated() {
+		field.Get("peerDomain").Errorf("is missing, and on an existing %s network no address is known before a node boots; name the domain in which your DNS has the nodes", p.can.Provider)
 	}
 	for _, item := range field.Get("endpoints").Items() {
 		if !slices.ContainsFunc(p.cluster.Sets, func(s *schema.NodeSet) bool {

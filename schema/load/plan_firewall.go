@@ -31,13 +31,17 @@ func decodeFirewall(p *clusterPlan) {
 	c.Access.Console = sourcesOf(console, c.Access.API)
 	switch {
 	case !access.Stated():
-	case p.site != nil && p.site.Libvirt != nil:
-		access.Warnf("is not enforced on libvirt; filter on the host")
+	case p.lacks(p.can.SecurityGroups):
+		p.warnNotEnforced(access)
 	case !c.Firewall:
 		access.Warnf("does not reach the nodes with firewall: false; put the rules into your own groups")
 	case console.Stated() && c.Ports.Console == c.Ports.API && ports.Sound():
 		console.Warnf("has no effect while the console has no port of its own; state ports: console:, or use access.api or access.ingress")
 	}
+}
+
+func (p *clusterPlan) warnNotEnforced(field *fields.Field) {
+	field.Warnf("is not enforced on %s; filter on the host", p.can.Provider)
 }
 
 // sourcesOf returns a list of CIDRs, sorted. A plain address stands for itself.

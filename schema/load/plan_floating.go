@@ -48,10 +48,10 @@ func (p *clusterPlan) checkFloatingIP(field *fields.Field, allocate bool) {
 	network := p.cluster.Network
 	own, _ := netip.ParsePrefix(network.CIDR)
 	switch {
-	case p.site == nil || p.onCAPI():
-	case p.site.OpenStack == nil:
+	case p.site == nil || p.can.ManagesEndpoint:
+	case !p.can.FloatingIPs:
 		field.Warnf("has no effect, as only OpenStack has floating IPs")
-	case p.site.OpenStack.ExternalNetwork == "" && (allocate || network.Existing == ""):
+	case p.site.ExternalNetwork() == "" && (allocate || network.Existing == ""):
 		field.Errorf("needs an external network; state externalNetwork in site %s", p.site.Name)
 	case network.Existing == "" && !network.Router:
 		field.Errorf("needs a router; remove router: false from the network")

@@ -143,7 +143,7 @@ func decodeUnits(p *setPlan, field *fields.Field) string {
 
 // checkIgnitionSize reports a config that can reach a node of an OpenStack site in neither way.
 func checkIgnitionSize(p *clusterPlan) {
-	if p.site == nil || p.site.OpenStack == nil {
+	if !p.can.LimitsUserData {
 		return
 	}
 	adopted := slices.ContainsFunc(p.sets, func(set *setPlan) bool { return len(set.set.Adopt) > 0 })

@@ -40,7 +40,7 @@ func (p *clusterPlan) readKubeconfigFiles(kubeconfig []byte) {
 }
 
 func (p *clusterPlan) warnWithoutKubeconfig(field *fields.Field) {
-	if field.Stated() && p.mustBeComplete() && !p.onCAPI() && !p.field.Get("kubeconfig").Stated() && !p.field.Get("assets").Stated() {
+	if field.Stated() && p.lacksKubeconfig() {
 		field.Warnf("has no effect, as the cluster has no kubeconfig; state kubeconfig or assets")
 	}
 }
@@ -154,7 +154,7 @@ func decodeStorage(p *clusterPlan) {
 	if name := storage.DefaultVolumeType; name != "" && len(storage.VolumeTypes) > 0 && !slices.Contains(storage.VolumeTypes, name) {
 		field.Get("defaultVolumeType").Errorf("%q is not in volumeTypes; %s", name, spelling.Suggest(name, storage.VolumeTypes))
 	}
-	if p.site != nil && p.site.OpenStack == nil && !p.onCAPI() && p.mustBeComplete() {
+	if p.lacks(p.can.StorageClasses) && p.mustBeComplete() {
 		field.Errorf("makes classes for Cinder, and site %s is no OpenStack; remove it, and put the classes in postInstall", p.cluster.Site)
 	}
 	p.cluster.Kubernetes.Storage = storage

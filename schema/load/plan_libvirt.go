@@ -52,25 +52,24 @@ func checkURI(field *fields.Field) {
 	}
 }
 
-func (p *clusterPlan) onLibvirt() bool { return p.site != nil && p.site.Libvirt != nil }
-
 // decodeLibvirtMachine reads machine fields that are no inputs, as a domain shows them itself.
 func decodeLibvirtMachine(p *setPlan) {
 	autostart, uefi := p.inherit("autostart"), p.inherit("uefi")
 	p.set.Machine.NoAutostart = autostart != nil && !autostart.Bool()
 	p.set.Machine.UEFI = uefi != nil && uefi.Bool()
 	for _, field := range []*fields.Field{autostart, uefi} {
-		if field != nil && p.parent.site != nil && !p.parent.onLibvirt() {
+		if field != nil && p.parent.lacks(p.parent.can.BootOptions) {
 			field.Warnf("has no effect, as it is for libvirt sites")
 		}
 	}
 }
 
-// checkLibvirt refuses what libvirt cannot do, and warns of what it can do without.
+// checkLibvirt holds a cluster to the rules of libvirt's networks, images and flavors.
 func checkLibvirt(p *clusterPlan) {
-	if !p.onLibvirt() {
+	if p.site == nil || p.site.Libvirt == nil {
 		return
 	}
+	checkProbesOnBridge(p)
 	network := p.field.Get("network")
 	if subnet, err := netip.ParsePrefix(p.cluster.Network.CIDR); err == nil && subnet.Addr().Is6() {
 		network.Get("cidr").Errorf("is IPv6, and on libvirt planctl makes IPv4 networks only; use an existing network or a bridge")
@@ -84,17 +83,24 @@ func checkLibvirt(p *clusterPlan) {
 		servers.Warnf("has no effect when empty on libvirt, where the network's DNS then asks the host's resolvers")
 	}
 	checkBridge(network.Get("existing"))
-	if firewall := p.field.Get("firewall"); firewall.Stated() && firewall.Bool() {
-		firewall.Warnf("is not enforced on libvirt; filter on the host")
-	}
-	if ttl := p.field.Get("dns").Get("ttl"); ttl.Stated() {
-		ttl.Warnf("has no effect on libvirt, whose DNS lets nothing be cached")
-	}
 	if address := p.field.Get("loadBalancer").Get("apiAddress"); address.Stated() && p.cluster.Network.Existing != "" && p.cluster.LoadBalancer.Kind != schema.EndpointExternal {
 		address.Warnf("is not reserved, as planctl changes no existing network; see to it in that network's DHCP")
 	}
 	for _, set := range p.sets {
 		checkLibvirtSet(set)
+	}
+}
+
+// checkProbesOnBridge warns of nodes that planctl might not reach.
+func checkProbesOnBridge(p *clusterPlan) {
+	existing := p.field.Get("network").Get("existing")
+	_, onBridge := schema.BridgeName(existing.Text())
+	for _, s := range p.sets {
+		unpinned := func(node string) bool { return !s.set.Pins[node].Address.IsValid() }
+		probed := s.set.Ready.Check == schema.CheckTCP || s.set.Ready.Check == schema.CheckHTTP
+		if onBridge && probed && slices.ContainsFunc(p.cluster.FreeNames(s.set, s.set.Replicas, nil), unpinned) {
+			existing.Warnf("is a bridge, where libvirt may never learn a node's address to probe; pin each node's mac and address")
+		}
 	}
 }
 
@@ -122,26 +128,6 @@ func checkBridge(network *fields.Field) {
 }
 
 func checkLibvirtSet(p *setPlan) {
-	warn := func(field *fields.Field, message string) {
-		if field != nil && field.Stated() {
-			field.Warnf("%s", message)
-		}
-	}
-	for _, name := range []string{"zones", "serverGroup"} {
-		warn(p.inherit(name), "has no effect on libvirt; to spread nodes over hosts, give sets or pins a site")
-	}
-	for _, name := range []string{"securityGroups", "rules"} {
-		warn(p.inherit(name), "is not enforced on libvirt; filter on the host")
-	}
-	volumes := []*fields.Field{p.inherit("rootVolume")}
-	if disks := p.inherit("disks"); disks != nil {
-		volumes = append(volumes, disks.Items()...)
-	}
-	for _, volume := range slices.DeleteFunc(volumes, func(f *fields.Field) bool { return f == nil }) {
-		for _, name := range []string{"type", "types", "zone", "zones"} {
-			warn(volume.Get(name), "has no effect on libvirt, where all disks are in the site's pool")
-		}
-	}
 	if networks := p.inherit("networks"); networks != nil {
 		for _, network := range networks.Items() {
 			checkBridge(network)

@@ -29,7 +29,7 @@ func decodeLoadBalancer(p *clusterPlan) {
 	if lb.Kind = schema.EndpointKind(field.Get("kind").Text()); lb.Kind == "" {
 		return
 	}
-	if lb.Kind == schema.EndpointOctavia && p.site != nil && p.site.OpenStack == nil && !p.onCAPI() {
+	if lb.Kind == schema.EndpointOctavia && p.lacks(p.can.Octavia) {
 		field.Get("kind").Errorf(`"octavia" needs an OpenStack site; write "vm", "vip" or "external"`)
 	}
 	for _, known := range endpointFields {
@@ -64,10 +64,10 @@ func decodeFrontend(p *clusterPlan, lb *fields.Field, name string) (front schema
 	if err == nil && front.Address.IsValid() && !own.Contains(front.Address) {
 		address.Errorf("is outside the cluster's network; write an address in %s", own)
 	}
-	external := p.site != nil && p.site.OpenStack != nil && p.site.OpenStack.ExternalNetwork != ""
+	external := p.site.ExternalNetwork() != ""
 	switch {
 	case !floating.Stated():
-		front.Floating = p.onCAPI() || external && own.Addr().Is4() && p.cluster.Network.Router
+		front.Floating = p.can.ManagesEndpoint || external && own.Addr().Is4() && p.cluster.Network.Router
 	case floating.Text() != "":
 		front.Floating, front.Supplied = true, floatingAddressOf(floating)
 	default:
@@ -90,7 +90,7 @@ func frontendAddress(field *fields.Field) netip.Addr {
 
 // addProxySet gives the kind vm its node, once there is more than one ctlplane to choose from.
 func addProxySet(p *clusterPlan) {
-	if p.cluster.LoadBalancer.Kind != schema.EndpointVM || !p.mustBeComplete() || p.onCAPI() {
+	if p.cluster.LoadBalancer.Kind != schema.EndpointVM || !p.mustBeComplete() || p.can.ManagesEndpoint {
 		return
 	}
 	ctlplanes := 0
@@ -138,7 +138,7 @@ func addProxyInputs(p *setPlan) {
 
 func checkEndpoint(p *clusterPlan) {
 	field, c := p.field.Get("loadBalancer"), p.cluster
-	if n := c.Replicas(schema.RoleCtlplane); n > 1 && !field.Stated() && !p.onCAPI() {
+	if n := c.Replicas(schema.RoleCtlplane); n > 1 && !field.Stated() && !p.can.ManagesEndpoint {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind

@@ -40,7 +40,7 @@ func decodeNetwork(p *clusterPlan) {
 		mode.Errorf("applies only to an IPv6 subnet; add cidr6 or remove it")
 	}
 	// On OpenStack a router serves the external network, or else only to announce an IPv6 subnet.
-	idle := p.site != nil && p.site.OpenStack != nil && p.site.OpenStack.ExternalNetwork == "" && network.IPv6Mode == ""
+	idle := p.can.FloatingIPs && p.site.ExternalNetwork() == "" && network.IPv6Mode == ""
 	network.Router = field.Get("router").Bool() && !idle
 	if servers := field.Get("dnsServers"); servers.Stated() {
 		network.DNSServers = decodeResolvers(servers, subnets)

@@ -46,7 +46,7 @@ func checkOpenShift(p *clusterPlan) {
 	field, c := p.field.Get("openshift"), p.cluster
 	o, arbiters := c.OpenShift, c.Replicas(schema.RoleArbiter) > 0
 	switch platform := field.Get("platform"); {
-	case o.Platform == "openstack" && p.site != nil && p.site.OpenStack == nil:
+	case o.Platform == "openstack" && p.lacks(p.can.OpenShiftPlatform == o.Platform):
 		platform.Errorf(`is "openstack", and the site %s is not one; write "none"`, p.site.Name)
 	case o.Platform == "openstack" && arbiters:
 		platform.Errorf(`is "openstack", on which OpenShift has no arbiters; write "none", which runs on OpenStack too`)

@@ -3,7 +3,6 @@ package load
 import (
 	"net"
 	"net/netip"
-	"slices"
 
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
@@ -12,7 +11,7 @@ import (
 func decodePlacement(p *setPlan) {
 	cluster, pins := p.parent.cluster, p.field.Get("pins")
 	p.set.Site = p.parent.hostOf(p.field.Get("site"))
-	if pins.Stated() && p.parent.site != nil && !p.parent.onLibvirt() {
+	if pins.Stated() && p.parent.lacks(p.parent.can.Pins) {
 		pins.Errorf("are for libvirt sites; remove them")
 		return
 	}
@@ -36,7 +35,7 @@ func (p *clusterPlan) hostOf(field *fields.Field) string {
 	}
 	switch site := p.dir.findSite(field); {
 	case site == nil || p.site == nil:
-	case site.Libvirt == nil || !p.onLibvirt():
+	case !p.can.SharesClusters || site.Capabilities().Provider != p.can.Provider:
 		field.Errorf("only libvirt sites can share a cluster; remove the field")
 	case p.cluster.Network.Existing == "" && p.mustBeComplete():
 		field.Errorf(`is another host, and a NAT network cannot span hosts; write network: existing: "bridge:NAME"`)
@@ -93,21 +92,8 @@ func (p *setPlan) pinnedAddress(field *fields.Field) netip.Addr {
 	return netip.Addr{}
 }
 
-// checkPlacement warns of nodes that planctl could not reach or could not place.
-func checkPlacement(p *clusterPlan) {
-	if !p.onLibvirt() {
-		return
-	}
-	if p.site.Libvirt.Lost {
+func checkLostSite(p *clusterPlan) {
+	if p.site.Lost() {
 		p.field.Get("site").Warnf("is declared lost, and holds the cluster's record; name a site that is left")
-	}
-	existing := p.field.Get("network").Get("existing")
-	_, onBridge := schema.BridgeName(existing.Text())
-	for _, s := range p.sets {
-		unpinned := func(node string) bool { return !s.set.Pins[node].Address.IsValid() }
-		probed := s.set.Ready.Check == schema.CheckTCP || s.set.Ready.Check == schema.CheckHTTP
-		if onBridge && probed && slices.ContainsFunc(p.cluster.FreeNames(s.set, s.set.Replicas, nil), unpinned) {
-			existing.Warnf("is a bridge, where libvirt may never learn a node's address to probe; pin each node's mac and address")
-		}
 	}
 }

@@ -1,6 +1,8 @@
 package load
 
 import (
+	"strings"
+
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
@@ -17,4 +19,41 @@ func decodeSite(dir *dirPlan, field *fields.Field) *schema.Site {
 	}
 	site.CAPI = decodeCAPISite(dir, field.Get("capi"))
 	return site
+}
+
+// lacks reports whether the cluster's site is without a capability. Nothing is known of a
+// site that does not exist or has no provider, and that fault has been reported.
+func (p *clusterPlan) lacks(capability bool) bool { return p.can.Provider != "" && !capability }
+
+// warnOfIgnored warns of what the plan states and the site does without.
+func warnOfIgnored(p *clusterPlan) {
+	if firewall := p.field.Get("firewall"); firewall.Stated() && firewall.Bool() && p.lacks(p.can.SecurityGroups) {
+		p.warnNotEnforced(firewall)
+	}
+	warnIfStated(p.can.IgnoredInCluster, p.at)
+	for _, set := range p.sets {
+		warnIfStated(p.can.IgnoredInMachine, set.inherit)
+		for _, volume := range set.volumes() {
+			warnIfStated(p.can.IgnoredInVolume, volume.Get)
+		}
+	}
+}
+
+func warnIfStated(list []schema.IgnoredFields, find func(path string) *fields.Field) {
+	for _, ignored := range list {
+		for _, path := range ignored.Paths {
+			if field := find(path); field != nil && field.Stated() {
+				field.Warnf("%s", ignored.Warning)
+			}
+		}
+	}
+}
+
+// at returns the cluster's field at a path such as "dns.ttl".
+func (p *clusterPlan) at(path string) *fields.Field {
+	field := p.field
+	for name := range strings.SplitSeq(path, ".") {
+		field = field.Get(name)
+	}
+	return field
 }

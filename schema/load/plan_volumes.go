@@ -53,20 +53,24 @@ func oneOrList(field *fields.Field, name string) (values schema.PerZone) {
 	return values
 }
 
-// checkVolumeLists reports a list of types or zones that cannot be paired with the others.
-func checkVolumeLists(p *setPlan) {
-	var volumes []*fields.Field
+// volumes returns the fields of the set's root volume and disks.
+func (p *setPlan) volumes() (volumes []*fields.Field) {
 	if root := p.inherit("rootVolume"); root != nil {
 		volumes = append(volumes, root)
 	}
 	if disks := p.inherit("disks"); disks != nil {
 		volumes = append(volumes, disks.Items()...)
 	}
+	return volumes
+}
+
+// checkVolumeLists reports a list of types or zones that cannot be paired with the others.
+func checkVolumeLists(p *setPlan) {
 	lead := p.inherit("zones")
 	if lead != nil && !lead.Sound() {
 		return
 	}
-	for _, volume := range volumes {
+	for _, volume := range p.volumes() {
 		for _, list := range []*fields.Field{volume.Get("zones"), volume.Get("types")} {
 			switch n := len(list.Items()); {
 			case n <= 1:

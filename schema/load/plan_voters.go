@@ -57,7 +57,7 @@ func checkVoters(p *clusterPlan) {
 		}
 	}
 	switch {
-	case p.onCAPI(): // checkCAPI has the stricter rule.
+	case p.can.ManagesSets: // Its provider has a stricter rule.
 	case voters == 0:
 		replicas.Errorf("an etcd set holds all the voters, so it needs at least one node; remove the set to run etcd on the ctlplanes")
 	case voters == 2 && !p.cluster.Fencing && p.field.Get("fencing").Sound():

@@ -106,7 +106,7 @@ func (d *discovery) shapeOf(vm providers.VM) setShape {
 		case disk.Foreign != "":
 		case !disk.Root:
 			m.Disks = append(m.Disks, volume)
-		case d.Site.OpenStack != nil:
+		case d.Site.Capabilities().BootVolumes:
 			m.RootVolume = volume
 		}
 	}

@@ -59,7 +59,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 		if i < 0 {
 			i = len(view.Sites)
 			view.Sites = append(view.Sites, planner.SiteView{Name: name, Place: name, Expander: nodesOnly{fleet.Sites[name]}})
-			if plan := fleet.Sites[name]; plan != nil && plan.CAPI != nil {
+			if fleet.Sites[name].Capabilities().ManagesSets {
 				view.Sites[i].Expander = managedSets{built}
 			}
 		}
@@ -181,7 +181,6 @@ func (nodesOnly) Expand(request providers.Request) (expansion providers.Expansio
 
 func (s nodesOnly) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
 	return slices.DeleteFunc(providers.InputChanges(set.Machine, vm.Mark), func(c providers.Change) bool {
-		// These mean nothing on a single host.
-		return s.plan != nil && s.plan.Libvirt != nil && (c.Field == "zones" || c.Field == "serverGroup")
+		return s.plan.Capabilities().IgnoresInput(c.Field)
 	}), nil
 }

@@ -119,7 +119,7 @@ func (c *Comparison) compareSites(p pair) {
 		if was != nil || len(p.base.Fleet.Errors()) == 0 {
 			c.Changes = append(c.Changes, describe(p.differences("site."+name, was, is))...)
 		}
-		if was != nil && location(was) != location(is) {
+		if was != nil && !was.SameTarget(is) {
 			c.Warnings = append(c.Warnings, fmt.Sprintf("site %s may now lead elsewhere: if so, its clusters would be "+
 				"built again there, and left running and unmanaged where they are", name))
 		}
@@ -130,17 +130,6 @@ func (c *Comparison) compareSites(p pair) {
 				"so whatever it still holds is neither removed nor reported", name))
 		}
 	}
-}
-
-// location returns the settings that say where a site is.
-func location(site *schema.Site) [3]string {
-	if site.Libvirt != nil {
-		return [3]string{site.Libvirt.URI}
-	}
-	if c := site.CAPI; c != nil {
-		return [3]string{fmt.Sprint(c.Kubeconfig, " ", c.Context), c.Project.Cloud, c.Project.Region}
-	}
-	return [3]string{"", site.OpenStack.Cloud, site.OpenStack.Region}
 }
 
 // removalWarning warns of a cluster that only the base has. An invalid head proves none gone.
