@@ -83,5 +83,5 @@ func mayBeOrphan(fleet *schema.Fleet, record *providers.StoredRecord) bool {
 	if record == nil || record.Folder == "" {
 		return len(fleet.Errors()) > 0
 	}
-	return fleet.Judges(record.Folder)
+	return fleet.Covers(record.Folder)
 }

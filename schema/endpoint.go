@@ -56,7 +56,7 @@ func (c *Cluster) Replicas(role Role) (n int) {
 
 // EndpointSet returns the set whose node has the API's address: that of the lb node, or else
 // of a lone ctlplane. It is nil where the endpoint is no node.
-func (c *Cluster) EndpointSet() (front *NodeSet) {
+func (c *Cluster) EndpointSet() *NodeSet {
 	if c.LoadBalancer.Kind != "" && c.LoadBalancer.Kind != EndpointVM {
 		return nil
 	}

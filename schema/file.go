@@ -26,18 +26,18 @@ type File struct {
 	Unavailable string
 	// content is behind a pointer, which fmt does not follow.
 	content *[]byte
-	// standIn is set if the content is a secret.
-	standIn string
+	// publicHash is set only if the content is a secret.
+	publicHash string
 }
 
 // NewFile returns a file with a content.
 func NewFile(name string, content []byte) *File { return &File{Name: name, content: &content} }
 
-// AsPrivate returns the file as a secret, whose PublicHash is standIn: its name in the secrets
+// AsPrivate returns the file as a secret, with a PublicHash that tells nothing of it: its name in the secrets
 // folder, or the public hash of its sealed bytes.
-func (f *File) AsPrivate(standIn string) *File {
+func (f *File) AsPrivate(publicHash string) *File {
 	private := *f
-	private.standIn = standIn
+	private.publicHash = publicHash
 	return &private
 }
 
@@ -53,12 +53,12 @@ func (f *File) Bytes() ([]byte, error) {
 }
 
 // IsPrivate reports whether the content is a secret. So is that of a plain file beside its sealed twin.
-func (f *File) IsPrivate() bool { return f.standIn != "" }
+func (f *File) IsPrivate() bool { return f.publicHash != "" }
 
 // PublicHash changes when the file does in the repository, and tells nothing of a secret.
 func (f *File) PublicHash() string {
 	if f.IsPrivate() || f.content == nil {
-		return f.standIn
+		return f.publicHash
 	}
 	// Git changes the style of line ends from one checkout to the next.
 	return fmt.Sprintf("%x", sha256.Sum256(bytes.ReplaceAll(*f.content, []byte("\r\n"), []byte("\n"))))
@@ -74,14 +74,14 @@ type plainFile struct {
 // MarshalCBOR is for the way from a child process. Unlike all else, it gives the content away.
 func (f *File) MarshalCBOR() ([]byte, error) {
 	content, err := f.Bytes()
-	return cbor.Marshal(plainFile{[]byte(f.Name), []byte(f.Unavailable), err == nil, content, []byte(f.standIn)})
+	return cbor.Marshal(plainFile{[]byte(f.Name), []byte(f.Unavailable), err == nil, content, []byte(f.publicHash)})
 }
 
 // UnmarshalCBOR reads what MarshalCBOR wrote.
 func (f *File) UnmarshalCBOR(data []byte) error {
 	var plain plainFile
 	err := cbor.Unmarshal(data, &plain)
-	*f = File{Name: string(plain.Name), Unavailable: string(plain.Unavailable), standIn: string(plain.StandIn)}
+	*f = File{Name: string(plain.Name), Unavailable: string(plain.Unavailable), publicHash: string(plain.StandIn)}
 	if plain.Readable {
 		f.content = shared(plain.Content)
 	}

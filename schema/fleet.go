@@ -51,8 +51,8 @@ func (f *Fleet) Cluster(name string) *Cluster {
 	return f.Clusters[i]
 }
 
-// Judges reports whether a folder's plans, if it has any, were read and are valid.
-func (f *Fleet) Judges(folder string) bool {
+// Covers reports whether a folder's plans, if it has any, were read and are valid.
+func (f *Fleet) Covers(folder string) bool {
 	return (f.Scope == "." || strings.HasPrefix(folder+"/", f.Scope+"/")) && !slices.Contains(f.Invalid, folder)
 }
 

@@ -82,7 +82,8 @@ func ParseImage(image string) (ImageSource, error) {
 	if parsed, err := url.Parse(address); err != nil || parsed.Scheme != "https" || parsed.Host == "" {
 		return ImageSource{}, errors.New(`only https:// URLs are downloaded; for a file, write "file:NAME" or its absolute path`)
 	}
-	if digest = strings.ToLower(digest); !imageDigest.MatchString(digest) {
+	digest = strings.ToLower(digest)
+	if !imageDigest.MatchString(digest) {
 		return ImageSource{}, errors.New("a URL needs the SHA-256 of its file; end it with #sha256= and the 64 hex digits")
 	}
 	return ImageSource{URL: address, SHA256: strings.TrimPrefix(digest, "sha256=")}, nil

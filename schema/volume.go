@@ -83,8 +83,8 @@ func DisksInputText(disks []Disk) string {
 	return strings.Join(texts, diskSeparator)
 }
 
-// BornKept reports whether a machine with these inputs kept a disk, if they tell.
-func BornKept(inputs []Input, disk string) (kept, told bool) {
+// KeptAtCreation reports whether a machine with these inputs kept a disk, if they say.
+func KeptAtCreation(inputs []Input, disk string) (kept, known bool) {
 	for _, input := range inputs {
 		if input.Field != "disks" {
 			continue

@@ -58,7 +58,7 @@ func (p *nodePlan) keeps(object *providers.Object) bool {
 	if vm == nil {
 		return !planned
 	}
-	kept, told := schema.BornKept(vm.Mark.Inputs, object.Disk.Name)
+	kept, told := schema.KeptAtCreation(vm.Mark.Inputs, object.Disk.Name)
 	if told {
 		return kept
 	}

@@ -100,7 +100,7 @@ type Collection struct {
 
 // BuiltinTemplates lists the built-in templates.
 func BuiltinTemplates() []Template {
-	found, _ := survey(context.Background(), Source{FS: plans.Builtin, Dir: "."}, surveyTask{Templates: true})
+	found, _ := listCatalog(context.Background(), Source{FS: plans.Builtin, Dir: "."}, listTask{Templates: true})
 	for i := range found.Templates {
 		found.Templates[i].Source = "built-in"
 	}
@@ -109,13 +109,13 @@ func BuiltinTemplates() []Template {
 
 // ReadCatalog lists the built-in templates, and those of a source and its collections.
 func ReadCatalog(ctx context.Context, source Source) Catalog {
-	found, problems := survey(ctx, source, surveyTask{Templates: true})
+	found, problems := listCatalog(ctx, source, listTask{Templates: true})
 	return Catalog{append(BuiltinTemplates(), found.Templates...), problems}
 }
 
 // Collections lists those of a source that are in other repositories. It fetches nothing.
 func Collections(source Source) ([]Collection, []schema.Problem) {
-	found, problems := survey(context.Background(), source, surveyTask{})
+	found, problems := listCatalog(context.Background(), source, listTask{})
 	return found.Collections, problems
 }
 
@@ -139,7 +139,7 @@ func (t *templatePlan) describe(dir *dirPlan, source string) Template {
 		}
 		described := TemplateSet{set.Name, set.Get("replicas").Int(), size.Get("class").Text(), size.Get("flavor").Text(),
 			size.Get("cpus").Int(), size.Get("memoryMiB").Int(), size.Get("diskGiB").Int()}
-		if !set.Get("replicas").Sound() {
+		if !set.Get("replicas").WellFormed() {
 			described.Replicas = -1
 		}
 		d.Sets = append(d.Sets, described)

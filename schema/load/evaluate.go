@@ -68,19 +68,19 @@ type evaluation struct {
 	Clusters []declared[schema.Cluster]
 	// Anchors names the files that state the fleet's name and the sites.
 	Anchors []string
-	// Survey stands in for those three in a survey.
-	Survey surveyResult
+	// Listing takes the place of those three for a listTask.
+	Listing listing
 }
 
-// A claim is a directory's word on the fleet, a site or a cluster.
+// A claim is a directory's definition of the fleet, a site or a cluster.
 type claim struct {
 	Field string
 	// Position is in the directory's own files, if they have a part in it.
 	Position schema.Position
 	// Digest is equal where two directories say the same.
 	Digest string
-	// Sound is false when a value was refused, so that the digest proves nothing.
-	Sound bool
+	// WellFormed is false when a value was refused, so that the digest proves nothing.
+	WellFormed bool
 }
 
 type declared[T any] struct {
@@ -88,8 +88,8 @@ type declared[T any] struct {
 	Value *T
 }
 
-// evaluate does a job in this process, or surveys its directory if survey is not nil.
-func evaluate(in inputs, job job, survey *surveyTask) (e *evaluation) {
+// evaluate does a job in this process, or only lists what its directory offers if list is not nil.
+func evaluate(in inputs, job job, list *listTask) (e *evaluation) {
 	e = &evaluation{Job: job}
 	dir := &dirPlan{job: job, repository: in.repository.View(), key: in.key, library: library{fetch: in.fetch}}
 	if in.secrets != nil {
@@ -118,8 +118,8 @@ func evaluate(in inputs, job job, survey *surveyTask) (e *evaluation) {
 	}
 	e.Used = pkg.Used
 	dir.read(pkg)
-	if survey != nil {
-		e.Survey, e.Problems = survey.visit(dir)
+	if list != nil {
+		e.Listing, e.Problems = list.visit(dir)
 		return e
 	}
 	dir.expand()
@@ -163,7 +163,7 @@ func (e *evaluation) claim(field *fields.Field, digest string) claim {
 	if inner, ok := field.Find(own); ok && !own(position.File) {
 		position = inner
 	}
-	return claim{Field: field.Path(), Position: e.Job.position(position), Digest: digest, Sound: field.Sound()}
+	return claim{Field: field.Path(), Position: e.Job.position(position), Digest: digest, WellFormed: field.WellFormed()}
 }
 
 // claims returns the fleet's claim, the sites' and the clusters'.

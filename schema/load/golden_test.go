@@ -143,7 +143,8 @@ func flatten(path string, value reflect.Value, visit func(string, any)) {
 	case fmt.Stringer:
 		visit(path, typed)
 	default:
-		if value = reflect.Indirect(value); value.Kind() != reflect.Struct {
+		value = reflect.Indirect(value)
+		if value.Kind() != reflect.Struct {
 			visit(path, typed)
 			return
 		}

@@ -23,8 +23,8 @@ func Isolate() {
 
 // A task is a job, with what a child must know of the inputs before it asks.
 type task struct {
-	Job    job
-	Survey *surveyTask
+	Job  job
+	List *listTask
 	// Known answers the reads of the repository that are likely.
 	Known      []repo.Exchange
 	HasSecrets bool
@@ -58,23 +58,23 @@ type answer struct {
 	Refused bool   `cbor:",omitempty"`
 }
 
-// run does a job, or a survey of its directory, in a child if there are any.
-func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluation {
+// run does a job, or a listing of its directory, in a child if there are any.
+func (in inputs) run(ctx context.Context, job job, list *listTask) *evaluation {
 	if children == nil {
-		return evaluate(in, job, survey)
+		return evaluate(in, job, list)
 	}
 	trees := []*repo.View{repositoryTree: in.repository.View(), secretsTree: nil}
 	if in.secrets != nil {
 		trees[secretsTree] = in.secrets.View()
 	}
 	unfetched := false
-	t := task{Job: job, Survey: survey, HasSecrets: in.secrets != nil, KeySum: in.key.sum, KeyError: textOf(in.key.err)}
+	t := task{Job: job, List: list, HasSecrets: in.secrets != nil, KeySum: in.key.sum, KeyError: textOf(in.key.err)}
 	if last := in.last.Load(); last != nil && !job.Trial {
-		t.Known = trees[repositoryTree].Foresee(job.Dir, last.Job.Dir, last.Dependencies)
+		t.Known = trees[repositoryTree].Prefetch(job.Dir, last.Job.Dir, last.Dependencies)
 	}
 	pool := children
 	if len(in.refused) > 0 {
-		pool = children.Hurried(hurry)
+		pool = children.Shortened(timeDivisor)
 	}
 	e, err := child.Run[*evaluation](ctx, pool, t, func(q question) answer {
 		switch {
@@ -100,7 +100,7 @@ func (in inputs) run(ctx context.Context, job job, survey *surveyTask) *evaluati
 		// It is not tried again until something that it was told changes.
 		e.noteReads(in.access, trees[repositoryTree], trees[secretsTree])
 		if len(in.refused) > 0 && errors.Is(err, child.ErrTime) {
-			e.blameHurry(in.refused)
+			e.blameShortTime(in.refused)
 		}
 		return e
 	}
@@ -128,7 +128,7 @@ func serve(t task, ask func(question) answer) *evaluation {
 		return tree(a.Tree), errorOf(a.Error)
 	}
 	in.admit = func(origins []repo.Origin) bool { return !ask(question{Admit: origins}).Refused }
-	return evaluate(in, t.Job, t.Survey)
+	return evaluate(in, t.Job, t.List)
 }
 
 func textOf(err error) string {

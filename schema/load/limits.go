@@ -18,9 +18,9 @@ const (
 	maxDirectoryNodes = 100_000
 	// maxEvaluations is the most that run at once, which bounds their memory together.
 	maxEvaluations = 4
-	// Once maxRunaways directories of a load are over a limit, the time of the others is divided by hurry.
+	// Once maxRunaways directories of a load are over a limit, the time of the others is divided by timeDivisor.
 	maxRunaways = 3
-	hurry       = 20
+	timeDivisor = 20
 )
 
 // unfinished stands for an evaluation that gave no result.

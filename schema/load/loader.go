@@ -99,7 +99,8 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 				}
 				return trials.run(ctx, dir, job, nil)
 			})
-			if results[dir] = result; ctx.Err() == nil {
+			results[dir] = result
+			if ctx.Err() == nil {
 				group.Go(func() error {
 					evaluations[i] = result()
 					finished <- evaluations[i]

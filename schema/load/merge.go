@@ -37,7 +37,7 @@ func (d *directory) errorf(c claim, format string, args ...any) {
 // parent leaves unfinished starts in each child, and so the children must agree.
 func (d *directory) owns(c claim) bool {
 	original, inherited := d.inherited[c.Field]
-	return !inherited || !original.Sound && !isCluster(c)
+	return !inherited || !original.WellFormed && !isCluster(c)
 }
 
 // merge joins the evaluations of a layout's directories into one fleet.
@@ -52,7 +52,7 @@ func merge(source Source, layout *repo.Layout, evaluations []*evaluation) *schem
 		}
 		dirs[i].checkInherited()
 	}
-	checkRivals(dirs)
+	checkConflicts(dirs)
 	checkNodeNames(dirs)
 	unused, hidesPlans := checkUnused(source, layout.Files, dirs)
 
@@ -171,9 +171,9 @@ func (d *directory) checkInherited() {
 		switch {
 		case inherited && isCluster(c) && original.Digest == c.Digest:
 			parents = append(parents, c.Field)
-		case !c.Sound:
+		case !c.WellFormed:
 			d.held = true // Its fault may be reported at a parent's cluster that it refers to.
-		case inherited && original.Sound && original.Digest != c.Digest:
+		case inherited && original.WellFormed && original.Digest != c.Digest:
 			d.errorf(c, "is defined at %s, and a folder below cannot change it; make the change there", original.Position)
 		}
 	}

@@ -26,13 +26,13 @@ func decodeAssets(p *clusterPlan) {
 		p.assets, p.cluster.Assets = &folder, folder.String()
 		checkAssets(p, field)
 		p.cluster.Kubeconfig = p.asset(assetKubeconfig)
-		p.warnIfBare(field, p.asset(assetBootstrap))
+		p.warnIfUnencrypted(field, p.asset(assetBootstrap))
 	}
 	if own := p.field.Get("kubeconfig"); own.Stated() {
-		p.warnIfBare(field, p.cluster.Kubeconfig)
-		field, p.cluster.Kubeconfig = own, p.laterFile(own)
+		p.warnIfUnencrypted(field, p.cluster.Kubeconfig)
+		field, p.cluster.Kubeconfig = own, p.optionalFile(own)
 	}
-	p.warnIfBare(field, p.cluster.Kubeconfig)
+	p.warnIfUnencrypted(field, p.cluster.Kubeconfig)
 }
 
 func checkAssets(p *clusterPlan, field *fields.Field) {
@@ -68,8 +68,8 @@ func (p *clusterPlan) asset(name string) *schema.File {
 	return file
 }
 
-// warnIfBare warns of a file that holds a cluster's credentials and could be committed as it is.
-func (p *clusterPlan) warnIfBare(field *fields.Field, file *schema.File) {
+// warnIfUnencrypted warns of a file that holds a cluster's credentials and could be committed as it is.
+func (p *clusterPlan) warnIfUnencrypted(field *fields.Field, file *schema.File) {
 	if file != nil && file.Available() && !isSecret(file) {
 		field.Warnf("%s holds the cluster's credentials, and lies in the repository unencrypted; encrypt it with planctl seal --remove, or move it to --secrets-dir", file)
 	}

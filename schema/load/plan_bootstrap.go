@@ -12,7 +12,8 @@ func decodeBootstrap(p *setPlan) {
 		return
 	}
 	until := p.field.Get("until")
-	switch p.set.Until = schema.BootstrapEnd(until.Text()); {
+	p.set.Until = schema.BootstrapEnd(until.Text())
+	switch {
 	case p.set.Until == schema.UntilKubernetes:
 		p.parent.needKubeconfig(until)
 	case p.set.Until != "":
@@ -29,7 +30,7 @@ func decodeBootstrap(p *setPlan) {
 // checkBootstrapEnd refuses to end a real install as soon as its voters are switched on.
 func checkBootstrapEnd(p *clusterPlan) {
 	bootstrap := p.firstSet(schema.RoleBootstrap)
-	if bootstrap == nil || bootstrap.set.Until != schema.UntilReady || !p.field.Get("ready").Sound() {
+	if bootstrap == nil || bootstrap.set.Until != schema.UntilReady || !p.field.Get("ready").WellFormed() {
 		return
 	}
 	installs := slices.ContainsFunc(p.cluster.Sets, func(s *schema.NodeSet) bool { return s.Machine.Ignition != nil })

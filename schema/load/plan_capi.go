@@ -25,7 +25,7 @@ func decodeCAPISite(dir *dirPlan, field *fields.Field) *schema.CAPISite {
 	for _, role := range field.Get("credentialRoles").Items() {
 		site.CredentialRoles = append(site.CredentialRoles, role.Text())
 	}
-	files.warnIfBare(kubeconfig, site.Kubeconfig)
+	files.warnIfUnencrypted(kubeconfig, site.Kubeconfig)
 	checkName(prefix, site.NamespacePrefix)
 	if path := chart.Get("path"); path.Stated() {
 		if statesAny(chart, "repository", "name", "version") {
@@ -240,7 +240,7 @@ func checkCAPISet(p *setPlan, taken map[string]bool) {
 			ready.Errorf("is a probe, and on a Cluster API site a node is ready when its Machine is; remove it")
 		}
 	}
-	// The site tells, so there is nothing to look for inside.
+	// The site reports readiness, so there is nothing to look for inside.
 	set.Ready.Check, set.Ready.Stated = schema.CheckRunning, true
 }
 

@@ -16,7 +16,7 @@ func exactlyOne(field *fields.Field, names ...string) {
 	}
 	if len(stated) > 1 {
 		field.Errorf("has %s; keep one", strings.Join(stated, " and "))
-	} else if len(stated) == 0 && field.Sound() {
+	} else if len(stated) == 0 && field.WellFormed() {
 		field.Errorf("needs %s", strings.Join(names, " or "))
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 func checkClasses(site *fields.Field, _ *schema.Site) {
 	for _, class := range site.Get("classes").Items() {
-		if class.Sound() && !statesAny(class, "flavor", "cpus", "memoryMiB") {
+		if class.WellFormed() && !statesAny(class, "flavor", "cpus", "memoryMiB") {
 			class.Errorf("needs a flavor, or cpus and memoryMiB")
 		}
 	}
@@ -25,7 +25,7 @@ func (dir *dirPlan) resolveClasses(cluster *fields.Field) {
 		class := machine.Get("class")
 		meaning := classes.Get(class.Text())
 		switch {
-		case !class.Stated() || !class.Sound() || !site.Stated() || !classes.Sound():
+		case !class.Stated() || !class.WellFormed() || !site.Stated() || !classes.WellFormed():
 		case statesAny(machine, "flavor", "cpus", "memoryMiB"):
 			class.Errorf("stands beside a flavor or a size, which is what a class gives; keep one")
 		case meaning.Stated():

@@ -42,14 +42,14 @@ func decodeCluster(dir *dirPlan, field *fields.Field) *schema.Cluster {
 
 // mustBeComplete is false for a cluster that is absent, or may be meant to be.
 func (p *clusterPlan) mustBeComplete() bool {
-	return !p.cluster.Absent && p.field.Get("state").Sound()
+	return !p.cluster.Absent && p.field.Get("state").WellFormed()
 }
 
 // findSite returns the site that a field names, or reports that there is none.
 func (dir *dirPlan) findSite(name *fields.Field) *schema.Site {
 	site := dir.sites[name.Text()]
 	switch {
-	case site != nil || !dir.root.Get("site").Sound():
+	case site != nil || !dir.root.Get("site").WellFormed():
 	case len(dir.sites) == 0:
 		name.Errorf("no site is defined; write site: %q: openstack: {...} here or in a parent folder", name.Text())
 	default:

@@ -26,17 +26,17 @@ const builtin = ""
 // A library is where the clusters of a directory get their templates.
 type library struct {
 	// value is the directory's package, which holds its own.
-	value   cue.Value
-	fetch   fetch
-	shelves map[string]shelf
+	value       cue.Value
+	fetch       fetch
+	collections map[string]openedCollection
 	// unfetched is true once a fetch has failed.
 	unfetched bool
 	// templates holds the one that each cluster uses, by the cluster's name.
 	templates map[string]*templatePlan
 }
 
-// A shelf is a folder of templates that has been evaluated, or the reason that it could not be.
-type shelf struct {
+// An openedCollection is a folder of templates that has been evaluated, or the reason that it could not be.
+type openedCollection struct {
 	templates cue.Value
 	err       error
 }
@@ -69,10 +69,10 @@ func (dir *dirPlan) findTemplate(name *fields.Field) *templatePlan {
 	own, collections := dir.root.Get("template"), dir.root.Get("collection")
 	collection, short, foreign := strings.Cut(name.Text(), "/")
 	switch {
-	case !name.Sound():
+	case !name.WellFormed():
 		return nil
 	case !foreign && own.Get(collection).Stated():
-		if t := dir.ownTemplate(collection); t.field.Sound() {
+		if t := dir.ownTemplate(collection); t.field.WellFormed() {
 			return t
 		}
 		return nil
@@ -81,22 +81,22 @@ func (dir *dirPlan) findTemplate(name *fields.Field) *templatePlan {
 	case collection == builtin || !collections.Get(collection).Stated():
 		name.Errorf("no collection %q is defined here or in a parent folder; write collection: %[1]q: {git: \"URL\", tag: \"TAG\"}", collection)
 		return nil
-	case !collections.Get(collection).Sound():
+	case !collections.Get(collection).WellFormed():
 		return nil
 	}
-	shelf := dir.shelf(collection)
-	if shelf.err != nil {
-		name.Errorf("cannot use the collection %s: %v", collection, shelf.err)
+	opened := dir.collection(collection)
+	if opened.err != nil {
+		name.Errorf("cannot use the collection %s: %v", collection, opened.err)
 		return nil
 	}
-	if names := shelf.names(); !slices.Contains(names, short) {
+	if names := opened.names(); !slices.Contains(names, short) {
 		if !foreign {
 			names = append(namesOf(own), names...)
 		}
 		name.Errorf("there is no template %q; %s", name.Text(), spelling.Suggest(short, names))
 		return nil
 	}
-	if t := dir.shelvedTemplate(collection, short, name); t.check() {
+	if t := dir.collectionTemplate(collection, short, name); t.check() {
 		return t
 	}
 	return nil
@@ -107,15 +107,15 @@ func (dir *dirPlan) ownTemplate(name string) *templatePlan {
 	return &templatePlan{name: name, field: dir.root.Get("template").Get(name), value: value}
 }
 
-// shelvedTemplate reads a template of a collection. Its faults are reported at blame.
-func (dir *dirPlan) shelvedTemplate(collection, name string, blame *fields.Field) *templatePlan {
-	value := dir.shelf(collection).templates.LookupPath(cue.MakePath(cue.Str(name)))
+// collectionTemplate reads a template of a collection. Its faults are reported at blame.
+func (dir *dirPlan) collectionTemplate(collection, name string, blame *fields.Field) *templatePlan {
+	value := dir.collection(collection).templates.LookupPath(cue.MakePath(cue.Str(name)))
 	field := dir.root.Get("template").Get(name).ReadAlike(value, fields.Origin{Blame: blame, Path: blame.Path()})
 	return &templatePlan{name: path.Join(collection, name), field: field, value: value}
 }
 
-func (s shelf) names() (names []string) {
-	iter, err := s.templates.Fields()
+func (c openedCollection) names() (names []string) {
+	iter, err := c.templates.Fields()
 	for err == nil && iter.Next() {
 		names = append(names, iter.Selector().Unquoted())
 	}
@@ -123,15 +123,15 @@ func (s shelf) names() (names []string) {
 	return names
 }
 
-// shelf evaluates a collection when it is first asked for, so one that is out of reach
+// collection evaluates one when it is first asked for, so one that is out of reach
 // holds back only the folders that use it.
-func (dir *dirPlan) shelf(collection string) shelf {
-	s, ok := dir.shelves[collection]
+func (dir *dirPlan) collection(name string) openedCollection {
+	c, ok := dir.collections[name]
 	if !ok {
-		s.templates, s.err = dir.openCollection(collection)
-		dir.shelves[collection] = s
+		c.templates, c.err = dir.openCollection(name)
+		dir.collections[name] = c
 	}
-	return s
+	return c
 }
 
 func (dir *dirPlan) openCollection(name string) (cue.Value, error) {

@@ -21,7 +21,7 @@ func decodeDNS(p *clusterPlan) {
 	dns := schema.DNS{Zone: domainName(zone), TTL: field.Get("ttl").Int()}
 	dns.Domain = cmp.Or(domainName(domain), dns.Zone)
 	switch base := p.cluster.Name + "." + dns.Domain; {
-	case !domain.Stated() && !zone.Stated() && field.Sound():
+	case !domain.Stated() && !zone.Stated() && field.WellFormed():
 		field.Errorf("needs domain or zone")
 	case dns.Zone == "":
 	case p.lacks(p.can.DNSZones):

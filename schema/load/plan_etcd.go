@@ -22,7 +22,7 @@ func decodeEtcd(p *clusterPlan) {
 	}
 	peerTLS := field.Get("peerTLS")
 	etcd.PeerTLS = peerTLS.Bool() || !peerTLS.Stated() && etcd.TLS != nil
-	if etcd.ClientPort == etcd.PeerPort && field.Sound() {
+	if etcd.ClientPort == etcd.PeerPort && field.WellFormed() {
 		field.Errorf("has port %d for both clients and peers; change clientPort or peerPort", etcd.PeerPort)
 	}
 	p.cluster.Etcd = etcd
@@ -34,7 +34,7 @@ func (p *clusterPlan) etcdTLS(field *fields.Field) *schema.EtcdTLS {
 	}
 	cert, key := field.Get("cert"), field.Get("key")
 	t := &schema.EtcdTLS{CA: p.file(field.Get("ca")), Cert: p.file(cert), Key: p.file(key), ServerName: field.Get("serverName").Text()}
-	p.warnIfBare(key, t.Key)
+	p.warnIfUnencrypted(key, t.Key)
 	unavailable := func(file *schema.File) bool { return file != nil && !file.Available() }
 	switch {
 	case cert.Stated() != key.Stated():

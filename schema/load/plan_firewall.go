@@ -35,7 +35,7 @@ func decodeFirewall(p *clusterPlan) {
 		p.warnNotEnforced(access)
 	case !c.Firewall:
 		access.Warnf("does not reach the nodes with firewall: false; put the rules into your own groups")
-	case console.Stated() && c.Ports.Console == c.Ports.API && ports.Sound():
+	case console.Stated() && c.Ports.Console == c.Ports.API && ports.WellFormed():
 		console.Warnf("has no effect while the console has no port of its own; state ports: console:, or use access.api or access.ingress")
 	}
 }

@@ -20,7 +20,7 @@ func decodeIgnition(p *setPlan) {
 	if field != nil {
 		machine.Ignition = p.parent.file(field)
 		if p.set.Role == schema.RoleBootstrap && path.Base(field.Text()) == assetBootstrap {
-			p.parent.warnIfBare(field, machine.Ignition)
+			p.parent.warnIfUnencrypted(field, machine.Ignition)
 		}
 	} else if name := roleAssets[p.set.Role]; name != "" {
 		field, machine.Ignition = p.parent.field.Get("assets"), p.parent.asset(name)
@@ -85,7 +85,7 @@ func decodeFiles(p *setPlan, field *fields.Field) string {
 		name, mode := item.Get("path"), item.Get("mode")
 		file := schema.NodeFile{Path: path.Clean(name.Text()), Mode: 0o644, Content: p.contentOf(item)}
 		switch {
-		case !item.Sound() || !name.Stated():
+		case !item.WellFormed() || !name.Stated():
 		case !path.IsAbs(file.Path) || strings.HasSuffix(name.Text(), "/"):
 			name.Errorf(`is not the whole path of a file on the node, such as "/etc/motd"`)
 		case file.Path == ignition.HostNameFile:
@@ -127,7 +127,7 @@ func decodeUnits(p *setPlan, field *fields.Field) string {
 		text, err := unit.Text()
 		known = known && err == nil
 		switch err := ignition.CheckUnit(unit.Name, text); {
-		case !item.Sound() || unit.Name == "":
+		case !item.WellFormed() || unit.Name == "":
 		case err != nil:
 			item.Errorf("%v", err)
 		case unit.DropIn != "" && !item.Get("content").Stated() && !item.Get("source").Stated():

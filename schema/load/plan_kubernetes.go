@@ -64,7 +64,7 @@ func decodeTaints(p *setPlan) {
 		key, value := item.Get("key"), item.Get("value")
 		taint := schema.Taint{Key: key.Text(), Value: value.Text(), Effect: item.Get("effect").Text()}
 		checkLabel(key, taint.Key, value)
-		if item.Sound() && slices.ContainsFunc(p.set.Taints, func(t schema.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }) {
+		if item.WellFormed() && slices.ContainsFunc(p.set.Taints, func(t schema.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }) {
 			item.Errorf("an earlier taint has the same key and effect; remove one")
 		}
 		p.set.Taints = append(p.set.Taints, taint)

@@ -11,7 +11,8 @@ import (
 )
 
 func decodeLibvirt(field *fields.Field, site *schema.Site) {
-	if field = field.Get("libvirt"); !field.Stated() {
+	field = field.Get("libvirt")
+	if !field.Stated() {
 		return
 	}
 	site.Libvirt = &schema.LibvirtSite{
@@ -133,7 +134,7 @@ func checkLibvirtSet(p *setPlan) {
 			checkBridge(network)
 		}
 	}
-	if image := p.inherit("image"); image != nil && image.Sound() {
+	if image := p.inherit("image"); image != nil && image.WellFormed() {
 		if _, err := schema.ParseImage(image.Text()); err != nil {
 			image.Errorf("%v", err)
 		}

@@ -26,7 +26,8 @@ var endpointFields = []struct {
 func decodeLoadBalancer(p *clusterPlan) {
 	field := p.field.Get("loadBalancer")
 	lb := &p.cluster.LoadBalancer
-	if lb.Kind = schema.EndpointKind(field.Get("kind").Text()); lb.Kind == "" {
+	lb.Kind = schema.EndpointKind(field.Get("kind").Text())
+	if lb.Kind == "" {
 		return
 	}
 	if lb.Kind == schema.EndpointOctavia && p.lacks(p.can.Octavia) {
@@ -52,31 +53,31 @@ func decodeLoadBalancer(p *clusterPlan) {
 	}
 }
 
-func decodeFrontend(p *clusterPlan, lb *fields.Field, name string) (front schema.Frontend) {
+func decodeFrontend(p *clusterPlan, lb *fields.Field, name string) (frontend schema.Frontend) {
 	address, floating := lb.Get(name+"Address"), lb.Get(name+"FloatingIP")
 	if address.Stated() {
-		front.Address = frontendAddress(address)
+		frontend.Address = frontendAddress(address)
 	}
 	if p.cluster.LoadBalancer.Kind == schema.EndpointExternal {
-		return front
+		return frontend
 	}
 	own, err := netip.ParsePrefix(p.cluster.Network.CIDR)
-	if err == nil && front.Address.IsValid() && !own.Contains(front.Address) {
+	if err == nil && frontend.Address.IsValid() && !own.Contains(frontend.Address) {
 		address.Errorf("is outside the cluster's network; write an address in %s", own)
 	}
 	external := p.site.ExternalNetwork() != ""
 	switch {
 	case !floating.Stated():
-		front.Floating = p.can.ManagesEndpoint || external && own.Addr().Is4() && p.cluster.Network.Router
+		frontend.Floating = p.can.ManagesEndpoint || external && own.Addr().Is4() && p.cluster.Network.Router
 	case floating.Text() != "":
-		front.Floating, front.Supplied = true, floatingAddressOf(floating)
+		frontend.Floating, frontend.Supplied = true, floatingAddressOf(floating)
 	default:
-		front.Floating = floating.Bool()
+		frontend.Floating = floating.Bool()
 	}
-	if front.Floating && floating.Stated() && p.mustBeComplete() {
-		p.checkFloatingIP(floating, !front.Supplied.IsValid())
+	if frontend.Floating && floating.Stated() && p.mustBeComplete() {
+		p.checkFloatingIP(floating, !frontend.Supplied.IsValid())
 	}
-	return front
+	return frontend
 }
 
 func frontendAddress(field *fields.Field) netip.Addr {
@@ -115,7 +116,7 @@ func addProxySet(p *clusterPlan) {
 	}
 }
 
-// addProxyInputs makes a change of what the lb node is born with replace it. Its
+// addProxyInputs makes a change of what the lb node is created with replace it. Its
 // backends are not among them.
 func addProxyInputs(p *setPlan) {
 	if !p.set.Proxy {
@@ -142,7 +143,7 @@ func checkEndpoint(p *clusterPlan) {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind
-	if set, front := c.Bootstrap(), c.EndpointSet(); kind == schema.EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && front != nil && !front.Proxy {
+	if set, endpoint := c.Bootstrap(), c.EndpointSet(); kind == schema.EndpointVM && c.Assets != "" && set != nil && set.Replicas > 0 && endpoint != nil && !endpoint.Proxy {
 		field.Warnf("has no lb node, so api-int leads to the lone ctlplane, which has to fetch its config from bootstrap; write nodes: lb: replicas: 1")
 	}
 	clashes := func(s schema.Service) bool { return s.Port == c.Ports.API && s.Name != "api" }

@@ -17,21 +17,21 @@ func decodeOpenShift(p *clusterPlan) {
 	// Only an install needs these files, so one that is gone does not hold the cluster.
 	o := &schema.OpenShift{
 		BaseDomain: cmp.Or(field.Get("baseDomain").Text(), p.cluster.DNS.Domain), Platform: field.Get("platform").Text(),
-		PullSecret: p.laterFile(field.Get("pullSecret")), TrustBundle: p.laterFile(field.Get("trustBundle")),
+		PullSecret: p.optionalFile(field.Get("pullSecret")), TrustBundle: p.optionalFile(field.Get("trustBundle")),
 	}
 	p.cluster.OpenShift = o
-	p.warnIfBare(field.Get("pullSecret"), o.PullSecret)
+	p.warnIfUnencrypted(field.Get("pullSecret"), o.PullSecret)
 	_, _ = fmt.Sscanf(field.Get("version").Text(), "%d.%d", &o.Release.Major, &o.Release.Minor) // The schema has checked its form.
 	for _, item := range field.Get("fencing").Items() {
 		bmc := schema.BMC{
 			Address: item.Get("address").Text(), Username: item.Get("username").Text(),
-			Password: p.laterFile(item.Get("password")), Insecure: item.Get("insecure").Bool(),
+			Password: p.optionalFile(item.Get("password")), Insecure: item.Get("insecure").Bool(),
 		}
-		p.warnIfBare(item.Get("password"), bmc.Password)
+		p.warnIfUnencrypted(item.Get("password"), bmc.Password)
 		o.Fencing = append(o.Fencing, bmc)
 	}
 	for _, item := range field.Get("extraFiles").Items() {
-		o.ExtraFiles = append(o.ExtraFiles, p.laterFile(item))
+		o.ExtraFiles = append(o.ExtraFiles, p.optionalFile(item))
 	}
 	o.Extra, _ = field.Get("extra").Data().(map[string]any)
 	for _, item := range field.Get("extra").Items() {

@@ -65,7 +65,7 @@ func encodeValue(field *fields.Field) string {
 func checkParameter(parameter *fields.Field) {
 	kind, fallback := typeOf(parameter), parameter.Get("default")
 	switch {
-	case !parameter.Sound():
+	case !parameter.WellFormed():
 	case parameter.Get("secret").Bool() && kind.name != "string":
 		parameter.Errorf(`is secret, so its value names a file; give it the type "string"`)
 	case fallback.Stated() && parameter.Get("required").Bool():
@@ -111,7 +111,7 @@ var statedPath = cue.MakePath(cue.Str("stated"))
 // bind returns the template with a cluster's parameters filled in, or reports their faults.
 func (t *templatePlan) bind(cluster *fields.Field) (value cue.Value, ok bool) {
 	declared, given := t.field.Get("parameters"), cluster.Get("parameters")
-	ok = given.Sound()
+	ok = given.WellFormed()
 	var meant []string
 	for _, field := range given.Items() {
 		if !declared.Get(field.Name).Stated() {
@@ -124,7 +124,7 @@ func (t *templatePlan) bind(cluster *fields.Field) (value cue.Value, ok bool) {
 	for _, parameter := range declared.Items() {
 		switch field := given.Get(parameter.Name); {
 		case field.Stated():
-			ok = field.Sound() && checkValue(parameter, field) && t.checkConstraint(field) && ok
+			ok = field.WellFormed() && checkValue(parameter, field) && t.checkConstraint(field) && ok
 			value = value.FillPath(valuePath(parameter.Name), field.Data())
 		case parameter.Get("default").Stated():
 			value = value.FillPath(valuePath(parameter.Name), parameter.Get("default").Data())

@@ -14,7 +14,7 @@ func decodeRollout(p *setPlan) {
 		p.onlyFor(schema.RoleWorker, "maxSurge", "maxUnavailable", "repair")
 		return
 	}
-	if p.set.MaxSurge == 0 && p.set.MaxUnavailable == 0 && unavailable.Sound() {
+	if p.set.MaxSurge == 0 && p.set.MaxUnavailable == 0 && unavailable.WellFormed() {
 		surge.Errorf("is 0 and so is maxUnavailable, so no node could be replaced; make one of them at least 1")
 	}
 	if repair := p.field.Get("repair"); repair.Bool() || repair.IsStruct() {

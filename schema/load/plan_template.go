@@ -28,7 +28,7 @@ var clusterOnly = []string{"template", "parameters", "state", "approve", "force"
 // read takes in a directory's package, and checks the collections that it declares.
 func (dir *dirPlan) read(pkg repo.Package) {
 	dir.value, dir.root = pkg.Value, fields.Read(pkg.Value, pkg.Syntax, planShape())
-	dir.shelves, dir.templates = map[string]shelf{}, map[string]*templatePlan{}
+	dir.collections, dir.templates = map[string]openedCollection{}, map[string]*templatePlan{}
 	for _, field := range dir.root.Get("collection").Items() {
 		checkCollection(field)
 	}
@@ -93,10 +93,10 @@ func (t *templatePlan) check() bool {
 			limit.Errorf("has a min above its max")
 		}
 	}
-	if len(t.field.Problems()) > before || !t.field.Sound() {
+	if len(t.field.Problems()) > before || !t.field.WellFormed() {
 		t.field.Abandon()
 	}
-	return t.field.Sound()
+	return t.field.WellFormed()
 }
 
 // applyTemplate reports whether it could, and otherwise has said why not.
@@ -122,7 +122,7 @@ func (dir *dirPlan) applyTemplate(cluster *fields.Field) bool {
 		name.Errorf("the template refuses this cluster: %s", fields.Explain(err, name.Position)[0].Message)
 		return false
 	}
-	yieldTo(cluster, defaults)
+	dropOverridden(cluster, defaults)
 	cluster.Get("postInstall").Prepend(defaults.Get("postInstall"))
 	cluster.Fill(defaults)
 	dir.templates[cluster.Name] = t
@@ -139,20 +139,20 @@ func (t *templatePlan) readCluster(value cue.Value, cluster *fields.Field, origi
 	return defaults
 }
 
-// yieldTo takes out of a template's fields those that would stand against the cluster's own
+// dropOverridden takes out of a template's fields those that would stand against the cluster's own
 // though they have another name or place.
-func yieldTo(cluster, defaults *fields.Field) {
+func dropOverridden(cluster, defaults *fields.Field) {
 	shared := cluster.Get("machine")
-	yieldSize(shared, defaults.Get("machine"))
+	dropOverriddenSize(shared, defaults.Get("machine"))
 	for _, set := range defaults.Get("nodes").Items() {
 		own := cluster.Get("nodes").Get(set.Name)
-		yieldSize(own, set)
+		dropOverriddenSize(own, set)
 		// An arbiter or a balancer is not meant by a size for all, and keeps what the template gives it.
 		names := namesOf(shared)
 		if role := set.Get("role").Text(); slices.ContainsFunc([]schema.Role{schema.RoleArbiter, schema.RoleLB}, func(r schema.Role) bool { return role == string(r) || set.Name == string(r) }) {
 			names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(sizeFields, name) })
 		} else {
-			yieldSize(shared, set)
+			dropOverriddenSize(shared, set)
 		}
 		set.Remove(names...) // They would beat the cluster's machine.
 	}
@@ -169,7 +169,7 @@ func yieldTo(cluster, defaults *fields.Field) {
 // sizeFields are the ways to say how large a machine is.
 var sizeFields = []string{"class", "flavor", "cpus", "memoryMiB", "diskGiB"}
 
-func yieldSize(own, defaults *fields.Field) {
+func dropOverriddenSize(own, defaults *fields.Field) {
 	if statesAny(own, "class", "flavor") {
 		defaults.Remove(sizeFields...)
 	} else if statesAny(own, "cpus", "memoryMiB") {

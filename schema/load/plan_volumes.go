@@ -67,7 +67,7 @@ func (p *setPlan) volumes() (volumes []*fields.Field) {
 // checkVolumeLists reports a list of types or zones that cannot be paired with the others.
 func checkVolumeLists(p *setPlan) {
 	lead := p.inherit("zones")
-	if lead != nil && !lead.Sound() {
+	if lead != nil && !lead.WellFormed() {
 		return
 	}
 	for _, volume := range p.volumes() {

@@ -27,7 +27,7 @@ func (p *clusterPlan) firstSet(role schema.Role) *setPlan {
 func checkVoters(p *clusterPlan) {
 	count, voters := map[schema.Role]int{}, 0
 	for _, s := range p.sets {
-		if s.set.Role == "" || s.set.Role != schema.RoleWorker && !s.field.Get("replicas").Sound() {
+		if s.set.Role == "" || s.set.Role != schema.RoleWorker && !s.field.Get("replicas").WellFormed() {
 			return // The numbers are not known.
 		}
 		count[s.set.Role] += s.set.Replicas
@@ -60,7 +60,7 @@ func checkVoters(p *clusterPlan) {
 	case p.can.ManagesSets: // Its provider has a stricter rule.
 	case voters == 0:
 		replicas.Errorf("an etcd set holds all the voters, so it needs at least one node; remove the set to run etcd on the ctlplanes")
-	case voters == 2 && !p.cluster.Fencing && p.field.Get("fencing").Sound():
+	case voters == 2 && !p.cluster.Fencing && p.field.Get("fencing").WellFormed():
 		replicas.Errorf("2 voters lose quorum when either fails; use 3, add an arbiter to 2 ctlplanes, or state fencing: true")
 	case voters > maxVoters:
 		replicas.Errorf("%d voters slow etcd down; use at most %d", voters, maxVoters)

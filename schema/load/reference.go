@@ -37,7 +37,7 @@ type missingError struct{ name string }
 
 func (e missingError) Error() string { return e.name + " does not exist" }
 
-// A topic declares a field as #File and reads it with file, laterFile or tree, which keep it
+// A topic declares a field as #File and reads it with file, optionalFile or tree, which keep it
 // inside the allowed folders and load the plan again when it changes.
 
 // file reads the file that a field names. It returns nil where the field is left out or
@@ -46,8 +46,8 @@ func (p *clusterPlan) file(field *fields.Field) *schema.File {
 	return p.readField(field, p.fileFault(field))
 }
 
-// laterFile is file for what an install writes: that it is missing is only a warning.
-func (p *clusterPlan) laterFile(field *fields.Field) *schema.File {
+// optionalFile is file for what an install writes: that it is missing is only a warning.
+func (p *clusterPlan) optionalFile(field *fields.Field) *schema.File {
 	return p.readField(field, field.Warnf)
 }
 
@@ -78,7 +78,7 @@ func (p *clusterPlan) readField(field *fields.Field, reportMissing func(string, 
 
 // reference reads a field as a path from the folder of the file that states it, or as "secret:NAME".
 func (dir *dirPlan) reference(field *fields.Field) (ref reference, ok bool) {
-	if !field.Stated() || !field.Sound() {
+	if !field.Stated() || !field.WellFormed() {
 		return reference{}, false
 	}
 	name, secret := strings.CutPrefix(field.Text(), secretPrefix)

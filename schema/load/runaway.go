@@ -36,7 +36,7 @@ func newSharedTrials(in inputs, earlier map[job]*evaluation) *sharedTrials {
 }
 
 // run is inputs.run for a directory, which it refuses if that shares a runaway.
-func (s *sharedTrials) run(ctx context.Context, dir *repo.Dir, own job, survey *surveyTask) *evaluation {
+func (s *sharedTrials) run(ctx context.Context, dir *repo.Dir, own job, list *listTask) *evaluation {
 	var parents, used []job
 	for parent := dir.Parent; parent != nil; parent = parent.Parent {
 		parents = slices.Insert(parents, 0, own.trial(repo.Origin{Dir: parent.Path, Module: parent.Module}))
@@ -54,7 +54,7 @@ func (s *sharedTrials) run(ctx context.Context, dir *repo.Dir, own job, survey *
 		runaway = s.known(used)
 		return runaway == nil
 	}
-	e := in.run(ctx, own, survey)
+	e := in.run(ctx, own, list)
 	if e.OverLimit {
 		// Parents come last, as one may be over the limit only by what it imports.
 		runaway = s.find(ctx, slices.Concat(used, parents))
@@ -86,8 +86,8 @@ func (s *sharedTrials) tooMany() []*evaluation {
 	return s.unexplained
 }
 
-// blameHurry rewords a refusal for time that was cut short, and has it end when one of its causes changes.
-func (e *evaluation) blameHurry(causes []*evaluation) {
+// blameShortTime rewords a refusal for time that was cut short, and has it end when one of its causes changes.
+func (e *evaluation) blameShortTime(causes []*evaluation) {
 	var folders []string
 	for _, cause := range causes {
 		folders = append(folders, path.Join(cause.Job.Prefix, cause.Job.Dir))
@@ -97,7 +97,7 @@ func (e *evaluation) blameHurry(causes []*evaluation) {
 	}
 	slices.Sort(folders)
 	e.Problems = e.Job.fault(fmt.Sprintf("was given up after %v, as it may share what takes %s over a limit; fix those first",
-		maxEvaluationTime/hurry, strings.Join(folders, ", ")))
+		maxEvaluationTime/timeDivisor, strings.Join(folders, ", ")))
 }
 
 func (j job) trial(origin repo.Origin) job {

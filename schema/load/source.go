@@ -38,7 +38,8 @@ func OpenDir(dir string) (Source, error) {
 	}
 	prefix := root
 	if cwd, err := realPath("."); err == nil && !filepath.IsAbs(dir) {
-		if prefix, err = filepath.Rel(cwd, root); err != nil {
+		prefix, err = filepath.Rel(cwd, root)
+		if err != nil {
 			return Source{}, err
 		}
 	}

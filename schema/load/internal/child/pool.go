@@ -14,8 +14,8 @@ import (
 	"github.com/fxamacker/cbor/v2"
 )
 
-// patience, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
-const patience = 30
+// silenceFactor, times the limit, is how long a child may be silent. It ends one that hangs or is stopped.
+const silenceFactor = 30
 
 // The errors of a task that passed a limit.
 var (
@@ -26,11 +26,11 @@ var (
 // A Pool holds the children that wait for a task. It is safe for concurrent use.
 type Pool struct {
 	limits Limits
-	*stock
+	*sharedChildren
 }
 
-// A stock is the children that pools share.
-type stock struct {
+// A sharedChildren is the children that pools share.
+type sharedChildren struct {
 	program func() (string, error)
 
 	mu   sync.Mutex
@@ -38,11 +38,11 @@ type stock struct {
 }
 
 // NewPool returns a pool that starts children as they are needed.
-func NewPool(limits Limits) *Pool { return &Pool{limits, &stock{program: ownProgram()}} }
+func NewPool(limits Limits) *Pool { return &Pool{limits, &sharedChildren{program: ownProgram()}} }
 
-// Hurried returns a pool of the same children, with the time divided by a number.
-func (pool *Pool) Hurried(divisor int) *Pool {
-	return &Pool{Limits{Time: pool.limits.Time / time.Duration(divisor), MemoryBytes: pool.limits.MemoryBytes}, pool.stock}
+// Shortened returns a pool of the same children, with the time divided by a number.
+func (pool *Pool) Shortened(divisor int) *Pool {
+	return &Pool{Limits{Time: pool.limits.Time / time.Duration(divisor), MemoryBytes: pool.limits.MemoryBytes}, pool.sharedChildren}
 }
 
 type process struct {
@@ -64,7 +64,8 @@ func Run[Result, Task, Question, Answer any](ctx context.Context, pool *Pool, ta
 	m, err := p.exchange(pool.limits, task)
 	for err == nil && !m.Result {
 		var question Question
-		if question, err = decode[Question](m); err == nil {
+		question, err = decode[Question](m)
+		if err == nil {
 			m, err = p.exchange(pool.limits, answer(question))
 		}
 	}
@@ -88,8 +89,9 @@ func Run[Result, Task, Question, Answer any](ctx context.Context, pool *Pool, ta
 }
 
 func (p *process) exchange(limits Limits, body any) (m message, err error) {
-	defer time.AfterFunc(patience*limits.Time, p.kill).Stop()
-	if err = send(p.out, message{Limits: limits}, body); err == nil {
+	defer time.AfterFunc(silenceFactor*limits.Time, p.kill).Stop()
+	err = send(p.out, message{Limits: limits}, body)
+	if err == nil {
 		err = p.in.Decode(&m)
 	}
 	return m, err

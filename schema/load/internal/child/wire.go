@@ -51,7 +51,8 @@ var decoding = sync.OnceValue(func() cbor.DecMode {
 })
 
 func send(out *cbor.Encoder, m message, body any) (err error) {
-	if m.Body, err = cbor.Marshal(body); err != nil {
+	m.Body, err = cbor.Marshal(body)
+	if err != nil {
 		return err
 	}
 	return out.Encode(m)

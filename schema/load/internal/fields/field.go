@@ -120,10 +120,10 @@ func (f *Field) IsStruct() bool { return f.kind == cue.StructKind }
 // IsText reports whether the plan gives a string, for fields that take several forms.
 func (f *Field) IsText() bool { return f.kind == cue.StringKind }
 
-// Sound reports whether nothing in the field was refused. A rule that reads one
+// WellFormed reports whether nothing in the field was refused. A rule that reads one
 // field and blames another checks this first.
-func (f *Field) Sound() bool {
-	return !f.refused && !slices.ContainsFunc(f.children, func(child *Field) bool { return !child.Sound() })
+func (f *Field) WellFormed() bool {
+	return !f.refused && !slices.ContainsFunc(f.children, func(child *Field) bool { return !child.WellFormed() })
 }
 
 // Text returns the stated string, or else the schema's default.

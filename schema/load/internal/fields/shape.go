@@ -33,11 +33,11 @@ type Shape struct {
 
 	constraint cue.Value
 	context    *sharedContext
-	// verdicts remembers the first few short values, as a fleet repeats them. The context guards it.
-	verdicts map[any]bool
+	// cache remembers the first few short values, as a fleet repeats them. The context guards it.
+	cache map[any]bool
 }
 
-const maxVerdicts = 16
+const maxCached = 16
 
 // A sharedContext is the schema's cue.Context, which all evaluations use in turn.
 type sharedContext struct {
@@ -74,7 +74,7 @@ func Compile(files fs.FS, definition string) (*Shape, error) {
 }
 
 func newShape(value cue.Value, context *sharedContext) (*Shape, error) {
-	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context, verdicts: map[any]bool{}}
+	s := &Shape{kinds: value.IncompleteKind(), constraint: value, context: context, cache: map[any]bool{}}
 	s.want = wantOf(value)
 	deferred := value.Attribute("deferred")
 	s.deferred = deferred.Err() == nil
@@ -88,7 +88,8 @@ func newShape(value cue.Value, context *sharedContext) (*Shape, error) {
 	var err error
 	if s.kinds&cue.ListKind != 0 {
 		list := value.Unify(context.CompileString("[...]"))
-		if s.element, err = newShape(list.LookupPath(cue.MakePath(cue.AnyIndex)), context); err != nil {
+		s.element, err = newShape(list.LookupPath(cue.MakePath(cue.AnyIndex)), context)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -158,14 +159,14 @@ func (s *Shape) allows(f *Field) bool {
 	}
 	s.context.Lock()
 	defer s.context.Unlock()
-	verdict, known := s.verdicts[f.scalar]
+	allowed, known := s.cache[f.scalar]
 	if !known {
-		verdict = s.constraint.Unify(s.context.Encode(f.scalar)).Err() == nil
-		if text, _ := f.scalar.(string); len(s.verdicts) < maxVerdicts && len(text) <= maxShown {
-			s.verdicts[f.scalar] = verdict
+		allowed = s.constraint.Unify(s.context.Encode(f.scalar)).Err() == nil
+		if text, _ := f.scalar.(string); len(s.cache) < maxCached && len(text) <= maxShown {
+			s.cache[f.scalar] = allowed
 		}
 	}
-	return verdict
+	return allowed
 }
 
 // check gives the field and all inside it their shapes, and refuses what does not fit.

@@ -93,7 +93,7 @@ func (v *View) load(origin Origin) (*build.Instance, error) {
 		FS:         v,
 		Dir:        path.Join("/", origin.Dir),
 		ModuleRoot: path.Join("/", origin.Module),
-		Package:    PlanPackage,
+		Package:    planPackage,
 		Registry: &modconfig.LazyRegistry{New: func() (modconfig.CachedRegistry, error) {
 			return nil, errors.New("planctl fetches no modules; copy the package into the repository")
 		}},

@@ -13,8 +13,8 @@ import (
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
 
-// PlanPackage is the CUE package of plans. Any other is a library.
-const PlanPackage = "plans"
+// planPackage is the CUE package of plans. Any other is a library.
+const planPackage = "plans"
 
 // A File is a .cue file, with what to say should no evaluation use it.
 type File struct {
@@ -40,7 +40,7 @@ func (s *Snapshot) readHeader(name string) File {
 		return file
 	}
 	skipped := skipReason(name, header)
-	if skipped == "" && header.PackageName() == PlanPackage {
+	if skipped == "" && header.PackageName() == planPackage {
 		file.Plan, file.Declares = true, !slices.ContainsFunc(header.Decls, isSchemaAttribute)
 		file.Unused.Message, file.Unused.Warning = "is not read, as its @if attribute does not hold", true
 		return file
@@ -63,10 +63,10 @@ func (s *Snapshot) readHeader(name string) File {
 	case skipped != "":
 		file.Unused.Message, file.Unused.Warning = "is not read, as CUE skips "+skipped, true
 	case pkg == "" || pkg == "_":
-		file.Unused.Message = fmt.Sprintf("has no package clause; start the file with \"package %s\"", PlanPackage)
+		file.Unused.Message = fmt.Sprintf("has no package clause; start the file with \"package %s\"", planPackage)
 	default:
-		file.Unused.Message = fmt.Sprintf("is in package %s, which no plan imports; a plan starts with \"package %s\"", pkg, PlanPackage)
-		file.Unused.Warning = !file.Declares && spelling.Nearest(pkg, []string{PlanPackage}) == ""
+		file.Unused.Message = fmt.Sprintf("is in package %s, which no plan imports; a plan starts with \"package %s\"", pkg, planPackage)
+		file.Unused.Warning = !file.Declares && spelling.Nearest(pkg, []string{planPackage}) == ""
 	}
 	return file
 }

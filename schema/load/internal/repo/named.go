@@ -33,7 +33,8 @@ func (v *View) ReadNamed(name string) ([]byte, error) {
 // ListNamed returns the names in a folder that a plan names, but for the hidden ones.
 // What does not exist is no folder.
 func (v *View) ListNamed(name string) (names []string, isFolder bool, err error) {
-	if name, err = v.resolve(name); err != nil {
+	name, err = v.resolve(name)
+	if err != nil {
 		return nil, false, err
 	}
 	if stat := v.ask(opStat, name); stat.err != nil || !stat.info.IsDir() {

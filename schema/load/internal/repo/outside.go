@@ -19,7 +19,8 @@ func (s *scanner) findsPlans(dir, except string) bool {
 		return false
 	}
 	listing := s.snapshot.ask(opList, dir)
-	if s.entries += len(listing.entries); listing.err != nil || s.full() {
+	s.entries += len(listing.entries)
+	if listing.err != nil || s.full() {
 		return true
 	}
 	for _, entry := range listing.entries {

@@ -45,9 +45,9 @@ type Exchange struct {
 	Reply Reply
 }
 
-// Foresee answers ahead what a directory is likely to ask: what another did, with this one
+// Prefetch answers ahead what a directory is likely to ask: what another did, with this one
 // in its place. Each question that a child need not ask saves two switches between processes.
-func (v *View) Foresee(dir, other string, reads []Dependency) (known []Exchange) {
+func (v *View) Prefetch(dir, other string, reads []Dependency) (known []Exchange) {
 	for _, d := range reads {
 		// The files that a plan names may be large, and be named by it alone.
 		if d.Op == opList || d.Op == opRead && path.Ext(d.Path) != ".cue" {

@@ -94,7 +94,8 @@ func (v *View) Open(name string) (fs.File, error) {
 	}
 	var data []byte
 	if !info.IsDir() {
-		if data, err = v.ReadFile(name); err != nil {
+		data, err = v.ReadFile(name)
+		if err != nil {
 			return nil, &fs.PathError{Op: "read", Path: path.Base(name), Err: err}
 		}
 	}

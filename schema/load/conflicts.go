@@ -7,27 +7,27 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A rival is a directory that makes a claim of its own.
-type rival struct {
+// A claimant is a directory that makes a claim of its own.
+type claimant struct {
 	dir   *directory
 	claim claim
 }
 
 func isCluster(c claim) bool { return strings.HasPrefix(c.Field, "cluster.") }
 
-// checkRivals refuses a cluster that two directories define, and a fleet or a
+// checkConflicts refuses a cluster that two directories define, and a fleet or a
 // site that they define differently. Neither side wins, as either may be the mistake.
-func checkRivals(dirs []*directory) {
-	rivals := map[string][]rival{}
+func checkConflicts(dirs []*directory) {
+	claimants := map[string][]claimant{}
 	for _, d := range dirs {
 		for _, c := range d.claims() {
-			if d.owns(c) && (c.Sound || isCluster(c)) {
-				rivals[c.Field] = append(rivals[c.Field], rival{d, c})
+			if d.owns(c) && (c.WellFormed || isCluster(c)) {
+				claimants[c.Field] = append(claimants[c.Field], claimant{d, c})
 			}
 		}
 	}
 	disputed := map[string]bool{}
-	for field, all := range rivals {
+	for field, all := range claimants {
 		first := all[0]
 		for _, other := range all[1:] {
 			if isCluster(other.claim) {

@@ -11,34 +11,35 @@ import (
 	"github.com/planctl/planctl/schema/load/internal/repo"
 )
 
-// A surveyTask asks a directory for its templates, or else for its collections.
-type surveyTask struct {
+// A listTask asks a directory for its templates, or else for its collections.
+type listTask struct {
 	Templates bool
 	// Seen names what earlier directories have given, as each folder below one has it too.
 	Seen []string
 }
 
-type surveyResult struct {
+type listing struct {
 	Templates   []Template
 	Collections []Collection
 	Seen        []string
 }
 
-// survey visits each directory of a source, and returns the faults of its templates and
+// listCatalog visits each directory of a source, and returns the faults of its templates and
 // collections. Those of its clusters are for Load to find.
-func survey(ctx context.Context, source Source, task surveyTask) (all surveyResult, problems []schema.Problem) {
+func listCatalog(ctx context.Context, source Source, task listTask) (all listing, problems []schema.Problem) {
 	defer children.Drain()
 	in := Secrets{}.open(repo.NewSnapshot(source.FS))
 	in.fetch = source.Fetch.once(ctx)
 	overLimit, trials := map[*repo.Dir]bool{}, newSharedTrials(in, nil)
 	for _, dir := range in.repository.Scan(path.Clean(source.Dir)).Dirs {
-		if overLimit[dir] = overLimit[dir.Parent]; overLimit[dir] {
+		overLimit[dir] = overLimit[dir.Parent]
+		if overLimit[dir] {
 			continue
 		}
 		e := trials.run(ctx, dir, job{Dir: dir.Path, Module: dir.Module, Prefix: source.Prefix}, &task)
-		overLimit[dir], task.Seen = e.OverLimit, append(task.Seen, e.Survey.Seen...)
-		all.Templates = append(all.Templates, e.Survey.Templates...)
-		for _, c := range e.Survey.Collections {
+		overLimit[dir], task.Seen = e.OverLimit, append(task.Seen, e.Listing.Seen...)
+		all.Templates = append(all.Templates, e.Listing.Templates...)
+		for _, c := range e.Listing.Collections {
 			if !slices.Contains(all.Collections, c) {
 				all.Collections = append(all.Collections, c)
 			}
@@ -48,7 +49,7 @@ func survey(ctx context.Context, source Source, task surveyTask) (all surveyResu
 	return all, sortProblems(problems)
 }
 
-func (s *surveyTask) visit(dir *dirPlan) (found surveyResult, problems []schema.Problem) {
+func (s *listTask) visit(dir *dirPlan) (found listing, problems []schema.Problem) {
 	if s.Templates {
 		found = s.templates(dir)
 	} else {
@@ -59,7 +60,7 @@ func (s *surveyTask) visit(dir *dirPlan) (found surveyResult, problems []schema.
 	})
 }
 
-func (s *surveyTask) templates(dir *dirPlan) (found surveyResult) {
+func (s *listTask) templates(dir *dirPlan) (found listing) {
 	add := func(t *templatePlan, from fields.Position) {
 		source := dir.job.position(from).String()
 		if key := t.name + " " + source; !slices.Contains(s.Seen, key) && t.check() {
@@ -72,16 +73,16 @@ func (s *surveyTask) templates(dir *dirPlan) (found surveyResult) {
 	}
 	for _, field := range dir.root.Get("collection").Items() {
 		key := field.Position.File + field.Digest()
-		if slices.Contains(s.Seen, key) || slices.Contains(found.Seen, key) || !field.Sound() {
+		if slices.Contains(s.Seen, key) || slices.Contains(found.Seen, key) || !field.WellFormed() {
 			continue
 		}
 		found.Seen = append(found.Seen, key)
-		if err := dir.shelf(field.Name).err; err != nil {
+		if err := dir.collection(field.Name).err; err != nil {
 			field.Errorf("%v", err)
 			continue
 		}
-		for _, name := range dir.shelf(field.Name).names() {
-			add(dir.shelvedTemplate(field.Name, name, field), field.Position)
+		for _, name := range dir.collection(field.Name).names() {
+			add(dir.collectionTemplate(field.Name, name, field), field.Position)
 		}
 	}
 	return found
@@ -90,7 +91,7 @@ func (s *surveyTask) templates(dir *dirPlan) (found surveyResult) {
 func remoteCollections(dir *dirPlan) (collections []Collection) {
 	for _, field := range dir.root.Get("collection").Items() {
 		c := Collection{field.Name, field.Get("git").Text(), field.Get("tag").Text(), strings.ToLower(field.Get("commit").Text()), lockPath(field)}
-		if field.Sound() && c.Git != "" {
+		if field.WellFormed() && c.Git != "" {
 			collections = append(collections, c)
 		}
 	}
