@@ -33,7 +33,7 @@ package schema
 	// The endpoints that each cluster's own credential is told to use.
 	credentialInterface?: *"public" | "internal" | "admin" @want("public", "internal" or "admin")
 	// The roles of each cluster's own credential. Without it, those that the login has of member, reader and load-balancer_member.
-	credentialRoles?: [#Text, ...#Text]
+	credentialRoles?: [...#Text]
 }
 
 // More values for the chart of a Cluster API site, passed through.
