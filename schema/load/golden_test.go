@@ -22,17 +22,6 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the want sections of testdata")
 
-// base is added to an archive whose comment has the line "base".
-const base = `package plans
-
-fleet: name: "acme"
-site: east: openstack: cloud: "lab"
-cluster: [string]: {
-	site: *"east" | string
-	machine: {image: *"rhcos" | string, flavor: *"m1.large" | string}
-}
-`
-
 // TestGolden loads each archive in testdata, and compares the outcome with its
 // last file, "want". In an archive's comment, "dir PATH" loads a subfolder, and
 // "show REGEXP" adds the resolved values whose paths match. So a new field
@@ -80,7 +69,7 @@ func outcome(t *testing.T, archive *txtar.Archive, save func(string) string) str
 	for line := range strings.Lines(string(archive.Comment)) {
 		switch word, rest, _ := strings.Cut(strings.TrimSpace(line), " "); word {
 		case "base":
-			files["base.cue"] = &fstest.MapFile{Data: []byte(save(base))}
+			files["base.cue"] = &fstest.MapFile{Data: []byte(save(load.BasePlan))}
 		case "dir":
 			source.Dir = rest
 		case "show":

@@ -32,6 +32,17 @@ func isolated(t testing.TB, pool *child.Pool) {
 	t.Cleanup(func() { children = nil })
 }
 
+// BasePlan is added to an archive whose comment has the line "base".
+const BasePlan = `package plans
+
+fleet: name: "acme"
+site: east: openstack: cloud: "lab"
+cluster: [string]: {
+	site: *"east" | string
+	machine: {image: *"rhcos" | string, flavor: *"m1.large" | string}
+}
+`
+
 // LoadBothWays loads in this process, and demands the very same fleet from a child.
 func LoadBothWays(t *testing.T, secrets Secrets, source Source) *schema.Fleet {
 	t.Helper()

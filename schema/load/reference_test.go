@@ -27,7 +27,7 @@ func newMachineRoom(t *testing.T) *machineRoom {
 	r.must(err)
 	r.write("secrets/key", key.String())
 	r.write("repo/.git/config", "private")
-	r.write("repo/base.cue", base)
+	r.write("repo/base.cue", load.BasePlan)
 	r.write("outside", "private")
 	return r
 }
