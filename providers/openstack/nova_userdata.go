@@ -130,7 +130,7 @@ func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID str
 	if err != nil {
 		return boot.Data{}, err
 	}
-	if err := fill(ctx, c, imageID, data.Bytes); err != nil {
+	if err := uploadOnce(ctx, c, imageID, data.Bytes); err != nil {
 		return boot.Data{}, err
 	}
 	token, err := imageToken(ctx, c, imageID, server.Token)
@@ -146,8 +146,9 @@ func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID str
 	return pointer(session, server.Boot, data, imageID, token.Secret)
 }
 
-func fill(ctx context.Context, c *api.Client, imageID string, config []byte) error {
-	stored, _, err := recall(ctx, c, imageID)
+// uploadOnce gives an image its data, unless an earlier try has.
+func uploadOnce(ctx context.Context, c *api.Client, imageID string, config []byte) error {
+	stored, _, err := revokeImageToken(ctx, c, imageID)
 	switch {
 	case err != nil || bytes.Equal(stored, config):
 		return err

@@ -16,7 +16,8 @@ import (
 
 // kindIgnition is a private Glance image for one node's Ignition config, where that is too
 // large for Nova. It is created empty: the create of its server fills it and issues the token
-// (userdata.go, imagetoken.go), so that a node which has to wait leaves no secret in the cloud meanwhile.
+// (nova_userdata.go, keystone_imagetoken.go), so that a node which has to wait leaves no secret
+// in the cloud meanwhile.
 const kindIgnition providers.Kind = "ignition"
 
 const (
@@ -54,8 +55,8 @@ func (i ignitionImage) endedBefore(at time.Time) bool {
 
 type ignitionImages struct {
 	byID table[ignitionImage]
-	// awaited holds the IDs of those that their servers cannot have fetched.
-	awaited map[string]bool
+	// unfetched holds the IDs of those that their servers cannot have fetched.
+	unfetched map[string]bool
 	// largeSets need an image for their next node, and readerFault says why ignitionCloud gives it no token.
 	largeSets   []setName
 	readerFault error
@@ -75,7 +76,7 @@ func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 func (ignitionKind) list(ctx context.Context, s *survey) (listing, error) {
 	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", s.fleet).With("limit", largestPage)
 	byID, err := listTable[ignitionImage](ctx, s.client, at, "images")
-	return &ignitionImages{byID: byID, awaited: map[string]bool{}}, err
+	return &ignitionImages{byID: byID, unfetched: map[string]bool{}}, err
 }
 
 func (l *ignitionImages) objects(inv *inventory) (all []observed) {
@@ -95,7 +96,7 @@ func (l *ignitionImages) objects(inv *inventory) (all []observed) {
 		default:
 			o.Phase, o.Detail = providers.Failed, "Glance has it as "+image.Status
 		}
-		if image.endedBefore(inv.now) && !l.awaited[image.ID] {
+		if image.endedBefore(inv.now) && !l.unfetched[image.ID] {
 			o.Fields = []providers.Field{{Name: fieldToken, Value: tokenExpired}}
 		}
 		all = append(all, o)
@@ -128,15 +129,15 @@ func (ignitionKind) create(ctx context.Context, c *api.Client, r providers.Resou
 
 // delete ends the token first, as the image is the only note of it.
 func (k ignitionKind) delete(ctx context.Context, c *api.Client, object providers.Object) (bool, error) {
-	_, found, err := recall(ctx, c, object.ID)
+	_, found, err := revokeImageToken(ctx, c, object.ID)
 	if err == nil && found {
 		_, err = c.Delete(ctx, k.url(object))
 	}
 	return err == nil, err
 }
 
-// recall ends the token that was last issued for an image, and returns the image's data, if it has any.
-func recall(ctx context.Context, c *api.Client, id string) (data []byte, found bool, err error) {
+// revokeImageToken ends the token that was last issued for an image, and returns the image's data, if it has any.
+func revokeImageToken(ctx context.Context, c *api.Client, id string) (data []byte, found bool, err error) {
 	image, found, err := api.Find[ignitionImage](ctx, c, api.Glance.At("images", id), "")
 	if !found || image.Status == "queued" {
 		return nil, found, err

@@ -23,13 +23,13 @@ func (l *ignitionImages) confirm(ctx context.Context, s *survey) error {
 			continue
 		}
 		if vm.Launched.IsZero() {
-			l.awaited[image.ID] = true
+			l.unfetched[image.ID] = true
 		} else if image.endedBefore(vm.Launched.Time) {
 			started, err := firstStart(ctx, s.client, vm.ID)
 			if err != nil {
 				return err
 			}
-			l.awaited[image.ID] = image.endedBefore(started.Time)
+			l.unfetched[image.ID] = image.endedBefore(started.Time)
 		}
 	}
 	return nil
@@ -54,7 +54,7 @@ func firstStart(ctx context.Context, c *api.Client, serverID string) (api.Time, 
 
 // checkFirstBoot breaks a running VM that has no config.
 func (l *ignitionImages) checkFirstBoot(vm server, o *providers.Object) {
-	if l != nil && o.Phase == providers.Ready && l.awaited[vm.Metadata[ignitionIDKey]] {
+	if l != nil && o.Phase == providers.Ready && l.unfetched[vm.Metadata[ignitionIDKey]] {
 		o.Phase, o.Detail = providers.Broken, "it started after the token for its Ignition config had ended, and so has no config: delete the server, and it is made again"
 	}
 }
