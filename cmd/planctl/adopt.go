@@ -18,7 +18,6 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/adoption"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -107,9 +106,8 @@ func (c *adoptCommand) run(p plans) error {
 	} else if name == "" && (len(clusters) > 1 || c.release) {
 		return errors.New("adopt works on one cluster at a time: name it with --cluster")
 	}
-	trusted, _ := c.Flags().GetBool(trustFlag)
 	job := &adoption.Job{
-		Revision: p.Revision, Cluster: name, Open: c.open, Machines: (&kubernetes.Clusters{Trusted: trusted}).Machines, Holder: holder(c.Command),
+		Revision: p.Revision, Cluster: name, Open: c.open, Machines: kubernetesCheck(c.Command).Machines, Holder: holder(c.Command),
 		Waiting: func(holder string) {
 			fmt.Fprintf(c.ErrOrStderr(), "Waiting for %s, which holds the cluster.\n", report.Printable(holder))
 		},

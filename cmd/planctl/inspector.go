@@ -6,6 +6,7 @@ import (
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
+	"github.com/planctl/planctl/reconcile/guest/openshift"
 )
 
 const trustFlag = "trust-kubeconfigs"
@@ -17,6 +18,10 @@ func addTrust(cmd *cobra.Command) {
 // inspector lists what planctl can know of the inside of the VMs. Kubernetes comes last, as it
 // builds on what the others find.
 func inspector(cmd *cobra.Command) guest.Inspector {
+	return guest.Checks{guest.Probes{}, etcd.Check{}, kubernetesCheck(cmd)}
+}
+
+func kubernetesCheck(cmd *cobra.Command) *kubernetes.Check {
 	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
-	return guest.Checks{guest.Probes{}, etcd.Check{}, &kubernetes.Clusters{Trusted: trusted}}
+	return &kubernetes.Check{Distributions: []guest.Distribution{openshift.Distribution{}}, Trusted: trusted}
 }

@@ -1,5 +1,6 @@
 // Package guest looks into a cluster's VMs and acts there. An Inspector is made of Checks: the
-// readiness probes here, and those of the packages etcd and kubernetes.
+// readiness probes here, and those of the packages etcd and kubernetes. The latter leaves
+// to a Distribution, such as the package openshift, what only that kind of Kubernetes has.
 package guest
 
 import (

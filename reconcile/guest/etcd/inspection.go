@@ -16,6 +16,7 @@ import (
 	pb "go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -44,7 +45,7 @@ type member struct {
 // addresses repeat from site to site, and planctl reaches only one of each. An adopted VM's
 // member may have any name.
 func (m *member) isForeign() bool {
-	name, _, _ := strings.Cut(m.Name, ".")
+	name := guest.ShortName(m.Name)
 	return m.conn != nil && m.conn.vm.Mark.Adopted == "" && name != "" && name != m.node
 }
 
@@ -53,12 +54,9 @@ type permanentError struct{ error }
 
 func permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
 
-// look returns an inspection whose connections are open.
+// inspect returns an inspection whose connections are open.
 func inspect(ctx context.Context, view planner.View) *inspection {
-	s := &inspection{view: view, plan: view.Cluster.Etcd}
-	if record := view.Home().Record; record != nil {
-		s.state = record.State
-	}
+	s := &inspection{view: view, plan: view.Cluster.Etcd, state: guest.RecordedState(view)}
 	var tlsConfig *tls.Config
 	if s.plan.TLS != nil {
 		tlsConfig, s.err = s.plan.TLS.Config()
@@ -169,7 +167,7 @@ func (s *inspection) match(listed *pb.Member, source *conn) *member {
 			return m
 		}
 	}
-	if name, _, _ := strings.Cut(m.Name, "."); s.knows(name) {
+	if name := guest.ShortName(m.Name); s.knows(name) {
 		m.node = name
 		return m
 	}

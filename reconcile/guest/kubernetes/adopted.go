@@ -1,44 +1,29 @@
 package kubernetes
 
 import (
-	"cmp"
 	"context"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
-// An adopted VM keeps its name, so Kubernetes and etcd know it by another than its node's.
-
-// machineAnnotations link a Node to its Machine, in OpenShift and in Cluster API.
-var machineAnnotations = []string{"machine.openshift.io/machine", "cluster.x-k8s.io/machine"}
-
-// hostName returns the name that a VM goes by in Kubernetes.
-func hostName(vm providers.Object) string { return asHost(cmp.Or(vm.Mark.Adopted, vm.Name)) }
-
-func asHost(vmName string) string { return hostOf(strings.ToLower(vmName)) }
-
-// nodeCalled returns the node of the voter that has, or had, a host name.
-func (s session) nodeCalled(host string) string {
-	for vmName, node := range s.facts().Adopted {
-		if asHost(vmName) == host {
-			return node
-		}
-	}
-	return host
-}
+// capiMachine is the annotation that links a Node to its Machine in Cluster API, on any distribution.
+const capiMachine = "cluster.x-k8s.io/machine"
 
 // runsOnAdopted goes by the UUID with which a VM's ID begins. On libvirt that proves nothing of
 // a VM that planctl made, whose successors have the same.
-func runsOnAdopted(n *node, vm providers.Object) bool {
+func runsOnAdopted(n *corev1.Node, vm providers.Object) bool {
 	uuid, _, _ := strings.Cut(vm.ID, "/")
 	return vm.Mark.Adopted != "" && strings.EqualFold(n.Status.NodeInfo.SystemUUID, uuid)
 }
 
 // adoptedNodes finds an adopted VM's Node whatever its name, as planctl did not choose that.
-func adoptedNodes(nodes []node, vm providers.Object) (found []*node) {
+func adoptedNodes(nodes []corev1.Node, vm providers.Object) (found []*corev1.Node) {
 	for i := 0; vm.Mark.Adopted != "" && i < len(nodes); i++ {
 		if runsOnAdopted(&nodes[i], vm) {
 			found = append(found, &nodes[i])
@@ -48,22 +33,22 @@ func adoptedNodes(nodes []node, vm providers.Object) (found []*node) {
 }
 
 // Machines returns, by the VM's ID, the Machine of each VM that has one in the cluster.
-func (k *Clusters) Machines(ctx context.Context, cluster *schema.Cluster, vms []providers.VM) (map[string]string, error) {
+func (k *Check) Machines(ctx context.Context, cluster *schema.Cluster, vms []providers.VM) (map[string]string, error) {
 	s, err := k.open(planner.View{Name: cluster.Name, Cluster: cluster})
 	if err != nil {
 		return nil, err
 	}
-	nodes, _, err := list[node](ctx, s.client, request{path: nodesPath})
+	nodes, _, err := s.listNodes(quiet(ctx))
 	machines := map[string]string{}
 	for _, n := range nodes {
 		for _, vm := range vms {
-			same := hostOf(n.Metadata.Name) == asHost(vm.Name) || strings.EqualFold(n.Status.NodeInfo.SystemUUID, vm.ID)
-			for _, key := range machineAnnotations {
-				if machine := n.Metadata.Annotations[key]; same && machine != "" {
+			same := guest.ShortName(n.Name) == guest.ShortName(strings.ToLower(vm.Name)) || strings.EqualFold(n.Status.NodeInfo.SystemUUID, vm.ID)
+			for _, key := range []string{s.distribution.MachineAnnotation(), capiMachine} {
+				if machine := n.Annotations[key]; same && machine != "" {
 					machines[vm.ID] = machine
 				}
 			}
 		}
 	}
-	return machines, err
+	return machines, brief(err)
 }

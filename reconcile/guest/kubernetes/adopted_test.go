@@ -9,14 +9,13 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile/adoption"
-	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/schema"
 )
 
 func (w *world) job(cluster string) *adoption.Job {
 	_, revision := w.engine()
 	job := &adoption.Job{
-		Revision: revision, Cluster: cluster, Machines: new(kubernetes.Clusters).Machines,
+		Revision: revision, Cluster: cluster, Machines: newCheck().Machines,
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: w.env})
 		},

@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -11,6 +10,14 @@ import (
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/utils/ptr"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/schema"
 )
@@ -20,86 +27,96 @@ const (
 	applyPause        = 500 * time.Millisecond
 )
 
-// An apiResource is one entry of the server's discovery.
-type apiResource struct {
-	Name, Kind string
-	Namespaced bool
-}
-
 // An applier applies the objects of one manifest.
 type applier struct {
 	*client
 	// served holds the resources of each apiVersion that has been asked for.
-	served map[string][]apiResource
+	served map[string][]metav1.APIResource
 }
 
 // applyAll applies objects in order. One that fails for a reason that may pass, such as a CRD
 // that is not served yet or a webhook that is starting, is tried again until the limit.
 func (s session) applyAll(ctx context.Context, manifest schema.Manifest) error {
-	a := applier{s.client, map[string][]apiResource{}}
+	a := applier{s.client, map[string][]metav1.APIResource{}}
 	deadline := time.Now().Add(cmp.Or(s.applyLimit, defaultApplyLimit))
 	for _, object := range manifest.Objects {
 		err := a.applyOne(ctx, object)
-		for err != nil && mayPass(err) && time.Now().Before(deadline) && ctx.Err() == nil {
+		for err != nil && retryable(err) && time.Now().Before(deadline) && ctx.Err() == nil {
 			time.Sleep(applyPause)
 			err = a.applyOne(ctx, object)
 		}
-		if answer, ok := errors.AsType[*apiError](err); ok && (manifest.Private || object.Kind == "Secret") {
-			err = answer.withoutValues()
+		if answer, ok := errors.AsType[*apierrors.StatusError](err); ok && (manifest.Private || object.Kind == "Secret") {
+			err = withoutValues(answer)
 		}
 		if err != nil {
-			return hashlessError{fmt.Errorf("%s: %w", object, err)}
+			return hashlessError{fmt.Errorf("%s: %w", object, brief(err))}
 		}
 	}
 	return nil
 }
 
-// A hashlessError shows no hash in an object's name, which a failed request repeats in its URL.
+// A hashlessError shows no hash in an object's name, which the server's message may repeat.
 type hashlessError struct{ error }
 
 func (e hashlessError) Error() string { return manifests.HideHashes(e.error.Error()) }
 func (e hashlessError) Unwrap() error { return e.error }
 
-func mayPass(err error) bool {
+func retryable(err error) bool {
 	// The server answers an object that does not fit its schema with a 500.
 	misfit := strings.Contains(err.Error(), "failed to create typed patch object")
 	final := []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusUnprocessableEntity}
-	return !misfit && !slices.Contains(final, statusOf(err))
+	return !misfit && !slices.Contains(final, kubeconfig.Status(err))
 }
 
 // withoutValues drops the server's message, which may quote the object.
-func (e *apiError) withoutValues() error {
-	text := cmp.Or(e.Reason, http.StatusText(e.code))
-	for _, cause := range e.Details.Causes {
-		text += " " + cause.Field
+func withoutValues(answer *apierrors.StatusError) error {
+	status := answer.Status()
+	text := http.StatusText(int(status.Code))
+	if !apierrors.IsUnexpectedServerError(answer) {
+		text = cmp.Or(string(status.Reason), text)
+		for _, cause := range ptr.Deref(status.Details, metav1.StatusDetails{}).Causes {
+			text += " " + cause.Field
+		}
 	}
-	return fmt.Errorf("%s (%d); the server's message is left out, as it may quote a secret", text, e.code)
+	return fmt.Errorf("%s (%d); the server's message is left out, as it may quote a secret", text, status.Code)
 }
 
+// applyOne is a server-side apply that takes its fields over from any other manager.
 func (a applier) applyOne(ctx context.Context, object schema.ManifestObject) error {
-	base := "/apis/" + object.APIVersion
-	if !strings.Contains(object.APIVersion, "/") {
-		base = "/api/" + object.APIVersion
-	}
-	isIt := func(r apiResource) bool { return r.Kind == object.Kind && !strings.Contains(r.Name, "/") }
-	if !slices.ContainsFunc(a.served[base], isIt) {
-		discovery, err := get[struct{ Resources []apiResource }](ctx, a.client, base)
-		if err != nil && !notFound(err) {
-			return err
-		}
-		a.served[base] = discovery.Resources
-	}
-	i := slices.IndexFunc(a.served[base], isIt)
-	if i < 0 {
-		return fmt.Errorf("the cluster does not serve this kind in %s; apply its CRD earlier", object.APIVersion)
-	}
-	resource := a.served[base][i]
-	if resource.Namespaced {
-		base += "/namespaces/" + cmp.Or(object.Namespace, "default")
+	resource, err := a.resourceOf(ctx, object)
+	if err != nil {
+		return err
 	}
 	content, err := object.Content.Bytes()
 	if err != nil {
 		return err
 	}
-	return a.apply(ctx, base+"/"+resource.Name+"/"+object.Name, json.RawMessage(content))
+	options := metav1.PatchOptions{FieldManager: "planctl", Force: new(true), FieldValidation: metav1.FieldValidationStrict}
+	_, err = resource.Patch(ctx, object.Name, types.ApplyPatchType, content, options)
+	return err
+}
+
+// resourceOf asks for the object's own apiVersion only. A RESTMapper would read all of them,
+// and again each time that a kind is not served yet.
+func (a applier) resourceOf(ctx context.Context, object schema.ManifestObject) (dynamic.ResourceInterface, error) {
+	version := object.APIVersion
+	isIt := func(r metav1.APIResource) bool { return r.Kind == object.Kind && !strings.Contains(r.Name, "/") }
+	if !slices.ContainsFunc(a.served[version], isIt) {
+		listed, err := a.DiscoveryClient.ServerResourcesForGroupVersionWithContext(ctx, version)
+		if err == nil {
+			a.served[version] = listed.APIResources
+		} else if !apierrors.IsNotFound(err) {
+			return nil, err
+		}
+	}
+	i := slices.IndexFunc(a.served[version], isIt)
+	if i < 0 {
+		return nil, fmt.Errorf("the cluster does not serve this kind in %s; apply its CRD earlier", version)
+	}
+	served := a.served[version][i]
+	resource := a.dynamic.Resource(kubeschema.FromAPIVersionAndKind(version, object.Kind).GroupVersion().WithResource(served.Name))
+	if served.Namespaced {
+		return resource.Namespace(cmp.Or(object.Namespace, metav1.NamespaceDefault)), nil
+	}
+	return resource, nil
 }

@@ -4,12 +4,15 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planctl/planctl/providers"
 )
 
 func TestWhichNodeBelongsToAVM(t *testing.T) {
-	born := time.Unix(1900000000, 0)
-	vm := providers.Object{Key: providers.Key{Name: "c-worker-0"}, ID: "id", Created: born}
+	created := time.Unix(1900000000, 0)
+	vm := providers.Object{Key: providers.Key{Name: "c-worker-0"}, ID: "id", Created: created}
 	for _, c := range []struct {
 		what, uuid, mark, providerID string
 		after, skew                  time.Duration
@@ -25,9 +28,9 @@ func TestWhichNodeBelongsToAVM(t *testing.T) {
 		{what: "older than the VM", after: -time.Minute},
 		{what: "younger only by a fast clock", uuid: "old", after: time.Minute, skew: time.Hour},
 	} {
-		n := &node{Metadata: metadata{Name: vm.Name, CreationTimestamp: born.Add(c.after), Annotations: map[string]string{markVM: c.mark}}}
+		n := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: vm.Name, CreationTimestamp: metav1.NewTime(created.Add(c.after)), Annotations: map[string]string{markVM: c.mark}}}
 		n.Status.NodeInfo.SystemUUID, n.Spec.ProviderID = c.uuid, c.providerID
-		if got := (&survey{skew: c.skew}).belongs(n, vm); got != c.want {
+		if got := (&inspection{skew: c.skew}).belongs(n, vm); got != c.want {
 			t.Errorf("%s: belongs is %v", c.what, got)
 		}
 	}

@@ -3,51 +3,51 @@ package kubernetes
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/utils/ptr"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 )
 
-// The API server enforces disruption budgets. This file only foretells its answer, so that
+// The API server enforces disruption budgets. This file only predicts its answer, so that
 // a diff, which may not try an eviction, can name what is in the way.
 
-type budget struct {
-	Metadata metadata
-	Spec     struct {
-		Selector                   *metav1.LabelSelector
-		UnhealthyPodEvictionPolicy string
-	}
-	Status struct{ DisruptionsAllowed, CurrentHealthy, DesiredHealthy, ObservedGeneration int }
-}
-
 // budgets holds those of each namespace that has been looked at.
-type budgets map[string][]*budget
+type budgets map[string][]policyv1.PodDisruptionBudget
 
 // take counts a pod's eviction against its budget, or says what forbids it.
-func (all budgets) take(ctx context.Context, c *client, p pod) (obstacle string, err error) {
-	if p.Status.Phase == "Pending" {
+func (all budgets) take(ctx context.Context, c *client, p *corev1.Pod) (obstacle string, err error) {
+	if p.Status.Phase == corev1.PodPending {
 		return "", nil
 	}
-	namespace := p.Metadata.Namespace
+	namespace := p.Namespace
 	if _, read := all[namespace]; !read {
-		if all[namespace], _, err = list[*budget](ctx, c, request{path: "/apis/policy/v1/namespaces/" + namespace + "/poddisruptionbudgets"}); err != nil {
+		listed, _, err := kubeconfig.List[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(namespace).List, metav1.ListOptions{})
+		if err != nil {
 			return "", err
 		}
+		all[namespace] = listed
 	}
-	var b *budget
+	var b *policyv1.PodDisruptionBudget
 	var names []string
-	for _, candidate := range all[namespace] {
-		if selector, err := metav1.LabelSelectorAsSelector(candidate.Spec.Selector); err == nil && selector.Matches(labels.Set(p.Metadata.Labels)) {
-			b, names = candidate, append(names, namespace+"/"+candidate.Metadata.Name)
+	for i := range all[namespace] {
+		candidate := &all[namespace][i]
+		if selector, err := metav1.LabelSelectorAsSelector(candidate.Spec.Selector); err == nil && selector.Matches(labels.Set(p.Labels)) {
+			b, names = candidate, append(names, namespace+"/"+candidate.Name)
 		}
 	}
 	switch {
 	case b == nil:
 	case len(names) > 1:
 		return "Kubernetes evicts no pod with several disruption budgets: " + strings.Join(names, ", "), nil
-	case !p.Status.Conditions.holds("Ready") && b.letsUnreadyGo():
-	case b.Status.DisruptionsAllowed <= 0 || b.Status.ObservedGeneration < b.Metadata.Generation:
+	case !isPodReady(p) && letsUnreadyGo(b):
+	case b.Status.DisruptionsAllowed <= 0 || b.Status.ObservedGeneration < b.Generation:
 		return fmt.Sprintf("the disruption budget %s allows no eviction", names[0]), nil
 	default:
 		b.Status.DisruptionsAllowed--
@@ -55,6 +55,13 @@ func (all budgets) take(ctx context.Context, c *client, p pod) (obstacle string,
 	return "", nil
 }
 
-func (b *budget) letsUnreadyGo() bool {
-	return b.Spec.UnhealthyPodEvictionPolicy == "AlwaysAllow" || b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
+func isPodReady(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
+
+func letsUnreadyGo(b *policyv1.PodDisruptionBudget) bool {
+	return ptr.Deref(b.Spec.UnhealthyPodEvictionPolicy, "") == policyv1.AlwaysAllow ||
+		b.Status.DesiredHealthy > 0 && b.Status.CurrentHealthy >= b.Status.DesiredHealthy
 }

@@ -6,22 +6,26 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 	"time"
 
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// The checks are those of OpenShift's machine approver, with planctl's VMs for its Machines.
 const (
-	csrsPath      = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
-	clientSigner  = "kubernetes.io/kube-apiserver-client-kubelet"
-	servingSigner = "kubernetes.io/kubelet-serving"
-	bootstrapper  = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
+	clientSigner  = certificatesv1.KubeAPIServerClientKubeletSignerName
+	servingSigner = certificatesv1.KubeletServingSignerName
 	nodeUser      = "system:node:"
 
 	// A client request comes between these times after its VM's creation.
@@ -31,32 +35,27 @@ const (
 	maxRefusals = 20
 )
 
-var bootstrapperGroups = []string{"system:authenticated", "system:serviceaccounts", "system:serviceaccounts:openshift-machine-config-operator"}
+type csr = certificatesv1.CertificateSigningRequest
 
-type csr struct {
-	Metadata metadata
-	Spec     struct {
-		Request              []byte
-		SignerName, Username string
-		Groups, Usages       []string
-	}
-	Status struct{ Conditions conditions }
-}
-
-func (s *survey) findCSRs(ctx context.Context) {
-	all, _, err := list[csr](ctx, s.client, request{path: csrsPath})
+func (s *inspection) findCSRs(ctx context.Context) {
+	all, _, err := kubeconfig.List[csr](ctx, s.CertificatesV1().CertificateSigningRequests().List, metav1.ListOptions{})
 	if err != nil {
-		s.failed(err)
+		s.readFailed(err)
 	}
 	refusals := 0
-	for _, c := range all {
+	for i := range all {
+		c := &all[i]
 		if len(c.Status.Conditions) > 0 {
 			continue
 		}
-		if step, err := s.judge(c); err == nil {
-			s.step(step)
-		} else if refusals++; refusals <= maxRefusals {
-			s.note("csr %s is left alone: %v", c.Metadata.Name, err)
+		a, err := s.review(c)
+		if err == nil {
+			s.add(a)
+			continue
+		}
+		refusals++
+		if refusals <= maxRefusals {
+			s.note("csr %s is left alone: %v", c.Name, err)
 		}
 	}
 	if refusals > maxRefusals {
@@ -64,8 +63,8 @@ func (s *survey) findCSRs(ctx context.Context) {
 	}
 }
 
-// judge returns the action that approves a request, or why there is none.
-func (s *survey) judge(c csr) (planner.Action, error) {
+// review returns the action that approves a request, or why there is none.
+func (s *inspection) review(c *csr) (planner.Action, error) {
 	if c.Spec.SignerName != clientSigner && c.Spec.SignerName != servingSigner {
 		return planner.Action{}, fmt.Errorf("its signer %q is not a kubelet's", c.Spec.SignerName)
 	}
@@ -82,7 +81,7 @@ func (s *survey) judge(c csr) (planner.Action, error) {
 		return planner.Action{}, errors.New("its subject is not O=system:nodes, CN=system:node:NAME")
 	}
 	vms := slices.DeleteFunc(slices.Clone(s.vms), func(vm providers.Object) bool {
-		return hostName(vm) != hostOf(name) || vm.ID == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
+		return guest.HostName(vm) != guest.ShortName(name) || vm.ID == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
 	})
 	if len(vms) != 1 {
 		return planner.Action{}, fmt.Errorf("%.80q is not the name of exactly one of the cluster's VMs", name)
@@ -93,92 +92,97 @@ func (s *survey) judge(c csr) (planner.Action, error) {
 		// It never has a Node, so its name would stay free for whoever asks.
 		return planner.Action{}, fmt.Errorf("%s has the role %s, and is to be no Node", vm.Name, vm.Mark.Role)
 	}
-	step := actionOn(planner.Update, kindCSR, c.Metadata, "approve the client certificate of "+vm.Name)
-	step.Node = vm.Name
+	a := actionOn(planner.Update, kindCSR, c.ObjectMeta, "approve the client certificate of "+vm.Name)
+	a.Node = vm.Name
 	if c.Spec.SignerName == servingSigner {
-		step.Reason = "approve the serving certificate of " + vm.Name
-		return step, s.checkServing(c, asked, name, vm)
+		a.Reason = "approve the serving certificate of " + vm.Name
+		return a, s.checkServing(c, asked, name, vm)
 	}
-	if vm.Created.IsZero() || s.sinceBirth(c.Metadata, vm) > latest {
+	if vm.Created.IsZero() || s.createdAfter(c.ObjectMeta, vm) > latest {
 		// A kubelet repeats its request under new names, but with the same key.
-		step.Hold = planner.ApprovalHold("the request did not come within 2 hours of its VM's creation: "+
+		a.Hold = planner.ApprovalHold("the request did not come within 2 hours of its VM's creation: "+
 			"approve it if that VM is only now joining", "late csr", vm.ID, string(asked.RawSubjectPublicKeyInfo))
 	}
-	return step, s.checkClient(c, asked, name, vm)
+	return a, s.checkClient(c, asked, name, vm)
 }
 
-func (s *survey) checkClient(c csr, asked *x509.CertificateRequest, name string, vm providers.Object) error {
+func (s *inspection) checkClient(c *csr, asked *x509.CertificateRequest, name string, vm providers.Object) error {
+	if err := s.distribution.CheckRequester(c.Spec.Username, c.Spec.Groups); err != nil {
+		return err
+	}
 	switch {
-	case c.Spec.Username != bootstrapper:
-		return fmt.Errorf("it comes from %.80q, not from the node bootstrapper", c.Spec.Username)
-	case !slices.Equal(slices.Sorted(slices.Values(c.Spec.Groups)), bootstrapperGroups):
-		return errors.New("its groups are not exactly the node bootstrapper's")
-	case !usesOnly(c, "client auth"):
+	case !usesOnly(c, certificatesv1.UsageClientAuth):
 		return errors.New("its usages are not digital signature and client auth")
 	case len(asked.DNSNames)+len(asked.IPAddresses)+len(asked.EmailAddresses)+len(asked.URIs) > 0:
 		return errors.New("a client certificate has no alternative names")
-	case name != hostName(vm):
-		return fmt.Errorf("%.80q has a domain, and the VM is named %s", name, hostName(vm))
-	case s.nodeOf[vm.ID] != nil || slices.ContainsFunc(s.nodes, func(n node) bool { return n.Metadata.Name == name }):
+	case name != guest.HostName(vm):
+		return fmt.Errorf("%.80q has a domain, and the VM is named %s", name, guest.HostName(vm))
+	case s.nodeOf[vm.ID] != nil || slices.ContainsFunc(s.nodes, func(n corev1.Node) bool { return n.Name == name }):
 		return fmt.Errorf("%s has a Node already", name)
-	case s.sinceBirth(c.Metadata, vm) < earliest:
+	case s.createdAfter(c.ObjectMeta, vm) < earliest:
 		return fmt.Errorf("it is older than the VM %s", name)
 	}
 	return nil
 }
 
-func (s *survey) checkServing(c csr, asked *x509.CertificateRequest, name string, vm providers.Object) error {
+func (s *inspection) checkServing(c *csr, asked *x509.CertificateRequest, name string, vm providers.Object) error {
 	switch n := s.nodeOf[vm.ID]; {
 	case c.Spec.Username != nodeUser+name:
 		return fmt.Errorf("it comes from %.80q, not from the node that it names", c.Spec.Username)
 	case !slices.Contains(c.Spec.Groups, "system:nodes") || !slices.Contains(c.Spec.Groups, "system:authenticated"):
 		return errors.New("its groups lack system:nodes or system:authenticated")
-	case !usesOnly(c, "server auth"):
+	case !usesOnly(c, certificatesv1.UsageServerAuth):
 		return errors.New("its usages are not digital signature and server auth")
-	case n == nil || n.Metadata.Name != name:
+	case n == nil || n.Name != name:
 		return fmt.Errorf("the VM %s has no Node of that name", vm.Name)
 	case len(asked.EmailAddresses)+len(asked.URIs) > 0:
 		return errors.New("it names an e-mail address or a URI")
 	}
 	// The addresses in the Node's status are the kubelet's own word, so only the site's count.
 	for _, host := range asked.DNSNames {
-		if host != name && host != hostName(vm) {
+		if host != name && host != guest.HostName(vm) {
 			return fmt.Errorf("%.80q is not a name of %s", host, vm.Name)
 		}
 	}
 	for _, ip := range asked.IPAddresses {
 		address, _ := netip.AddrFromSlice(ip)
-		if address = address.Unmap(); address != vm.Floating && !slices.Contains(vm.Addresses, address) {
+		address = address.Unmap()
+		if address != vm.Floating && !slices.Contains(vm.Addresses, address) {
 			return fmt.Errorf("%s is not an address of %s", address, vm.Name)
 		}
 	}
 	return nil
 }
 
-func usesOnly(c csr, purpose string) bool {
-	usages := slices.DeleteFunc(slices.Clone(c.Spec.Usages), func(usage string) bool { return usage == "key encipherment" })
-	return len(usages) == 2 && slices.Contains(usages, purpose) && slices.Contains(usages, "digital signature")
+func usesOnly(c *csr, purpose certificatesv1.KeyUsage) bool {
+	usages := slices.DeleteFunc(slices.Clone(c.Spec.Usages), func(usage certificatesv1.KeyUsage) bool {
+		return usage == certificatesv1.UsageKeyEncipherment
+	})
+	return len(usages) == 2 && slices.Contains(usages, purpose) && slices.Contains(usages, certificatesv1.UsageDigitalSignature)
 }
 
-// approve relies on the UID: a request's spec never changes, so it is still the one that was judged.
+// approve relies on the UID: a request's spec never changes, so it is still the one that was reviewed.
 func (s session) approve(ctx context.Context, a planner.Action) error {
-	path := csrsPath + "/" + a.Name
-	c, err := get[csr](ctx, s.client, path)
+	requests := s.CertificatesV1().CertificateSigningRequests()
+	c, err := requests.Get(ctx, a.Name, metav1.GetOptions{})
 	switch {
 	case err != nil:
 		return err
-	case c.Metadata.UID != a.Object.ID:
+	case string(c.UID) != a.Object.ID:
 		return errors.New("another request has taken its name")
 	case len(c.Status.Conditions) > 0:
 		return nil
 	}
-	err = s.patch(ctx, path+"/approval", doc{
-		"metadata": doc{"resourceVersion": c.Metadata.ResourceVersion},
-		"status": doc{"conditions": []doc{{
-			"type": "Approved", "status": "True", "reason": "PlanctlVM", "message": "planctl made the VM " + a.Node,
-		}}},
+	patch, err := patchFor(c, func(c *csr) {
+		c.Status.Conditions = []certificatesv1.CertificateSigningRequestCondition{{
+			Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "PlanctlVM", Message: "planctl made the VM " + a.Node,
+		}}
 	})
-	if statusOf(err) == http.StatusConflict {
+	if err != nil {
+		return err
+	}
+	_, err = requests.Patch(ctx, a.Name, types.StrategicMergePatchType, patch, metav1.PatchOptions{}, "approval")
+	if apierrors.IsConflict(err) {
 		return nil // Another approver was quicker, or the next pass tries again.
 	}
 	return err

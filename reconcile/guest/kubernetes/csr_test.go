@@ -25,15 +25,15 @@ import (
 
 const csrs = "/apis/certificates.k8s.io/v1/certificatesigningrequests"
 
-// A plea is a certificate request, and who makes it.
-type plea struct {
+// A certRequest is a certificate request, and who makes it.
+type certRequest struct {
 	x509.CertificateRequest
 	signer, user, usages string
 	groups               []string
 }
 
-func clientPlea(node string) *plea {
-	return &plea{
+func clientRequest(node string) *certRequest {
+	return &certRequest{
 		CertificateRequest: x509.CertificateRequest{Subject: pkix.Name{CommonName: "system:node:" + node, Organization: []string{"system:nodes"}}},
 		signer:             "kubernetes.io/kube-apiserver-client-kubelet", usages: "digital signature, client auth",
 		user:   "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper",
@@ -41,15 +41,15 @@ func clientPlea(node string) *plea {
 	}
 }
 
-func servingPlea(node string, address net.IP) *plea {
-	p := clientPlea(node)
+func servingRequest(node string, address net.IP) *certRequest {
+	p := clientRequest(node)
 	p.signer, p.usages = "kubernetes.io/kubelet-serving", "digital signature, key encipherment, server auth"
 	p.user, p.groups = "system:node:"+node, []string{"system:nodes", "system:authenticated"}
 	p.DNSNames, p.IPAddresses = []string{node}, []net.IP{address}
 	return p
 }
 
-func (w *world) submit(name string, p *plea) {
+func (w *world) submit(name string, p *certRequest) {
 	w.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -82,42 +82,43 @@ func (w *world) awaitSignature(name string) {
 }
 
 func certificates(w *world) {
+	w.api.RunControllers(w, "csrsigning")
 	w.plan("nodes: {worker: {}, etcd: {}}")
 	w.create("c-ctlplane-0", "c-worker-0")
 	w.join("c-ctlplane-0")
 	own, others := w.status("c-ctlplane-0").Addresses[0].AsSlice(), w.status("c-worker-0").Addresses[0].AsSlice()
-	client := func() *plea { return clientPlea("c-worker-0") }
-	serving := func() *plea { return servingPlea("c-ctlplane-0", own) }
+	client := func() *certRequest { return clientRequest("c-worker-0") }
+	serving := func() *certRequest { return servingRequest("c-ctlplane-0", own) }
 	bad := []struct {
-		plea  *plea
-		spoil func(*plea)
-		why   string
+		certRequest *certRequest
+		spoil       func(*certRequest)
+		why         string
 	}{
-		{client(), func(p *plea) { p.signer = "kubernetes.io/kube-apiserver-client" }, "its signer"},
-		{client(), func(p *plea) { p.user = "system:serviceaccount:default:default" }, "not from the node bootstrapper"},
-		{client(), func(p *plea) { p.groups = append(p.groups, "more") }, "groups are not exactly"},
-		{client(), func(p *plea) { p.usages += ", server auth" }, "its usages"},
-		{client(), func(p *plea) { p.DNSNames = []string{"c-worker-0"} }, "no alternative names"},
-		{client(), func(p *plea) { p.Subject.Organization = []string{"system:nodes", "system:masters"} }, "its subject"},
-		{client(), func(p *plea) { p.Subject.CommonName = "c-worker-0" }, "its subject"},
-		{clientPlea("c-worker-1"), nil, "exactly one of the cluster's VMs"},
-		{clientPlea("c-worker-0.example.com"), nil, "has a domain"},
-		{clientPlea("c-ctlplane-0"), nil, "has a Node already"},
-		{clientPlea("c-etcd-0"), nil, "is to be no Node"},
-		{serving(), func(p *plea) { p.user = "system:node:c-worker-0" }, "not from the node that it names"},
-		{serving(), func(p *plea) { p.groups = p.groups[1:] }, "its groups lack"},
-		{serving(), func(p *plea) { p.usages = "digital signature, client auth" }, "its usages"},
-		{serving(), func(p *plea) { p.DNSNames = append(p.DNSNames, "kubernetes.default") }, "is not a name of"},
-		{serving(), func(p *plea) { p.IPAddresses = append(p.IPAddresses, others) }, "is not an address of"},
-		{serving(), func(p *plea) { p.EmailAddresses = []string{"a@example.com"} }, "e-mail"},
-		{servingPlea("c-worker-0", others), nil, "has no Node"},
+		{client(), func(p *certRequest) { p.signer = "kubernetes.io/kube-apiserver-client" }, "its signer"},
+		{client(), func(p *certRequest) { p.user = "system:serviceaccount:default:default" }, "not from the node bootstrapper"},
+		{client(), func(p *certRequest) { p.groups = append(p.groups, "more") }, "groups are not exactly"},
+		{client(), func(p *certRequest) { p.usages += ", server auth" }, "its usages"},
+		{client(), func(p *certRequest) { p.DNSNames = []string{"c-worker-0"} }, "no alternative names"},
+		{client(), func(p *certRequest) { p.Subject.Organization = []string{"system:nodes", "system:masters"} }, "its subject"},
+		{client(), func(p *certRequest) { p.Subject.CommonName = "c-worker-0" }, "its subject"},
+		{clientRequest("c-worker-1"), nil, "exactly one of the cluster's VMs"},
+		{clientRequest("c-worker-0.example.com"), nil, "has a domain"},
+		{clientRequest("c-ctlplane-0"), nil, "has a Node already"},
+		{clientRequest("c-etcd-0"), nil, "is to be no Node"},
+		{serving(), func(p *certRequest) { p.user = "system:node:c-worker-0" }, "not from the node that it names"},
+		{serving(), func(p *certRequest) { p.groups = p.groups[1:] }, "its groups lack"},
+		{serving(), func(p *certRequest) { p.usages = "digital signature, client auth" }, "its usages"},
+		{serving(), func(p *certRequest) { p.DNSNames = append(p.DNSNames, "kubernetes.default") }, "is not a name of"},
+		{serving(), func(p *certRequest) { p.IPAddresses = append(p.IPAddresses, others) }, "is not an address of"},
+		{serving(), func(p *certRequest) { p.EmailAddresses = []string{"a@example.com"} }, "e-mail"},
+		{servingRequest("c-worker-0", others), nil, "has no Node"},
 	}
 	var notes []string
 	for i, c := range bad {
 		if c.spoil != nil {
-			c.spoil(c.plea)
+			c.spoil(c.certRequest)
 		}
-		w.submit(fmt.Sprint("bad-", i), c.plea)
+		w.submit(fmt.Sprint("bad-", i), c.certRequest)
 		notes = append(notes, fmt.Sprintf("^note: csr bad-%d is left alone: .*%s", i, c.why))
 	}
 	w.submit("client", client())
@@ -132,7 +133,7 @@ func certificates(w *world) {
 	}
 }
 
-// aged shows an interior VMs that were created earlier than they were.
+// aged shows an inspector VMs that were created earlier than they were.
 type aged struct {
 	guest.Inspector
 	by time.Duration
@@ -149,13 +150,14 @@ func (a aged) Inspect(ctx context.Context, view planner.View) planner.GuestState
 }
 
 func (w *world) age(by time.Duration) {
-	w.interior = func(interior guest.Inspector) guest.Inspector { return aged{interior, by} }
+	w.wrap = func(inspector guest.Inspector) guest.Inspector { return aged{inspector, by} }
 }
 
 func lateCertificate(w *world) {
+	w.api.RunControllers(w, "csrsigning")
 	w.plan("")
 	w.create("c-ctlplane-0")
-	w.submit("late", clientPlea("c-ctlplane-0"))
+	w.submit("late", clientRequest("c-ctlplane-0"))
 	w.age(-10 * time.Minute)
 	w.diff("^note: csr late is left alone: it is older than the VM")
 

@@ -3,12 +3,17 @@ package kubernetes
 import (
 	"context"
 	"fmt"
-	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 )
@@ -17,10 +22,10 @@ const forceAdvice = "to take it down all the same, add force: [%q] to the cluste
 
 // findDrains says what each Node still needs before its VM may go down. The planner decides
 // which do go, so pods are listed only where it has begun a drain.
-func (s *survey) findDrains(ctx context.Context) {
+func (s *inspection) findDrains(ctx context.Context) {
 	for _, vm := range s.vms {
-		if other := s.namesake(vm); other != nil {
-			why := fmt.Sprintf("the Node %s is Ready, and not known to be this VM's", other.Metadata.Name)
+		if other := s.unprovenNode(vm); other != nil {
+			why := fmt.Sprintf("the Node %s is Ready, and not known to be this VM's", other.Name)
 			s.found.Workloads[vm.ID] = planner.Workload{Drain: cannotDrain(vm.Name, why)}
 		}
 		n := s.nodeOf[vm.ID]
@@ -28,22 +33,23 @@ func (s *survey) findDrains(ctx context.Context) {
 			continue
 		}
 		var work planner.Workload
-		var err error
-		began, draining := n.drainBegan()
+		began, draining := drainBegan(n)
 		if draining && !s.silentSinceResize(vm) {
-			work.Uncordon = []planner.Action{actionOn(planner.Delete, kindCordon, n.Metadata, "the node stays")}
+			work.Uncordon = []planner.Action{actionOn(planner.Delete, kindCordon, n.ObjectMeta, "the node stays")}
 		}
 		if !draining || !n.Spec.Unschedulable {
-			work.Drain = []planner.Action{actionOn(planner.Create, kindCordon, n.Metadata, "begins the drain")}
-		} else if work.Drain, err = s.newDrain(vm, n, began).steps(ctx); err != nil {
-			work.Drain = cannotDrain(vm.Name, s.failed(err))
+			work.Drain = []planner.Action{actionOn(planner.Create, kindCordon, n.ObjectMeta, "begins the drain")}
+		} else if actions, err := s.newDrain(vm, n, began).actions(ctx); err != nil {
+			work.Drain = cannotDrain(vm.Name, s.readFailed(err))
+		} else {
+			work.Drain = actions
 		}
 		s.found.Workloads[vm.ID] = work
 	}
 }
 
-func (n *node) drainBegan() (began time.Time, draining bool) {
-	began, err := time.Parse(time.RFC3339, n.Metadata.Annotations[markDraining])
+func drainBegan(n *corev1.Node) (began time.Time, draining bool) {
+	began, err := time.Parse(time.RFC3339, n.Annotations[markDraining])
 	return began, err == nil
 }
 
@@ -53,56 +59,58 @@ func cannotDrain(name, why string) []planner.Action {
 
 // A drain is what is left to do on one cordoned Node.
 type drain struct {
-	*survey
+	*inspection
 	name string
-	node *node
+	node *corev1.Node
 	// dead is true when no kubelet will ever confirm that a pod has ended.
 	dead, late bool
 	budgets    budgets
 }
 
-func (s *survey) newDrain(vm providers.Object, n *node, began time.Time) *drain {
+func (s *inspection) newDrain(vm providers.Object, n *corev1.Node, began time.Time) *drain {
 	return &drain{
-		survey: s, name: vm.Name, node: n, budgets: budgets{},
-		dead: vm.Phase == providers.Stopped || n.Status.Conditions.status("Ready") == "Unknown",
+		inspection: s, name: vm.Name, node: n, budgets: budgets{},
+		dead: vm.Phase == providers.Stopped || readyCondition(n).Status == corev1.ConditionUnknown,
 		late: s.view.Now.Sub(began) > s.cluster.Kubernetes.DrainTimeout,
 	}
 }
 
-func (d *drain) steps(ctx context.Context) (steps []planner.Action, err error) {
-	onNode := url.Values{"fieldSelector": {"spec.nodeName=" + d.node.Metadata.Name}}
-	pods, _, err := list[pod](ctx, d.client, request{path: "/api/v1/pods", query: onNode})
+func (d *drain) actions(ctx context.Context) (actions []planner.Action, err error) {
+	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.node.Name).String()}
+	pods, _, err := kubeconfig.List[corev1.Pod](ctx, d.CoreV1().Pods(metav1.NamespaceAll).List, onNode)
 	if err != nil {
 		return nil, err
 	}
 	volumesStay := false
-	for _, p := range pods {
-		name := p.Metadata.Namespace + "/" + p.Metadata.Name
+	for i := range pods {
+		p := &pods[i]
+		name := p.Namespace + "/" + p.Name
 		stays, err := d.stays(ctx, p)
 		switch {
 		case err != nil:
 			return nil, err
 		case stays:
-			volumesStay = volumesStay || p.hasClaims()
-		case p.Status.Phase == "Succeeded" || p.Status.Phase == "Failed":
-		case p.Metadata.DeletionTimestamp.IsZero():
+			volumesStay = volumesStay || hasClaims(p)
+		case p.Status.Phase == corev1.PodSucceeded || p.Status.Phase == corev1.PodFailed:
+		case p.DeletionTimestamp == nil:
 			obstacle, err := d.budgets.take(ctx, d.client, p)
 			if err != nil {
 				return nil, err
 			}
-			step := actionOn(planner.Delete, kindPod, p.Metadata, "ask for its eviction from "+d.name)
-			if step.Name = name; obstacle != "" {
-				step = d.wait(kindPod, name, obstacle)
+			a := actionOn(planner.Delete, kindPod, p.ObjectMeta, "ask for its eviction from "+d.name)
+			a.Name = name
+			if obstacle != "" {
+				a = d.wait(kindPod, name, obstacle)
 			}
-			steps = append(steps, step)
+			actions = append(actions, a)
 		case !d.dead:
-			steps = append(steps, d.wait(kindPod, name, "it is terminating"))
+			actions = append(actions, d.wait(kindPod, name, "it is terminating"))
 		}
 	}
-	if attached := d.node.Status.VolumesAttached; len(steps) == 0 && len(attached) > 0 && !d.dead && !volumesStay {
-		steps = append(steps, d.wait(kindDrain, d.name, "volume "+attached[0].Name+" is still attached"))
+	if attached := d.node.Status.VolumesAttached; len(actions) == 0 && len(attached) > 0 && !d.dead && !volumesStay {
+		actions = append(actions, d.wait(kindDrain, d.name, "volume "+string(attached[0].Name)+" is still attached"))
 	}
-	return steps, nil
+	return actions, nil
 }
 
 // wait turns into a hold after the timeout. Either ends when its cause does.
@@ -115,14 +123,14 @@ func (d *drain) wait(kind providers.Kind, name, reason string) planner.Action {
 }
 
 // stays reports whether a pod would only come back: a static one, or that of a DaemonSet that exists.
-func (d *drain) stays(ctx context.Context, p pod) (bool, error) {
-	if _, mirror := p.Metadata.Annotations["kubernetes.io/config.mirror"]; mirror {
+func (d *drain) stays(ctx context.Context, p *corev1.Pod) (bool, error) {
+	if _, mirror := p.Annotations[corev1.MirrorPodAnnotationKey]; mirror {
 		return true, nil
 	}
-	for _, owner := range p.Metadata.OwnerReferences {
+	for _, owner := range p.OwnerReferences {
 		if owner.Kind == "DaemonSet" {
-			err := d.send(ctx, request{path: "/apis/apps/v1/namespaces/" + p.Metadata.Namespace + "/daemonsets/" + owner.Name})
-			if !notFound(err) {
+			_, err := d.AppsV1().DaemonSets(p.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+			if !apierrors.IsNotFound(err) {
 				return true, err
 			}
 		}
@@ -130,37 +138,36 @@ func (d *drain) stays(ctx context.Context, p pod) (bool, error) {
 	return false, nil
 }
 
-func (p pod) hasClaims() bool {
-	return slices.ContainsFunc(p.Spec.Volumes, func(v podVolume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
+func hasClaims(p *corev1.Pod) bool {
+	return slices.ContainsFunc(p.Spec.Volumes, func(v corev1.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil })
 }
 
 // changeCordon marks the cordon as planctl's in the write that sets it, and lifts no other.
 func (s session) changeCordon(ctx context.Context, a planner.Action) error {
-	return s.editNode(ctx, a, func(n *node) (meta, spec doc) {
-		marks := doc{markDraining: nil, markCordoned: nil}
-		ours := n.Metadata.Annotations[markCordoned] != ""
+	return s.editNode(ctx, a, func(n *corev1.Node) {
+		ours := n.Annotations[markCordoned] != ""
+		delete(n.Annotations, markDraining)
+		delete(n.Annotations, markCordoned)
 		if a.Verb == planner.Delete {
-			return doc{"annotations": marks}, doc{"unschedulable": n.Spec.Unschedulable && !ours}
+			n.Spec.Unschedulable = n.Spec.Unschedulable && !ours
+			return
 		}
-		marks[markDraining] = s.view.Now.UTC().Format(time.RFC3339)
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, markDraining, s.view.Now.UTC().Format(time.RFC3339))
 		if ours || !n.Spec.Unschedulable {
-			marks[markCordoned] = "true"
+			metav1.SetMetaDataAnnotation(&n.ObjectMeta, markCordoned, "true")
 		}
-		return doc{"annotations": marks}, doc{"unschedulable": true}
+		n.Spec.Unschedulable = true
 	})
 }
 
 func (s session) evict(ctx context.Context, a planner.Action) error {
 	namespace, name, _ := strings.Cut(a.Name, "/")
-	err := s.send(ctx, request{method: http.MethodPost, path: namespaced(namespace, "pods/"+name+"/eviction"), body: doc{
-		"apiVersion": "policy/v1", "kind": "Eviction", "metadata": doc{"namespace": namespace, "name": name},
-		"deleteOptions": doc{"preconditions": doc{"uid": a.Object.ID}},
-	}})
-	switch statusOf(err) {
-	case http.StatusNotFound, http.StatusConflict:
-		return nil
-	case http.StatusTooManyRequests:
+	err := s.CoreV1().Pods(namespace).EvictV1(ctx, &policyv1.Eviction{
+		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name},
+		DeleteOptions: new(onlyUID(a.Object.ID)),
+	})
+	if apierrors.IsTooManyRequests(err) {
 		return nil // Another drain has used up its budget, which the next inspection names.
 	}
-	return err
+	return ignoreGone(err)
 }

@@ -8,28 +8,30 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
-// A labelling is what it takes to give a Node its mark, and its set's labels and taints.
+// A labelling edits a Node, and lists its changes.
 type labelling struct {
-	changes             []string
-	labels, annotations doc
-	taints              []taint
+	node    *corev1.Node
+	changes []string
 }
 
-func (s *survey) findLabels() {
+func (s *inspection) findLabels() {
 	for _, vm := range s.vms {
 		n := s.nodeOf[vm.ID]
 		if n == nil || vm.Phase == providers.Deleting {
 			continue
 		}
-		if changes := s.labelling(n, vm).changes; len(changes) > 0 {
-			step := actionOn(planner.Update, kindNode, n.Metadata, strings.Join(changes, ", "))
-			step.Node, step.Object.Parent = vm.Name, vm.ID
-			s.step(step)
+		if changes := s.relabel(n.DeepCopy(), vm); len(changes) > 0 {
+			a := actionOn(planner.Update, kindNode, n.ObjectMeta, strings.Join(changes, ", "))
+			a.Node, a.Object.Parent = vm.Name, vm.ID
+			s.add(a)
 		}
 	}
 }
@@ -40,69 +42,72 @@ func (s session) label(ctx context.Context, a planner.Action) error {
 	if i < 0 {
 		return fmt.Errorf("node %s has no VM", a.Node)
 	}
-	return s.editNode(ctx, a, func(n *node) (meta, spec doc) {
-		l := s.labelling(n, vms[i])
-		return doc{"labels": l.labels, "annotations": l.annotations}, doc{"taints": l.taints}
-	})
+	return s.editNode(ctx, a, func(n *corev1.Node) { s.relabel(n, vms[i]) })
 }
 
-func (s session) labelling(n *node, vm providers.Object) *labelling {
-	l := &labelling{labels: doc{}, annotations: doc{markOwner: s.owner(), markVM: vm.ID}, taints: slices.Clone(n.Spec.Taints)}
-	marks := n.Metadata.Annotations
+// relabel gives a Node its mark, and its set's labels and taints. It returns what it has changed.
+func (s session) relabel(n *corev1.Node, vm providers.Object) []string {
+	l := &labelling{node: n}
 	// A Node whose set has left the plan keeps what it has until it goes.
 	if set := s.cluster.Set(vm.Mark.Set); set != nil {
-		l.keepList(marks, markLabels, l.setLabels(n, set))
-		l.keepList(marks, markTaints, l.setTaints(n, set))
+		l.keepList(markLabels, l.setLabels(set))
+		l.keepList(markTaints, l.setTaints(set))
 	}
-	if marks[markOwner] != s.owner() || marks[markVM] != vm.ID {
+	if n.Annotations[markOwner] != s.owner() || n.Annotations[markVM] != vm.ID {
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, markOwner, s.owner())
+		metav1.SetMetaDataAnnotation(&n.ObjectMeta, markVM, vm.ID)
 		l.changes = append(l.changes, "mark it as this VM's")
 	}
-	return l
+	return l.changes
 }
 
 // keepList stores which labels or taints are planctl's.
-func (l *labelling) keepList(marks map[string]string, mark string, keys []string) {
+func (l *labelling) keepList(mark string, keys []string) {
 	slices.Sort(keys)
 	text := strings.Join(keys, " ")
-	if l.annotations[mark] = text; text == "" {
-		l.annotations[mark] = nil
-	}
-	if marks[mark] != text && len(l.changes) == 0 {
+	if l.node.Annotations[mark] != text && len(l.changes) == 0 {
 		l.changes = append(l.changes, "note which "+strings.TrimPrefix(mark, "planctl/")+" are the plan's")
+	}
+	if text == "" {
+		delete(l.node.Annotations, mark)
+	} else {
+		metav1.SetMetaDataAnnotation(&l.node.ObjectMeta, mark, text)
 	}
 }
 
-func (l *labelling) setLabels(n *node, set *schema.NodeSet) (keys []string) {
+func (l *labelling) setLabels(set *schema.NodeSet) (keys []string) {
 	keys = slices.Sorted(maps.Keys(set.Labels))
 	for _, key := range keys {
-		if have, found := n.Metadata.Labels[key]; !found || have != set.Labels[key] {
-			l.labels[key] = set.Labels[key]
+		if have, found := l.node.Labels[key]; !found || have != set.Labels[key] {
+			metav1.SetMetaDataLabel(&l.node.ObjectMeta, key, set.Labels[key])
 			l.changes = append(l.changes, fmt.Sprintf("label %s=%s", key, cmp.Or(set.Labels[key], `""`)))
 		}
 	}
-	for key := range strings.FieldsSeq(n.Metadata.Annotations[markLabels]) {
+	for key := range strings.FieldsSeq(l.node.Annotations[markLabels]) {
 		if !slices.Contains(keys, key) {
-			l.labels[key] = nil
+			delete(l.node.Labels, key)
 			l.changes = append(l.changes, "remove label "+key)
 		}
 	}
 	return keys
 }
 
-func (l *labelling) setTaints(n *node, set *schema.NodeSet) (keys []string) {
+func (l *labelling) setTaints(set *schema.NodeSet) (keys []string) {
+	spec := &l.node.Spec
 	drop := func(key string) {
-		l.taints = slices.DeleteFunc(l.taints, func(t taint) bool { return t.Key+":"+t.Effect == key })
+		spec.Taints = slices.DeleteFunc(spec.Taints, func(t corev1.Taint) bool { return taintKey(t) == key })
 	}
-	for _, want := range set.Taints {
-		key := want.Key + ":" + want.Effect
+	for _, planned := range set.Taints {
+		want := corev1.Taint{Key: planned.Key, Value: planned.Value, Effect: corev1.TaintEffect(planned.Effect)}
+		key := taintKey(want)
 		keys = append(keys, key)
-		if !slices.ContainsFunc(l.taints, func(t taint) bool { return t.Taint == want }) {
+		if !slices.ContainsFunc(spec.Taints, func(t corev1.Taint) bool { return taintKey(t) == key && t.Value == want.Value }) {
 			drop(key)
-			l.taints = append(l.taints, taint{Taint: want})
-			l.changes = append(l.changes, "taint "+want.String())
+			spec.Taints = append(spec.Taints, want)
+			l.changes = append(l.changes, "taint "+planned.String())
 		}
 	}
-	for key := range strings.FieldsSeq(n.Metadata.Annotations[markTaints]) {
+	for key := range strings.FieldsSeq(l.node.Annotations[markTaints]) {
 		if !slices.Contains(keys, key) {
 			drop(key)
 			l.changes = append(l.changes, "remove taint "+key)
@@ -110,3 +115,6 @@ func (l *labelling) setTaints(n *node, set *schema.NodeSet) (keys []string) {
 	}
 	return keys
 }
+
+// taintKey is how markTaints lists a taint.
+func taintKey(t corev1.Taint) string { return t.Key + ":" + string(t.Effect) }

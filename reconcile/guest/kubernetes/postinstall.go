@@ -6,13 +6,17 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
-	"path"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
 	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -26,8 +30,6 @@ const (
 	// maxNamed is the most objects that a reason names.
 	maxNamed = 4
 )
-
-var receiptsPath = namespaced("kube-system", "secrets/"+receiptsName)
 
 // A receipt holds the hash of each object that was applied, by its kind and name.
 type receipt map[string]string
@@ -48,19 +50,22 @@ func (s session) receiptKey(manifest schema.Manifest) string {
 	return shortHash([]byte(s.owner() + "/" + manifest.Path))
 }
 
-func (s *survey) findManifests(ctx context.Context) {
+func (s *inspection) findManifests(ctx context.Context) {
 	if len(s.cluster.Kubernetes.PostInstall) == 0 {
 		return
 	}
-	stored, err := get[struct{ Data map[string][]byte }](ctx, s.client, receiptsPath)
-	if err != nil && !notFound(err) {
-		s.uncheckedManifests(s.failed(err))
+	var stored map[string][]byte
+	secret, err := s.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, receiptsName, metav1.GetOptions{})
+	if err == nil {
+		stored = secret.Data
+	} else if !apierrors.IsNotFound(err) {
+		s.uncheckedManifests(s.readFailed(err))
 		return
 	}
-	s.installed = len(stored.Data) > 0
+	s.installed = len(stored) > 0
 	for _, manifest := range s.cluster.Kubernetes.PostInstall {
 		var old receipt
-		_ = json.Unmarshal(stored.Data[s.receiptKey(manifest)], &old) // Without one, it is applied.
+		_ = json.Unmarshal(stored[s.receiptKey(manifest)], &old) // Without one, it is applied.
 		switch next := receiptOf(manifest); {
 		case manifest.Unavailable != "":
 			s.manifests = append(s.manifests, report(kindManifest, manifest.Path, "cannot be read", planner.HoldBlocked, manifest.Unavailable))
@@ -72,9 +77,9 @@ func (s *survey) findManifests(ctx context.Context) {
 	}
 }
 
-func (s *survey) uncheckedManifests(why string) {
+func (s *inspection) uncheckedManifests(why string) {
 	for _, manifest := range s.cluster.Kubernetes.PostInstall {
-		s.step(s.unchecked(kindManifest, manifest.Path, why))
+		s.add(s.unchecked(kindManifest, manifest.Path, why))
 	}
 }
 
@@ -96,7 +101,8 @@ func describe(old, next receipt) string {
 		for i, name := range names {
 			names[i] = manifests.HideHashes(name)
 		}
-		if slices.Sort(names); len(names) > maxNamed {
+		slices.Sort(names)
+		if len(names) > maxNamed {
 			names = append(names[:maxNamed-1], fmt.Sprintf("%d more", len(names)-maxNamed+1))
 		}
 		if len(names) > 0 {
@@ -109,27 +115,27 @@ func describe(old, next receipt) string {
 	return strings.Join(parts, "; ")
 }
 
-// manifestSteps lets only the first entry go ahead. The very first waits for the whole
+// manifestActions lets only the first entry go ahead. The very first waits for the whole
 // cluster; after that, a sick node keeps no change out.
-func (s *survey) manifestSteps(health map[string]planner.Health) []planner.Action {
-	steps := slices.Clone(s.manifests)
-	for i := range steps {
-		switch step := &steps[i]; {
-		case step.Hold != nil:
+func (s *inspection) manifestActions(health map[string]planner.Health) []planner.Action {
+	actions := slices.Clone(s.manifests)
+	for i := range actions {
+		switch a := &actions[i]; {
+		case a.Hold != nil:
 		case !s.installed && !s.allReady(health):
-			step.Hold = untilReady()
+			a.Hold = untilReady()
 		case i > 0:
-			step.Hold = &planner.Hold{Code: planner.HoldTurn, Message: "postInstall is applied in order"}
+			a.Hold = &planner.Hold{Code: planner.HoldTurn, Message: "postInstall is applied in order"}
 		}
 	}
-	return steps
+	return actions
 }
 
 func untilReady() *planner.Hold {
 	return &planner.Hold{Code: planner.HoldTurn, Message: "waits until the cluster is ready"}
 }
 
-func (s *survey) allReady(health map[string]planner.Health) bool {
+func (s *inspection) allReady(health map[string]planner.Health) bool {
 	ready := map[string]int{}
 	for _, vm := range s.vms {
 		set := s.cluster.Set(vm.Mark.Set)
@@ -139,7 +145,7 @@ func (s *survey) allReady(health map[string]planner.Health) bool {
 	}
 	return !slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool {
 		if set.Role == schema.RoleBootstrap {
-			return !s.facts().BootstrapEnded
+			return !guest.RecordedState(s.view).BootstrapEnded
 		}
 		return ready[set.Name] < set.Replicas
 	})
@@ -170,9 +176,15 @@ func (s session) storeReceipt(ctx context.Context, key string, r receipt) error 
 	if err != nil {
 		return err
 	}
-	secret := doc{"metadata": doc{"name": receiptsName}, "data": doc{key: encoded}}
-	if err := s.patch(ctx, receiptsPath, secret); !notFound(err) {
+	secret := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: receiptsName}, Data: map[string][]byte{key: encoded}}
+	patch, err := json.Marshal(secret)
+	if err != nil {
 		return err
 	}
-	return s.send(ctx, request{method: http.MethodPost, path: path.Dir(receiptsPath), body: secret})
+	secrets := s.CoreV1().Secrets(metav1.NamespaceSystem)
+	_, err = secrets.Patch(ctx, receiptsName, types.MergePatchType, patch, metav1.PatchOptions{})
+	if apierrors.IsNotFound(err) {
+		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})
+	}
+	return err
 }

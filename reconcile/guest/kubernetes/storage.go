@@ -2,50 +2,38 @@ package kubernetes
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	storagev1 "k8s.io/api/storage/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/ptr"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
 const (
-	classesPath  = "/apis/storage.k8s.io/v1/storageclasses"
 	provisioner  = "cinder.csi.openstack.org"
 	zoneLabel    = "topology.cinder.csi.openstack.org/zone"
 	defaultClass = "storageclass.kubernetes.io/is-default-class"
 )
 
-type storageClass struct {
-	Metadata             metadata
-	Provisioner          string
-	Parameters           map[string]string
-	ReclaimPolicy        string
-	VolumeBindingMode    string
-	AllowVolumeExpansion bool
-	AllowedTopologies    []topology
-}
+func isDefault(c *storagev1.StorageClass) bool { return c.Annotations[defaultClass] == "true" }
 
-type topology struct {
-	Expressions []topologyExpression `json:"matchLabelExpressions"`
-}
-
-type topologyExpression struct {
-	Key    string   `json:"key"`
-	Values []string `json:"values"`
-}
-
-func (c storageClass) isDefault() bool { return c.Metadata.Annotations[defaultClass] == "true" }
-
-// fields are by the plan's names. Kubernetes cannot update those with the effect Recreate.
-func (c storageClass) fields() []providers.Field {
+// classFields are by the plan's names. Kubernetes cannot update those with the effect Recreate.
+func classFields(c *storagev1.StorageClass) []providers.Field {
 	var zones []string
 	for _, term := range c.AllowedTopologies {
-		for _, expression := range term.Expressions {
+		for _, expression := range term.MatchLabelExpressions {
 			zones = append(zones, expression.Values...)
 		}
 	}
@@ -54,16 +42,16 @@ func (c storageClass) fields() []providers.Field {
 		{Name: "volume type", Value: c.Parameters["type"], Effect: providers.Recreate},
 		{Name: "fsType", Value: c.Parameters["fstype"], Effect: providers.Recreate},
 		{Name: "zone", Value: c.Parameters["availability"], Effect: providers.Recreate},
-		{Name: "reclaimPolicy", Value: c.ReclaimPolicy, Effect: providers.Recreate},
-		{Name: "volumeBindingMode", Value: c.VolumeBindingMode, Effect: providers.Recreate},
-		{Name: "allowVolumeExpansion", Value: strconv.FormatBool(c.AllowVolumeExpansion), Effect: providers.InPlace},
+		{Name: "reclaimPolicy", Value: string(ptr.Deref(c.ReclaimPolicy, "")), Effect: providers.Recreate},
+		{Name: "volumeBindingMode", Value: string(ptr.Deref(c.VolumeBindingMode, "")), Effect: providers.Recreate},
+		{Name: "allowVolumeExpansion", Value: strconv.FormatBool(ptr.Deref(c.AllowVolumeExpansion, false)), Effect: providers.InPlace},
 		{Name: "allowedTopologies", Value: fmt.Sprint(zones), Effect: providers.InPlace},
-		{Name: "default", Value: strconv.FormatBool(c.isDefault()), Effect: providers.InPlace},
+		{Name: "default", Value: strconv.FormatBool(isDefault(c)), Effect: providers.InPlace},
 	}
 }
 
 // wantedClasses returns the plan's classes by name.
-func (s session) wantedClasses() (map[string]storageClass, error) {
+func (s session) wantedClasses() (map[string]*storagev1.StorageClass, error) {
 	storage := s.cluster.Kubernetes.Storage
 	if storage == nil {
 		return nil, nil
@@ -73,103 +61,126 @@ func (s session) wantedClasses() (map[string]storageClass, error) {
 		offered = catalog.VolumeTypes()
 	}
 	planned, err := storage.Classes(offered)
-	classes := map[string]storageClass{}
+	classes := map[string]*storagev1.StorageClass{}
 	for _, plan := range planned {
-		class := storageClass{
-			Metadata:    metadata{Annotations: map[string]string{markOwner: s.owner(), defaultClass: strconv.FormatBool(plan.Default)}},
-			Provisioner: provisioner, Parameters: map[string]string{"type": plan.VolumeType, "fstype": storage.FSType, "availability": storage.Zone},
-			ReclaimPolicy: storage.ReclaimPolicy, VolumeBindingMode: storage.VolumeBindingMode, AllowVolumeExpansion: storage.AllowVolumeExpansion,
+		class := &storagev1.StorageClass{
+			ObjectMeta: metav1.ObjectMeta{
+				Name:        plan.Name,
+				Annotations: map[string]string{markOwner: s.owner(), defaultClass: strconv.FormatBool(plan.Default)},
+			},
+			Provisioner:          provisioner,
+			Parameters:           map[string]string{"type": plan.VolumeType, "fstype": storage.FSType, "availability": storage.Zone},
+			ReclaimPolicy:        new(corev1.PersistentVolumeReclaimPolicy(storage.ReclaimPolicy)),
+			VolumeBindingMode:    new(storagev1.VolumeBindingMode(storage.VolumeBindingMode)),
+			AllowVolumeExpansion: new(storage.AllowVolumeExpansion),
 		}
 		if zones := storage.AllowedTopologies; len(zones) > 0 {
-			class.AllowedTopologies = []topology{{[]topologyExpression{{zoneLabel, zones}}}}
+			class.AllowedTopologies = []corev1.TopologySelectorTerm{{
+				MatchLabelExpressions: []corev1.TopologySelectorLabelRequirement{{Key: zoneLabel, Values: zones}},
+			}}
 		}
 		classes[plan.Name] = class
 	}
 	return classes, err
 }
 
-func (s *survey) findClasses(ctx context.Context) {
+func (s *inspection) findClasses(ctx context.Context) {
 	wanted, err := s.wantedClasses()
 	if err != nil {
-		s.fault("storage: %v", err)
+		s.fail("storage: %v", err)
 		return
 	}
 	planned := len(wanted) > 0
-	classes, _, err := list[storageClass](ctx, s.client, request{path: classesPath})
+	classes, _, err := kubeconfig.List[storagev1.StorageClass](ctx, s.StorageV1().StorageClasses().List, metav1.ListOptions{})
 	if err != nil {
 		if planned {
-			s.step(s.unchecked(kindStorageClass, s.view.Name, s.failed(err)))
+			s.add(s.unchecked(kindStorageClass, s.view.Name, s.readFailed(err)))
 		}
 		return
 	}
-	for _, have := range classes {
-		name, ours := have.Metadata.Name, have.Metadata.Annotations[markOwner] == s.owner()
+	for i := range classes {
+		have := &classes[i]
+		name, ours := have.Name, have.Annotations[markOwner] == s.owner()
 		want, isWanted := wanted[name]
 		delete(wanted, name)
 		switch {
 		case ours && isWanted:
-			s.step(classSteps(have, want)...)
+			s.add(classActions(have, want)...)
 		case ours:
-			s.step(actionOn(planner.Delete, kindStorageClass, have.Metadata, "no longer in the plan; its volumes stay"))
+			s.add(actionOn(planner.Delete, kindStorageClass, have.ObjectMeta, "no longer in the plan; its volumes stay"))
 		case isWanted:
-			s.step(report(kindStorageClass, name, "a class of this name is not planctl's", planner.HoldBlocked,
+			s.add(report(kindStorageClass, name, "a class of this name is not planctl's", planner.HoldBlocked,
 				"delete that class, or leave its volume type out of storage.volumeTypes"))
-		case planned && have.isDefault():
+		case planned && isDefault(have):
 			s.note("the storage class %s, which is not planctl's, is a default one too", name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		s.step(createClass(name, wanted[name]))
+		s.add(createClass(name, wanted[name]))
 	}
 }
 
-func createClass(name string, class storageClass) planner.Action {
+func createClass(name string, class *storagev1.StorageClass) planner.Action {
 	reason := "for the volume type " + class.Parameters["type"]
-	if class.isDefault() {
+	if isDefault(class) {
 		reason += ", as the default"
 	}
 	return action(planner.Create, kindStorageClass, name, reason)
 }
 
-func classSteps(have, want storageClass) []planner.Action {
-	step := actionOn(planner.Update, kindStorageClass, have.Metadata, "")
+func classActions(have, want *storagev1.StorageClass) []planner.Action {
+	a := actionOn(planner.Update, kindStorageClass, have.ObjectMeta, "")
 	var texts []string
-	old := have.fields()
-	for i, field := range want.fields() {
+	old := classFields(have)
+	for i, field := range classFields(want) {
 		if old[i].Value == field.Value {
 			continue
 		}
 		change := providers.Change{Field: field.Name, From: old[i].Value, To: field.Value, Effect: field.Effect}
-		step.Changes, texts = append(step.Changes, change), append(texts, change.String())
+		a.Changes, texts = append(a.Changes, change), append(texts, change.String())
 		if field.Effect == providers.Recreate {
-			step.Verb = planner.Replace
+			a.Verb = planner.Replace
 		}
 	}
-	switch step.Reason = strings.Join(texts, ", "); {
-	case step.Verb == planner.Replace:
-		return []planner.Action{step, createClass(step.Name, want)}
+	a.Reason = strings.Join(texts, ", ")
+	switch {
+	case a.Verb == planner.Replace:
+		return []planner.Action{a, createClass(a.Name, want)}
 	case len(texts) > 0:
-		return []planner.Action{step}
+		return []planner.Action{a}
 	}
 	return nil
 }
 
+// A classPatch is a merge patch of what Kubernetes can update. With the UID, no successor will do.
+type classPatch struct {
+	Metadata             metav1.ObjectMeta             `json:"metadata"`
+	AllowVolumeExpansion *bool                         `json:"allowVolumeExpansion"`
+	AllowedTopologies    []corev1.TopologySelectorTerm `json:"allowedTopologies"`
+}
+
 func (s session) changeClass(ctx context.Context, a planner.Action) error {
+	classes := s.StorageV1().StorageClasses()
 	if a.Destroys() {
-		return s.remove(ctx, classesPath+"/"+a.Name, a.Object.ID)
+		return ignoreGone(classes.Delete(ctx, a.Name, onlyUID(a.Object.ID)))
 	}
 	wanted, err := s.wantedClasses()
 	if err != nil {
 		return err
 	}
 	class := wanted[a.Name]
-	meta := doc{"name": a.Name, "annotations": class.Metadata.Annotations}
-	body := doc{"metadata": meta, "allowVolumeExpansion": class.AllowVolumeExpansion, "allowedTopologies": class.AllowedTopologies}
-	if a.Verb == planner.Update {
-		meta["uid"] = a.Object.ID
-		return s.patch(ctx, classesPath+"/"+a.Name, body)
+	if class == nil {
+		return errors.New("it is no longer in the plan")
 	}
-	body["provisioner"], body["parameters"] = class.Provisioner, class.Parameters
-	body["reclaimPolicy"], body["volumeBindingMode"] = class.ReclaimPolicy, class.VolumeBindingMode
-	return s.send(ctx, request{method: http.MethodPost, path: classesPath, body: body})
+	if a.Verb == planner.Create {
+		_, err = classes.Create(ctx, class, metav1.CreateOptions{})
+		return err
+	}
+	class.UID = types.UID(a.Object.ID)
+	patch, err := json.Marshal(classPatch{class.ObjectMeta, class.AllowVolumeExpansion, class.AllowedTopologies})
+	if err != nil {
+		return err
+	}
+	_, err = classes.Patch(ctx, a.Name, types.MergePatchType, patch, metav1.PatchOptions{})
+	return err
 }

@@ -6,8 +6,6 @@ import (
 	"context"
 	"fmt"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -24,38 +22,53 @@ import (
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
+	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load"
 )
 
-// TestLabKubernetes runs the whole engine against the sandbox and one real API server.
+type scenario struct {
+	name string
+	play func(*world)
+}
+
+// TestLabKubernetes runs the whole engine against the sandbox and real API servers. Nodes have no
+// namespace, so the scenarios of one server take turns. They mostly wait, so the servers run side
+// by side, whatever -parallel says.
 func TestLabKubernetes(t *testing.T) {
-	api := kubetest.Start(t)
-	api.RunControllers(t, "csrsigning")
-	for _, scenario := range []struct {
-		name string
-		play func(*world)
-	}{
-		{"readiness", readiness}, {"labels", labelsAndTaints}, {"vanished", vanishedVM}, {"unreachable", unreachableAPI},
-		{"another", anotherCluster}, {"unproven", unprovenNode},
-		{"csr", certificates}, {"late", lateCertificate}, {"drain", drainAtBudget}, {"revert", drainReverted}, {"resize", resizeDrains},
-		{"install", postInstall}, {"storage", storageClasses}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd},
-		{"adopted", adoptedCluster},
+	var servers sync.WaitGroup
+	for name, scenarios := range map[string][]scenario{
+		"plain": {
+			{"readiness", readiness}, {"labels", labelsAndTaints}, {"vanished", vanishedVM}, {"unreachable", unreachableAPI},
+			{"another", anotherCluster}, {"unproven", unprovenNode},
+			{"drain", drainAtBudget}, {"revert", drainReverted}, {"resize", resizeDrains}, {"install", postInstall}, {"storage", storageClasses},
+		},
+		"openshift": {
+			{"csr", certificates}, {"late", lateCertificate}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd}, {"adopted", adoptedCluster},
+		},
 	} {
-		t.Run(scenario.name, func(t *testing.T) { scenario.play(newWorld(t, api)) })
+		servers.Go(func() {
+			t.Run(name, func(t *testing.T) {
+				api := kubetest.Start(t)
+				for _, s := range scenarios {
+					t.Run(s.name, func(t *testing.T) { s.play(newWorld(t, api)) })
+				}
+			})
+		})
 	}
+	servers.Wait()
 }
 
 // A world is a cloud of its own with the cluster "c", and a plan that the test edits.
 type world struct {
 	*testing.T
-	api      *kubetest.Server
-	cloud    *sandbox.Cloud
-	env      clouds.Env
-	files    fstest.MapFS
-	approve  string
-	interior func(guest.Inspector) guest.Inspector
+	api     *kubetest.Server
+	cloud   *sandbox.Cloud
+	env     clouds.Env
+	files   fstest.MapFS
+	approve string
+	wrap    func(guest.Inspector) guest.Inspector
 
 	mu     sync.Mutex
 	writes []string
@@ -71,12 +84,7 @@ func newWorld(t *testing.T, api *kubetest.Server) *world {
 	w.cloud = sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, ActionTime: -1, VolumeTime: -1, PendingTime: -1})
 	server := httptest.NewServer(w.cloud)
 	t.Cleanup(server.Close)
-	file := filepath.Join(t.TempDir(), "clouds.yaml")
-	if err := os.WriteFile(file, sandbox.CloudsYAML(server.URL), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("OS_CLIENT_CONFIG_FILE", file)
-	w.env = clouds.System()
+	w.env = clouds.FromYAML(sandbox.CloudsYAML(server.URL))
 	w.file("kubeconfig", string(api.Kubeconfig()))
 	t.Cleanup(func() {
 		for _, collection := range []string{nodes, pods, csrs} {
@@ -100,6 +108,10 @@ cluster: c: {
 	`+fmt.Sprintf(format, args...)+"\n}\n")
 }
 
+func newCheck() *kubernetes.Check {
+	return &kubernetes.Check{Distributions: []guest.Distribution{openshift.Distribution{}}, ApplyLimit: 30 * time.Second}
+}
+
 // engine is a new one each time, as after a kill.
 func (w *world) engine() (*reconcile.Engine, reconcile.Revision) {
 	w.Helper()
@@ -107,15 +119,15 @@ func (w *world) engine() (*reconcile.Engine, reconcile.Revision) {
 	if problems := fleet.Errors(); len(problems) > 0 {
 		w.Fatal(problems)
 	}
-	var interior guest.Inspector = guest.Checks{&kubernetes.Clusters{ApplyLimit: 30 * time.Second}}
-	if w.interior != nil {
-		interior = w.interior(interior)
+	var inspector guest.Inspector = guest.Checks{newCheck()}
+	if w.wrap != nil {
+		inspector = w.wrap(inspector)
 	}
 	return reconcile.New(reconcile.Options{
 		Open: func(site *schema.Site) (providers.Provider, error) {
 			return openstack.New(site, openstack.Options{Env: w.env})
 		},
-		Inspector: interior, Approve: w.approve,
+		Inspector: inspector, Approve: w.approve,
 		OnWrite: func(write reconcile.Write) {
 			w.mu.Lock()
 			defer w.mu.Unlock()

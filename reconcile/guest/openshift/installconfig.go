@@ -1,4 +1,3 @@
-// Package openshift writes the install-config.yaml that openshift-install needs for a cluster's plan.
 package openshift
 
 import (

@@ -1,4 +1,4 @@
-package kubernetes
+package openshift
 
 import (
 	"bytes"
@@ -8,13 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/transport/websocket"
 
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 )
 
 // An etcdctl is the container of that name in one of OpenShift's etcd pods. Its environment
@@ -26,18 +30,21 @@ type etcdctl struct {
 
 // findEtcdctl picks a pod that is ready, on a VM that is on.
 func (s session) findEtcdctl(ctx context.Context, avoid string) (etcdctl, error) {
-	pods, _, err := list[pod](ctx, s.client, request{path: namespaced(etcdNamespace, "pods"), query: url.Values{"labelSelector": {"k8s-app=etcd"}}})
+	pods, _, err := kubeconfig.List[corev1.Pod](ctx, s.core.Pods(etcdNamespace).List, metav1.ListOptions{LabelSelector: "k8s-app=etcd"})
 	if err != nil {
 		return etcdctl{}, err
 	}
 	vms := s.view.VMs()
 	for _, p := range pods {
-		host := hostOf(p.Spec.NodeName)
+		host := guest.ShortName(p.Spec.NodeName)
 		on := slices.ContainsFunc(vms, func(vm providers.Object) bool {
-			return hostName(vm) == host && vm.Name != avoid && vm.Phase == providers.Ready
+			return guest.HostName(vm) == host && vm.Name != avoid && vm.Phase == providers.Ready
 		})
-		if on && p.Status.Conditions.holds("Ready") {
-			return etcdctl{s.client, p.Metadata.Name}, nil
+		ready := slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+		})
+		if on && ready {
+			return etcdctl{s.client, p.Name}, nil
 		}
 	}
 	return etcdctl{}, errors.New("no etcd pod in " + etcdNamespace + " is ready")
@@ -68,13 +75,17 @@ const (
 	statusChannel = 3
 )
 
+// exec succeeds only if the kubelet says that the command has. client-go's remotecommand would
+// take a stream that closes without a status for a success.
 func (e etcdctl) exec(ctx context.Context, command []string) (stdout []byte, err error) {
-	query := url.Values{"container": {"etcdctl"}, "command": command, "stdout": {"true"}, "stderr": {"true"}}
-	call, err := http.NewRequestWithContext(ctx, http.MethodGet, e.url(namespaced(etcdNamespace, "pods/"+e.pod+"/exec"), query), nil)
+	options := &corev1.PodExecOptions{Container: "etcdctl", Command: command, Stdout: true, Stderr: true}
+	target := e.core.RESTClient().Get().Namespace(etcdNamespace).Resource("pods").Name(e.pod).SubResource("exec").
+		VersionedParams(options, scheme.ParameterCodec).Timeout(0).URL()
+	call, err := http.NewRequestWithContext(ctx, http.MethodGet, target.String(), nil)
 	if err != nil {
 		return nil, err
 	}
-	transport, holder, err := websocket.RoundTripperFor(e.config)
+	transport, holder, err := websocket.RoundTripperFor(e.api.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -88,15 +99,16 @@ func (e etcdctl) exec(ctx context.Context, command []string) (stdout []byte, err
 	var channels [statusChannel + 1][]byte
 	for err == nil {
 		var message []byte
-		if _, message, err = conn.ReadMessage(); len(message) > 0 && message[0] <= statusChannel {
+		_, message, err = conn.ReadMessage()
+		if len(message) > 0 && message[0] <= statusChannel {
 			channels[message[0]] = append(channels[message[0]], message[1:]...)
 		}
 	}
-	var status struct{ Status, Message string }
+	var status metav1.Status
 	if json.Unmarshal(channels[statusChannel], &status) != nil {
 		return nil, cmp.Or(ctx.Err(), err)
 	}
-	if status.Status != "Success" {
+	if status.Status != metav1.StatusSuccess {
 		stderr := bytes.TrimSpace(channels[stderrChannel])
 		lastLine := string(stderr[bytes.LastIndexByte(stderr, '\n')+1:])
 		return channels[stdoutChannel], fmt.Errorf("%.300s", cmp.Or(lastLine, status.Message))

@@ -1,41 +1,29 @@
-package kubernetes
+package openshift
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
-	"github.com/planctl/planctl/schema"
 )
 
 // OpenShift's operator adds and promotes the member of a new control plane node. Without the
 // Machine API it removes none, so planctl does, as the manual has a person do: with etcdctl
 // in an etcd pod.
 
-const (
-	operatorPath  = "/apis/operator.openshift.io/v1/etcds/cluster"
-	etcdNamespace = "openshift-etcd"
-)
-
-type etcdOperator struct {
-	Metadata metadata
-	Spec     struct{ UnsupportedConfigOverrides map[string]json.RawMessage }
-	Status   struct {
-		Conditions              conditions
-		LatestAvailableRevision int
-		NodeStatuses            []struct {
-			NodeName        string
-			CurrentRevision int
-		}
-	}
-}
+// removeLimit bounds the removal of a member, as an exec has no limit of its own.
+const removeLimit = time.Minute
 
 // A member is as etcdctl lists it. One that has never started has no name.
 type member struct {
@@ -53,26 +41,21 @@ type member struct {
 func (m member) healthy() bool { return m.endpoint != "" }
 func (m member) hexID() string { return strconv.FormatUint(m.ID, 16) }
 
-func (s session) mayRunOpenShiftEtcd() bool {
-	return !slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool { return set.Role == schema.RoleEtcd })
-}
-
-func (s *survey) findEtcd(ctx context.Context) {
-	if !s.mayRunOpenShiftEtcd() {
-		return
-	}
-	operator, err := get[etcdOperator](ctx, s.client, operatorPath)
-	if notFound(err) {
-		return
+func (s session) inspectEtcd(ctx context.Context, nodes []string) (found planner.GuestState) {
+	operator, err := s.readOperator(ctx)
+	if apierrors.IsNotFound(err) {
+		return found
 	}
 	etcd := &planner.Etcd{SelfManaged: true, Err: err}
-	if s.found.Etcd = etcd; err != nil {
-		return
+	found.Etcd = etcd
+	if err != nil {
+		return found
 	}
-	var members []member
-	if _, members, etcd.Err = s.members(ctx, ""); etcd.Err == nil {
-		etcd.Err = s.findSecrets(ctx, members)
+	_, members, err := s.members(ctx, "")
+	if err == nil {
+		found.Actions, err = s.staleSecrets(ctx, members, nodes)
 	}
+	etcd.Err = err
 	for _, m := range members {
 		etcd.Members = append(etcd.Members, planner.Member{Node: m.node, Learner: m.IsLearner, Healthy: m.healthy()})
 	}
@@ -81,7 +64,8 @@ func (s *survey) findEtcd(ctx context.Context) {
 			etcd.Settling = fmt.Sprintf("etcd's revision %d has not reached %s", latest, n.NodeName)
 		}
 	}
-	s.findGuard(operator, members)
+	s.findGuard(operator, members, &found)
+	return found
 }
 
 // members asks etcd itself, through a pod that is not on the node to avoid. It fails without a quorum.
@@ -137,7 +121,7 @@ func countVoters(members []member) (voters, healthy int) {
 
 func (s session) nodeName(m member) string {
 	if m.Name != "" {
-		return s.nodeCalled(hostOf(m.Name))
+		return s.nodeCalled(guest.ShortName(m.Name))
 	}
 	for _, peer := range m.PeerURLs {
 		if parsed, err := url.Parse(peer); err == nil {
@@ -151,12 +135,22 @@ func (s session) nodeName(m member) string {
 	return m.hexID()
 }
 
+// nodeCalled returns the node of the voter that has, or had, a host name.
+func (s session) nodeCalled(host string) string {
+	for vmName, node := range guest.RecordedState(s.view).Adopted {
+		if guest.ShortName(strings.ToLower(vmName)) == host {
+			return node
+		}
+	}
+	return host
+}
+
 // removeMember looks at etcd once more, as the plan behind it is some seconds old.
 func (s session) removeMember(ctx context.Context, a planner.Action) error {
 	if a.Verb != planner.Delete {
 		return errors.New("OpenShift adds and promotes members itself")
 	}
-	ctx, cancel := context.WithTimeout(ctx, s.http.Timeout)
+	ctx, cancel := context.WithTimeout(ctx, removeLimit)
 	defer cancel()
 	ctl, members, err := s.members(ctx, a.Name)
 	i := slices.IndexFunc(members, func(m member) bool { return m.node == a.Name })
@@ -167,11 +161,11 @@ func (s session) removeMember(ctx context.Context, a planner.Action) error {
 	if voters, healthy := countVoters(rest); healthy < voters && !leaving.IsLearner || voters == 0 {
 		return fmt.Errorf("only %d of the other %d voters are healthy", healthy, voters)
 	}
-	heir := rest[slices.IndexFunc(rest, func(m member) bool { return !m.IsLearner && m.healthy() })]
+	successor := rest[slices.IndexFunc(rest, func(m member) bool { return !m.IsLearner && m.healthy() })]
 	if leaving.leads {
-		if err := ctl.runAt(ctx, leaving.endpoint, "move-leader", heir.hexID()); err != nil {
+		if err := ctl.runAt(ctx, leaving.endpoint, "move-leader", successor.hexID()); err != nil {
 			return err
 		}
 	}
-	return ctl.runAt(ctx, heir.endpoint, "member", "remove", leaving.hexID())
+	return ctl.runAt(ctx, successor.endpoint, "member", "remove", leaving.hexID())
 }

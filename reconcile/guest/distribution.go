@@ -1,0 +1,35 @@
+package guest
+
+import (
+	"context"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// A Distribution is what differs from one kind of Kubernetes to another. The package kubernetes
+// does all the rest, and picks the one whose name is that of the cluster's schema.Distribution.
+// It is called concurrently and remembers nothing. It may return client-go's errors as they are.
+type Distribution interface {
+	Name() string
+
+	// ManagesEtcd reports whether a cluster with this plan may have its etcd run by the
+	// distribution. If so, its members are unknown whenever its API cannot be asked.
+	ManagesEtcd(cluster *schema.Cluster) bool
+	// Inspect is called once the API has answered and is known to be this cluster's, with the names
+	// of its Nodes. It writes nothing. Of its result, Etcd, Actions, Notes and Errors count.
+	Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes []string) planner.GuestState
+	// Act makes the write of an action from Inspect, or of a change to a member of the etcd that
+	// Inspect has found. It is repeated after a kill, so one that is done already is no error.
+	Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error)
+
+	// BootstrapWaitsFor says what has yet to happen before the bootstrap node may go, as the end of
+	// the sentence "bootstrap stays until". It returns "" once that node may go.
+	BootstrapWaitsFor(ctx context.Context, api *kubeconfig.Connection) (string, error)
+	// CheckRequester says why a user may not ask for a new node's client certificate, or returns nil.
+	// The caller checks all else about the request.
+	CheckRequester(user string, groups []string) error
+	// MachineAnnotation is the one that links a Node to a Machine of the distribution's own, or "".
+	MachineAnnotation() string
+}

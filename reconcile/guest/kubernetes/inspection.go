@@ -1,0 +1,165 @@
+package kubernetes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// An inspection is one look at a cluster, and what its jobs have found.
+type inspection struct {
+	session
+	vms   []providers.Object
+	nodes []corev1.Node
+	// nodeOf holds each VM's own Node, by the VM's ID.
+	nodeOf map[string]*corev1.Node
+	// skew is how far the API's clock is ahead of the site's.
+	skew time.Duration
+
+	// mu guards Actions, Notes and Errors. Each other finding has one job that writes it.
+	mu    sync.Mutex
+	found planner.GuestState
+	// manifests are the entries of postInstall to apply, and installed is true once any has been.
+	manifests []planner.Action
+	installed bool
+}
+
+// Inspect implements guest.Check.
+func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
+	session, err := k.open(view)
+	s := &inspection{session: session, vms: view.VMs(), nodeOf: map[string]*corev1.Node{}}
+	s.found = planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
+	switch {
+	case err == nil:
+		s.found.CredentialsExpire = s.api.Expires
+		s.inspect(quiet(ctx))
+	case s.cluster.Kubeconfig.Unavailable != "":
+		if why := fmt.Sprintf("Kubernetes cannot be asked: %v", err); len(s.vms) > 0 {
+			s.found.Unchecked = []string{why}
+		} else {
+			s.note("%s", why)
+		}
+		s.setUnknown("the kubeconfig is unavailable")
+	default:
+		s.fail("%v", err)
+		s.setUnknown("the kubeconfig is refused")
+	}
+	return s.addTo
+}
+
+func (s *inspection) inspect(ctx context.Context) {
+	if len(s.vms) == 0 {
+		// Whatever answered would be another cluster.
+		s.setUnknown("the cluster has no VM")
+		return
+	}
+	if err := s.readNodes(ctx); err != nil {
+		s.setUnknown(s.readFailed(err))
+		return
+	}
+	if s.isAnotherCluster() {
+		s.fail("kubeconfig %s leads to another cluster: it has Nodes such as %s, and none of this one's", s.cluster.Kubeconfig, s.nodes[0].Name)
+		s.setUnknown("the kubeconfig leads to another cluster")
+		return
+	}
+	s.findHealth()
+	s.findLeftovers()
+	s.findLabels()
+	var jobs sync.WaitGroup
+	for _, job := range []func(context.Context){
+		s.findBootstrapEnd, s.findCSRs, s.findDrains, s.askDistribution, s.findClasses, s.findManifests,
+	} {
+		jobs.Go(func() { job(ctx) })
+	}
+	jobs.Wait()
+}
+
+// setUnknown says that nothing is known. That holds what would take a node down, and no creation.
+func (s *inspection) setUnknown(why string) {
+	for _, vm := range s.vms {
+		if joins(vm.Mark.Role) && vm.Phase != providers.Failed {
+			s.found.Workloads[vm.ID] = planner.Workload{Drain: cannotDrain(vm.Name, why)}
+		}
+	}
+	if s.distribution != nil && s.distribution.ManagesEtcd(s.cluster) {
+		s.found.Etcd = &planner.Etcd{Err: errors.New(why)}
+	}
+	if s.cluster.Kubernetes.Storage != nil {
+		s.add(s.unchecked(kindStorageClass, s.view.Name, why))
+	}
+	s.uncheckedManifests(why)
+	labelled := func(set *schema.NodeSet) bool {
+		return len(set.Labels)+len(set.Taints) > 0 && set.Ready.Check != schema.CheckKubernetes
+	}
+	if len(s.vms) > 0 && len(s.found.Unchecked) == 0 && guest.RecordedState(s.view).Formed && slices.ContainsFunc(s.cluster.Sets, labelled) {
+		s.found.Unchecked = []string{"the Nodes' labels and taints are not compared with the plan: " + why}
+	}
+}
+
+// joins reports whether the VMs of a role become Kubernetes Nodes.
+func joins(role schema.Role) bool {
+	return role != schema.RoleBootstrap && role != schema.RoleLB && role != schema.RoleEtcd
+}
+
+// unchecked stands for something of the plan that could not be compared with the cluster.
+func (s *inspection) unchecked(kind providers.Kind, name, why string) planner.Action {
+	if guest.RecordedState(s.view).Formed {
+		return report(kind, name, "cannot be checked", planner.HoldUnhealthy, why)
+	}
+	a := action(planner.Create, kind, name, "missing")
+	a.Hold = untilReady()
+	return a
+}
+
+func (s *inspection) addTo(state *planner.GuestState) {
+	maps.Copy(state.Health, s.found.Health)
+	maps.Copy(state.Workloads, s.found.Workloads)
+	state.BootstrapDone, state.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
+	if state.Etcd == nil {
+		state.Etcd = s.found.Etcd
+	}
+	state.Actions = slices.Concat(state.Actions, s.found.Actions, s.manifestActions(state.Health))
+	state.Notes = append(state.Notes, s.found.Notes...)
+	state.Unchecked = append(state.Unchecked, s.found.Unchecked...)
+	state.Errors = append(state.Errors, s.found.Errors...)
+}
+
+func (s *inspection) add(actions ...planner.Action) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found.Actions = append(s.found.Actions, actions...)
+}
+
+func (s *inspection) note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found.Notes = append(s.found.Notes, fmt.Sprintf(format, args...))
+}
+
+func (s *inspection) fail(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.found.Errors = append(s.found.Errors, fmt.Sprintf(format, args...))
+}
+
+// readFailed tells of a read that failed, and returns what it told.
+func (s *inspection) readFailed(err error) string {
+	text, outage := s.api.Diagnose(err, s.view.Now)
+	if outage {
+		s.note("%s", text)
+	} else {
+		s.fail("%s", text)
+	}
+	return text
+}
