@@ -99,11 +99,11 @@ func TestLoad(t *testing.T) {
 			"etc/secure.yml":         "clouds: {a: {auth: {password: new}}}",
 			"etc/clouds-public.yaml": "public-clouds: {v: {regions: [r], auth: {auth_url: 'https://v.test', username: x}}}",
 		}, want: "https://v.test region=r public reauth=true {identity:{methods:[password],password:{user:{domain:{id:default},name:u,password:new}}}}"},
-		"only the first file":        {files: table{"clouds.yaml": plain, "etc/clouds.yaml": "{"}, want: "https://a.test"},
-		"a named file":               {files: table{"clouds.yaml": "{", "my": plain}, variables: table{"OS_CLIENT_CONFIG_FILE": "my"}, want: "https://a.test"},
-		"variables":                  {files: plus(""), variables: openrc, want: "https://env.test region=r public reauth=true {identity:{methods:[password],password:{user:{domain:{id:default},name:e,password:pw}}},scope:{project:{domain:{id:default},name:t}}}"},
-		"a name beats the variables": {files: plus(""), variables: openrc, cloud: "a", want: "https://a.test/v3 region= public"},
-		"OS_CLOUD with OS_PASSWORD":  {files: withAuth("username: u"), variables: table{"OS_CLOUD": "a", "OS_PASSWORD": "pw"}, want: "password:pw"},
+		"only the first file":            {files: table{"clouds.yaml": plain, "etc/clouds.yaml": "{"}, want: "https://a.test"},
+		"a named file":                   {files: table{"clouds.yaml": "{", "my": plain}, variables: table{"OS_CLIENT_CONFIG_FILE": "my"}, want: "https://a.test"},
+		"variables":                      {files: plus(""), variables: openrc, want: "https://env.test region=r public reauth=true {identity:{methods:[password],password:{user:{domain:{id:default},name:e,password:pw}}},scope:{project:{domain:{id:default},name:t}}}"},
+		"a name overrides the variables": {files: plus(""), variables: openrc, cloud: "a", want: "https://a.test/v3 region= public"},
+		"OS_CLOUD with OS_PASSWORD":      {files: withAuth("username: u"), variables: table{"OS_CLOUD": "a", "OS_PASSWORD": "pw"}, want: "password:pw"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			cloud, err := Load(setup(t, test.files, test.variables), test.cloud, test.region)

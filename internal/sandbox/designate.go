@@ -263,14 +263,14 @@ func (q *call) addRecordSet(z *zone, set *recordSet) {
 }
 
 func updateRecordSet(q *call, set *recordSet) (any, error) {
-	draft := *set
-	if err := cmp.Or(assign(&draft, q.body, "records description ttl"), draft.checkRecords()); err != nil {
+	updated := *set
+	if err := cmp.Or(assign(&updated, q.body, "records description ttl"), updated.checkRecords()); err != nil {
 		return nil, err
 	}
-	if err := q.admitRecords(set.zone, len(draft.Records)-len(set.Records)); err != nil {
+	if err := q.admitRecords(set.zone, len(updated.Records)-len(set.Records)); err != nil {
 		return nil, err
 	}
-	*set = draft
+	*set = updated
 	q.propagate(&set.dnsHeader, "UPDATE", nil)
 	return set, nil
 }

@@ -190,26 +190,26 @@ func patchImage(q *call, i *image) (any, error) {
 	if err := q.decode("", &changes); err != nil {
 		return nil, err
 	}
-	draft := *i
-	draft.properties = maps.Clone(i.properties)
+	updated := *i
+	updated.properties = maps.Clone(i.properties)
 	for _, change := range changes {
 		name := strings.TrimPrefix(change.Path, "/")
-		_, exists := draft.properties[name]
+		_, exists := updated.properties[name]
 		switch {
 		case name == "id":
 			return nil, fail(403, "Attribute 'id' is read-only.")
 		case change.Op != "add" && !exists && !slices.Contains(imageAttributes, name):
 			return nil, fail(409, "Property %s does not exist.", name)
 		case change.Op == "remove":
-			delete(draft.properties, name)
+			delete(updated.properties, name)
 		default:
-			if err := draft.set(name, change.Value); err != nil {
+			if err := updated.set(name, change.Value); err != nil {
 				return nil, err
 			}
 		}
 	}
-	draft.Updated = q.stamp(zonedSeconds)
-	*i = draft
+	updated.Updated = q.stamp(zonedSeconds)
+	*i = updated
 	return i.view(), nil
 }
 

@@ -89,7 +89,7 @@ func listServers(view func(*call, *server) any) handler {
 			key: "servers", from: &q.servers,
 			view: func(s *server) any { return view(q, s) },
 			match: func(s *server) bool {
-				return s.Status != "SOFT_DELETED" && q.now.Sub(s.born) >= q.opts.Quirks.ListDelay &&
+				return s.Status != "SOFT_DELETED" && q.now.Sub(s.createdAt) >= q.opts.Quirks.ListDelay &&
 					(!q.query.Has("status") || containsFold(q.query["status"], s.Status)) &&
 					cmp.Or(q.query.Get("flavor"), s.flavor.ID) == s.flavor.ID &&
 					cmp.Or(q.query.Get("image"), s.imageID) == s.imageID &&

@@ -34,14 +34,14 @@ func TestSmallPagesShowEverythingOnce(t *testing.T) {
 		for i := range 5 {
 			c.boot(fmt.Sprint(i))
 			must(volumes.Create(ctx, c.cinder, volumes.CreateOpts{Size: 1}, nil).Extract())
-			c.cloud.AddImage("twin")
+			c.cloud.AddImage("duplicate")
 		}
 		c.cloud.SetQuirks(sandbox.Quirks{PageSize: 2})
 		c.cloud.ResetRequests()
 		equal(c, "servers", c.names(), "4 3 2 1 0")
 		equal(c, "ports", len(must(ports.ExtractPorts(must(ports.List(c.neutron, nil).AllPages(ctx))))), 5)
 		equal(c, "volumes", len(must(volumes.ExtractVolumes(must(volumes.List(c.cinder, nil).AllPages(ctx))))), 5)
-		equal(c, "images", len(must(images.ExtractImages(must(images.List(c.glance, images.ListOpts{Name: "twin"}).AllPages(ctx))))), 5)
+		equal(c, "images", len(must(images.ExtractImages(must(images.List(c.glance, images.ListOpts{Name: "duplicate"}).AllPages(ctx))))), 5)
 		equal(c, "pages", len(c.cloud.Requests()), 4*3)
 
 		c.cloud.Intercept(sandbox.Always(`marker=`, sandbox.Fault{Status: 500}))
@@ -149,11 +149,11 @@ func TestQuotaIsPerProjectAndComesBack(t *testing.T) {
 func TestDriftLeavesNoRequests(t *testing.T) {
 	simulate(t, func(c *client) {
 		c.boot("a")
-		c.boot("twin")
-		c.boot("twin")
+		c.boot("duplicate")
+		c.boot("duplicate")
 		c.cloud.ResetRequests()
 		equal(c, "stop", c.cloud.StopServer("a"), nil)
-		equal(c, "ambiguous", fmt.Sprint(c.cloud.DeleteServer("twin")), `sandbox: 2 servers are called "twin"`)
+		equal(c, "ambiguous", fmt.Sprint(c.cloud.DeleteServer("duplicate")), `sandbox: 2 servers are called "duplicate"`)
 		settle()
 		equal(c, "stopped", slices.ContainsFunc(c.cloud.Inventory(), func(item sandbox.Item) bool { return item.Status == "SHUTOFF" }), true)
 		equal(c, "requests", len(c.cloud.Requests()), 0)

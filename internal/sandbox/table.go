@@ -13,12 +13,12 @@ type header struct {
 	Name   string `json:"name"`
 	Status string `json:"status,omitempty"`
 
-	owner   *project // nil for what the operator provides to all projects
-	builtin bool     // made by the cloud, so not part of the inventory
-	cost    usage    // charged to the owner's quota while the resource exists
-	born    time.Time
-	serial  int
-	removed bool
+	owner     *project // nil for what the operator provides to all projects
+	builtin   bool     // made by the cloud, so not part of the inventory
+	cost      usage    // charged to the owner's quota while the resource exists
+	createdAt time.Time
+	serial    int
+	removed   bool
 }
 
 func (h *header) head() *header { return h }
@@ -39,7 +39,7 @@ func (c *Cloud) own(h *header, p *project) {
 	if h.ID == "" {
 		h.ID = c.opts.NewID(h.Name)
 	}
-	h.owner, h.born = p, c.now
+	h.owner, h.createdAt = p, c.now
 }
 
 // table holds the resources of one kind in the order of their creation.
