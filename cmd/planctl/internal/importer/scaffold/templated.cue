@@ -9,7 +9,7 @@ cluster: example: {
 	// The API's one address: "external" for your own balancer, "octavia", "vm" or "vip".
 	loadBalancer: kind: "KIND"
 
-	// What the cluster states beats the template:
+	// What the cluster states overrides the template:
 	// nodes: ctlplane: flavor: "m1.xlarge"
 
 	// To tear the cluster down:
