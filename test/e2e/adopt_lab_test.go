@@ -11,7 +11,10 @@ import (
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-func TestLabAdoption(t *testing.T) { testAdoption(t, harness.NewProject(t)) }
+func TestLabAdoption(t *testing.T) {
+	t.Parallel()
+	testAdoption(t, harness.NewProject(t))
+}
 
 // handDefined takes the fleet, the domain's name and the pool's folder. Its blank disks boot nothing.
 const handDefined = `<domain type="qemu"><name>%[2]s</name><memory unit="MiB">128</memory><os><type>hvm</type></os><devices>

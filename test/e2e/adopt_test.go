@@ -158,6 +158,7 @@ func testAdoption(t *testing.T, project *harness.Project) {
 }
 
 func TestAdoptionRefusesTheServersOfMachines(t *testing.T) {
+	t.Parallel()
 	project := harness.SandboxProject(t)
 	for name, sign := range map[string]harness.Fields{
 		"ipi-master-0": {"metadata": harness.Fields{"Name": "ipi-master", "openshiftClusterID": "ipi"}},

@@ -8,4 +8,7 @@ import (
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-func TestLabWholeCluster(t *testing.T) { testWholeCluster(t, harness.NewProject(t)) }
+func TestLabWholeCluster(t *testing.T) {
+	t.Parallel()
+	testWholeCluster(t, harness.NewProject(t))
+}

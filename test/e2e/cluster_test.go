@@ -74,7 +74,10 @@ cluster: twin: {
 }
 `
 
-func TestWholeCluster(t *testing.T) { testWholeCluster(t, harness.SandboxProject(t)) }
+func TestWholeCluster(t *testing.T) {
+	t.Parallel()
+	testWholeCluster(t, harness.SandboxProject(t))
+}
 
 func testWholeCluster(t *testing.T, project *harness.Project) {
 	zone := project.Name + ".example.com"

@@ -24,6 +24,7 @@ type scenario struct {
 }
 
 func TestLabPushAPlanGetVMs(t *testing.T) {
+	t.Parallel()
 	project := harness.NewProject(t)
 	addBystanders(t, project)
 	before := project.Inventory()

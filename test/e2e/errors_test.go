@@ -28,6 +28,7 @@ cluster: [string]: {
 `
 
 func TestLabEachFaultIsOneErrorAndOthersGoOn(t *testing.T) {
+	t.Parallel()
 	project := harness.NewProject(t)
 	const wrongPassword = "not-the-password"
 	dead := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))

@@ -55,7 +55,7 @@ cluster: vault: {
 }
 
 func TestLabKeptDisk(t *testing.T) {
-	t.Parallel() // much of it is a wait
+	t.Parallel()
 	project := harness.NewProject(t)
 	before := project.Inventory()
 	diskSite{

@@ -27,7 +27,7 @@ cluster: [string]: {
 
 // Each kill has a cluster of its own, so that all the dead writers' leases lapse together.
 func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
-	t.Parallel() // much of it is a wait
+	t.Parallel()
 	project := harness.NewProject(t)
 	shell := project.Shell()
 	before := project.Inventory()
@@ -66,8 +66,9 @@ func TestLabKilledAndRivalSyncsLeaveOneVMPerNode(t *testing.T) {
 		want = append(want, cluster+"-ctlplane-0 ACTIVE m1.tiny 1GiB standard", cluster+"-worker-0 ACTIVE m1.tiny")
 	}
 	equal(t, "the servers", machines(project), want)
+	after := project.Inventory()
 	for kind, n := range map[string]int{"ports": 8, "volumes": 4, "subnets": 4} {
-		equal(t, "the number of "+kind, len(project.Inventory()[kind])-len(before[kind]), n)
+		equal(t, "the number of "+kind, len(after[kind])-len(before[kind]), n)
 	}
 	settled(t, project, shell)
 

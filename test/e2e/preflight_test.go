@@ -25,6 +25,7 @@ cluster: big: {
 `
 
 func TestLabSmallRefusesAClusterThatDoesNotFit(t *testing.T) {
+	t.Parallel()
 	project, shell := harness.SmallProject(t)
 	before := project.Inventory()
 	shell.Write("plan.cue", tooLarge)

@@ -32,6 +32,7 @@ cluster: shop: {site: "lab", template: "platform/edge", parameters: workers: 1}
 `
 
 func TestLabTemplateOfAPinnedCollectionConverges(t *testing.T) {
+	t.Parallel()
 	platform := harness.NewShell(t)
 	collection := platform.NewRepository()
 	release := func(template string) {

@@ -31,7 +31,8 @@ func buildAndRun(m *testing.M) int {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, "planctl")
-	build := exec.Command("go", "build", "-o", binary, "github.com/planctl/planctl/cmd/planctl")
+	// As in a release. Symbols would more than double the time that linking takes.
+	build := exec.Command("go", "build", "-ldflags=-s", "-o", binary, "github.com/planctl/planctl/cmd/planctl")
 	build.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "building planctl: %v\n%s", err, output)

@@ -21,11 +21,17 @@ const patience = 10 * time.Minute
 func Eventually(t *testing.T, what string, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
-	for err := try(); err != nil; err = try() {
+	for {
+		began := time.Now()
+		err := try()
+		if err == nil {
+			return
+		}
 		if time.Now().After(deadline) {
 			t.Fatalf("waiting for %s: %v", what, err)
 		}
-		time.Sleep(300 * time.Millisecond)
+		// A lab shares its cores between answering and building, so a slow answer earns it a rest.
+		time.Sleep(min(max(time.Since(began), 300*time.Millisecond), 2*time.Second))
 	}
 }
 
