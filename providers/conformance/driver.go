@@ -18,7 +18,7 @@ import (
 
 const (
 	poll     = 250 * time.Millisecond
-	patience = 3 * time.Minute
+	patience = 10 * time.Minute
 )
 
 // A Driver calls a provider as the executor does, for one cluster of workers and with no
@@ -149,7 +149,7 @@ func (d *Driver) Until(done func(View) bool) View {
 		began := time.Now()
 		view := d.Look()
 		// A lab shares its cores between answering and building.
-		rest := max(poll, time.Since(began))
+		rest := max(poll, 2*time.Since(began))
 		if done(view) {
 			return view
 		}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -40,7 +41,7 @@ func testRecord(t *testing.T, site Site) {
 		if diff := cmp.Diff(next, view.Records[0].Record); diff != "" || view.Records[0].Generation != first.Generation+1 {
 			t.Errorf("generation %d follows %d (-written +read):\n%s", view.Records[0].Generation, first.Generation, diff)
 		}
-		if written := view.Records[0].Written; !view.Now.IsZero() && view.Now.Sub(written).Abs() > patience {
+		if written := view.Records[0].Written; !view.Now.IsZero() && view.Now.Sub(written).Abs() > 3*time.Minute {
 			t.Errorf("the record was written at %v, and it is now %v", written, view.Now)
 		}
 

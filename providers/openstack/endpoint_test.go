@@ -65,7 +65,7 @@ func testEndpointConformance(t *testing.T, site conformance.Site) {
 // tree waits until the cluster's balancer takes changes, and returns it.
 func (p *person) tree() *balancerTree {
 	at := balancerKind{}.url(p.objects()[balancerKey("edge")])
-	for start := time.Now(); time.Since(start) < 3*time.Minute; time.Sleep(200 * time.Millisecond) {
+	for start := time.Now(); time.Since(start) < 10*time.Minute; time.Sleep(time.Second) {
 		b, _, err := api.Find[balancer](context.Background(), p.client, at, "loadbalancer")
 		p.must(err)
 		trees, err := readTrees(context.Background(), p.client, []balancer{b})

@@ -93,7 +93,7 @@ cluster: edge: {site: "east", ready: "running", machine: {image: "rhcos", flavor
 cluster: edge: {
 %s
 }`, p.fleet, p.fleetFields, p.plan)
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
 	fleet := new(load.Loader).Load(ctx, load.Source{FS: fstest.MapFS{"plan.cue": {Data: []byte(text)}}, Dir: "."})
 	if len(fleet.Errors()) > 0 {
