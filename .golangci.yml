@@ -5,6 +5,7 @@ run:
 linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nilerr, unconvert, usestdlibvars]
+  disable: [govet] # make lint runs go vet itself
   exclusions:
     presets: [std-error-handling]
   settings:

@@ -1,12 +1,12 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test race e2e e2e-libvirt e2e-openstack e2e-programs lint every-step soak bench bench-quick
+.PHONY: build dist demo test race race-all e2e e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick
 
 # Makes the binary static, and lets the targets share compiled packages.
 export CGO_ENABLED = 0
 
 # lint runs all of vet. The part that go test runs would read each dependency again.
-GO_TEST = go test -vet=off
+GO_TEST = go test -vet=off $(TESTFLAGS)
 
 build:
 	go build -o bin/planctl ./cmd/planctl
@@ -21,12 +21,22 @@ demo: build
 test:
 	$(GO_TEST) ./...
 
-# Without the setting, the race detector keeps each command that a test runs alive for a second.
-race:
-	CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -timeout 30m ./...
+# Without GORACE, the race detector keeps each command that a test runs alive for a second.
+# It needs every package compiled anew, which is a third quicker without inlining and DWARF.
+RACE_TEST = CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 $(GO_TEST) -race -gcflags='all=-l -dwarf=false' -timeout 30m
+# The tests of test/safety in which several writers, sites or clusters are at work at once.
+CONCURRENT = Writer|Replica|Lease|Push|Site|Stuck|RandomHistories
 
-# The packages on a lab take turns. Go's test cache cannot see a lab.
-LAB_TEST = $(GO_TEST) -tags lab -p 1 -count 1 -timeout 40m $(TESTFLAGS)
+# The loop, the executor and the daemon. The first two have no tests of their own.
+race:
+	$(RACE_TEST) ./cmd/planctl/internal/daemon ./reconcile/internal/...
+	$(RACE_TEST) ./test/safety -run '$(CONCURRENT)' -rapid.checks 2
+
+race-all:
+	$(RACE_TEST) ./...
+
+# Go's test cache cannot see a lab.
+LAB_TEST = $(GO_TEST) -tags lab -count 1 -timeout 40m
 LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
 ON_LABS = ./providers/libvirt/ ./providers/openstack/ ./test/e2e/
 
@@ -38,23 +48,29 @@ e2e-libvirt:
 	$(LAB_TEST) -run '^TestLab.*Libvirt' ./test/e2e/
 	$(LAB_TEST) -run '^TestLab' ./providers/libvirt/
 
+# The two packages work in different projects.
 e2e-openstack:
-	$(LAB_TEST) -run '^TestLab' -skip '^TestLab.*Libvirt' ./providers/openstack/ ./test/e2e/
+	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt' ./providers/openstack/ ./test/e2e/
 
 # These need only installed programs, such as etcd and kube-apiserver.
 e2e-programs:
-	$(LAB_TEST) -run '^TestLab' $(filter-out $(ON_LABS),$(LAB_PACKAGES))
+	$(LAB_TEST) -p 1 -run '^TestLab' $(filter-out $(ON_LABS),$(LAB_PACKAGES))
 
+# The tag only adds files, so one pass of vet sees all.
 lint:
-	go vet ./...
 	go vet -tags lab ./...
 	golangci-lint run ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache .
 
-# In CI it gets only the CPU that the lab tests leave, so its timeout has to outlast theirs.
+# All of it, unless STRIDE asks for one run in so many. SEED picks which.
+STRIDE = 1
+SEED = 0
 every-step:
-	PLANCTL_EVERY_STEP=1 $(GO_TEST) ./test/safety -run TestEveryStep -timeout 2h
+	$(GO_TEST) ./test/safety -run '^TestEveryStep$$' -timeout 2h -stride $(STRIDE) -seed $(SEED)
+
+pushes:
+	$(LAB_TEST) -v ./cmd/planctl/internal/daemon -run TestLabManyPushesStayFlat -pushes 2000
 
 soak:
 	PLANCTL_SOAK=10000 $(GO_TEST) ./test/safety -run TestRandomHistories -timeout 0

@@ -77,7 +77,7 @@ func TestAMisspeltVariableStopsTheStart(t *testing.T) {
 }
 
 func TestOtherVariablesPass(t *testing.T) {
-	for _, name := range []string{"PLANCTL", "PLANCTL_SOAK", "PLANCTL_EVERY_STEP", "PLANCTL_VERSION", "DRY_RUN", "PLANET_DIR"} {
+	for _, name := range []string{"PLANCTL", "PLANCTL_SOAK", "PLANCTL_VERSION", "DRY_RUN", "PLANET_DIR"} {
 		t.Setenv(name, "1")
 	}
 	for _, service := range []string{"PLANCTL", "PLANCTL_REPO", "PLANCTL_DRY_RUN", "PLANCTL_WEBHOOK"} {

@@ -1,9 +1,9 @@
 package safety
 
 import (
+	"flag"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -52,13 +52,16 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 	return p.sync(w.push(c.to)).wait()
 }
 
-// TestEveryStep meets each write of each change with each fault, and has a fresh process finish.
+// Each run builds a whole cluster, so all of them take minutes. A stride that is a multiple of
+// the number of faults would meet only one of them.
+var (
+	stride = flag.Int("stride", 23, "TestEveryStep runs one in so many pairs of a write and a fault")
+	seed   = flag.Int("seed", 0, "picks which of the pairs those are")
+)
+
+// TestEveryStep meets the writes of each change with each fault, and has a fresh process finish.
 func TestEveryStep(t *testing.T) {
-	// Every run builds a whole cluster, so all of them take minutes under the race detector.
-	stride := 23
-	if os.Getenv("PLANCTL_EVERY_STEP") != "" {
-		stride = 1
-	}
+	t.Logf("to repeat this sample: make every-step STRIDE=%d SEED=%d", *stride, *seed)
 	for _, c := range changes() {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -74,7 +77,7 @@ func TestEveryStep(t *testing.T) {
 			}
 			slices.Sort(writes)
 			runs, met := 0, 0
-			for i := 0; i < len(writes)*len(faults); i += stride {
+			for i := *seed % *stride; i < len(writes)*len(faults); i += *stride {
 				runs++
 				if c.disturb(t, writes[i/len(faults)], faults[i%len(faults)], inventory) {
 					met++

@@ -73,11 +73,11 @@ var soak = os.Getenv("PLANCTL_SOAK")
 // TestRandomHistories has two daemons follow a plan that changes under them, among faults, damage and mistakes in Git.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
-	checks, seed := "15", "1"
+	checks, rapidSeed := "15", "1"
 	if soak != "" {
-		checks, seed = soak, strconv.FormatInt(time.Now().UnixNano(), 10)
+		checks, rapidSeed = soak, strconv.FormatInt(time.Now().UnixNano(), 10)
 	}
-	for name, value := range map[string]string{"rapid.checks": checks, "rapid.seed": seed, "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.checks": checks, "rapid.seed": rapidSeed, "rapid.nofailfile": "true"} {
 		if f := flag.Lookup(name); f.Value.String() == f.DefValue {
 			must(f.Value.Set(value))
 		}

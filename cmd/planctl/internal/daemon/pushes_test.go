@@ -36,7 +36,7 @@ cluster: edge: {
 
 // invalid and workers script the commits: now and then one is broken, or scales the cluster.
 func invalid(push int) bool { return push%50 == 7 }
-func workers(push int) int  { return 1 + push/250%2 }
+func workers(push int) int  { return 1 + push/150%2 }
 
 // history makes a bare repository with all the commits, on no branch yet, and serves it with git http-backend.
 func history(t *testing.T, pushes int) (url, branchFile string, commits []string) {
