@@ -28,7 +28,9 @@ func newInitCommand() *cobra.Command {
 		Use:   "init [DIR]",
 		Short: "Start a repository of plans",
 		Long: `Writes a fleet with a name of its own, a site and an example cluster, ready to commit.
-It overwrites nothing and uses no network.`,
+The name is the folder's with a random ending, so that two repositories do not claim each
+other's VMs. It refuses a folder that has cue.mod, clusters or a .cue file. It uses no
+network, and does not run git init.`,
 		Example: "  planctl init plans\n  planctl init plans --template small",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
