@@ -134,7 +134,7 @@ func unmarked(description string) string {
 
 // Discards implements providers.Adopter. A server group's mark is its name, which cannot change.
 func (*provider) Discards(kind providers.Kind) bool {
-	return kind == kindServerGroup || kind == kindIgnition || kind == kindOldRecord
+	return kind == kindServerGroup || kind == kindIgnition || kind == kindStaleRecord
 }
 
 // Release implements providers.Adopter.

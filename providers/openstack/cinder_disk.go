@@ -70,7 +70,8 @@ func (l *volumeListing) expand(x *expansion) {
 				r := x.add(l.resource(x, node, disk))
 				r.Fault = cmp.Or(fault, r.Fault)
 				a := attachment{Volume: need(vm, r.Key), Boot: disk.Name == rootDisk, Keep: disk.Keep}
-				if spec.Volumes = append(spec.Volumes, a); a.Boot {
+				spec.Volumes = append(spec.Volumes, a)
+				if a.Boot {
 					spec.ImageID = ""
 				}
 			}
@@ -86,11 +87,11 @@ func (l *volumeListing) resource(x *expansion, node providers.Intent, disk schem
 		Summary: fmt.Sprintf("%d GiB, %s", disk.SizeGiB, cmp.Or(spec.Type, "default type")),
 		// These tell whether a volume that is left from a failed try can still serve.
 		Fields: append(placeFields(disk, slot), providers.Field{Name: fieldSize, Value: strconv.Itoa(disk.SizeGiB), Effect: providers.Recreate}),
-		Cost:   l.charge(spec.Type, 1, disk.SizeGiB),
+		Cost:   l.quotaCost(spec.Type, 1, disk.SizeGiB),
 	}
 	r.Growth = r.Cost
 	if old, built := l.byID[x.existing[r.Key].ID]; built {
-		r.Growth = l.charge(spec.Type, 0, disk.SizeGiB-old.SizeGiB)
+		r.Growth = l.quotaCost(spec.Type, 0, disk.SizeGiB-old.SizeGiB)
 	}
 	if spec.Zone != "" {
 		r.Summary += ", zone " + spec.Zone
@@ -110,13 +111,13 @@ func (l *volumeListing) resource(x *expansion, node providers.Intent, disk schem
 	return r
 }
 
-// charge returns the quota that volumes take, in all and of their type.
-func (l *volumeListing) charge(volumeType string, count, sizeGiB int) []providers.Amount {
+// quotaCost returns the quota that volumes take, in all and of their type.
+func (l *volumeListing) quotaCost(volumeType string, count, sizeGiB int) []providers.Amount {
 	amounts := []providers.Amount{cost(quotaVolumes, count), cost(quotaGigabytes, sizeGiB)}
 	if t, fault := choose("volume type", volumeType, l.types); fault == "" {
 		amounts = append(amounts, cost(ofType(quotaVolumes, t.Name), count), cost(ofType(quotaGigabytes, t.Name), sizeGiB))
 	}
-	return more(amounts...)
+	return growth(amounts...)
 }
 
 // keep turns a resource into that of a disk with data, which can only grow. Any other difference
@@ -144,7 +145,7 @@ func placeFields(disk schema.Disk, slot int) []providers.Field {
 // misplaced says how a node's existing volume differs from one that was made for a slot.
 func (x *expansion) misplaced(node string, disk schema.Disk, slot int) string {
 	for _, field := range placeFields(disk, slot) {
-		if have, told := x.existing[diskKey(node, disk.Name)].Field(field.Name); told && have != field.Value {
+		if have, reported := x.existing[diskKey(node, disk.Name)].Field(field.Name); reported && have != field.Value {
 			return fmt.Sprintf("%s %s, not %s", field.Name, have, field.Value)
 		}
 	}

@@ -50,8 +50,8 @@ func testDisks(t *testing.T, site conformance.Site) {
 
 func TestVolumeAfterAFailedCreate(t *testing.T) {
 	for name, c := range map[string]struct {
-		fault sandbox.Fault
-		spent bool
+		fault    sandbox.Fault
+		unusable bool
 	}{
 		"refused":    {sandbox.Fault{Status: 403}, false},
 		"unanswered": {sandbox.Fault{Drop: true}, true},
@@ -73,7 +73,7 @@ func TestVolumeAfterAFailedCreate(t *testing.T) {
 						t.Fatal("the create succeeded")
 					}
 				})
-				if err := create(); errors.Is(err, providers.ErrRefused) != c.spent || (view.Resource(root).Unusable != "") != c.spent {
+				if err := create(); errors.Is(err, providers.ErrRefused) != c.unusable || (view.Resource(root).Unusable != "") != c.unusable {
 					t.Errorf("the next create gave %v, with the volume %+v", err, view.Object(root))
 				}
 			})

@@ -73,31 +73,31 @@ func (volumeKind) usedBy(cluster *schema.Cluster) bool {
 	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool { return len(disksOf(set.Machine)) > 0 })
 }
 
-func (k volumeKind) list(ctx context.Context, s *survey) (_ listing, err error) {
+func (k volumeKind) list(ctx context.Context, obs *observer) (_ listing, err error) {
 	l := &volumeListing{}
-	if lack := s.session.Lacks(api.Cinder); lack != "" {
-		if !slices.ContainsFunc(s.plans, k.usedBy) {
-			s.warn("volumes that a cluster once had cannot be listed: " + lack)
+	if lack := obs.session.Lacks(api.Cinder); lack != "" {
+		if !slices.ContainsFunc(obs.plans, k.usedBy) {
+			obs.warn("volumes that a cluster once had cannot be listed: " + lack)
 		}
 		return l, nil
 	}
-	l.byID, err = listTable[volume](ctx, s.client, api.Cinder.At("volumes", "detail").With("limit", largestPage), "volumes")
+	l.byID, err = listTable[volume](ctx, obs.client, api.Cinder.At("volumes", "detail").With("limit", largestPage), "volumes")
 	return l, err
 }
 
-func (l *volumeListing) confirm(ctx context.Context, s *survey) error {
+func (l *volumeListing) confirm(ctx context.Context, obs *observer) error {
 	if l.byID == nil {
 		return nil // there is no Cinder to ask
 	}
 	var ids []string
-	for _, vm := range listingOf[*serverListing](s.inventory).byID {
-		if _, ours := s.marked(vm.Metadata[markKey]); ours {
+	for _, vm := range listingOf[*serverListing](obs.inventory).byID {
+		if _, ours := obs.marked(vm.Metadata[markKey]); ours {
 			for _, v := range vm.Volumes {
 				ids = append(ids, v.ID)
 			}
 		}
 	}
-	return l.byID.fetchMissing(ctx, s.client, ids, volumeKind{}, "volume")
+	return l.byID.fetchMissing(ctx, obs.client, ids, volumeKind{}, "volume")
 }
 
 // all returns nothing if volumes were not listed.
@@ -117,18 +117,18 @@ func (l *volumeListing) furtherDisk(id, node string) []string {
 	return nil
 }
 
-func (l *volumeListing) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+func (l *volumeListing) prepare(ctx context.Context, obs *observer, missing []providers.Resource) {
 	if l.byID == nil {
 		return
 	}
 	if anySpec(missing, func(spec *volumeSpec) bool { return spec.Type != "" }) {
-		s.also(func() (err error) {
-			l.types, err = api.List[volumeType](ctx, s.client, api.Cinder.At("types"), "volume_types")
+		obs.spawn(func() (err error) {
+			l.types, err = api.List[volumeType](ctx, obs.client, api.Cinder.At("types"), "volume_types")
 			return err
 		})
 	}
 	if anySpec(missing, func(spec *volumeSpec) bool { return spec.Zone != "" }) {
-		s.also(func() error { return l.zones.read(ctx, s, api.Cinder) })
+		obs.spawn(func() error { return l.zones.read(ctx, obs, api.Cinder) })
 	}
 }
 
@@ -165,18 +165,18 @@ func (l *volumeListing) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-// usedInstead returns the ID of the twin of a volume that no server has ever had, if the node's only server
-// runs with that twin. One of another size or age may be a person's, with a copy of the mark.
+// usedInstead returns the ID of the duplicate of a volume that no server has ever had, if the node's only server
+// runs with that duplicate. One of another size or age may be a person's, with a copy of the mark.
 func (l *volumeListing) usedInstead(vms *serverListing, blank volume, owner providers.Mark) string {
 	ids := vms.byNode[nodeOf(owner)]
 	if blank.used() || blank.Status != "available" || len(ids) != 1 || vms.byID[ids[0]].Status != statusActive {
 		return ""
 	}
 	for _, attached := range vms.byID[ids[0]].Volumes {
-		twin := l.byID[attached.ID]
-		alike := twin.SizeGiB == blank.SizeGiB && twin.CreatedAt.Sub(blank.CreatedAt.Time).Abs() < raceWindow
-		if alike && len(twin.Attachments) > 0 && twin.Metadata[markKey] == blank.Metadata[markKey] {
-			return twin.ID
+		duplicate := l.byID[attached.ID]
+		alike := duplicate.SizeGiB == blank.SizeGiB && duplicate.CreatedAt.Sub(blank.CreatedAt.Time).Abs() < raceWindow
+		if alike && len(duplicate.Attachments) > 0 && duplicate.Metadata[markKey] == blank.Metadata[markKey] {
+			return duplicate.ID
 		}
 	}
 	return ""

@@ -14,13 +14,13 @@ var _ providers.VolumeCatalog = (*inventory)(nil)
 func (inv *inventory) VolumeTypes() []string { return inv.volumeTypes }
 
 // listVolumeTypes reads them if a plan makes storage classes of them.
-func (s *survey) listVolumeTypes(ctx context.Context) error {
-	if !slices.ContainsFunc(s.plans, func(c *schema.Cluster) bool { return c.Kubernetes.Storage != nil }) || s.session.Lacks(api.Cinder) != "" {
+func (obs *observer) listVolumeTypes(ctx context.Context) error {
+	if !slices.ContainsFunc(obs.plans, func(c *schema.Cluster) bool { return c.Kubernetes.Storage != nil }) || obs.session.Lacks(api.Cinder) != "" {
 		return nil
 	}
-	types, err := api.List[volumeType](ctx, s.client, api.Cinder.At("types"), "volume_types")
+	types, err := api.List[volumeType](ctx, obs.client, api.Cinder.At("types"), "volume_types")
 	for _, t := range types {
-		s.volumeTypes = append(s.volumeTypes, t.Name)
+		obs.volumeTypes = append(obs.volumeTypes, t.Name)
 	}
 	return err
 }

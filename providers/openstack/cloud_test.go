@@ -125,7 +125,7 @@ func immutableChanges(t *testing.T, view conformance.View) (keys []providers.Key
 			t.Errorf("%s would be deleted", object.Key)
 		}
 		for _, field := range resource.Fields {
-			if value, told := object.Field(field.Name); told && value != field.Value && field.Effect == providers.Immutable {
+			if value, reported := object.Field(field.Name); reported && value != field.Value && field.Effect == providers.Immutable {
 				keys = append(keys, object.Key)
 			}
 		}

@@ -84,10 +84,10 @@ func (x *expansion) dnsNames() (names []dnsName) {
 		}
 	}
 	// The dot keeps these keys apart from those of any node.
-	fronts := x.fronts()
-	add(cluster+".api", "api", x.Mark(), x.public(fronts[0]))
-	add(cluster+".api-int", "api-int", x.Mark(), x.inside(fronts[0]))
-	add(cluster+".apps", "*.apps", x.Mark(), x.public(fronts[len(fronts)-1]))
+	endpoints := x.endpoints()
+	add(cluster+".api", "api", x.Mark(), x.publicTargets(endpoints[0]))
+	add(cluster+".api-int", "api-int", x.Mark(), x.internalTargets(endpoints[0]))
+	add(cluster+".apps", "*.apps", x.Mark(), x.publicTargets(endpoints[len(endpoints)-1]))
 	subnets := x.machineCIDRs()
 	for _, node := range x.Intents {
 		add(node.Name, node.Name, x.NodeMark(node), x.portTargets(portKey(node.Name), subnets))

@@ -17,15 +17,15 @@ func recordCost(zone string) []providers.Amount {
 }
 
 // readDNSQuotas counts what is in use in the plans' zones, as Designate tells only the limits.
-func (s *survey) readDNSQuotas(ctx context.Context) error {
+func (obs *observer) readDNSQuotas(ctx context.Context) error {
 	var limits struct {
 		Sets    *int `json:"zone_recordsets"`
 		Records *int `json:"zone_records"`
 	}
-	if err := s.client.Get(ctx, api.Designate.At("quotas", s.session.Project), &limits); err != nil {
+	if err := obs.client.Get(ctx, api.Designate.At("quotas", obs.session.Project), &limits); err != nil {
 		return err
 	}
-	l := listingOf[*dnsRecordListing](s.inventory)
+	l := listingOf[*dnsRecordListing](obs.inventory)
 	sets, records := map[string]int{}, map[string]int{}
 	for _, named := range l.byName {
 		for _, set := range named {
@@ -37,11 +37,11 @@ func (s *survey) readDNSQuotas(ctx context.Context) error {
 		}
 	}
 	for _, zone := range l.zones {
-		planned := slices.ContainsFunc(s.plans, func(c *schema.Cluster) bool { return c.DNS.Zone == zone.label() })
+		planned := slices.ContainsFunc(obs.plans, func(c *schema.Cluster) bool { return c.DNS.Zone == zone.label() })
 		// A zone that another project shares is under that project's limits.
-		if planned && zone.ProjectID == s.session.Project {
-			s.addCounted(quotaRecordSets+inZone+zone.label(), limits.Sets, sets[zone.ID])
-			s.addCounted(quotaRecords+inZone+zone.label(), limits.Records, records[zone.ID])
+		if planned && zone.ProjectID == obs.session.Project {
+			obs.addCounted(quotaRecordSets+inZone+zone.label(), limits.Sets, sets[zone.ID])
+			obs.addCounted(quotaRecords+inZone+zone.label(), limits.Records, records[zone.ID])
 		}
 	}
 	return nil

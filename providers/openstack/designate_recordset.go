@@ -21,8 +21,8 @@ const (
 	kindDNSRecord providers.Kind = "dns-record"
 
 	fieldTTL = "ttl"
-	// formerly stands between a record's key and the place that the plan has left.
-	formerly = "@"
+	// formerSeparator stands between a record's key and the place that the plan has left.
+	formerSeparator = "@"
 
 	// maxDNSMark is the length of a description in Designate.
 	maxDNSMark = 160
@@ -81,22 +81,22 @@ func (dnsRecordKind) url(o providers.Object) api.URL {
 	return api.Designate.At("zones", o.Parent, "recordsets", o.ID)
 }
 
-func (k dnsRecordKind) list(ctx context.Context, s *survey) (listing, error) {
-	l := &dnsRecordListing{absent: s.session.Lacks(api.Designate), byName: map[string][]recordSet{}, plans: map[string]schema.DNS{}}
-	for _, plan := range s.plans {
+func (k dnsRecordKind) list(ctx context.Context, obs *observer) (listing, error) {
+	l := &dnsRecordListing{absent: obs.session.Lacks(api.Designate), byName: map[string][]recordSet{}, plans: map[string]schema.DNS{}}
+	for _, plan := range obs.plans {
 		l.plans[plan.Name] = plan.DNS
 	}
 	if l.absent != "" {
-		if !slices.ContainsFunc(s.plans, k.usedBy) {
-			s.warn("DNS records that a cluster once had cannot be listed: " + l.absent)
+		if !slices.ContainsFunc(obs.plans, k.usedBy) {
+			obs.warn("DNS records that a cluster once had cannot be listed: " + l.absent)
 		}
 		return l, nil
 	}
-	s.also(func() (err error) {
-		l.zones, err = api.List[dnsZone](ctx, s.client, api.Designate.At("zones").With("limit", largestPage), "zones")
+	obs.spawn(func() (err error) {
+		l.zones, err = api.List[dnsZone](ctx, obs.client, api.Designate.At("zones").With("limit", largestPage), "zones")
 		return err
 	})
-	sets, err := api.List[recordSet](ctx, s.client, api.Designate.At("recordsets").With("limit", largestPage), "recordsets")
+	sets, err := api.List[recordSet](ctx, obs.client, api.Designate.At("recordsets").With("limit", largestPage), "recordsets")
 	for _, set := range sets {
 		l.byName[plainName(set.Name)] = append(l.byName[plainName(set.Name)], set)
 	}
@@ -121,13 +121,13 @@ func (l *dnsRecordListing) objects(inv *inventory) (all []observed) {
 				}
 			}
 			o.Fields = []providers.Field{
-				{Name: fieldAddress, Value: some(values)},
+				{Name: fieldAddress, Value: shortList(values)},
 				{Name: fieldTTL, Value: strconv.Itoa(set.TTL)},
 			}
 			all = append(all, o)
 		}
 	}
-	l.setFormerApart(all, places)
+	l.rekeyFormer(all, places)
 	return all
 }
 
@@ -139,9 +139,9 @@ func (s recordSet) place(cluster string) dnsPlace {
 	return dnsPlace{strings.TrimPrefix(rest, cluster+"."), plainName(s.ZoneName)}
 }
 
-// setFormerApart gives the records under an earlier domain or zone keys of their own, such as
+// rekeyFormer gives the records under an earlier domain or zone keys of their own, such as
 // edge.api@example.com, so that they can stay until their successors are served.
-func (l *dnsRecordListing) setFormerApart(records []observed, places map[string]dnsPlace) {
+func (l *dnsRecordListing) rekeyFormer(records []observed, places map[string]dnsPlace) {
 	first, scattered := map[string]dnsPlace{}, map[string]bool{}
 	for _, o := range records {
 		first[o.Mark.Cluster] = cmp.Or(first[o.Mark.Cluster], places[o.ID])
@@ -152,7 +152,7 @@ func (l *dnsRecordListing) setFormerApart(records []observed, places map[string]
 		if at == (dnsPlace{plan.Domain, plan.Zone}) || plan.Zone == "" && !scattered[o.Mark.Cluster] {
 			continue
 		}
-		records[i].Name += formerly + strings.Join(slices.Compact([]string{at.domain, at.zone}), "/")
+		records[i].Name += formerSeparator + strings.Join(slices.Compact([]string{at.domain, at.zone}), "/")
 	}
 }
 
@@ -179,7 +179,7 @@ func (l *dnsRecordListing) expand(x *expansion) {
 	}
 	succeeds := map[string]bool{}
 	for _, o := range x.Objects {
-		if key, _, former := strings.Cut(o.Name, formerly); former && o.Kind == kindDNSRecord {
+		if key, _, former := strings.Cut(o.Name, formerSeparator); former && o.Kind == kindDNSRecord {
 			succeeds[key] = true
 		}
 	}
@@ -204,10 +204,10 @@ func (l *dnsRecordListing) expand(x *expansion) {
 			need(r, supplied)
 		}
 		if name.Mark.Node == "" {
-			x.lead(r.Key, built && moves)
+			x.addToRoute(r.Key, built && moves)
 			x.awaitCaches(x.existing[r.Key], plan.TTL)
 		} else if succeeds[name.Key] {
-			x.lead(r.Key, false)
+			x.addToRoute(r.Key, false)
 		}
 		if len(markText(*r)) > maxDNSMark {
 			r.Fault = fmt.Sprintf("the mark of %s is over Designate's %d characters: shorten the name of the fleet, cluster or set", r.Key, maxDNSMark)

@@ -18,18 +18,18 @@ import (
 
 // The types here add what only adoption reads, so that no observation pays for it.
 
-type surveyedServer struct {
+type discoveredServer struct {
 	server
 	Tags []string `json:"tags"`
 	// Image is an object, or "" for a server that boots from a volume.
 	Image    any `json:"image"`
 	Attached []struct {
-		ID   string `json:"id"`
-		Tied bool   `json:"delete_on_termination"`
+		ID                  string `json:"id"`
+		DeleteOnTermination bool   `json:"delete_on_termination"`
 	} `json:"os-extended-volumes:volumes_attached"`
 }
 
-type surveyedVolume struct {
+type discoveredVolume struct {
 	volume
 	Name        string   `json:"name"`
 	Type        string   `json:"volume_type"`
@@ -41,42 +41,42 @@ type surveyedVolume struct {
 	} `json:"attachments"`
 }
 
-type surveyedAddress struct {
+type discoveredFloatingIP struct {
 	floatingIP
 	NetworkID string `json:"floating_network_id"`
 }
 
-// A stocktake is all that a project holds, for adoption.
-type stocktake struct {
-	servers   table[surveyedServer]
-	volumes   table[surveyedVolume]
+// A discovery is all that a project holds, for adoption.
+type discovery struct {
+	servers   table[discoveredServer]
+	volumes   table[discoveredVolume]
 	ports     table[port]
 	networks  table[network]
 	groups    table[securityGroup]
-	addresses table[surveyedAddress]
+	addresses table[discoveredFloatingIP]
 	flavors   table[flavor]
 	images    table[image]
 }
 
 // Discover implements providers.Adopter.
 func (p *provider) Discover(ctx context.Context) (*providers.Discovery, error) {
-	s, err := p.takeStock(ctx)
+	s, err := p.listProject(ctx)
 	if err != nil {
 		return nil, err
 	}
-	result := &providers.Discovery{VIPs: s.fronts()}
+	result := &providers.Discovery{VIPs: s.virtualIPs()}
 	for _, id := range slices.Sorted(maps.Keys(s.servers)) {
 		result.VMs = append(result.VMs, s.describe(s.servers[id]))
 	}
 	return result, nil
 }
 
-func (p *provider) takeStock(ctx context.Context) (*stocktake, error) {
+func (p *provider) listProject(ctx context.Context) (*discovery, error) {
 	session, err := p.client.Session(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s, c := &stocktake{images: table[image]{}}, p.client
+	s, c := &discovery{images: table[image]{}}, p.client
 	group, listing := errgroup.WithContext(ctx)
 	group.Go(listInto(listing, c, &s.servers, api.Nova.At("servers", "detail"), "servers"))
 	group.Go(listInto(listing, c, &s.flavors, api.Nova.At("flavors", "detail"), "flavors"))
@@ -96,9 +96,11 @@ func (p *provider) takeStock(ctx context.Context) (*stocktake, error) {
 			continue
 		}
 		// An image that was deleted or withdrawn since is known by its ID alone.
-		if s.images[id], _, err = api.Find[image](ctx, c, api.Glance.At("images", id), ""); err != nil && api.Status(err) != http.StatusForbidden {
+		found, _, err := api.Find[image](ctx, c, api.Glance.At("images", id), "")
+		if err != nil && api.Status(err) != http.StatusForbidden {
 			return nil, fmt.Errorf("reading image %s: %w", id, err)
 		}
+		s.images[id] = found
 	}
 	return s, nil
 }
@@ -110,9 +112,9 @@ func listInto[T item](ctx context.Context, c *api.Client, into *table[T], at api
 	}
 }
 
-func (s surveyedServer) label() string { return s.Name }
+func (s discoveredServer) label() string { return s.Name }
 
-func (s surveyedServer) imageID() string {
+func (s discoveredServer) imageID() string {
 	reference, _ := s.Image.(map[string]any)
 	id, _ := reference["id"].(string)
 	return id
@@ -121,7 +123,7 @@ func (s surveyedServer) imageID() string {
 // manager knows a Machine's server by the tag that the Machine API gives it. The installer makes
 // the first ctlplanes itself, with the metadata of their Machines. Its playbooks for
 // user-provisioned clusters set no Name.
-func (s surveyedServer) manager() string {
+func (s discoveredServer) manager() string {
 	const tag = "cluster-api-provider-openstack"
 	cluster := s.Metadata["openshiftClusterID"]
 	switch {
@@ -146,7 +148,7 @@ func ownerIn(text string) providers.Mark {
 	return m.Mark
 }
 
-func (s *stocktake) describe(vm surveyedServer) providers.VM {
+func (s *discovery) describe(vm discoveredServer) providers.VM {
 	result := providers.VM{
 		Named: namedIn(s.servers, vm.ID), Owner: ownerIn(vm.Metadata[markKey]), Manager: vm.manager(),
 		Image: providers.Named{ID: vm.imageID(), Name: s.images[vm.imageID()].Name}, Flavor: providers.Named{Name: vm.Flavor.Name},
@@ -169,7 +171,7 @@ func (s *stocktake) describe(vm surveyedServer) providers.VM {
 	return result
 }
 
-func (s *stocktake) describePort(p port) providers.Part {
+func (s *discovery) describePort(p port) providers.Part {
 	nic := providers.Part{Named: providers.Named{ID: p.ID, Name: p.Name}, Owner: ownerIn(p.Description), Network: namedIn(s.networks, p.NetworkID)}
 	if p.PortSecurity == nil || *p.PortSecurity {
 		nic.Groups = []providers.Named{}
@@ -188,7 +190,7 @@ func (s *stocktake) describePort(p port) providers.Part {
 	return nic
 }
 
-func (s *stocktake) describeDisks(vm surveyedServer, result *providers.VM) {
+func (s *discovery) describeDisks(vm discoveredServer, result *providers.VM) {
 	device := func(id string) string {
 		if attached := s.volumes[id].Attached; len(attached) > 0 {
 			return attached[0].Device
@@ -198,7 +200,7 @@ func (s *stocktake) describeDisks(vm surveyedServer, result *providers.VM) {
 	for _, a := range vm.Attached {
 		v, listed := s.volumes[a.ID]
 		disk := providers.Part{
-			Named: providers.Named{ID: a.ID, Name: v.Name}, Owner: ownerIn(v.Metadata[markKey]), SizeGiB: v.SizeGiB, Type: v.Type, Tied: a.Tied,
+			Named: providers.Named{ID: a.ID, Name: v.Name}, Owner: ownerIn(v.Metadata[markKey]), SizeGiB: v.SizeGiB, Type: v.Type, Tied: a.DeleteOnTermination,
 		}
 		if v.Type == "__DEFAULT__" {
 			disk.Type = ""
@@ -223,22 +225,22 @@ func (s *stocktake) describeDisks(vm surveyedServer, result *providers.VM) {
 	}
 }
 
-// fronts returns the ports of Octavia's balancers, and the unbound ports whose address servers may take.
-func (s *stocktake) fronts() (fronts []providers.VIP) {
+// virtualIPs returns the ports of Octavia's balancers, and the unbound ports whose address servers may take.
+func (s *discovery) virtualIPs() (virtualIPs []providers.VIP) {
 	for _, id := range slices.Sorted(maps.Keys(s.ports)) {
 		p := s.ports[id]
 		if p.server() != "" || len(p.FixedIPs) == 0 {
 			continue
 		}
-		front := providers.VIP{Name: p.Name, Address: p.addresses()[0], Network: p.NetworkID}
+		vip := providers.VIP{Name: p.Name, Address: p.addresses()[0], Network: p.NetworkID}
 		for _, other := range s.ports {
-			if other.server() != "" && other.NetworkID == p.NetworkID && hasPair(other.Pairs, front.Address) {
-				front.Holders = append(front.Holders, other.server())
+			if other.server() != "" && other.NetworkID == p.NetworkID && hasPair(other.Pairs, vip.Address) {
+				vip.Holders = append(vip.Holders, other.server())
 			}
 		}
-		if len(front.Holders) > 0 || p.DeviceOwner == "Octavia" {
-			fronts = append(fronts, front)
+		if len(vip.Holders) > 0 || p.DeviceOwner == "Octavia" {
+			virtualIPs = append(virtualIPs, vip)
 		}
 	}
-	return fronts
+	return virtualIPs
 }

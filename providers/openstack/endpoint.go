@@ -10,61 +10,63 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// An endpoint has two fronts, at which the clients of the API and of ingress arrive. A front
-// is a port, perhaps with a floating IP. Only virtual IPs give ingress one of its own.
+// An endpoint is where the clients of the API or of ingress arrive: a port, perhaps with a
+// floating IP. Ingress shares the API's, unless it has a virtual IP or an external address of its own.
 const (
-	frontAPI     = "api"
-	frontIngress = "ingress"
+	endpointAPI     = "api"
+	endpointIngress = "ingress"
 
 	fieldAddress = "address"
 )
 
-// frontPortKey is the key of a front's port where that is no node's.
-func frontPortKey(cluster, front string) providers.Key { return portKey(cluster + "-" + front) }
-
-type front struct {
-	schema.Frontend
-	// name is that of its floating IP, which stays when the front moves to another port.
-	name string
-	// port is unset for the user's own balancer, and while no node is there to be the front.
-	port providers.Key
-	// inner and outer are what the record calls the port's address and the floating IP.
-	inner, outer providers.AddressName
+// endpointPortKey is the key of an endpoint's port where that is no node's.
+func endpointPortKey(cluster, endpoint string) providers.Key {
+	return portKey(cluster + "-" + endpoint)
 }
 
-// fronts returns the API's front, and then that of ingress if it has its own.
-func (x *expansion) fronts() []front {
+type endpoint struct {
+	schema.Frontend
+	// name is that of its floating IP, which stays when the endpoint moves to another port.
+	name string
+	// port is unset for the user's own balancer, and while no node is there to be the endpoint.
+	port providers.Key
+	// addressName and floatingName are what the record calls the port's address and the floating IP.
+	addressName, floatingName providers.AddressName
+}
+
+// endpoints returns the API's endpoint, and then that of ingress if it has its own.
+func (x *expansion) endpoints() []endpoint {
 	plan := x.Cluster.LoadBalancer
-	api := front{Frontend: plan.API, name: x.Cluster.Name + "-" + frontAPI, inner: providers.APIAddress, outer: providers.APIFloatingIP}
-	ingress := front{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + frontIngress, inner: providers.IngressAddress, outer: providers.IngressFloatingIP}
+	api := endpoint{Frontend: plan.API, name: x.Cluster.Name + "-" + endpointAPI, addressName: providers.APIAddress, floatingName: providers.APIFloatingIP}
+	ingress := endpoint{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + endpointIngress, addressName: providers.IngressAddress, floatingName: providers.IngressFloatingIP}
 	switch set := x.Cluster.EndpointSet(); {
 	case plan.Kind == schema.EndpointVIP:
 		api.port, ingress.port = portKey(api.name), portKey(ingress.name)
-		return []front{api, ingress}
+		return []endpoint{api, ingress}
 	case plan.Kind == schema.EndpointOctavia:
 		api.port = portKey(api.name)
 	case plan.Kind == schema.EndpointExternal && ingress.Address.IsValid():
-		return []front{api, ingress}
+		return []endpoint{api, ingress}
 	case set != nil:
 		if i := slices.IndexFunc(x.Intents, func(node providers.Intent) bool { return node.Set == set }); i >= 0 {
 			api.port = portKey(x.Intents[i].Name)
 		}
 	}
-	return []front{api}
+	return []endpoint{api}
 }
 
-// addFrontPorts follows the nodes' ports. addPort makes one on the machine network.
-func (x *expansion) addFrontPorts(addPort func(providers.Key, providers.Mark)) {
-	for _, f := range x.fronts() {
-		if f.port.Name != "" && x.byKey[f.port] == nil {
-			addPort(f.port, x.Mark())
+// addEndpointPorts follows the nodes' ports. addPort makes one on the machine network.
+func (x *expansion) addEndpointPorts(addPort func(providers.Key, providers.Mark)) {
+	for _, e := range x.endpoints() {
+		if e.port.Name != "" && x.byKey[e.port] == nil {
+			addPort(e.port, x.Mark())
 		}
 	}
 	var pinned []providers.Key
-	for _, f := range x.fronts() {
-		stated := f.port.Name != "" && f.Address.IsValid() && x.pin(f.port, f.Address)
-		if reclaimed := x.keepFrontAddress(f); stated || reclaimed {
-			pinned = append(pinned, f.port)
+	for _, e := range x.endpoints() {
+		stated := e.port.Name != "" && e.Address.IsValid() && x.pin(e.port, e.Address)
+		if reclaimed := x.keepEndpointAddress(e); stated || reclaimed {
+			pinned = append(pinned, e.port)
 		}
 	}
 	for _, r := range x.resources {
@@ -91,7 +93,7 @@ func (x *expansion) pin(key providers.Key, address netip.Addr) (isNew bool) {
 	if built {
 		return false
 	}
-	if holder, taken := x.portAt([]netip.Addr{address}); taken && x.isEarlierFront(holder) {
+	if holder, taken := x.portAt([]netip.Addr{address}); taken && x.isEarlierEndpoint(holder) {
 		m, _ := x.marked(holder.Description)
 		r.Displaces = portKey(m.name)
 	}
@@ -106,86 +108,86 @@ func (x *expansion) keepDualStack(r *providers.Resource, spec *portSpec) {
 	}
 }
 
-// addFrontFloatingIPs follows the nodes' floating IPs.
-func (x *expansion) addFrontFloatingIPs() {
-	for _, f := range x.fronts() {
-		key := floatingIPKey(f.name)
+// addEndpointFloatingIPs follows the nodes' floating IPs.
+func (x *expansion) addEndpointFloatingIPs() {
+	for _, e := range x.endpoints() {
+		key := floatingIPKey(e.name)
 		switch {
-		case !f.Floating:
-			if own := floatingIPKey(f.port.Name); x.byKey[own] != nil && x.byKey[own].Mark.Node != "" {
-				x.keepFloatingIP(f, own) // clients arrive at the node's own
+		case !e.Floating:
+			if own := floatingIPKey(e.port.Name); x.byKey[own] != nil && x.byKey[own].Mark.Node != "" {
+				x.keepFloatingIP(e, own) // clients arrive at the node's own
 			}
 			continue
-		case f.port.Name != "" && f.Supplied.IsValid():
-			x.attachFloatingIP(f.Supplied, x.Mark(), f.port)
-		case f.port.Name != "":
-			x.addFloatingIP(f.name, x.Mark(), f.port)
+		case e.port.Name != "" && e.Supplied.IsValid():
+			x.attachFloatingIP(e.Supplied, x.Mark(), e.port)
+		case e.port.Name != "":
+			x.addFloatingIP(e.name, x.Mark(), e.port)
 		case x.existing[key].ID != "" && x.byKey[key] == nil:
 			// The address waits for the node that will have it, as a released one cannot be had again.
 			x.add(providers.Resource{Key: key, Mark: x.Mark()})
 		}
-		if !f.Supplied.IsValid() {
-			x.keepFloatingIP(f, key)
+		if !e.Supplied.IsValid() {
+			x.keepFloatingIP(e, key)
 		}
-		x.lendFloatingIP(f)
+		x.addProbeFloatingIP(e)
 	}
 }
 
-// lendFloatingIP gives a new lb node that is probed on its floating IP one of its own, for as long
+// addProbeFloatingIP gives a new lb node that is probed on its floating IP one of its own, for as long
 // as the API's is elsewhere. Else it could not be ready before the clients are sent to it.
-func (x *expansion) lendFloatingIP(f front) {
-	i := slices.IndexFunc(x.Intents, func(node providers.Intent) bool { return portKey(node.Name) == f.port })
+func (x *expansion) addProbeFloatingIP(e endpoint) {
+	i := slices.IndexFunc(x.Intents, func(node providers.Intent) bool { return portKey(node.Name) == e.port })
 	if i < 0 || !x.Intents[i].Set.Proxy || !x.Intents[i].Set.Ready.Probe.Floating {
 		return
 	}
-	if slices.Contains(x.route.Redirecting, floatingIPKey(f.name)) || slices.Contains(x.route.Redirecting, attachmentKey(f.Supplied)) {
-		x.addFloatingIP(f.port.Name, x.NodeMark(x.Intents[i]), f.port)
+	if slices.Contains(x.route.Redirecting, floatingIPKey(e.name)) || slices.Contains(x.route.Redirecting, attachmentKey(e.Supplied)) {
+		x.addFloatingIP(e.port.Name, x.NodeMark(x.Intents[i]), e.port)
 	}
 }
 
-// inside returns a front's addresses on the machine network, or that of the user's balancer.
-func (x *expansion) inside(f front) []target {
-	if f.port.Name == "" {
-		if f.Address.IsValid() {
-			return []target{stated(f.Address)}
+// internalTargets returns an endpoint's addresses on the machine network, or that of the user's balancer.
+func (x *expansion) internalTargets(e endpoint) []target {
+	if e.port.Name == "" {
+		if e.Address.IsValid() {
+			return []target{stated(e.Address)}
 		}
 		return nil
 	}
-	targets := x.portTargets(f.port, x.machineCIDRs())
+	targets := x.portTargets(e.port, x.machineCIDRs())
 	if x.Cluster.LoadBalancer.Kind != schema.EndpointOctavia {
 		return targets
 	}
-	if f.Address.IsValid() {
-		return []target{stated(f.Address)}
+	if e.Address.IsValid() {
+		return []target{stated(e.Address)}
 	}
 	return targets[:min(1, len(targets))] // Octavia serves one address
 }
 
-// public returns the addresses for clients.
-func (x *expansion) public(f front) []target {
-	if f.Supplied.IsValid() {
-		return []target{stated(f.Supplied)}
+// publicTargets returns the addresses for clients.
+func (x *expansion) publicTargets(e endpoint) []target {
+	if e.Supplied.IsValid() {
+		return []target{stated(e.Supplied)}
 	}
-	keys := []providers.Key{floatingIPKey(f.name), floatingIPKey(f.port.Name)} // a lone ctlplane may have its own
+	keys := []providers.Key{floatingIPKey(e.name), floatingIPKey(e.port.Name)} // a lone ctlplane may have its own
 	for _, key := range keys {
 		if x.byKey[key] != nil {
 			return []target{{Key: key}}
 		}
 	}
-	return x.inside(f)
+	return x.internalTargets(e)
 }
 
-// tellEndpoints says how the cluster is reached, and what is left for the user to set up.
-func (x *expansion) tellEndpoints() {
+// reportEndpoints says how the cluster is reached, and what is left for the user to set up.
+func (x *expansion) reportEndpoints() {
 	plan := x.Cluster.LoadBalancer
 	if plan.Kind == "" && x.Cluster.DNS.Domain == "" {
 		return
 	}
-	tell := func(kind, name, address string) {
-		x.endpoints = append(x.endpoints, providers.Endpoint{Kind: kind, Name: name, Address: address})
+	report := func(kind, name, address string) {
+		x.reported = append(x.reported, providers.Endpoint{Kind: kind, Name: name, Address: address})
 	}
-	if targets := x.public(x.fronts()[0]); len(targets) > 0 && targets[0].in(x.existing).IsValid() {
-		tell("endpoint", frontAPI, netip.AddrPortFrom(targets[0].in(x.existing), uint16(x.Cluster.Ports.API)).String()) //nolint:gosec // The schema bounds it.
+	if targets := x.publicTargets(x.endpoints()[0]); len(targets) > 0 && targets[0].in(x.existing).IsValid() {
+		report("endpoint", endpointAPI, netip.AddrPortFrom(targets[0].in(x.existing), uint16(x.Cluster.Ports.API)).String()) //nolint:gosec // The schema bounds it.
 	}
 	if plan.Kind == schema.EndpointExternal {
 		for _, service := range x.Cluster.Services() {
@@ -196,7 +198,7 @@ func (x *expansion) tellEndpoints() {
 				}
 			}
 			if len(addresses) > 0 {
-				tell("backends", fmt.Sprintf("%s (port %d)", service.Name, service.Port), strings.Join(addresses, " "))
+				report("backends", fmt.Sprintf("%s (port %d)", service.Name, service.Port), strings.Join(addresses, " "))
 			}
 		}
 	}
@@ -204,9 +206,9 @@ func (x *expansion) tellEndpoints() {
 		return
 	}
 	for _, name := range x.dnsNames() {
-		// The nodes' addresses are in the status already, so their records are told only with a domain.
+		// The nodes' addresses are in the status already, so their records are reported only with a domain.
 		if address := name.Target.in(x.existing); address.IsValid() && (name.Mark.Node == "" || x.Cluster.DNS.Domain != "") {
-			tell("DNS record", name.Name, address.String())
+			report("DNS record", name.Name, address.String())
 		}
 	}
 }

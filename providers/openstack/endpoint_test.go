@@ -88,7 +88,7 @@ func testBalancerByHand(t *testing.T, site conformance.Site) {
 	}
 	remove("pools", tree.pools["http"].ID)
 	remove("listeners", tree.listeners["https"].ID)
-	// As many members as before, so that only the seal can tell.
+	// As many members as before, so that only the hash tag can tell.
 	stray := []pools.BatchUpdateMemberOpts{{Name: new("stray"), Address: "10.0.9.9", ProtocolPort: 6443}}
 	write(octaviaWrite("PUT", api.BodyOf("members", stray), "pools", tree.pools["api"].ID, "members"))
 	write(octaviaWrite("PUT", listeners.UpdateOpts{AllowedCIDRs: &[]string{}}.ToListenerUpdateMap, "listeners", tree.listeners["machine-config"].ID))
@@ -101,7 +101,7 @@ func testBalancerByHand(t *testing.T, site conformance.Site) {
 	write(octaviaWrite("POST", mine.ToListenerCreateMap, "listeners"))
 	p.expect(0, `("mine") on load-balancer edge is not the cluster's`)
 	p.plan = absentPlan
-	contains(t, told(p.diff()), "would go with it")
+	contains(t, reportText(p.diff()), "would go with it")
 	for _, ref := range p.tree().Listeners {
 		if l, _, _ := api.Find[listener](t.Context(), p.client, api.Octavia.At("lbaas", "listeners", ref.ID), "listener"); l.Name == "mine" {
 			remove("listeners", l.ID)
@@ -119,7 +119,7 @@ func testKnownAddresses(t *testing.T, site conformance.Site) {
 	p.remove(floatingIPKind{}.url(public))
 
 	report := p.sync()
-	contains(t, told(report), "HELD", public.Floating.String(), "disallowed by policy")
+	contains(t, reportText(report), "HELD", public.Floating.String(), "disallowed by policy")
 	if now := p.objects()[vip.Key]; len(vip.Addresses) != 2 || !slices.Equal(now.Addresses, vip.Addresses) {
 		t.Errorf("the virtual IP was %v, and is %v", vip.Addresses, now.Addresses)
 	}
@@ -168,7 +168,7 @@ func TestPairsAndRecordsByHand(t *testing.T) {
 		p.expect(2, "virtualIPs: add edge-ingress", "address 192.0.2.1 -> 10.0.0.5")
 		p.converge()
 		p.edit("10.0.0.5", "10.0.0.6")
-		contains(t, told(p.diff()), "address 10.0.0.5 -> 10.0.0.6 HELD")
+		contains(t, reportText(p.diff()), "address 10.0.0.5 -> 10.0.0.6 HELD")
 		p.plan = `nodes: ctlplane: {}`
 		p.plan += fmt.Sprintf(", approve: %q", p.diff().Digest)
 		p.converge()
@@ -182,6 +182,6 @@ func TestEndpointOnACloudWithoutItsService(t *testing.T) {
 	withQuirks(t, sandbox.Quirks{MissingServices: []string{sandbox.LoadBalancer, sandbox.DNS}}, func(t *testing.T, site conformance.Site) {
 		p := newPerson(t, site)
 		p.plan = `loadBalancer: kind: "octavia", nodes: ctlplane: {}, dns: zone: "example.com"`
-		contains(t, told(p.diff()), "endpoint for Octavia", "choose another kind", "endpoint for Designate", "write dns.domain")
+		contains(t, reportText(p.diff()), "endpoint for Octavia", "choose another kind", "endpoint for Designate", "write dns.domain")
 	})
 }

@@ -15,7 +15,7 @@ type expansion struct {
 	*inventory
 	providers.Request
 	notes     []string
-	endpoints []providers.Endpoint
+	reported  []providers.Endpoint
 	route     providers.Route
 	addresses providers.KnownAddresses
 
@@ -38,8 +38,8 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		slots:    map[string]int{},
 	}
 	for _, object := range request.Objects {
-		// A twin that is about to be deleted must not stand for the one that works.
-		if _, twin := x.existing[object.Key]; !twin || object.Phase != providers.Failed {
+		// A duplicate that is about to be deleted must not stand for the one that works.
+		if _, duplicate := x.existing[object.Key]; !duplicate || object.Phase != providers.Failed {
 			x.existing[object.Key] = object
 		}
 		x.owned[object.ID] = true
@@ -64,10 +64,10 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 		fault = err.Error()
 	}
 	if !request.Cluster.Absent {
-		x.tellEndpoints()
+		x.reportEndpoints()
 		x.finishRoute()
 	}
-	result.Notes, result.Endpoints, result.Route, result.Addresses = x.notes, x.endpoints, x.route, x.addresses
+	result.Notes, result.Endpoints, result.Route, result.Addresses = x.notes, x.reported, x.route, x.addresses
 	result.Resources = slices.Grow(result.Resources, len(x.resources))
 	for _, resource := range x.resources {
 		resource.Fault = cmp.Or(fault, resource.Fault)
@@ -92,8 +92,8 @@ func (x *expansion) noteOnce(note string) {
 	}
 }
 
-// nothing is the value of a field that is not set.
-const nothing = "(none)"
+// unset is the value of a field that is not set.
+const unset = "(none)"
 
 // listText returns the value of a field that is a List.
 func listText(items []string) string {
@@ -166,15 +166,15 @@ func choose[T candidate](what, wanted string, candidates []T) (chosen T, fault s
 	var none T
 	switch len(ids) {
 	case 0:
-		return none, fmt.Sprintf("there is no %s %q: the cloud has %s", what, wanted, some(names))
+		return none, fmt.Sprintf("there is no %s %q: the cloud has %s", what, wanted, shortList(names))
 	case 1:
 		return chosen, ""
 	}
-	return none, fmt.Sprintf("%d %ss are named %q: use one of the IDs %s", len(ids), what, wanted, some(ids))
+	return none, fmt.Sprintf("%d %ss are named %q: use one of the IDs %s", len(ids), what, wanted, shortList(ids))
 }
 
-// some lists the first few of the names.
-func some(names []string) string {
+// shortList joins the first few of the names.
+func shortList(names []string) string {
 	const most = 12
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	switch {

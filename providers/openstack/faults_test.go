@@ -228,7 +228,8 @@ func TestLostRecordReplies(t *testing.T) {
 				for generation := 1; generation <= 2; generation++ {
 					r.during(sandbox.Times(2, "POST .*/images", fault), "", func() {
 						stored, err := r.Provider.SwapRecord(t.Context(), old, first.Record)
-						if old = &stored; err != nil || stored.Generation != generation {
+						old = &stored
+						if err != nil || stored.Generation != generation {
 							t.Fatalf("got generation %d, %v", stored.Generation, err)
 						}
 					})
@@ -250,7 +251,7 @@ func TestOldRecords(t *testing.T) {
 			}
 		})
 		view := r.Look()
-		if len(view.Objects) != 2 || view.Objects[0].Kind != kindOldRecord || view.Resource(view.Objects[0].Key).Name != "" {
+		if len(view.Objects) != 2 || view.Objects[0].Kind != kindStaleRecord || view.Resource(view.Objects[0].Key).Name != "" {
 			t.Errorf("the old copies show as %+v", view.Objects)
 		}
 		if _, err := r.Provider.SwapRecord(t.Context(), &first, first.Record); !errors.Is(err, providers.ErrConflict) {

@@ -73,9 +73,9 @@ func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 	})
 }
 
-func (ignitionKind) list(ctx context.Context, s *survey) (listing, error) {
-	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", s.fleet).With("limit", largestPage)
-	byID, err := listTable[ignitionImage](ctx, s.client, at, "images")
+func (ignitionKind) list(ctx context.Context, obs *observer) (listing, error) {
+	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_ignition", obs.fleet).With("limit", largestPage)
+	byID, err := listTable[ignitionImage](ctx, obs.client, at, "images")
 	return &ignitionImages{byID: byID, unfetched: map[string]bool{}}, err
 }
 

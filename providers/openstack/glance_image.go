@@ -43,45 +43,45 @@ func (i image) diskGiB() int {
 type imageCatalog table[image]
 
 // listImages looks up the images that the plans name, as a public cloud has thousands more.
-func (s *survey) listImages(ctx context.Context) error {
+func (obs *observer) listImages(ctx context.Context) error {
 	wanted := map[string]bool{}
-	for _, cluster := range s.plans {
+	for _, cluster := range obs.plans {
 		for _, set := range cluster.Sets {
 			wanted[set.Machine.Image] = true
 		}
 	}
 	names := slices.Sorted(maps.Keys(wanted))
-	s.images = imageCatalog{}
+	obs.images = imageCatalog{}
 	for _, at := range imageQueries(names) {
-		found, err := listTable[image](ctx, s.client, at.With("limit", largestPage), "images")
+		found, err := listTable[image](ctx, obs.client, at.With("limit", largestPage), "images")
 		if err != nil {
 			return err
 		}
-		maps.Copy(s.images, found)
+		maps.Copy(obs.images, found)
 	}
 	suggest := false
 	for _, name := range names {
-		if len(s.images.matches(name)) == 0 && isUUID(name) {
+		if len(obs.images.matches(name)) == 0 && isUUID(name) {
 			// Hidden and community images are not listed, but can be booted by ID.
-			i, found, err := api.Find[image](ctx, s.client, api.Glance.At("images", name), "")
+			i, found, err := api.Find[image](ctx, obs.client, api.Glance.At("images", name), "")
 			if err != nil {
 				return fmt.Errorf("reading image %s: %w", name, err)
 			}
 			if found {
-				s.images[i.ID] = i
+				obs.images[i.ID] = i
 			}
 		}
-		suggest = suggest || len(s.images.matches(name)) == 0
+		suggest = suggest || len(obs.images.matches(name)) == 0
 	}
 	if !suggest {
 		return nil
 	}
 	var page struct{ Images []image }
-	if err := s.client.Get(ctx, api.Glance.At("images").With("limit", "100"), &page); err != nil {
+	if err := obs.client.Get(ctx, api.Glance.At("images").With("limit", "100"), &page); err != nil {
 		return fmt.Errorf("listing images: %w", err)
 	}
 	for _, i := range page.Images {
-		s.images[i.ID] = i
+		obs.images[i.ID] = i
 	}
 	return nil
 }

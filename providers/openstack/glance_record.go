@@ -17,8 +17,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// kindOldRecord is a copy of a record that a killed writer replaced but did not delete.
-const kindOldRecord providers.Kind = "old-record"
+// kindStaleRecord is a copy of a record that a killed writer replaced but did not delete.
+const kindStaleRecord providers.Kind = "old-record"
 
 // A recordImage is one copy of a record: a hidden Glance image without data.
 // Every later format must keep the fleet, the cluster and the generation.
@@ -62,8 +62,8 @@ func (r recordCopy) generation() int {
 	return n
 }
 
-// going is true for the moment in which an image that is being deleted shows without its properties.
-func (r recordCopy) going() bool { return r.Status == "deleted" || r.Status == "pending_delete" }
+// deleting is true for the short time in which an image that is being deleted shows without its properties.
+func (r recordCopy) deleting() bool { return r.Status == "deleted" || r.Status == "pending_delete" }
 
 func (r recordCopy) stored() providers.StoredRecord {
 	record, err := providers.DecodeRecord([]byte(r.Record))
@@ -104,14 +104,14 @@ func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (rec
 		}
 		copies := recordCopies{}
 		for _, r := range listed {
-			if !r.going() && r.Fleet == fleet && r.Owner == session.Project && cmp.Or(cluster, r.Cluster) == r.Cluster {
+			if !r.deleting() && r.Fleet == fleet && r.Owner == session.Project && cmp.Or(cluster, r.Cluster) == r.Cluster {
 				copies[r.Cluster] = append(copies[r.Cluster], r)
 			}
 		}
-		// A copy that is going may have a successor which the listing came too early for.
+		// A copy that is being deleted may have a successor which the listing came too early for.
 		overtaken := slices.ContainsFunc(listed, func(r recordCopy) bool {
 			cluster, ours := strings.CutPrefix(r.Name, recordName(fleet, ""))
-			return ours && r.going() && len(copies[cluster]) == 0
+			return ours && r.deleting() && len(copies[cluster]) == 0
 		})
 		if overtaken && try < tries {
 			continue
@@ -129,7 +129,7 @@ func (l recordCopies) newest(cluster string) providers.StoredRecord {
 	first := copies[0]
 	if len(copies) > 1 && copies[1].generation() == first.generation() {
 		return unreadableRecord(first.Fleet, cluster,
-			fmt.Errorf("the cluster has two records, the images %s: delete the wrong one", some([]string{first.ID, copies[1].ID})))
+			fmt.Errorf("the cluster has two records, the images %s: delete the wrong one", shortList([]string{first.ID, copies[1].ID})))
 	}
 	if slices.ContainsFunc(copies, func(r recordCopy) bool { return r.generation() < 1 }) {
 		return unreadableRecord(first.Fleet, cluster, errors.New("the record is damaged: a copy has no generation"))
@@ -159,26 +159,26 @@ func (r storedRecords) callFor(kind providers.Kind) bool {
 }
 
 // records returns each cluster's record. It is unreadable if any of the cluster's marks is.
-func (s *survey) records() []providers.StoredRecord {
-	records := maps.Clone(s.stored)
-	for cluster, why := range s.unreadable {
-		records[cluster] = unreadableRecord(s.fleet, cluster, why)
+func (obs *observer) records() []providers.StoredRecord {
+	records := maps.Clone(obs.stored)
+	for cluster, why := range obs.unreadable {
+		records[cluster] = unreadableRecord(obs.fleet, cluster, why)
 	}
 	return slices.SortedFunc(maps.Values(records), func(a, b providers.StoredRecord) int { return cmp.Compare(a.Cluster, b.Cluster) })
 }
 
-type oldRecordKind struct{}
+type staleRecordKind struct{}
 
-func (oldRecordKind) name() providers.Kind           { return kindOldRecord }
-func (oldRecordKind) usedBy(*schema.Cluster) bool    { return true }
-func (oldRecordKind) url(o providers.Object) api.URL { return api.Glance.At("images", o.ID) }
+func (staleRecordKind) name() providers.Kind           { return kindStaleRecord }
+func (staleRecordKind) usedBy(*schema.Cluster) bool    { return true }
+func (staleRecordKind) url(o providers.Object) api.URL { return api.Glance.At("images", o.ID) }
 
-func (oldRecordKind) list(ctx context.Context, s *survey) (listing, error) {
-	return listRecords(ctx, s.client, s.fleet, "")
+func (staleRecordKind) list(ctx context.Context, obs *observer) (listing, error) {
+	return listRecords(ctx, obs.client, obs.fleet, "")
 }
 
-func (oldRecordKind) create(context.Context, *api.Client, providers.Resource, providers.Needs) (providers.Object, error) {
-	return providers.Object{}, api.Refusal("an old record cannot be created")
+func (staleRecordKind) create(context.Context, *api.Client, providers.Resource, providers.Needs) (providers.Object, error) {
+	return providers.Object{}, api.Refusal("a stale record cannot be created")
 }
 
 func (l recordCopies) objects(inv *inventory) (all []observed) {
@@ -188,7 +188,7 @@ func (l recordCopies) objects(inv *inventory) (all []observed) {
 		}
 		for _, r := range copies[1:] {
 			all = append(all, observed{Object: providers.Object{
-				Key: providers.Key{Kind: kindOldRecord, Name: cluster + "-" + r.Generation}, ID: r.ID,
+				Key: providers.Key{Kind: kindStaleRecord, Name: cluster + "-" + r.Generation}, ID: r.ID,
 				Mark: providers.Mark{Fleet: inv.fleet, Cluster: cluster}, Phase: providers.Ready, Created: r.CreatedAt.Time,
 			}})
 		}

@@ -51,14 +51,14 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 	return stored, err
 }
 
-// firstRecord tries the IDs that every writer would, in the same order. Each earlier life
+// firstRecord tries the IDs that every writer would, in the same order. Each earlier incarnation
 // of the cluster has used one up.
 func (p *provider) firstRecord(ctx context.Context, image recordImage) (providers.StoredRecord, error) {
 	session, err := p.client.Session(ctx)
 	if err != nil {
 		return providers.StoredRecord{}, err
 	}
-	for life := 0; ; life++ {
+	for incarnation := 0; ; incarnation++ {
 		copies, err := listRecords(ctx, p.client, image.Fleet, image.Cluster)
 		if err != nil {
 			return providers.StoredRecord{}, err
@@ -66,7 +66,7 @@ func (p *provider) firstRecord(ctx context.Context, image recordImage) (provider
 		if len(copies) > 0 {
 			return providers.StoredRecord{}, providers.ErrConflict
 		}
-		image.ID = firstRecordID(session.Project, image.Fleet, image.Cluster, life)
+		image.ID = firstRecordID(session.Project, image.Fleet, image.Cluster, incarnation)
 		if stored, err := p.createRecord(ctx, image); !errors.Is(err, errIDUsedUp) {
 			return stored, err
 		}
@@ -74,8 +74,8 @@ func (p *provider) firstRecord(ctx context.Context, image recordImage) (provider
 }
 
 // firstRecordID is part of the stored format: all releases must agree on it.
-func firstRecordID(project, fleet, cluster string, life int) string {
-	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "planctl:record/%s/%s/%s/%d", project, fleet, cluster, life)).String()
+func firstRecordID(project, fleet, cluster string, incarnation int) string {
+	return uuid.NewSHA1(uuid.NameSpaceURL, fmt.Appendf(nil, "planctl:record/%s/%s/%s/%d", project, fleet, cluster, incarnation)).String()
 }
 
 // errIDUsedUp is the conflict with an image that has since been deleted.
@@ -119,7 +119,7 @@ func (p *provider) findRecord(ctx context.Context, id string) (recordCopy, bool,
 	if err != nil {
 		return r, false, fmt.Errorf("reading the record: %w", err)
 	}
-	return r, found && !r.going(), nil
+	return r, found && !r.deleting(), nil
 }
 
 // DeleteRecord deletes the newest copy last, so that a kill never brings an older one back.

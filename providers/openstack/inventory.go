@@ -118,7 +118,7 @@ type neutronItem struct {
 	ProjectID   string   `json:"project_id"`
 	CreatedAt   api.Time `json:"created_at"`
 	UpdatedAt   api.Time `json:"updated_at"`
-	// Enabled is told of networks, routers and ports.
+	// Enabled is set on networks, routers and ports.
 	Enabled *bool `json:"admin_state_up"`
 }
 

@@ -97,13 +97,14 @@ func chooseToken(ctx context.Context, c *api.Client, id string, terms tokenTerms
 		if err != nil {
 			return nil, err
 		}
-		if err = try(token); isDenial(err) {
+		err = try(token)
+		if isDenial(err) {
 			return nil, noTokenError(fmt.Sprintf("the site's ignitionCloud may not download it (%v): correct that entry of clouds.yaml", err))
 		}
 		return token, err
 	}
 	token, err := narrowToken(ctx, c, id, terms.Life, try)
-	if _, lasting := errors.AsType[noTokenError](err); lasting && terms.AcceptFull {
+	if _, permanent := errors.AsType[noTokenError](err); permanent && terms.AcceptFull {
 		return c.IssueToken(ctx)
 	}
 	return token, err
@@ -114,7 +115,7 @@ func isDenial(err error) bool {
 }
 
 // narrowToken adds one role at a time: Glance's older policy lets a reader download, and its newer one asks for a member.
-func narrowToken(ctx context.Context, c *api.Client, id string, life time.Duration, try func(*api.Token) error) (*api.Token, error) {
+func narrowToken(ctx context.Context, c *api.Client, id string, lifetime time.Duration, try func(*api.Token) error) (*api.Token, error) {
 	own, err := c.Session(ctx)
 	if err != nil {
 		return nil, err
@@ -126,7 +127,7 @@ func narrowToken(ctx context.Context, c *api.Client, id string, life time.Durati
 	for n := range roles {
 		credential, err := c.CreateCredential(ctx, api.Credential{
 			Name: credentialPrefix + id, Description: "Lets a node fetch its Ignition config", Roles: roles[:n+1], Rules: downloadRules(own, id),
-			Expires: api.Time{Time: cmp.Or(c.Clock(api.Glance), time.Now()).Add(max(life, minTokenLife)).UTC().Truncate(time.Second)},
+			Expires: api.Time{Time: cmp.Or(c.Clock(api.Glance), time.Now()).Add(max(lifetime, minTokenLife)).UTC().Truncate(time.Second)},
 		})
 		if isDenial(err) {
 			return nil, cannotNarrow("planctl's login cannot make one (%v)", err)
@@ -137,16 +138,16 @@ func narrowToken(ctx context.Context, c *api.Client, id string, life time.Durati
 		if err != nil {
 			return nil, err
 		}
-		var lasting error
+		var permanent error
 		switch err := try(token); {
 		case len(token.Rules) == 0:
-			lasting = cannotNarrow("this Keystone has no access rules")
+			permanent = cannotNarrow("this Keystone has no access rules")
 		case api.Status(err) == http.StatusUnauthorized:
-			lasting = cannotNarrow("Glance refuses access rules, as it does until its operator sets service_type in [keystone_authtoken]")
+			permanent = cannotNarrow("Glance refuses access rules, as it does until its operator sets service_type in [keystone_authtoken]")
 		case !isDenial(err):
 			return token, err
 		}
-		if err := cmp.Or(dropCredentials(ctx, c, id), lasting); err != nil {
+		if err := cmp.Or(dropCredentials(ctx, c, id), permanent); err != nil {
 			return nil, err
 		}
 	}

@@ -296,9 +296,9 @@ func TestResizeIsNoLateStart(t *testing.T) {
 		vm := view.Object(conformance.Node(0))
 		large, _ := choose("flavor", "m1.large", view.Expander.(*inventory).flavors)
 		time.Sleep(2 * time.Hour)
-		d.Must(act(t.Context(), clientOf(d), vm, resizeAction(large.ID)))
+		d.Must(postAction(t.Context(), clientOf(d), vm, resizeAction(large.ID)))
 		time.Sleep(time.Minute)
-		d.Must(act(t.Context(), clientOf(d), vm, confirmResizeAction))
+		d.Must(postAction(t.Context(), clientOf(d), vm, confirmResizeAction))
 		time.Sleep(time.Minute)
 		if vm := d.Look().Object(vm.Key); vm.Phase != providers.Ready {
 			t.Errorf("the node is %s: %s", vm.Phase, vm.Detail)

@@ -16,15 +16,15 @@ import (
 const fieldSuccessor = "successorNeedsToken"
 
 // prepare logs in with the site's ignitionCloud, if a node is about to need it.
-func (l *ignitionImages) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+func (l *ignitionImages) prepare(ctx context.Context, obs *observer, missing []providers.Resource) {
 	for _, r := range missing {
 		if spec, ok := r.Spec.(*serverSpec); ok && spec.Large {
 			l.largeSets = append(l.largeSets, setName{r.Mark.Cluster, r.Mark.Set})
 		}
 	}
-	if len(l.largeSets) > 0 && s.client.Reader() != nil {
-		s.also(func() error {
-			_, l.readerFault = readerToken(ctx, s.client)
+	if len(l.largeSets) > 0 && obs.client.Reader() != nil {
+		obs.spawn(func() error {
+			_, l.readerFault = readerToken(ctx, obs.client)
 			return nil
 		})
 	}
@@ -50,17 +50,17 @@ func (inv *inventory) RefusesBootData(size int) string {
 }
 
 // flagPredecessors sets fieldSuccessor.
-func (s *survey) flagPredecessors(objects []providers.Object) {
-	images := listingOf[*ignitionImages](s.inventory)
-	if images == nil || s.site.AcceptFullIgnitionToken {
+func (obs *observer) flagPredecessors(objects []providers.Object) {
+	images := listingOf[*ignitionImages](obs.inventory)
+	if images == nil || obs.site.AcceptFullIgnitionToken {
 		return
 	}
 	for i, vm := range objects {
 		if vm.Kind != providers.KindNode || !slices.Contains(images.largeSets, setName{vm.Mark.Cluster, vm.Mark.Set}) {
 			continue
 		}
-		cluster := s.plans[slices.IndexFunc(s.plans, func(c *schema.Cluster) bool { return c.Name == vm.Mark.Cluster })]
-		if vm.Phase != providers.Failed && s.mayBeReplaced(cluster, cluster.Set(vm.Mark.Set), vm) {
+		cluster := obs.plans[slices.IndexFunc(obs.plans, func(c *schema.Cluster) bool { return c.Name == vm.Mark.Cluster })]
+		if vm.Phase != providers.Failed && obs.mayBeReplaced(cluster, cluster.Set(vm.Mark.Set), vm) {
 			objects[i].Fields = append(objects[i].Fields, providers.Field{Name: fieldSuccessor, Value: "true"})
 		}
 	}

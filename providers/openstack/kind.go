@@ -25,7 +25,7 @@ var kinds = []kind{
 	ignitionKind{},
 	balancerKind{},
 	dnsRecordKind{},
-	oldRecordKind{},
+	staleRecordKind{},
 }
 
 // A kind is one sort of resource. It has no state: what it has seen is in its listing.
@@ -36,7 +36,7 @@ type kind interface {
 	// an empty plan calls for is always listed.
 	usedBy(cluster *schema.Cluster) bool
 	// list reads the kind in bulk, while the other kinds do the same.
-	list(ctx context.Context, s *survey) (listing, error)
+	list(ctx context.Context, obs *observer) (listing, error)
 	// create makes the one write. The spec is of the kind's type, and all needs are there.
 	// The caller fills in the object's key, mark and needs.
 	create(ctx context.Context, c *api.Client, resource providers.Resource, needs providers.Needs) (providers.Object, error)
@@ -75,12 +75,12 @@ type (
 	// A confirmer reads by ID what other listings name and its own lacks. Confirmers run
 	// one at a time, from the bottom of the table up.
 	confirmer interface {
-		confirm(ctx context.Context, s *survey) error
+		confirm(ctx context.Context, obs *observer) error
 	}
-	// A preparer reads, through also, what only a create has to know. It is given a sample
+	// A preparer reads, through spawn, what only a create has to know. It is given a sample
 	// of the resources that are missing on the site, which is empty when all are at rest.
 	preparer interface {
-		prepare(ctx context.Context, s *survey, missing []providers.Resource)
+		prepare(ctx context.Context, obs *observer, missing []providers.Resource)
 	}
 	// An obstructer names the foreign things that would block a cluster's teardown.
 	obstructer interface {

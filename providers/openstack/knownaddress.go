@@ -13,7 +13,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Others know the addresses of a cluster's fronts, so the record keeps them. A port or a
+// Others know the addresses of a cluster's endpoints, so the record keeps them. A port or a
 // floating IP that was deleted by hand is made again with the same address, or not at all.
 
 // keepAddress brings a known address up to date with the object of a key, and reports whether that
@@ -54,37 +54,37 @@ func reclaim(r *providers.Resource, known providers.KnownAddress, taken string) 
 
 func addressList(addresses []netip.Addr) string { return strings.Trim(fmt.Sprint(addresses), "[]") }
 
-// keepFrontAddress keeps the address of a front's port, and reports whether a new port asks for it.
-func (x *expansion) keepFrontAddress(f front) (asks bool) {
+// keepEndpointAddress keeps the address of an endpoint's port, and reports whether a new port asks for it.
+func (x *expansion) keepEndpointAddress(e endpoint) (asks bool) {
 	set := x.Cluster.EndpointSet()
-	if (set == nil || !set.Proxy) && f.port != portKey(f.name) {
+	if (set == nil || !set.Proxy) && e.port != portKey(e.name) {
 		return false // the user's own balancer, or a lone ctlplane, which is never made again
 	}
-	known, gone := x.keepAddress(f.inner, f.port, func() []netip.Addr { return x.tracesOf(f) })
-	if !gone || f.Address.IsValid() && !slices.Contains(known.IPs, f.Address) {
-		x.followPort(f)
+	known, gone := x.keepAddress(e.addressName, e.port, func() []netip.Addr { return x.recoverAddress(e) })
+	if !gone || e.Address.IsValid() && !slices.Contains(known.IPs, e.Address) {
+		x.displaceBalancer(e)
 		return false
 	}
 	taken := ""
 	if holder, found := x.portAt(known.IPs); found {
-		if x.isEarlierFront(holder) {
-			return false // nothing is lost: the front moves to another port
+		if x.isEarlierEndpoint(holder) {
+			return false // nothing is lost: the endpoint moves to another port
 		}
 		taken = holder.describe() + " has it: delete that port"
 	}
-	r, spec := amend[*portSpec](x, f.port)
+	r, spec := amend[*portSpec](x, e.port)
 	reclaim(r, known, taken)
-	spec.Again = known.IPs
+	spec.PreviousAddresses = known.IPs
 	x.keepDualStack(r, spec)
 	return r.Reclaim.Obstacle == ""
 }
 
-// followPort has a balancer go before its port is made with another address, as Octavia cannot move it.
-func (x *expansion) followPort(f front) {
-	_, built := x.existing[f.port]
+// displaceBalancer has a balancer go before its port is made with another address, as Octavia cannot move it.
+func (x *expansion) displaceBalancer(e endpoint) {
+	_, built := x.existing[e.port]
 	balancer := x.existing[balancerKey(x.Cluster.Name)]
-	if !built && f.port == frontPortKey(x.Cluster.Name, frontAPI) && balancer.ID != "" && !slices.Contains(balancer.Addresses, f.Address) {
-		x.byKey[f.port].Displaces = balancer.Key
+	if !built && e.port == endpointPortKey(x.Cluster.Name, endpointAPI) && balancer.ID != "" && !slices.Contains(balancer.Addresses, e.Address) {
+		x.byKey[e.port].Displaces = balancer.Key
 	}
 }
 
@@ -99,16 +99,16 @@ func (x *expansion) portAt(addresses []netip.Addr) (port, bool) {
 	return port{}, false
 }
 
-// isEarlierFront reports whether a port is that of an lb node, or one of the cluster's that is to go.
-func (x *expansion) isEarlierFront(p port) bool {
+// isEarlierEndpoint reports whether a port is that of an lb node, or one of the cluster's that is to go.
+func (x *expansion) isEarlierEndpoint(p port) bool {
 	m, _ := x.marked(p.markIn(x.inventory))
 	return x.owns(p.ID) && (x.byKey[portKey(m.name)] == nil || x.existing[nodeKey(m.Node)].Mark.Role == schema.RoleLB)
 }
 
-// tracesOf returns the address that a front's port had, from whatever still points to it.
-func (x *expansion) tracesOf(f front) []netip.Addr {
+// recoverAddress returns the address that an endpoint's port had, from whatever still points to it.
+func (x *expansion) recoverAddress(e endpoint) []netip.Addr {
 	record := ".apps"
-	if f.inner == providers.APIAddress {
+	if e.addressName == providers.APIAddress {
 		record = ".api-int"
 		for _, o := range x.Objects {
 			isLBPort := o.Key == portKey(o.Mark.Node) && x.Cluster.EndpointSet() != nil && o.Mark.Set == x.Cluster.EndpointSet().Name
@@ -139,13 +139,13 @@ func (x *expansion) onMachineNetwork(address netip.Addr) bool {
 	return slices.ContainsFunc(x.machineCIDRs(), func(p netip.Prefix) bool { return p.Contains(address) })
 }
 
-// orphanedPairs returns the virtual IP that the nodes may take and that no front has. Of two it returns neither.
+// orphanedPairs returns the virtual IP that the nodes may take and that no endpoint has. Of two it returns neither.
 func (x *expansion) orphanedPairs() (found []netip.Addr) {
-	fronts := slices.Concat(x.existing[frontPortKey(x.Cluster.Name, frontAPI)].Addresses, x.existing[frontPortKey(x.Cluster.Name, frontIngress)].Addresses)
+	endpoints := slices.Concat(x.existing[endpointPortKey(x.Cluster.Name, endpointAPI)].Addresses, x.existing[endpointPortKey(x.Cluster.Name, endpointIngress)].Addresses)
 	for _, node := range x.Intents {
 		for _, pair := range listingOf[portListing](x.inventory).byID[x.existing[portKey(node.Name)].ID].Pairs {
 			address, err := netip.ParseAddr(pair.IPAddress)
-			if err == nil && x.onMachineNetwork(address) && !slices.Contains(fronts, address) && !slices.Contains(found, address) {
+			if err == nil && x.onMachineNetwork(address) && !slices.Contains(endpoints, address) && !slices.Contains(found, address) {
 				found = append(found, address)
 			}
 		}
@@ -157,13 +157,13 @@ func (x *expansion) orphanedPairs() (found []netip.Addr) {
 	return found
 }
 
-// keepFloatingIP keeps the address of the floating IP that planctl allocates for a front.
-func (x *expansion) keepFloatingIP(f front, key providers.Key) {
+// keepFloatingIP keeps the address of the floating IP that planctl allocates for an endpoint.
+func (x *expansion) keepFloatingIP(e endpoint, key providers.Key) {
 	record := ".api"
-	if f.outer == providers.IngressFloatingIP {
+	if e.floatingName == providers.IngressFloatingIP {
 		record = ".apps"
 	}
-	known, gone := x.keepAddress(f.outer, key, func() []netip.Addr { return x.recordedAt(record, false) })
+	known, gone := x.keepAddress(e.floatingName, key, func() []netip.Addr { return x.recordedAt(record, false) })
 	if !gone {
 		return
 	}
@@ -172,18 +172,18 @@ func (x *expansion) keepFloatingIP(f front, key providers.Key) {
 	if len(known.IPs) > 0 {
 		holder, found := listingOf[floatingIPListing](x.inventory).byAddress[known.IPs[0]]
 		if x.owns(holder.ID) {
-			return // nothing is lost: the front gets another floating IP
+			return // nothing is lost: the endpoint gets another floating IP
 		}
 		if found {
 			taken = fmt.Sprintf("it is now floating IP %s, which is not the cluster's: write the address in the plan to use that", holder.ID)
 		}
-		spec.Again = known.IPs[0]
+		spec.PreviousAddress = known.IPs[0]
 	}
 	reclaim(r, known, taken)
 }
 
-// macBehind returns the MAC from which Neutron derives an IPv6 address, or nothing if it is not a derived one.
-func macBehind(address netip.Addr) string {
+// macOf returns the MAC from which Neutron derives an IPv6 address, or nothing if it is not a derived one.
+func macOf(address netip.Addr) string {
 	b := address.As16()
 	if !address.Is6() || b[11] != 0xff || b[12] != 0xfe {
 		return ""
@@ -198,7 +198,7 @@ func explainReclaim(err error, addresses ...netip.Addr) error {
 	status := api.Status(err)
 	for _, address := range addresses {
 		quoted := func(text string) bool { return text != "" && strings.Contains(err.Error(), text) }
-		clash := (status == http.StatusBadRequest || status == http.StatusConflict) && (quoted(address.String()) || quoted(macBehind(address)))
+		clash := (status == http.StatusBadRequest || status == http.StatusConflict) && (quoted(address.String()) || quoted(macOf(address)))
 		if address.IsValid() && (status == http.StatusForbidden || clash) {
 			return fmt.Errorf("%w (%w)", providers.ErrAddressRefused, err)
 		}

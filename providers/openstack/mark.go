@@ -23,7 +23,7 @@ const (
 
 	markKey = "planctl"
 	roleKey = "planctl:role"
-	// portIDKey holds the ID of the first port that a server was born with.
+	// portIDKey holds the ID of the first port that a server was created with.
 	portIDKey = "planctl:port"
 )
 

@@ -29,10 +29,10 @@ func (x *expansion) members(r *providers.Resource) map[schema.Pool][]string {
 		serves[node.Name] = node.Serves
 	}
 	// A port that cannot be made, as for want of quota, must not keep another node from leaving.
-	leavers := slices.ContainsFunc(x.existing[r.Key].Needs, func(k providers.Key) bool { return k.Kind == providers.KindNode && !serves[k.Name] })
+	anyLeaving := slices.ContainsFunc(x.existing[r.Key].Needs, func(k providers.Key) bool { return k.Kind == providers.KindNode && !serves[k.Name] })
 	needed := map[string]bool{}
 	for _, node := range nodes {
-		if _, built := x.existing[portKey(node.Name)]; !node.Serves || leavers && !built {
+		if _, built := x.existing[portKey(node.Name)]; !node.Serves || anyLeaving && !built {
 			continue
 		}
 		for pool := range pools {
@@ -57,8 +57,8 @@ func addressLike(addresses []netip.Addr, other netip.Addr) (found netip.Addr) {
 	return found
 }
 
-// A roster tells which node has an address.
-type roster struct {
+// An addressIndex tells which node has an address.
+type addressIndex struct {
 	// ports holds each cluster's node ports on its machine network.
 	ports map[string][]nodePort
 	vms   *serverListing
@@ -70,8 +70,8 @@ type nodePort struct {
 	addresses []netip.Addr
 }
 
-func newRoster(inv *inventory) roster {
-	r := roster{ports: map[string][]nodePort{}, vms: listingOf[*serverListing](inv)}
+func newAddressIndex(inv *inventory) addressIndex {
+	r := addressIndex{ports: map[string][]nodePort{}, vms: listingOf[*serverListing](inv)}
 	for _, p := range listingOf[portListing](inv).byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.name == m.Node {
 			r.ports[m.Cluster] = append(r.ports[m.Cluster], nodePort{m.Mark, p.ID, p.addresses()})
@@ -80,9 +80,9 @@ func newRoster(inv *inventory) roster {
 	return r
 }
 
-// enlist ties an object to the nodes with these addresses, and returns their names. An
+// linkByAddress ties an object to the nodes with these addresses, and returns their names. An
 // address that is no node's stands for itself.
-func (r roster) enlist(o *observed, addresses []netip.Addr) (names []string) {
+func (r addressIndex) linkByAddress(o *observed, addresses []netip.Addr) (names []string) {
 	owners := map[netip.Addr]nodePort{}
 	for _, p := range r.ports[o.Mark.Cluster] {
 		for _, address := range p.addresses {
@@ -92,14 +92,14 @@ func (r roster) enlist(o *observed, addresses []netip.Addr) (names []string) {
 	for _, address := range addresses {
 		p, known := owners[address]
 		if known {
-			r.tie(o, p)
+			r.link(o, p)
 		}
 		names = append(names, cmp.Or(p.Node, address.String()))
 	}
 	return names
 }
 
-func (r roster) tie(o *observed, p nodePort) {
+func (r addressIndex) link(o *observed, p nodePort) {
 	o.uses = append(append(o.uses, p.id), r.vms.byNode[nodeOf(p.Mark)]...)
 }
 

@@ -12,7 +12,7 @@ import (
 func TestWhatIsDisabledByHandIsToldAndLeft(t *testing.T) {
 	asPerson(t, func(t *testing.T, _ *sandbox.Cloud, p *person) {
 		p.plan = `nodes: ctlplane: {}`
-		contains(t, told(p.diff()), "create network edge: the machine network", "create port edge-ctlplane-0: on 10.0.0.0/16")
+		contains(t, reportText(p.diff()), "create network edge: the machine network", "create port edge-ctlplane-0: on 10.0.0.0/16")
 		p.converge()
 		objects := p.objects()
 		for _, key := range []providers.Key{portKey("edge-ctlplane-0"), networkKey("edge"), routerKey("edge")} {
@@ -33,7 +33,7 @@ func TestAFloatingIPWaitsForItsRoutersGateway(t *testing.T) {
 			return slices.IndexFunc(report.Actions, func(a planner.Action) bool { return a.Kind == kind })
 		}
 		if !slices.Contains(report.Actions[at(kindFloatingIP)].After, at(kindRouter)) {
-			t.Errorf("the address does not wait for the router:\n%s", told(report))
+			t.Errorf("the address does not wait for the router:\n%s", reportText(report))
 		}
 		p.converge()
 	})

@@ -41,9 +41,9 @@ func (f firewall) groupsOf(set *schema.NodeSet) (groups []groupPlan) {
 	switch {
 	case !f.cluster.Firewall:
 	case role == schema.RoleLB:
-		groups = []groupPlan{{string(role), slices.Concat(f.upkeep(), f.internal(vrrp), f.services(role))}}
+		groups = []groupPlan{{string(role), slices.Concat(f.management(), f.internal(vrrp), f.services(role))}}
 	default:
-		groups = []groupPlan{{"nodes", append(f.upkeep(), f.internal(f.cluster.Distribution().BetweenNodes...)...)}, {string(role), f.ofRole(role)}}
+		groups = []groupPlan{{"nodes", append(f.management(), f.internal(f.cluster.Distribution().BetweenNodes...)...)}, {string(role), f.ofRole(role)}}
 	}
 	if len(set.Rules) > 0 {
 		groups = append(groups, groupPlan{set.Name + "-rules", f.stated(set.Rules)})
@@ -51,8 +51,8 @@ func (f firewall) groupsOf(set *schema.NodeSet) (groups []groupPlan) {
 	return groups
 }
 
-// upkeep is ICMP and SSH.
-func (f firewall) upkeep() []rule {
+// management is ICMP and SSH.
+func (f firewall) management() []rule {
 	return append(f.open("icmp", 0, []netip.Prefix{anyIPv4, anyIPv6}), f.open("tcp", sshPort, f.cluster.Access.SSH)...)
 }
 
@@ -79,19 +79,19 @@ func (f firewall) etcdPorts() []schema.PortRange {
 	return []schema.PortRange{tcpPorts(etcd.ClientPort, etcd.ClientPort), tcpPorts(etcd.PeerPort, etcd.PeerPort)}
 }
 
-// services opens the API, ingress and the like on the role that serves each, and all of them on the front.
+// services opens the API, ingress and the like on the role that serves each, and all of them on the endpoint.
 func (f firewall) services(role schema.Role) (rules []rule) {
 	for _, service := range f.cluster.Services() {
-		if f.isFront(role) || f.cluster.InPool(service.Pool, &schema.NodeSet{Role: role}) {
+		if f.isEndpoint(role) || f.cluster.InPool(service.Pool, &schema.NodeSet{Role: role}) {
 			rules = append(rules, f.open("tcp", service.Port, service.From)...)
 		}
 	}
 	return rules
 }
 
-// isFront reports whether a role's node is where all clients arrive: an lb node, or a lone
+// isEndpoint reports whether a role's node is where all clients arrive: an lb node, or a lone
 // ctlplane that stands in for one or to which *.apps points.
-func (f firewall) isFront(role schema.Role) bool {
+func (f firewall) isEndpoint(role schema.Role) bool {
 	set := f.cluster.EndpointSet()
 	announced := f.cluster.LoadBalancer.Kind != "" || f.cluster.DNS.Domain != ""
 	return role == schema.RoleLB || announced && set != nil && set.Role == role

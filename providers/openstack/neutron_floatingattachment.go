@@ -47,12 +47,12 @@ func (attachmentKind) name() providers.Kind           { return kindAttachment }
 func (attachmentKind) url(o providers.Object) api.URL { return floatingIPKind{}.url(o) }
 func (attachmentKind) usedBy(c *schema.Cluster) bool  { return floatingIPKind{}.usedBy(c) }
 
-func (attachmentKind) list(context.Context, *survey) (listing, error) {
+func (attachmentKind) list(context.Context, *observer) (listing, error) {
 	return attachmentListing{}, nil
 }
 
-func (attachmentListing) confirm(ctx context.Context, s *survey) error {
-	return s.listToo(ctx, floatingIPKind{})
+func (attachmentListing) confirm(ctx context.Context, obs *observer) error {
+	return obs.ensureListed(ctx, floatingIPKind{})
 }
 
 // splitDescription returns what the user wrote, and the mark in brackets.
@@ -78,7 +78,7 @@ func (attachmentListing) objects(inv *inventory) (all []observed) {
 	for _, f := range listingOf[floatingIPListing](inv).byID {
 		_, mark := splitDescription(f.markIn(inv))
 		if o, ours := inv.claim(kindAttachment, f.ID, mark); ours {
-			f.show(&o, inv, routed)
+			f.fillIn(&o, inv, routed)
 			o.Changed = f.UpdatedAt.Time
 			all = append(all, o)
 		}
@@ -93,15 +93,15 @@ func (attachmentListing) expand(x *expansion) {
 	}
 	for _, set := range x.Cluster.Sets {
 		if len(set.Floating.Supplied) > 0 {
-			x.shareOut(set, bySet[set])
+			x.distribute(set, bySet[set])
 		}
 	}
-	x.addFrontFloatingIPs()
+	x.addEndpointFloatingIPs()
 }
 
-// shareOut gives a set's addresses to its nodes. A node keeps the one that it has until its
+// distribute gives a set's addresses to its nodes. A node keeps the one that it has until its
 // port goes or the address is detached, so a node that a rollout adds may have to wait for one.
-func (x *expansion) shareOut(set *schema.NodeSet, nodes []providers.Intent) {
+func (x *expansion) distribute(set *schema.NodeSet, nodes []providers.Intent) {
 	var free []netip.Addr
 	for _, address := range set.Floating.Supplied {
 		f := listingOf[floatingIPListing](x.inventory).byAddress[address]
@@ -162,7 +162,7 @@ func (k attachmentKind) update(ctx context.Context, c *api.Client, u update) err
 		// Neutron would move it without a word.
 		return api.Refusal("%s has been attached to port %s in the meantime", spec.Address, f.PortID)
 	}
-	return spec.take(ctx, c, u.needs, func(port string) error {
+	return spec.attachWith(ctx, c, u.needs, func(port string) error {
 		return changeFloatingIP(ctx, c, f.ID, floatingips.UpdateOpts{Description: new(describeAttached(f.Description, u.resource)), PortID: &port})
 	})
 }

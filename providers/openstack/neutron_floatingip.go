@@ -38,8 +38,8 @@ type floatingIP struct {
 type floatingIPSpec struct {
 	NetworkID string
 	placement
-	// Again is the address that an earlier floating IP had, and that this one must have.
-	Again netip.Addr
+	// PreviousAddress is the address that an earlier floating IP had, and that this one must have.
+	PreviousAddress netip.Addr
 	// HandOver takes the mark off, after which the address is the user's.
 	HandOver bool
 }
@@ -47,8 +47,8 @@ type floatingIPSpec struct {
 // A placement is where a floating IP belongs.
 type placement struct {
 	Port ref
-	// Rival is the ID of the cluster's floating IP that has to make way, as a port takes only one.
-	Rival string
+	// Displaced is the ID of the cluster's floating IP that has to make way, as a port takes only one.
+	Displaced string
 }
 
 // floatingIPListing has all of the project's floating IPs.
@@ -67,11 +67,12 @@ func (floatingIPKind) usedBy(c *schema.Cluster) bool {
 		slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Floating.Wanted() })
 }
 
-func (floatingIPKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[floatingIP](ctx, s.client, api.Neutron.At("floatingips"), "floatingips")
+func (floatingIPKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[floatingIP](ctx, obs.client, api.Neutron.At("floatingips"), "floatingips")
 	l := floatingIPListing{byID, map[string]floatingIP{}, map[netip.Addr]floatingIP{}}
 	for _, f := range byID {
-		if l.byAddress[f.Address] = f; f.PortID != "" {
+		l.byAddress[f.Address] = f
+		if f.PortID != "" {
 			l.byPort[f.PortID] = f
 		}
 	}
@@ -82,7 +83,7 @@ func (l floatingIPListing) objects(inv *inventory) (all []observed) {
 	routed := interfacesBySubnet(inv)
 	for _, f := range l.byID {
 		if o, ours := f.claim(inv, kindFloatingIP); ours {
-			f.show(&o, inv, routed)
+			f.fillIn(&o, inv, routed)
 			o.Fields = append(o.Fields, providers.Field{Name: fieldOwner, Value: "planctl"})
 			all = append(all, o)
 		}
@@ -90,14 +91,14 @@ func (l floatingIPListing) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-// show fills in the address, and where it is attached.
-func (f floatingIP) show(o *observed, inv *inventory, routed map[string]string) {
+// fillIn gives an object the address, and where it is attached.
+func (f floatingIP) fillIn(o *observed, inv *inventory, routed map[string]string) {
 	p := listingOf[portListing](inv).byID[f.PortID]
 	o.Floating, o.uses = f.Address, []string{f.PortID}
 	for _, ip := range p.FixedIPs {
 		o.uses = append(o.uses, routed[ip.SubnetID])
 	}
-	at := cmp.Or(f.PortID, nothing)
+	at := cmp.Or(f.PortID, unset)
 	if m, ours := inv.marked(p.markIn(inv)); ours && m.Cluster == o.Mark.Cluster {
 		at, o.Parent = m.name, f.PortID
 	}
@@ -145,56 +146,56 @@ func (x *expansion) attach(r *providers.Resource, f floatingIP, port providers.K
 	if routed := interfaceKey(x.Cluster.Name); x.byKey[routed] != nil {
 		need(r, routed)
 	}
-	if gateway, _ := x.existing[routerKey(x.Cluster.Name)].Field(fieldExternal); gateway == nothing && x.byKey[routerKey(x.Cluster.Name)] != nil {
+	if gateway, _ := x.existing[routerKey(x.Cluster.Name)].Field(fieldExternal); gateway == unset && x.byKey[routerKey(x.Cluster.Name)] != nil {
 		need(r, routerKey(x.Cluster.Name)) // Neutron refuses until the gateway is back
 	}
 	switch other, taken := listingOf[floatingIPListing](x.inventory).byPort[x.existing[port].ID]; {
 	case f.PortID != "" && !x.owns(f.PortID):
 		r.Blocked = fmt.Sprintf("%s is attached to port %s, which is not the cluster's: detach it", f.Address, f.PortID)
 	case !taken || other.ID == f.ID:
-	case x.owns(other.ID) && (r.Mark.Node == "" || x.isDroppedFront(other)):
-		at.Rival = other.ID
+	case x.owns(other.ID) && (r.Mark.Node == "" || x.isDroppedEndpointIP(other)):
+		at.Displaced = other.ID
 	case x.owns(other.ID):
 		r.Blocked = fmt.Sprintf("%s has %s, which has to leave it first", port, other.Address)
 	default:
 		r.Blocked = fmt.Sprintf("%s has %s, which planctl did not attach: detach it, or name it in the plan", port, other.Address)
 	}
 	if r.Mark.Node == "" {
-		x.lead(r.Key, at.Rival != "" || f.PortID != "" && f.PortID != x.existing[port].ID)
+		x.addToRoute(r.Key, at.Displaced != "" || f.PortID != "" && f.PortID != x.existing[port].ID)
 	}
 	at.Port = need(r, port)
 	return at
 }
 
-// isDroppedFront reports whether a floating IP is the API's, and the plan no longer gives that one.
-func (x *expansion) isDroppedFront(f floatingIP) bool {
+// isDroppedEndpointIP reports whether a floating IP is the API's, and the plan no longer gives that one.
+func (x *expansion) isDroppedEndpointIP(f floatingIP) bool {
 	return !x.Cluster.LoadBalancer.API.Floating &&
 		slices.ContainsFunc(x.Objects, func(o providers.Object) bool { return o.ID == f.ID && o.Mark.Node == "" })
 }
 
-// take runs the write that puts a floating IP on its port. A rival is detached for it, and
+// attachWith runs the write that puts a floating IP on its port. The displaced one is detached for it, and
 // put back if that write fails, so that the port is not left without an address.
-func (at placement) take(ctx context.Context, c *api.Client, needs providers.Needs, write func(port string) error) error {
+func (at placement) attachWith(ctx context.Context, c *api.Client, needs providers.Needs, write func(port string) error) error {
 	port := at.Port.in(needs)
 	if port == noPort {
 		return api.Refusal("%s does not exist", at.Port.Key)
 	}
-	if at.Rival == "" {
+	if at.Displaced == "" {
 		return write(port)
 	}
-	rival, _, err := api.Find[floatingIP](ctx, c, api.Neutron.At("floatingips", at.Rival), "floatingip")
+	displaced, _, err := api.Find[floatingIP](ctx, c, api.Neutron.At("floatingips", at.Displaced), "floatingip")
 	if err != nil {
 		return api.Refusal("%v", err)
 	}
-	if rival.PortID != port {
+	if displaced.PortID != port {
 		return write(port)
 	}
-	if err := changeFloatingIP(ctx, c, rival.ID, floatingips.UpdateOpts{PortID: new(noPort)}); err != nil {
+	if err := changeFloatingIP(ctx, c, displaced.ID, floatingips.UpdateOpts{PortID: new(noPort)}); err != nil {
 		return err
 	}
 	if err := write(port); err != nil {
 		// This fails in turn if the write took effect after all.
-		_ = changeFloatingIP(ctx, c, rival.ID, floatingips.UpdateOpts{PortID: &port})
+		_ = changeFloatingIP(ctx, c, displaced.ID, floatingips.UpdateOpts{PortID: &port})
 		return err
 	}
 	return nil
@@ -206,25 +207,25 @@ func (x *expansion) handOver(object providers.Object) {
 		Key: object.Key, Mark: object.Mark, Spec: &floatingIPSpec{HandOver: true},
 		Fields: []providers.Field{{Name: fieldOwner, Value: "you, as the plan names " + object.Floating.String(), Effect: providers.InPlace}},
 	})
-	x.lead(object.Key, false)
+	x.addToRoute(object.Key, false)
 }
 
 func (floatingIPKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*floatingIPSpec)
 	options := floatingips.CreateOpts{Description: markText(r), FloatingNetworkID: spec.NetworkID}
-	if spec.Rival == "" {
+	if spec.Displaced == "" {
 		options.PortID = spec.Port.in(needs)
 	}
-	if spec.Again.IsValid() {
-		options.FloatingIP = spec.Again.String()
+	if spec.PreviousAddress.IsValid() {
+		options.FloatingIP = spec.PreviousAddress.String()
 	}
 	f, err := api.Create[floatingIP](ctx, c, api.Neutron.At("floatingips"), "floatingip", options.ToFloatingIPCreateMap)
 	object := f.created()
 	object.Floating = f.Address
-	if spec.Rival != "" {
+	if spec.Displaced != "" {
 		object.Phase = providers.Building // an update attaches it, now that it is sure to exist
 	}
-	return object, explainReclaim(err, spec.Again)
+	return object, explainReclaim(err, spec.PreviousAddress)
 }
 
 // noPort is the PortID that detaches an address: gophercloud sends it as null.
@@ -239,7 +240,7 @@ func (floatingIPKind) update(ctx context.Context, c *api.Client, u update) error
 	if spec.HandOver {
 		return changeFloatingIP(ctx, c, u.object.ID, floatingips.UpdateOpts{Description: new("")})
 	}
-	return spec.take(ctx, c, u.needs, func(port string) error {
+	return spec.attachWith(ctx, c, u.needs, func(port string) error {
 		return changeFloatingIP(ctx, c, u.object.ID, floatingips.UpdateOpts{PortID: &port})
 	})
 }

@@ -52,7 +52,7 @@ func TestForbiddenRelease(t *testing.T) {
 		address := p.converge().Nodes[0].Floating
 		defer cloud.Intercept(sandbox.Always("DELETE .*/floatingips", sandbox.Fault{Status: 403}))()
 		p.plan = absentPlan
-		contains(t, told(p.sync()), address.String()+" is left over")
+		contains(t, reportText(p.sync()), address.String()+" is left over")
 		if left := p.objects(); len(left) != 1 || left[floatingIPKey("edge-ctlplane-0")].Floating != address {
 			t.Errorf("left are %v", left)
 		}
@@ -86,7 +86,7 @@ func TestHeldNodeKeepsItsAddress(t *testing.T) {
 		p.fleetFields = "budget: set: 0"
 		defer func() { p.fleetFields = "" }()
 		if report := p.sync(); len(report.Nodes) != 2 || !report.Nodes[1].Floating.IsValid() {
-			t.Errorf("the nodes are %+v, after:\n%s", report.Nodes, told(report))
+			t.Errorf("the nodes are %+v, after:\n%s", report.Nodes, reportText(report))
 		}
 	})
 }
@@ -119,7 +119,7 @@ func TestUnusableAddresses(t *testing.T) {
 			p.makeFloatingIP(strings.Repeat("x", 200)).Address.String(): "has no room",
 		} {
 			p.plan = fmt.Sprintf(`nodes: ctlplane: floatingIP: %q`, address)
-			contains(t, told(p.sync()), want)
+			contains(t, reportText(p.sync()), want)
 		}
 		neighbour.expect(0)
 	})

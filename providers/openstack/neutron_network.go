@@ -45,20 +45,20 @@ func (*networkSpec) Kind() providers.Kind          { return kindNetwork }
 func (networkKind) name() providers.Kind           { return kindNetwork }
 func (networkKind) url(o providers.Object) api.URL { return api.Neutron.At("networks", o.ID) }
 
-func (networkKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[network](ctx, s.client, api.Neutron.At("networks"), "networks")
+func (networkKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[network](ctx, obs.client, api.Neutron.At("networks"), "networks")
 	return networkListing{byID, nameIndex[network]{}}, err
 }
 
-func (l networkListing) confirm(ctx context.Context, s *survey) error {
+func (l networkListing) confirm(ctx context.Context, obs *observer) error {
 	var ids []string
-	for _, subnet := range listingOf[subnetListing](s.inventory).byID {
-		if _, ours := s.marked(subnet.markIn(s.inventory)); ours {
+	for _, subnet := range listingOf[subnetListing](obs.inventory).byID {
+		if _, ours := obs.marked(subnet.markIn(obs.inventory)); ours {
 			ids = append(ids, subnet.NetworkID)
 		}
 	}
 	defer l.byName.fill(l.byID)
-	return l.byID.fetchMissing(ctx, s.client, ids, networkKind{}, "network")
+	return l.byID.fetchMissing(ctx, obs.client, ids, networkKind{}, "network")
 }
 
 func (l networkListing) objects(inv *inventory) (all []observed) {
@@ -93,10 +93,10 @@ func (l networkListing) nameOf(id string) string {
 	name := l.byID[id].Name
 	for _, otherID := range l.byName[strings.ToLower(name)] {
 		if other := l.byID[otherID]; other.Name == name && other.ID != id && other.External == l.byID[id].External {
-			return cmp.Or(id, nothing)
+			return cmp.Or(id, unset)
 		}
 	}
-	return cmp.Or(name, id, nothing)
+	return cmp.Or(name, id, unset)
 }
 
 // liveNetwork returns the ID of the network that the cluster's nodes are on, if it has any.
@@ -142,7 +142,7 @@ func (l networkListing) expand(x *expansion) {
 func (x *expansion) movedNetwork(wanted string) string {
 	for _, o := range x.Objects {
 		isNodePort := o.Key == portKey(o.Mark.Node)
-		if actual, told := o.Field(fieldNetwork); told && actual != wanted && (isNodePort || o.Kind == kindNetwork) {
+		if actual, reported := o.Field(fieldNetwork); reported && actual != wanted && (isNodePort || o.Kind == kindNetwork) {
 			return "the cluster is on another network than its plan names: restore the plan's network, or tear the cluster down first"
 		}
 	}

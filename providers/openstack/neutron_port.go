@@ -62,14 +62,14 @@ type portSpec struct {
 	Network ref
 	// SecurityGroups, if there are any, replace the project's default group.
 	SecurityGroups []ref
-	// Leave holds the IDs of the groups that an update takes away, and Fallback the one that it gives a port left with none.
-	Leave    []string
-	Fallback string
+	// RemoveGroups holds the IDs of the groups that an update takes away, and Fallback the one that it gives a port left with none.
+	RemoveGroups []string
+	Fallback     string
 	// Address, if set, is the port's. AlsoOn is then a further subnet to have an address on.
 	Address netip.Addr
 	AlsoOn  ref
-	// Again holds the addresses that an earlier port had, and that this one must have.
-	Again []netip.Addr
+	// PreviousAddresses holds the addresses that an earlier port had, and that this one must have.
+	PreviousAddresses []netip.Addr
 	// Pair names the ports whose addresses this one may take, and Unpair holds the addresses that it otherwise may not.
 	Pair   []providers.Key
 	Unpair []netip.Addr
@@ -81,8 +81,8 @@ func (*portSpec) Kind() providers.Kind          { return kindPort }
 func (portKind) name() providers.Kind           { return kindPort }
 func (portKind) url(o providers.Object) api.URL { return api.Neutron.At("ports", o.ID) }
 
-func (portKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[port](ctx, s.client, api.Neutron.At("ports"), "ports")
+func (portKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[port](ctx, obs.client, api.Neutron.At("ports"), "ports")
 	return portListing{byID}, err
 }
 
@@ -124,22 +124,22 @@ func (l portListing) primaries(inv *inventory) map[nodeName]string {
 	return result
 }
 
-// usedInstead returns the ID of the twin of a free port, if the node's only server was born with that twin and has it.
+// usedInstead returns the ID of the duplicate of a free port, if the node's only server was created with that duplicate and has it.
 func (l portListing) usedInstead(inv *inventory, free port, owner providers.Mark) string {
 	vms := listingOf[*serverListing](inv)
 	ids := vms.byNode[nodeOf(owner)]
 	if free.DeviceID != "" || len(ids) != 1 {
 		return ""
 	}
-	twin := l.byID[vms.byID[ids[0]].Metadata[portIDKey]]
-	if twin.DeviceID != ids[0] || twin.Description != free.Description {
+	duplicate := l.byID[vms.byID[ids[0]].Metadata[portIDKey]]
+	if duplicate.DeviceID != ids[0] || duplicate.Description != free.Description {
 		return ""
 	}
-	return twin.ID
+	return duplicate.ID
 }
 
 func (l portListing) objects(inv *inventory) (all []observed) {
-	vms, fronts := listingOf[*serverListing](inv), l.frontPorts(inv)
+	vms, endpoints := listingOf[*serverListing](inv), l.endpointPorts(inv)
 	all = slices.Grow(all, len(l.byID))
 	for _, p := range l.byID {
 		o, ours := p.claim(inv, kindPort)
@@ -156,8 +156,8 @@ func (l portListing) objects(inv *inventory) (all []observed) {
 		}
 		// A server that is building, or has failed, is not yet named by its port.
 		o.usedBy = append([]string{p.DeviceID}, vms.byNode[nodeOf(o.Mark)]...)
-		virtualIPs, frontIDs := p.pairedWith(fronts[o.Mark.Cluster])
-		o.uses = append(o.uses, frontIDs...)
+		virtualIPs, endpointIDs := p.pairedWith(endpoints[o.Mark.Cluster])
+		o.uses = append(o.uses, endpointIDs...)
 		o.Fields = []providers.Field{
 			{Name: fieldNetwork, Value: inv.networkField(o.Mark.Cluster, p.NetworkID)},
 			{Name: fieldSecurityGroups, Value: listText(inv.groupNames(o.Mark.Cluster, p.SecurityGroups))},
@@ -206,7 +206,7 @@ func (l portListing) expand(x *expansion) {
 		addPort(portKey(node.Name), x.NodeMark(node))
 		x.addExtraPorts(node)
 	}
-	x.addFrontPorts(addPort)
+	x.addEndpointPorts(addPort)
 }
 
 // addExtraPorts adds a node's ports on further networks. They are part of its machine, so
@@ -250,7 +250,7 @@ func (inv *inventory) networkField(cluster, networkID string) string {
 func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource, needs providers.Needs) (providers.Object, error) {
 	spec := r.Spec.(*portSpec)
 	fixed, mac := spec.fixedIPs(needs)
-	pairs, _ := spec.paired(nil, needs)
+	pairs, _ := spec.wantedPairs(nil, needs)
 	options := ports.CreateOpts{
 		Name: r.Name, Description: withJoined(markText(r), spec.SecurityGroups),
 		NetworkID: spec.Network.in(needs), MACAddress: mac, AllowedAddressPairs: pairs,
@@ -265,22 +265,22 @@ func (portKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 	p, err := api.Create[port](ctx, c, api.Neutron.At("ports"), "port", options.ToPortCreateMap)
 	object := p.created()
 	object.Addresses = p.addresses()
-	return object, explainReclaim(err, spec.Again...)
+	return object, explainReclaim(err, spec.PreviousAddresses...)
 }
 
 // fixedIPs returns what a new port asks for. An address that Neutron derives is had by its MAC.
 func (s *portSpec) fixedIPs(needs providers.Needs) (fixed []ports.IP, mac string) {
-	if s.Address.IsValid() && !slices.Contains(s.Again, s.Address) {
+	if s.Address.IsValid() && !slices.Contains(s.PreviousAddresses, s.Address) {
 		fixed = append(fixed, ports.IP{IPAddress: s.Address.String()})
 	}
-	for _, address := range s.Again {
-		if derived := macBehind(address); derived != "" {
+	for _, address := range s.PreviousAddresses {
+		if derived := macOf(address); derived != "" {
 			mac = derived
 		} else {
 			fixed = append(fixed, ports.IP{IPAddress: address.String()})
 		}
 	}
-	if id := s.AlsoOn.in(needs); id != "" && !slices.ContainsFunc(s.Again, netip.Addr.Is6) {
+	if id := s.AlsoOn.in(needs); id != "" && !slices.ContainsFunc(s.PreviousAddresses, netip.Addr.Is6) {
 		fixed = append(fixed, ports.IP{SubnetID: id})
 	}
 	return fixed, mac
@@ -290,7 +290,7 @@ func (s *portSpec) fixedIPs(needs providers.Needs) (fixed []ports.IP, mac string
 func (k portKind) update(ctx context.Context, c *api.Client, u update) error {
 	deleted, stale := u.object.Field(fieldServer)
 	if !stale {
-		return k.regroup(ctx, c, u)
+		return k.updateGroupsAndPairs(ctx, c, u)
 	}
 	// The port may have been listed just before Nova released it, and be in use again.
 	p, found, err := api.Find[port](ctx, c, k.url(u.object), "port")

@@ -51,10 +51,10 @@ func withJoined(description string, groups []ref) string {
 }
 
 // confirm lists the groups if a port has joined one, though no plan may name it any more.
-func (l portListing) confirm(ctx context.Context, s *survey) error {
+func (l portListing) confirm(ctx context.Context, obs *observer) error {
 	for _, p := range l.byID {
-		if _, ours := s.marked(p.markIn(s.inventory)); ours && joined(p.Description) != nil {
-			return s.listToo(ctx, securityGroupKind{})
+		if _, ours := obs.marked(p.markIn(obs.inventory)); ours && joined(p.Description) != nil {
+			return obs.ensureListed(ctx, securityGroupKind{})
 		}
 	}
 	return nil
@@ -74,8 +74,8 @@ func (inv *inventory) groupNames(cluster string, ids []string) (names []string) 
 	return names
 }
 
-// filters reports whether a port has, or will have, port security. Without it Neutron refuses any group.
-func (x *expansion) filters(key providers.Key) bool {
+// hasPortSecurity reports whether a port has, or will have, port security. Without it Neutron refuses any group.
+func (x *expansion) hasPortSecurity(key providers.Key) bool {
 	_, spec := amend[*portSpec](x, key)
 	network := cmp.Or(spec.Network.ID, x.existing[spec.Network.Key].ID)
 	return *cmp.Or(
@@ -85,8 +85,8 @@ func (x *expansion) filters(key providers.Key) bool {
 	)
 }
 
-// join puts a port into groups of the cluster's own, and into existing ones by name or ID.
-func (x *expansion) join(key providers.Key, own []providers.Key, named []string) {
+// joinGroups puts a port into groups of the cluster's own, and into existing ones by name or ID.
+func (x *expansion) joinGroups(key providers.Key, own []providers.Key, named []string) {
 	r, spec := amend[*portSpec](x, key)
 	groups := listingOf[securityGroupListing](x.inventory).byID
 	var names, wanted []string
@@ -111,15 +111,15 @@ func (x *expansion) join(key providers.Key, own []providers.Key, named []string)
 		switch {
 		case slices.Contains(wanted, id):
 		case x.owns(id) || slices.Contains(joined(p.Description), shortID(id)) || standIn:
-			spec.Leave = append(spec.Leave, id)
+			spec.RemoveGroups = append(spec.RemoveGroups, id)
 		default:
 			wanted = append(wanted, id)
 		}
 	}
-	if len(wanted) == 0 && len(spec.Leave) > 0 {
+	if len(wanted) == 0 && len(spec.RemoveGroups) > 0 {
 		for _, g := range groups {
 			if isDefault(g) {
-				spec.Leave = slices.DeleteFunc(spec.Leave, func(id string) bool { return id == g.ID })
+				spec.RemoveGroups = slices.DeleteFunc(spec.RemoveGroups, func(id string) bool { return id == g.ID })
 				spec.Fallback, wanted = g.ID, []string{g.ID}
 			}
 		}
@@ -138,9 +138,9 @@ func (inv *inventory) namedGroup(cluster, name string) (securityGroup, string) {
 	})
 }
 
-// regrouped returns the groups that a port should have, given those that it has just now.
-func (s *portSpec) regrouped(current []string, needs providers.Needs) []string {
-	ids := slices.DeleteFunc(slices.Clone(current), func(id string) bool { return slices.Contains(s.Leave, id) })
+// wantedGroups returns the groups that a port should have, given those that it has just now.
+func (s *portSpec) wantedGroups(current []string, needs providers.Needs) []string {
+	ids := slices.DeleteFunc(slices.Clone(current), func(id string) bool { return slices.Contains(s.RemoveGroups, id) })
 	ids = append(ids, idsOf(s.SecurityGroups, needs)...)
 	if len(ids) == 0 && s.Fallback != "" {
 		return []string{s.Fallback}
@@ -148,17 +148,17 @@ func (s *portSpec) regrouped(current []string, needs providers.Needs) []string {
 	return append([]string{}, distinct(ids)...)
 }
 
-// regroup reads the port again, as Neutron takes only the whole list and others write to it too.
-func (k portKind) regroup(ctx context.Context, c *api.Client, u update) error {
+// updateGroupsAndPairs reads the port again, as Neutron takes only the whole list and others write to it too.
+func (k portKind) updateGroupsAndPairs(ctx context.Context, c *api.Client, u update) error {
 	p, found, err := api.Find[port](ctx, c, k.url(u.object), "port")
 	if !found {
 		return err
 	}
 	spec := u.resource.Spec.(*portSpec)
 	options := ports.UpdateOpts{
-		Description: new(withJoined(p.Description, spec.SecurityGroups)), SecurityGroups: new(spec.regrouped(p.SecurityGroups, u.needs)),
+		Description: new(withJoined(p.Description, spec.SecurityGroups)), SecurityGroups: new(spec.wantedGroups(p.SecurityGroups, u.needs)),
 	}
-	if pairs, changed := spec.paired(p.Pairs, u.needs); changed {
+	if pairs, changed := spec.wantedPairs(p.Pairs, u.needs); changed {
 		options.AllowedAddressPairs = &pairs
 	}
 	return c.Put(ctx, k.url(u.object), options.ToPortUpdateMap)

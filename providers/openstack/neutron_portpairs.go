@@ -11,7 +11,7 @@ import (
 )
 
 // A node may take a virtual IP only if its port has that as an allowed address pair. The pairs
-// with the addresses of the cluster's front ports are planctl's, and any other is left alone.
+// with the addresses of the cluster's endpoint ports are planctl's, and any other is left alone.
 const fieldVirtualIPs = "virtualIPs"
 
 // pairsAny reports whether a pair is for one of the addresses. One for a CIDR is not.
@@ -24,8 +24,8 @@ func hasPair(pairs []ports.AddressPair, address netip.Addr) bool {
 	return slices.ContainsFunc(pairs, func(pair ports.AddressPair) bool { return pairsAny(pair, address) })
 }
 
-// frontPorts returns each cluster's ports that are no node's, by name.
-func (l portListing) frontPorts(inv *inventory) map[string]map[string]port {
+// endpointPorts returns each cluster's ports that are no node's, by name.
+func (l portListing) endpointPorts(inv *inventory) map[string]map[string]port {
 	result := map[string]map[string]port{}
 	for _, p := range l.byID {
 		if m, ours := inv.marked(p.markIn(inv)); ours && m.Node == "" {
@@ -38,9 +38,9 @@ func (l portListing) frontPorts(inv *inventory) map[string]map[string]port {
 	return result
 }
 
-// pairedWith returns the fronts whose addresses a port may take.
-func (p port) pairedWith(fronts map[string]port) (names, ids []string) {
-	for name, f := range fronts {
+// pairedWith returns the endpoints whose addresses a port may take.
+func (p port) pairedWith(endpoints map[string]port) (names, ids []string) {
+	for name, f := range endpoints {
 		allowed := slices.DeleteFunc(f.addresses(), func(address netip.Addr) bool { return !hasPair(p.Pairs, address) })
 		if len(allowed) == 0 {
 			continue
@@ -59,8 +59,8 @@ func (x *expansion) addPairs() {
 	for _, known := range x.addresses {
 		ours = append(ours, known.Former...)
 	}
-	for _, name := range []string{frontAPI, frontIngress} {
-		key := frontPortKey(x.Cluster.Name, name)
+	for _, name := range []string{endpointAPI, endpointIngress} {
+		key := endpointPortKey(x.Cluster.Name, name)
 		ours = append(ours, x.existing[key].Addresses...)
 		if x.Cluster.LoadBalancer.Kind == schema.EndpointVIP {
 			virtual = append(virtual, key)
@@ -74,7 +74,7 @@ func (x *expansion) addPairs() {
 		spec.Unpair = ours
 		var names []string
 		// Without port security a port may take any address, and Neutron refuses pairs.
-		if role := node.Set.Role; role != schema.RoleLB && role != schema.RoleEtcd && x.filters(r.Key) {
+		if role := node.Set.Role; role != schema.RoleLB && role != schema.RoleEtcd && x.hasPortSecurity(r.Key) {
 			for _, key := range virtual {
 				need(r, key)
 				spec.Pair, names = append(spec.Pair, key), append(names, key.Name)
@@ -91,8 +91,8 @@ func (x *expansion) addPairs() {
 	}
 }
 
-// paired returns the pairs that a port should have, given those that it has just now. The list is never nil.
-func (s *portSpec) paired(current []ports.AddressPair, needs providers.Needs) (pairs []ports.AddressPair, changed bool) {
+// wantedPairs returns the pairs that a port should have, given those that it has just now. The list is never nil.
+func (s *portSpec) wantedPairs(current []ports.AddressPair, needs providers.Needs) (pairs []ports.AddressPair, changed bool) {
 	var wanted []netip.Addr
 	for _, key := range s.Pair {
 		wanted = append(wanted, needs[key].Addresses...)

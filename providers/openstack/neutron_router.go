@@ -44,20 +44,20 @@ func (routerKind) name() providers.Kind           { return kindRouter }
 func (routerKind) url(o providers.Object) api.URL { return api.Neutron.At("routers", o.ID) }
 func (routerKind) usedBy(c *schema.Cluster) bool  { return c.Network.Router }
 
-func (routerKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[router](ctx, s.client, api.Neutron.At("routers"), "routers")
+func (routerKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[router](ctx, obs.client, api.Neutron.At("routers"), "routers")
 	return routerListing{byID}, err
 }
 
-func (l routerListing) confirm(ctx context.Context, s *survey) error {
+func (l routerListing) confirm(ctx context.Context, obs *observer) error {
 	var ids []string
-	nets := listingOf[networkListing](s.inventory)
-	for _, p := range listingOf[portListing](s.inventory).byID {
-		if _, ours := s.marked(nets.byID[p.NetworkID].markIn(s.inventory)); ours && p.isInterface() {
+	nets := listingOf[networkListing](obs.inventory)
+	for _, p := range listingOf[portListing](obs.inventory).byID {
+		if _, ours := obs.marked(nets.byID[p.NetworkID].markIn(obs.inventory)); ours && p.isInterface() {
 			ids = append(ids, p.DeviceID)
 		}
 	}
-	return l.byID.fetchMissing(ctx, s.client, ids, routerKind{}, "router")
+	return l.byID.fetchMissing(ctx, obs.client, ids, routerKind{}, "router")
 }
 
 func (l routerListing) objects(inv *inventory) (all []observed) {

@@ -33,7 +33,9 @@ func (interfaceKind) name() providers.Kind           { return kindInterface }
 func (interfaceKind) url(o providers.Object) api.URL { return portKind{}.url(o) }
 func (interfaceKind) usedBy(c *schema.Cluster) bool  { return c.Network.Router }
 
-func (interfaceKind) list(context.Context, *survey) (listing, error) { return interfaceListing{}, nil }
+func (interfaceKind) list(context.Context, *observer) (listing, error) {
+	return interfaceListing{}, nil
+}
 
 // isInterface reports whether a port is a plain, distributed or replicated router's.
 func (p port) isInterface() bool {

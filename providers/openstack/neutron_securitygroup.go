@@ -28,7 +28,7 @@ type securityGroupKind struct{}
 
 type securityGroup struct {
 	neutronItem
-	Rules []heldRule `json:"security_group_rules"`
+	Rules []existingRule `json:"security_group_rules"`
 }
 
 type securityGroupSpec struct{ Rules []rule }
@@ -49,35 +49,35 @@ func (securityGroupKind) usedBy(c *schema.Cluster) bool {
 	return c.Firewall || slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return len(s.Rules)+len(s.SecurityGroups) > 0 })
 }
 
-func (securityGroupKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[securityGroup](ctx, s.client, api.Neutron.At("security-groups"), "security_groups")
+func (securityGroupKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[securityGroup](ctx, obs.client, api.Neutron.At("security-groups"), "security_groups")
 	return securityGroupListing{byID, nameIndex[securityGroup]{}}, err
 }
 
-func (l securityGroupListing) confirm(ctx context.Context, s *survey) error {
+func (l securityGroupListing) confirm(ctx context.Context, obs *observer) error {
 	var ids []string
-	for _, p := range listingOf[portListing](s.inventory).byID {
-		if _, ours := s.marked(p.markIn(s.inventory)); ours {
+	for _, p := range listingOf[portListing](obs.inventory).byID {
+		if _, ours := obs.marked(p.markIn(obs.inventory)); ours {
 			ids = append(ids, p.SecurityGroups...)
 		}
 	}
 	defer l.byName.fill(l.byID)
-	return l.byID.fetchMissing(ctx, s.client, ids, securityGroupKind{}, "security_group")
+	return l.byID.fetchMissing(ctx, obs.client, ids, securityGroupKind{}, "security_group")
 }
 
 // split tells the rules that carry a cluster's mark from the rest.
 func (g securityGroup) split(owner providers.Mark) (ours, others []rule) {
 	ours = slices.Grow(ours, len(g.Rules))
 	var belongs bool
-	for i, held := range g.Rules {
+	for i, existing := range g.Rules {
 		// Most rules of a group have the same mark, which need be read only once.
-		if i == 0 || held.description != g.Rules[i-1].description {
-			belongs = held.belongsTo(owner)
+		if i == 0 || existing.description != g.Rules[i-1].description {
+			belongs = existing.belongsTo(owner)
 		}
 		if belongs {
-			ours = append(ours, held.rule.Value())
+			ours = append(ours, existing.rule.Value())
 		} else {
-			others = append(others, held.rule.Value())
+			others = append(others, existing.rule.Value())
 		}
 	}
 	return ours, others
@@ -95,14 +95,14 @@ func (l securityGroupListing) objects(inv *inventory) (all []observed) {
 }
 
 func (l securityGroupListing) expand(x *expansion) {
-	wall := firewall{x.Cluster, slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal)}
+	fw := firewall{x.Cluster, slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal)}
 	planned := map[*schema.NodeSet][]groupPlan{}
 	for _, node := range x.Intents {
 		if _, done := planned[node.Set]; !done {
-			planned[node.Set] = wall.groupsOf(node.Set)
+			planned[node.Set] = fw.groupsOf(node.Set)
 		}
 		for _, key := range portKeys(node) {
-			if !x.filters(key) {
+			if !x.hasPortSecurity(key) {
 				if len(planned[node.Set])+len(node.Set.SecurityGroups) > 0 && key == portKey(node.Name) {
 					x.noteOnce("port security is off for set " + node.Set.Name + ", wholly or in part, and no security group applies there")
 				}
@@ -112,7 +112,7 @@ func (l securityGroupListing) expand(x *expansion) {
 			for _, group := range planned[node.Set] {
 				own = append(own, x.addSecurityGroup(group.suffix, group.rules))
 			}
-			x.join(key, own, node.Set.SecurityGroups)
+			x.joinGroups(key, own, node.Set.SecurityGroups)
 		}
 	}
 }
@@ -142,7 +142,7 @@ func (x *expansion) addSecurityGroup(suffix string, ingress []rule) providers.Ke
 	r.Fields = []providers.Field{{Name: fieldRules, Value: rulesText(marked), Effect: providers.InPlace, List: true}}
 	// The old rules go only once the new ones are there.
 	missing := slices.DeleteFunc(slices.Clone(marked), func(r rule) bool { return slices.Contains(own, r) })
-	r.Growth = more(cost(quotaRules, len(missing)))
+	r.Growth = growth(cost(quotaRules, len(missing)))
 	if extra := slices.DeleteFunc(foreign, func(r rule) bool { return slices.Contains(wanted, r) }); len(extra) > 0 {
 		x.notes = append(x.notes, fmt.Sprintf("%s has rules that planctl did not make, and leaves: %s", key, rulesText(extra)))
 	}
@@ -206,7 +206,7 @@ func (securityGroupKind) create(ctx context.Context, c *api.Client, r providers.
 func (g securityGroup) addRules(ctx context.Context, c *api.Client, r providers.Resource) error {
 	var missing []rules.CreateOpts
 	for _, wanted := range r.Spec.(*securityGroupSpec).Rules {
-		if !slices.ContainsFunc(g.Rules, func(held heldRule) bool { return held.rule.Value() == wanted }) {
+		if !slices.ContainsFunc(g.Rules, func(existing existingRule) bool { return existing.rule.Value() == wanted }) {
 			missing = append(missing, wanted.createOptions(g.ID, markText(r)))
 		}
 	}
@@ -225,11 +225,11 @@ func (k securityGroupKind) update(ctx context.Context, c *api.Client, u update) 
 	if err := g.addRules(ctx, c, u.resource); err != nil {
 		return err
 	}
-	for _, held := range g.Rules {
-		if !held.belongsTo(u.resource.Mark) || slices.Contains(u.resource.Spec.(*securityGroupSpec).Rules, held.rule.Value()) {
+	for _, existing := range g.Rules {
+		if !existing.belongsTo(u.resource.Mark) || slices.Contains(u.resource.Spec.(*securityGroupSpec).Rules, existing.rule.Value()) {
 			continue
 		}
-		if _, err := c.Delete(ctx, api.Neutron.At("security-group-rules", held.id)); err != nil {
+		if _, err := c.Delete(ctx, api.Neutron.At("security-group-rules", existing.id)); err != nil {
 			return err
 		}
 	}

@@ -86,21 +86,21 @@ type ruleItem struct {
 	AddressGroup string `json:"remote_address_group_id"`
 }
 
-// A heldRule is one that a group has. A fleet has the same few rules thousands of times, so they are shared.
-type heldRule struct {
+// An existingRule is one that a group has. A fleet has the same few rules thousands of times, so they are shared.
+type existingRule struct {
 	id          string
 	description unique.Handle[string]
 	rule        unique.Handle[rule]
 }
 
-func (h *heldRule) UnmarshalJSON(data []byte) error {
+func (h *existingRule) UnmarshalJSON(data []byte) error {
 	var item ruleItem
 	err := api.Unmarshal(data, &item)
-	*h = heldRule{item.ID, unique.Make(item.Description), unique.Make(item.rule())}
+	*h = existingRule{item.ID, unique.Make(item.Description), unique.Make(item.rule())}
 	return err
 }
 
-func (h heldRule) belongsTo(owner providers.Mark) bool {
+func (h existingRule) belongsTo(owner providers.Mark) bool {
 	m, ok := parseMark(h.description.Value())
 	return ok && m.Fleet == owner.Fleet && m.Cluster == owner.Cluster
 }

@@ -51,25 +51,25 @@ func (*subnetSpec) Kind() providers.Kind          { return kindSubnet }
 func (subnetKind) name() providers.Kind           { return kindSubnet }
 func (subnetKind) url(o providers.Object) api.URL { return api.Neutron.At("subnets", o.ID) }
 
-func (subnetKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[subnet](ctx, s.client, api.Neutron.At("subnets"), "subnets")
+func (subnetKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[subnet](ctx, obs.client, api.Neutron.At("subnets"), "subnets")
 	return subnetListing{byID}, err
 }
 
-func (l subnetListing) confirm(ctx context.Context, s *survey) error {
+func (l subnetListing) confirm(ctx context.Context, obs *observer) error {
 	var ids []string
-	for _, n := range listingOf[networkListing](s.inventory).byID {
-		if _, ours := s.marked(n.markIn(s.inventory)); ours {
+	for _, n := range listingOf[networkListing](obs.inventory).byID {
+		if _, ours := obs.marked(n.markIn(obs.inventory)); ours {
 			ids = append(ids, n.Subnets...)
 		}
 	}
-	listed := listingOf[portListing](s.inventory)
-	for _, id := range listed.primaries(s.inventory) {
+	listed := listingOf[portListing](obs.inventory)
+	for _, id := range listed.primaries(obs.inventory) {
 		for _, ip := range listed.byID[id].FixedIPs {
 			ids = append(ids, ip.SubnetID)
 		}
 	}
-	return l.byID.fetchMissing(ctx, s.client, ids, subnetKind{}, "subnet")
+	return l.byID.fetchMissing(ctx, obs.client, ids, subnetKind{}, "subnet")
 }
 
 func (l subnetListing) objects(inv *inventory) (all []observed) {
@@ -77,7 +77,7 @@ func (l subnetListing) objects(inv *inventory) (all []observed) {
 		if o, ours := s.claim(inv, kindSubnet); ours {
 			o.Fields = []providers.Field{
 				{Name: fieldCIDR, Value: s.CIDR.String()},
-				{Name: fieldIPv6Mode, Value: cmp.Or(s.IPv6Mode, nothing)},
+				{Name: fieldIPv6Mode, Value: cmp.Or(s.IPv6Mode, unset)},
 				{Name: fieldDNSServers, Value: addressesText(s.DNSServers)},
 			}
 			o.uses = []string{s.NetworkID}
@@ -89,7 +89,7 @@ func (l subnetListing) objects(inv *inventory) (all []observed) {
 
 // addressesText keeps the order, as resolvers are asked in it.
 func addressesText(addresses []netip.Addr) string {
-	return cmp.Or(strings.Trim(fmt.Sprint(addresses), "[]"), nothing)
+	return cmp.Or(strings.Trim(fmt.Sprint(addresses), "[]"), unset)
 }
 
 func (subnetListing) expand(x *expansion) {
@@ -112,15 +112,16 @@ func (x *expansion) addSubnet(key providers.Key, cidr string) *providers.Resourc
 		return r // its network tells of the switch
 	}
 	spec.Network = need(r, networkKey(x.Cluster.Name))
-	r.Fields = []providers.Field{{Name: fieldCIDR, Value: cmp.Or(cidr, nothing), Effect: providers.Immutable}}
-	var err error
-	if spec.CIDR, err = netip.ParsePrefix(cidr); err != nil {
+	r.Fields = []providers.Field{{Name: fieldCIDR, Value: cmp.Or(cidr, unset), Effect: providers.Immutable}}
+	prefix, err := netip.ParsePrefix(cidr)
+	if err != nil {
 		r.Fault = "the network's cidr is not like 10.0.0.0/24"
 		return r
 	}
+	spec.CIDR = prefix
 	if spec.CIDR.Addr().Is6() {
 		spec.IPv6Mode = plan.IPv6Mode
-		r.Fields = append(r.Fields, providers.Field{Name: fieldIPv6Mode, Value: cmp.Or(plan.IPv6Mode, nothing), Effect: providers.Immutable})
+		r.Fields = append(r.Fields, providers.Field{Name: fieldIPv6Mode, Value: cmp.Or(plan.IPv6Mode, unset), Effect: providers.Immutable})
 	}
 	// Resolvers that the plan leaves out are the cloud's to choose.
 	if plan.DNSServers != nil {

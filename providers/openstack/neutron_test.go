@@ -106,7 +106,7 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 		"update subnet edge: dnsServers 192.0.2.54 192.0.2.53 -> 192.0.2.53 192.0.2.54",
 		"update subnet edge-v6: dnsServers fd00::53 -> (none)",
 		"port (none) -> edge-ctlplane-0")
-	contains(t, told(p.converge()), "did not make, and leaves: tcp 31000 from 0.0.0.0/0")
+	contains(t, reportText(p.converge()), "did not make, and leaves: tcp 31000 from 0.0.0.0/0")
 	if groups := read[port](p, "port", own.ID).SecurityGroups; len(groups) != 3 || !slices.Contains(groups, namesake) {
 		t.Errorf("the port has the groups %v", groups)
 	}
@@ -115,7 +115,7 @@ func testChangesByHand(t *testing.T, site conformance.Site) {
 	_, borrower := p.make("port", byHand{"name": "borrower", "network_id": storage, "port_security_enabled": true, "security_groups": []string{group.ID}})
 	p.plan = absentPlan
 	report := p.sync()
-	contains(t, told(report), `("octavia-lb-1") is on network edge`, `("borrower") is in security-group edge-ctlplane`)
+	contains(t, reportText(report), `("octavia-lb-1") is on network edge`, `("borrower") is in security-group edge-ctlplane`)
 	if len(report.Nodes) != 1 || report.Nodes[0].State != "ready" {
 		t.Errorf("a blocked teardown left the nodes %+v", report.Nodes)
 	}
@@ -144,7 +144,7 @@ func TestOnlyExistingThings(t *testing.T) {
 
 		p.edit(`"theirs"`, `"theirz"`)
 		cloud.ResetRequests()
-		contains(t, told(p.sync()), "securityGroups: add theirz HELD", `there is no security group "theirz": the cloud has default, theirs`)
+		contains(t, reportText(p.sync()), "securityGroups: add theirz HELD", `there is no security group "theirz": the cloud has default, theirs`)
 		if writes := cloud.Writes(); len(writes) > 0 {
 			t.Errorf("a misspelt group led to %v", writes)
 		}
@@ -161,7 +161,7 @@ func TestOnlyExistingThings(t *testing.T) {
 		}
 
 		p.edit("firewall: false", "firewall: true")
-		contains(t, told(p.diff()), "securityGroups: add edge-ctlplane, edge-nodes; remove default")
+		contains(t, reportText(p.diff()), "securityGroups: add edge-ctlplane, edge-nodes; remove default")
 		p.converge()
 		p.edit("firewall: true", "firewall: false")
 		p.converge()
@@ -185,7 +185,7 @@ func TestNetworkChangesAreHeld(t *testing.T) {
 		} {
 			p.plan = "network: {" + network + "}" + nodes
 			cloud.ResetRequests()
-			contains(t, told(p.sync()), want)
+			contains(t, reportText(p.sync()), want)
 			if writes := cloud.Writes(); len(writes) > 0 {
 				t.Errorf("%s led to %v", network, writes)
 			}
@@ -216,9 +216,9 @@ func TestExtraNetworksChangeWithTheNode(t *testing.T) {
 		p.plan = `nodes: {ctlplane: {}, worker: {networks: ["old"], update: "approved"}}`
 		p.converge()
 		p.edit(`"old"`, `"nxt"`)
-		contains(t, told(p.diff()), `there is no network "nxt"`)
+		contains(t, reportText(p.diff()), `there is no network "nxt"`)
 		p.edit(`"nxt"`, `"next"`)
-		contains(t, told(p.sync()), "networks old -> next HELD")
+		contains(t, reportText(p.sync()), "networks old -> next HELD")
 		read[port](p, "port", p.objects()[portKey("edge-worker-0-net1")].ID)
 		p.edit("approved", "rolling")
 		node := p.converge().Nodes[1].Name
@@ -238,7 +238,7 @@ func TestRouterObstacles(t *testing.T) {
 		p.must(p.client.Put(t.Context(), api.Neutron.At("routers", router, "add_router_interface"), other.body))
 		_, extra := p.make("subnet", byHand{"network_id": objects[networkKey("edge")].ID, "cidr": "10.8.0.0/24", "ip_version": 4})
 		p.plan = absentPlan
-		contains(t, told(p.sync()), `joins router edge to network "other"`, "(10.8.0.0/24) is not the cluster's")
+		contains(t, reportText(p.sync()), `joins router edge to network "other"`, "(10.8.0.0/24) is not the cluster's")
 		if len(p.objects()) != len(objects) {
 			t.Error("the teardown began")
 		}

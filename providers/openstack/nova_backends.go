@@ -43,7 +43,7 @@ func (backendsKind) url(o providers.Object) api.URL {
 	return api.Nova.At("servers", o.Parent, "metadata")
 }
 
-func (backendsKind) list(context.Context, *survey) (listing, error) { return backendsListing{}, nil }
+func (backendsKind) list(context.Context, *observer) (listing, error) { return backendsListing{}, nil }
 
 func backendsKey(node string) providers.Key { return providers.Key{Kind: kindBackends, Name: node} }
 
@@ -58,7 +58,7 @@ func (s server) backendsMark() string {
 }
 
 func (backendsListing) objects(inv *inventory) (all []observed) {
-	nodes := newRoster(inv)
+	nodes := newAddressIndex(inv)
 	for _, vm := range nodes.vms.byID {
 		o, ours := inv.claim(kindBackends, backendsID(vm.ID), vm.backendsMark())
 		if !ours {
@@ -66,7 +66,7 @@ func (backendsListing) objects(inv *inventory) (all []observed) {
 		}
 		o.Parent, o.uses = vm.ID, []string{vm.ID}
 		for _, pool := range backendPools {
-			names := nodes.enlist(&o, boot.FeedMembers(vm.Metadata, pool))
+			names := nodes.linkByAddress(&o, boot.FeedMembers(vm.Metadata, pool))
 			o.Fields = append(o.Fields, providers.Field{Name: string(pool), Value: memberList(o.Mark.Cluster, names)})
 		}
 		all = append(all, o)

@@ -20,8 +20,8 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 			changes = append(changes, change)
 		}
 	}
-	actual, told := flavorOf(vm)
-	resized := told && (len(sizes) > 0 || inv.resizedByHand(plan, vm.Mark, actual))
+	actual, reported := flavorOf(vm)
+	resized := reported && (len(sizes) > 0 || inv.resizedByHand(plan, vm.Mark, actual))
 	if len(changes) == 0 && !resized {
 		return nil, nil // whatever has become of the image and the flavor since
 	}

@@ -16,8 +16,8 @@ import (
 const ignitionIDKey = "planctl:ignition"
 
 // confirm finds the servers that have yet to start, and those that started too late.
-func (l *ignitionImages) confirm(ctx context.Context, s *survey) error {
-	for _, vm := range listingOf[*serverListing](s.inventory).byID {
+func (l *ignitionImages) confirm(ctx context.Context, obs *observer) error {
+	for _, vm := range listingOf[*serverListing](obs.inventory).byID {
 		image, found := l.byID[vm.Metadata[ignitionIDKey]]
 		if !found {
 			continue
@@ -25,7 +25,7 @@ func (l *ignitionImages) confirm(ctx context.Context, s *survey) error {
 		if vm.Launched.IsZero() {
 			l.unfetched[image.ID] = true
 		} else if image.endedBefore(vm.Launched.Time) {
-			started, err := firstStart(ctx, s.client, vm.ID)
+			started, err := firstStart(ctx, obs.client, vm.ID)
 			if err != nil {
 				return err
 			}

@@ -17,7 +17,7 @@ type size struct {
 	DiskGiB   int `json:"disk"`
 }
 
-func (s size) holds(other size) bool {
+func (s size) covers(other size) bool {
 	return s.CPUs >= other.CPUs && s.MemoryMiB >= other.MemoryMiB && s.DiskGiB >= other.DiskGiB
 }
 
@@ -35,9 +35,9 @@ func (f flavor) id() string    { return f.ID }
 func (f flavor) label() string { return f.Name }
 
 // listFlavors keeps the flavors smallest first.
-func (s *survey) listFlavors(ctx context.Context) (err error) {
-	s.flavors, err = api.List[flavor](ctx, s.client, api.Nova.At("flavors", "detail"), "flavors")
-	slices.SortFunc(s.flavors, func(a, b flavor) int {
+func (obs *observer) listFlavors(ctx context.Context) (err error) {
+	obs.flavors, err = api.List[flavor](ctx, obs.client, api.Nova.At("flavors", "detail"), "flavors")
+	slices.SortFunc(obs.flavors, func(a, b flavor) int {
 		return cmp.Or(cmp.Compare(a.CPUs, b.CPUs), cmp.Compare(a.MemoryMiB, b.MemoryMiB), cmp.Compare(a.DiskGiB, b.DiskGiB),
 			cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
 	})
@@ -88,12 +88,12 @@ func (inv *inventory) resolve(plan schema.Machine) (m machine) {
 	}
 	switch {
 	case m.flavorFault != "":
-	case !m.flavor.holds(minimum):
+	case !m.flavor.covers(minimum):
 		m.flavorFault = fmt.Sprintf("flavor %q has %d CPUs and %d MiB, and the site's minimumFlavor is %d CPUs and %d MiB: use one of %s",
-			plan.Flavor, m.flavor.CPUs, m.flavor.MemoryMiB, minimum.CPUs, minimum.MemoryMiB, inv.flavorsThatHold(least))
-	case !m.flavor.holds(least):
+			plan.Flavor, m.flavor.CPUs, m.flavor.MemoryMiB, minimum.CPUs, minimum.MemoryMiB, inv.flavorsThatCover(least))
+	case !m.flavor.covers(least):
 		m.flavorFault = fmt.Sprintf("image %q needs %d MiB and %d GiB of disk, more than flavor %q has: use one of %s",
-			plan.Image, m.image.MinRAM, least.DiskGiB, plan.Flavor, inv.flavorsThatHold(least))
+			plan.Image, m.image.MinRAM, least.DiskGiB, plan.Flavor, inv.flavorsThatCover(least))
 	}
 	return m
 }
@@ -112,21 +112,21 @@ func (inv *inventory) smallestFlavor(plan schema.Machine, least size) (flavor, s
 	asked = size{max(asked.CPUs, least.CPUs), max(asked.MemoryMiB, least.MemoryMiB), max(asked.DiskGiB, least.DiskGiB)}
 	var all []string
 	for _, f := range inv.flavors {
-		if f.holds(asked) {
+		if f.covers(asked) {
 			return f, ""
 		}
 		all = append(all, fmt.Sprintf("%s (%s)", f.Name, f.size))
 	}
 	const largest = 3
-	return flavor{}, fmt.Sprintf("no flavor has %s: the largest are %s", asked, some(all[max(len(all)-largest, 0):]))
+	return flavor{}, fmt.Sprintf("no flavor has %s: the largest are %s", asked, shortList(all[max(len(all)-largest, 0):]))
 }
 
-func (inv *inventory) flavorsThatHold(least size) string {
+func (inv *inventory) flavorsThatCover(least size) string {
 	var names []string
 	for _, f := range inv.flavors {
-		if f.holds(least) {
+		if f.covers(least) {
 			names = append(names, f.Name)
 		}
 	}
-	return some(names)
+	return shortList(names)
 }

@@ -25,10 +25,10 @@ func TestAnyNumberOfInputsFitsNovaAndReadsBack(t *testing.T) {
 }
 
 func TestAResizedServerHasItsOwnInputs(t *testing.T) {
-	born := metadata{inputPrefix + "flavor": "m1.large", undeclaredKey: "cpus"}
+	created := metadata{inputPrefix + "flavor": "m1.large", undeclaredKey: "cpus"}
 	resized := metadata{inputPrefix + "flavor": schema.Undeclared, inputPrefix + "cpus": "8", undeclaredKey: "cpus"}
 	shared, set := sharedInputs{}, providers.Mark{Cluster: "edge", Set: "worker"}
-	shared.of(set, born)
+	shared.of(set, created)
 	want := []schema.Input{{Field: "cpus", Value: "8"}, {Field: "flavor", Value: schema.Undeclared}}
 	if got := shared.of(set, resized); !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
@@ -48,7 +48,7 @@ func testInputTags(t *testing.T, site conformance.Site) {
 	}
 
 	p.edit("111111", "222222")
-	contains(t, told(p.diff()), "files changed")
+	contains(t, reportText(p.diff()), "files changed")
 
 	tags := api.Nova.At("servers", vm.ID, "tags")
 	err = p.client.Put(t.Context(), tags, byHand{"tags": []string{strings.Join(vm.Tags, ",")}}.body)

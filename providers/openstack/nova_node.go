@@ -40,7 +40,7 @@ type serverSpec struct {
 	Plan string
 }
 
-// An attachment is a volume that a server has from birth.
+// An attachment is a volume that a server is created with.
 type attachment struct {
 	Volume ref
 	Boot   bool
@@ -63,10 +63,11 @@ func (l *serverListing) expand(x *expansion) {
 				{Quota: quotaInstances, N: 1}, {Quota: quotaCores, N: m.flavor.CPUs}, {Quota: quotaRAM, N: m.flavor.MemoryMiB},
 			},
 		})
-		if actual, told := flavorOf(x.existing[r.Key]); told {
-			r.Growth = more(cost(quotaCores, m.flavor.CPUs-actual.CPUs), cost(quotaRAM, m.flavor.MemoryMiB-actual.MemoryMiB))
+		if actual, reported := flavorOf(x.existing[r.Key]); reported {
+			r.Growth = growth(cost(quotaCores, m.flavor.CPUs-actual.CPUs), cost(quotaRAM, m.flavor.MemoryMiB-actual.MemoryMiB))
 		}
-		if spec.Zone = plan.Zones.At(x.slotOf(node)); spec.Zone != "" {
+		spec.Zone = plan.Zones.At(x.slotOf(node))
+		if spec.Zone != "" {
 			r.Summary += ", zone " + spec.Zone
 		}
 		r.Mark.Role, r.Mark.Inputs = node.Set.Role, plan.Inputs
@@ -167,7 +168,7 @@ func (k nodeKind) delete(ctx context.Context, c *api.Client, object providers.Ob
 	}
 	if status, _ := object.Field(fieldStatus); status == statusSoftDeleted {
 		// Until Nova reclaims the server, it keeps its ports and volumes.
-		if err := act(ctx, c, object, forceDeleteAction); api.Status(err) != http.StatusNotFound {
+		if err := postAction(ctx, c, object, forceDeleteAction); api.Status(err) != http.StatusNotFound {
 			return false, err
 		}
 		return true, nil
@@ -187,7 +188,7 @@ var (
 	}{})
 )
 
-// act asks a server for one of Nova's actions.
-func act(ctx context.Context, c *api.Client, vm providers.Object, action api.Body) error {
+// postAction asks a server for one of Nova's actions.
+func postAction(ctx context.Context, c *api.Client, vm providers.Object, action api.Body) error {
 	return c.Post(ctx, api.Nova.At("servers", vm.ID, "action"), action, nil)
 }

@@ -84,7 +84,7 @@ func (s server) showResize(vm *providers.Object) {
 func (nodeKind) update(ctx context.Context, c *api.Client, u update) error {
 	switch u.object.Unfinished {
 	case confirmResize:
-		err := act(ctx, c, u.object, confirmResizeAction)
+		err := postAction(ctx, c, u.object, confirmResizeAction)
 		if status := api.Status(err); status == http.StatusConflict || status == http.StatusBadRequest {
 			return nil // it is confirmed, or being so: Nova shows VERIFY_RESIZE a little longer
 		}
@@ -131,7 +131,7 @@ func startResize(ctx context.Context, c *api.Client, vm providers.Object, spec *
 	if err := setMetadata(ctx, c, vm, metadata{resizeKey: string(note)}); err != nil {
 		return err
 	}
-	err = act(ctx, c, vm, resizeAction(spec.Flavor.ID))
+	err = postAction(ctx, c, vm, resizeAction(spec.Flavor.ID))
 	if errors.Is(err, providers.ErrRefused) {
 		// A refusal says why, so it does not count as a try.
 		if undoErr := setMetadata(ctx, c, vm, metadata{resizeKey: before}); undoErr != nil {

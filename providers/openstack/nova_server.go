@@ -28,7 +28,7 @@ const (
 	fieldMemory = "memoryMiB"
 	fieldDisk   = "diskGiB"
 
-	// raceWindow is how far apart two servers or volumes may be born and still be one made twice.
+	// raceWindow is how far apart two servers or volumes may be created and still be one made twice.
 	raceWindow = 5 * time.Minute
 )
 
@@ -50,8 +50,8 @@ type server struct {
 	} `json:"flavor"`
 	Fault   struct{ Message string } `json:"fault"`
 	Volumes []struct {
-		ID   string `json:"id"`
-		Tied bool   `json:"delete_on_termination"`
+		ID                  string `json:"id"`
+		DeleteOnTermination bool   `json:"delete_on_termination"`
 	} `json:"os-extended-volumes:volumes_attached"`
 
 	// lostInputs are the fields whose tags someone has removed.
@@ -60,8 +60,8 @@ type server struct {
 
 func (s server) id() string { return s.ID }
 
-// faceless reports whether the server's cell is down, and its mark with it.
-func (s server) faceless() bool { return s.Metadata == nil && s.Status == "UNKNOWN" }
+// inDownCell reports whether the server's cell is down, and its mark with it.
+func (s server) inDownCell() bool { return s.Metadata == nil && s.Status == "UNKNOWN" }
 
 // A nodeName identifies a node within the fleet.
 type nodeName struct{ cluster, node string }
@@ -77,47 +77,47 @@ type serverListing struct {
 }
 
 // list sets no filter and no page size: with either, Nova leaves out the servers of a cell that is down.
-func (nodeKind) list(ctx context.Context, s *survey) (listing, error) {
-	byID, err := listTable[server](ctx, s.client, api.Nova.At("servers", "detail"), "servers")
+func (nodeKind) list(ctx context.Context, obs *observer) (listing, error) {
+	byID, err := listTable[server](ctx, obs.client, api.Nova.At("servers", "detail"), "servers")
 	return &serverListing{byID: byID}, err
 }
 
 // complete asks by ID for each server that a record, port or volume of the fleet names and the
 // list lacks. It comes before all confirmers, as a server leads to the rest of its node.
-func (l *serverListing) complete(ctx context.Context, s *survey) error {
+func (l *serverListing) complete(ctx context.Context, obs *observer) error {
 	namedBy := make(map[string]string, len(l.byID))
 	note := func(id, text string) {
-		if _, ours := s.marked(text); ours {
+		if _, ours := obs.marked(text); ours {
 			namedBy[id] = text
 		}
 	}
-	for _, v := range listingOf[*volumeListing](s.inventory).all() {
+	for _, v := range listingOf[*volumeListing](obs.inventory).all() {
 		for _, a := range v.Attachments {
 			note(a.ServerID, v.Metadata[markKey])
 		}
 	}
-	for _, p := range listingOf[portListing](s.inventory).byID {
-		note(p.server(), p.markIn(s.inventory))
+	for _, p := range listingOf[portListing](obs.inventory).byID {
+		note(p.server(), p.markIn(obs.inventory))
 	}
 	ids := slices.Collect(maps.Keys(namedBy))
-	for _, record := range s.stored {
+	for _, record := range obs.stored {
 		for _, id := range record.VMs {
-			if !s.gone[id] {
+			if !obs.gone[id] {
 				ids = append(ids, id)
 			}
 		}
 	}
-	if err := l.byID.fetchMissing(ctx, s.client, ids, nodeKind{}, "server"); err != nil {
+	if err := l.byID.fetchMissing(ctx, obs.client, ids, nodeKind{}, "server"); err != nil {
 		return err
 	}
-	l.index(s.inventory, namedBy)
-	for cluster, record := range s.stored {
-		if i := slices.IndexFunc(record.VMs, func(id string) bool { return l.byID[id].faceless() }); i >= 0 {
-			s.unreadable[cluster] = fmt.Errorf("server %s is in a cell that is down, and nothing listed tells which node it is: "+
+	l.index(obs.inventory, namedBy)
+	for cluster, record := range obs.stored {
+		if i := slices.IndexFunc(record.VMs, func(id string) bool { return l.byID[id].inDownCell() }); i >= 0 {
+			obs.unreadable[cluster] = fmt.Errorf("server %s is in a cell that is down, and nothing listed tells which node it is: "+
 				"wait until Nova shows it again", record.VMs[i])
 		}
 	}
-	return l.confirmPorts(ctx, s)
+	return l.confirmPorts(ctx, obs)
 }
 
 // index fills the indexes. namedBy has the mark of the port or volume that names a server, by its ID.
@@ -126,7 +126,7 @@ func (l *serverListing) index(inv *inventory, namedBy map[string]string) {
 	l.byName, l.byNode = map[string][]string{}, map[nodeName][]string{}
 	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
 		vm := l.byID[id]
-		if part, _ := parseMark(namedBy[id]); vm.faceless() && part.Node != "" {
+		if part, _ := parseMark(namedBy[id]); vm.inDownCell() && part.Node != "" {
 			// Its port or volume tells whose it is.
 			vm.Metadata = markMetadata(providers.Resource{Key: nodeKey(part.Node), Mark: part.Mark})
 			l.byID[id] = vm
@@ -140,12 +140,12 @@ func (l *serverListing) index(inv *inventory, namedBy map[string]string) {
 
 // confirmPorts reads a server's ports by ID if the list lacks them, or shows the first apart from its
 // running server: the list may have been partial, or made just before Nova bound the port.
-func (l *serverListing) confirmPorts(ctx context.Context, s *survey) error {
-	listed := listingOf[portListing](s.inventory)
-	primaries := listed.primaries(s.inventory)
+func (l *serverListing) confirmPorts(ctx context.Context, obs *observer) error {
+	listed := listingOf[portListing](obs.inventory)
+	primaries := listed.primaries(obs.inventory)
 	var ids []string
-	for node, twins := range l.byNode {
-		for _, id := range twins {
+	for node, duplicates := range l.byNode {
+		for _, id := range duplicates {
 			vm := l.byID[id]
 			portID := cmp.Or(vm.Metadata[portIDKey], primaries[node])
 			if vm.Status == statusActive && vm.Task == "" && listed.byID[portID].DeviceID != id {
@@ -157,7 +157,7 @@ func (l *serverListing) confirmPorts(ctx context.Context, s *survey) error {
 			}
 		}
 	}
-	return listed.byID.fetchMissing(ctx, s.client, ids, portKind{}, "port")
+	return listed.byID.fetchMissing(ctx, obs.client, ids, portKind{}, "port")
 }
 
 func (l *serverListing) objects(inv *inventory) (all []observed) {
@@ -198,7 +198,7 @@ func (l *serverListing) objects(inv *inventory) (all []observed) {
 		o.HoldsData, o.Zone = o.Phase != providers.Failed, vm.Zone
 		for _, v := range vm.Volumes {
 			o.uses = append(o.uses, v.ID)
-			if v.Tied {
+			if v.DeleteOnTermination {
 				o.OwnDisks = append(o.OwnDisks, listingOf[*volumeListing](inv).furtherDisk(v.ID, o.Mark.Node)...)
 			}
 		}
@@ -219,9 +219,9 @@ func (l *serverListing) namesakes(fleet string) map[string]string {
 }
 
 // withoutPort judges a running server that its port does not name.
-func (l *serverListing) withoutPort(vm server, p port, twins []string) (providers.Phase, string) {
+func (l *serverListing) withoutPort(vm server, p port, duplicates []string) (providers.Phase, string) {
 	winner := l.byID[p.DeviceID]
-	if slices.Contains(twins, winner.ID) && winner.Status == statusActive && winner.Created.Sub(vm.Created.Time).Abs() < raceWindow {
+	if slices.Contains(duplicates, winner.ID) && winner.Status == statusActive && winner.Created.Sub(vm.Created.Time).Abs() < raceWindow {
 		return providers.Failed, "it lost its port to server " + winner.ID + ", which was created at the same time"
 	}
 	if p.ID == "" {
@@ -268,14 +268,14 @@ func (s server) fields() []providers.Field {
 	}
 }
 
-// flavorOf returns the flavor that a VM really has, without its ID, if Nova told it.
-func flavorOf(vm providers.Object) (f flavor, told bool) {
+// flavorOf returns the flavor that a VM really has, without its ID, if Nova reported it.
+func flavorOf(vm providers.Object) (f flavor, reported bool) {
 	number := func(name string) int {
 		text, _ := vm.Field(name)
 		n, _ := strconv.Atoi(text)
 		return n
 	}
-	f.Name, told = vm.Field(fieldFlavor)
+	f.Name, reported = vm.Field(fieldFlavor)
 	f.size = size{number(fieldCPUs), number(fieldMemory), number(fieldDisk)}
-	return f, told
+	return f, reported
 }

@@ -62,7 +62,7 @@ func TestPartialListings(t *testing.T) {
 	})
 }
 
-// The lists are read at once, so one that watches another writer may get them from different moments.
+// The lists are read at once, so one that watches another writer may get them from different times.
 func TestASubnetNewerThanTheListOfNetworksIsAdmitted(t *testing.T) {
 	simulate(t, fromImage, 1, func(t *testing.T, r rig) {
 		r.Cluster.Firewall = true
@@ -178,9 +178,9 @@ func TestSizeDrift(t *testing.T) {
 
 		large := schema.Machine{Image: "rhcos", Flavor: "m1.large"}
 		check(large, providers.Change{Field: "flavor", From: "m1.medium", To: "m1.large", Effect: providers.Resize})
-		r.Must(act(t.Context(), clientOf(r.Driver), vm, resizeAction(r.Look().Resource(worker).Spec.(*serverSpec).Flavor.ID)))
+		r.Must(postAction(t.Context(), clientOf(r.Driver), vm, resizeAction(r.Look().Resource(worker).Spec.(*serverSpec).Flavor.ID)))
 		time.Sleep(time.Minute)
-		r.Must(act(t.Context(), clientOf(r.Driver), vm, confirmResizeAction))
+		r.Must(postAction(t.Context(), clientOf(r.Driver), vm, confirmResizeAction))
 		r.untilPhase(providers.Ready)
 		check(large)
 		check(fromImage, providers.Change{Field: "flavor", From: "m1.large", To: "m1.medium", Effect: providers.Recreate})

@@ -52,12 +52,12 @@ func (serverGroupKind) name() providers.Kind  { return kindServerGroup }
 func (serverGroupKind) url(o providers.Object) api.URL { return api.Nova.At("os-server-groups", o.ID) }
 
 // list goes on while the pages are full, as Nova links to no next page of groups.
-func (serverGroupKind) list(ctx context.Context, s *survey) (listing, error) {
+func (serverGroupKind) list(ctx context.Context, obs *observer) (listing, error) {
 	l := serverGroupListing{map[string]serverGroup{}}
 	for {
 		before := len(l.byID)
 		at := api.Nova.At("os-server-groups").With("limit", largestPage).With("offset", strconv.Itoa(before))
-		page, err := api.List[serverGroup](ctx, s.client, at, "server_groups")
+		page, err := api.List[serverGroup](ctx, obs.client, at, "server_groups")
 		for _, g := range page {
 			l.byID[g.ID] = g
 		}
@@ -77,7 +77,7 @@ func (l serverGroupListing) objects(inv *inventory) (all []observed) {
 	return all
 }
 
-// expand makes a group only for a node that can join it, which a server does at birth or never.
+// expand makes a group only for a node that can join it, which a server does when it is created or never.
 func (l serverGroupListing) expand(x *expansion) {
 	for _, set := range x.Cluster.Sets {
 		if set.GroupPolicy() == "" {
@@ -107,20 +107,20 @@ func (l serverGroupListing) expand(x *expansion) {
 			})
 		}
 		if len(outside) > 0 {
-			x.notes = append(x.notes, fmt.Sprintf("not in server group %s, which only a new server can join: %s", key.Name, some(outside)))
+			x.notes = append(x.notes, fmt.Sprintf("not in server group %s, which only a new server can join: %s", key.Name, shortList(outside)))
 		}
 	}
 }
 
-// room returns how many members each group of the plans can still take.
-func (l serverGroupListing) room(s *survey, most int) (free []providers.Amount) {
+// freeMembers returns how many members each group of the plans can still take.
+func (l serverGroupListing) freeMembers(obs *observer, most int) (free []providers.Amount) {
 	members := map[string]int{}
 	for _, g := range l.byID {
-		if m, ours := s.marked(g.mark()); ours {
+		if m, ours := obs.marked(g.mark()); ours {
 			members[m.name] = len(g.Members)
 		}
 	}
-	for _, cluster := range s.plans {
+	for _, cluster := range obs.plans {
 		for _, set := range cluster.Sets {
 			if key := serverGroupKey(cluster.Name, set); set.GroupPolicy() != "" {
 				free = append(free, cost(membersOf(key), max(most-members[key.Name], 0)))

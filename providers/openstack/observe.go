@@ -14,8 +14,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A survey is an observation under way.
-type survey struct {
+// An observer builds the inventory of one observation.
+type observer struct {
 	*inventory
 	client *api.Client
 	// plans are those of the scope that are not absent.
@@ -38,109 +38,109 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 	if err != nil {
 		return nil, err
 	}
-	s := &survey{
+	obs := &observer{
 		inventory: newInventory(scope.Fleet, p.site, session),
 		client:    p.client,
 		gone:      scope.Gone,
 		plans:     slices.DeleteFunc(slices.Clone(scope.Clusters), func(c *schema.Cluster) bool { return c.Absent }),
 	}
-	if err := s.listAll(ctx); err != nil {
+	if err := obs.listAll(ctx); err != nil {
 		return nil, err
 	}
-	if err := listingOf[*serverListing](s.inventory).complete(ctx, s); err != nil {
+	if err := listingOf[*serverListing](obs.inventory).complete(ctx, obs); err != nil {
 		return nil, err
 	}
 	for _, kind := range slices.Backward(kinds) {
-		if listing, ok := s.listings[kind.name()].(confirmer); ok {
-			if err := listing.confirm(ctx, s); err != nil {
+		if listing, ok := obs.listings[kind.name()].(confirmer); ok {
+			if err := listing.confirm(ctx, obs); err != nil {
 				return nil, err
 			}
 		}
 	}
 	// Glance stamps the records, so its clock is the one by which a lease lapses.
-	s.now = cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron))
-	objects := s.collect()
-	if err := s.preflight(ctx, objects, scope.Quotas); err != nil {
+	obs.now = cmp.Or(p.client.Clock(api.Glance), p.client.Clock(api.Nova), p.client.Clock(api.Neutron))
+	objects := obs.collect()
+	if err := obs.preflight(ctx, objects, scope.Quotas); err != nil {
 		return nil, err
 	}
-	s.flagPredecessors(objects)
-	slices.SortFunc(s.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
-	slices.SortFunc(s.quotas, func(a, b providers.Quota) int { return cmp.Compare(a.Name, b.Name) })
-	slices.Sort(s.warnings)
+	obs.flagPredecessors(objects)
+	slices.SortFunc(obs.free, func(a, b providers.Amount) int { return cmp.Compare(a.Quota, b.Quota) })
+	slices.SortFunc(obs.quotas, func(a, b providers.Quota) int { return cmp.Compare(a.Name, b.Name) })
+	slices.Sort(obs.warnings)
 	return &providers.Snapshot{
 		Place:     session.Place,
 		Project:   session.Project,
-		Now:       s.now,
+		Now:       obs.now,
 		Objects:   objects,
-		Records:   s.records(),
-		Namesakes: listingOf[*serverListing](s.inventory).namesakes(s.fleet),
-		Free:      s.free,
-		Quotas:    s.quotas,
-		Warnings:  s.warnings,
-		Expander:  s.inventory,
+		Records:   obs.records(),
+		Namesakes: listingOf[*serverListing](obs.inventory).namesakes(obs.fleet),
+		Free:      obs.free,
+		Quotas:    obs.quotas,
+		Warnings:  obs.warnings,
+		Expander:  obs.inventory,
 	}, nil
 }
 
 // listAll lists at once all that the plans call for. What only a record calls for
 // follows as soon as the records are in.
-func (s *survey) listAll(ctx context.Context) error {
-	s.group, ctx = errgroup.WithContext(ctx)
+func (obs *observer) listAll(ctx context.Context) error {
+	obs.group, ctx = errgroup.WithContext(ctx)
 	var unplanned []kind
 	for _, kind := range kinds {
 		switch {
-		case kind.name() == kindOldRecord: // listed below
-		case kind.usedBy(&schema.Cluster{}) || slices.ContainsFunc(s.plans, kind.usedBy):
-			s.group.Go(func() error { return s.list(ctx, kind) })
+		case kind.name() == kindStaleRecord: // listed below
+		case kind.usedBy(&schema.Cluster{}) || slices.ContainsFunc(obs.plans, kind.usedBy):
+			obs.group.Go(func() error { return obs.list(ctx, kind) })
 		default:
 			unplanned = append(unplanned, kind)
 		}
 	}
-	s.group.Go(func() error {
-		if err := s.list(ctx, oldRecordKind{}); err != nil {
+	obs.group.Go(func() error {
+		if err := obs.list(ctx, staleRecordKind{}); err != nil {
 			return err
 		}
-		s.mu.Lock()
-		copies := listingOf[recordCopies](s.inventory)
-		s.mu.Unlock()
-		s.stored = copies.stored()
+		obs.mu.Lock()
+		copies := listingOf[recordCopies](obs.inventory)
+		obs.mu.Unlock()
+		obs.stored = copies.stored()
 		for _, kind := range unplanned {
-			if s.stored.callFor(kind.name()) {
-				s.group.Go(func() error { return s.list(ctx, kind) })
+			if obs.stored.callFor(kind.name()) {
+				obs.group.Go(func() error { return obs.list(ctx, kind) })
 			}
 		}
 		return nil
 	})
-	if len(s.plans) > 0 {
-		s.also(func() error { return s.listFlavors(ctx) })
-		s.also(func() error { return s.listImages(ctx) })
-		s.also(func() error { return s.listVolumeTypes(ctx) })
+	if len(obs.plans) > 0 {
+		obs.spawn(func() error { return obs.listFlavors(ctx) })
+		obs.spawn(func() error { return obs.listImages(ctx) })
+		obs.spawn(func() error { return obs.listVolumeTypes(ctx) })
 	}
-	return s.group.Wait()
+	return obs.group.Wait()
 }
 
-func (s *survey) list(ctx context.Context, kind kind) error {
-	listing, err := kind.list(ctx, s)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.listings[kind.name()] = listing
+func (obs *observer) list(ctx context.Context, kind kind) error {
+	listing, err := kind.list(ctx, obs)
+	obs.mu.Lock()
+	defer obs.mu.Unlock()
+	obs.listings[kind.name()] = listing
 	return err
 }
 
-// listToo lets a confirmer list a kind that neither a plan nor a record has called for.
-func (s *survey) listToo(ctx context.Context, kind kind) error {
-	if s.listings[kind.name()] != nil {
+// ensureListed lets a confirmer list a kind that neither a plan nor a record has called for.
+func (obs *observer) ensureListed(ctx context.Context, kind kind) error {
+	if obs.listings[kind.name()] != nil {
 		return nil
 	}
-	return s.list(ctx, kind)
+	return obs.list(ctx, kind)
 }
 
-// also lets a kind's list make a further request at the same time. If it fails, the observation does.
-func (s *survey) also(read func() error) { s.group.Go(read) }
+// spawn lets a kind's list make a further request at the same time. If it fails, the observation does.
+func (obs *observer) spawn(read func() error) { obs.group.Go(read) }
 
-func (s *survey) warn(text string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.warnings = append(s.warnings, text)
+func (obs *observer) warn(text string) {
+	obs.mu.Lock()
+	defer obs.mu.Unlock()
+	obs.warnings = append(obs.warnings, text)
 }
 
 const fetchAtOnce = 8

@@ -21,9 +21,9 @@ const (
 	kindBalancer providers.Kind = "load-balancer"
 
 	fieldListeners = "listeners"
-	// fieldSeals is "current" while the balancer's tags vouch for its members.
-	fieldSeals  = "member tags"
-	sealsAreSet = "current"
+	// fieldHashTags is "current" while the balancer's hash tags match its members.
+	fieldHashTags   = "member tags"
+	hashTagsCurrent = "current"
 )
 
 func balancerKey(cluster string) providers.Key {
@@ -62,36 +62,36 @@ func (balancerKind) usedBy(c *schema.Cluster) bool {
 	return c.LoadBalancer.Kind == schema.EndpointOctavia
 }
 
-func (k balancerKind) list(ctx context.Context, s *survey) (listing, error) {
-	if absent := s.session.Lacks(api.Octavia); absent != "" {
-		if !slices.ContainsFunc(s.plans, k.usedBy) {
-			s.warn("load balancers that a cluster once had cannot be listed: " + absent)
+func (k balancerKind) list(ctx context.Context, obs *observer) (listing, error) {
+	if absent := obs.session.Lacks(api.Octavia); absent != "" {
+		if !slices.ContainsFunc(obs.plans, k.usedBy) {
+			obs.warn("load balancers that a cluster once had cannot be listed: " + absent)
 		}
 		return balancerListing{absent: absent}, nil
 	}
-	all, err := api.List[balancer](ctx, s.client, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancers")
+	all, err := api.List[balancer](ctx, obs.client, api.Octavia.At("lbaas", "loadbalancers"), "loadbalancers")
 	if err != nil {
 		return nil, err
 	}
-	all = slices.DeleteFunc(all, func(b balancer) bool { return b.ProjectID != s.session.Project || b.Status == statusDeleted })
+	all = slices.DeleteFunc(all, func(b balancer) bool { return b.ProjectID != obs.session.Project || b.Status == statusDeleted })
 	inProject := len(all)
 	all = slices.DeleteFunc(all, func(b balancer) bool {
-		_, ours := s.marked(b.Description)
+		_, ours := obs.marked(b.Description)
 		return !ours
 	})
-	trees, err := readTrees(ctx, s.client, all)
+	trees, err := readTrees(ctx, obs.client, all)
 	return balancerListing{trees: trees, inProject: inProject}, err
 }
 
-// confirm learns the members of the planned clusters' pools. It asks only for those that no seal vouches for.
-func (l balancerListing) confirm(ctx context.Context, s *survey) error {
-	nodes := newRoster(s.inventory)
+// confirm learns the members of the planned clusters' pools. It asks only for those that no hash tag covers.
+func (l balancerListing) confirm(ctx context.Context, obs *observer) error {
+	nodes := newAddressIndex(obs.inventory)
 	for _, tree := range l.trees {
-		i := slices.IndexFunc(s.plans, func(c *schema.Cluster) bool { return c.Name == tree.mark.Cluster })
+		i := slices.IndexFunc(obs.plans, func(c *schema.Cluster) bool { return c.Name == tree.mark.Cluster })
 		if i < 0 || tree.changing() {
 			continue
 		}
-		plan := s.plans[i]
+		plan := obs.plans[i]
 		for _, service := range plan.Services() {
 			var likely []backend
 			for _, p := range nodes.ports[plan.Name] {
@@ -99,7 +99,7 @@ func (l balancerListing) confirm(ctx context.Context, s *survey) error {
 					likely = append(likely, backend{addressLike(p.addresses, tree.Address), service.Port})
 				}
 			}
-			if err := tree.learnMembers(ctx, s.client, service.Name, likely); err != nil {
+			if err := tree.learnMembers(ctx, obs.client, service.Name, likely); err != nil {
 				return err
 			}
 		}
@@ -108,7 +108,7 @@ func (l balancerListing) confirm(ctx context.Context, s *survey) error {
 }
 
 func (l balancerListing) objects(inv *inventory) (all []observed) {
-	nodes := newRoster(inv)
+	nodes := newAddressIndex(inv)
 	for _, tree := range l.trees {
 		o, ours := inv.claim(kindBalancer, tree.ID, tree.Description)
 		if !ours {
@@ -122,19 +122,19 @@ func (l balancerListing) objects(inv *inventory) (all []observed) {
 			var addresses []netip.Addr
 			var strays []string
 			for _, b := range tree.members[name] {
-				if front, found := tree.listeners[name]; found && b.Port != front.Port {
+				if l, found := tree.listeners[name]; found && b.Port != l.Port {
 					strays = append(strays, b.String())
 				} else {
 					addresses = append(addresses, b.Address)
 				}
 			}
-			names := append(nodes.enlist(&o, addresses), strays...)
+			names := append(nodes.linkByAddress(&o, addresses), strays...)
 			o.Fields = append(o.Fields, providers.Field{Name: name + " members", Value: memberList(o.Mark.Cluster, names)})
 		}
 		if len(tree.members) == 0 {
 			// Any node may be a member.
 			for _, p := range nodes.ports[o.Mark.Cluster] {
-				nodes.tie(&o, p)
+				nodes.link(&o, p)
 			}
 		}
 		all = append(all, o)
@@ -147,7 +147,7 @@ func (l balancerListing) expand(x *expansion) {
 		return
 	}
 	spec := &balancerSpec{
-		Port: frontPortKey(x.Cluster.Name, frontAPI), Address: x.Cluster.LoadBalancer.API.Address,
+		Port: endpointPortKey(x.Cluster.Name, endpointAPI), Address: x.Cluster.LoadBalancer.API.Address,
 		Services: x.Cluster.Services(), Inside: slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal),
 	}
 	r := x.add(providers.Resource{Key: balancerKey(x.Cluster.Name), Mark: x.Mark(), Spec: spec})
@@ -159,7 +159,7 @@ func (l balancerListing) expand(x *expansion) {
 		r.Unusable = "its port is gone, and the next has another address"
 	}
 	spec.Members = x.members(r)
-	l.price(x, r, spec)
+	l.addCosts(x, r, spec)
 
 	object := x.existing[r.Key]
 	add := func(name, value string) {
@@ -176,12 +176,15 @@ func (l balancerListing) expand(x *expansion) {
 	slices.Sort(listeners)
 	r.Summary = strings.Join(listeners, " ")
 	add(fieldListeners, r.Summary)
-	// Any other change ends with the seals, so they are told of only when nothing else is left.
-	if !slices.ContainsFunc(r.Fields, func(f providers.Field) bool { have, told := object.Field(f.Name); return told && have != f.Value }) {
-		add(fieldSeals, sealsAreSet)
+	// Any other change ends with the hash tags, so they show only when nothing else is left.
+	if !slices.ContainsFunc(r.Fields, func(f providers.Field) bool {
+		have, reported := object.Field(f.Name)
+		return reported && have != f.Value
+	}) {
+		add(fieldHashTags, hashTagsCurrent)
 	}
-	for _, stranger := range l.strangers(x) {
-		x.notes = append(x.notes, stranger+" and is left alone")
+	for _, part := range l.foreignParts(x) {
+		x.notes = append(x.notes, part+" and is left alone")
 	}
 }
 
@@ -206,8 +209,8 @@ func sourceList(sources []netip.Prefix) string {
 	return strings.Trim(fmt.Sprint(slices.SortedFunc(slices.Values(sources), netip.Prefix.Compare)), "[]")
 }
 
-// strangers names what others have added to the cluster's balancer.
-func (l balancerListing) strangers(x *expansion) (found []string) {
+// foreignParts names what others have added to the cluster's balancer.
+func (l balancerListing) foreignParts(x *expansion) (found []string) {
 	for _, tree := range l.trees {
 		if tree.mark.Cluster != x.Cluster.Name {
 			continue
@@ -221,8 +224,8 @@ func (l balancerListing) strangers(x *expansion) (found []string) {
 }
 
 func (l balancerListing) obstacles(x *expansion) (found []string) {
-	for _, stranger := range l.strangers(x) {
-		found = append(found, stranger+" and would go with it")
+	for _, part := range l.foreignParts(x) {
+		found = append(found, part+" and would go with it")
 	}
 	return found
 }

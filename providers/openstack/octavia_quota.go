@@ -10,9 +10,9 @@ import (
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 )
 
-// price gives a balancer the cost of the parts that it lacks. The members of a node that has
+// addCosts gives a balancer the cost of the parts that it lacks. The members of a node that has
 // no port yet are charged to that port, so that a node is not built if it could not join.
-func (l balancerListing) price(x *expansion, r *providers.Resource, spec *balancerSpec) {
+func (l balancerListing) addCosts(x *expansion, r *providers.Resource, spec *balancerSpec) {
 	members := 0
 	for _, node := range x.Intents {
 		n := 0
@@ -23,7 +23,7 @@ func (l balancerListing) price(x *expansion, r *providers.Resource, spec *balanc
 		}
 		if _, built := x.existing[portKey(node.Name)]; !built {
 			port := x.byKey[portKey(node.Name)]
-			port.Cost = append(port.Cost, more(cost(quotaPoolMembers, n))...)
+			port.Cost = append(port.Cost, growth(cost(quotaPoolMembers, n))...)
 		} else if node.Serves {
 			members += n
 		}
@@ -31,7 +31,7 @@ func (l balancerListing) price(x *expansion, r *providers.Resource, spec *balanc
 	beyond := func(listeners int, pools []balancerPool) []providers.Amount {
 		monitors, joined := countParts(pools)
 		n := len(spec.Services)
-		return more(cost(quotaListeners, n-listeners), cost(quotaPools, n-len(pools)), cost(quotaMonitors, n-monitors), cost(quotaPoolMembers, members-joined))
+		return growth(cost(quotaListeners, n-listeners), cost(quotaPools, n-len(pools)), cost(quotaMonitors, n-monitors), cost(quotaPoolMembers, members-joined))
 	}
 	r.Cost = append(one(quotaBalancers), beyond(0, nil)...)
 	if i := slices.IndexFunc(l.trees, func(t *balancerTree) bool { return t.ID == x.existing[r.Key].ID }); i >= 0 {
@@ -51,7 +51,7 @@ func countParts(pools []balancerPool) (monitors, members int) {
 
 // readBalancerQuotas counts what is in use, as Octavia tells only the limits. Its parts are
 // unlimited by default, and are listed only where they are not.
-func (s *survey) readBalancerQuotas(ctx context.Context) error {
+func (obs *observer) readBalancerQuotas(ctx context.Context) error {
 	var reply struct {
 		Quota struct {
 			Listener, Pool, Member *int
@@ -62,30 +62,30 @@ func (s *survey) readBalancerQuotas(ctx context.Context) error {
 			OldMonitor  *int `json:"health_monitor"`
 		}
 	}
-	if err := s.client.Get(ctx, api.Octavia.At("lbaas", "quotas", s.session.Project), &reply); err != nil {
+	if err := obs.client.Get(ctx, api.Octavia.At("lbaas", "quotas", obs.session.Project), &reply); err != nil {
 		return err
 	}
 	limits := reply.Quota
-	s.addCounted(quotaBalancers, cmp.Or(limits.Balancer, limits.OldBalancer), listingOf[balancerListing](s.inventory).inProject)
+	obs.addCounted(quotaBalancers, cmp.Or(limits.Balancer, limits.OldBalancer), listingOf[balancerListing](obs.inventory).inProject)
 
 	if limited(limits.Listener) {
-		listeners, err := listTable[listener](ctx, s.client, api.Octavia.At("lbaas", "listeners").With("project_id", s.session.Project), "listeners")
+		listeners, err := listTable[listener](ctx, obs.client, api.Octavia.At("lbaas", "listeners").With("project_id", obs.session.Project), "listeners")
 		if err != nil {
 			return err
 		}
-		s.addCounted(quotaListeners, limits.Listener, len(listeners))
+		obs.addCounted(quotaListeners, limits.Listener, len(listeners))
 	}
 	monitorLimit := cmp.Or(limits.Monitor, limits.OldMonitor)
 	if !limited(limits.Pool) && !limited(monitorLimit) && !limited(limits.Member) {
 		return nil
 	}
-	pools, err := api.List[balancerPool](ctx, s.client, api.Octavia.At("lbaas", "pools").With("project_id", s.session.Project), "pools")
+	pools, err := api.List[balancerPool](ctx, obs.client, api.Octavia.At("lbaas", "pools").With("project_id", obs.session.Project), "pools")
 	if err != nil {
 		return err
 	}
 	monitors, members := countParts(pools)
-	s.addCounted(quotaPools, limits.Pool, len(pools))
-	s.addCounted(quotaMonitors, monitorLimit, monitors)
-	s.addCounted(quotaPoolMembers, limits.Member, members)
+	obs.addCounted(quotaPools, limits.Pool, len(pools))
+	obs.addCounted(quotaMonitors, monitorLimit, monitors)
+	obs.addCounted(quotaPoolMembers, limits.Member, members)
 	return nil
 }

@@ -16,9 +16,9 @@ import (
 )
 
 // Octavia lists members only pool by pool, but a listed pool has their IDs, and a member's
-// address never changes. So the balancer carries a seal for each pool: a tag with a hash of
-// the members' IDs and addresses. Members that are as a seal says need not be read.
-const sealPrefix = "planctl:"
+// address never changes. So the balancer carries a tag for each pool, with a hash of the
+// members' IDs and addresses. Members that match the hash need not be read.
+const hashTagPrefix = "planctl:"
 
 // octaviaItem is what a balancer and its parts have in common.
 type octaviaItem struct {
@@ -81,8 +81,8 @@ type balancerTree struct {
 	// members has no entry for a pool whose members are not known.
 	members map[string][]backend
 	foreign []string
-	// torn is true when the listings, made one after the other, do not fit together.
-	torn bool
+	// inconsistent is true when the listings, made one after the other, do not fit together.
+	inconsistent bool
 }
 
 // readTrees adds the parts to balancers in two listings, however many there are.
@@ -106,12 +106,12 @@ func readTrees(ctx context.Context, c *api.Client, all []balancer) (trees []*bal
 		t := &balancerTree{balancer: b, listeners: map[string]listener{}, pools: map[string]balancerPool{}, members: map[string][]backend{}}
 		t.mark, _ = parseMark(b.Description)
 		for _, ref := range b.Listeners {
-			if service, ours := t.admit("listener", listeners[ref.ID].octaviaItem); ours {
+			if service, ours := t.serviceOf("listener", listeners[ref.ID].octaviaItem); ours {
 				t.listeners[service] = listeners[ref.ID]
 			}
 		}
 		for _, ref := range b.Pools {
-			if service, ours := t.admit("pool", pools[ref.ID].octaviaItem); ours {
+			if service, ours := t.serviceOf("pool", pools[ref.ID].octaviaItem); ours {
 				t.pools[service] = pools[ref.ID]
 			}
 		}
@@ -120,12 +120,13 @@ func readTrees(ctx context.Context, c *api.Client, all []balancer) (trees []*bal
 	return trees, nil
 }
 
-// admit returns the service for which a part is marked, or else notes why it has none.
-func (t *balancerTree) admit(what string, part octaviaItem) (service string, ours bool) {
+// serviceOf returns the service for which a part is marked, or else notes why it has none.
+func (t *balancerTree) serviceOf(what string, part octaviaItem) (service string, ours bool) {
 	m, ours := parseMark(part.Description)
-	switch ours = ours && m.Fleet == t.mark.Fleet && m.Cluster == t.mark.Cluster; {
+	ours = ours && m.Fleet == t.mark.Fleet && m.Cluster == t.mark.Cluster
+	switch {
 	case part.ID == "":
-		t.torn = true
+		t.inconsistent = true
 	case !ours:
 		t.foreign = append(t.foreign, fmt.Sprintf("%s %s (%q)", what, part.ID, part.Name))
 	}
@@ -146,14 +147,14 @@ func (t *balancerTree) statuses() []string {
 
 // changing looks at the parts too, as a balancer may show ACTIVE before they do.
 func (t *balancerTree) changing() bool {
-	return t.torn || slices.ContainsFunc(t.statuses(), func(status string) bool { return strings.HasPrefix(status, "PENDING_") })
+	return t.inconsistent || slices.ContainsFunc(t.statuses(), func(status string) bool { return strings.HasPrefix(status, "PENDING_") })
 }
 
 func (t *balancerTree) phase() (providers.Phase, string) {
 	switch {
 	case t.Status == "PENDING_DELETE":
 		return providers.Deleting, ""
-	case t.Status == "ERROR" && !slices.ContainsFunc(t.Tags, isSeal): // it has never been complete
+	case t.Status == "ERROR" && !slices.ContainsFunc(t.Tags, isHashTag): // it has never been complete
 		return providers.Failed, "Octavia shows ERROR"
 	case t.Status != "ERROR" && t.changing():
 		return providers.Building, "Octavia is applying a change"
@@ -167,7 +168,7 @@ func (t *balancerTree) phase() (providers.Phase, string) {
 	return providers.Ready, ""
 }
 
-// fields returns all but the members, which take a roster.
+// fields returns all but the members, which take an addressIndex.
 func (t *balancerTree) fields() (fields []providers.Field) {
 	var words []string
 	for _, name := range slices.Sorted(maps.Keys(t.listeners)) {
@@ -192,28 +193,28 @@ func (t *balancerTree) fields() (fields []providers.Field) {
 	slices.Sort(words)
 	fields = append(fields, providers.Field{Name: fieldListeners, Value: cmp.Or(strings.Join(words, " "), "none")})
 	if len(t.members) > 0 {
-		seals := providers.Field{Name: fieldSeals, Value: sealsAreSet}
-		if !t.sealed() {
-			seals.Value = "stale"
+		tags := providers.Field{Name: fieldHashTags, Value: hashTagsCurrent}
+		if !t.hasHashTags() {
+			tags.Value = "stale"
 		}
-		fields = append(fields, seals)
+		fields = append(fields, tags)
 	}
 	return fields
 }
 
-// learnMembers fills in a pool's members: the likely ones if a seal says so, or else those that Octavia lists.
+// learnMembers fills in a pool's members: the likely ones if a hash tag matches them, or else those that Octavia lists.
 func (t *balancerTree) learnMembers(ctx context.Context, c *api.Client, service string, likely []backend) (err error) {
 	p, found := t.pools[service]
 	switch {
 	case !found:
 	case len(p.Members) == 0:
 		t.members[service] = nil
-	case slices.Contains(t.Tags, t.seal(service, likely)):
+	case slices.Contains(t.Tags, t.hashTag(service, likely)):
 		t.members[service] = likely
 	default:
 		t.members[service], err = api.List[backend](ctx, c, api.Octavia.At("lbaas", "pools", p.ID, "members"), "members")
 		// A pool that has gone or changed since it was listed is looked at again.
-		t.torn = t.torn || len(t.members[service]) != len(p.Members)
+		t.inconsistent = t.inconsistent || len(t.members[service]) != len(p.Members)
 	}
 	if api.Status(err) == http.StatusNotFound {
 		return nil
@@ -221,25 +222,25 @@ func (t *balancerTree) learnMembers(ctx context.Context, c *api.Client, service 
 	return err
 }
 
-func (t *balancerTree) seal(service string, backends []backend) string {
+func (t *balancerTree) hashTag(service string, backends []backend) string {
 	var ids []string
 	for _, ref := range t.pools[service].Members {
 		ids = append(ids, ref.ID)
 	}
 	slices.Sort(ids)
 	sum := sha256.Sum256(fmt.Append(nil, ids, backendList(backends)))
-	return fmt.Sprintf("%s%s=%x", sealPrefix, service, sum[:12])
+	return fmt.Sprintf("%s%s=%x", hashTagPrefix, service, sum[:12])
 }
 
-func isSeal(tag string) bool { return strings.HasPrefix(tag, sealPrefix) }
+func isHashTag(tag string) bool { return strings.HasPrefix(tag, hashTagPrefix) }
 
-func (t *balancerTree) seals() (tags []string) {
+func (t *balancerTree) hashTags() (tags []string) {
 	for _, service := range slices.Sorted(maps.Keys(t.members)) {
-		tags = append(tags, t.seal(service, t.members[service]))
+		tags = append(tags, t.hashTag(service, t.members[service]))
 	}
 	return tags
 }
 
-func (t *balancerTree) sealed() bool {
-	return !slices.ContainsFunc(t.seals(), func(seal string) bool { return !slices.Contains(t.Tags, seal) })
+func (t *balancerTree) hasHashTags() bool {
+	return !slices.ContainsFunc(t.hashTags(), func(tag string) bool { return !slices.Contains(t.Tags, tag) })
 }

@@ -124,10 +124,10 @@ func (t *balancerTree) nextWrite(branches []branch) api.Request {
 			return write
 		}
 	}
-	if t.sealed() {
+	if t.hasHashTags() {
 		return api.Request{}
 	}
-	tags := append(slices.DeleteFunc(slices.Clone(t.Tags), isSeal), t.seals()...)
+	tags := append(slices.DeleteFunc(slices.Clone(t.Tags), isHashTag), t.hashTags()...)
 	return octaviaWrite(http.MethodPut, loadbalancers.UpdateOpts{Tags: &tags}.ToLoadBalancerUpdateMap, "loadbalancers", t.ID)
 }
 

@@ -20,15 +20,15 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A blinkered network can make the lists of servers, ports and volumes come back empty.
-type blinkered struct {
+// An omittingTransport can make the lists of servers, ports and volumes come back empty.
+type omittingTransport struct {
 	http.RoundTripper
 	on atomic.Bool
 }
 
 var listOfParts = regexp.MustCompile(`/(servers/detail|ports|volumes/detail)$`)
 
-func (b *blinkered) RoundTrip(r *http.Request) (*http.Response, error) {
+func (b *omittingTransport) RoundTrip(r *http.Request) (*http.Response, error) {
 	if b.on.Load() && listOfParts.MatchString(r.URL.Path) {
 		r = r.Clone(r.Context())
 		r.URL.RawQuery = "name=nothing"
@@ -37,14 +37,14 @@ func (b *blinkered) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestARecordedServerOfADownCellHoldsItsClusterIfNothingNamesIt(t *testing.T) {
-	s := &survey{inventory: newInventory("acme", nil, &api.Session{}), stored: storedRecords{
+	obs := &observer{inventory: newInventory("acme", nil, &api.Session{}), stored: storedRecords{
 		"edge": {Record: providers.Record{Cluster: "edge", Inventory: providers.Inventory{VMs: []string{"s1"}}}},
 	}}
 	vms := &serverListing{byID: table[server]{"s1": {ID: "s1", Status: "UNKNOWN"}}}
-	if err := vms.complete(t.Context(), s); err != nil {
+	if err := vms.complete(t.Context(), obs); err != nil {
 		t.Fatal(err)
 	}
-	contains(t, fmt.Sprint(s.records()[0].Unreadable), "server s1", "cell")
+	contains(t, fmt.Sprint(obs.records()[0].Unreadable), "server s1", "cell")
 }
 
 func TestOmittedNode(t *testing.T) {
@@ -53,7 +53,7 @@ func TestOmittedNode(t *testing.T) {
 
 // testOmittedNode finds a node by the record alone, and then meets the volume that a writer without one would add.
 func testOmittedNode(t *testing.T, options Options) {
-	network := &blinkered{RoundTripper: cmp.Or(options.Transport, http.DefaultTransport)}
+	network := &omittingTransport{RoundTripper: cmp.Or(options.Transport, http.DefaultTransport)}
 	options.Transport = network
 	machine := fromImage
 	machine.Disks = []schema.Disk{{Name: "data", Keep: true, Volume: schema.Volume{SizeGiB: 1}}}
@@ -80,10 +80,10 @@ func testOmittedNode(t *testing.T, options Options) {
 		}
 	}
 
-	twin, err := d.Provider.Create(t.Context(), whole.Resource(disk), nil)
+	duplicate, err := d.Provider.Create(t.Context(), whole.Resource(disk), nil)
 	d.Must(err)
 	view = d.Until(func(v conformance.View) bool {
-		return slices.ContainsFunc(v.Objects, func(o providers.Object) bool { return o.ID == twin.ID && o.Phase == providers.Failed })
+		return slices.ContainsFunc(v.Objects, func(o providers.Object) bool { return o.ID == duplicate.ID && o.Phase == providers.Failed })
 	})
 	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Objects: view.Objects, Intents: []providers.Intent{{Name: worker.Name, Set: d.Set()}}}
 	for range 2 {

@@ -112,17 +112,17 @@ func (p *person) diff() reconcile.ClusterReport { p.t.Helper(); return p.run((*r
 func (p *person) converge() reconcile.ClusterReport {
 	p.t.Helper()
 	if report := p.sync(); !report.Converged() {
-		p.t.Fatalf("the sync left:\n%s", told(report))
+		p.t.Fatalf("the sync left:\n%s", reportText(report))
 	}
 	report := p.diff()
 	if !report.Converged() {
-		p.t.Fatalf("the diff after a sync has:\n%s", told(report))
+		p.t.Fatalf("the diff after a sync has:\n%s", reportText(report))
 	}
 	return report
 }
 
-// told returns a line for each action, error and note.
-func told(report reconcile.ClusterReport) string {
+// reportText returns a line for each action, error and note.
+func reportText(report reconcile.ClusterReport) string {
 	var lines []string
 	for _, a := range report.Actions {
 		line := fmt.Sprintf("%s %s: %s", a.Verb, a.Key, a.Reason)
@@ -139,9 +139,9 @@ func (p *person) expect(actions int, parts ...string) {
 	p.t.Helper()
 	report := p.diff()
 	if len(report.Actions) != actions {
-		p.t.Errorf("want %d actions, got:\n%s", actions, told(report))
+		p.t.Errorf("want %d actions, got:\n%s", actions, reportText(report))
 	}
-	contains(p.t, told(report), parts...)
+	contains(p.t, reportText(report), parts...)
 }
 
 // byHand is the JSON of a request that a person sends, with fields that planctl never writes.

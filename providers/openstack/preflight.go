@@ -13,38 +13,38 @@ import (
 
 // preflight reads what matters only to a create, such as the quotas. For a site at rest it
 // reads nothing, unless all quotas are asked for.
-func (s *survey) preflight(ctx context.Context, objects []providers.Object, allQuotas bool) error {
+func (obs *observer) preflight(ctx context.Context, objects []providers.Object, allQuotas bool) error {
 	byCluster := providers.ByCluster(objects)
 	var missing []providers.Resource
-	for _, cluster := range s.plans {
-		missing = append(missing, s.foresee(cluster, byCluster[cluster.Name], s.stored[cluster.Name].BootstrapEnded)...)
+	for _, cluster := range obs.plans {
+		missing = append(missing, obs.predictCreates(cluster, byCluster[cluster.Name], obs.stored[cluster.Name].BootstrapEnded)...)
 	}
 
-	s.group, ctx = errgroup.WithContext(ctx)
+	obs.group, ctx = errgroup.WithContext(ctx)
 	charged := chargedBy(missing)
 	services := []api.Service{api.Nova, api.Neutron, api.Cinder}
 	// The use of these quotas is counted in listings, which only a plan or a record calls for.
-	if s.listings[kindBalancer] != nil {
+	if obs.listings[kindBalancer] != nil {
 		services = append(services, api.Octavia)
 	}
-	if s.listings[kindDNSRecord] != nil {
+	if obs.listings[kindDNSRecord] != nil {
 		services = append(services, api.Designate)
 	}
 	for _, service := range services {
-		if needed := slices.Contains(charged, service); (needed || allQuotas) && s.session.Lacks(service) == "" {
-			s.also(func() error { return s.readQuotas(ctx, service, needed) })
+		if needed := slices.Contains(charged, service); (needed || allQuotas) && obs.session.Lacks(service) == "" {
+			obs.spawn(func() error { return obs.readQuotas(ctx, service, needed) })
 		}
 	}
-	for _, listing := range s.listings {
+	for _, listing := range obs.listings {
 		if own, ok := listing.(preparer); ok {
-			own.prepare(ctx, s, missing)
+			own.prepare(ctx, obs, missing)
 		}
 	}
-	if err := s.group.Wait(); err != nil {
+	if err := obs.group.Wait(); err != nil {
 		return err
 	}
-	if i := slices.IndexFunc(s.free, func(a providers.Amount) bool { return a.Quota == quotaMembers }); i >= 0 {
-		s.free = append(s.free, listingOf[serverGroupListing](s.inventory).room(s, s.free[i].N)...)
+	if i := slices.IndexFunc(obs.free, func(a providers.Amount) bool { return a.Quota == quotaMembers }); i >= 0 {
+		obs.free = append(obs.free, listingOf[serverGroupListing](obs.inventory).freeMembers(obs, obs.free[i].N)...)
 	}
 	return nil
 }
@@ -57,9 +57,9 @@ func anySpec[S providers.Spec](resources []providers.Resource, match func(S) boo
 	})
 }
 
-// foresee returns a sample of each resource that the planner may ask to create or enlarge. It errs
+// predictCreates returns a sample of each resource that the planner may ask to create or enlarge. It errs
 // towards too many: one more node stands for all that a set which is not at rest may get.
-func (inv *inventory) foresee(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
+func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
 	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Now: inv.now, Objects: objects}
 	working, taken := make(map[providers.Key]bool, len(objects)), map[string]bool{}
 	vms := map[string][]providers.Object{}

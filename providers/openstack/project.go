@@ -69,22 +69,22 @@ func (p *Project) Catalog(ctx context.Context, plans []*schema.Cluster) (*Catalo
 		return nil, err
 	}
 	plans = slices.DeleteFunc(slices.Clone(plans), func(c *schema.Cluster) bool { return c.Absent })
-	s := &survey{inventory: newInventory("", p.provider.site, session), client: p.provider.client, plans: plans}
-	c := &Catalog{inventory: s.inventory}
+	obs := &observer{inventory: newInventory("", p.provider.site, session), client: p.provider.client, plans: plans}
+	c := &Catalog{inventory: obs.inventory}
 	if len(plans) == 0 {
 		return c, nil
 	}
-	s.group, ctx = errgroup.WithContext(ctx)
-	s.also(func() error { return s.listFlavors(ctx) })
-	s.also(func() error { return s.listImages(ctx) })
-	s.also(func() error { return s.listVolumeTypes(ctx) })
-	s.also(func() error { return c.zones.read(ctx, s, api.Nova) })
-	s.also(func() (err error) {
-		c.networks.byID, err = listTable[network](ctx, s.client, api.Neutron.At("networks"), "networks")
+	obs.group, ctx = errgroup.WithContext(ctx)
+	obs.spawn(func() error { return obs.listFlavors(ctx) })
+	obs.spawn(func() error { return obs.listImages(ctx) })
+	obs.spawn(func() error { return obs.listVolumeTypes(ctx) })
+	obs.spawn(func() error { return c.zones.read(ctx, obs, api.Nova) })
+	obs.spawn(func() (err error) {
+		c.networks.byID, err = listTable[network](ctx, obs.client, api.Neutron.At("networks"), "networks")
 		return err
 	})
-	err = s.group.Wait()
-	c.Warnings = s.warnings
+	err = obs.group.Wait()
+	c.Warnings = obs.warnings
 	return c, err
 }
 

@@ -72,8 +72,8 @@ func cost(quota string, n int) providers.Amount { return providers.Amount{Quota:
 
 func one(quota string) []providers.Amount { return []providers.Amount{cost(quota, 1)} }
 
-// more returns a Growth. What shrinks is not counted on, as it may be freed last.
-func more(amounts ...providers.Amount) []providers.Amount {
+// growth keeps the amounts that are positive. What shrinks is not counted on, as it may be freed last.
+func growth(amounts ...providers.Amount) []providers.Amount {
 	return slices.DeleteFunc(amounts, func(a providers.Amount) bool { return a.N <= 0 })
 }
 
@@ -87,34 +87,34 @@ type quotaDetail struct {
 }
 
 // readQuotas adds what is left of a service's quotas, or a warning if a create needs them.
-func (s *survey) readQuotas(ctx context.Context, service api.Service, needed bool) (err error) {
+func (obs *observer) readQuotas(ctx context.Context, service api.Service, needed bool) (err error) {
 	switch service {
 	case api.Octavia:
-		err = s.readBalancerQuotas(ctx)
+		err = obs.readBalancerQuotas(ctx)
 	case api.Designate:
-		err = s.readDNSQuotas(ctx)
+		err = obs.readDNSQuotas(ctx)
 	default:
-		err = s.readQuotaDetails(ctx, service)
+		err = obs.readQuotaDetails(ctx, service)
 	}
 	if err == nil || ctx.Err() != nil {
 		return err
 	}
 	if needed {
-		s.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
+		obs.warn(fmt.Sprintf("the quota of %s is not checked, as it cannot be read: %v", service.Name, err))
 	}
 	return nil
 }
 
-func (s *survey) readQuotaDetails(ctx context.Context, service api.Service) error {
-	at, member := service.At("os-quota-sets", s.session.Project, "detail"), "quota_set"
+func (obs *observer) readQuotaDetails(ctx context.Context, service api.Service) error {
+	at, member := service.At("os-quota-sets", obs.session.Project, "detail"), "quota_set"
 	switch service {
 	case api.Neutron:
-		at, member = service.At("quotas", s.session.Project, "details"), "quota"
+		at, member = service.At("quotas", obs.session.Project, "details"), "quota"
 	case api.Cinder:
-		at = service.At("os-quota-sets", s.session.Project).With("usage", "true")
+		at = service.At("os-quota-sets", obs.session.Project).With("usage", "true")
 	}
 	var reply map[string]map[string]json.RawMessage
-	if err := s.client.Get(ctx, at, &reply); err != nil {
+	if err := obs.client.Get(ctx, at, &reply); err != nil {
 		return err
 	}
 	for name, text := range reply[member] {
@@ -127,9 +127,9 @@ func (s *survey) readQuotaDetails(ctx context.Context, service api.Service) erro
 			switch {
 			case source.service != service:
 			case name == source.name:
-				s.addFree(quota, detail)
+				obs.addFree(quota, detail)
 			case typed && service == api.Cinder:
-				s.addFree(ofType(quota, volumeType), detail)
+				obs.addFree(ofType(quota, volumeType), detail)
 			}
 		}
 	}
@@ -139,19 +139,19 @@ func (s *survey) readQuotaDetails(ctx context.Context, service api.Service) erro
 func limited(limit *int) bool { return limit != nil && *limit >= 0 }
 
 // addCounted adds a quota whose use planctl has counted, if it has a limit.
-func (s *survey) addCounted(quota string, limit *int, used int) {
+func (obs *observer) addCounted(quota string, limit *int, used int) {
 	if limited(limit) {
-		s.addFree(quota, quotaDetail{Limit: *limit, Used: used})
+		obs.addFree(quota, quotaDetail{Limit: *limit, Used: used})
 	}
 }
 
-func (s *survey) addFree(quota string, detail quotaDetail) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (obs *observer) addFree(quota string, detail quotaDetail) {
+	obs.mu.Lock()
+	defer obs.mu.Unlock()
 	used := detail.Used + detail.InUse + detail.Reserved
-	s.free = append(s.free, cost(quota, max(detail.Limit-used, 0)))
+	obs.free = append(obs.free, cost(quota, max(detail.Limit-used, 0)))
 	if quota != quotaMembers { // It limits each group, and Nova tells no use of it.
-		s.quotas = append(s.quotas, providers.Quota{Name: quota, Used: used, Limit: detail.Limit})
+		obs.quotas = append(obs.quotas, providers.Quota{Name: quota, Used: used, Limit: detail.Limit})
 	}
 }
 

@@ -8,16 +8,16 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// finishRoute adds to what the kinds have put in the route: what the fronts are made of, and
+// finishRoute adds to what the kinds have put in the route: what the endpoints are made of, and
 // what is left of earlier ones.
 func (x *expansion) finishRoute() {
 	serving := []providers.Key{balancerKey(x.Cluster.Name)}
-	for _, f := range x.fronts() {
-		port := x.byKey[f.port]
+	for _, e := range x.endpoints() {
+		port := x.byKey[e.port]
 		if port == nil {
 			continue
 		}
-		serving = append(serving, f.port)
+		serving = append(serving, e.port)
 		if node := port.Mark.Node; node != "" {
 			groups := slices.DeleteFunc(slices.Clone(port.Needs), func(key providers.Key) bool { return key.Kind != kindSecurityGroup })
 			serving = slices.Concat(serving, groups, []providers.Key{backendsKey(node), floatingIPKey(node)})
@@ -50,7 +50,7 @@ func (x *expansion) wasEndpoint(o providers.Object) bool {
 	return false
 }
 
-// closesIngress reports whether a group is about to shut out ingress, as when a lone ctlplane ceases to be the front.
+// closesIngress reports whether a group is about to shut out ingress, as when a lone ctlplane ceases to be the endpoint.
 func (x *expansion) closesIngress(group providers.Key) bool {
 	const https = "tcp 443 from"
 	have, _ := x.existing[group].Field(fieldRules)
@@ -59,8 +59,8 @@ func (x *expansion) closesIngress(group providers.Key) bool {
 		!slices.ContainsFunc(wanted.Fields, func(f providers.Field) bool { return strings.Contains(f.Value, https) })
 }
 
-// lead puts a floating IP or a DNS record in the route.
-func (x *expansion) lead(key providers.Key, redirects bool) {
+// addToRoute puts a floating IP or a DNS record in the route.
+func (x *expansion) addToRoute(key providers.Key, redirects bool) {
 	if redirects {
 		x.route.Redirecting = append(x.route.Redirecting, key)
 	} else {

@@ -17,10 +17,10 @@ import (
 // zones holds the availability zones of Nova or Cinder. It is nil while they are not known.
 type zones []string
 
-func (z *zones) read(ctx context.Context, s *survey, service api.Service) error {
-	all, err := api.List[struct{ ZoneName string }](ctx, s.client, service.At("os-availability-zone"), "availabilityZoneInfo")
+func (z *zones) read(ctx context.Context, obs *observer, service api.Service) error {
+	all, err := api.List[struct{ ZoneName string }](ctx, obs.client, service.At("os-availability-zone"), "availabilityZoneInfo")
 	if err != nil && ctx.Err() == nil {
-		s.warn(fmt.Sprintf("the zones of %s are not checked, as they cannot be read: %v", service.Name, err))
+		obs.warn(fmt.Sprintf("the zones of %s are not checked, as they cannot be read: %v", service.Name, err))
 		return nil
 	}
 	for _, zone := range all {
@@ -32,15 +32,15 @@ func (z *zones) read(ctx context.Context, s *survey, service api.Service) error 
 func (z zones) fault(what string, wanted []string) string {
 	for _, name := range wanted {
 		if z != nil && !slices.Contains(z, name) {
-			return fmt.Sprintf("there is no %s %q: the cloud has %s", what, name, some(z))
+			return fmt.Sprintf("there is no %s %q: the cloud has %s", what, name, shortList(z))
 		}
 	}
 	return ""
 }
 
-func (l *serverListing) prepare(ctx context.Context, s *survey, missing []providers.Resource) {
+func (l *serverListing) prepare(ctx context.Context, obs *observer, missing []providers.Resource) {
 	if anySpec(missing, func(spec *serverSpec) bool { return spec.Zone != "" }) {
-		s.also(func() error { return l.zones.read(ctx, s, api.Nova) })
+		obs.spawn(func() error { return l.zones.read(ctx, obs, api.Nova) })
 	}
 }
 

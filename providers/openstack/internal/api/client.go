@@ -29,7 +29,7 @@ import (
 
 const (
 	requestTimeout = time.Minute
-	// postTimeout is longer, as a busy cloud goes on with a create that was given up, and a second would be its twin.
+	// postTimeout is longer, as a busy cloud goes on with a create that was given up, and a second would be a duplicate.
 	postTimeout = 5 * time.Minute
 	// maxReads bounds the tries of a GET that gets no answer or a 5xx.
 	maxReads = 3
@@ -58,8 +58,8 @@ type Config struct {
 // A Client is safe for concurrent use. It logs in at its first request.
 type Client struct {
 	config Config
-	// turn guards session. It is a channel so that waiting for it can be cancelled.
-	turn    chan struct{}
+	// lock guards session. It is a channel so that waiting for it can be cancelled.
+	lock    chan struct{}
 	session *Session
 	// clocks holds the time of the last Date header, by Service.
 	clocks sync.Map
@@ -67,7 +67,7 @@ type Client struct {
 
 // New returns a client without using the network.
 func New(config Config) *Client {
-	return &Client{config: config, turn: make(chan struct{}, 1)}
+	return &Client{config: config, lock: make(chan struct{}, 1)}
 }
 
 // Reader returns that of the Config.
@@ -94,9 +94,9 @@ type Request struct {
 	Reply any
 	// Download, if set, receives the answer as it is.
 	Download *[]byte
-	// Read, if set, takes the answer as it arrives, and reports whether it is as expected.
+	// read, if set, takes the answer as it arrives, and reports whether it is as expected.
 	// It is called again when the request is.
-	Read func(io.Reader) bool
+	read func(io.Reader) bool
 	// Header adds to the headers that every request has.
 	Header map[string]string
 }
@@ -133,7 +133,7 @@ func (c *Client) Do(ctx context.Context, request Request) error {
 		return err
 	}
 	send := func() error {
-		return persist(ctx, request.Method == http.MethodGet, func() error { return c.send(ctx, session, request) })
+		return retry(ctx, request.Method == http.MethodGet, func() error { return c.send(ctx, session, request) })
 	}
 	if err := send(); Status(err) != http.StatusUnauthorized {
 		return err
@@ -145,26 +145,26 @@ func (c *Client) Do(ctx context.Context, request Request) error {
 	return send()
 }
 
-// Clock returns the time that a service told in its last answer, or zero.
+// Clock returns the time that a service gave in its last answer, or zero.
 func (c *Client) Clock(service Service) time.Time {
 	value, _ := c.clocks.Load(service)
 	now, _ := value.(time.Time)
 	return now
 }
 
-// persist calls try until it succeeds, or fails in a way that another call cannot fix.
-func persist(ctx context.Context, harmless bool, try func() error) error {
+// retry calls try until it succeeds, or fails in a way that another call cannot fix.
+func retry(ctx context.Context, repeatable bool, try func() error) error {
 	for tries := 1; ; tries++ {
 		err := try()
-		failure, ok := errors.AsType[*Error](err)
+		failure, ok := errors.AsType[*requestError](err)
 		if !ok {
 			return err
 		}
 		wait := 100 * time.Millisecond << tries
 		switch {
-		case failure.Status == http.StatusTooManyRequests && tries < maxThrottled && failure.retryAfter <= maxWait:
+		case failure.status == http.StatusTooManyRequests && tries < maxThrottled && failure.retryAfter <= maxWait:
 			wait = max(wait, failure.retryAfter)
-		case harmless && failure.passing() && tries < maxReads:
+		case repeatable && failure.transient() && tries < maxReads:
 		default:
 			return err
 		}
@@ -177,7 +177,7 @@ func persist(ctx context.Context, harmless bool, try func() error) error {
 }
 
 func (c *Client) send(ctx context.Context, session *Session, request Request) error {
-	service := request.URL.Service
+	service := request.URL.service
 	base, found := session.endpoints[service]
 	if !found {
 		return Refusal("%s", session.Lacks(service))
@@ -221,8 +221,8 @@ func (c *Client) send(ctx context.Context, session *Session, request Request) er
 
 // take hands an answer to the caller, and reports whether it is as expected.
 func (r Request) take(answer io.Reader) bool {
-	if r.Read != nil {
-		return r.Read(answer)
+	if r.read != nil {
+		return r.read(answer)
 	}
 	body, err := io.ReadAll(answer)
 	if r.Download != nil {

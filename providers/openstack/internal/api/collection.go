@@ -14,7 +14,7 @@ import (
 // List reads every page of a collection, whose items are the reply's member name.
 // If a page fails, so does the whole. Neutron is asked for the fields of T only.
 func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, error) {
-	if at.Service == Neutron {
+	if at.service == Neutron {
 		at = at.With("fields", fields(reflect.TypeFor[T]())...)
 	}
 	var all []T
@@ -26,7 +26,7 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 			page, ok = readPage(body, name, &all)
 			return ok
 		}
-		if err := c.Do(ctx, Request{Method: http.MethodGet, URL: at, Read: read}); err != nil {
+		if err := c.Do(ctx, Request{Method: http.MethodGet, URL: at, read: read}); err != nil {
 			return nil, fmt.Errorf("listing %s: %w", name, err)
 		}
 		next := nextPage(page)
@@ -36,7 +36,7 @@ func List[T any](ctx context.Context, c *Client, at URL, name string) ([]T, erro
 		// Only the marker is taken: behind a proxy, the link may name a host that is not ours to reach.
 		link, err := url.Parse(next)
 		if err != nil || seen[link.Query().Get("marker")] {
-			return nil, fmt.Errorf("listing %s: %s links to a page that does not follow", name, at.Service.Name)
+			return nil, fmt.Errorf("listing %s: %s links to a page that does not follow", name, at.service.Name)
 		}
 		marker := link.Query().Get("marker")
 		seen[marker] = true
@@ -82,7 +82,7 @@ func exchange[T any](ctx context.Context, c *Client, request Request, name strin
 		return item, err
 	}
 	if json.Unmarshal(reply[name], &item) != nil {
-		return item, unexpected(request.URL.Service)
+		return item, unexpected(request.URL.service)
 	}
 	return item, nil
 }

@@ -20,46 +20,46 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// An Error is a failed request, in one sentence that holds no secret. It keeps no part
+// A requestError is a failed request, in one sentence that holds no secret. It keeps no part
 // of the cloud's answer beyond that sentence.
-type Error struct {
-	// Status is the HTTP status, or 0 without an answer.
-	Status     int
+type requestError struct {
+	// status is the HTTP status, or 0 without an answer.
+	status     int
 	text       string
 	cause      error
 	refused    bool
 	retryAfter time.Duration
 }
 
-func (e *Error) Error() string { return e.text }
-func (e *Error) Unwrap() error { return e.cause }
+func (e *requestError) Error() string { return e.text }
+func (e *requestError) Unwrap() error { return e.cause }
 
 // Is matches providers.ErrRefused when the request certainly had no effect.
-func (e *Error) Is(target error) bool { return e.refused && target == providers.ErrRefused }
+func (e *requestError) Is(target error) bool { return e.refused && target == providers.ErrRefused }
 
-// passing reports whether the same request may well succeed a moment later.
-func (e *Error) passing() bool {
-	return e.Status >= 500 || e.Status == 0 && !errors.Is(e.cause, context.DeadlineExceeded) && !errors.Is(e.cause, context.Canceled)
+// transient reports whether the same request may well succeed a little later.
+func (e *requestError) transient() bool {
+	return e.status >= 500 || e.status == 0 && !errors.Is(e.cause, context.DeadlineExceeded) && !errors.Is(e.cause, context.Canceled)
 }
 
 // Status returns the HTTP status behind an error, or 0.
 func Status(err error) int {
-	if failure, ok := errors.AsType[*Error](err); ok {
-		return failure.Status
+	if failure, ok := errors.AsType[*requestError](err); ok {
+		return failure.status
 	}
 	return 0
 }
 
 // Refusal returns the error of a write that was never sent.
 func Refusal(format string, args ...any) error {
-	return &Error{text: fmt.Sprintf(format, args...), refused: true}
+	return &requestError{text: fmt.Sprintf(format, args...), refused: true}
 }
 
 func unexpected(service Service) error {
-	return &Error{text: service.Name + " sent an answer that planctl cannot read"}
+	return &requestError{text: service.Name + " sent an answer that planctl cannot read"}
 }
 
-// explain turns an error of gophercloud, which quotes whole bodies, into an Error.
+// explain turns an error of gophercloud, which quotes whole bodies, into a requestError.
 func explain(service Service, endpoint string, err error, secrets ...string) error {
 	if answer, ok := errors.AsType[gophercloud.ErrUnexpectedResponseCode](err); ok {
 		text := message(answer.Body)
@@ -69,10 +69,10 @@ func explain(service Service, endpoint string, err error, secrets ...string) err
 			}
 		}
 		if service == Nova && answer.Actual == http.StatusNotAcceptable {
-			text = "planctl needs microversion " + Microversion + " (OpenStack Stein) or later"
+			text = "planctl needs microversion " + microversion + " (OpenStack Stein) or later"
 		}
-		return &Error{
-			Status:     answer.Actual,
+		return &requestError{
+			status:     answer.Actual,
 			text:       fmt.Sprintf("%s answered %d: %s", service.Name, answer.Actual, cmp.Or(Sentence(text), http.StatusText(answer.Actual))),
 			refused:    answer.Actual >= 400 && answer.Actual < 500,
 			retryAfter: retryAfter(answer.ResponseHeader),
@@ -85,21 +85,21 @@ func explain(service Service, endpoint string, err error, secrets ...string) err
 		endpoint = address.Host
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
-		return &Error{text: fmt.Sprintf("cannot reach %s at %s (%v)", service.Name, endpoint, failure.Err), cause: err, refused: true}
+		return &requestError{text: fmt.Sprintf("cannot reach %s at %s (%v)", service.Name, endpoint, failure.Err), cause: err, refused: true}
 	}
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "proxyconnect" {
 		text := fmt.Sprintf("cannot reach the proxy for %s (%v); see HTTPS_PROXY, HTTP_PROXY and NO_PROXY", service.Name, failure.Err)
-		return &Error{text: text, cause: err, refused: true}
+		return &requestError{text: text, cause: err, refused: true}
 	}
 	if failure, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		text := fmt.Sprintf("cannot trust %s at %s (%s); a private CA goes in cacert", service.Name, endpoint, Sentence(failure.Err.Error()))
-		return &Error{text: text, cause: err, refused: true}
+		return &requestError{text: text, cause: err, refused: true}
 	}
 	reason := Sentence(err.Error())
 	if errors.Is(err, context.DeadlineExceeded) {
 		reason = "timed out"
 	}
-	return &Error{text: fmt.Sprintf("no answer from %s at %s (%s)", service.Name, endpoint, reason), cause: err}
+	return &requestError{text: fmt.Sprintf("no answer from %s at %s (%s)", service.Name, endpoint, reason), cause: err}
 }
 
 var markup = regexp.MustCompile(`(?s)<head>.*</head>|<h1>.*</h1>|<[^>]*>`)

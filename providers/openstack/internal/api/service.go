@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// Microversion is the version of Nova's API that every request asks for. It is the first
+// microversion is the version of Nova's API that every request asks for. It is the first
 // that lists the servers of a cell that is down instead of leaving them out.
-const Microversion = "2.69"
+const microversion = "2.69"
 
 // A Service is one API of the catalog.
 type Service struct {
@@ -51,10 +51,10 @@ func (s Service) base(endpoint string) string {
 
 func (s Service) headers() map[string]string {
 	if s == Nova {
-		return map[string]string{"OpenStack-API-Version": "compute " + Microversion, "X-OpenStack-Nova-API-Version": Microversion}
+		return map[string]string{"OpenStack-API-Version": "compute " + microversion, "X-OpenStack-Nova-API-Version": microversion}
 	}
 	if s == Cinder {
-		// The first that extends an attached volume. It is older than Microversion.
+		// The first that extends an attached volume. It is older than microversion.
 		return map[string]string{"OpenStack-API-Version": "volume 3.42"}
 	}
 	return map[string]string{}
@@ -62,14 +62,14 @@ func (s Service) headers() map[string]string {
 
 // A URL is an address within a service. Its segments and query are escaped when it is sent.
 type URL struct {
-	Service  Service
+	service  Service
 	segments []string
 	query    url.Values
 }
 
 // At returns the URL of a path within the service.
 func (s Service) At(segments ...string) URL {
-	return URL{Service: s, segments: segments}
+	return URL{service: s, segments: segments}
 }
 
 // With returns the URL with a query parameter set.

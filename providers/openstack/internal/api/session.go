@@ -26,22 +26,18 @@ type Session struct {
 	User, Region, AuthURL string
 	// CA is that of the Config.
 	CA []byte
-	Rights
+	// Roles are the token's.
+	Roles []Role
+	// Restricted is true for a restricted application credential, and Trusted for a trust. Neither can make a credential.
+	Restricted, Trusted bool
+	// Rules, if there are any, name the only requests that the services take.
+	Rules []AccessRule
 
 	client       *gophercloud.ProviderClient
 	endpoints    map[Service]string
 	where        gophercloud.EndpointOpts
 	publicGlance string
 	expires      time.Time
-}
-
-// Rights say what a token may do.
-type Rights struct {
-	Roles []Role
-	// Restricted is true for a restricted application credential, and Trusted for a trust. Neither can make a credential.
-	Restricted, Trusted bool
-	// Rules, if there are any, name the only requests that the services take.
-	Rules []AccessRule
 }
 
 // Lacks says that the catalog has no endpoint for a service. It is empty if there is one.
@@ -64,10 +60,10 @@ func (c *Client) Session(ctx context.Context) (*Session, error) {
 // renew replaces a session that the cloud has rejected, unless another caller has done so.
 func (c *Client) renew(ctx context.Context, rejected *Session) (*Session, error) {
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
-		return nil, &Error{text: ctx.Err().Error(), cause: ctx.Err(), refused: true}
+		return nil, &requestError{text: ctx.Err().Error(), cause: ctx.Err(), refused: true}
 	}
 	if c.session != rejected {
 		return c.session, nil
@@ -75,7 +71,7 @@ func (c *Client) renew(ctx context.Context, rejected *Session) (*Session, error)
 	session, err := c.login(ctx)
 	if err != nil {
 		// The status is dropped: a 404 from Keystone must not pass for a missing object.
-		return nil, &Error{text: err.Error(), cause: ctx.Err(), refused: true}
+		return nil, &requestError{text: err.Error(), cause: ctx.Err(), refused: true}
 	}
 	if want := c.config.Project; want != "" && session.Project != want {
 		return nil, Refusal("%s is for project %s, but the site's projectID is %s: correct one of them",
@@ -105,7 +101,7 @@ func (c *Client) login(ctx context.Context) (*Session, error) {
 		// A followed redirect would turn a write into a GET that seems to succeed.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
-	err = persist(ctx, true, func() error {
+	err = retry(ctx, true, func() error {
 		ctx, cancel := context.WithTimeout(context.WithValue(ctx, serviceKey{}, Keystone), requestTimeout)
 		defer cancel()
 		if err := openstack.AuthenticateV3(ctx, client, &auth, gophercloud.EndpointOpts{}); err != nil {
@@ -156,8 +152,11 @@ func (c *Client) newSession(client *gophercloud.ProviderClient) (*Session, error
 	}
 	where := c.config.Endpoint
 	where.Availability = cmp.Or(where.Availability, gophercloud.AvailabilityPublic)
-	session := &Session{Project: project.ID, CA: c.config.CA, client: client, endpoints: map[Service]string{}, where: where, expires: grant.Expires.Time}
-	session.Rights = Rights{Roles: grant.Roles, Restricted: grant.Credential.Restricted, Trusted: grant.Trust != nil, Rules: grant.Credential.Rules}
+	session := &Session{
+		Project: project.ID, CA: c.config.CA,
+		Roles: grant.Roles, Restricted: grant.Credential.Restricted, Trusted: grant.Trust != nil, Rules: grant.Credential.Rules,
+		client: client, endpoints: map[Service]string{}, where: where, expires: grant.Expires.Time,
+	}
 	for _, service := range services {
 		regions := endpointsByRegion(catalog, service, where)
 		if len(regions) > 1 && service != Keystone {

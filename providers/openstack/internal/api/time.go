@@ -10,7 +10,8 @@ type Time struct{ time.Time }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (t *Time) UnmarshalText(text []byte) (err error) {
-	if t.Time, err = time.Parse(time.RFC3339, string(text)); err != nil && len(text) > 0 {
+	t.Time, err = time.Parse(time.RFC3339, string(text))
+	if err != nil && len(text) > 0 {
 		t.Time, err = time.Parse("2006-01-02T15:04:05", string(text))
 		return err
 	}

@@ -62,7 +62,7 @@ func (c *Client) IssueTokenOf(ctx context.Context, credential Credential) (*Toke
 // Download fetches an image's data with the token, and drops it.
 func (t *Token) Download(ctx context.Context, imageID string) error {
 	request := Request{Method: http.MethodGet, URL: Glance.At("images", imageID, "file")}
-	return persist(ctx, true, func() error { return t.client.send(ctx, t.Session, request) })
+	return retry(ctx, true, func() error { return t.client.send(ctx, t.Session, request) })
 }
 
 // RevokeToken ends a token. One that has ended already is no error. The token vouches for
@@ -81,7 +81,7 @@ func (c *Client) RevokeToken(ctx context.Context, secret string) error {
 		endpoints: map[Service]string{Keystone: Keystone.base(identity.Endpoint)},
 	}
 	request := Request{Method: http.MethodDelete, URL: Keystone.At("auth", "tokens"), Header: map[string]string{"X-Subject-Token": secret}}
-	err = persist(ctx, true, func() error { return c.send(ctx, bearer, request) })
+	err = retry(ctx, true, func() error { return c.send(ctx, bearer, request) })
 	if status := Status(err); status == http.StatusUnauthorized || status == http.StatusNotFound {
 		return nil
 	}
