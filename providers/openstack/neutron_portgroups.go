@@ -154,12 +154,15 @@ func (k portKind) updateGroupsAndPairs(ctx context.Context, c *api.Client, u upd
 	if !found {
 		return err
 	}
-	spec := u.resource.Spec.(*portSpec)
+	return c.Put(ctx, k.url(u.object), u.resource.Spec.(*portSpec).updateOptions(p, u.needs).ToPortUpdateMap)
+}
+
+func (s *portSpec) updateOptions(current port, needs providers.Needs) ports.UpdateOpts {
 	options := ports.UpdateOpts{
-		Description: new(withJoined(p.Description, spec.SecurityGroups)), SecurityGroups: new(spec.wantedGroups(p.SecurityGroups, u.needs)),
+		Description: new(withJoined(current.Description, s.SecurityGroups)), SecurityGroups: new(s.wantedGroups(current.SecurityGroups, needs)),
 	}
-	if pairs, changed := spec.wantedPairs(p.Pairs, u.needs); changed {
+	if pairs, changed := s.wantedPairs(current.Pairs, needs); changed {
 		options.AllowedAddressPairs = &pairs
 	}
-	return c.Put(ctx, k.url(u.object), options.ToPortUpdateMap)
+	return options
 }
