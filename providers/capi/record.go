@@ -35,9 +35,14 @@ func recordOf(namespace metav1.ObjectMeta) providers.StoredRecord {
 }
 
 // unchanged returns a record's namespace, and a patch that fails unless it still has this copy.
+// A deleted namespace can still be written to, while Kubernetes empties it.
 func unchanged(record providers.StoredRecord) (namespace metav1.ObjectMeta, tests []patchOp) {
 	parts := strings.SplitN(record.Token, "/", 3)
-	tests = []patchOp{{"test", "/metadata/uid", parts[1]}, {"test", annotationPath(noteGeneration), parts[2]}}
+	tests = []patchOp{
+		{"test", "/metadata/uid", parts[1]},
+		{"test", annotationPath(noteGeneration), parts[2]},
+		{"test", "/status/phase", corev1.NamespaceActive},
+	}
 	return metav1.ObjectMeta{Name: parts[0], UID: types.UID(parts[1])}, tests
 }
 
@@ -74,6 +79,8 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 	stored, found, unknown := s.find(ctx, namespaces, "", namespace.Name)
 	now := recordOf(stored)
 	switch have := stored.Annotations; {
+	case old != nil && deleting(stored):
+		err = providers.ErrConflict
 	case unknown != nil, !found && old == nil, found && old != nil && now.Token == old.Token:
 		err = s.explain(err)
 	case old == nil && deleting(stored):
