@@ -106,6 +106,9 @@ func (s session) has(ctx context.Context, resource apiResource, object providers
 }
 
 func (p *provider) Create(ctx context.Context, resource providers.Resource, needs providers.Needs) (object providers.Object, err error) {
+	if resource.Fault != "" {
+		return object, refusal("%s", resource.Fault)
+	}
 	switch spec := resource.Spec.(type) {
 	case credentialSpec:
 		object, err = p.session().createCredential(ctx, resource.Mark.Cluster, spec)
