@@ -136,7 +136,7 @@ func (p *provider) Update(ctx context.Context, object providers.Object, resource
 func (p *provider) Delete(ctx context.Context, object providers.Object) (gone bool, err error) {
 	switch object.Kind {
 	case kindRelease:
-		return false, p.session().uninstall(ctx, object)
+		return p.session().uninstall(ctx, object)
 	case kindSecret:
 		err = p.session().deleteSecret(ctx, object)
 	case kindCredential:

@@ -132,23 +132,31 @@ func (s session) deploy(ctx context.Context, name string, spec releaseSpec, comm
 	})
 }
 
-// uninstall only begins the removal, which Cluster API carries out.
-func (s session) uninstall(ctx context.Context, object providers.Object) error {
-	switch last, err := s.lastRevision(ctx, object.Parent, object.Name); {
-	case err != nil:
-		return err
-	case last.number() == 0:
-	case last.Labels[labelFleet] != s.fleet:
-		return refusal("the release is no longer planctl's")
-	default:
+// uninstall only begins the removal, which Cluster API carries out. So the release is gone only if it was before.
+func (s session) uninstall(ctx context.Context, object providers.Object) (gone bool, err error) {
+	last, err := s.lastRevision(ctx, object.Parent, object.Name)
+	if err != nil {
+		return false, err
+	}
+	installed := last.number() > 0
+	if installed {
+		if last.Labels[labelFleet] != s.fleet {
+			return false, refusal("the release is no longer planctl's")
+		}
 		if err := s.helm(ctx, call{namespace: object.Parent, release: object.Name, args: []string{"uninstall", "--ignore-not-found"}}); err != nil {
-			return err
+			return false, err
 		}
 	}
-	// Helm leaves a Cluster of which it has no record.
 	cluster, found, err := s.find(ctx, s.resources.clusters, object.Parent, object.Name)
-	if !found || deleting(cluster) || cluster.Annotations[noteOwner] != s.owner(object.Name) {
-		return err
+	switch {
+	case err != nil:
+		return false, err
+	case found && !deleting(cluster) && cluster.Annotations[noteOwner] == s.owner(object.Name):
+		// Helm leaves a Cluster of which it has no record.
+		return false, s.remove(ctx, s.resources.clusters, cluster)
+	case found || installed:
+		return false, nil
 	}
-	return s.remove(ctx, s.resources.clusters, cluster)
+	machines, _, err := s.listMetadata(ctx, s.resources.machines, object.Parent, "")
+	return err == nil && len(machines) == 0, err
 }
