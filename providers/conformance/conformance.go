@@ -1,8 +1,12 @@
 // Package conformance tests a provider against the contract in package providers.
 // The same tests run against a simulation and against the real thing.
+//
+// Every provider runs the tests of clusters.go and records.go. One that writes each node itself
+// adds those of nodes.go, and a providers.SetManager those of sets.go.
 package conformance
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/planctl/planctl/providers"
@@ -22,24 +26,35 @@ type Site struct {
 	Enlarge func(*schema.Machine)
 	// OtherImage exists and is no machine's image.
 	OtherImage string
+	// Purge, if set, ends the site's removal of deleted records, which keep their names until then.
+	Purge func()
 }
 
-// Run runs each test through within, which supplies the site and may set up a virtual clock.
-// Each test uses a fleet name of its own, and removes what it makes.
+type namedTest struct {
+	name string
+	run  func(*testing.T, Site)
+}
+
+var commonTests = []namedTest{
+	{"Life", Life},
+	{"UnknownImage", testUnknownImage},
+	{"Record", testRecord},
+	{"RecordRace", testRecordRace},
+}
+
+// Run tests a provider that writes each node itself. It runs each test through within, which supplies
+// the site and may set up a virtual clock. Each test uses a fleet name of its own, and removes what it makes.
 func Run(t *testing.T, within func(t *testing.T, test func(*testing.T, Site))) {
-	for _, test := range []struct {
-		name string
-		run  func(*testing.T, Site)
-	}{
-		{"Life", Life},
-		{"VanishedNode", testVanishedNode},
-		{"Drift", testDrift},
-		{"Resize", testResize},
-		{"UnknownImage", testUnknownImage},
-		{"Fleets", testFleets},
-		{"Record", testRecord},
-		{"RecordRace", testRecordRace},
-	} {
+	run(t, nodeTests, within)
+}
+
+// RunSetManager is Run for a provider whose Expander is a providers.SetManager.
+func RunSetManager(t *testing.T, within func(t *testing.T, test func(*testing.T, Site))) {
+	run(t, setTests, within)
+}
+
+func run(t *testing.T, own []namedTest, within func(t *testing.T, test func(*testing.T, Site))) {
+	for _, test := range slices.Concat(commonTests, own) {
 		t.Run(test.name, func(t *testing.T) { within(t, test.run) })
 	}
 }

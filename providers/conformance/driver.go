@@ -17,6 +17,8 @@ import (
 )
 
 const (
+	clusterName = "edge"
+
 	poll     = 250 * time.Millisecond
 	patience = 10 * time.Minute
 )
@@ -35,7 +37,7 @@ type Driver struct {
 // NewDriver plans a cluster "edge" in a new fleet, and tears it down when the test ends.
 func NewDriver(t *testing.T, site Site, machine schema.Machine, workers int) *Driver {
 	d := &Driver{t: t, site: site, Fleet: "test-" + strings.ToLower(rand.Text()[:8])}
-	d.Cluster = &schema.Cluster{Name: "edge", Network: site.Network, Sets: []*schema.NodeSet{
+	d.Cluster = &schema.Cluster{Name: clusterName, Network: site.Network, Sets: []*schema.NodeSet{
 		{Name: "worker", Role: schema.RoleWorker, Replicas: workers, Machine: machine},
 	}}
 	if site.Plan != nil {
@@ -92,40 +94,9 @@ func (d *Driver) Edit(change func(*schema.Machine)) {
 	}
 }
 
-// A View is one observation, and what the cluster needs by it.
-type View struct {
-	*providers.Snapshot
-	providers.Expansion
-}
-
-// Object returns the object with a key, or one without an ID.
-func (v View) Object(key providers.Key) providers.Object {
-	if i := slices.IndexFunc(v.Objects, func(o providers.Object) bool { return o.Key == key }); i >= 0 {
-		return v.Objects[i]
-	}
-	return providers.Object{}
-}
-
-// Resource returns the resource with a key, or one without a name.
-func (v View) Resource(key providers.Key) providers.Resource {
-	if i := slices.IndexFunc(v.Resources, func(r providers.Resource) bool { return r.Key == key }); i >= 0 {
-		return v.Resources[i]
-	}
-	return providers.Resource{}
-}
-
-// Needs returns the objects, by key.
-func (v View) Needs() providers.Needs {
-	needs := providers.Needs{}
-	for _, object := range v.Objects {
-		needs[object.Key] = object
-	}
-	return needs
-}
-
 // Node returns the key of a worker.
 func Node(index int) providers.Key {
-	return providers.Key{Kind: providers.KindNode, Name: "edge-worker-" + strconv.Itoa(index)}
+	return providers.Key{Kind: providers.KindNode, Name: clusterName + "-worker-" + strconv.Itoa(index)}
 }
 
 // Look observes the site and expands the cluster.
@@ -139,7 +110,13 @@ func (d *Driver) Look() View {
 			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
 		}
 	}
-	return View{snapshot, snapshot.Expander.Expand(request)}
+	view := View{Snapshot: snapshot}
+	if manager, ok := snapshot.Expander.(providers.SetManager); ok {
+		view.setsKey, view.sets = manager.Sets(d.Cluster)
+		request.Intents = nil
+	}
+	view.Expansion = snapshot.Expander.Expand(request)
+	return view
 }
 
 // Until looks again and again until done is true, and returns that view.
@@ -167,12 +144,12 @@ func (d *Driver) Converge() View {
 }
 
 // Step makes the writes that a view allows, and reports whether the cluster was at rest.
-// It neither resizes nor replaces.
+// It neither resizes nor replaces a node itself.
 func (d *Driver) Step(view View) (atRest bool) {
 	d.t.Helper()
 	ctx, objects := context.Background(), view.Needs()
-	atRest = true
-	for _, object := range view.Objects {
+	atRest = view.setsSettled()
+	for _, object := range view.writable() {
 		wanted := view.Resource(object.Key).Name != "" && view.Resource(object.Key).Unusable == ""
 		needed := slices.ContainsFunc(view.Objects, func(o providers.Object) bool { return slices.Contains(o.Needs, object.Key) })
 		switch {
@@ -181,12 +158,12 @@ func (d *Driver) Step(view View) (atRest bool) {
 			d.Must(err)
 		case wanted && object.Unfinished != "":
 			d.Must(d.Provider.Update(ctx, object, view.Resource(object.Key), nil, objects))
-		case wanted && object.Phase == providers.Ready && d.update(object, view.Resource(object.Key), objects):
+		case wanted && object.Phase == providers.Ready && d.update(view, object, objects):
 			atRest = false
 		}
 		atRest = atRest && wanted && object.Phase == providers.Ready && object.Unfinished == ""
 	}
-	// What is born ready is used at once, so go round until nothing more can be made.
+	// What is ready when created is used at once, so go round until nothing more can be made.
 	for made := true; made; {
 		made = false
 		for _, resource := range view.Resources {
@@ -204,19 +181,33 @@ func (d *Driver) Step(view View) (atRest bool) {
 	return atRest
 }
 
-// update reports whether an object differs in what changes in place, and writes if its needs are ready.
-func (d *Driver) update(object providers.Object, resource providers.Resource, objects providers.Needs) bool {
+// update reports whether an object differs in what changes in place, or in the sets that it manages.
+// It writes if the needs are ready.
+func (d *Driver) update(view View, object providers.Object, objects providers.Needs) bool {
 	d.t.Helper()
+	resource := view.Resource(object.Key)
 	var changes []providers.Change
 	for _, field := range resource.Fields {
 		if value, told := object.Field(field.Name); told && value != field.Value && field.Effect == providers.InPlace {
 			changes = append(changes, field.ChangeFrom(value))
 		}
 	}
-	if len(changes) > 0 && !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool { return objects[k].Phase != providers.Ready }) {
+	differs := len(changes) > 0 || object.Key == view.setsKey && len(d.differingSets(view)) > 0
+	if differs && !slices.ContainsFunc(resource.Needs, func(k providers.Key) bool { return objects[k].Phase != providers.Ready }) {
 		d.Must(d.Provider.Update(context.Background(), object, resource, changes, objects))
 	}
-	return len(changes) > 0
+	return differs
+}
+
+// differingSets returns the managed sets that a write would change.
+func (d *Driver) differingSets(view View) []providers.ManagedSet {
+	return slices.DeleteFunc(slices.Clone(view.sets), func(set providers.ManagedSet) bool {
+		planned := 0
+		if plan := d.Cluster.Set(set.Name); plan != nil {
+			planned = plan.Replicas
+		}
+		return set.Replicas == planned && set.Moves == 0 && len(set.Changes) == 0
+	})
 }
 
 func (d *Driver) create(resource providers.Resource, objects providers.Needs) providers.Object {
@@ -233,9 +224,14 @@ func (d *Driver) create(resource providers.Resource, objects providers.Needs) pr
 	return object
 }
 
-// Drift returns how a worker differs from the set's machine.
+// drift returns how a worker differs from the set's machine.
+func (d *Driver) drift(view View, worker providers.Object) ([]providers.Change, error) {
+	return view.Expander.Drift(d.Cluster, d.Set(), worker)
+}
+
+// Drift is drift for the worker with an index.
 func (d *Driver) Drift(view View, index int) ([]providers.Change, error) {
-	return view.Expander.Drift(d.Cluster, d.Set(), view.Object(Node(index)))
+	return d.drift(view, view.Object(Node(index)))
 }
 
 // Teardown deletes the cluster's objects and its record.
@@ -246,6 +242,13 @@ func (d *Driver) Teardown() {
 		if record.Unreadable == nil {
 			d.Must(d.Provider.DeleteRecord(context.Background(), record))
 		}
+	}
+	d.purge()
+}
+
+func (d *Driver) purge() {
+	if d.site.Purge != nil {
+		d.site.Purge()
 	}
 }
 

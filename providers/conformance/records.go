@@ -21,6 +21,7 @@ func testRecord(t *testing.T, site Site) {
 			t.Fatalf("a swap of %s gave %v, want a conflict", what, err)
 		}
 	}
+	d.Look()
 	for range 3 { // a cluster's name can be used again
 		first, err := d.Provider.SwapRecord(t.Context(), nil, record)
 		d.Must(err)
@@ -50,6 +51,7 @@ func testRecord(t *testing.T, site Site) {
 		if records := d.Look().Records; len(records) > 0 {
 			t.Fatalf("a deleted record is still there: %+v", records)
 		}
+		d.purge()
 	}
 }
 
@@ -62,6 +64,8 @@ func testRecordRace(t *testing.T, site Site) {
 		rival, err := site.Connect()
 		d.Must(err)
 		defer rival.Close()
+		_, err = rival.Observe(t.Context(), providers.Scope{Fleet: d.Fleet})
+		d.Must(err)
 		rivals = append(rivals, rival)
 	}
 	for range lives {
@@ -90,5 +94,6 @@ func testRecordRace(t *testing.T, site Site) {
 			old = &records[0]
 		}
 		d.Must(d.Provider.DeleteRecord(t.Context(), *old))
+		d.purge()
 	}
 }

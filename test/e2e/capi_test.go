@@ -37,12 +37,13 @@ cluster: edge: {
 const (
 	edgeNamespace = "/api/v1/namespaces/magnum-edge"
 	edgeSecret    = edgeNamespace + "/secrets/edge-cloud-credentials"
-	edgeWorkers   = coreAPI + "/namespaces/magnum-edge/machinedeployments/edge-worker"
+	edgeCAPI      = "/apis/cluster.x-k8s.io/v1beta1/namespaces/magnum-edge"
+	edgeWorkers   = edgeCAPI + "/machinedeployments/edge-worker"
 )
 
 // A management is a management cluster, a project, and one plan that a test changes step by step.
 type management struct {
-	*standIn
+	*kubetest.ClusterAPI
 	*harness.Shell
 	t       *testing.T
 	project *harness.Project
@@ -50,10 +51,10 @@ type management struct {
 }
 
 func newManagement(t *testing.T) *management {
-	m := &management{t: t, standIn: startStandIn(t), project: harness.NewProject(t), plan: capiPlan}
+	m := &management{t: t, ClusterAPI: kubetest.StartClusterAPI(t), project: harness.NewProject(t), plan: capiPlan}
 	m.Shell = m.project.Shell()
 	m.Env = append(m.Env, "KUBECONFIG="+harness.NewShell(t).Write("kubeconfig", string(m.Kubeconfig())))
-	if err := os.CopyFS(filepath.Join(m.Dir, "chart"), os.DirFS("testdata/chart")); err != nil {
+	if err := os.CopyFS(filepath.Join(m.Dir, "chart"), kubetest.Chart()); err != nil {
 		t.Fatal(err)
 	}
 	m.Write("plan.cue", m.plan)
@@ -77,15 +78,15 @@ func (m *management) says(status int, command string, texts ...string) {
 	}
 }
 
-// revisions words each revision in a namespace as "NAME.vN STATUS".
+// revisions lists each revision in a namespace as "NAME.vN STATUS".
 func (m *management) revisions(namespace string) (all []string) {
-	for _, secret := range m.list("/api/v1/namespaces/" + namespace + "/secrets?labelSelector=owner%3Dhelm") {
+	for _, secret := range m.List("/api/v1/namespaces/" + namespace + "/secrets?labelSelector=owner%3Dhelm") {
 		all = append(all, strings.TrimPrefix(secret.Metadata.Name, "sh.helm.release.v1.")+" "+secret.Metadata.Labels["status"])
 	}
 	return all
 }
 
-func (m *management) machines() int { return len(m.list(coreAPI + "/namespaces/magnum-edge/machines")) }
+func (m *management) machines() int { return len(m.List(edgeCAPI + "/machines")) }
 
 func (m *management) credentials() int {
 	return len(m.project.Keystone.List("users/"+m.project.User+"/application_credentials", "application_credentials"))
@@ -111,8 +112,8 @@ func (m *management) logsIn() (roles []string) {
 	return roles
 }
 
-// lapse spares the test the 45 s of a dead writer's lease.
-func (m *management) lapse() {
+// expireLease spares the test the 45 s of a dead writer's lease.
+func (m *management) expireLease() {
 	m.Patch(m.t, edgeNamespace, `{"metadata": {"annotations": {"planctl/written": "2020-01-01T00:00:00Z"}}}`)
 }
 
@@ -120,7 +121,7 @@ func TestLabClusterAPI(t *testing.T) {
 	m := newManagement(t)
 	for _, step := range []func(*management){
 		(*management).leavesOthersAlone, (*management).creates, (*management).scales, (*management).holdsAMassDelete,
-		(*management).recoversFromAKill, (*management).mendsTheCredential, (*management).changesHands, (*management).tearsDown,
+		(*management).recoversFromAKill, (*management).fixesTheCredential, (*management).changesUser, (*management).tearsDown,
 	} {
 		step(m)
 	}
@@ -178,7 +179,7 @@ func (m *management) recoversFromAKill() {
 	sync.Kill()
 	sync.Wait(harness.Killed)
 	m.Delete(m.t, edgeNamespace+"/configmaps/stall")
-	m.lapse()
+	m.expireLease()
 	equal(m.t, "the last revision", m.revisions("magnum-edge")[3], "edge.v4 pending-upgrade")
 
 	m.change(`nodes: gpu: role: "worker"`, "")
@@ -190,8 +191,8 @@ func (m *management) recoversFromAKill() {
 	equal(m.t, "Machines", m.machines(), 4)
 }
 
-// mendsTheCredential is also what follows a kill between the credential and its Secret.
-func (m *management) mendsTheCredential() {
+// fixesTheCredential is also what follows a kill between the credential and its Secret.
+func (m *management) fixesTheCredential() {
 	m.Delete(m.t, edgeSecret)
 	m.says(0, "sync --yes", "-/+ credential edge")
 	m.logsIn()
@@ -203,21 +204,21 @@ func (m *management) mendsTheCredential() {
 	equal(m.t, "credentials", m.credentials(), 1)
 }
 
-// changesHands has a second user, with a role too many, sync without the Secret.
-func (m *management) changesHands() {
+// changesUser has a second user, with a role too many, sync without the Secret.
+func (m *management) changesUser() {
 	second, file := m.project.AddUser("member", "heat_stack_user")
 	asFirst := m.Env
 	asSecond := append(slices.Clone(asFirst), "OS_CLIENT_CONFIG_FILE="+file)
-	stray := "which only the user " + m.project.User + " can delete"
+	unused := "which only the user " + m.project.User + " can delete"
 
 	m.Delete(m.t, edgeSecret)
 	m.Env = asSecond
 	m.says(0, "sync --yes", "+ credential edge")
 	equal(m.t, "the roles of the new credential", m.logsIn(), []string{"member", "reader"})
-	m.says(0, "diff", stray)
+	m.says(0, "diff", unused)
 	m.Delete(m.t, edgeSecret)
 	m.change(`site: "mgmt"`, `site: "mgmt", state: "absent"`)
-	m.says(1, "diff", stray, "held")
+	m.says(1, "diff", unused, "held")
 	m.change(`site: "mgmt", state: "absent"`, `site: "mgmt"`)
 
 	m.Env = asFirst
@@ -228,7 +229,7 @@ func (m *management) changesHands() {
 }
 
 func (m *management) tearsDown() {
-	m.lingers.Store(true)
+	m.HoldDeletes.Store(true)
 	m.change(`site: "mgmt"`, `site: "mgmt", state: "absent"`)
 	sync := m.Start("sync", "--yes")
 	kubetest.Eventually(m.t, "the release is uninstalled", func() bool { return len(m.revisions("magnum-edge")) == 0 })
@@ -240,7 +241,7 @@ func (m *management) tearsDown() {
 		m.t.Fatalf("while Cluster API is at work, the diff has %q", verbs)
 	}
 	m.logsIn()
-	m.lingers.Store(false)
+	m.HoldDeletes.Store(false)
 	sync.Wait(0)
 	equal(m.t, "credentials", m.credentials(), 0)
 	equal(m.t, "the Secret exists", m.Has(edgeSecret), false)

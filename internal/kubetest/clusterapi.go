@@ -1,18 +1,16 @@
-//go:build lab
-
-package e2e
+package kubetest
 
 import (
+	"embed"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/planctl/planctl/internal/kubetest"
 )
 
 const (
@@ -20,16 +18,26 @@ const (
 	controlAPI = "/apis/controlplane.cluster.x-k8s.io/v1beta1"
 )
 
-// A standIn plays Cluster API's controllers for the objects of testdata/chart. A write that
-// fails is made up for in its next round.
-type standIn struct {
-	*kubetest.Server
-	// lingers keeps the clusters that are being deleted.
-	lingers atomic.Bool
-	born    int
+//go:embed testdata/chart
+var chart embed.FS
+
+// Chart returns a small Helm chart that takes planctl's values, and makes the objects that ClusterAPI reads.
+func Chart() fs.FS {
+	files, _ := fs.Sub(chart, "testdata/chart") // The path is valid.
+	return files
 }
 
-type capiObject struct {
+// ClusterAPI is a management cluster, with a stand-in for Cluster API's controllers that makes
+// Machines and no VMs. A write that fails is made up for in its next round.
+type ClusterAPI struct {
+	*Server
+	// HoldDeletes keeps the clusters that are being deleted.
+	HoldDeletes atomic.Bool
+	created     int
+}
+
+// An Object has the fields that the stand-in reads, of any kind.
+type Object struct {
 	Metadata struct {
 		Name, Namespace, DeletionTimestamp string
 		Generation                         int
@@ -43,12 +51,14 @@ type capiObject struct {
 	Status struct{ ObservedGeneration int }
 }
 
-func (o capiObject) path(api, plural string) string {
+func (o Object) path(api, plural string) string {
 	return api + "/namespaces/" + o.Metadata.Namespace + "/" + plural + "/" + o.Metadata.Name
 }
 
-func startStandIn(t *testing.T) *standIn {
-	s := &standIn{Server: kubetest.Start(t)}
+// StartClusterAPI returns a management cluster that is ready. It ends with its test.
+func StartClusterAPI(t testing.TB) *ClusterAPI {
+	t.Helper()
+	s := &ClusterAPI{Server: Start(t)}
 	for _, crd := range []struct{ group, kind, subresources string }{
 		{"cluster.x-k8s.io", "Cluster", "{}"}, {"cluster.x-k8s.io", "Machine", "{}"},
 		{"cluster.x-k8s.io", "MachineDeployment", "{status: {}}"}, {"controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{status: {}}"},
@@ -63,7 +73,10 @@ spec:
   versions:
   - {name: v1beta1, served: true, storage: true, subresources: %[4]s, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}
 `, plural, crd.group, crd.kind, crd.subresources)
-		kubetest.Eventually(t, plural+" are served", func() bool { return s.Has("/apis/"+crd.group) && s.Has("/apis/"+crd.group+"/v1beta1/"+plural) })
+		Eventually(t, plural+" are served", func() bool {
+			groups, _ := s.Do(http.MethodGet, "/apis", "", nil)
+			return strings.Contains(string(groups), `"`+crd.group+`"`) && s.Has("/apis/"+crd.group+"/v1beta1/"+plural)
+		})
 	}
 	ended := make(chan struct{})
 	t.Cleanup(func() { <-ended })
@@ -76,22 +89,23 @@ spec:
 	return s
 }
 
-func (s *standIn) list(path string) []capiObject {
-	var page struct{ Items []capiObject }
+// List returns a collection, or nothing if it cannot be read.
+func (s *ClusterAPI) List(path string) []Object {
+	var page struct{ Items []Object }
 	body, _ := s.Do(http.MethodGet, path, "", nil)
 	_ = json.Unmarshal(body, &page)
 	return page.Items
 }
 
-func (s *standIn) write(method, path, format string, args ...any) {
+func (s *ClusterAPI) write(method, path, format string, args ...any) {
 	_, _ = s.Do(method, path, fmt.Sprintf(format, args...), nil)
 }
 
-func (s *standIn) round() {
-	for _, cluster := range s.list(coreAPI + "/clusters") {
+func (s *ClusterAPI) round() {
+	for _, cluster := range s.List(coreAPI + "/clusters") {
 		in := "/namespaces/" + cluster.Metadata.Namespace
 		switch {
-		case cluster.Metadata.DeletionTimestamp != "" && s.lingers.Load():
+		case cluster.Metadata.DeletionTimestamp != "" && s.HoldDeletes.Load():
 		case cluster.Metadata.DeletionTimestamp != "":
 			for _, collection := range []string{coreAPI + in + "/machinedeployments", controlAPI + in + "/kubeadmcontrolplanes", coreAPI + in + "/machines"} {
 				s.write(http.MethodDelete, collection, "")
@@ -101,11 +115,11 @@ func (s *standIn) round() {
 			s.write(http.MethodPatch, cluster.path(coreAPI, "clusters"),
 				`{"metadata": {"finalizers": ["example.com/stand-in"]}, "spec": {"controlPlaneEndpoint": {"host": "192.0.2.1", "port": 6443}}}`)
 		default:
-			machines := s.list(coreAPI + in + "/machines")
-			for _, g := range s.list(controlAPI + in + "/kubeadmcontrolplanes") {
+			machines := s.List(coreAPI + in + "/machines")
+			for _, g := range s.List(controlAPI + in + "/kubeadmcontrolplanes") {
 				machines = s.keep(g, g.path(controlAPI, "kubeadmcontrolplanes"), "control-plane: ''", machines)
 			}
-			for _, g := range s.list(coreAPI + in + "/machinedeployments") {
+			for _, g := range s.List(coreAPI + in + "/machinedeployments") {
 				machines = s.keep(g, g.path(coreAPI, "machinedeployments"), "deployment-name: "+g.Metadata.Name, machines)
 			}
 			for _, m := range machines {
@@ -116,20 +130,20 @@ func (s *standIn) round() {
 }
 
 // keep gives a group its Machines, and returns those that it has no use for.
-func (s *standIn) keep(g capiObject, path, label string, machines []capiObject) []capiObject {
+func (s *ClusterAPI) keep(g Object, path, label string, machines []Object) []Object {
 	for range g.Spec.Replicas {
-		if i := slices.IndexFunc(machines, func(m capiObject) bool { return m.Spec.Group == g.Metadata.Name && m.Spec.Machine == g.Spec.Machine }); i >= 0 {
+		if i := slices.IndexFunc(machines, func(m Object) bool { return m.Spec.Group == g.Metadata.Name && m.Spec.Machine == g.Spec.Machine }); i >= 0 {
 			machines = slices.Delete(machines, i, i+1)
 			continue
 		}
-		s.born++
+		s.created++
 		s.write(http.MethodPost, coreAPI+"/namespaces/"+g.Metadata.Namespace+"/machines", `
 apiVersion: cluster.x-k8s.io/v1beta1
 kind: Machine
 metadata: {name: %[1]s-m%[2]d, labels: {cluster.x-k8s.io/%[3]s}}
 spec: {clusterName: %[4]s, group: %[1]s, machine: %[5]q}
 status: {phase: Running, addresses: [{type: InternalIP, address: 192.0.2.%[2]d}], conditions: [{type: Ready, status: "True"}]}
-`, g.Metadata.Name, s.born, label, g.Metadata.Annotations["meta.helm.sh/release-name"], g.Spec.Machine)
+`, g.Metadata.Name, s.created, label, g.Metadata.Annotations["meta.helm.sh/release-name"], g.Spec.Machine)
 	}
 	if g.Status.ObservedGeneration != g.Metadata.Generation {
 		s.write(http.MethodPatch, path+"/status", `{"status": {"observedGeneration": %d, "replicas": %d, "updatedReplicas": %[2]d}}`, g.Metadata.Generation, g.Spec.Replicas)
