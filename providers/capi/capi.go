@@ -47,9 +47,9 @@ type provider struct {
 	project *openstack.Project
 	helms   chan struct{}
 	// current is nil until the first observation, and after one that failed.
-	current *link
-	// orders keeps what each revision that was last listed holds, by its Secret's UID.
-	orders map[types.UID]*order
+	current *connection
+	// cachedInputs holds those of each revision that was last listed, by its Secret's UID.
+	cachedInputs map[types.UID]*inputs
 	// deleted holds the IDs of other users' credentials that Keystone no longer has.
 	deleted map[string]bool
 
@@ -149,7 +149,7 @@ func (p *provider) Delete(ctx context.Context, object providers.Object) (gone bo
 
 func (p *provider) Close() error {
 	if p.current != nil {
-		p.current.connection.Close()
+		p.current.conn.Close()
 	}
 	return p.project.Close()
 }

@@ -26,8 +26,8 @@ import (
 
 // clients are client-go's, for the management cluster. Their errors go through explain.
 type clients struct {
-	connection *kubeconfig.Connection
-	core       typedcorev1.CoreV1Interface
+	conn *kubeconfig.Connection
+	core typedcorev1.CoreV1Interface
 	// metadata leaves the rest of each object, such as a Secret's data, on the server.
 	metadata  metadata.Interface
 	dynamic   dynamic.Interface
@@ -35,16 +35,16 @@ type clients struct {
 }
 
 func newClients(config *rest.Config) (*clients, error) {
-	connection, err := kubeconfig.Connect(config)
+	conn, err := kubeconfig.Connect(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &clients{connection: connection}
+	c := &clients{conn: conn}
 	var errs [4]error
-	c.core, errs[0] = typedcorev1.NewForConfigAndClient(connection.Config, connection.HTTP)
-	c.metadata, errs[1] = metadata.NewForConfigAndClient(connection.Config, connection.HTTP)
-	c.dynamic, errs[2] = dynamic.NewForConfigAndClient(connection.Config, connection.HTTP)
-	c.discovery, errs[3] = discovery.NewDiscoveryClientForConfigAndClient(connection.Config, connection.HTTP)
+	c.core, errs[0] = typedcorev1.NewForConfigAndClient(conn.Config, conn.HTTP)
+	c.metadata, errs[1] = metadata.NewForConfigAndClient(conn.Config, conn.HTTP)
+	c.dynamic, errs[2] = dynamic.NewForConfigAndClient(conn.Config, conn.HTTP)
+	c.discovery, errs[3] = discovery.NewDiscoveryClientForConfigAndClient(conn.Config, conn.HTTP)
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func (c *clients) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	text, outage := c.connection.Diagnose(err, time.Now())
+	text, outage := c.conn.Diagnose(err, time.Now())
 	if outage && kubeconfig.Status(err) != 0 {
 		text = kubeconfig.Brief(err)
 	}

@@ -22,9 +22,9 @@ import (
 
 // What a Secret says of its content, so that no listing has to carry that.
 const (
-	noteCredential = "planctl/credential"
-	noteUser       = "planctl/user"
-	noteInterface  = "planctl/interface"
+	annotationCredential = "planctl/credential"
+	annotationUser       = "planctl/user"
+	annotationInterface  = "planctl/interface"
 )
 
 type (
@@ -56,26 +56,26 @@ func (inv *inventory) clusterOf(credential openstack.Credential) (name string, o
 
 // otherUser returns the user whose credential the cluster has, unless that is the one logged in.
 func (inv *inventory) otherUser(c *cluster) string {
-	if c.secret == nil || c.secret.Annotations[noteUser] == inv.account.User {
+	if c.secret == nil || c.secret.Annotations[annotationUser] == inv.account.User {
 		return ""
 	}
-	return c.secret.Annotations[noteUser]
+	return c.secret.Annotations[annotationUser]
 }
 
 // credentialInUse returns the key of the user's credential, unless the Secret holds another.
 func (c *cluster) credentialInUse() []providers.Key {
-	if c.credential != nil && c.secret != nil && c.secret.Annotations[noteCredential] != c.credential.ID {
+	if c.credential != nil && c.secret != nil && c.secret.Annotations[annotationCredential] != c.credential.ID {
 		return nil
 	}
 	return []providers.Key{credentialKey(c.name)}
 }
 
 func secretObject(c *cluster) providers.Object {
-	notes := c.secret.Annotations
+	annotations := c.secret.Annotations
 	return providers.Object{
 		Key: secretKey(c.name), ID: string(c.secret.UID), Parent: c.secret.Namespace, Phase: providers.Ready,
 		Created: c.secret.CreationTimestamp.UTC(), Needs: c.credentialInUse(),
-		Fields: []providers.Field{{Name: "credential", Value: notes[noteCredential]}, {Name: "credentialInterface", Value: notes[noteInterface]}},
+		Fields: []providers.Field{{Name: "credential", Value: annotations[annotationCredential]}, {Name: "credentialInterface", Value: annotations[annotationInterface]}},
 	}
 }
 
@@ -96,7 +96,7 @@ func (inv *inventory) expandCredential(c *cluster, mark providers.Mark) []provid
 	id := "a new one"
 	switch {
 	case c.credential == nil:
-	case slices.Contains(inv.freshIDs, c.credential.ID), c.secret != nil && c.secret.Annotations[noteCredential] == c.credential.ID:
+	case slices.Contains(inv.freshIDs, c.credential.ID), c.secret != nil && c.secret.Annotations[annotationCredential] == c.credential.ID:
 		id = c.credential.ID
 	default:
 		credential.Unusable = "no Secret holds it"
@@ -141,7 +141,7 @@ type cloudEntry struct {
 	Verify          bool   `json:"verify"`
 }
 
-// fill writes a Secret's content and notes. It keeps the credential there unless this process has made another.
+// fill writes a Secret's content and annotations. It keeps the credential there unless this process has made another.
 func (s session) fill(into *corev1.Secret, credential string) (err error) {
 	var file cloudsFile
 	if yaml.Unmarshal(into.Data["clouds.yaml"], &file) != nil {
@@ -156,12 +156,13 @@ func (s session) fill(into *corev1.Secret, credential string) (err error) {
 	if into.Annotations == nil {
 		into.Annotations = map[string]string{}
 	}
-	entry, notes := &file.Clouds.OpenStack, into.Annotations
+	entry, annotations := &file.Clouds.OpenStack, into.Annotations
 	if fresh != "" {
 		entry.Auth.URL, entry.Auth.ID, entry.Auth.Secret = s.account.AuthURL, credential, fresh
 		entry.AuthType, entry.Region, entry.IdentityVersion, entry.Verify = "v3applicationcredential", s.account.Region, 3, !s.account.Insecure
-		notes[noteCredential], notes[noteUser] = credential, s.account.User
-		if into.Data["cacert"], err = s.authorities(); err != nil {
+		annotations[annotationCredential], annotations[annotationUser] = credential, s.account.User
+		into.Data["cacert"], err = s.authorities()
+		if err != nil {
 			return refused{err}
 		}
 		if into.Data["cacert"] == nil {
@@ -170,7 +171,7 @@ func (s session) fill(into *corev1.Secret, credential string) (err error) {
 	} else if entry.Auth.Secret == "" {
 		return refusal("the credential's secret is not known")
 	}
-	entry.Interface, notes[noteInterface] = s.site.CredentialInterface, s.site.CredentialInterface
+	entry.Interface, annotations[annotationInterface] = s.site.CredentialInterface, s.site.CredentialInterface
 	into.Data["clouds.yaml"], err = yaml.Marshal(file)
 	return err
 }
@@ -212,7 +213,7 @@ func (s session) store(ctx context.Context, secret *corev1.Secret, credential st
 		return "", err
 	}
 	if credential != "" {
-		if err := s.noteCredential(ctx, secret.Namespace, credential); err != nil {
+		if err := s.annotateCredential(ctx, secret.Namespace, credential); err != nil {
 			return "", refused{err}
 		}
 	}

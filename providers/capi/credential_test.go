@@ -34,7 +34,7 @@ func TestCredentialRoles(t *testing.T) {
 func TestCredentialWithMoreRolesIsOnlyNoted(t *testing.T) {
 	w := newWorld(t)
 	w.credentials[0].Roles = roles("admin", "member")
-	if got := words(w.plan(loadFleet(t), "")); !strings.HasPrefix(got, "the cluster's credential has roles that it does not need (admin)") {
+	if got := describe(w.plan(loadFleet(t), "")); !strings.HasPrefix(got, "the cluster's credential has roles that it does not need (admin)") {
 		t.Errorf("the diff has %q", got)
 	}
 }
@@ -46,7 +46,7 @@ func TestCredentialIsKnownWithoutItsSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := cluster{namespace: &metav1.ObjectMeta{Annotations: map[string]string{noteRecord: string(record), noteIssued + "c2": "ann"}}}
+	c := cluster{namespace: &metav1.ObjectMeta{Annotations: map[string]string{annotationRecord: string(record), annotationIssued + "c2": "ann"}}}
 	if got, want := c.issued(), map[string]string{"c1": unknownUser, "c2": "ann"}; !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}

@@ -46,8 +46,8 @@ func (s session) helm(ctx context.Context, c call) error {
 	ctx, cancel := context.WithTimeout(ctx, helmLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "helm", slices.Concat(c.args, []string{"--namespace=" + c.namespace, c.release}, chart)...)
-	var complaint bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, bytes.NewReader(c.values), &complaint, time.Second
+	var stderr bytes.Buffer
+	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, bytes.NewReader(c.values), &stderr, time.Second
 	// These variables would send Helm to another server, or keep its releases elsewhere.
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "HELM_KUBE") }), "HELM_DRIVER=secret")
 	// The daemon's unit may not write to Helm's usual cache. No chart's name starts with a dot.
@@ -60,25 +60,25 @@ func (s session) helm(ctx context.Context, c call) error {
 	if _, err := kubeconfig.Write(s.kubeconfig); err != nil {
 		return err
 	}
-	path, err := bind(cmd, kubeconfig)
+	path, err := tieToProcess(cmd, kubeconfig)
 	if err != nil {
 		return err
 	}
 	cmd.Env = append(cmd.Env, "KUBECONFIG="+path)
-	return helmError(cmd.Run(), complaint.String())
+	return helmError(cmd.Run(), stderr.String())
 }
 
-func helmError(err error, complaint string) error {
+func helmError(err error, stderr string) error {
 	switch {
 	case err == nil:
 		return nil
 	case errors.Is(err, exec.ErrNotFound):
 		return errors.New("there is no helm on PATH: install Helm 4")
-	case strings.Contains(complaint, "unknown flag"):
+	case strings.Contains(stderr, "unknown flag"):
 		return errors.New("the helm on PATH is too old: install Helm 4")
 	}
-	_, cause, _ := strings.Cut(complaint, "Error: ")
-	return fmt.Errorf("helm: %s", oneLine(cmp.Or(cause, complaint, err.Error())))
+	_, cause, _ := strings.Cut(stderr, "Error: ")
+	return fmt.Errorf("helm: %s", oneLine(cmp.Or(cause, stderr, err.Error())))
 }
 
 // chartArgs names a chart to Helm. A local one is written below dir, as the plans may not be on disk.

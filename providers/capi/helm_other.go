@@ -7,5 +7,7 @@ import (
 	"os/exec"
 )
 
-// bind returns the path at which Helm finds its kubeconfig. Only Linux can tie them to this process.
-func bind(_ *exec.Cmd, kubeconfig *os.File) (path string, err error) { return kubeconfig.Name(), nil }
+// tieToProcess returns the path at which Helm finds its kubeconfig. Only Linux can tie them to this process.
+func tieToProcess(_ *exec.Cmd, kubeconfig *os.File) (path string, err error) {
+	return kubeconfig.Name(), nil
+}

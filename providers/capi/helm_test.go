@@ -28,7 +28,7 @@ func withHelm(t *testing.T, script string) session {
 		t.Fatal(err)
 	}
 	t.Setenv("PATH", bin+string(os.PathListSeparator)+os.Getenv("PATH"))
-	return session{&provider{site: loadFleet(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{link: &link{}, fleet: "acme", resources: capiResources{deployments: apiResource{Group: "core", Version: "v1", Resource: "machinedeployments"}}}}
+	return session{&provider{site: loadFleet(t).Sites["mgmt"].CAPI, helms: make(chan struct{}, 1)}, &inventory{connection: &connection{}, fleet: "acme", resources: capiResources{deployments: apiResource{Group: "core", Version: "v1", Resource: "machinedeployments"}}}}
 }
 
 func TestHelmHasACacheThatItCanWrite(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 const (
 	labelControlPlane = "cluster.x-k8s.io/control-plane"
 	labelDeployment   = "cluster.x-k8s.io/deployment-name"
-	noteRelease       = "meta.helm.sh/release-name"
+	annotationRelease = "meta.helm.sh/release-name"
 
 	ctlplaneSet = string(schema.RoleCtlplane)
 )
@@ -58,17 +58,18 @@ type machine struct {
 	set string
 }
 
-// fileNodes gives each cluster its groups and Machines, and those their sets.
-func fileNodes(l listing, in map[string]*cluster) {
+// assignToClusters gives each cluster its groups and Machines, and those their sets.
+func assignToClusters(l listing, in map[string]*cluster) {
 	type ref struct{ namespace, name string }
 	foreign := map[ref]bool{}
-	for i, g := range slices.Concat(l.controlPlanes, l.workerDeploys) {
+	for i, g := range slices.Concat(l.controlPlanes, l.deployments) {
 		switch c := in[g.Metadata.Namespace]; {
-		case c == nil || c.usurped:
-		case g.Metadata.Annotations[noteRelease] != c.name:
+		case c == nil || c.nameTaken:
+		case g.Metadata.Annotations[annotationRelease] != c.name:
 			foreign[ref{g.Metadata.Namespace, g.Metadata.Name}] = true
 		default:
-			if g.set = ctlplaneSet; i >= len(l.controlPlanes) {
+			g.set = ctlplaneSet
+			if i >= len(l.controlPlanes) {
 				g.set = c.setOf(g.Metadata.Name)
 			}
 			c.groups = append(c.groups, g)
@@ -76,10 +77,10 @@ func fileNodes(l listing, in map[string]*cluster) {
 	}
 	for _, m := range l.machines {
 		c := in[m.Metadata.Namespace]
-		if c == nil || c.usurped || m.Spec.ClusterName != c.name {
+		if c == nil || c.nameTaken || m.Spec.ClusterName != c.name {
 			continue
 		}
-		if _, votes := m.Metadata.Labels[labelControlPlane]; votes {
+		if _, isCtlplane := m.Metadata.Labels[labelControlPlane]; isCtlplane {
 			m.set = ctlplaneSet
 		} else if name := m.Metadata.Labels[labelDeployment]; name != "" && !foreign[ref{m.Metadata.Namespace, name}] {
 			m.set = c.setOf(name)
@@ -91,9 +92,9 @@ func fileNodes(l listing, in map[string]*cluster) {
 // setOf returns the set of a MachineDeployment. One that no revision knows is a set of its own.
 func (c *cluster) setOf(deployment string) string {
 	name := strings.TrimPrefix(deployment, c.name+"-")
-	for _, o := range c.orders() {
-		for set, told := range o.Sets {
-			if slices.Contains(told.Groups, name) {
+	for _, o := range c.appliedInputs() {
+		for set, chosen := range o.Sets {
+			if slices.Contains(chosen.Groups, name) {
 				return set
 			}
 		}
@@ -146,19 +147,19 @@ func (m machine) phase() (phase providers.Phase, detail string) {
 			detail = "not ready: " + oneLine(cmp.Or(c.Message, c.Reason, c.Type))
 		}
 	}
-	switch said := m.Status.Phase; {
+	switch reported := m.Status.Phase; {
 	case deleting(m.Metadata):
 		return providers.Deleting, ""
-	case said == "Running" && detail == "":
+	case reported == "Running" && detail == "":
 		return providers.Ready, ""
-	case said == "Running":
+	case reported == "Running":
 		return providers.Unready, detail
-	case said == "Failed":
+	case reported == "Failed":
 		return providers.Broken, "failed: " + oneLine(cmp.Or(m.Status.FailureMessage, detail, "no reason is given"))
-	case slices.Contains([]string{"", "Pending", "Provisioning", "Provisioned", "Updating"}, said):
-		return providers.Building, strings.ToLower(cmp.Or(said, "Pending"))
+	case slices.Contains([]string{"", "Pending", "Provisioning", "Provisioned", "Updating"}, reported):
+		return providers.Building, strings.ToLower(cmp.Or(reported, "Pending"))
 	default:
-		return providers.Unknown, "in the phase " + said
+		return providers.Unknown, "in the phase " + reported
 	}
 }
 

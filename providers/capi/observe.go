@@ -19,7 +19,7 @@ import (
 
 // An inventory is one whole observation, and the provider's Expander.
 type inventory struct {
-	*link
+	*connection
 	plan      *schema.CAPISite
 	fleet     string
 	account   openstack.Account
@@ -36,8 +36,8 @@ type inventory struct {
 	freshIDs []string
 	// chart describes the site's, or noChart says why it is not at hand.
 	chart, noChart string
-	// wishes keeps the answers of wishOf, by plan.
-	wishes sync.Map
+	// desired caches the answers of desiredOf, by plan.
+	desired sync.Map
 }
 
 // A cluster is all that the site shows of one of the fleet's. Any part may be missing.
@@ -46,38 +46,40 @@ type cluster struct {
 	namespace  *metav1.ObjectMeta
 	credential *openstack.Credential
 	secret     *metav1.ObjectMeta
-	// strays words the credentials of other users that the cluster no longer uses.
-	strays []string
+	// unusedCredentials describes the credentials of other users that the cluster no longer uses.
+	unusedCredentials []string
 	// revisions are the release's that are not superseded, oldest first.
 	revisions []revision
 	object    *clusterObject
 	groups    []group
 	machines  []machine
-	// foreign names what others have put into the namespace, and usurped is true if that has the cluster's name.
-	foreign []string
-	usurped bool
+	// foreign names what others have put into the namespace, and nameTaken is true if that has the cluster's name.
+	foreign   []string
+	nameTaken bool
 }
 
 // A listing is what the management cluster and Keystone answer.
 type listing struct {
-	now                          time.Time
-	namespaces, secrets          []metav1.ObjectMeta
-	revisions                    []revision
-	objects                      []clusterObject
-	controlPlanes, workerDeploys []group
-	machines                     []machine
-	credentials                  []openstack.Credential
+	now                        time.Time
+	namespaces, secrets        []metav1.ObjectMeta
+	revisions                  []revision
+	objects                    []clusterObject
+	controlPlanes, deployments []group
+	machines                   []machine
+	credentials                []openstack.Credential
 }
 
 func (p *provider) Observe(ctx context.Context, scope providers.Scope) (snapshot *providers.Snapshot, err error) {
 	if p.current == nil {
-		if p.current, err = p.connect(); err != nil {
+		p.current, err = p.connect()
+		if err != nil {
 			return nil, err
 		}
 	}
-	if snapshot, err = p.observe(ctx, scope); err != nil {
+	snapshot, err = p.observe(ctx, scope)
+	if err != nil {
 		// The next try reads the kubeconfig again, which may have been renewed.
-		p.current.connection.Close()
+		p.current.conn.Close()
 		p.current = nil
 	}
 	return snapshot, err
@@ -88,7 +90,7 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory{link: p.current, plan: p.site, fleet: scope.Fleet, account: account}
+	inv := &inventory{connection: p.current, plan: p.site, fleet: scope.Fleet, account: account}
 	inv.chart, inv.noChart = describeChart(p.site.Chart)
 	var found listing
 	var names *openstack.Catalog
@@ -100,8 +102,8 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 		return nil, err
 	}
 	inv.catalog = names
-	inv.sort(found)
-	if err := p.findStrays(ctx, inv, found.credentials); err != nil {
+	inv.index(found)
+	if err := p.findUnusedCredentials(ctx, inv, found.credentials); err != nil {
 		return nil, err
 	}
 
@@ -143,7 +145,7 @@ func (p *provider) list(ctx context.Context, inv *inventory, l *listing) (err er
 		return err
 	})
 	all.Go(listInto(ctx, inv.clients, inv.resources.clusters, &l.objects))
-	all.Go(listInto(ctx, inv.clients, inv.resources.deployments, &l.workerDeploys))
+	all.Go(listInto(ctx, inv.clients, inv.resources.deployments, &l.deployments))
 	all.Go(listInto(ctx, inv.clients, inv.resources.machines, &l.machines))
 	all.Go(listInto(ctx, inv.clients, inv.resources.controlPlanes, &l.controlPlanes))
 	return all.Wait()
@@ -162,8 +164,8 @@ func (inv *inventory) place() string { return "capi-" + shortHash(inv.management
 
 func (inv *inventory) owner(cluster string) string { return inv.fleet + "/" + cluster }
 
-// sort files what is the fleet's under its clusters. Nothing counts outside a namespace with our mark.
-func (inv *inventory) sort(l listing) {
+// index groups what is the fleet's by cluster. Nothing counts outside a namespace with our mark.
+func (inv *inventory) index(l listing) {
 	inv.taken, inv.clusters = map[string]bool{}, map[string]*cluster{}
 	if !l.now.IsZero() {
 		inv.skew = time.Until(l.now)
@@ -208,18 +210,18 @@ func (inv *inventory) sort(l listing) {
 	for _, c := range in {
 		inv.checkOwner(c)
 	}
-	fileNodes(l, in)
+	assignToClusters(l, in)
 }
 
 // checkOwner forgets a release or Cluster that has the cluster's name and not its mark.
 func (inv *inventory) checkOwner(c *cluster) {
 	switch {
 	case len(c.revisions) > 0:
-		c.usurped = c.latest().Labels[labelFleet] != inv.fleet
+		c.nameTaken = c.latest().Labels[labelFleet] != inv.fleet
 	case c.object != nil:
-		c.usurped = c.object.Metadata.Annotations[noteOwner] != inv.owner(c.name)
+		c.nameTaken = c.object.Metadata.Annotations[annotationOwner] != inv.owner(c.name)
 	}
-	if c.usurped {
+	if c.nameTaken {
 		c.revisions, c.object, c.foreign = nil, nil, append(c.foreign, "the release or Cluster "+c.name)
 	}
 	c.foreign = slices.Compact(slices.Sorted(slices.Values(c.foreign)))

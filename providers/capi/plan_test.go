@@ -43,7 +43,7 @@ func TestDiff(t *testing.T) {
 		"set dropped":  {edits: []string{"nodes: worker: {replicas: 12}", ""}, want: "update release: worker 12 -> 0; sets: remove worker [budget]"},
 		"fleet budget": {edits: []string{"12", "9", `name: "acme"`, `{name: "acme", budget: fleet: 2}`}, want: "update release: worker 12 -> 9 [budget]"},
 		"scaled by hand": {
-			world: func(w *world) { w.workerDeploys[0].Spec.Replicas = 40 },
+			world: func(w *world) { w.deployments[0].Spec.Replicas = 40 },
 			want:  "update release: worker 40 -> 12 [budget]\nreport set: 12 ready of 40 [stuck]",
 		},
 
@@ -100,7 +100,7 @@ func TestDiff(t *testing.T) {
 		"prefix":  {edits: []string{"capi: {", `capi: {namespacePrefix: "new", `}, want: "report release: namespace magnum-edge -> new-edge [immutable]"},
 
 		"teardown":  {edits: []string{onSite, absent}, want: teardown("delete release: "+gone, "")},
-		"protected": {edits: []string{onSite, absent}, world: func(w *world) { w.facts.Protected = true }, want: teardown("delete release: "+gone, " [protected]")},
+		"protected": {edits: []string{onSite, absent}, world: func(w *world) { w.state.Protected = true }, want: teardown("delete release: "+gone, " [protected]")},
 		"orphan":    {edits: []string{"cluster: edge", "_old"}, want: "report cluster: its plan is gone, and it has 15 nodes [orphan]"},
 		"pruned":    {edits: []string{"cluster: edge", "fleet: prune: true\n_old"}, want: teardown("delete release: "+gone, " [budget]")},
 		"teardown waits for the last Machine": {
@@ -110,10 +110,10 @@ func TestDiff(t *testing.T) {
 		},
 		"teardown with another user's credential": {
 			edits: []string{onSite, absent},
-			world: func(w *world) { w.credentials, w.secrets[0].Annotations[noteUser] = nil, "other" },
+			world: func(w *world) { w.credentials, w.secrets[0].Annotations[annotationUser] = nil, "other" },
 			want:  "delete release: " + gone + " [blocked]\ndelete secret: teardown [blocked]",
 		},
-		"another user's credential": {world: func(w *world) { w.credentials, w.secrets[0].Annotations[noteUser] = nil, "other" }},
+		"another user's credential": {world: func(w *world) { w.credentials, w.secrets[0].Annotations[annotationUser] = nil, "other" }},
 
 		"killed": {
 			edits: newImage, world: func(w *world) { w.addRevision("pending-upgrade", newImage...) },
@@ -136,7 +136,7 @@ func TestDiff(t *testing.T) {
 			want: "wait release: building: somebody's Helm is at work on revision 2",
 		},
 		"removed by hand": {
-			world: func(w *world) { w.objects, w.controlPlanes, w.workerDeploys, w.machines = nil, nil, nil, nil },
+			world: func(w *world) { w.objects, w.controlPlanes, w.deployments, w.machines = nil, nil, nil, nil },
 			want:  "update release: ctlplane 0 -> 3; worker 0 -> 12 [approval]",
 		},
 		"somebody else's release": {
@@ -158,7 +158,7 @@ func TestDiff(t *testing.T) {
 			if c.world != nil {
 				c.world(w)
 			}
-			if diff := cmp.Diff(c.want, words(w.plan(loadFleet(t, c.edits...), ""))); diff != "" {
+			if diff := cmp.Diff(c.want, describe(w.plan(loadFleet(t, c.edits...), ""))); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -181,51 +181,51 @@ func TestEveningOutZonesCountsAsDeletes(t *testing.T) {
 		w := newWorld(t)
 		w.revisions = nil
 		w.addRevision(statusDeployed, "12}", "12"+zones)
-		w.workerDeploys = append(w.workerDeploys, w.workerDeploys[0])
-		w.workerDeploys[1].Metadata.Name = "edge-worker-z2"
-		w.workerDeploys[0].Spec.Replicas, w.workerDeploys[1].Spec.Replicas = c.first, c.second
-		if got := words(w.plan(loadFleet(t, "12}", c.replicas+zones), "")); got != c.want {
+		w.deployments = append(w.deployments, w.deployments[0])
+		w.deployments[1].Metadata.Name = "edge-worker-z2"
+		w.deployments[0].Spec.Replicas, w.deployments[1].Spec.Replicas = c.first, c.second
+		if got := describe(w.plan(loadFleet(t, "12}", c.replicas+zones), "")); got != c.want {
 			t.Errorf("from %d and %d to %s: got %q, want %q", c.first, c.second, c.replicas, got, c.want)
 		}
 	}
 }
 
 // store keeps what a plan would write to the record.
-func (w *world) store(plan planner.Plan) { w.facts = *plan.Actions[0].State }
+func (w *world) store(plan planner.Plan) { w.state = *plan.Actions[0].State }
 
 func TestAnApprovalNamesItsChangeAndOutlastsAKill(t *testing.T) {
 	w, edits := newWorld(t), []string{`"ubuntu"`, `"next"`}
 	fleet := loadFleet(t, edits...)
 	digest := w.plan(fleet, "").Digest
 	if other := w.plan(loadFleet(t, `"m1.large"`, `"big"`), digest); other.Active() {
-		t.Errorf("the digest releases another change: %s", words(other))
+		t.Errorf("the digest releases another change: %s", describe(other))
 	}
 	w.store(w.plan(fleet, digest))
 	w.addRevision("pending-upgrade", edits...)
 	if plan := w.plan(fleet, ""); !plan.Active() || plan.Digest != "" {
-		t.Errorf("after a kill: %s", words(plan))
+		t.Errorf("after a kill: %s", describe(plan))
 	}
 }
 
 func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) {
 	const create = "create release: ctlplane 0 -> 3; worker 0 -> 12; chart openstack-cluster 0.10.1 in the namespace magnum-edge"
 	fleet := loadFleet(t)
-	if got := words(emptyWorld(t).plan(fleet, "")); !strings.HasSuffix(got, create) {
+	if got := describe(emptyWorld(t).plan(fleet, "")); !strings.HasSuffix(got, create) {
 		t.Errorf("a new cluster: %s", got)
 	}
 	w := newWorld(t)
 	namespaces := w.namespaces
 	w.listing = listing{credentials: w.credentials}
 	plan := w.plan(fleet, "")
-	if !strings.HasSuffix(words(plan), create+" [approval]") {
-		t.Fatalf("with only the credential left: %s", words(plan))
+	if !strings.HasSuffix(describe(plan), create+" [approval]") {
+		t.Fatalf("with only the credential left: %s", describe(plan))
 	}
-	if got := words(w.plan(fleet, plan.Digest)); !strings.HasSuffix(got, create) {
+	if got := describe(w.plan(fleet, plan.Digest)); !strings.HasSuffix(got, create) {
 		t.Errorf("approved: %s", got)
 	}
 	w.store(plan)
 	w.namespaces = namespaces
-	if got := words(w.plan(fleet, "")); !strings.HasSuffix(got, create+" [approval]") {
+	if got := describe(w.plan(fleet, "")); !strings.HasSuffix(got, create+" [approval]") {
 		t.Errorf("once there is a new record: %s", got)
 	}
 }
@@ -233,17 +233,17 @@ func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) 
 func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	w, edits := newWorld(t), []string{"12}", `12, image: "next", update: "rolling"}`}
 	fleet := loadFleet(t, edits...)
-	if w.store(w.plan(fleet, "")); !w.facts.Rolling {
+	if w.store(w.plan(fleet, "")); !w.state.Rolling {
 		t.Fatal("the rollout takes no turn")
 	}
 	w.addRevision(statusDeployed, edits...).CreationTimestamp = metav1.NewTime(noon)
-	status := &w.workerDeploys[0].Status
+	status := &w.deployments[0].Status
 	status.Replicas, status.UpToDateReplicas = 12, 5
-	if plan := w.plan(fleet, ""); len(plan.Actions) != 1 || words(plan) != "wait set: 12 ready of 12; 7 still to replace" {
+	if plan := w.plan(fleet, ""); len(plan.Actions) != 1 || describe(plan) != "wait set: 12 ready of 12; 7 still to replace" {
 		t.Errorf("in mid-rollout: %+v", plan.Actions)
 	}
 	status.UpToDateReplicas = 12
-	if w.store(w.plan(fleet, "")); w.facts.Rolling {
+	if w.store(w.plan(fleet, "")); w.state.Rolling {
 		t.Error("the turn is not given back")
 	}
 }
@@ -252,7 +252,7 @@ func TestTurningOffTheAddonsOfAStatedCNIReplacesCtlplanes(t *testing.T) {
 	const cilium = onSite + `, values: addons: cni: type: "cilium"`
 	w := newWorld(t)
 	w.addRevision(statusDeployed, onSite, cilium)
-	got := words(w.plan(loadFleet(t, onSite, cilium+", values: addons: enabled: false"), ""))
+	got := describe(w.plan(loadFleet(t, onSite, cilium+", values: addons: enabled: false"), ""))
 	if !strings.HasPrefix(got, "update release: replaces 3 ctlplanes: values.addons.cni") || !strings.HasSuffix(got, "[approval]") {
 		t.Error(got)
 	}
@@ -288,7 +288,7 @@ func TestValues(t *testing.T) {
 	access: api: ["192.0.2.0/24"]
 	storage: {defaultVolumeType: "Fast SSD", fsType: "xfs", allowVolumeExpansion: false}
 	values: {machineSSHKeyName: "ops", apiServer: loadBalancerProvider: "amphora", addons: monitoring: enabled: false}`)
-	got, err := yaml.JSONToYAML(emptyWorld(t).inventory(fleet).wishOf(fleet.Clusters[0]).values("acme/edge"))
+	got, err := yaml.JSONToYAML(emptyWorld(t).inventory(fleet).desiredOf(fleet.Clusters[0]).values("acme/edge"))
 	if err == nil && *update {
 		err = os.WriteFile("testdata/values.yaml", got, 0o644)
 	}

@@ -18,19 +18,19 @@ import (
 // A cluster's record is its namespace, which so comes first and goes last. Its token is
 // NAME/UID/GENERATION, as the resourceVersion also moves when a controller labels it.
 const (
-	noteRecord     = "planctl/record"
-	noteGeneration = "planctl/generation"
-	noteWritten    = "planctl/written"
+	annotationRecord     = "planctl/record"
+	annotationGeneration = "planctl/generation"
+	annotationWritten    = "planctl/written"
 )
 
 func recordOf(namespace metav1.ObjectMeta) providers.StoredRecord {
-	notes := namespace.Annotations
-	stored := providers.StoredRecord{Token: namespace.Name + "/" + string(namespace.UID) + "/" + notes[noteGeneration]}
-	stored.Record, stored.Unreadable = providers.DecodeRecord([]byte(notes[noteRecord]))
+	annotations := namespace.Annotations
+	stored := providers.StoredRecord{Token: namespace.Name + "/" + string(namespace.UID) + "/" + annotations[annotationGeneration]}
+	stored.Record, stored.Unreadable = providers.DecodeRecord([]byte(annotations[annotationRecord]))
 	stored.Fleet, stored.Cluster = namespace.Labels[labelFleet], namespace.Labels[labelCluster]
 	// Without these two, a lease has to be watched for a whole term.
-	stored.Generation, _ = strconv.Atoi(notes[noteGeneration])
-	stored.Written, _ = time.Parse(time.RFC3339, notes[noteWritten])
+	stored.Generation, _ = strconv.Atoi(annotations[annotationGeneration])
+	stored.Written, _ = time.Parse(time.RFC3339, annotations[annotationWritten])
 	return stored
 }
 
@@ -40,7 +40,7 @@ func unchanged(record providers.StoredRecord) (namespace metav1.ObjectMeta, test
 	parts := strings.SplitN(record.Token, "/", 3)
 	tests = []patchOp{
 		{"test", "/metadata/uid", parts[1]},
-		{"test", annotationPath(noteGeneration), parts[2]},
+		{"test", annotationPath(annotationGeneration), parts[2]},
 		{"test", "/status/phase", corev1.NamespaceActive},
 	}
 	return metav1.ObjectMeta{Name: parts[0], UID: types.UID(parts[1])}, tests
@@ -52,22 +52,22 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 	if err != nil {
 		return providers.StoredRecord{}, err
 	}
-	notes := map[string]string{noteRecord: string(text), noteGeneration: "1", noteWritten: time.Now().Add(s.skew).UTC().Format(time.RFC3339)}
+	annotations := map[string]string{annotationRecord: string(text), annotationGeneration: "1", annotationWritten: time.Now().Add(s.skew).UTC().Format(time.RFC3339)}
 	for id, user := range s.cluster(next.Cluster).issued() {
 		// What only the Secret or the old record knows must outlast both.
-		notes[noteIssued+id] = cmp.Or(user, unknownUser)
+		annotations[annotationIssued+id] = cmp.Or(user, unknownUser)
 	}
 	namespace := metav1.ObjectMeta{Name: p.site.Namespace(next.Cluster)}
 	var written *corev1.Namespace
 	if old == nil {
 		namespace.Labels = map[string]string{labelFleet: next.Fleet, labelCluster: next.Cluster, labelProject: s.projectMark()}
-		namespace.Annotations = notes
+		namespace.Annotations = annotations
 		written, err = s.core.Namespaces().Create(ctx, &corev1.Namespace{ObjectMeta: namespace}, metav1.CreateOptions{})
 	} else {
 		var patch []patchOp
 		namespace, patch = unchanged(*old)
-		notes[noteGeneration] = strconv.Itoa(old.Generation + 1)
-		for key, value := range notes {
+		annotations[annotationGeneration] = strconv.Itoa(old.Generation + 1)
+		for key, value := range annotations {
 			patch = append(patch, patchOp{"add", annotationPath(key), value})
 		}
 		written, err = s.patchNamespace(ctx, namespace.Name, patch)
@@ -85,7 +85,7 @@ func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, 
 		err = s.explain(err)
 	case old == nil && deleting(stored):
 		err = fmt.Errorf("the namespace %s is still being deleted", namespace.Name)
-	case !rejected(err) && have[noteRecord] == notes[noteRecord] && have[noteGeneration] == notes[noteGeneration]:
+	case !rejected(err) && have[annotationRecord] == annotations[annotationRecord] && have[annotationGeneration] == annotations[annotationGeneration]:
 		return now, nil // Only the reply was lost.
 	default:
 		err = providers.ErrConflict
@@ -112,7 +112,7 @@ func (p *provider) DeleteRecord(ctx context.Context, record providers.StoredReco
 	for _, label := range []string{labelFleet, labelCluster, labelProject} {
 		patch = append(patch, patchOp{Op: "remove", Path: labelPath(label)})
 	}
-	for _, annotation := range []string{noteRecord, noteGeneration, noteWritten} {
+	for _, annotation := range []string{annotationRecord, annotationGeneration, annotationWritten} {
 		patch = append(patch, patchOp{Op: "remove", Path: annotationPath(annotation)})
 	}
 	_, err = s.patchNamespace(ctx, namespace.Name, patch)

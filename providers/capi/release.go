@@ -39,12 +39,13 @@ func releaseObject(c *cluster, now time.Time) providers.Object {
 		Key: releaseKey(c.name), ID: c.namespace.Name + "/" + c.name, Parent: c.namespace.Name, Phase: providers.Ready,
 		Needs: append([]providers.Key{secretKey(c.name)}, c.credentialInUse()...),
 	}
-	leaving := c.object != nil && deleting(c.object.Metadata)
-	if leaving {
+	removing := c.object != nil && deleting(c.object.Metadata)
+	if removing {
 		o.Changed = deletedAt(c.object.Metadata)
 	}
 	if len(c.revisions) == 0 {
-		if o.Phase = providers.Deleting; c.object != nil && !leaving {
+		o.Phase = providers.Deleting
+		if c.object != nil && !removing {
 			o.Phase, o.Detail = providers.Broken, "Helm has no record of it, and its Cluster lives on"
 		}
 		return o
@@ -52,14 +53,14 @@ func releaseObject(c *cluster, now time.Time) providers.Object {
 	latest := c.latest()
 	o.Created = latest.CreationTimestamp.UTC()
 	switch {
-	case leaving:
+	case removing:
 		o.Phase, o.Detail = providers.Building, "Cluster API is removing the cluster"
 	case latest.pending() && latest.byHand() && now.Sub(o.Created) < helmLimit:
 		o.Phase, o.Detail = providers.Building, fmt.Sprintf("somebody's Helm is at work on revision %d", latest.number())
 	}
 	o.Fields = []providers.Field{{Name: fieldStatus, Value: latest.status()}, {Name: fieldNamespace, Value: c.namespace.Name}}
-	if orders := c.orders(); len(orders) > 0 {
-		o.Fields = append(o.Fields, orders[0].fields()...)
+	if applied := c.appliedInputs(); len(applied) > 0 {
+		o.Fields = append(o.Fields, applied[0].fields()...)
 	}
 	return o
 }
@@ -70,7 +71,7 @@ func (s session) findRelease(ctx context.Context, namespace, name string) (found
 		return true, last.Labels[labelFleet] == s.fleet, err
 	}
 	cluster, found, err := s.find(ctx, s.resources.clusters, namespace, name)
-	return found, cluster.Annotations[noteOwner] == s.owner(name), err
+	return found, cluster.Annotations[annotationOwner] == s.owner(name), err
 }
 
 func (s session) install(ctx context.Context, name string, spec releaseSpec) (providers.Object, error) {
@@ -93,24 +94,24 @@ func (s session) upgrade(ctx context.Context, object providers.Object, spec rele
 		return refusal("somebody has changed the release since revision %d", spec.after)
 	}
 	if last.pending() || last.status() == statusUninstalled {
-		if err := s.giveUp(ctx, last); err != nil {
+		if err := s.markFailed(ctx, last); err != nil {
 			return err
 		}
 	}
 	if err := s.deploy(ctx, object.Name, spec, "upgrade", "--server-side=true", "--history-max=10"); err != nil {
 		return err
 	}
-	return s.sweep(ctx, object.Name, spec)
+	return s.deleteOrphanedGroups(ctx, object.Name, spec)
 }
 
-// sweep deletes the node groups that only a failed revision made, of which Helm loses track.
-func (s session) sweep(ctx context.Context, name string, spec releaseSpec) error {
+// deleteOrphanedGroups deletes the node groups that only a failed revision made, of which Helm loses track.
+func (s session) deleteOrphanedGroups(ctx context.Context, name string, spec releaseSpec) error {
 	deployments, _, err := s.listMetadata(ctx, s.resources.deployments, spec.namespace, "")
 	if err != nil {
 		return err
 	}
 	for _, deployment := range deployments {
-		if deployment.Annotations[noteRelease] != name || slices.Contains(spec.deployments, deployment.Name) {
+		if deployment.Annotations[annotationRelease] != name || slices.Contains(spec.deployments, deployment.Name) {
 			continue
 		}
 		if err := s.remove(ctx, s.resources.deployments, deployment); err != nil {
@@ -151,7 +152,7 @@ func (s session) uninstall(ctx context.Context, object providers.Object) (gone b
 	switch {
 	case err != nil:
 		return false, err
-	case found && !deleting(cluster) && cluster.Annotations[noteOwner] == s.owner(object.Name):
+	case found && !deleting(cluster) && cluster.Annotations[annotationOwner] == s.owner(object.Name):
 		// Helm leaves a Cluster of which it has no record.
 		return false, s.remove(ctx, s.resources.clusters, cluster)
 	case found || installed:

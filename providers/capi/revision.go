@@ -32,8 +32,8 @@ const (
 
 type revision struct {
 	metav1.ObjectMeta
-	// order is nil where the values have none.
-	order *order
+	// inputs is nil where the values have none.
+	inputs *inputs
 }
 
 func (r revision) release() string { return r.Labels["name"] }
@@ -65,14 +65,14 @@ func (c *cluster) applied() []revision {
 	return c.revisions
 }
 
-// orders returns those of the applied revisions.
-func (c *cluster) orders() (orders []*order) {
+// appliedInputs returns those of the applied revisions.
+func (c *cluster) appliedInputs() (all []*inputs) {
 	for _, r := range c.applied() {
-		if r.order != nil {
-			orders = append(orders, r.order)
+		if r.inputs != nil {
+			all = append(all, r.inputs)
 		}
 	}
-	return orders
+	return all
 }
 
 // listRevisions returns everybody's, oldest first. A revision holds its whole chart, so the
@@ -86,8 +86,8 @@ func (p *provider) listRevisions(ctx context.Context, inv *inventory) ([]revisio
 	var all []revision
 	anyNew := false
 	for _, secret := range listed {
-		order, known := p.orders[secret.UID]
-		r := revision{secret, order}
+		cached, known := p.cachedInputs[secret.UID]
+		r := revision{secret, cached}
 		all = append(all, r)
 		anyNew = anyNew || !known && ours(r)
 	}
@@ -98,23 +98,23 @@ func (p *provider) listRevisions(ctx context.Context, inv *inventory) ([]revisio
 			return nil, inv.listingError(secrets, err)
 		}
 		all = slices.DeleteFunc(all, ours)
-		orders := map[types.UID]*order{}
+		cache := map[types.UID]*inputs{}
 		for _, secret := range whole {
-			order, known := p.orders[secret.UID]
+			stored, known := p.cachedInputs[secret.UID]
 			if !known {
-				order = orderIn(secret)
+				stored = inputsIn(secret)
 			}
-			all = append(all, revision{secret.ObjectMeta, order})
-			orders[secret.UID] = order
+			all = append(all, revision{secret.ObjectMeta, stored})
+			cache[secret.UID] = stored
 		}
-		p.orders = orders
+		p.cachedInputs = cache
 	}
 	slices.SortFunc(all, func(a, b revision) int { return cmp.Compare(a.number(), b.number()) })
 	return all, nil
 }
 
-func orderIn(s corev1.Secret) *order {
-	var release struct{ Config struct{ Planctl *order } }
+func inputsIn(s corev1.Secret) *inputs {
+	var release struct{ Config struct{ Planctl *inputs } }
 	if unpack(s.Data["release"], &release) != nil {
 		return nil
 	}
@@ -140,9 +140,9 @@ func (s session) lastRevision(ctx context.Context, namespace, name string) (last
 	return last, err
 }
 
-// giveUp marks a pending revision as failed, as Helm would have if it had lived. Until then
+// markFailed marks a pending revision as failed, as Helm would have if it had lived. Until then
 // it refuses to upgrade, and a rollback would have Cluster API undo what it has begun.
-func (s session) giveUp(ctx context.Context, r revision) error {
+func (s session) markFailed(ctx context.Context, r revision) error {
 	stored, err := s.findSecret(ctx, r.Namespace, r.Name)
 	if stored == nil {
 		return err

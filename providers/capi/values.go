@@ -14,23 +14,23 @@ type doc = map[string]any
 
 // values returns the chart's values as JSON. It sets each key that moved between versions of
 // the chart under both names.
-func (w *wish) values(owner string) []byte {
-	c := w.plan
-	control := w.Sets[ctlplaneSet]
+func (d *desiredRelease) values(owner string) []byte {
+	c := d.plan
+	control := d.Sets[ctlplaneSet]
 	groups := []doc{}
 	for _, set := range c.Sets {
-		for slot := range w.Sets[set.Name].Groups {
-			groups = append(groups, w.nodeGroup(set, slot))
+		for slot := range d.Sets[set.Name].Groups {
+			groups = append(groups, d.nodeGroup(set, slot))
 		}
 	}
 	own := doc{
-		"planctl":                    w.order,
-		"clusterAnnotations":         doc{noteOwner: owner},
+		"planctl":                    d.inputs,
+		"clusterAnnotations":         doc{annotationOwner: owner},
 		"cloudCredentialsSecretName": secretKey(c.Name).Name,
 		"kubernetesVersion":          control.Machine[settingVersion],
-		"clusterNetworking":          w.networking(),
+		"clusterNetworking":          d.networking(),
 		"apiServer":                  apiServer(c),
-		"controlPlane":               w.controlPlane(c.Set(ctlplaneSet)),
+		"controlPlane":               d.controlPlane(c.Set(ctlplaneSet)),
 		"nodeGroups":                 groups,
 		// The chart takes a group's 0 or false for unset, so these have to be the defaults.
 		"nodeGroupDefaults": doc{
@@ -39,7 +39,7 @@ func (w *wish) values(owner string) []byte {
 		},
 	}
 	if storage := c.Kubernetes.Storage; storage != nil {
-		own["addons"] = storageAddons(storage, w.classes)
+		own["addons"] = storageAddons(storage, d.classes)
 	}
 	var values doc
 	_ = json.Unmarshal(mustJSON(c.ChartValues), &values) // A copy, as plans are shared.
@@ -62,15 +62,15 @@ func overlay(base, top doc) doc {
 	return base
 }
 
-func (w *wish) networking() doc {
-	network := w.plan.Network
+func (d *desiredRelease) networking() doc {
+	network := d.plan.Network
 	internal := doc{"nodeCidr": network.CIDR}
-	if w.NetworkID != "" {
-		internal = doc{"networkFilter": doc{"id": w.NetworkID}}
+	if d.NetworkID != "" {
+		internal = doc{"networkFilter": doc{"id": d.NetworkID}}
 	}
 	return doc{
-		"internalNetwork": internal, "externalNetworkId": w.ExternalNetworkID,
-		"dnsNameservers": texts(network.DNSServers), "manageSecurityGroups": w.plan.Firewall,
+		"internalNetwork": internal, "externalNetworkId": d.ExternalNetworkID,
+		"dnsNameservers": texts(network.DNSServers), "manageSecurityGroups": d.plan.Firewall,
 	}
 }
 
@@ -101,17 +101,17 @@ func textOf(address netip.Addr) string {
 	return address.String()
 }
 
-func (w *wish) machine(set *schema.NodeSet, slot int) doc {
-	told := w.Sets[set.Name]
-	m := doc{"machineFlavor": told.Flavor, "machineImageId": told.ImageID, "kubernetesVersion": told.Machine[settingVersion], "nodeLabels": set.Labels}
+func (d *desiredRelease) machine(set *schema.NodeSet, slot int) doc {
+	chosen := d.Sets[set.Name]
+	m := doc{"machineFlavor": chosen.Flavor, "machineImageId": chosen.ImageID, "kubernetesVersion": chosen.Machine[settingVersion], "nodeLabels": set.Labels}
 	if root := set.Machine.RootVolume; root != nil {
 		m["machineRootVolume"] = doc{"diskSize": root.SizeGiB, "volumeType": root.Types.At(slot), "availabilityZone": root.Zones.At(slot)}
 	}
 	return m
 }
 
-func (w *wish) controlPlane(set *schema.NodeSet) doc {
-	m := w.machine(set, 0)
+func (d *desiredRelease) controlPlane(set *schema.NodeSet) doc {
+	m := d.machine(set, 0)
 	m["machineCount"], m["failureDomains"], m["omitFailureDomain"] = set.Replicas, set.Machine.Zones, len(set.Machine.Zones) == 0
 	if len(set.Taints) > 0 {
 		// kubeadm sets its own taint only where no others are given.
@@ -124,9 +124,9 @@ func (w *wish) controlPlane(set *schema.NodeSet) doc {
 }
 
 // nodeGroup returns the share of a set that lies in one of its zones.
-func (w *wish) nodeGroup(set *schema.NodeSet, slot int) doc {
-	names := w.Sets[set.Name].Groups
-	m := w.machine(set, slot)
+func (d *desiredRelease) nodeGroup(set *schema.NodeSet, slot int) doc {
+	names := d.Sets[set.Name].Groups
+	m := d.machine(set, slot)
 	m["name"], m["failureDomain"] = names[slot], set.Machine.Zones.At(slot)
 	m["machineCount"] = share(set, slot)
 	m["rolloutStrategy"] = doc{"rollingUpdate": doc{"maxSurge": set.MaxSurge, "maxUnavailable": set.MaxUnavailable}}

@@ -53,7 +53,7 @@ type world struct {
 	t *testing.T
 	listing
 	images images
-	facts  providers.State
+	state  providers.State
 	// roles are the login's.
 	roles []openstack.Role
 }
@@ -86,16 +86,16 @@ func newWorld(t *testing.T) *world {
 	inv := w.inventory(fleet)
 	in := func(name string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{Name: name, Namespace: "magnum-edge", UID: types.UID("uid-" + name), CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour)), Annotations: map[string]string{
-			noteRelease: "edge", noteOwner: "acme/edge", noteCredential: "c1", noteUser: "me", noteInterface: "public",
+			annotationRelease: "edge", annotationOwner: "acme/edge", annotationCredential: "c1", annotationUser: "me", annotationInterface: "public",
 		}}
 	}
-	w.facts = providers.State{Formed: true, Kinds: []providers.Kind{kindCredential, kindRelease, kindSecret}}
+	w.state = providers.State{Formed: true, Kinds: []providers.Kind{kindCredential, kindRelease, kindSecret}}
 	w.namespaces = []metav1.ObjectMeta{{Name: "magnum-edge", Labels: map[string]string{labelFleet: "acme", labelCluster: "edge", labelProject: inv.projectMark()}}}
 	w.credentials = []openstack.Credential{{ID: "c1", Description: inv.credentialMark() + "edge"}}
 	w.secrets, w.objects = []metav1.ObjectMeta{in("edge-cloud-credentials")}, []clusterObject{{Metadata: in("edge")}}
 	w.addRevision(statusDeployed)
-	w.controlPlanes, w.workerDeploys = []group{{Metadata: in("edge-control-plane")}}, []group{{Metadata: in("edge-worker")}}
-	w.controlPlanes[0].Spec.Replicas, w.workerDeploys[0].Spec.Replicas = 3, 12
+	w.controlPlanes, w.deployments = []group{{Metadata: in("edge-control-plane")}}, []group{{Metadata: in("edge-worker")}}
+	w.controlPlanes[0].Spec.Replicas, w.deployments[0].Spec.Replicas = 3, 12
 	for i := range 15 {
 		m := machine{Metadata: in("m" + strconv.Itoa(i))}
 		m.Spec.ClusterName, m.Status.Phase, m.Metadata.Labels = "edge", "Running", map[string]string{labelDeployment: "edge-worker"}
@@ -107,15 +107,15 @@ func newWorld(t *testing.T) *world {
 	return w
 }
 
-// addRevision stores a plan's order as Helm would, through its values.
+// addRevision stores a plan's inputs as Helm would, through its values.
 func (w *world) addRevision(status string, edits ...string) *revision {
 	fleet := loadFleet(w.t, edits...)
-	var values struct{ Planctl *order }
-	if err := json.Unmarshal(w.inventory(fleet).wishOf(fleet.Clusters[0]).values("acme/edge"), &values); err != nil {
+	var values struct{ Planctl *inputs }
+	if err := json.Unmarshal(w.inventory(fleet).desiredOf(fleet.Clusters[0]).values("acme/edge"), &values); err != nil {
 		w.t.Fatal(err)
 	}
 	n := strconv.Itoa(len(w.revisions) + 1)
-	w.revisions = append(w.revisions, revision{order: values.Planctl, ObjectMeta: metav1.ObjectMeta{
+	w.revisions = append(w.revisions, revision{inputs: values.Planctl, ObjectMeta: metav1.ObjectMeta{
 		Namespace: "magnum-edge", CreationTimestamp: metav1.NewTime(noon.Add(-time.Hour)),
 		Labels: map[string]string{"name": "edge", "status": status, "version": n, labelRevision: n, labelFleet: "acme"},
 	}})
@@ -126,7 +126,7 @@ func (w *world) inventory(fleet *schema.Fleet) *inventory {
 	inv := &inventory{plan: fleet.Sites["mgmt"].CAPI, fleet: "acme", account: openstack.Account{Project: "p", User: "me", Roles: w.roles}, catalog: w.images}
 	inv.chart, inv.noChart = describeChart(inv.plan.Chart)
 	w.now = noon
-	inv.sort(w.listing)
+	inv.index(w.listing)
 	return inv
 }
 
@@ -135,14 +135,14 @@ func (w *world) plan(fleet *schema.Fleet, approve string) planner.Plan {
 	c := inv.cluster("edge")
 	site := planner.SiteView{Name: "mgmt", Expander: inv, Objects: inv.objectsOf(c)}
 	if c.namespace != nil {
-		site.Record = &providers.StoredRecord{Record: providers.Record{State: w.facts}}
+		site.Record = &providers.StoredRecord{Record: providers.Record{State: w.state}}
 	}
 	view := planner.View{Fleet: fleet, Name: "edge", Cluster: fleet.Cluster("edge"), Now: noon, Sites: []planner.SiteView{site}}
 	return planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.FleetView{Fleet: fleet, Approve: approve})[0]
 }
 
-// words gives a line to each action but the record's, and to each error and note.
-func words(plan planner.Plan) string {
+// describe gives a line to each action but the record's, and to each error and note.
+func describe(plan planner.Plan) string {
 	var lines []string
 	for _, a := range plan.Actions {
 		line := fmt.Sprintf("%s %s: %s", a.Verb, a.Kind, a.Reason)

@@ -18,8 +18,8 @@ const (
 	labelProject = "planctl/project"
 	// labelRevision numbers the revision that planctl made. Helm copies it to one made by hand.
 	labelRevision = "planctl/revision"
-	// noteOwner is FLEET/CLUSTER, on Cluster API's Cluster.
-	noteOwner = "planctl/owner"
+	// annotationOwner is FLEET/CLUSTER, on Cluster API's Cluster.
+	annotationOwner = "planctl/owner"
 )
 
 func deleting(object metav1.ObjectMeta) bool { return object.DeletionTimestamp != nil }

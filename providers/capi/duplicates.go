@@ -12,7 +12,7 @@ import (
 func (inv *inventory) namesakes(l listing) map[string]string {
 	others := map[string]string{}
 	for _, o := range l.objects {
-		fleet, cluster, marked := strings.Cut(o.Metadata.Annotations[noteOwner], "/")
+		fleet, cluster, marked := strings.Cut(o.Metadata.Annotations[annotationOwner], "/")
 		if marked && fleet != inv.fleet {
 			others[cluster] = max(others[cluster], fleet)
 		}

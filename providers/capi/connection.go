@@ -17,8 +17,8 @@ import (
 	"github.com/planctl/planctl/internal/manifests"
 )
 
-// A link is the way to the management cluster.
-type link struct {
+// A connection leads to the management cluster.
+type connection struct {
 	*clients
 	// kubeconfig holds only the site's context, so that Helm can go nowhere else.
 	kubeconfig []byte
@@ -26,21 +26,21 @@ type link struct {
 	files []string
 }
 
-func (p *provider) connect() (*link, error) {
+func (p *provider) connect() (*connection, error) {
 	config, files, err := p.loadKubeconfig()
 	name := "KUBECONFIG or ~/.kube/config"
 	if p.site.Kubeconfig != nil {
 		name = p.site.Kubeconfig.Name
 	}
-	var l *link
+	var c *connection
 	if err == nil {
-		l, err = p.linkTo(config)
+		c, err = p.connectTo(config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("the management cluster's kubeconfig (%s): %w", name, err)
 	}
-	l.files = files
-	return l, nil
+	c.files = files
+	return c, nil
 }
 
 func (p *provider) loadKubeconfig() (config *api.Config, files []string, err error) {
@@ -48,7 +48,8 @@ func (p *provider) loadKubeconfig() (config *api.Config, files []string, err err
 	if named == nil {
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.MigrationRules = nil
-		if config, err = rules.Load(); err != nil {
+		config, err = rules.Load()
+		if err != nil {
 			return nil, nil, fmt.Errorf("it cannot be read or parsed%s", manifests.Where(err))
 		}
 		if len(config.Contexts) == 0 {
@@ -60,7 +61,8 @@ func (p *provider) loadKubeconfig() (config *api.Config, files []string, err err
 	if err != nil {
 		return nil, nil, err
 	}
-	if config, err = clientcmd.Load(manifests.Text(content)); err != nil {
+	config, err = clientcmd.Load(manifests.Text(content))
+	if err != nil {
 		return nil, nil, fmt.Errorf("it cannot be parsed%s", manifests.Where(err))
 	}
 	if name, secret := strings.CutPrefix(named.Name, "secret:"); secret && !strings.HasSuffix(name, ".age") {
@@ -69,31 +71,33 @@ func (p *provider) loadKubeconfig() (config *api.Config, files []string, err err
 	return config, files, nil
 }
 
-func (p *provider) linkTo(config *api.Config) (l *link, err error) {
-	if config.CurrentContext = cmp.Or(p.site.Context, config.CurrentContext); config.Contexts[config.CurrentContext] == nil {
+func (p *provider) connectTo(config *api.Config) (c *connection, err error) {
+	config.CurrentContext = cmp.Or(p.site.Context, config.CurrentContext)
+	if config.Contexts[config.CurrentContext] == nil {
 		return nil, fmt.Errorf("it has no context %q; state one that it has as the site's context", config.CurrentContext)
 	}
 	if err := api.MinifyConfig(config); err != nil {
 		return nil, err
 	}
-	l = &link{}
-	if l.kubeconfig, err = clientcmd.Write(*config); err != nil {
+	c = &connection{}
+	c.kubeconfig, err = clientcmd.Write(*config)
+	if err != nil {
 		return nil, err
 	}
 	// No plan chose the operator's own kubeconfig, so it may do all that it does for kubectl.
-	settings, err := kubeconfig.Config[kubeconfig.File](l.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
+	settings, err := kubeconfig.Config[kubeconfig.File](c.kubeconfig, nil, p.options.Trusted || p.site.Kubeconfig == nil)
 	if err != nil {
 		return nil, err
 	}
 	if p.options.OnRequest != nil {
 		settings.Wrap(func(next http.RoundTripper) http.RoundTripper { return meter{next, p.options.OnRequest} })
 	}
-	l.clients, err = newClients(settings)
-	return l, err
+	c.clients, err = newClients(settings)
+	return c, err
 }
 
-func (l *link) warnings() (warnings []string) {
-	for _, file := range l.files {
+func (c *connection) warnings() (warnings []string) {
+	for _, file := range c.files {
 		if info, err := os.Stat(file); err == nil && info.Mode().Perm()&0o044 != 0 {
 			warnings = append(warnings, fmt.Sprintf("others can read %s, the management cluster's kubeconfig: chmod 600 it", file))
 		}
@@ -101,9 +105,10 @@ func (l *link) warnings() (warnings []string) {
 	return warnings
 }
 
+// A meter reports each request, for the metrics.
 type meter struct {
-	next http.RoundTripper
-	tell func(service string, status int, took time.Duration)
+	next      http.RoundTripper
+	onRequest func(service string, status int, took time.Duration)
 }
 
 func (m meter) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -112,7 +117,7 @@ func (m meter) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil {
 		status = response.StatusCode
 	}
-	m.tell("kubernetes", status, time.Since(start))
+	m.onRequest("kubernetes", status, time.Since(start))
 	return response, err
 }
 

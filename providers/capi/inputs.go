@@ -12,23 +12,23 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// An order is what a plan asked of a revision, in the plan's words, and what its names meant
-// then. It is kept in the values, under planctl. The diff compares orders and never values, so
-// neither an upgrade of planctl nor a re-uploaded image replaces a node. Its JSON is a stored format.
-type order struct {
+// inputs are what a plan asked of a revision, in the plan's words, and what its names meant
+// then. They are kept in the values, under planctl. The diff compares inputs and never values, so
+// neither an upgrade of planctl nor a re-uploaded image replaces a node. Their JSON is a stored format.
+type inputs struct {
 	// Fixed cannot change under a live cluster, and Free changes no node.
 	Fixed settings `json:"fixed"`
 	Free  settings `json:"free"`
 
-	NetworkID         string              `json:"networkID,omitempty"`
-	ExternalNetworkID string              `json:"externalNetworkID,omitempty"`
-	Sets              map[string]setOrder `json:"sets"`
+	NetworkID         string               `json:"networkID,omitempty"`
+	ExternalNetworkID string               `json:"externalNetworkID,omitempty"`
+	Sets              map[string]setInputs `json:"sets"`
 }
 
 // settings holds canonical values that are safe to show, by the name that the diff gives them.
 type settings map[string]string
 
-type setOrder struct {
+type setInputs struct {
 	Groups []string `json:"groups,omitempty"`
 	// Image and Size are as the plan has them, and the next three what they were found to mean.
 	Image        string `json:"image"`
@@ -46,7 +46,7 @@ const (
 	settingStorage = "storage"
 )
 
-func (o *order) fields() (fields []providers.Field) {
+func (o *inputs) fields() (fields []providers.Field) {
 	for _, name := range slices.Sorted(maps.Keys(o.Fixed)) {
 		fields = append(fields, providers.Field{Name: name, Value: o.Fixed[name], Effect: providers.Immutable})
 	}
@@ -57,8 +57,8 @@ func (o *order) fields() (fields []providers.Field) {
 	return fields
 }
 
-// changesFrom returns what would replace the nodes that an earlier order made.
-func (s setOrder) changesFrom(old setOrder) (changes []providers.Change) {
+// changesFrom returns what would replace the nodes that earlier inputs made.
+func (s setInputs) changesFrom(old setInputs) (changes []providers.Change) {
 	add := func(field, from, to string) {
 		changes = append(changes, providers.Change{Field: field, From: cmp.Or(from, schema.Undeclared), To: cmp.Or(to, schema.Undeclared), Effect: providers.Recreate})
 	}
@@ -79,15 +79,15 @@ func (s setOrder) changesFrom(old setOrder) (changes []providers.Change) {
 	return changes
 }
 
-// newOrder words what a plan says of the whole cluster.
-func newOrder(site *schema.CAPISite, c *schema.Cluster) *order {
+// newInputs holds what a plan says of the whole cluster.
+func newInputs(site *schema.CAPISite, c *schema.Cluster) *inputs {
 	api := frontend(c)
 	floating := strconv.FormatBool(api.Floating)
 	if api.Supplied.IsValid() {
 		floating = api.Supplied.String()
 	}
-	o := &order{
-		Sets: map[string]setOrder{},
+	o := &inputs{
+		Sets: map[string]setInputs{},
 		Fixed: settings{
 			"network":                    cmp.Or(c.Network.Existing, c.Network.CIDR),
 			"network.dnsServers":         cmp.Or(join(c.Network.DNSServers), schema.Undeclared),
@@ -103,7 +103,8 @@ func newOrder(site *schema.CAPISite, c *schema.Cluster) *order {
 	maps.Copy(o.Free, passed)
 	var names []string
 	for _, set := range c.Sets {
-		if names = append(names, set.Name); set.Role == schema.RoleWorker {
+		names = append(names, set.Name)
+		if set.Role == schema.RoleWorker {
 			// Cluster API would drop a zone's nodes all at once.
 			o.Fixed["the number of zones of "+set.Name] = strconv.Itoa(set.Machine.Slots())
 			o.Free[set.Name+".maxSurge"] = strconv.Itoa(set.MaxSurge)
@@ -118,10 +119,10 @@ func newOrder(site *schema.CAPISite, c *schema.Cluster) *order {
 	return o
 }
 
-// newSetOrder words what a plan says of a set, and leaves out what has to be looked up.
-func newSetOrder(c *schema.Cluster, set *schema.NodeSet, chart string) setOrder {
+// newSetInputs holds what a plan says of a set, and leaves out what has to be looked up.
+func newSetInputs(c *schema.Cluster, set *schema.NodeSet, chart string) setInputs {
 	m := set.Machine
-	s := setOrder{
+	s := setInputs{
 		Image: m.Image, Size: cmp.Or(m.Flavor, fmt.Sprintf("%d CPUs, %d MiB, %d GiB", m.CPUs, m.MemoryMiB, m.DiskGiB)),
 		Machine: settings{settingChart: chart, "zones": strings.Join(m.Zones, ", "), "taints": join(set.Taints)},
 	}
@@ -153,7 +154,8 @@ func splitValues(values map[string]any) (free, machine settings) {
 	for key, value := range values {
 		if addons, ok := value.(map[string]any); ok && key == "addons" && addons["cni"] != nil {
 			// The chart leaves kube-proxy out for Cilium, but only while the add-ons are on.
-			if machine["values.addons.cni"] = fingerprint(addons["cni"]); addons["enabled"] == false {
+			machine["values.addons.cni"] = fingerprint(addons["cni"])
+			if addons["enabled"] == false {
 				machine["values.addons.cni"] += ", off"
 			}
 		}

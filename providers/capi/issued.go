@@ -11,11 +11,11 @@ import (
 )
 
 // Only its own user can list or delete a credential. So that none is forgotten with its Secret, the
-// namespace notes each that the cluster has had. A stray is one of those that still exists, is
-// another user's, and is not the one in the Secret.
+// namespace lists each that the cluster has had. An unused credential is one of those that still
+// exists, is another user's, and is not the one in the Secret.
 
-// noteIssued is followed by a credential's ID, and has the ID of its user.
-const noteIssued = "planctl/credential."
+// annotationIssued is followed by a credential's ID, and has the ID of its user.
+const annotationIssued = "planctl/credential."
 
 // unknownUser has a credential that only the record names, as where an earlier release made the namespace.
 const unknownUser = "who made it"
@@ -32,28 +32,28 @@ func (c *cluster) issued() map[string]string {
 		}
 	}
 	for key, user := range c.namespace.Annotations {
-		if id, ok := strings.CutPrefix(key, noteIssued); ok {
+		if id, ok := strings.CutPrefix(key, annotationIssued); ok {
 			users[id] = user
 		}
 	}
-	if c.secret != nil && c.secret.Annotations[noteCredential] != "" {
-		users[c.secret.Annotations[noteCredential]] = c.secret.Annotations[noteUser]
+	if c.secret != nil && c.secret.Annotations[annotationCredential] != "" {
+		users[c.secret.Annotations[annotationCredential]] = c.secret.Annotations[annotationUser]
 	}
 	return users
 }
 
-// noteCredential writes a new one's ID on the namespace, before any Secret has it.
-func (s session) noteCredential(ctx context.Context, namespace, id string) error {
-	_, err := s.patchNamespace(ctx, namespace, []patchOp{{"add", annotationPath(noteIssued + id), s.account.User}})
+// annotateCredential writes a new one's ID on the namespace, before any Secret has it.
+func (s session) annotateCredential(ctx context.Context, namespace, id string) error {
+	_, err := s.patchNamespace(ctx, namespace, []patchOp{{"add", annotationPath(annotationIssued + id), s.account.User}})
 	return s.explain(err)
 }
 
-// findStrays asks Keystone for each noted credential that the user's own listing cannot speak for.
-func (p *provider) findStrays(ctx context.Context, inv *inventory, listed []openstack.Credential) error {
+// findUnusedCredentials asks Keystone for each issued credential that the user's own listing cannot speak for.
+func (p *provider) findUnusedCredentials(ctx context.Context, inv *inventory, listed []openstack.Credential) error {
 	for _, c := range inv.clusters {
 		issued := c.issued()
 		for _, id := range slices.Sorted(maps.Keys(issued)) {
-			inUse := c.secret != nil && c.secret.Annotations[noteCredential] == id
+			inUse := c.secret != nil && c.secret.Annotations[annotationCredential] == id
 			own := issued[id] == inv.account.User || slices.ContainsFunc(listed, func(l openstack.Credential) bool { return l.ID == id })
 			if inUse || own || p.deleted[id] {
 				continue
@@ -63,7 +63,7 @@ func (p *provider) findStrays(ctx context.Context, inv *inventory, listed []open
 				return fmt.Errorf("asking for the application credential %s: %w", id, err)
 			}
 			if exists {
-				c.strays = append(c.strays, othersCredential(id, issued[id]))
+				c.unusedCredentials = append(c.unusedCredentials, othersCredential(id, issued[id]))
 			}
 			p.deleted[id] = !exists
 		}
