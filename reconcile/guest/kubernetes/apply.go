@@ -102,7 +102,7 @@ func (a applier) resourceOf(ctx context.Context, object schema.ManifestObject) (
 	version := object.APIVersion
 	isIt := func(r metav1.APIResource) bool { return r.Kind == object.Kind && !strings.Contains(r.Name, "/") }
 	if !slices.ContainsFunc(a.served[version], isIt) {
-		listed, err := a.DiscoveryClient.ServerResourcesForGroupVersionWithContext(ctx, version)
+		listed, err := a.discovery.ServerResourcesForGroupVersionWithContext(ctx, version)
 		if err == nil {
 			a.served[version] = listed.APIResources
 		} else if !apierrors.IsNotFound(err) {

@@ -28,7 +28,7 @@ func (all budgets) take(ctx context.Context, c *client, p *corev1.Pod) (obstacle
 	}
 	namespace := p.Namespace
 	if _, read := all[namespace]; !read {
-		listed, _, err := kubeconfig.List[policyv1.PodDisruptionBudget](ctx, c.PolicyV1().PodDisruptionBudgets(namespace).List, metav1.ListOptions{})
+		listed, _, err := kubeconfig.List[policyv1.PodDisruptionBudget](ctx, c.policy.PodDisruptionBudgets(namespace).List, metav1.ListOptions{})
 		if err != nil {
 			return "", err
 		}

@@ -12,19 +12,30 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/strategicpatch"
+	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
-	clientset "k8s.io/client-go/kubernetes"
+	typedappsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	typedcertificatesv1 "k8s.io/client-go/kubernetes/typed/certificates/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	typedpolicyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
+	typedstoragev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 )
 
-// A client has client-go's clients for one API server.
+// A client has client-go's clients for one API server. A whole Clientset would link the methods
+// of every API group, which adds megabytes to the binary.
 type client struct {
-	*clientset.Clientset
-	dynamic dynamic.Interface
-	api     *kubeconfig.Connection
+	api          *kubeconfig.Connection
+	core         *typedcorev1.CoreV1Client
+	apps         *typedappsv1.AppsV1Client
+	certificates *typedcertificatesv1.CertificatesV1Client
+	policy       *typedpolicyv1.PolicyV1Client
+	storage      *typedstoragev1.StorageV1Client
+	discovery    *discovery.DiscoveryClient
+	dynamic      *dynamic.DynamicClient
 }
 
 func newClient(config *rest.Config) (*client, error) {
@@ -33,17 +44,21 @@ func newClient(config *rest.Config) (*client, error) {
 		return nil, err
 	}
 	// Without a content type the typed clients speak protobuf, which makes long lists cheap.
-	typedConfig := rest.CopyConfig(api.Config)
-	typedConfig.ContentType = ""
-	typed, err := clientset.NewForConfigAndClient(typedConfig, api.HTTP)
-	if err != nil {
+	config = rest.CopyConfig(api.Config)
+	config.ContentType = ""
+	c := &client{api: api}
+	var errs [7]error
+	c.core, errs[0] = typedcorev1.NewForConfigAndClient(config, api.HTTP)
+	c.apps, errs[1] = typedappsv1.NewForConfigAndClient(config, api.HTTP)
+	c.certificates, errs[2] = typedcertificatesv1.NewForConfigAndClient(config, api.HTTP)
+	c.policy, errs[3] = typedpolicyv1.NewForConfigAndClient(config, api.HTTP)
+	c.storage, errs[4] = typedstoragev1.NewForConfigAndClient(config, api.HTTP)
+	c.discovery, errs[5] = discovery.NewDiscoveryClientForConfigAndClient(config, api.HTTP)
+	c.dynamic, errs[6] = dynamic.NewForConfigAndClient(config, api.HTTP)
+	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err
 	}
-	untyped, err := dynamic.NewForConfigAndClient(api.Config, api.HTTP)
-	if err != nil {
-		return nil, err
-	}
-	return &client{Clientset: typed, dynamic: untyped, api: api}, nil
+	return c, nil
 }
 
 // quiet keeps client-go from logging to stderr the errors that it also returns.
@@ -53,7 +68,7 @@ func quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, kl
 // fields page by page, as planctl reads neither.
 func (c *client) listNodes(ctx context.Context) ([]corev1.Node, time.Time, error) {
 	return kubeconfig.List[corev1.Node](ctx, func(ctx context.Context, options metav1.ListOptions) (*corev1.NodeList, error) {
-		page, err := c.CoreV1().Nodes().List(ctx, options)
+		page, err := c.core.Nodes().List(ctx, options)
 		if err != nil {
 			return nil, err
 		}

@@ -38,7 +38,7 @@ const (
 type csr = certificatesv1.CertificateSigningRequest
 
 func (s *inspection) findCSRs(ctx context.Context) {
-	all, _, err := kubeconfig.List[csr](ctx, s.CertificatesV1().CertificateSigningRequests().List, metav1.ListOptions{})
+	all, _, err := kubeconfig.List[csr](ctx, s.certificates.CertificateSigningRequests().List, metav1.ListOptions{})
 	if err != nil {
 		s.readFailed(err)
 	}
@@ -163,7 +163,7 @@ func usesOnly(c *csr, purpose certificatesv1.KeyUsage) bool {
 
 // approve relies on the UID: a request's spec never changes, so it is still the one that was reviewed.
 func (s session) approve(ctx context.Context, a planner.Action) error {
-	requests := s.CertificatesV1().CertificateSigningRequests()
+	requests := s.certificates.CertificateSigningRequests()
 	c, err := requests.Get(ctx, a.Name, metav1.GetOptions{})
 	switch {
 	case err != nil:

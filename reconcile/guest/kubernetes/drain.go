@@ -77,7 +77,7 @@ func (s *inspection) newDrain(vm providers.Object, n *corev1.Node, began time.Ti
 
 func (d *drain) actions(ctx context.Context) (actions []planner.Action, err error) {
 	onNode := metav1.ListOptions{FieldSelector: fields.OneTermEqualSelector("spec.nodeName", d.node.Name).String()}
-	pods, _, err := kubeconfig.List[corev1.Pod](ctx, d.CoreV1().Pods(metav1.NamespaceAll).List, onNode)
+	pods, _, err := kubeconfig.List[corev1.Pod](ctx, d.core.Pods(metav1.NamespaceAll).List, onNode)
 	if err != nil {
 		return nil, err
 	}
@@ -129,7 +129,7 @@ func (d *drain) stays(ctx context.Context, p *corev1.Pod) (bool, error) {
 	}
 	for _, owner := range p.OwnerReferences {
 		if owner.Kind == "DaemonSet" {
-			_, err := d.AppsV1().DaemonSets(p.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
+			_, err := d.apps.DaemonSets(p.Namespace).Get(ctx, owner.Name, metav1.GetOptions{})
 			if !apierrors.IsNotFound(err) {
 				return true, err
 			}
@@ -162,7 +162,7 @@ func (s session) changeCordon(ctx context.Context, a planner.Action) error {
 
 func (s session) evict(ctx context.Context, a planner.Action) error {
 	namespace, name, _ := strings.Cut(a.Name, "/")
-	err := s.CoreV1().Pods(namespace).EvictV1(ctx, &policyv1.Eviction{
+	err := s.core.Pods(namespace).EvictV1(ctx, &policyv1.Eviction{
 		ObjectMeta:    metav1.ObjectMeta{Namespace: namespace, Name: name},
 		DeleteOptions: new(onlyUID(a.Object.ID)),
 	})

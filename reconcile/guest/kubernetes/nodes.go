@@ -187,7 +187,7 @@ func (s *inspection) nextNames(taken map[string]bool) (names []string) {
 
 func (s session) changeNode(ctx context.Context, a planner.Action) error {
 	if a.Verb == planner.Delete {
-		return ignoreGone(s.CoreV1().Nodes().Delete(ctx, a.Name, onlyUID(a.Object.ID)))
+		return ignoreGone(s.core.Nodes().Delete(ctx, a.Name, onlyUID(a.Object.ID)))
 	}
 	return s.label(ctx, a)
 }
@@ -195,7 +195,7 @@ func (s session) changeNode(ctx context.Context, a planner.Action) error {
 // editNode patches an action's Node on the strength of a fresh copy, which it reads again
 // if a kubelet or a controller writes in between.
 func (s session) editNode(ctx context.Context, a planner.Action, edit func(*corev1.Node)) error {
-	nodes := s.CoreV1().Nodes()
+	nodes := s.core.Nodes()
 	for try := 1; ; try++ {
 		n, err := nodes.Get(ctx, a.Name, metav1.GetOptions{})
 		if err != nil {

@@ -55,7 +55,7 @@ func (s *inspection) findManifests(ctx context.Context) {
 		return
 	}
 	var stored map[string][]byte
-	secret, err := s.CoreV1().Secrets(metav1.NamespaceSystem).Get(ctx, receiptsName, metav1.GetOptions{})
+	secret, err := s.core.Secrets(metav1.NamespaceSystem).Get(ctx, receiptsName, metav1.GetOptions{})
 	if err == nil {
 		stored = secret.Data
 	} else if !apierrors.IsNotFound(err) {
@@ -181,7 +181,7 @@ func (s session) storeReceipt(ctx context.Context, key string, r receipt) error 
 	if err != nil {
 		return err
 	}
-	secrets := s.CoreV1().Secrets(metav1.NamespaceSystem)
+	secrets := s.core.Secrets(metav1.NamespaceSystem)
 	_, err = secrets.Patch(ctx, receiptsName, types.MergePatchType, patch, metav1.PatchOptions{})
 	if apierrors.IsNotFound(err) {
 		_, err = secrets.Create(ctx, secret, metav1.CreateOptions{})

@@ -91,7 +91,7 @@ func (s *inspection) findClasses(ctx context.Context) {
 		return
 	}
 	planned := len(wanted) > 0
-	classes, _, err := kubeconfig.List[storagev1.StorageClass](ctx, s.StorageV1().StorageClasses().List, metav1.ListOptions{})
+	classes, _, err := kubeconfig.List[storagev1.StorageClass](ctx, s.storage.StorageClasses().List, metav1.ListOptions{})
 	if err != nil {
 		if planned {
 			s.add(s.unchecked(kindStorageClass, s.view.Name, s.readFailed(err)))
@@ -160,7 +160,7 @@ type classPatch struct {
 }
 
 func (s session) changeClass(ctx context.Context, a planner.Action) error {
-	classes := s.StorageV1().StorageClasses()
+	classes := s.storage.StorageClasses()
 	if a.Destroys() {
 		return ignoreGone(classes.Delete(ctx, a.Name, onlyUID(a.Object.ID)))
 	}
