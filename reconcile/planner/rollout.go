@@ -25,7 +25,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 	if n.update != nil {
 		return *n.update
 	}
-	d := decision{verb: Replace, reason: describe(n.changes)}
+	d := decision{verb: Replace, reason: describe(n.changes), rolling: true}
 	// A worker is cheap to replace, and a resize would leave its set a node short.
 	if n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0) {
 		d.verb = Update
@@ -110,8 +110,8 @@ func windowHold(cluster *schema.Cluster, view View) *Hold {
 	return hold(HoldWindow, "waits for the maintenance window at %s", next.Format("Mon 2006-01-02 15:04 MST"))
 }
 
-// inRollout reports whether a node is outdated, and its decision waits only for its place in the rollout.
-func (n *node) inRollout() bool { return n.outdated() && n.verb != Delete && n.hold == nil }
+// inRollout reports whether a node's decision waits only for its place in the rollout.
+func (n *node) inRollout() bool { return n.rolling && n.hold == nil }
 
 // goesDownFirst reports whether a change takes a node away before any other stands in.
 func (n *node) goesDownFirst(verb Verb) bool { return verb == Update || n.keepsName() }

@@ -36,6 +36,8 @@ type decision struct {
 	outage bool
 	// budgeted marks a delete that lowers the number of nodes.
 	budgeted bool
+	// rolling marks one that is part of a rollout, and so takes turns with the others of its set.
+	rolling bool
 	// voter is the change to etcd that has to begin for it, if any.
 	voter voterChange
 }

@@ -120,6 +120,8 @@ func (w *world) give(words []string) {
 	switch what, name := words[0], words[len(words)-1]; what {
 	case "stopped":
 		s.find(name).Phase = providers.Stopped
+	case "broken":
+		s.find(name).Phase, s.find(name).Changed = providers.Broken, w.now
 	case "vanished":
 		s.remove(s.find(name).ID)
 	case "slow":
