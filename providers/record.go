@@ -111,7 +111,7 @@ type State struct {
 
 	// Endpoint is how the cluster is reached. It changes before the first write that follows from that.
 	Endpoint EndpointState `json:"front,omitzero"`
-	// Addresses are those of the front that others know.
+	// Addresses are those of the endpoint that others know.
 	Addresses KnownAddresses `json:"addresses,omitempty"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`

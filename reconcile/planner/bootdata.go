@@ -40,7 +40,7 @@ func (p *nodePlan) noteUnchecked(set *schema.NodeSet) {
 	uncompared := func(n *node) bool {
 		return n.vm != nil && n.verb != Delete && slices.ContainsFunc(n.vm.Mark.Inputs, unmatched)
 	}
-	if slices.ContainsFunc(p.members(set.Name), uncompared) {
+	if slices.ContainsFunc(p.nodesOf(set.Name), uncompared) {
 		p.unchecked = append(p.unchecked, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
 	}
 }

@@ -62,7 +62,7 @@ func (g *guarded) consentHold(a Action) *Hold {
 			return setRemovedHold(change.Set)
 		case set.CountFrom != g.lastOrigin().CountsFrom[set.Name] && set.CountFrom != "" && !requestFor(g.cluster, set, a.Node).retire:
 			return hold(HoldApproval, "the plan does not state replicas for %s, which would have %d, by %s: state it, or approve",
-				set.Name, set.Replicas, set.CountFrom)
+				set.Name, desiredCount(g.cluster, set, g.state), set.CountFrom)
 		}
 	}
 	if (g.state.Protected || g.wasProtected()) && g.dropsLastWorker(a) {

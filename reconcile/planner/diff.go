@@ -12,46 +12,33 @@ import (
 // A differ is the third stage. It makes an action for each thing that is not as it should be.
 // It knows no kind: what a node's decision means for a key comes to it as a directive.
 type differ struct {
-	nodes    *nodePlan
-	site     string
-	actions  []Action
+	nodes *nodePlan
+	// attempts, notes and faults gather over all sites.
 	attempts []providers.Attempt
 	notes    []string
 	faults   []string
-	retained []RetainedDisk
-	// objects holds those of the site at hand by key, and disks those with data by node.
+
+	// The rest is of the site at hand.
+	site    string
 	objects map[providers.Key][]*providers.Object
-	disks   map[string][]*providers.Object
+	actions []Action
 }
 
-func diff(nodes *nodePlan, sites []desired) *differ {
-	d := &differ{nodes: nodes, actions: slices.Clone(nodes.actions), attempts: nodes.state.Attempts}
-	for _, want := range sites {
-		d.site = want.site.Name
-		d.objects, d.disks = map[providers.Key][]*providers.Object{}, map[string][]*providers.Object{}
-		for i := range want.site.Objects {
-			object := &want.site.Objects[i]
-			d.objects[object.Key] = append(d.objects[object.Key], object)
-			if object.Disk != nil && object.HoldsData && isLive(object) {
-				d.disks[object.Mark.Node] = append(d.disks[object.Mark.Node], object)
-			}
-		}
-		first := len(d.actions)
-		unwanted := maps.Clone(d.objects)
-		for i := range want.Resources {
-			resource := &want.Resources[i]
-			d.provide(resource, d.objects[resource.Key])
-			delete(unwanted, resource.Key)
-		}
-		d.priceGrowth(d.actions[first:], want.Resources)
-		d.removeUnwanted(want.site.Objects, maps.Clone(unwanted), d.actions[first:])
-		d.planDisks(unwanted, d.actions[first:])
+// diff returns the actions that bring one site to what is desired there.
+func (d *differ) diff(want desired) []Action {
+	d.site, d.objects, d.actions = want.site.Name, map[providers.Key][]*providers.Object{}, nil
+	for i := range want.site.Objects {
+		object := &want.site.Objects[i]
+		d.objects[object.Key] = append(d.objects[object.Key], object)
 	}
-	// A count of failures lasts for as long as there is work on its resource.
-	d.attempts = slices.DeleteFunc(slices.Clone(d.attempts), func(a providers.Attempt) bool {
-		return !slices.ContainsFunc(d.actions, func(action Action) bool { return action.Kind == a.Kind && action.Name == a.Name })
-	})
-	return d
+	unwanted := maps.Clone(d.objects)
+	for i := range want.Resources {
+		resource := &want.Resources[i]
+		d.provide(resource, d.objects[resource.Key])
+		delete(unwanted, resource.Key)
+	}
+	d.removeUnwanted(want.site.Objects, unwanted)
+	return d.actions
 }
 
 // provide makes the actions that give a resource one working object.

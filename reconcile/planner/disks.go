@@ -98,8 +98,48 @@ func (p *nodePlan) keepVMHold(n *node) *Hold {
 	return nil
 }
 
-// losses names the disks that are lost when an object is deleted.
-func (d *differ) losses(object *providers.Object) []string {
+// planDisks adds to a site's actions which disks each one loses. It notes the disks that are
+// retained, and adds the writes that have their marks say whether they are kept.
+func (p *nodePlan) planDisks(want desired, actions []Action) []Action {
+	byNode := map[string][]*providers.Object{}
+	for i := range want.site.Objects {
+		if object := &want.site.Objects[i]; object.Disk != nil && object.HoldsData && isLive(object) {
+			byNode[object.Mark.Node] = append(byNode[object.Mark.Node], object)
+		}
+	}
+	removals := map[*providers.Object]Action{}
+	for i := range actions {
+		a := &actions[i]
+		if a.removes && a.Writes() {
+			a.Loses, a.discards = p.losses(a.Object, byNode[a.Name]), p.keeps(a.Object)
+		}
+		if a.removes {
+			removals[a.Object] = *a
+		}
+	}
+	if len(byNode) == 0 {
+		return actions
+	}
+	wanted := map[providers.Key]bool{}
+	for _, resource := range want.Resources {
+		wanted[resource.Key] = true
+	}
+	for _, disks := range byNode {
+		for _, disk := range disks {
+			if _, goes := removals[disk]; !goes && p.keeps(disk) {
+				p.noteKept(disk, wanted[disk.Key])
+			}
+			if mark, due := p.markDisk(disk, removals); due {
+				mark.Site = want.site.Name
+				actions = append(actions, mark)
+			}
+		}
+	}
+	return actions
+}
+
+// losses names the disks that are lost when an object is deleted. attached are those of a VM.
+func (p *nodePlan) losses(object *providers.Object, attached []*providers.Object) []string {
 	switch {
 	case object.Phase == providers.Failed:
 		return nil
@@ -112,59 +152,47 @@ func (d *differ) losses(object *providers.Object) []string {
 	for _, name := range object.OwnDisks {
 		names = append(names, providers.DiskName(object.Name, name))
 	}
-	for _, disk := range d.disks[object.Name] {
-		if !d.nodes.keeps(disk) {
+	for _, disk := range attached {
+		if !p.keeps(disk) {
 			names = append(names, diskName(disk))
 		}
 	}
 	return distinct(names, []string{providers.DiskName(object.Name, providers.RootDisk)})
 }
 
-// planDisks notes which of a site's disks are retained, and has their marks say whether they are kept.
-// unwanted holds the objects that no resource calls for, and planned the site's actions so far.
-func (d *differ) planDisks(unwanted map[providers.Key][]*providers.Object, planned []Action) {
-	if len(d.disks) == 0 {
-		return
-	}
-	removals := map[*providers.Object]Action{}
-	for _, a := range planned {
-		if a.removes {
-			removals[a.Object] = a
-		}
-	}
-	for name, disks := range d.disks {
-		n := d.nodes.byName[name]
-		leaves := n != nil && (n.verb == Delete || n.verb == Replace && !n.keepsName())
-		for _, disk := range disks {
-			vm, kept := d.nodes.vmOf(disk), d.nodes.keeps(disk)
-			_, goes := removals[disk]
-			switch {
-			case !kept || goes:
-			case unwanted[disk.Key] != nil || leaves:
-				inUse := vm != nil && slices.Contains(vm.Needs, disk.Key)
-				d.retained = append(d.retained, RetainedDisk{Name: diskName(disk), SizeGiB: disk.Disk.SizeGiB, InUse: inUse})
-			case d.nodes.discards(disk):
-				d.notes = append(d.notes, diskName(disk)+" is not discarded while the plan has a node for it")
-			}
-			// Once the VM is gone, only the disk's own mark can tell.
-			removal, vmGoes := removals[vm]
-			switch {
-			case disk.ID == "" || disk.Disk.Keep == providers.KeepYes || kept && goes:
-			case kept && (vm == nil || disk.Disk.Keep == providers.KeepNo):
-				d.markDisk(disk, kept, nil)
-			case vmGoes && removal.Writes() && disk.Disk.Keep == providers.KeepUnmarked:
-				d.markDisk(disk, kept, removal.Hold)
-			}
-		}
+// noteKept lists a kept disk as retained if no node is to have it. wanted is true if a resource calls for it.
+func (p *nodePlan) noteKept(disk *providers.Object, wanted bool) {
+	n, vm := p.byName[disk.Mark.Node], p.vmOf(disk)
+	switch {
+	case !wanted || n != nil && n.goesForGood():
+		inUse := vm != nil && slices.Contains(vm.Needs, disk.Key)
+		p.retained = append(p.retained, RetainedDisk{Name: diskName(disk), SizeGiB: disk.Disk.SizeGiB, InUse: inUse})
+	case p.discards(disk):
+		p.notes = append(p.notes, diskName(disk)+" is not discarded while the plan has a node for it")
 	}
 }
 
-func (d *differ) markDisk(disk *providers.Object, kept bool, why *Hold) {
+// markDisk returns the write that has a disk's mark say whether it is kept, if that is due.
+// Once the VM is gone, only that mark can tell.
+func (p *nodePlan) markDisk(disk *providers.Object, removals map[*providers.Object]Action) (mark Action, due bool) {
+	vm, kept := p.vmOf(disk), p.keeps(disk)
+	_, goes := removals[disk]
+	removal, vmGoes := removals[vm]
+	var why *Hold
+	switch {
+	case disk.ID == "" || disk.Disk.Keep == providers.KeepYes || kept && goes:
+		return Action{}, false
+	case kept && (vm == nil || disk.Disk.Keep == providers.KeepNo):
+	case vmGoes && removal.Writes() && disk.Disk.Keep == providers.KeepUnmarked:
+		why = removal.Hold
+	default:
+		return Action{}, false
+	}
 	change := providers.Change{
 		Field: providers.FieldKeep, From: cmp.Or(string(disk.Disk.Keep), schema.Undeclared), To: strconv.FormatBool(kept), Effect: providers.InPlace,
 	}
-	d.add(Action{
-		Verb: Update, Key: disk.Key, Reason: "its mark is to say whether it is kept", Changes: []providers.Change{change},
+	return Action{
+		Verb: Update, Key: disk.Key, Node: disk.Mark.Node, Reason: "its mark is to say whether it is kept", Changes: []providers.Change{change},
 		Object: disk, Resource: &providers.Resource{Key: disk.Key, Mark: disk.Mark}, Hold: why, marksDisk: true,
-	}, disk.Mark)
+	}, true
 }

@@ -6,11 +6,11 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// Growth is the quota that is taken with no create in observation: by a resize, by a larger disk,
+// Growth is the quota that is taken with no create planned: by a resize, by a larger disk,
 // or by the successor of a node that is deleted first, whose create is planned only afterwards.
 
-// priceGrowth tells each of a site's actions its growth.
-func (d *differ) priceGrowth(actions []Action, resources []providers.Resource) {
+// priceGrowth sets the growth of each of a site's actions.
+func (p *nodePlan) priceGrowth(actions []Action, resources []providers.Resource) {
 	ofMachine := map[string][]providers.Amount{}
 	for _, resource := range resources {
 		if len(resource.Growth) > 0 && (resource.Kind == providers.KindNode || resource.CreateOnly) {
@@ -21,7 +21,7 @@ func (d *differ) priceGrowth(actions []Action, resources []providers.Resource) {
 		switch a := &actions[i]; {
 		case a.Verb == Update && a.Object.Unfinished == "":
 			a.growth = a.Resource.Growth
-		case a.Verb == Replace && a.Kind == providers.KindNode && isLive(a.Object) && d.nodes.byName[a.Name].keepsName():
+		case a.Verb == Replace && a.Kind == providers.KindNode && isLive(a.Object) && p.byName[a.Name].keepsName():
 			a.growth = ofMachine[a.Name]
 		}
 	}

@@ -49,15 +49,15 @@ type guarded struct {
 
 // Guard is the last stage. It returns a plan for each proposal, in the same order: the same
 // actions, some of them held.
-func Guard(proposals []*Proposal, rules FleetView) []Plan {
-	fleet := summarize(proposals, rules)
+func Guard(proposals []*Proposal, view FleetView) []Plan {
+	fleet := summarize(proposals, view)
 	clusters := make([]*guarded, len(proposals))
 	plans := make([]Plan, len(proposals))
 	unapproved := make([]*guarded, len(proposals))
 	for i, proposal := range proposals {
 		r := fleet.check(proposal)
 		unapproved[i] = r
-		if listsDigest(rules.Approve, r.digest) || listsDigest(proposal.cluster.Approve, r.digest) {
+		if listsDigest(view.Approve, r.digest) || listsDigest(proposal.cluster.Approve, r.digest) {
 			overBudget, stale := r.holds(HoldBudget), r.holds(HoldStale)
 			r = fleet.check(proposal.accept(heldApprovals(r.actions)))
 			r.liftsBudget, r.overridesStale = overBudget, stale
@@ -66,7 +66,7 @@ func Guard(proposals []*Proposal, rules FleetView) []Plan {
 	}
 	fleet.keepBudgetWhole(clusters)
 	fleet.grantTurns(clusters)
-	preflight(clusters, rules.Free)
+	preflight(clusters, view.Free)
 
 	for i, r := range clusters {
 		spreadHolds(r.actions)
@@ -99,8 +99,8 @@ type fleetSummary struct {
 	deletes            fleetDeletes
 }
 
-func summarize(proposals []*Proposal, rules FleetView) *fleetSummary {
-	fleet := &fleetSummary{FleetView: rules, deletes: countDeletes(proposals)}
+func summarize(proposals []*Proposal, view FleetView) *fleetSummary {
+	fleet := &fleetSummary{FleetView: view, deletes: countDeletes(proposals)}
 	for _, d := range slices.Backward(proposals) {
 		if d.plan.Orphan && !d.state.TearingDown {
 			fleet.orphan = d.view.Name

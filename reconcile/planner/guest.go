@@ -18,7 +18,7 @@ func (p *nodePlan) planGuest() {
 	for _, action := range p.view.Guest.Actions {
 		p.addGuestActions(action.Node, action)
 		if n := p.byName[action.Node]; n != nil && n.vm == nil {
-			n.wait(hold(HoldTurn, "waits for %s", action.Key))
+			n.addHold(hold(HoldTurn, "waits for %s", action.Key))
 		}
 	}
 }
@@ -31,8 +31,8 @@ func (p *nodePlan) drain(n *node) {
 	actions := p.view.Guest.Workloads[n.vm.ID].Drain
 	p.addGuestActions(n.name, actions...)
 	for _, action := range actions {
-		n.wait(hold(HoldTurn, "waits until it is drained"))
-		n.wait(action.Hold)
+		n.addHold(hold(HoldTurn, "waits until it is drained"))
+		n.addHold(action.Hold)
 	}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A nodePlan is the outcome of the first stage: what becomes of each node next.
+// A nodePlan is the outcome of the first stage: what becomes of each of a cluster's nodes next.
 type nodePlan struct {
 	view    View
 	cluster *schema.Cluster
@@ -24,6 +24,7 @@ type nodePlan struct {
 	faults  []string
 	// unchecked says what could not be compared with the plan.
 	unchecked []string
+	retained  []RetainedDisk
 	// setUpdate is nil unless the site manages whole sets.
 	setUpdate *setUpdate
 	// hold stops the whole cluster.
@@ -112,7 +113,7 @@ func (p *nodePlan) checkRoles() {
 	}
 }
 
-func (p *nodePlan) members(set string) []*node {
+func (p *nodePlan) nodesOf(set string) []*node {
 	return filter(p.nodes, func(n *node) bool { return n.setName == set })
 }
 

@@ -63,7 +63,7 @@ func (p *nodePlan) planManaged(manager providers.SetManager) {
 	busy := false
 	for _, set := range sets {
 		busy = i >= 0 && p.watchSet(set, &objects[i]) || busy
-		if set.Role == schema.RoleCtlplane && set.Replicas > 0 && count(p.members(set.Name), (*node).ready) > set.Replicas/2 {
+		if set.Role == schema.RoleCtlplane && set.Replicas > 0 && count(p.nodesOf(set.Name), (*node).ready) > set.Replicas/2 {
 			p.state.Formed = true
 		}
 	}
@@ -82,18 +82,18 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	}
 	if set.Moves > 0 {
 		move := providers.Change{Field: set.Name + " in the wrong zone", From: strconv.Itoa(set.Moves), To: "0", Effect: providers.InPlace}
-		u.changes, u.reasons = append(u.changes, move), append(u.reasons, fmt.Sprintf("moves %s to another zone", nodesOf(set, set.Moves)))
+		u.changes, u.reasons = append(u.changes, move), append(u.reasons, fmt.Sprintf("moves %s to another zone", describeNodes(set, set.Moves)))
 	}
 	if len(set.Changes) > 0 {
 		change.Replaces = min(have, want) - set.Moves
 		u.changes = append(u.changes, set.Changes...)
-		u.reasons = append(u.reasons, fmt.Sprintf("replaces %s: %s", nodesOf(set, change.Replaces), describe(set.Changes)))
+		u.reasons = append(u.reasons, fmt.Sprintf("replaces %s: %s", describeNodes(set, change.Replaces), describe(set.Changes)))
 	}
 	u.sets = append(u.sets, change)
 }
 
-// nodesOf words some nodes of a set: "3 ctlplanes", "1 node of gpu".
-func nodesOf(set providers.ManagedSet, n int) string {
+// describeNodes words some nodes of a set: "3 ctlplanes", "1 node of gpu".
+func describeNodes(set providers.ManagedSet, n int) string {
 	noun, of := set.Name, ""
 	if set.Name != string(set.Role) {
 		noun, of = "node", " of "+set.Name
@@ -142,9 +142,9 @@ func (p *nodePlan) setUpdateHold() *Hold {
 // watchSet waits for a set that is not as its site was told, for as long as it makes
 // progress, and reports whether it does.
 func (p *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) bool {
-	members := p.members(set.Name)
-	ready := count(members, (*node).ready)
-	if set.Busy == "" && ready == set.Replicas && len(members) == ready {
+	nodes := p.nodesOf(set.Name)
+	ready := count(nodes, (*node).ready)
+	if set.Busy == "" && ready == set.Replicas && len(nodes) == ready {
 		return false
 	}
 	limit := buildLimit
@@ -153,10 +153,10 @@ func (p *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) 
 	}
 	details := []string{fmt.Sprintf("%d ready of %d", ready, set.Replicas)}
 	late := p.view.older(orders, limit)
-	for _, n := range members {
+	for _, n := range nodes {
 		late = late && p.view.older(n.vm, limit)
 	}
-	if behind := filter(members, func(n *node) bool { return !n.ready() }); len(behind) > 0 {
+	if behind := filter(nodes, func(n *node) bool { return !n.ready() }); len(behind) > 0 {
 		details = append(details, fmt.Sprintf("%s is %s", behind[0].name, cmp.Or(behind[0].detail, string(behind[0].state))))
 	}
 	if set.Busy != "" {

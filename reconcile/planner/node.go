@@ -36,7 +36,7 @@ type node struct {
 	changes []providers.Change
 	// draining is true once its drain has begun.
 	draining bool
-	request  request
+	request  nodeRequest
 	// surplus says why its set has no room for it, if that is so.
 	surplus string
 	// update is what its changes call for, once updateOf has worked that out.
@@ -76,11 +76,13 @@ func (n *node) verbToRenew() Verb {
 	return Delete
 }
 
+// goesForGood reports whether the node is to be deleted, with no successor of its name.
+func (n *node) goesForGood() bool { return n.verb == Delete || n.verb == Replace && !n.keepsName() }
+
 // intended reports whether the provider should keep what the node needs. That includes a
 // node whose departure is held, so that it goes on working meanwhile.
 func (n *node) intended() bool {
-	leaves := n.verb == Delete || n.verb == Replace && !n.keepsName()
-	return n.set != nil && (!leaves || n.hold != nil)
+	return n.set != nil && (!n.goesForGood() || n.hold != nil)
 }
 
 // lingers reports whether a node without a set goes on working, as its delete is held.

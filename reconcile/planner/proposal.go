@@ -63,8 +63,13 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	}
 
 	sites := expand(nodes, p.knownAddresses())
-	differences := diff(nodes, sites)
-	actions := differences.actions
+	differences := &differ{nodes: nodes, attempts: nodes.state.Attempts}
+	actions := slices.Clone(nodes.actions)
+	for _, want := range sites {
+		found := differences.diff(want)
+		nodes.priceGrowth(found, want.Resources)
+		actions = append(actions, nodes.planDisks(want, found)...)
+	}
 	nodes.setUpdate.amend(actions)
 	holdLostAddresses(actions)
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
@@ -79,12 +84,12 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ) {
 	guest := p.view.Guest
 	p.state, p.wantsTurn = nodes.state, nodes.wantsTurn
-	p.state.Attempts = differences.attempts
+	p.state.Attempts = openAttempts(differences.attempts, p.plan.Actions)
 	p.faulty = len(nodes.faults)+len(differences.faults) > 0
 	p.plan.Errors = distinct(nodes.faults, differences.faults, guest.Errors)
 	p.plan.Notes = distinct(nodes.notes, differences.notes, guest.Notes)
 	p.plan.Unchecked = distinct(nodes.unchecked, guest.Unchecked)
-	p.plan.Retained = slices.SortedFunc(slices.Values(differences.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
+	p.plan.Retained = slices.SortedFunc(slices.Values(nodes.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
 	p.plan.CredentialsExpire = guest.CredentialsExpire
 	named, warnings := nodes.checkRequests()
 	p.origin, p.plan.Warnings = p.ownOrigin(named), warnings

@@ -99,6 +99,7 @@ func (p *Proposal) withRecord(actions []Action, state providers.State) []Action 
 }
 
 // describeStateChange says how two states differ, or nothing if they do not.
+// Only what it tells of is a reason to write the record.
 func describeStateChange(old, next providers.State) string {
 	var parts []string
 	add := func(changed bool, text string) {

@@ -34,7 +34,6 @@ func (d *differ) remove(object *providers.Object, verb Verb, reason string) *Act
 	if !a.Writes() {
 		return a
 	}
-	a.Loses, a.discards = d.losses(object), d.nodes.keeps(object)
 	live := func(o *providers.Object) bool { return o != object && isLive(o) }
 	switch {
 	case d.nodes.mustKeep(object):
@@ -47,13 +46,13 @@ func (d *differ) remove(object *providers.Object, verb Verb, reason string) *Act
 
 // removeUnwanted deletes the objects that no resource calls for, but for those that
 // something which stays still uses.
-func (d *differ) removeUnwanted(all []providers.Object, unwanted map[providers.Key][]*providers.Object, planned []Action) {
+func (d *differ) removeUnwanted(all []providers.Object, unwanted map[providers.Key][]*providers.Object) {
 	if len(unwanted) == 0 {
 		return
 	}
 	// One that is about to change or go may let go of what it uses: order puts it first.
 	lettingGo := map[*providers.Object]bool{}
-	for _, a := range planned {
+	for _, a := range d.actions {
 		if a.Hold == nil && (a.removes || a.Verb == Update && !directs(a.Key)) {
 			lettingGo[a.Object] = true
 		}

@@ -72,6 +72,13 @@ func attempt(state providers.State, plan string, object *providers.Object, cause
 	return attempts, hold(HoldFailed, "it has failed %d times: fix the cause, then approve or change the plan", a.Count).until(id)
 }
 
+// openAttempts keeps a count of failures for as long as there is work on its resource.
+func openAttempts(attempts []providers.Attempt, actions []Action) []providers.Attempt {
+	return slices.DeleteFunc(slices.Clone(attempts), func(a providers.Attempt) bool {
+		return !slices.ContainsFunc(actions, func(action Action) bool { return action.Kind == a.Kind && action.Name == a.Name })
+	})
+}
+
 func findAttempt(attempts []providers.Attempt, key providers.Key) int {
 	return slices.IndexFunc(attempts, func(a providers.Attempt) bool { return a.Kind == key.Kind && a.Name == key.Name })
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A request is what a person has asked of one node, by its name. It comes ahead of what the
+// A nodeRequest is what a person has asked of one node, by its name. It comes ahead of what the
 // node's set calls for.
-type request struct {
+type nodeRequest struct {
 	// retire deletes the node for good.
 	retire bool
 	// force lets it go down without a drain, and while its state is unknown.
@@ -19,8 +19,8 @@ type request struct {
 }
 
 // requestFor returns all that is asked of a node. set is nil if the plan has none for it.
-func requestFor(cluster *schema.Cluster, set *schema.NodeSet, node string) request {
-	return request{
+func requestFor(cluster *schema.Cluster, set *schema.NodeSet, node string) nodeRequest {
+	return nodeRequest{
 		retire: set != nil && slices.Contains(set.Retire, node),
 		force:  slices.Contains(cluster.Force, node),
 	}

@@ -31,7 +31,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 		d.verb = Update
 	}
 	if p.votes(n) {
-		d.voter = voterChange{voterOpFor(n, d.verb), rankRoll}
+		d.etcdChange = etcdChange{voterOpFor(n, d.verb), rankRoll}
 		d.outage = d.verb == Update && len(p.state.Voters) <= 2
 	} else if n.role != schema.RoleWorker && n.goesDownFirst(d.verb) {
 		d.outage = count(p.nodes, func(other *node) bool { return other.role == n.role }) == 1
@@ -149,7 +149,7 @@ func (p *nodePlan) paceRollout(set *schema.NodeSet, kept []*node) {
 		floor := p.desired(set) - spare
 		tooFew := standing <= floor || n.ready() && ready <= floor
 		if tooFew || set.Role != schema.RoleWorker && p.oneAtATime(n, old[i+1:]) != nil {
-			n.wait(turn)
+			n.addHold(turn)
 			continue
 		}
 		standing--

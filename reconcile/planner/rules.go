@@ -4,24 +4,26 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// rules say what becomes of a node. The first that applies decides, so their order is the policy.
+// rules say what becomes of a node that exists, or that the record names. The first that applies
+// decides, so their order is the policy. A node that is missing needs no rule: it is added and created.
 var rules = []rule{
-	(*nodePlan).teardown,
-	(*nodePlan).bootstrapNode,
-	(*nodePlan).leavingEtcd,
-	(*nodePlan).joiningEtcd,
-	(*nodePlan).setRemoved,
-	(*nodePlan).requested,
-	(*nodePlan).beingDeleted,
-	(*nodePlan).surplus,
-	(*nodePlan).firstVoter,
-	(*nodePlan).unlistedVoter,
-	(*nodePlan).vanishedVoter,
-	(*nodePlan).repair,
-	(*nodePlan).rollout,
+	(*nodePlan).teardown,      // the cluster is to go: delete
+	(*nodePlan).bootstrapNode, // it stays until bootstrap ends, whatever the later rules would say
+	(*nodePlan).leavingEtcd,   // etcd is to be without it: delete
+	(*nodePlan).joiningEtcd,   // it is being added to etcd: go on, or cancel
+	(*nodePlan).setRemoved,    // its set has left the plan: delete. From here on a node has a set
+	(*nodePlan).requested,     // a person has retired it: delete
+	(*nodePlan).beingDeleted,  // its delete has begun: wait for the end
+	(*nodePlan).surplus,       // it is beyond its set's count, as scaledown.go picks them: delete
+	(*nodePlan).firstVoter,    // no voter has started yet: stay
+	(*nodePlan).unlistedVoter, // it has no VM, yet answers in etcd: hold
+	(*nodePlan).vanishedVoter, // its VM is gone: remove it from etcd
+	(*nodePlan).repair,        // it has long been unhealthy, and no rollout is about to replace it: replace
+	(*nodePlan).rollout,       // it differs from its set's machine: replace or resize
 }
 
-// A rule returns a node's decision, and whether it applies to that node.
+// A rule returns a node's decision, and whether it applies to that node. It may note in the
+// state what the decision rests on, such as an attempt at repair.
 type rule func(*nodePlan, *node) (decision, bool)
 
 // A decision is the next step of a node. A node gets one, and what comes later can only make it wait.
@@ -38,8 +40,8 @@ type decision struct {
 	budgeted bool
 	// rolling marks one that is part of a rollout, and so takes turns with the others of its set.
 	rolling bool
-	// voter is the change to etcd that has to begin for it, if any.
-	voter voterChange
+	// etcdChange is the change to etcd that has to begin for it, if any.
+	etcdChange etcdChange
 }
 
 // decide gives each node the decision of the first rule that applies. With none, it stays as it is.
@@ -60,8 +62,8 @@ func (d *decision) stays() bool { return d.verb == "" }
 // deletes reports whether the decision deletes the node's VM.
 func (d *decision) deletes() bool { return d.verb == Delete || d.verb == Replace }
 
-// wait holds a decision, unless it has a hold that matters more to a person. why may be nil.
-func (d *decision) wait(why *Hold) { d.hold = stricter(d.hold, why) }
+// addHold makes a decision wait, unless it has a hold that matters more to a person. why may be nil.
+func (d *decision) addHold(why *Hold) { d.hold = stricter(d.hold, why) }
 
 func (p *nodePlan) teardown(n *node) (decision, bool) {
 	if !p.cluster.Absent {
@@ -78,7 +80,7 @@ func (p *nodePlan) setRemoved(n *node) (decision, bool) {
 	}
 	d := p.deletion(n, "the plan has no set "+n.setName)
 	if !p.votes(n) && d.budgeted && isLive(n.vm) && !approved(p.state, d.approvalID) {
-		d.wait(setRemovedHold(n.setName).until(d.approvalID))
+		d.addHold(setRemovedHold(n.setName).until(d.approvalID))
 	}
 	return d, true
 }
@@ -105,15 +107,15 @@ func (p *nodePlan) deletion(n *node, reason string) decision {
 		d.budgeted, d.approvalID = true, approvalOf("delete", n.vm, nil)
 	}
 	if p.inEtcd(n) {
-		d.voter = voterChange{providers.RemoveVoter, rankShrink}
+		d.etcdChange = etcdChange{providers.RemoveVoter, rankShrink}
 		if n.down() {
-			d.voter.rank = rankDead
+			d.etcdChange.rank = rankDead
 		}
-		d.wait(p.membershipHold(p.loneVoter()))
-		d.wait(readinessHold(n.set))
+		d.addHold(p.membershipHold(p.loneVoter()))
+		d.addHold(readinessHold(n.set))
 	}
 	if n.takesDownVM(d) {
-		d.wait(p.deleteHold(n))
+		d.addHold(p.deleteHold(n))
 	}
 	return d
 }

@@ -65,11 +65,11 @@ func (p *nodePlan) markSurplus(set *schema.NodeSet, live []*node) {
 }
 
 // markSurplusVoters finds the nodes beyond a voting set's count. It sorts them by which goes first.
-func (p *nodePlan) markSurplusVoters(set *schema.NodeSet, members []*node) {
+func (p *nodePlan) markSurplusVoters(set *schema.NodeSet, nodes []*node) {
 	want := p.desired(set)
-	sortForDeletion(members, !p.firstCreation)
-	for i, n := range members[:max(len(members)-want, 0)] {
-		n.surplus = fmt.Sprintf("%s has %d voters and is to have %d", set.Name, len(members)-i, want)
+	sortForDeletion(nodes, !p.firstCreation)
+	for i, n := range nodes[:max(len(nodes)-want, 0)] {
+		n.surplus = fmt.Sprintf("%s has %d voters and is to have %d", set.Name, len(nodes)-i, want)
 		if p.firstCreation {
 			n.surplus = fmt.Sprintf("%s is to have %d", set.Name, want)
 		}

@@ -10,27 +10,27 @@ import (
 // planSet scales, repairs and rolls a set whose nodes do not vote. What counts is the number of
 // nodes: names are never renumbered. workersWait is why new workers cannot start yet.
 func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
-	members := p.members(set.Name)
-	sortForDeletion(members, p.state.Rolling)
+	nodes := p.nodesOf(set.Name)
+	sortForDeletion(nodes, p.state.Rolling)
 	isGoing := func(n *node) bool { return n.request.retire || n.state == NodeDeleting }
-	going := filter(members, isGoing)
-	live := slices.DeleteFunc(members, isGoing)
+	going := filter(nodes, isGoing)
+	live := slices.DeleteFunc(nodes, isGoing)
 	p.markSurplus(set, live)
 	kept := filter(live, func(n *node) bool { return n.surplus == "" })
 	p.unhealthy[set] = count(kept, (*node).unhealthy)
 
-	members = slices.Concat(going, live)
-	p.decide(members)
+	nodes = slices.Concat(going, live)
+	p.decide(nodes)
 
-	for i, n := range members {
-		p.paceDelete(n, members[i+1:])
+	for i, n := range nodes {
+		p.paceDelete(n, nodes[i+1:])
 	}
 	// Waiting for one that is being deleted lets its successor have the same index.
 	awaited := count(going, func(n *node) bool { return !n.request.retire && (!n.stuck || n.keepsName()) })
 	// The surplus counts against the surge for as long as it exists.
 	surge := p.surge(set, kept, len(live)+awaited)
 	p.paceRollout(set, kept)
-	p.holdWhileSiteIsDown(set, members)
+	p.holdWhileSiteIsDown(set, nodes)
 
 	missing := max(p.desired(set)-len(kept)-awaited, 0)
 	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(kept), p.desired(set))
@@ -40,7 +40,7 @@ func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 		}
 		n := p.add(set, name, reason)
 		if set.Role == schema.RoleWorker {
-			n.wait(workersWait)
+			n.addHold(workersWait)
 		}
 	}
 }
@@ -50,7 +50,7 @@ func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 func (p *nodePlan) planRemovedSets() {
 	short := map[schema.Role]*Hold{}
 	for _, set := range p.cluster.Sets {
-		if count(p.members(set.Name), (*node).ready) < p.desired(set) {
+		if count(p.nodesOf(set.Name), (*node).ready) < p.desired(set) {
 			short[set.Role] = hold(HoldTurn, "waits until the nodes of %s are ready; to go sooner, "+
 				"put the old set back with replicas: 0", set.Name)
 		}
@@ -60,7 +60,7 @@ func (p *nodePlan) planRemovedSets() {
 	for i, n := range nodes {
 		p.paceDelete(n, nodes[i+1:])
 		if n.ready() {
-			n.wait(short[n.role])
+			n.addHold(short[n.role])
 		}
 	}
 }
@@ -68,7 +68,7 @@ func (p *nodePlan) planRemovedSets() {
 // paceDelete makes the deletes of ctlplanes and lb nodes take turns. later are the nodes behind this one in the line.
 func (p *nodePlan) paceDelete(n *node, later []*node) {
 	if n.takesDownVM(n.decision) && n.role != schema.RoleWorker && !p.votes(n) {
-		n.wait(p.oneAtATime(n, later))
+		n.addHold(p.oneAtATime(n, later))
 	}
 }
 
@@ -88,14 +88,14 @@ func (p *nodePlan) oneAtATime(n *node, later []*node) *Hold {
 }
 
 // holdWhileSiteIsDown keeps a set's nodes while some of them cannot be counted.
-func (p *nodePlan) holdWhileSiteIsDown(set *schema.NodeSet, members []*node) {
+func (p *nodePlan) holdWhileSiteIsDown(set *schema.NodeSet, nodes []*node) {
 	for _, site := range set.Sites(p.cluster) {
 		if !p.view.site(site).Down {
 			continue
 		}
-		for _, n := range members {
+		for _, n := range nodes {
 			if !n.stays() && n.state != NodeDeleting {
-				n.wait(hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
+				n.addHold(hold(HoldUnhealthy, "site %s does not answer, so the set cannot be counted", site))
 			}
 		}
 	}

@@ -96,7 +96,7 @@ func (n *node) isOutgoingLB() bool {
 // awaitsLBNode reports whether the plan's endpoint is an lb node, and none is ready to stay.
 func (p *nodePlan) awaitsLBNode() bool {
 	set := p.cluster.EndpointSet()
-	return set != nil && set.Proxy && !slices.ContainsFunc(p.members(set.Name), func(n *node) bool {
+	return set != nil && set.Proxy && !slices.ContainsFunc(p.nodesOf(set.Name), func(n *node) bool {
 		return n.ready() && (n.stays() || n.hold != nil)
 	})
 }

@@ -11,25 +11,29 @@ import (
 // Growing is the first half alone, and shrinking the second. The record holds only the operation and
 // its node. The phase is the first of that operation whose condition is observed, so a kill loses nothing.
 //
-// An addition ends when its node is a healthy voter and ready, and a removal when the record drops its
-// node: see resumeVoterChange. A resize has no phases, as it changes no member.
+//   - A change begins in beginVoterChange, when all other voters are ready.
+//   - It ends in resumeVoterChange: an addition when its node votes and is ready, and a removal when its VM is gone.
+//   - An addition turns into a removal when the rule joiningEtcd cancels it.
+//   - A removal is decided anew at each pass while its node still votes, so that a reverted plan cancels it.
+//   - A resize has no phases, as it changes no member.
 var phases = []struct {
 	op   providers.VoterOp
-	when func(m membership) bool
-	// act adds the phase's actions. It is nil where the node's decision makes them, or time alone ends the phase.
+	when func(membership) bool
+	// act adds the phase's actions. It is nil where the diff makes them from the node's decision.
 	act func(*nodePlan, *node)
 }{
-	{providers.AddVoter, membership.unknown, (*nodePlan).reportJoinHeld},
-	{providers.AddVoter, membership.vmNotOn, nil}, // the VM is created
-	{providers.AddVoter, membership.joinsByItself, (*nodePlan).awaitPromotion},
-	{providers.AddVoter, membership.absent, (*nodePlan).addLearner},
-	{providers.AddVoter, membership.behind, (*nodePlan).awaitCatchUp},
-	{providers.AddVoter, membership.learner, (*nodePlan).promote},
+	{providers.AddVoter, membership.unknown, (*nodePlan).reportJoinHeld},       // etcd does not answer: hold
+	{providers.AddVoter, membership.vmNotRunning, nil},                         // 1. create the VM
+	{providers.AddVoter, membership.joinsByItself, (*nodePlan).awaitPromotion}, // 2 to 4, where the cluster does them
+	{providers.AddVoter, membership.absent, (*nodePlan).addLearner},            // 2. add it as a learner
+	{providers.AddVoter, membership.unhealthy, (*nodePlan).awaitCatchUp},       // 3. wait until it has caught up
+	{providers.AddVoter, membership.learner, (*nodePlan).promote},              // 4. promote it
+	{providers.AddVoter, membership.present, nil},                              // 5. wait until the node is ready
 
-	{providers.RemoveVoter, membership.unknown, nil}, // the delete is held
-	{providers.RemoveVoter, membership.present, (*nodePlan).drainAndRemoveMember},
-	{providers.RemoveVoter, membership.vmExists, nil}, // the VM is deleted
-	{providers.RemoveVoter, membership.absent, (*nodePlan).awaitRecord},
+	{providers.RemoveVoter, membership.unknown, nil},                              // etcd does not answer: hold
+	{providers.RemoveVoter, membership.present, (*nodePlan).drainAndRemoveMember}, // 6. drain the old node, and remove its member
+	{providers.RemoveVoter, membership.vmExists, nil},                             // 7. delete its VM
+	{providers.RemoveVoter, membership.absent, (*nodePlan).awaitRecord},           // 8. drop it from the record
 }
 
 // A membership is how one node stands in etcd.
@@ -45,13 +49,15 @@ func (p *nodePlan) membershipOf(n *node) membership {
 	return membership{node: n, etcd: p.view.Guest.Etcd, member: member, found: found}
 }
 
-func (m membership) unknown() bool       { return !m.etcd.known() }
-func (m membership) vmNotOn() bool       { return m.node.vm == nil || m.node.vm.Phase != providers.Ready }
+func (m membership) unknown() bool { return !m.etcd.known() }
+func (m membership) vmNotRunning() bool {
+	return m.node.vm == nil || m.node.vm.Phase != providers.Ready
+}
 func (m membership) vmExists() bool      { return m.node.state != NodeAbsent }
 func (m membership) joinsByItself() bool { return m.etcd.SelfManaged && (!m.found || m.member.Learner) }
 func (m membership) present() bool       { return m.found }
 func (m membership) absent() bool        { return !m.found }
-func (m membership) behind() bool        { return !m.member.Healthy }
+func (m membership) unhealthy() bool     { return !m.member.Healthy }
 func (m membership) learner() bool       { return m.member.Learner }
 
 // undergoes reports whether the change under way is this operation on this node.
@@ -62,21 +68,21 @@ func (p *nodePlan) undergoes(n *node, op providers.VoterOp) bool {
 
 // beginVoterChange begins a node's change if all other voters are ready, and reports whether the later ones must wait.
 func (p *nodePlan) beginVoterChange(n *node) bool {
-	op, target := n.voter.op, n
+	op, target := n.etcdChange.op, n
 	if op == providers.AddVoter {
 		target = nil
 	}
 	if p.settling() {
-		n.wait(hold(HoldTurn, "waits until etcd has settled"))
+		n.addHold(hold(HoldTurn, "waits until etcd has settled"))
 		p.addMemberAction(Wait, n, p.view.Guest.Etcd.Settling, nil)
 		return true
 	}
 	if why := p.quorumHold(target); why != nil {
-		n.wait(why)
+		n.addHold(why)
 		return false
 	}
 	if op == providers.AddVoter && n.verb == Replace {
-		n.wait(hold(HoldTurn, "it goes when its successor has joined etcd"))
+		n.addHold(hold(HoldTurn, "it goes when its successor has joined etcd"))
 		n = p.add(n.set, p.newNames(n.set, 1)[0], "takes over from "+n.name)
 	}
 	p.state.VoterChange = &providers.VoterChange{Op: op, Node: n.name}
@@ -86,9 +92,6 @@ func (p *nodePlan) beginVoterChange(n *node) bool {
 
 // advance adds the actions of the phase that the node of the change under way is in.
 func (p *nodePlan) advance(n *node) {
-	if p.undergoes(n, providers.AddVoter) && !n.stays() {
-		p.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: n.name}
-	}
 	m := p.membershipOf(n)
 	for _, phase := range phases {
 		if phase.op != p.state.VoterChange.Op || !phase.when(m) {
@@ -101,8 +104,8 @@ func (p *nodePlan) advance(n *node) {
 	}
 }
 
-// resumeVoterChange returns the node of the record's change if that has begun and is not done.
-// Otherwise it ends the change. One that has not begun is so decided afresh, and a reverted plan cancels it.
+// resumeVoterChange returns the node of the record's change if that has to go on. It clears one
+// that is done, and one that has changed nothing yet, which the rules then decide anew.
 func (p *nodePlan) resumeVoterChange() *node {
 	change := p.state.VoterChange
 	if change == nil {
@@ -118,13 +121,13 @@ func (p *nodePlan) resumeVoterChange() *node {
 		}
 	case m.unknown():
 		return n
-	case m.present() && !m.learner() && !m.behind() && n.ready():
+	case m.present() && !m.learner() && !m.unhealthy() && n.ready():
 		// That includes one that was promoted just as its joining was cancelled.
 		p.state.Voters = with(p.state.Voters, n.name)
 	case change.Op == providers.AddVoter:
 		return n
 	case m.present() && p.isVoter(n):
-		// The removal has not begun.
+		// It still votes.
 	case m.absent() && !m.vmExists():
 		p.forgetVoter(n)
 	default:
@@ -177,14 +180,14 @@ func (p *nodePlan) promote(n *node) {
 // drainAndRemoveMember takes a node out of etcd. Its VM stays until etcd is seen to be without it.
 func (p *nodePlan) drainAndRemoveMember(n *node) {
 	if !p.membershipOf(n).learner() {
-		n.wait(p.quorumHold(n))
+		n.addHold(p.quorumHold(n))
 	}
 	if n.hold == nil {
 		p.drain(n)
 	}
 	if n.hold == nil {
 		p.addMemberAction(Delete, n, "leaves etcd before its VM goes", nil)
-		n.wait(hold(HoldTurn, "it goes when it has left etcd"))
+		n.addHold(hold(HoldTurn, "it goes when it has left etcd"))
 	}
 }
 

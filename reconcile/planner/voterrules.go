@@ -7,13 +7,16 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// leavingEtcd is the rule for the node whose removal from etcd has begun.
+// leavingEtcd is the rule for the node of a removal that cannot be cancelled: etcd is without it,
+// or may be, or has it only as a learner.
 func (p *nodePlan) leavingEtcd(n *node) (decision, bool) {
 	switch {
 	case !p.undergoes(n, providers.RemoveVoter):
 		return decision{}, false
 	case !p.view.Guest.Etcd.known():
 		return decision{verb: Delete, reason: "it is leaving etcd", hold: p.quorumHold(n)}, true
+	case p.membershipOf(n).present():
+		return decision{verb: n.verbToRenew(), reason: "it is leaving etcd"}, true
 	}
 	return decision{verb: n.verbToRenew(), reason: "it has left etcd"}, true
 }
@@ -37,7 +40,7 @@ func (p *nodePlan) joiningEtcd(n *node) (decision, bool) {
 	lost := isMember && n.gone()
 	// Each would wait for the other. The new VM cannot stay either, as it was told of the dead one as a peer.
 	givesWay := slices.ContainsFunc(p.nodes, func(other *node) bool {
-		return other.voter == voterChange{providers.RemoveVoter, rankDead} && other.hold == nil && p.quorumHold(other) == nil
+		return other.etcdChange == etcdChange{providers.RemoveVoter, rankDead} && other.hold == nil && p.quorumHold(other) == nil
 	})
 	if lost || givesWay || n.request.retire || n.outdated() {
 		return decision{verb: n.verbToRenew(), reason: cancelled}, true
@@ -50,8 +53,8 @@ func (p *nodePlan) wantsNewVoter(set *schema.NodeSet) bool {
 	if set == nil || !set.Voter {
 		return false
 	}
-	adds := func(n *node) bool { return n.voter.op == providers.AddVoter }
-	return p.stayingVoters(set) < p.desired(set) || slices.ContainsFunc(p.members(set.Name), adds)
+	adds := func(n *node) bool { return n.etcdChange.op == providers.AddVoter }
+	return p.stayingVoters(set) < p.desired(set) || slices.ContainsFunc(p.nodesOf(set.Name), adds)
 }
 
 // firstVoter is the rule that leaves the voters as they are until one of them has started.

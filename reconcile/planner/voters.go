@@ -13,9 +13,9 @@ import (
 // From then on it changes by one voter at a time. This file finds the changes that the plan
 // calls for and picks the next, and voterchange.go carries it through.
 
-// A voterChange is a change to etcd that a decision calls for. For a replacement it belongs to the
+// An etcdChange is one that a decision calls for, and that has not begun. For a replacement it belongs to the
 // old node, although it may begin by adding another.
-type voterChange struct {
+type etcdChange struct {
 	op   providers.VoterOp
 	rank int
 }
@@ -62,9 +62,9 @@ func (p *nodePlan) planVoters() {
 	others := func(n *node) bool { return p.isVoter(n) && !p.undergoes(n, providers.RemoveVoter) }
 	line := filter(p.nodes, func(n *node) bool { return n.set == nil && others(n) })
 	for _, set := range p.votingSets() {
-		members := filter(p.members(set.Name), others)
-		p.markSurplusVoters(set, members)
-		line = append(line, members...)
+		nodes := filter(p.nodesOf(set.Name), others)
+		p.markSurplusVoters(set, nodes)
+		line = append(line, nodes...)
 	}
 	p.decide(line)
 	line = append(line, p.addVoters()...)
@@ -92,10 +92,10 @@ func (p *nodePlan) noteVoters() {
 func (p *nodePlan) planFirstVoters() {
 	p.decide(filter(p.nodes, func(n *node) bool { return n.set == nil && p.votes(n) }))
 	for _, set := range p.votingSets() {
-		members := p.members(set.Name)
-		p.markSurplusVoters(set, members)
-		p.decide(members)
-		for _, name := range p.newNames(set, p.desired(set)-count(members, (*node).stays)) {
+		nodes := p.nodesOf(set.Name)
+		p.markSurplusVoters(set, nodes)
+		p.decide(nodes)
+		for _, name := range p.newNames(set, p.desired(set)-count(nodes, (*node).stays)) {
 			p.add(set, name, "first creation")
 		}
 	}
@@ -121,8 +121,8 @@ func (p *nodePlan) voterNode(name string) *node {
 
 // stayingVoters counts the voters of a set that are not to be removed, unless by a rollout.
 func (p *nodePlan) stayingVoters(set *schema.NodeSet) int {
-	return count(p.members(set.Name), func(n *node) bool {
-		dropped := n.voter.op == providers.RemoveVoter && n.voter.rank != rankRoll
+	return count(p.nodesOf(set.Name), func(n *node) bool {
+		dropped := n.etcdChange.op == providers.RemoveVoter && n.etcdChange.rank != rankRoll
 		return p.isVoter(n) && !dropped && !p.undergoes(n, providers.RemoveVoter)
 	})
 }
@@ -131,12 +131,12 @@ func (p *nodePlan) stayingVoters(set *schema.NodeSet) int {
 func (p *nodePlan) addVoters() (added []*node) {
 	for _, set := range p.votingSets() {
 		staying := p.stayingVoters(set)
-		joining := count(p.members(set.Name), func(n *node) bool { return p.undergoes(n, providers.AddVoter) })
+		joining := count(p.nodesOf(set.Name), func(n *node) bool { return p.undergoes(n, providers.AddVoter) })
 		for _, name := range p.newNames(set, p.desired(set)-staying-joining) {
 			n := p.add(set, name, fmt.Sprintf("%s has %d of %d voters", set.Name, staying, p.desired(set)))
-			n.voter = voterChange{providers.AddVoter, rankGrow}
-			n.wait(p.membershipHold(p.loneVoter()))
-			n.wait(readinessHold(set))
+			n.etcdChange = etcdChange{providers.AddVoter, rankGrow}
+			n.addHold(p.membershipHold(p.loneVoter()))
+			n.addHold(readinessHold(set))
 			added = append(added, n)
 		}
 	}
@@ -146,16 +146,20 @@ func (p *nodePlan) addVoters() (added []*node) {
 // paceVoters goes on with the change under way, or begins the next one. The others wait.
 func (p *nodePlan) paceVoters(line []*node, changing *node) {
 	busy := changing != nil
+	if busy && p.undergoes(changing, providers.AddVoter) && changing.deletes() {
+		// Its joining is cancelled.
+		p.state.VoterChange = &providers.VoterChange{Op: providers.RemoveVoter, Node: changing.name}
+	}
 	if busy {
 		p.advance(changing)
 	}
-	line = filter(line, func(n *node) bool { return n.voter.op != "" })
-	slices.SortStableFunc(line, func(a, b *node) int { return a.voter.rank - b.voter.rank })
+	line = filter(line, func(n *node) bool { return n.etcdChange.op != "" })
+	slices.SortStableFunc(line, func(a, b *node) int { return a.etcdChange.rank - b.etcdChange.rank })
 	for _, n := range line {
 		switch {
 		case n.hold != nil:
 		case busy && n != changing:
-			n.wait(hold(HoldTurn, "voters change one at a time"))
+			n.addHold(hold(HoldTurn, "voters change one at a time"))
 		default:
 			// The removal of a voter that is being resized takes the place of that change.
 			busy = p.beginVoterChange(n) || busy

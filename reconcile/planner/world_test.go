@@ -206,9 +206,9 @@ func (w *world) planFleet(fleet *schema.Fleet, approve string) []planner.Plan {
 		}
 		proposals = append(proposals, planner.Propose(view))
 	}
-	rules := w.rules
-	rules.Fleet, rules.Approve = fleet, approve
-	return planner.Guard(proposals, rules)
+	view := w.rules
+	view.Fleet, view.Approve = fleet, approve
+	return planner.Guard(proposals, view)
 }
 
 // run syncs, with the digests of some clusters or of all, and tells what was written and what is left.

@@ -1,0 +1,28 @@
+package planner
+
+import (
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+)
+
+// A change of the state that has no description would never be stored.
+func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
+	full := providers.State{
+		Kinds: []providers.Kind{"port"}, BootstrapEnded: true, Voters: []string{"a"}, NeverStarted: []string{"a"}, Formed: true,
+		VoterChange: &providers.VoterChange{Op: providers.AddVoter}, Attempts: []providers.Attempt{{Count: 1}},
+		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rolling: true, TearingDown: true, TornDown: time.Unix(1, 0),
+		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1,
+	}
+	// Adoption writes the first two, and storesAddresses decides on the third.
+	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true}
+	for field := range reflect.TypeFor[providers.State]().Fields() {
+		var only providers.State
+		reflect.ValueOf(&only).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(full).FieldByIndex(field.Index))
+		if !elsewhere[field.Name] && describeStateChange(only, providers.State{}) == "" {
+			t.Errorf("%s needs a value above, and a line in describeStateChange", field.Name)
+		}
+	}
+}
