@@ -15,7 +15,8 @@ import (
 )
 
 // A Provider is the connection to one site. Its methods are called concurrently, and
-// any call may be the process's last. Errors never hold a secret.
+// any call may be the process's last. Errors never hold a secret. Observe has succeeded once
+// before any other call but Close.
 type Provider interface {
 	// Observe lists the site in a number of requests that grows with pages only. It
 	// writes nothing. If any listing fails it returns an error, never a part. Where a

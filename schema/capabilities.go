@@ -3,7 +3,7 @@ package schema
 import "slices"
 
 // Capabilities say what a kind of site can do. Code that serves any provider asks them,
-// and not which provider it is. So a new provider adds one declaration to this file.
+// and not which provider it is.
 type Capabilities struct {
 	// Provider is the name that messages use.
 	Provider string
@@ -83,16 +83,14 @@ var capiCapabilities = Capabilities{
 	BootVolumes: true,
 }
 
+func (*OpenStackSite) capabilities() Capabilities { return openStackCapabilities }
+func (*LibvirtSite) capabilities() Capabilities   { return LibvirtCapabilities }
+func (*CAPISite) capabilities() Capabilities      { return capiCapabilities }
+
 // Capabilities returns those of the site's provider. A nil site has none.
 func (s *Site) Capabilities() Capabilities {
-	switch {
-	case s == nil:
-	case s.OpenStack != nil:
-		return openStackCapabilities
-	case s.Libvirt != nil:
-		return LibvirtCapabilities
-	case s.CAPI != nil:
-		return capiCapabilities
+	if settings := s.settings(); settings != nil {
+		return settings.capabilities()
 	}
 	return Capabilities{}
 }

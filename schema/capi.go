@@ -1,6 +1,9 @@
 package schema
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+)
 
 // CAPISite says how to reach a Cluster API management cluster, and the project in which it builds.
 type CAPISite struct {
@@ -37,3 +40,9 @@ func (s *NodeSet) NodeGroups() []string {
 	}
 	return names
 }
+
+func (s *CAPISite) target() [3]string {
+	return [3]string{fmt.Sprint(s.Kubeconfig, " ", s.Context), s.Project.Cloud, s.Project.Region}
+}
+
+func (*CAPISite) address(site string) string { return "the Cluster API site " + site }

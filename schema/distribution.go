@@ -9,6 +9,8 @@ type Distribution struct {
 	// BetweenNodes are open on every node, ToCtlplanes on those, and ToIngress on the
 	// nodes of that pool. All are open to the machine network only.
 	BetweenNodes, ToCtlplanes, ToIngress []PortRange
+	// BootstrapCAFile is where its bootstrap node looks for the cloud's CA, if it has such a node.
+	BootstrapCAFile string
 }
 
 // A PortRange is some ports of a protocol, or all of a protocol that has none.
@@ -30,6 +32,8 @@ var OpenShiftDistribution = &Distribution{
 	ToCtlplanes: []PortRange{{"tcp", 6641, 6642}, {"tcp", 10257, 10257}, {"tcp", 10259, 10259}, {"tcp", 53, 53}, {"udp", 53, 53}},
 	// The router's statistics.
 	ToIngress: []PortRange{{"tcp", 1936, 1936}},
+
+	BootstrapCAFile: "/opt/openshift/tls/cloud-ca-cert.pem",
 }
 
 // Distribution returns what the cluster runs.

@@ -96,3 +96,7 @@ func (s ImageSource) Name() string {
 	}
 	return path.Base(cmp.Or(s.Volume, s.File))
 }
+
+func (s *LibvirtSite) target() [3]string { return [3]string{s.URI} }
+
+func (s *LibvirtSite) address(string) string { return "host " + s.URI + labelled("pool", s.Pool) }

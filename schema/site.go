@@ -2,8 +2,6 @@ package schema
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 )
 
 // A Site is one OpenStack project, one hypervisor or one Cluster API management cluster. Exactly one provider is set.
@@ -30,41 +28,49 @@ func (s *Site) ExternalNetwork() string {
 // ProjectUnpinned reports whether the site works in whichever project its credentials lead to.
 func (s *Site) ProjectUnpinned() bool { return s.OpenStack != nil && s.OpenStack.ProjectID == "" }
 
-// SameTarget reports whether two plans of a site name the same host, cloud and region.
-func (s *Site) SameTarget(other *Site) bool { return s.target() == other.target() }
+// A siteSettings is a site's block for its provider.
+type siteSettings interface {
+	capabilities() Capabilities
+	// target identifies the host, cloud and region.
+	target() [3]string
+	// address words where the site of a name leads.
+	address(site string) string
+}
 
-func (s *Site) target() (t struct{ host, cloud, region string }) {
+// settings returns nil for a nil site, and for one that names no provider.
+func (s *Site) settings() siteSettings {
 	switch {
-	case s.Libvirt != nil:
-		t.host = s.Libvirt.URI
-	case s.CAPI != nil:
-		t.host, t.cloud, t.region = fmt.Sprint(s.CAPI.Kubeconfig, " ", s.CAPI.Context), s.CAPI.Project.Cloud, s.CAPI.Project.Region
+	case s == nil:
 	case s.OpenStack != nil:
-		t.cloud, t.region = s.OpenStack.Cloud, s.OpenStack.Region
+		return s.OpenStack
+	case s.Libvirt != nil:
+		return s.Libvirt
+	case s.CAPI != nil:
+		return s.CAPI
 	}
-	return t
+	return nil
+}
+
+// SameTarget reports whether two plans of a site name the same host, cloud and region.
+func (s *Site) SameTarget(other *Site) bool {
+	a, b := s.settings(), other.settings()
+	return a != nil && b != nil && a.target() == b.target()
 }
 
 // Address says where the site leads, as far as its plan tells.
 func (s *Site) Address() string {
-	var parts []string
-	add := func(name, value string) {
-		if value != "" {
-			parts = append(parts, name+" "+value)
-		}
+	if settings := s.settings(); settings != nil {
+		return settings.address(s.Name)
 	}
-	switch {
-	case s.Libvirt != nil:
-		add("host", s.Libvirt.URI)
-		add("pool", s.Libvirt.Pool)
-	case s.OpenStack != nil:
-		add("cloud", cmp.Or(s.OpenStack.Cloud, "of the OS_* variables"))
-		add("region", s.OpenStack.Region)
-		add("project", s.OpenStack.ProjectID)
-	default:
-		add("the Cluster API site", s.Name)
+	return ""
+}
+
+// labelled returns ", label value" to append to an address, or nothing for an empty value.
+func labelled(label, value string) string {
+	if value == "" {
+		return ""
 	}
-	return strings.Join(parts, ", ")
+	return ", " + label + " " + value
 }
 
 // OpenStackSite says how to reach an OpenStack project.
@@ -81,4 +87,10 @@ type OpenStackSite struct {
 	IgnitionCloud string
 	// AcceptFullIgnitionToken lets a node have a token with all of planctl's rights where no narrower one can be made.
 	AcceptFullIgnitionToken bool
+}
+
+func (s *OpenStackSite) target() [3]string { return [3]string{"", s.Cloud, s.Region} }
+
+func (s *OpenStackSite) address(string) string {
+	return "cloud " + cmp.Or(s.Cloud, "of the OS_* variables") + labelled("region", s.Region) + labelled("project", s.ProjectID)
 }

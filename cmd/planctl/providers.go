@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,12 +27,14 @@ func opener(cmd *cobra.Command, env clouds.Env, progress func(text string)) daem
 	secretsDir, _ := cmd.Flags().GetString("secrets-dir")
 	trusted, _ := cmd.Flags().GetBool(trustFlag)
 	return func(site *schema.Site, onRequest func(string, int, time.Duration)) (providers.Provider, error) {
-		if site.Libvirt != nil {
+		switch {
+		case site.OpenStack != nil:
+			return openstack.New(site, openstack.Options{Env: env, OnRequest: onRequest})
+		case site.Libvirt != nil:
 			return libvirt.New(site, libvirt.Options{ImageDirs: imageDirs, Progress: progress})
-		}
-		if site.CAPI != nil {
+		case site.CAPI != nil:
 			return capi.New(site, capi.Options{Env: env, SecretsDir: secretsDir, Trusted: trusted, OnRequest: onRequest})
 		}
-		return openstack.New(site, openstack.Options{Env: env, OnRequest: onRequest})
+		return nil, fmt.Errorf("site %s names no provider", site.Name)
 	}
 }

@@ -39,6 +39,9 @@ func NewBuilder(request providers.Request, site Site) *Builder {
 // Else it is that of the set's boot data, give or take the length of a name.
 func (b *Builder) Prepare(vm *providers.Resource, node providers.Intent) (config Config, size int) {
 	config = plannedConfig(node)
+	if node.Set.Role == schema.RoleBootstrap {
+		config.caFile = b.request.Cluster.Distribution().BootstrapCAFile
+	}
 	config.member = newEtcdMember(b.request, node, b.site.AddressKind)
 	for _, key := range config.member.addressKeys() {
 		if b.provides(key) && !slices.Contains(vm.Needs, key) {

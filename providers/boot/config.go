@@ -9,14 +9,12 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// cloudCAFile is where OpenShift's bootstrap looks for the cloud's CA.
-const cloudCAFile = "/opt/openshift/tls/cloud-ca-cert.pem"
-
 // A Config is what a node's boot data will say. It is plain data, cheap to make, and prints no content.
 type Config struct {
 	format   Format
 	hostName string
-	role     schema.Role
+	// caFile is where the node's own programs look for the CA of a Remote, if they do.
+	caFile string
 	// base is the user's own config, if any. All else is added to it.
 	base    *schema.File
 	sshKeys []string
@@ -31,7 +29,7 @@ type Config struct {
 func plannedConfig(node providers.Intent) Config {
 	machine := node.Set.Machine
 	return Config{
-		format: Ignition, hostName: node.Name, role: node.Set.Role,
+		format: Ignition, hostName: node.Name,
 		base: machine.Ignition, sshKeys: machine.SSHKeys, files: machine.Files, units: machine.Units,
 	}
 }
@@ -75,8 +73,8 @@ func (c Config) encode(addresses peerAddresses) (Data, error) {
 // stored at a remote place. An error ends a sentence about the real data.
 func (c Config) Pointer(target Data, at Remote) (Data, error) {
 	own := Config{hostName: c.hostName}
-	if c.role == schema.RoleBootstrap && len(at.CA) > 0 {
-		own.files = []schema.NodeFile{generatedFile(cloudCAFile, 0o644, string(at.CA))}
+	if c.caFile != "" && len(at.CA) > 0 {
+		own.files = []schema.NodeFile{generatedFile(c.caFile, 0o644, string(at.CA))}
 	}
 	encoded, err := encoders[target.Format].pointer(own, target.Bytes, at)
 	return Data{target.Format, encoded}, err

@@ -20,6 +20,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/vincent-petithory/dataurl"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -226,10 +227,10 @@ func TestOnlyBootstrapsPointerWritesTheCloudsCA(t *testing.T) {
 	ca := certificate(t, time.Now(), true)
 	for role, want := range map[schema.Role]map[string]string{
 		schema.RoleWorker:    {"/etc/hostname": "644 edge-worker-0\n"},
-		schema.RoleBootstrap: {"/etc/hostname": "644 edge-worker-0\n", cloudCAFile: "644 " + ca},
+		schema.RoleBootstrap: {"/etc/hostname": "644 edge-worker-0\n", "/opt/openshift/tls/cloud-ca-cert.pem": "644 " + ca},
 	} {
-		n := node("")
-		n.role = role
+		builder := NewBuilder(providers.Request{Cluster: &schema.Cluster{}}, Site{})
+		n, _ := builder.Prepare(new(providers.Resource), providers.Intent{Name: "edge-worker-0", Set: &schema.NodeSet{Role: role}})
 		pointer, err := n.Pointer(Data{Ignition, render(t, n)}, Remote{URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca)})
 		if err != nil {
 			t.Fatal(err)
