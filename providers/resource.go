@@ -223,8 +223,8 @@ type Change struct {
 	exact, standIn string
 }
 
-// Hidden is shown in place of a hash.
-const Hidden = "(hidden)"
+// hidden is shown in place of a hash.
+const hidden = "(hidden)"
 
 // Conceal takes the hashes out of a change, as each would confirm the guess of a secret. It
 // cannot tell which do: the old side may have held one that the plan no longer has. standIn
@@ -233,7 +233,7 @@ func (c Change) Conceal(standIn string) Change {
 	exact := c.Exact()
 	for _, side := range []*string{&c.From, &c.To} {
 		if strings.HasPrefix(*side, schema.HashPrefix) {
-			*side, c.exact, c.standIn = Hidden, exact, standIn
+			*side, c.exact, c.standIn = hidden, exact, standIn
 		}
 	}
 	return c
@@ -247,7 +247,7 @@ func (c Change) Public() string { return c.String() + c.standIn }
 
 func (c Change) String() string {
 	switch {
-	case c.From == Hidden && c.To == Hidden:
+	case c.From == hidden && c.To == hidden:
 		return c.Field + " changed"
 	case !c.Items:
 		return c.Field + " " + c.From + " -> " + c.To

@@ -52,7 +52,7 @@ func (f *File) Bytes() ([]byte, error) {
 	return *f.content, nil
 }
 
-// IsPrivate reports whether the content is a secret. So is that of a plain file beside its sealed twin.
+// IsPrivate reports whether the content is a secret. So is that of a plain file beside its sealed copy.
 func (f *File) IsPrivate() bool { return f.publicHash != "" }
 
 // PublicHash changes when the file does in the repository, and tells nothing of a secret.

@@ -22,7 +22,8 @@ func FuzzParse(f *testing.F) {
 		}
 		config.AddSSHKey("ssh-rsa A")
 		config.SetDropIn("a.service", "c.conf", "[Unit]")
-		if config.SetFile("/b", 0o600, data); !config.HasFile("/b") {
+		config.SetFile("/b", 0o600, data)
+		if !config.HasFile("/b") {
 			t.Error("the file was not added")
 		}
 	})

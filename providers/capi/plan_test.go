@@ -233,7 +233,8 @@ func TestAClusterWhoseNamespaceWasDeletedIsBuiltOnlyAfterApproval(t *testing.T) 
 func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 	w, edits := newWorld(t), []string{"12}", `12, image: "next", update: "rolling"}`}
 	fleet := loadFleet(t, edits...)
-	if w.store(w.plan(fleet, "")); !w.state.Rolling {
+	w.store(w.plan(fleet, ""))
+	if !w.state.Rolling {
 		t.Fatal("the rollout takes no turn")
 	}
 	w.addRevision(statusDeployed, edits...).CreationTimestamp = metav1.NewTime(noon)
@@ -243,7 +244,8 @@ func TestARolloutKeepsItsTurnUntilClusterAPIIsDone(t *testing.T) {
 		t.Errorf("in mid-rollout: %+v", plan.Actions)
 	}
 	status.UpToDateReplicas = 12
-	if w.store(w.plan(fleet, "")); w.state.Rolling {
+	w.store(w.plan(fleet, ""))
+	if w.state.Rolling {
 		t.Error("the turn is not given back")
 	}
 }

@@ -63,8 +63,8 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 // prepare returns the pool and the image, once it is sure that the node has no domain yet.
 // Defining a UUID again would replace that domain's definition.
 func (s *nodeSpec) prepare(l *virt.Libvirt, p *provider, owner providers.Mark) (pool, disk, error) {
-	if twin, err := l.DomainLookupByUUID(stableUUID(owner)); err == nil {
-		return pool{}, disk{}, refusef("domain %s exists already", twin.Name)
+	if existing, err := l.DomainLookupByUUID(stableUUID(owner)); err == nil {
+		return pool{}, disk{}, refusef("domain %s exists already", existing.Name)
 	} else if !rpc.Absent(err) {
 		return pool{}, disk{}, err
 	}

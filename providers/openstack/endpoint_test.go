@@ -69,7 +69,8 @@ func (p *person) tree() *balancerTree {
 		b, _, err := api.Find[balancer](context.Background(), p.client, at, "loadbalancer")
 		p.must(err)
 		trees, err := readTrees(context.Background(), p.client, []balancer{b})
-		if p.must(err); !trees[0].changing() {
+		p.must(err)
+		if !trees[0].changing() {
 			return trees[0]
 		}
 	}

@@ -23,9 +23,9 @@ const (
 // The kinds that the planner adds to a provider's.
 const (
 	KindRecord  providers.Kind = "record"
-	KindCluster providers.Kind = "cluster"
-	// KindEndpoint stands for all by which clients arrive.
-	KindEndpoint providers.Kind = "endpoint"
+	kindCluster providers.Kind = "cluster"
+	// kindEndpoint stands for all by which clients arrive.
+	kindEndpoint providers.Kind = "endpoint"
 	// KindMember is a member of etcd: it is created as a learner, and updated to a voter.
 	KindMember providers.Kind = "member"
 )
@@ -83,4 +83,4 @@ func (a Action) Destroys() bool { return a.Verb == Delete || a.Verb == Replace }
 func (a Action) Held() bool { return a.Hold != nil && a.Hold.Code != HoldTurn }
 
 // NeedsPerson reports whether the action stays held until someone steps in.
-func (a Action) NeedsPerson() bool { return a.Hold != nil && !a.Hold.Code.Passes() }
+func (a Action) NeedsPerson() bool { return a.Hold != nil && !a.Hold.Code.passes() }

@@ -78,7 +78,7 @@ func approved(state providers.State, id approvalID) bool {
 func heldApprovals(actions []Action) []approvalID {
 	var ids []approvalID
 	for _, a := range actions {
-		if a.Hold.Approvable() {
+		if a.Hold.approvable() {
 			ids = append(ids, a.Hold.approvalID)
 		}
 	}

@@ -86,7 +86,7 @@ func (p *nodePlan) bootstrapEndHold(set *schema.NodeSet, vms []*node) *Hold {
 func (p *nodePlan) awaitBootstrap() {
 	for _, n := range p.nodes {
 		if n.role == schema.RoleBootstrap && n.ready() {
-			p.await(n, KindCluster, p.cluster.Name, "the cluster has not said that bootstrap is complete")
+			p.await(n, kindCluster, p.cluster.Name, "the cluster has not said that bootstrap is complete")
 		}
 	}
 }

@@ -114,5 +114,5 @@ func (p *Proposal) acceptedNow(id approvalID) bool {
 
 // reportOn returns an action that tells of the whole cluster.
 func reportOn(cluster *schema.Cluster, reason string, why *Hold) Action {
-	return Action{Verb: Report, Key: providers.Key{Kind: KindCluster, Name: cluster.Name}, Site: cluster.Site, Reason: reason, Hold: why}
+	return Action{Verb: Report, Key: providers.Key{Kind: kindCluster, Name: cluster.Name}, Site: cluster.Site, Reason: reason, Hold: why}
 }

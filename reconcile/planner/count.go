@@ -16,9 +16,7 @@ func desiredCount(cluster *schema.Cluster, set *schema.NodeSet, state providers.
 func (p *nodePlan) desired(set *schema.NodeSet) int { return desiredCount(p.cluster, set, p.state) }
 
 // DesiredCount returns how many nodes one of the plan's sets should have.
-func (v View) DesiredCount(set *schema.NodeSet) int {
-	return desiredCount(v.Cluster, set, stateOf(v.Home().Record))
-}
+func (v View) DesiredCount(set *schema.NodeSet) int { return desiredCount(v.Cluster, set, v.State()) }
 
 // Surplus counts the VMs that a plan has no room for. record may be nil.
 func Surplus(cluster *schema.Cluster, record *providers.StoredRecord, vms []providers.Object) (n int) {

@@ -58,7 +58,7 @@ func (s *site) writeEndpoint(a planner.Action) {
 		s.find(a.Name).Fields = a.Resource.Fields
 		return
 	}
-	object := providers.Object{Key: a.Key, Mark: a.Resource.Mark, Phase: s.birthPhase(a.Name), Fields: a.Resource.Fields}
+	object := providers.Object{Key: a.Key, Mark: a.Resource.Mark, Phase: s.firstPhase(a.Name), Fields: a.Resource.Fields}
 	if spec, ok := a.Resource.Spec.(balancerSpec); ok {
 		object.Addresses = spec.addresses
 		if len(spec.addresses) == 0 {
@@ -68,7 +68,7 @@ func (s *site) writeEndpoint(a planner.Action) {
 	s.add(object)
 }
 
-func (s *site) birthPhase(name string) providers.Phase {
+func (s *site) firstPhase(name string) providers.Phase {
 	if name == s.slow {
 		return providers.Building
 	}

@@ -138,11 +138,11 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 		r.stopped = true
 		for i := range r.actions {
 			// An action that needs an approval of its own keeps its place in the digest.
-			if a := &r.actions[i]; a.Verb != Report && (!a.Hold.Approvable() || !why.Approvable()) {
+			if a := &r.actions[i]; a.Verb != Report && (!a.Hold.approvable() || !why.approvable()) {
 				a.Hold = why
 			}
 		}
-		if why.Approvable() && !slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold == why }) {
+		if why.approvable() && !slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold == why }) {
 			// Without a place in the digest, it could never be approved.
 			r.actions = append(r.actions, reportOn(r.cluster, "none of its actions may run", why))
 		}

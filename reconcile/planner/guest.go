@@ -39,7 +39,7 @@ func (p *nodePlan) drain(n *node) {
 func (p *nodePlan) addGuestActions(node string, actions ...Action) {
 	for _, action := range actions {
 		action.Site, action.Node, action.InGuest = p.cluster.Site, node, true
-		if action.Hold.Approvable() {
+		if action.Hold.approvable() {
 			action.approvalID = action.Hold.approvalID
 			if approved(p.state, action.approvalID) {
 				action.Hold = nil

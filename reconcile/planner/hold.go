@@ -45,11 +45,11 @@ const (
 	HoldHalted     HoldCode = "halted"
 )
 
-// Passes reports whether such a hold ends without a person.
-func (c HoldCode) Passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
+// passes reports whether such a hold ends without a person.
+func (c HoldCode) passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
 
-// Approvable reports whether approving the plan's digest lifts the hold.
-func (h *Hold) Approvable() bool { return h != nil && h.approvalID != approvalID{} }
+// approvable reports whether approving the plan's digest lifts the hold.
+func (h *Hold) approvable() bool { return h != nil && h.approvalID != approvalID{} }
 
 func hold(code HoldCode, format string, args ...any) *Hold {
 	return &Hold{Code: code, Message: fmt.Sprintf(format, args...)}
@@ -68,7 +68,7 @@ func (h *Hold) until(id approvalID) *Hold {
 
 // stricter returns the hold that a person should see: the first, unless it would pass by itself.
 func stricter(first, second *Hold) *Hold {
-	if first == nil || second != nil && first.Code.Passes() && !second.Code.Passes() {
+	if first == nil || second != nil && first.Code.passes() && !second.Code.passes() {
 		return second
 	}
 	return first

@@ -15,8 +15,8 @@ import (
 // gives no node a decision. It plans one write, the setUpdate, which tells the site of all sets, and
 // which is held if any part of it would be.
 
-// KindSet is a set that its site is still working on.
-const KindSet providers.Kind = "set"
+// kindSet is a set that its site is still working on.
+const kindSet providers.Kind = "set"
 
 // A SetChange counts what one action has a site do to the nodes of a set.
 type SetChange struct {
@@ -162,7 +162,7 @@ func (p *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) 
 	if set.Busy != "" {
 		details = append(details, set.Busy)
 	}
-	action := Action{Verb: Wait, Key: providers.Key{Kind: KindSet, Name: set.Name}, Site: p.cluster.Site, Reason: strings.Join(details, "; ")}
+	action := Action{Verb: Wait, Key: providers.Key{Kind: kindSet, Name: set.Name}, Site: p.cluster.Site, Reason: strings.Join(details, "; ")}
 	if late {
 		action.Verb, action.Hold = Report, hold(HoldStuck, "the site has made no progress in %s: look at its controllers", limit)
 	}

@@ -100,7 +100,7 @@ func (s *site) write(a planner.Action) {
 			s.find(key.Name).HoldsData = true
 		}
 		s.add(providers.Object{
-			Key: a.Key, Mark: a.Resource.Mark, Phase: s.birthPhase(a.Name), Needs: a.Resource.Needs, HoldsData: true, Zone: a.Resource.Spec.(nodeSpec).zone,
+			Key: a.Key, Mark: a.Resource.Mark, Phase: s.firstPhase(a.Name), Needs: a.Resource.Needs, HoldsData: true, Zone: a.Resource.Spec.(nodeSpec).zone,
 		})
 	}
 }

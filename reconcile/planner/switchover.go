@@ -53,7 +53,7 @@ func (p *nodePlan) switchover(sites []desired, actions []Action) []Action {
 	case pending[dismantles] && p.view.Now.Before(home.CachedUntil):
 		dismantle = hold(HoldTurn, "waits until clients are led to the new endpoint")
 		actions = append(actions, Action{
-			Verb: Wait, Key: providers.Key{Kind: KindEndpoint, Name: p.cluster.Name}, Site: p.cluster.Site,
+			Verb: Wait, Key: providers.Key{Kind: kindEndpoint, Name: p.cluster.Name}, Site: p.cluster.Site,
 			Reason: "resolvers may give the old address until " + home.CachedUntil.UTC().Format(time.TimeOnly+" MST"),
 		})
 	}

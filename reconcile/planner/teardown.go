@@ -39,7 +39,7 @@ func (f *fleetSummary) checkTeardown(g *guarded) {
 		}
 	}
 	for i := range g.actions {
-		if a := &g.actions[i]; a.Writes() && !a.Hold.Approvable() {
+		if a := &g.actions[i]; a.Writes() && !a.Hold.approvable() {
 			a.Hold = stricter(why, a.Hold)
 		}
 	}

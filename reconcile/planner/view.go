@@ -131,6 +131,9 @@ func (v View) Home() SiteView {
 	return home
 }
 
+// State returns what the cluster's record holds, if it has one.
+func (v View) State() providers.State { return stateOf(v.Home().Record) }
+
 // Precedence orders the records of a cluster without a plan, any of which may be nil. The highest makes its site the home.
 func Precedence(record *providers.StoredRecord) int {
 	switch {

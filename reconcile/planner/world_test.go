@@ -131,7 +131,7 @@ func (w *world) give(words []string) {
 	case "taken":
 		s.taken = append(s.taken, s.find(name).Addresses...)
 		s.remove(s.find(name).ID)
-	case "twin":
+	case "duplicate":
 		s.add(*s.find(name))
 	case "tied":
 		disk := *s.find(name)

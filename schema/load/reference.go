@@ -144,9 +144,9 @@ func (r reference) readEither(field *fields.Field) (*schema.File, error) {
 	if strings.HasSuffix(r.path, secrets.Suffix) {
 		return file, err
 	}
-	twin := r
-	twin.path += secrets.Suffix
-	sealed, sealedErr := twin.readExact()
+	sealedRef := r
+	sealedRef.path += secrets.Suffix
+	sealed, sealedErr := sealedRef.readExact()
 	_, missing := errors.AsType[missingError](err)
 	if _, noTwin := errors.AsType[missingError](sealedErr); missing && !noTwin {
 		return sealed, sealedErr
@@ -154,7 +154,7 @@ func (r reference) readEither(field *fields.Field) (*schema.File, error) {
 	plain, _ := file.Bytes()
 	unsealed, _ := sealed.Bytes()
 	if file.Available() && sealed.Available() && !bytes.Equal(plain, unsealed) {
-		field.Warnf("%s is used, and %s holds something else; seal it again with --force, or remove one of the two", r, twin)
+		field.Warnf("%s is used, and %s holds something else; seal it again with --force, or remove one of the two", r, sealedRef)
 	}
 	if sealed.IsPrivate() {
 		file = file.AsPrivate(sealed.PublicHash())

@@ -56,7 +56,7 @@ func permanentf(format string, args ...any) error { return permanentError{fmt.Er
 
 // inspect returns an inspection whose connections are open.
 func inspect(ctx context.Context, view planner.View) *inspection {
-	s := &inspection{view: view, plan: view.Cluster.Etcd, state: guest.RecordedState(view)}
+	s := &inspection{view: view, plan: view.Cluster.Etcd, state: view.State()}
 	var tlsConfig *tls.Config
 	if s.plan.TLS != nil {
 		tlsConfig, s.err = s.plan.TLS.Config()

@@ -27,7 +27,8 @@ func (w *world) job(cluster string) *adoption.Job {
 // adoptedCluster has VMs that Kubernetes and etcd know by other names than their nodes'.
 func adoptedCluster(w *world) {
 	must := func(err error) {
-		if w.Helper(); err != nil {
+		w.Helper()
+		if err != nil {
 			w.Fatal(err)
 		}
 	}

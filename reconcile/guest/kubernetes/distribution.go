@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"context"
 
-	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -27,7 +26,7 @@ func (s *inspection) askDistribution(ctx context.Context) {
 
 func (s *inspection) findBootstrapEnd(ctx context.Context) {
 	set := s.cluster.Bootstrap()
-	if set == nil || set.Until != schema.UntilKubernetes || guest.RecordedState(s.view).BootstrapEnded {
+	if set == nil || set.Until != schema.UntilKubernetes || s.view.State().BootstrapEnded {
 		return
 	}
 	switch awaited, err := s.distribution.BootstrapWaitsFor(ctx, s.api); {

@@ -14,7 +14,7 @@ import (
 // or may be ours, although our voters have been Ready in Kubernetes. There every VM would
 // look unready, and as if it had nothing to drain.
 func (s *inspection) isAnotherCluster() bool {
-	joined := guest.RecordedState(s.view).Formed && slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool {
+	joined := s.view.State().Formed && slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool {
 		return set.Voter && set.Ready.Check == schema.CheckKubernetes
 	})
 	return joined && len(s.nodes) > 0 && len(s.nodeOf) == 0 && !slices.ContainsFunc(s.nodes, func(n corev1.Node) bool {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -102,7 +101,7 @@ func (s *inspection) setUnknown(why string) {
 	labelled := func(set *schema.NodeSet) bool {
 		return len(set.Labels)+len(set.Taints) > 0 && set.Ready.Check != schema.CheckKubernetes
 	}
-	if len(s.vms) > 0 && len(s.found.Unchecked) == 0 && guest.RecordedState(s.view).Formed && slices.ContainsFunc(s.cluster.Sets, labelled) {
+	if len(s.vms) > 0 && len(s.found.Unchecked) == 0 && s.view.State().Formed && slices.ContainsFunc(s.cluster.Sets, labelled) {
 		s.found.Unchecked = []string{"the Nodes' labels and taints are not compared with the plan: " + why}
 	}
 }
@@ -114,7 +113,7 @@ func joins(role schema.Role) bool {
 
 // unchecked stands for something of the plan that could not be compared with the cluster.
 func (s *inspection) unchecked(kind providers.Kind, name, why string) planner.Action {
-	if guest.RecordedState(s.view).Formed {
+	if s.view.State().Formed {
 		return report(kind, name, "cannot be checked", planner.HoldUnhealthy, why)
 	}
 	a := action(planner.Create, kind, name, "missing")

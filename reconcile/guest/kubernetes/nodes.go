@@ -180,7 +180,7 @@ func (s *inspection) nextNames(taken map[string]bool) (names []string) {
 		have[vm.Mark.Set]++
 	}
 	for _, set := range s.cluster.Sets {
-		names = append(names, s.cluster.FreeNames(set, set.Replicas-have[set.Name], func(name string) bool { return taken[name] })...)
+		names = append(names, s.cluster.FreeNames(set, s.view.DesiredCount(set)-have[set.Name], func(name string) bool { return taken[name] })...)
 	}
 	return names
 }

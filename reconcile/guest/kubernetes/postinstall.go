@@ -16,7 +16,6 @@ import (
 
 	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -145,9 +144,9 @@ func (s *inspection) allReady(health map[string]planner.Health) bool {
 	}
 	return !slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool {
 		if set.Role == schema.RoleBootstrap {
-			return !guest.RecordedState(s.view).BootstrapEnded
+			return !s.view.State().BootstrapEnded
 		}
-		return ready[set.Name] < set.Replicas
+		return ready[set.Name] < s.view.DesiredCount(set)
 	})
 }
 

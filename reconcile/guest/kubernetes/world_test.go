@@ -201,7 +201,8 @@ func (w *world) syncUntil(patterns ...string) reconcile.Report {
 	defer cancel()
 	go func() {
 		for ctx.Err() == nil {
-			if time.Sleep(20 * time.Millisecond); shows(engine.Report(), patterns...) {
+			time.Sleep(20 * time.Millisecond)
+			if shows(engine.Report(), patterns...) {
 				cancel()
 			}
 		}

@@ -137,7 +137,7 @@ func (s session) nodeName(m member) string {
 
 // nodeCalled returns the node of the voter that has, or had, a host name.
 func (s session) nodeCalled(host string) string {
-	for vmName, node := range guest.RecordedState(s.view).Adopted {
+	for vmName, node := range s.view.State().Adopted {
 		if guest.ShortName(strings.ToLower(vmName)) == host {
 			return node
 		}

@@ -10,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -31,10 +30,10 @@ func (s session) findGuard(operator etcdOperator, members []member, found *plann
 	wanted := 0
 	for _, set := range s.view.Cluster.Sets {
 		if set.Voter {
-			wanted += set.Replicas
+			wanted += s.view.DesiredCount(set)
 		}
 	}
-	change := guest.RecordedState(s.view).VoterChange
+	change := s.view.State().VoterChange
 	voters, _ := countVoters(members)
 	inTheWay := change != nil && change.Op != providers.ResizeVoter && wanted >= guardedVoters && voters < guardedVoters
 	_, ours := operator.Metadata.Annotations[markGuard]

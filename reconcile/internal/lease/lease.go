@@ -15,9 +15,9 @@ import (
 )
 
 const (
-	// Term is how long a lease lasts. It covers a write that starts just before a renewal
+	// fullTerm is how long a lease lasts. It covers a write that starts just before a renewal
 	// is due, and the time that the write may take to show.
-	Term = renewAfter + ledger.Settle + margin
+	fullTerm = renewAfter + ledger.Settle + margin
 
 	renewAfter = 10 * time.Second
 	margin     = 5 * time.Second
@@ -107,7 +107,7 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 // that the holder is about to take a turn to roll.
 func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record, claim bool) error {
 	defer l.lock()()
-	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(Term / time.Second), Claim: claim}
+	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(fullTerm / time.Second), Claim: claim}
 	return l.swap(ctx, old, next)
 }
 
@@ -155,7 +155,7 @@ func (l *Lease) Keep(ctx context.Context) (kept context.Context, stop func()) {
 
 func (l *Lease) left() time.Duration {
 	defer l.lock()()
-	return Term - margin - time.Since(l.written)
+	return fullTerm - margin - time.Since(l.written)
 }
 
 // Store writes the state, and an origin if there is one. That ends any claim.

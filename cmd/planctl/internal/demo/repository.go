@@ -19,7 +19,7 @@ type repository struct {
 }
 
 func newRepository(root string) (*repository, error) {
-	r := &repository{bare: filepath.Join(root, "plans.git"), folder: filepath.Join(root, "drafts")}
+	r := &repository{bare: filepath.Join(root, "plans.git"), folder: filepath.Join(root, "work")}
 	if err := os.Mkdir(r.folder, 0o700); err != nil {
 		return nil, err
 	}
