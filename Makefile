@@ -48,9 +48,13 @@ e2e-libvirt:
 	$(LAB_TEST) -run '^TestLab.*Libvirt' ./test/e2e/
 	$(LAB_TEST) -run '^TestLab' ./providers/libvirt/
 
+# SHORT=1 leaves these to the sandbox, where make test runs the same code. On the lab they take
+# minutes, and TestLabWholeCluster, TestLabPushAPlanGetVMs and TestLabLargeIgnition cover most of them.
+LONG = ^TestLab(Endpoints|Networking)/^Conformance|^TestLabEndpoints/BalancerByHand|^TestLabConformance/VanishedNode|^TestLabLoginThatCannot
+
 # The two packages work in different projects.
 e2e-openstack:
-	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt' ./providers/openstack/ ./test/e2e/
+	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt$(if $(SHORT),|$(LONG))' ./providers/openstack/ ./test/e2e/
 
 # These need only installed programs, such as etcd and kube-apiserver.
 e2e-programs:

@@ -32,7 +32,7 @@ func TestLabPushAPlanGetVMs(t *testing.T) {
 	s := &scenario{t: t, project: project, shell: project.Shell()}
 	s.repository = s.shell.NewRepository()
 	s.push("Start the fleet", "package plans\n\nfleet: name: \"acme\"\n")
-	s.daemon = s.shell.Serve("--repo", s.repository.URL, "--interval", "1s", "--drift-interval", "5s")
+	s.daemon = s.shell.Serve("--repo", s.repository.URL, "--interval", "1s", "--drift-interval", "15s")
 	s.prometheus = harness.StartPrometheus(t, s.daemon.Address)
 	plan := example(t, "edge")
 
