@@ -52,7 +52,7 @@ e2e-libvirt:
 # minutes, and TestLabWholeCluster, TestLabPushAPlanGetVMs and TestLabLargeIgnition cover most of them.
 LONG = ^TestLab(Endpoints|Networking)/^Conformance|^TestLabEndpoints/BalancerByHand|^TestLabConformance/VanishedNode|^TestLabLoginThatCannot
 
-# The two packages work in different projects.
+# The two packages work in different projects. The example plan also names a site on the libvirt lab.
 e2e-openstack:
 	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt$(if $(SHORT),|$(LONG))' ./providers/openstack/ ./test/e2e/
 
