@@ -110,7 +110,8 @@ func (b *bench) idle(ctx context.Context) error {
 		if pass > 2 {
 			all.add(cost{now.seconds - last.seconds - idleInterval.Seconds(), now.cpu - last.cpu, now.megabytes, float64(len(f.cloud.Requests()))})
 		}
-		if last = now; len(f.cloud.Writes()) > 0 && pass > 0 {
+		last = now
+		if len(f.cloud.Writes()) > 0 && pass > 0 {
 			return fmt.Errorf("an idle pass wrote: %v", f.cloud.Writes()[0])
 		}
 		f.cloud.ResetRequests()

@@ -33,16 +33,19 @@ func (c *client) apply(ctx context.Context) error {
 	group.Go(func() (err error) { flavor, err = c.find(ctx, flavors, labFlavor); return err })
 	group.Go(func() (err error) { existing, err = c.list(ctx, servers, c.name); return err })
 	group.Go(func() (err error) {
-		if securityGroup, err = c.find(ctx, groups, c.name); err == nil && securityGroup.ID == "" {
+		securityGroup, err = c.find(ctx, groups, c.name)
+		if err == nil && securityGroup.ID == "" {
 			securityGroup, err = c.create(ctx, groups, object{"name": c.name})
 		}
 		return err
 	})
 	group.Go(func() (err error) {
-		if network, err = c.find(ctx, networks, c.name); err != nil || network.ID != "" {
+		network, err = c.find(ctx, networks, c.name)
+		if err != nil || network.ID != "" {
 			return err
 		}
-		if network, err = c.create(ctx, networks, object{"name": c.name}); err == nil {
+		network, err = c.create(ctx, networks, object{"name": c.name})
+		if err == nil {
 			_, err = c.create(ctx, subnets, object{"name": c.name, "network_id": network.ID, "cidr": labCIDR, "ip_version": 4})
 		}
 		return err

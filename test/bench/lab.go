@@ -67,7 +67,8 @@ func (b *bench) lab(ctx context.Context) error {
 			log.Printf("run %d of %d on the lab: %s", run+1, runs, who)
 			if err := l.turn(ctx, who, run == 0); err != nil {
 				failures = append(failures, fmt.Errorf("%s: %w", who, err))
-				if log.Printf("%s failed", who); who == "planctl" || ctx.Err() != nil || errors.Is(err, errLeftovers) {
+				log.Printf("%s failed", who)
+				if who == "planctl" || ctx.Err() != nil || errors.Is(err, errLeftovers) {
 					return errors.Join(failures...)
 				}
 			}

@@ -54,7 +54,8 @@ func runBench(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if b.dir, err = os.MkdirTemp("", "planctl-bench-"); err != nil {
+	b.dir, err = os.MkdirTemp("", "planctl-bench-")
+	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
@@ -93,7 +94,8 @@ func parseFlags() (b *bench, err error) {
 	if min(len(b.rows), b.runs, b.shortRuns, b.parallelism) < 1 || b.clusters < 10 || b.setSize < 30 || b.nodes < 2 || flag.NArg() > 0 {
 		return nil, errors.New("give flags only, with at least 1 row, 1 run, 1 -parallelism, 10 -clusters, 30 -cluster-nodes and 2 -nodes")
 	}
-	if b.planctl, err = filepath.Abs(b.planctl); err != nil {
+	b.planctl, err = filepath.Abs(b.planctl)
+	if err != nil {
 		return nil, err
 	}
 	b.providers, err = filepath.Abs(b.providers)

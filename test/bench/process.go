@@ -149,7 +149,8 @@ func (p *process) sample() {
 		if len(fields) < 13 {
 			continue // It has just ended.
 		}
-		if p.ours[pid] = p.ours[pid] || p.ours[int(value(fields[1]))]; !p.ours[pid] {
+		p.ours[pid] = p.ours[pid] || p.ours[int(value(fields[1]))]
+		if !p.ours[pid] {
 			continue
 		}
 		p.ticks[pid] = value(fields[11]) + value(fields[12])

@@ -72,7 +72,8 @@ func (b *bench) growth(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if at[i], err = b.repeat(ctx, f, b.shortRuns, fmt.Sprintf("`diff` of %v", size), "diff", "plans"); err != nil {
+			at[i], err = b.repeat(ctx, f, b.shortRuns, fmt.Sprintf("`diff` of %v", size), "diff", "plans")
+			if err != nil {
 				return err
 			}
 		}

@@ -47,7 +47,8 @@ func (b *bench) stuck(ctx context.Context) error {
 				all.add(used)
 			}
 			row := fmt.Sprintf("%s beside %s", work, beside)
-			if b.figure(row, "planctl", all); beside == noTrouble {
+			b.figure(row, "planctl", all)
+			if beside == noTrouble {
 				sound = all
 			} else {
 				b.atMost(row+", % later", 100*(all.seconds.median()/sound.seconds.median()-1), 10)

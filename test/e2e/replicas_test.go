@@ -116,7 +116,8 @@ func awaitShares(t *testing.T, daemons []*harness.Daemon, sites []string, want .
 			}
 			shares[i]++
 		}
-		if slices.Sort(shares); !slices.Equal(shares, want) {
+		slices.Sort(shares)
+		if !slices.Equal(shares, want) {
 			return fmt.Errorf("the shares are %v", shares)
 		}
 		return nil

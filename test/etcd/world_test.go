@@ -160,7 +160,8 @@ func (w *world) converge(more string) {
 		if report.Converged() {
 			return
 		}
-		if w.t.Logf("sync %d has left:\n%s", tries, told(report)); tries == 3 {
+		w.t.Logf("sync %d has left:\n%s", tries, told(report))
+		if tries == 3 {
 			w.t.FailNow()
 		}
 	}

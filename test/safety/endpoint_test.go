@@ -35,7 +35,8 @@ func (w *world) watchMembers(t *testing.T) *atomic.Int32 {
 	w.cloud.Intercept(func(r sandbox.Request) sandbox.Fault {
 		for _, server := range w.cloud.Servers() {
 			if r.Method == http.MethodDelete && strings.HasSuffix(r.Path, "/servers/"+server.ID) {
-				if deletes.Add(1); slices.Contains(w.members(), server.Name) {
+				deletes.Add(1)
+				if slices.Contains(w.members(), server.Name) {
 					t.Errorf("%s is deleted while it is in a pool", server.Name)
 				}
 			}

@@ -80,7 +80,8 @@ func (w *world) checkRest(report reconcile.Report) {
 	if report := w.diff(); !report.Converged() {
 		w.violate("the diff is not empty:\n%s", describe(report))
 	}
-	if w.sync(); len(w.writes) > 0 {
+	w.sync()
+	if len(w.writes) > 0 {
 		w.violate("a second sync wrote: %q", w.writes)
 	}
 	for _, p := range w.tip.Plans {

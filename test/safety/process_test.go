@@ -192,7 +192,8 @@ func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error
 	}
 	var body []byte
 	if r.Body != nil {
-		if body, err = io.ReadAll(r.Body); err != nil {
+		body, err = io.ReadAll(r.Body)
+		if err != nil {
 			return nil, err
 		}
 		if p.world.misdirected.Load() && strings.HasSuffix(r.URL.Path, "/auth/tokens") {

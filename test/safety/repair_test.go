@@ -199,7 +199,8 @@ func TestRetryAfterIsHonoured(t *testing.T) {
 			if r.String() != "POST /compute/v2.1/servers" {
 				return sandbox.Fault{}
 			}
-			if asked = append(asked, time.Now()); len(asked) > 1 {
+			asked = append(asked, time.Now())
+			if len(asked) > 1 {
 				return sandbox.Fault{}
 			}
 			return sandbox.Fault{Status: http.StatusTooManyRequests, RetryAfter: 7 * time.Second}

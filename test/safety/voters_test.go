@@ -117,7 +117,8 @@ func (w *world) killedAt(write string, next plan) {
 		}
 		return ""
 	}
-	if p.sync(w.push(next)).wait(); !p.dead.Load() {
+	p.sync(w.push(next)).wait()
+	if !p.dead.Load() {
 		w.violate("the sync never came to %s", write)
 	}
 	time.Sleep(5 * time.Second)
