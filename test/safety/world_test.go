@@ -168,7 +168,10 @@ func (w *world) hideHalf(duration time.Duration, seed string) {
 	w.cloud.SetQuirks(quirks)
 }
 
-var namePattern = regexp.MustCompile(`"(?:name|description)":"([^"]+)"|^{"(\w+)"`)
+// subjectPatterns find what a request's body is about: its name, or else its description, or else its first key.
+var subjectPatterns = []*regexp.Regexp{
+	regexp.MustCompile(`"name":"([^"]+)"`), regexp.MustCompile(`"description":"([^"]+)"`), regexp.MustCompile(`^{"(\w+)"`),
+}
 
 // nameOf describes a write in the same words in every run: "DELETE servers/edge-worker-0".
 func (w *world) nameOf(r *http.Request, body []byte) string {
@@ -186,9 +189,10 @@ func (w *world) nameOf(r *http.Request, body []byte) string {
 		return names[id]
 	})
 	name := r.Method + " " + strings.SplitN(path, "/", 4)[3]
-	if found := namePattern.FindAllSubmatch(body, 2); found != nil {
-		last := found[len(found)-1]
-		name += " " + string(last[1]) + string(last[2])
+	for _, pattern := range subjectPatterns {
+		if found := pattern.FindSubmatch(body); found != nil {
+			return name + " " + string(found[1])
+		}
 	}
 	return name
 }

@@ -86,7 +86,7 @@ func (Distribution) BootstrapWaitsFor(ctx context.Context, api *kubeconfig.Conne
 	if err != nil && !apierrors.IsNotFound(err) {
 		return "", err
 	}
-	if err != nil || progress.Data["status"] != "complete" {
+	if progress.Data["status"] != "complete" {
 		return "the ConfigMap kube-system/bootstrap has status: complete", nil
 	}
 	operator, err := c.readOperator(ctx)

@@ -29,6 +29,10 @@ func newRepository(root string) (*repository, error) {
 	if err != nil {
 		return nil, err
 	}
+	// This makes the folder a checkout. Plans outside Git would be held as stale.
+	if err := r.edit(".git", "gitdir: "+r.bare+"\n"); err != nil {
+		return nil, err
+	}
 	attached, err := git.Open(bare.Storer, osfs.New(r.folder))
 	if err != nil {
 		return nil, err
@@ -37,9 +41,9 @@ func newRepository(root string) (*repository, error) {
 	return r, err
 }
 
-// edit changes a plan in the folder only.
-func (r *repository) edit(file, plan string) error {
-	return os.WriteFile(filepath.Join(r.folder, file), []byte(plan), 0o600)
+// edit changes a file in the folder only.
+func (r *repository) edit(file, content string) error {
+	return os.WriteFile(filepath.Join(r.folder, file), []byte(content), 0o600)
 }
 
 // push makes the folder's content the head of the branch, and returns the commit.
