@@ -1,7 +1,6 @@
 version: "2"
 run:
   build-tags: [lab]
-  timeout: 10m
 linters:
   default: standard
   enable: [bodyclose, errorlint, gocritic, misspell, nilerr, unconvert, usestdlibvars]

@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test race race-all e2e e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick
+.PHONY: build dist demo test race race-all e2e e2e-guests e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick
 
 # Makes the binary static, and lets the targets share compiled packages.
 export CGO_ENABLED = 0
@@ -40,17 +40,22 @@ LAB_TEST = $(GO_TEST) -tags lab -count 1 -timeout 40m
 LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
 ON_LABS = ./providers/libvirt/ ./providers/openstack/ ./test/e2e/
 
-# The guests run alone. Short of CPU, their emulators spend what they get on heartbeats.
-e2e: e2e-libvirt
+e2e: e2e-guests e2e-libvirt
 	$(MAKE) -j 2 --keep-going e2e-openstack e2e-programs
 
+# Run it alone. Short of CPU, the emulators of these guests spend what they get on etcd's heartbeats.
+BUSY_GUESTS = ^TestLabEtcdOnLibvirt
+e2e-guests:
+	$(LAB_TEST) -run '$(BUSY_GUESTS)' ./test/e2e/
+
 e2e-libvirt:
-	$(LAB_TEST) -run '^TestLab.*Libvirt' ./test/e2e/
+	$(LAB_TEST) -run '^TestLab.*Libvirt' -skip '$(BUSY_GUESTS)' ./test/e2e/
 	$(LAB_TEST) -run '^TestLab' ./providers/libvirt/
 
 # SHORT=1 leaves these to the sandbox, where make test runs the same code. On the lab they take
 # minutes, and TestLabWholeCluster, TestLabPushAPlanGetVMs and TestLabLargeIgnition cover most of them.
-LONG = ^TestLab(Endpoints|Networking)/^Conformance|^TestLabEndpoints/BalancerByHand|^TestLabConformance/VanishedNode|^TestLabLoginThatCannot
+LONG = ^TestLab(Endpoints|Networking)/^Conformance|^TestLabEndpoints/BalancerByHand|^TestLabNetworking/ByHand
+LONG := $(LONG)|^TestLabConformance/(VanishedNode|Resize)|^TestLabCloud/(Disks|DetachedPort)|^TestLabLoginThatCannot
 
 # The two packages work in different projects. The example plan also names a site on the libvirt lab.
 e2e-openstack:
