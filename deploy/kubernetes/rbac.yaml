@@ -1,4 +1,4 @@
-# The replicas share out the sites through Leases, and need nothing else of this cluster.
+# The replicas divide the sites through Leases, and need nothing else of this cluster.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

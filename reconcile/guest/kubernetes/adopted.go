@@ -38,7 +38,7 @@ func (k *Check) Machines(ctx context.Context, cluster *schema.Cluster, vms []pro
 	if err != nil {
 		return nil, err
 	}
-	nodes, _, err := s.listNodes(quiet(ctx))
+	nodes, _, err := s.listNodes(ctx)
 	machines := map[string]string{}
 	for _, n := range nodes {
 		for _, vm := range vms {

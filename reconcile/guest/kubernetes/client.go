@@ -20,7 +20,6 @@ import (
 	typedpolicyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
 	typedstoragev1 "k8s.io/client-go/kubernetes/typed/storage/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 )
@@ -60,9 +59,6 @@ func newClient(config *rest.Config) (*client, error) {
 	}
 	return c, nil
 }
-
-// quiet keeps client-go from logging to stderr the errors that it also returns.
-func quiet(ctx context.Context) context.Context { return klog.NewContext(ctx, klog.Logger{}) }
 
 // listNodes returns all Nodes and the time by the server's clock. It drops their two largest
 // fields page by page, as planctl reads neither.

@@ -42,7 +42,7 @@ func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 	switch {
 	case err == nil:
 		s.found.CredentialsExpire = s.api.Expires
-		s.inspect(quiet(ctx))
+		s.inspect(ctx)
 	case s.cluster.Kubeconfig.Unavailable != "":
 		if why := fmt.Sprintf("Kubernetes cannot be asked: %v", err); len(s.vms) > 0 {
 			s.found.Unchecked = []string{why}

@@ -66,7 +66,6 @@ func (k *Check) Act(ctx context.Context, view planner.View, action planner.Actio
 	if err != nil {
 		return true, err
 	}
-	ctx = quiet(ctx)
 	if act := acts[action.Kind]; act != nil {
 		return true, brief(act(s, ctx, action))
 	}
