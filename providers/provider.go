@@ -164,6 +164,9 @@ type Intent struct {
 	// run etcd already, and false when they start it together.
 	Peers []string
 	Joins bool
+	// Join is set for a node that is to become a Node of a kubeadm cluster. Until its secrets and
+	// addresses are known it has stand-ins of their size, and the planner holds the node's create.
+	Join *Join
 }
 
 // Mark returns the mark of a cluster-wide resource.
@@ -190,6 +193,8 @@ type Expansion struct {
 	// Endpoints tell the operator how the cluster is reached, for status.
 	Endpoints []Endpoint
 	Route     Route
+	// API is set on the site of a kubeadm cluster, once its endpoint has all the addresses that it is to have.
+	API API
 	// Addresses are those of the request as they are now, without any that the plan has no use for.
 	Addresses KnownAddresses
 }

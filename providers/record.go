@@ -113,6 +113,8 @@ type State struct {
 	Endpoint EndpointState `json:"front,omitzero"`
 	// Addresses are those of the endpoint that others know.
 	Addresses KnownAddresses `json:"addresses,omitempty"`
+	// Kubeadm is set for such a cluster.
+	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	// Rolling is set while the cluster has one of the fleet's turns to roll.

@@ -38,6 +38,8 @@ type Mark struct {
 	// Role and Inputs are set on a VM.
 	Role   schema.Role
 	Inputs []schema.Input
+	// Nonce is that of the Join that a VM was created with, if any.
+	Nonce string
 	// Adopted is the name that a VM had, and keeps, if planctl took it over.
 	Adopted string
 }
@@ -115,6 +117,8 @@ type Object struct {
 	Floating  netip.Addr
 	// SelfReported is true when Addresses are only the guest's word.
 	SelfReported bool
+	// Sealed is the content of KindKeys.
+	Sealed string
 }
 
 // Field returns the value of one of the object's fields.

@@ -46,7 +46,9 @@ type Cluster struct {
 	Kubeconfig *File
 	// Assets names the folder that openshift-install wrote, if the plan has one.
 	Assets string
-	// Kubernetes is what planctl does through the kubeconfig.
+	// Kubeadm is nil unless the plan has that block. Then it has no Kubeconfig, Assets or Etcd.
+	Kubeadm *Kubeadm
+	// Kubernetes is what planctl does through the cluster's API.
 	Kubernetes Kubernetes
 	// Etcd is nil unless the plan has that block.
 	Etcd *Etcd
@@ -67,6 +69,9 @@ type Cluster struct {
 	// Sets is ordered by role (bootstrap, lb, etcd, ctlplane, arbiter, worker), then by name.
 	Sets []*NodeSet
 }
+
+// HasAPI reports whether planctl has a way into the cluster's Kubernetes.
+func (c *Cluster) HasAPI() bool { return c.Kubeconfig != nil || c.Kubeadm != nil }
 
 // Set returns the named set, or nil.
 func (c *Cluster) Set(name string) *NodeSet {
@@ -127,6 +132,9 @@ const (
 	RoleArbiter   Role = "arbiter"
 	RoleWorker    Role = "worker"
 )
+
+// Joins reports whether the VMs of the role become Kubernetes Nodes.
+func (r Role) Joins() bool { return r != RoleBootstrap && r != RoleLB && r != RoleEtcd }
 
 // A NodeSet is a number of like nodes.
 type NodeSet struct {

@@ -11,6 +11,11 @@ type Distribution struct {
 	BetweenNodes, ToCtlplanes, ToIngress []PortRange
 	// NodePorts are open on every node too. The balancers of Services use them, and those are no nodes.
 	NodePorts []PortRange
+	// OpenAmongNodes is true where the user chooses the pod network, so that the cluster's own nodes
+	// may send each other anything.
+	OpenAmongNodes bool
+	// IngressVIP is true where the nodes hold a second virtual IP, for ingress, with the endpoint kind vip.
+	IngressVIP bool
 	// BootstrapCAFile is where its bootstrap node looks for the cloud's CA, if it has such a node.
 	BootstrapCAFile string
 }
@@ -36,8 +41,17 @@ var OpenShiftDistribution = &Distribution{
 	ToIngress: []PortRange{{"tcp", 1936, 1936}},
 	NodePorts: []PortRange{{"tcp", 30000, 32767}, {"udp", 30000, 32767}},
 
+	IngressVIP:      true,
 	BootstrapCAFile: "/opt/openshift/tls/cloud-ca-cert.pem",
 }
 
+// KubeadmDistribution is that of a plan with a kubeadm block.
+var KubeadmDistribution = &Distribution{Name: "kubeadm", OpenAmongNodes: true, NodePorts: OpenShiftDistribution.NodePorts}
+
 // Distribution returns what the cluster runs.
-func (c *Cluster) Distribution() *Distribution { return OpenShiftDistribution }
+func (c *Cluster) Distribution() *Distribution {
+	if c.Kubeadm != nil {
+		return KubeadmDistribution
+	}
+	return OpenShiftDistribution
+}

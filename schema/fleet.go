@@ -22,6 +22,8 @@ type Fleet struct {
 	ConcurrentRollouts int
 	// Windows apply to each cluster that has none of its own, and to pruning.
 	Windows []Window
+	// Recipients are the public age keys for which the clusters' keys are sealed, sorted.
+	Recipients []string
 
 	Sites map[string]*Site
 	// Clusters holds the valid clusters, by name. Those of an invalid directory are left out.

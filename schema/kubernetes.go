@@ -34,6 +34,8 @@ func (t Taint) String() string { return strings.TrimSuffix(t.Key+"="+t.Value, "=
 type Manifest struct {
 	// Path is from the root of the repository, or "secret:NAME".
 	Path string
+	// PodNetwork is true for kubeadm.cni, which is the first entry and waits for no node to be ready.
+	PodNetwork bool
 	// Private is true when a secret or encrypted file went into it.
 	Private bool
 	// Unavailable says why it has no objects, such as that no key was given.

@@ -12,6 +12,12 @@ type Machine struct {
 	RootVolume *Volume
 	Disks      []Disk
 	SSHKeys    []string
+	// Boot is the format that the image reads. The zero value is Ignition.
+	Boot BootFormat
+	// CloudInit is the user's own cloud-config or script.
+	CloudInit *File
+	// ConfigDrive has OpenStack deliver the boot data on a disk.
+	ConfigDrive bool
 	// Ignition is the set's own file, or else its role's file of the cluster's assets.
 	Ignition *File
 	Files    []NodeFile
@@ -22,7 +28,7 @@ type Machine struct {
 	Zones PerZone
 	// ServerGroup is the stated policy of the set's server group: see NodeSet.GroupPolicy.
 	ServerGroup string
-	// KubernetesVersion is for Cluster API, and has no leading v. Without one, the image tells it.
+	// KubernetesVersion has no leading v. kubeadm needs one, and on Cluster API the image may tell it.
 	KubernetesVersion string
 	// NoAutostart and UEFI are for libvirt.
 	NoAutostart, UEFI bool
@@ -33,6 +39,15 @@ type Machine struct {
 	// PublicHash covers the inputs as Cluster.PublicHash covers the plan.
 	PublicHash string
 }
+
+// A BootFormat is what a node's image reads its boot data as.
+type BootFormat string
+
+// The formats.
+const (
+	BootIgnition  BootFormat = "ignition"
+	BootCloudInit BootFormat = "cloud-init"
+)
 
 // An Input is one declared field of a machine.
 type Input struct {

@@ -1,0 +1,32 @@
+package schema
+
+import "net/netip"
+
+// Kubeadm is a cluster that planctl itself brings up, with the kubeadm of the nodes' image.
+type Kubeadm struct {
+	// PodCIDRs and ServiceCIDRs have one range for each IP version.
+	PodCIDRs, ServiceCIDRs []netip.Prefix
+	// CertSANs are further names and addresses of the API.
+	CertSANs []string
+	// ImageRepository is empty for kubeadm's own.
+	ImageRepository string
+	// ExternalCloud is true where a cloud controller, which the user installs, initialises the Nodes.
+	ExternalCloud bool
+	// Config holds kubeadm's own documents, which are merged into planctl's. It may be nil.
+	Config *File
+	// Patches are kubeadm's, by file name.
+	Patches map[string]*File
+	// Settings are what kubeadm init fixes for the whole cluster, such as podCIDR. None depends on a
+	// secret. One whose file is unavailable is left out.
+	Settings []Input
+}
+
+// The taints that planctl gives the Nodes of a kubeadm cluster.
+var (
+	// CtlplaneTaint is among the Taints of each ctlplane set while the cluster has workers, and of the arbiters.
+	CtlplaneTaint = Taint{Key: "node-role.kubernetes.io/control-plane", Effect: "NoSchedule"}
+	// ArbiterTaint also keeps off the pods that tolerate a ctlplane.
+	ArbiterTaint = Taint{Key: "node-role.kubernetes.io/arbiter", Effect: "NoSchedule"}
+	// UnlabelledTaint is on a new Node until planctl has set the labels that a kubelet may not.
+	UnlabelledTaint = Taint{Key: "planctl/unlabelled", Effect: "NoSchedule"}
+)
