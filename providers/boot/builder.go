@@ -20,6 +20,8 @@ type Site struct {
 	// it finds its members in DNS.
 	FeedURL string
 	DNS     NodeDNS
+	// ProviderID begins that of each Kubernetes Node, as "openstack:///" does. The VM's ID follows it.
+	ProviderID string
 }
 
 // NodeDNS says where DNS knows the nodes. With neither field, that is under the search domain of the node that asks.

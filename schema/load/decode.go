@@ -36,7 +36,7 @@ var clusterTopics = []func(*clusterPlan){
 
 var setTopics = []func(*setPlan){
 	decodeMachine,
-	decodeIgnition,
+	decodeBoot,
 	decodeSetFirewall,
 	decodeIngress,
 	decodeFloatingIPs,
