@@ -1,0 +1,6 @@
+# Each probe opens a new TLS connection, which is costly under emulation.
+spec:
+  containers:
+  - name: etcd
+    livenessProbe: {periodSeconds: 60, timeoutSeconds: 60}
+    readinessProbe: {periodSeconds: 20, timeoutSeconds: 60}
