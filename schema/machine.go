@@ -49,6 +49,14 @@ const (
 	BootCloudInit BootFormat = "cloud-init"
 )
 
+// FirmwareKey returns the entry of QEMU's fw_cfg in which a guest looks for the format, if it looks there.
+func (f BootFormat) FirmwareKey() string {
+	if f == BootCloudInit {
+		return ""
+	}
+	return "opt/com.coreos/config"
+}
+
 // An Input is one declared field of a machine.
 type Input struct {
 	// Field is the field's name in the plan, such as "image".

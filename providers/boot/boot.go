@@ -9,17 +9,19 @@ package boot
 import (
 	"fmt"
 	"time"
+
+	"github.com/planctl/planctl/schema"
 )
 
 // A Format is what a node's image reads its boot data as.
-type Format string
+type Format = schema.BootFormat
 
 // Ignition is the format of Fedora CoreOS and RHCOS.
-const Ignition Format = "ignition"
+const Ignition = schema.BootIgnition
 
 // Data is what a node is given. Its bytes are secret.
 type Data struct {
-	Format Format
+	Format schema.BootFormat
 	Bytes  []byte
 }
 
@@ -39,13 +41,9 @@ type encoder interface {
 	check(c Config, now time.Time) Status
 	// pointer returns boot data that applies c, and the target that it fetches.
 	pointer(c Config, target []byte, at Remote) ([]byte, error)
-	firmwareKey() string
 }
 
-var encoders = map[Format]encoder{Ignition: ignitionEncoder{}}
-
-// FirmwareKey returns the entry of QEMU's fw_cfg in which a guest looks for the format.
-func (f Format) FirmwareKey() string { return encoders[f].firmwareKey() }
+var encoders = map[schema.BootFormat]encoder{Ignition: ignitionEncoder{}}
 
 // String keeps the bytes out of logs and errors.
 func (d Data) String() string { return fmt.Sprintf("%d bytes of %s", len(d.Bytes), d.Format) }

@@ -11,8 +11,6 @@ import (
 // ignitionEncoder writes a config in the spec version of its base, or else in 3.2.0.
 type ignitionEncoder struct{}
 
-func (ignitionEncoder) firmwareKey() string { return "opt/com.coreos/config" }
-
 func (ignitionEncoder) encode(c Config) ([]byte, error) {
 	_, encoded, err := buildIgnition(c)
 	return encoded, err
