@@ -1,0 +1,234 @@
+// Package kubeadmconfig reads a user's kubeadm documents and patches, and writes the documents
+// that a node gives to kubeadm.
+//
+// The documents are kept as plain trees, as their fields differ from one Kubernetes to the next.
+// No error quotes a value, since a file may be a secret.
+package kubeadmconfig
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
+)
+
+type kind string
+
+const (
+	kindInit      kind = "InitConfiguration"
+	kindJoin      kind = "JoinConfiguration"
+	kindCluster   kind = "ClusterConfiguration"
+	kindKubelet   kind = "KubeletConfiguration"
+	kindKubeProxy kind = "KubeProxyConfiguration"
+)
+
+const (
+	v1beta3      = "kubeadm.k8s.io/v1beta3"
+	v1beta4      = "kubeadm.k8s.io/v1beta4"
+	kubeletAPI   = "kubelet.config.k8s.io/v1beta1"
+	kubeProxyAPI = "kubeproxy.config.k8s.io/v1alpha1"
+)
+
+var apiVersions = map[kind][]string{
+	kindInit: {v1beta4, v1beta3}, kindJoin: {v1beta4, v1beta3}, kindCluster: {v1beta4, v1beta3},
+	kindKubelet: {kubeletAPI}, kindKubeProxy: {kubeProxyAPI},
+}
+
+// An object is a mapping of a document, as JSON would give it.
+type object = map[string]any
+
+// Documents are the user's. A nil one has none.
+type Documents struct{ list []document }
+
+type document struct {
+	kind       kind
+	apiVersion string
+	// line is that of the apiVersion.
+	line int
+	// fields are without kind and apiVersion.
+	fields object
+}
+
+// An Error is a fault at a line of a file.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+func errorAt(line int, format string, args ...any) error {
+	return &Error{line, fmt.Sprintf(format, args...)}
+}
+
+// Parse reads a file of documents. An error is an *Error wherever the line is known.
+func Parse(data []byte) (*Documents, error) {
+	roots, err := split(data)
+	if err != nil {
+		return nil, err
+	}
+	documents := &Documents{}
+	for _, root := range roots {
+		next, err := parseDocument(root)
+		if err != nil {
+			return nil, err
+		}
+		if slices.ContainsFunc(documents.list, func(d document) bool { return d.kind == next.kind }) {
+			return nil, errorAt(root.Line, "this is a second %s: join the two", next.kind)
+		}
+		documents.list = append(documents.list, next)
+	}
+	return documents, nil
+}
+
+// split returns the root of each YAML document that is not empty.
+func split(data []byte) (roots []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
+		var node yaml.Node
+		switch err := decoder.Decode(&node); {
+		case errors.Is(err, io.EOF):
+			return roots, nil
+		case err != nil:
+			return nil, syntaxError(err)
+		case node.Content[0].Tag != "!!null":
+			if err := checkKeys(node.Content[0]); err != nil {
+				return nil, err
+			}
+			roots = append(roots, node.Content[0])
+		}
+	}
+}
+
+func syntaxError(err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(message, "unknown anchor") {
+		message = "a value begins with * and names no anchor: put it in quotes"
+	}
+	place, rest, _ := strings.Cut(message, ": ")
+	if line, err := strconv.Atoi(strings.TrimPrefix(place, "line ")); err == nil {
+		return errorAt(line, "this is not YAML: %s", rest)
+	}
+	return errors.New("this is not YAML: " + message)
+}
+
+func checkKeys(node *yaml.Node) error {
+	seen := map[string]bool{}
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 0 {
+			if seen[child.Value] {
+				return errorAt(child.Line, "%q is stated twice: remove one, or put --- between two documents", child.Value)
+			}
+			seen[child.Value] = true
+		}
+		if err := checkKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseDocument(root *yaml.Node) (document, error) {
+	var head struct {
+		Kind       yaml.Node `yaml:"kind"`
+		APIVersion yaml.Node `yaml:"apiVersion"`
+	}
+	if root.Decode(&head) != nil {
+		return document{}, errorAt(root.Line, "a document is a mapping with apiVersion and kind")
+	}
+	d := document{kind: kind(head.Kind.Value), apiVersion: head.APIVersion.Value, line: max(head.APIVersion.Line, root.Line)}
+	allowed, known := apiVersions[d.kind]
+	if !known {
+		return d, errorAt(max(head.Kind.Line, root.Line), "kind must be %s, %s, %s, %s or %s", kindInit, kindJoin, kindCluster, kindKubelet, kindKubeProxy)
+	}
+	if !slices.Contains(allowed, d.apiVersion) {
+		return d, errorAt(d.line, "the apiVersion of %s must be %s", d.kind, strings.Join(allowed, " or "))
+	}
+	// This comes before any walk, as it refuses an anchor that holds itself.
+	if root.Decode(new(any)) != nil {
+		return d, unreadable(root)
+	}
+	if err := d.checkFields("", root); err != nil {
+		return d, err
+	}
+	// kubeadm reads YAML 1.1, in which yes is true.
+	text, err := yaml.Marshal(root)
+	if err != nil || kubeyaml.Unmarshal(text, &d.fields) != nil {
+		return d, unreadable(root)
+	}
+	delete(d.fields, "kind")
+	delete(d.fields, "apiVersion")
+	return d, nil
+}
+
+func unreadable(root *yaml.Node) error {
+	return errorAt(root.Line, "this document has no form in JSON: use plain keys and values, and only its own anchors")
+}
+
+// apiVersionFor returns the version of kubeadm's documents for a Kubernetes version such as 1.34.3.
+func apiVersionFor(version string) (string, error) {
+	var minor int
+	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &minor); err != nil || minor < 30 {
+		return "", fmt.Errorf("kubeadm needs a kubernetesVersion of 1.30 or later, and %q is none", version)
+	}
+	if minor == 30 {
+		return v1beta3, nil
+	}
+	return v1beta4, nil
+}
+
+// Check tells whether the documents are written for a Kubernetes version.
+func (d *Documents) Check(version string) error {
+	want, err := apiVersionFor(version)
+	if err != nil || d == nil {
+		return err
+	}
+	for _, doc := range d.list {
+		if doc.apiVersion == want || !slices.Contains(apiVersions[doc.kind], want) {
+			continue
+		}
+		remedy := `"kubeadm config migrate" converts a file`
+		if want == v1beta3 {
+			remedy = "write it in that version, in which extra arguments are a mapping"
+		}
+		return errorAt(doc.line, "Kubernetes %s takes %s as %s: %s", version, doc.kind, want, remedy)
+	}
+	return nil
+}
+
+// ClusterWide returns, as canonical text, the documents that kubeadm init fixes for the whole cluster.
+func (d *Documents) ClusterWide() string { return d.canonical(kindCluster, kindKubelet, kindKubeProxy) }
+
+// NodeLevel returns, as canonical text, the document that each node joins with.
+func (d *Documents) NodeLevel() string { return d.canonical(kindJoin) }
+
+func (d *Documents) canonical(kinds ...kind) string {
+	var text strings.Builder
+	for _, kind := range kinds {
+		if fields := d.fields(kind); len(fields) > 0 {
+			// What came from JSON goes back to it.
+			encoded, _ := json.Marshal(fields)
+			fmt.Fprintf(&text, "%s %s\n", kind, encoded)
+		}
+	}
+	return text.String()
+}
+
+func (d *Documents) fields(kind kind) object {
+	if d == nil {
+		return nil
+	}
+	for _, doc := range d.list {
+		if doc.kind == kind {
+			return doc.fields
+		}
+	}
+	return nil
+}
