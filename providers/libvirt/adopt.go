@@ -75,7 +75,7 @@ func (d *domain) describe(l *virt.Libvirt, all []*domain) (providers.VM, error) 
 	}
 	others := slices.DeleteFunc(slices.Clone(all), func(other *domain) bool { return other == d })
 	for _, device := range d.Devices.Disks {
-		if device.Source == nil || device.Target == nil {
+		if device.Source == nil || device.Target == nil || isHelperDisk(device) {
 			continue
 		}
 		disk, base, err := describeDisk(l, device, others)
@@ -88,6 +88,11 @@ func (d *domain) describe(l *virt.Libvirt, all []*domain) (providers.VM, error) 
 		vm.Disks = append(vm.Disks, disk)
 	}
 	return vm, nil
+}
+
+// isHelperDisk is true for what a released node still has of planctl's own.
+func isHelperDisk(device libvirtxml.DomainDisk) bool {
+	return device.Source.File != nil && isHelperVolume(path.Base(device.Source.File.File))
 }
 
 // describeDisk also returns the name of the image that the disk lies on, if any.
@@ -156,13 +161,16 @@ func (*provider) Kinds(providers.Takeover) []providers.Kind {
 }
 
 // Discards implements providers.Adopter. An image's object is its claim: the content stays while a disk lies on it.
-func (*provider) Discards(kind providers.Kind) bool { return kind == kindImage }
+// Keys are nothing without their usage, and each ctlplane has them too.
+func (*provider) Discards(kind providers.Kind) bool {
+	return kind == kindImage || kind == providers.KindKeys
+}
 
 // Release implements providers.Adopter. Addresses and names go with their network's mark, and
 // a volume is no longer listed once a foreign domain has it.
 func (p *provider) Release(ctx context.Context, o providers.Object) error {
 	if p.Discards(o.Kind) {
-		return deleteImage(ctx, p, o)
+		return kinds[o.Kind].delete(ctx, p, o)
 	}
 	return p.client.Do(ctx, func(l *virt.Libvirt) error {
 		switch o.Kind {
@@ -241,5 +249,5 @@ func (d *domain) rootFile(l *virt.Libvirt) (string, error) {
 		return d.mark.Disks[i].File, nil
 	}
 	in, err := readPool(l, d.mark.Pool)
-	return path.Join(in.dir, part{d.mark.owner(), rootPart, d.mark.Instance}.volume()), err
+	return path.Join(in.dir, d.mark.volume(rootPart)), err
 }

@@ -6,6 +6,8 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/planctl/planctl/providers/boot"
+	"github.com/planctl/planctl/providers/libvirt/internal/nocloud"
+	"github.com/planctl/planctl/schema"
 )
 
 // privateNetworks stand in for a machine network whose subnet only its own DHCP server knows.
@@ -15,7 +17,7 @@ var privateNetworks = []netip.Prefix{
 
 // bootSite describes the cluster's network. addresses is nil unless that is the cluster's own.
 func (x *expansion) bootSite(addresses *addressPlan) boot.Site {
-	site := boot.Site{DNS: x.nodeDNS(x.Cluster)}
+	site := boot.Site{DNS: x.nodeDNS(x.Cluster), ProviderID: "libvirt:///"}
 	if addresses != nil {
 		site.AddressKind, site.Subnets = kindAddress, []netip.Prefix{addresses.subnet}
 	}
@@ -30,8 +32,34 @@ func (x *expansion) bootSite(addresses *addressPlan) boot.Site {
 	return site
 }
 
-// attachBootData lets a new domain read the file that holds its boot data.
-func attachBootData(d *libvirtxml.Domain, format boot.Format, file string) {
-	entry := libvirtxml.DomainSysInfoEntry{Name: format.FirmwareKey(), File: file}
+// A delivery is how boot data of one format reaches a guest.
+type delivery struct {
+	// part is the volume that holds it.
+	part string
+	// content returns what that volume holds.
+	content func(d *domain, bootData []byte) ([]byte, error)
+	// attach lets a new domain read the volume. It comes after the plan's disks, which keep their names.
+	attach func(d *libvirtxml.Domain, file string)
+}
+
+var deliveries = map[schema.BootFormat]delivery{
+	schema.BootIgnition:  {ignitionPart, func(_ *domain, bootData []byte) ([]byte, error) { return bootData, nil }, attachIgnition},
+	schema.BootCloudInit: {noCloudPart, noCloudDisk, attachNoCloud},
+}
+
+func attachIgnition(d *libvirtxml.Domain, file string) {
+	entry := libvirtxml.DomainSysInfoEntry{Name: "opt/com.coreos/config", File: file}
 	d.SysInfo = []libvirtxml.DomainSysInfo{{FWCfg: &libvirtxml.DomainSysInfoFWCfg{Entry: []libvirtxml.DomainSysInfoEntry{entry}}}}
+}
+
+// noCloudDisk has the VM's ID as the instance's, from which a Kubernetes Node makes its provider ID.
+func noCloudDisk(d *domain, userData []byte) ([]byte, error) {
+	return nocloud.Disk(nocloud.Metadata{InstanceID: d.id(), Hostname: d.mark.Node}, userData)
+}
+
+// attachNoCloud adds no CD-ROM, as the kernels of some cloud images have no driver for one.
+func attachNoCloud(d *libvirtxml.Domain, file string) {
+	disk := rawDisk(len(d.Devices.Disks), "", file)
+	disk.ReadOnly = &libvirtxml.DomainDiskReadOnly{}
+	d.Devices.Disks = append(d.Devices.Disks, disk)
 }

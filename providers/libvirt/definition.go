@@ -5,7 +5,7 @@ import (
 
 	"libvirt.org/go/libvirtxml"
 
-	"github.com/planctl/planctl/providers/boot"
+	"github.com/planctl/planctl/schema"
 )
 
 const (
@@ -17,7 +17,7 @@ const (
 
 // definition returns a new node's domain. Its disks are named as files, as AppArmor's helper
 // cannot find those that are named as volumes.
-func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libvirtxml.Domain {
+func (s *nodeSpec) definition(m *mark, poolDir string, format schema.BootFormat) *libvirtxml.Domain {
 	file := func(name, instance string) string {
 		return path.Join(poolDir, part{m.owner(), name, instance}.volume())
 	}
@@ -40,7 +40,6 @@ func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libv
 		},
 	}
 	s.size(d)
-	attachBootData(d, format, file(bootDataPart, m.Instance))
 	if s.UEFI {
 		d.OS.Firmware = "efi"
 	}
@@ -56,6 +55,11 @@ func (s *nodeSpec) definition(m *mark, poolDir string, format boot.Format) *libv
 			instance = kept
 		}
 		d.Devices.Disks = append(d.Devices.Disks, virtioDisk(i+1, disk.Name, file(disk.Name, instance)))
+	}
+	via := deliveries[format]
+	via.attach(d, file(via.part, m.Instance))
+	if m.Nonce != "" {
+		attachReport(d, file(reportPart, m.Instance))
 	}
 	for _, c := range s.NICs {
 		source := &libvirtxml.DomainInterfaceSource{Network: &libvirtxml.DomainInterfaceSourceNetwork{Network: c.Network}}
@@ -87,4 +91,11 @@ func virtioDisk(index int, name, file string) libvirtxml.DomainDisk {
 		Source: &libvirtxml.DomainDiskSource{File: &libvirtxml.DomainDiskSourceFile{File: file}},
 		Target: &libvirtxml.DomainDiskTarget{Dev: "vd" + letters, Bus: "virtio"},
 	}
+}
+
+// rawDisk is a virtioDisk whose content QEMU takes as it is, whatever a guest writes there.
+func rawDisk(index int, name, file string) libvirtxml.DomainDisk {
+	disk := virtioDisk(index, name, file)
+	disk.Driver = &libvirtxml.DomainDiskDriver{Name: "qemu", Type: "raw"}
+	return disk
 }

@@ -90,9 +90,18 @@ func (x *expansion) addExternalEndpoints() {
 		}
 	}
 	if lb.Kind != schema.EndpointVM && x.siteName == x.Cluster.Site {
-		x.addEndpoints(api, cmp.Or(lb.Ingress.Address, api))
+		ingress := cmp.Or(lb.Ingress.Address, api)
+		if !hasIngressAddress(x.Cluster) {
+			ingress = netip.Addr{}
+		}
+		x.addEndpoints(api, ingress)
 	}
 	x.addMemberEndpoints()
+}
+
+// hasIngressAddress is false where the nodes hold a virtual IP for the API alone.
+func hasIngressAddress(cluster *schema.Cluster) bool {
+	return cluster.LoadBalancer.Kind != schema.EndpointVIP || cluster.Distribution().IngressVIP
 }
 
 // addEndpoints names the records that DNS outside the network needs.

@@ -33,7 +33,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 
 	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
 		// A node must not go when no other could be made.
-		if fault := inv.machineFault(cluster, machine); fault != "" {
+		if fault := cmp.Or(inv.machineFault(cluster, machine), inv.apiFault(cluster, set, d)); fault != "" {
 			return nil, errors.New(fault)
 		}
 	} else if more, free := size.MemoryMiB-d.memoryMiB(), inv.freeMemoryMiB(); more > max(free, 0) && d.mark.Step == "" && set.Update != schema.UpdateOnCreate {

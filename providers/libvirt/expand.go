@@ -41,6 +41,7 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	}
 
 	addresses := x.expandNetwork()
+	x.expandAPI(addresses)
 	x.boot = boot.NewBuilder(request, x.bootSite(addresses))
 	for _, node := range x.Intents {
 		x.expandNode(node, addresses)

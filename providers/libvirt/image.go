@@ -317,7 +317,8 @@ func overlays(l *virt.Libvirt) (map[string]string, error) {
 			if err := rpc.UnlessAbsent(parse(&volume)(l.StorageVolGetXMLDesc(handle, 0))); err != nil {
 				return nil, err
 			}
-			if volume.BackingStore != nil {
+			// libvirt guesses a format from the content, and a report's is the guest's.
+			if volume.BackingStore != nil && !isHelperVolume(name) {
 				above[volume.BackingStore.Path] = name
 			}
 		}

@@ -1,7 +1,7 @@
 // Package libvirt is the provider for one storage pool of one KVM host.
 //
-// Each kind of resource has a file: network.go, address.go, dns.go, image.go, volume.go and,
-// for the VM, node.go and node_writes.go. Where libvirt needs several calls for one write, their
+// Each kind of resource has a file: network.go, address.go, dns.go, image.go, volume.go, keys.go
+// and, for the VM, node.go and node_writes.go. Where libvirt needs several calls for one write, their
 // order is such that what a crash leaves behind is listed, and the next run finishes or deletes it.
 package libvirt
 
@@ -69,6 +69,15 @@ type spec interface {
 	update(ctx context.Context, p *provider, o providers.Object, r providers.Resource, changes []providers.Change) error
 }
 
+// specOf returns false for a resource that is only kept.
+func specOf(r providers.Resource) (spec, bool) {
+	if keys, ok := r.Spec.(providers.KeysSpec); ok {
+		return keysSpec{keys}, true
+	}
+	s, ok := r.Spec.(spec)
+	return s, ok
+}
+
 // A kind finds and deletes objects by their IDs.
 type kind struct {
 	exists func(l *virt.Libvirt, o providers.Object) (bool, error)
@@ -81,6 +90,7 @@ var kinds = map[providers.Kind]kind{
 	kindDNS:            {apiNameExists, deleteAPIName},
 	kindImage:          {volumeExists, deleteImage},
 	kindVolume:         {partExists, deleteVolume},
+	providers.KindKeys: {keysExist, deleteKeys},
 	providers.KindNode: {nodeExists, deleteNode},
 }
 
@@ -93,7 +103,7 @@ func (p *provider) Exists(ctx context.Context, object providers.Object) (found b
 }
 
 func (p *provider) Create(ctx context.Context, r providers.Resource, needs providers.Needs) (providers.Object, error) {
-	s, writable := r.Spec.(spec)
+	s, writable := specOf(r)
 	if r.Fault != "" || r.Blocked != "" || !writable {
 		return providers.Object{}, refusef("%s cannot be created: %s%s", r.Key, r.Fault, r.Blocked)
 	}
@@ -106,7 +116,7 @@ func (p *provider) Create(ctx context.Context, r providers.Resource, needs provi
 }
 
 func (p *provider) Update(ctx context.Context, o providers.Object, r providers.Resource, changes []providers.Change, _ providers.Needs) error {
-	s, writable := r.Spec.(spec)
+	s, writable := specOf(r)
 	if !writable {
 		return refusef("the plan no longer says how to make %s: retire the nodes that use it", r.Key)
 	}

@@ -210,7 +210,7 @@ func (x *expansion) networkSpec(plan *addressPlan) *networkSpec {
 			Option: []libvirtxml.NetworkDnsmasqOption{{Value: appsOption(domain) + plan.ingress.String()}},
 		}
 	}
-	if plan.ingress.IsValid() && plan.api.IsValid() {
+	if plan.api.IsValid() && (plan.ingress.IsValid() || x.Cluster.DNS.Domain == "") {
 		// All names are known here. A host that forwards the domain to the network would otherwise loop.
 		n.Domain.LocalOnly = "yes"
 	}

@@ -27,6 +27,13 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		}
 	}
 
+	d.handle.UUID = stableUUID(r.Mark)
+	via := deliveries[bootData.Format]
+	content, err := via.content(d, bootData.Bytes)
+	if err != nil {
+		return providers.Object{}, refusal{err}
+	}
+
 	var bootVolume virt.StorageVol
 	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
 		in, base, err := s.prepare(l, p, r.Mark)
@@ -36,11 +43,14 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 		if err != nil {
 			return refusedIfAnswered(err)
 		}
-		bootVolume, err = s.makeParts(l, in, base, d.mark)
+		if err := s.makeDisks(l, in, base, d.mark); err != nil {
+			return err
+		}
+		bootVolume, err = in.add(l, d.mark.volume(via.part), "raw", 0, nil)
 		return err
 	})
 	if err == nil {
-		err = p.client.Upload(ctx, bootVolume, bytes.NewReader(bootData.Bytes))
+		err = p.client.Upload(ctx, bootVolume, bytes.NewReader(content))
 	}
 	if err == nil {
 		err = p.client.Do(ctx, func(l *virt.Libvirt) error {
@@ -76,22 +86,25 @@ func (s *nodeSpec) prepare(l *virt.Libvirt, p *provider, owner providers.Mark) (
 	return in, base, err
 }
 
-// makeParts makes the disks, and returns the empty volume for the boot data.
-func (s *nodeSpec) makeParts(l *virt.Libvirt, in pool, base disk, m *mark) (virt.StorageVol, error) {
-	name := func(which string) string { return part{m.owner(), which, m.Instance}.volume() }
+// makeDisks makes those that the guest writes to.
+func (s *nodeSpec) makeDisks(l *virt.Libvirt, in pool, base disk, m *mark) error {
 	// An overlay that is smaller than its image would cut the image's end off.
-	if _, err := in.add(l, name(rootPart), "qcow2", max(uint64(s.Size.DiskGiB)*gib, base.Bytes), &base); err != nil {
-		return virt.StorageVol{}, err
+	if _, err := in.add(l, m.volume(rootPart), "qcow2", max(uint64(s.Size.DiskGiB)*gib, base.Bytes), &base); err != nil {
+		return err
 	}
 	for _, disk := range s.Disks {
 		if disk.Keep {
 			continue
 		}
-		if _, err := in.add(l, name(disk.Name), "qcow2", uint64(disk.SizeGiB)*gib, nil); err != nil {
-			return virt.StorageVol{}, err
+		if _, err := in.add(l, m.volume(disk.Name), "qcow2", uint64(disk.SizeGiB)*gib, nil); err != nil {
+			return err
 		}
 	}
-	return in.add(l, name(bootDataPart), "raw", 0, nil)
+	if m.Nonce == "" {
+		return nil
+	}
+	_, err := in.add(l, m.volume(reportPart), "raw", reportBytes, nil)
+	return err
 }
 
 func (s *nodeSpec) start(l *virt.Libvirt, d *domain) error {

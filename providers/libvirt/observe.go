@@ -76,6 +76,10 @@ func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
 	if err := inv.readRecords(l); err != nil {
 		return err
 	}
+	// Keys are made before a record names them, so they are listed after it.
+	if err := inv.collectKeys(l); err != nil {
+		return err
+	}
 	inv.pool, err = readPool(l, inv.site.Pool)
 	if err != nil {
 		return err

@@ -19,7 +19,9 @@ type addressPlan struct {
 	subnet netip.Prefix
 	// api and ingress are unset when DNS elsewhere has to answer for them.
 	api, ingress netip.Addr
-	nodes        map[string]reservation
+	// direct is true when the cluster has no load balancer or virtual IP, so that clients reach a ctlplane itself.
+	direct bool
+	nodes  map[string]reservation
 }
 
 // An allocator knows who has which address.
@@ -52,7 +54,7 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 			promised = append(promised, pin.Address)
 		}
 	}
-	direct := plan.placeEndpoints(cluster, promised)
+	plan.placeEndpoints(cluster, promised, x.settledAPI(subnet, own))
 	promised = append(promised, plan.api, plan.ingress)
 
 	for _, node := range x.Intents {
@@ -68,7 +70,7 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 			r.Address = plan.api
 		case had.MAC == r.MAC:
 			r.Address = had.Address
-		case direct && node.Set.Role == schema.RoleCtlplane && a.obstacle(plan.ingress, r) == "" && !firstPin(cluster, schema.RoleCtlplane).IsValid():
+		case plan.direct && node.Set.Role == schema.RoleCtlplane && a.obstacle(plan.ingress, r) == "" && !firstPin(cluster, schema.RoleCtlplane).IsValid():
 			r.Address = plan.ingress
 		default:
 			r.Address = a.next(r, promised)
@@ -78,6 +80,9 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 		} else {
 			r.blocked = fmt.Sprintf("%s has no free address; that of a deleted node is free once its lease ends, within an hour", subnet)
 		}
+		if !built {
+			r.blocked = cmp.Or(pinObstacle(cluster, node.Set, node.Name, plan.api), r.blocked)
+		}
 		if r.blocked == "" {
 			a.holders[r.Address] = node.Name
 		}
@@ -86,15 +91,14 @@ func (x *expansion) planAddresses(subnet netip.Prefix, own *network) *addressPla
 			plan.api, plan.ingress = r.Address, r.Address
 		}
 	}
-	if direct {
+	if plan.direct {
 		plan.api = plan.firstServing(x.Intents)
 	}
 	return plan
 }
 
-// placeEndpoints sets the addresses of the API and ingress. It returns true when the cluster
-// has no load balancer or virtual IP, so that clients reach a ctlplane directly.
-func (p *addressPlan) placeEndpoints(cluster *schema.Cluster, pinned []netip.Addr) bool {
+// placeEndpoints sets the addresses of the API and ingress. One that the API has settled on stays.
+func (p *addressPlan) placeEndpoints(cluster *schema.Cluster, pinned []netip.Addr, settled netip.Addr) {
 	lb := cluster.LoadBalancer
 	// from returns the first address from one on that the plan has not given away.
 	from := func(address netip.Addr) netip.Addr {
@@ -108,16 +112,16 @@ func (p *addressPlan) placeEndpoints(cluster *schema.Cluster, pinned []netip.Add
 	case lb.Kind == schema.EndpointExternal:
 		p.api, p.ingress = lb.API.Address, cmp.Or(lb.Ingress.Address, lb.API.Address)
 	case lb.Kind == schema.EndpointVIP:
-		p.api = cmp.Or(lb.API.Address, from(second))
-		p.ingress = cmp.Or(lb.Ingress.Address, from(second))
+		p.api = cmp.Or(lb.API.Address, settled, from(second))
+		if hasIngressAddress(cluster) {
+			p.ingress = cmp.Or(lb.Ingress.Address, from(second))
+		}
 	case lb.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0:
-		p.api = cmp.Or(lb.API.Address, firstPin(cluster, schema.RoleLB), from(second))
+		p.api = cmp.Or(lb.API.Address, settled, firstPin(cluster, schema.RoleLB), from(second))
 		p.ingress = p.api
 	default:
-		p.ingress = cmp.Or(firstPin(cluster, schema.RoleCtlplane), from(second.Next().Next()))
-		return true
+		p.ingress, p.direct = cmp.Or(firstPin(cluster, schema.RoleCtlplane), from(second.Next().Next())), true
 	}
-	return false
 }
 
 // firstPin returns the pinned address of a role's first node, if it has one.

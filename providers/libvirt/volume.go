@@ -1,6 +1,7 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path"
@@ -21,14 +22,27 @@ const kindVolume providers.Kind = "volume"
 
 const (
 	rootPart = "root"
-	// bootDataPart holds the boot data. No disk can have this name.
-	bootDataPart = "first_boot"
+	// No disk of a plan can have the names of these three.
+	ignitionPart = "first_boot"
+	noCloudPart  = "no_cloud"
+	reportPart   = "join_report"
 	// kept stands for the instance ID in the name of a disk that outlives its VM.
 	kept = "kept"
 
 	fieldSize = "sizeGiB"
 	gib       = 1 << 30
 )
+
+// helperParts are planctl's own, and hold none of the user's data. Each has its extension.
+var helperParts = map[string]string{ignitionPart: "ign", noCloudPart: "iso", reportPart: "raw"}
+
+func isHelper(name string) bool { return helperParts[name] != "" }
+
+// isHelperVolume goes by the form of the name alone, so it holds for any fleet's.
+func isHelperVolume(volume string) bool {
+	words := strings.Split(volume, ".")
+	return len(words) == 5 && isHelper(words[1]) && helperParts[words[1]] == words[4]
+}
 
 // A part is a node's volume. Volumes have no metadata, so the name holds a hash of the mark:
 // NODE.PART.INSTANCE.HASH.EXTENSION.
@@ -38,12 +52,12 @@ type part struct {
 }
 
 func (p part) volume() string {
-	extension := "qcow2"
-	if p.name == bootDataPart {
-		extension = "ign"
-	}
+	extension := cmp.Or(helperParts[p.name], "qcow2")
 	return strings.Join([]string{p.owner.Node, p.name, p.instance, shortHash(p.owner.Fleet, p.owner.Cluster, p.owner.Node), extension}, ".")
 }
+
+// volume names a part that comes and goes with the VM.
+func (m *mark) volume(name string) string { return part{m.owner(), name, m.Instance}.volume() }
 
 func (p part) key() providers.Key {
 	if p.instance == kept {
@@ -79,7 +93,7 @@ func (inv *inventory) collectVolumes(l *virt.Libvirt) error {
 		if err := inv.checkUnshared(p); err != nil {
 			return err
 		}
-		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: p.name != bootDataPart}
+		object := providers.Object{Key: p.key(), ID: volume.Key, Mark: p.owner, Phase: providers.Ready, HoldsData: !isHelper(p.name)}
 		if object.HoldsData {
 			object.Disk = &providers.Disk{Name: p.name, Keep: providers.KeepNo}
 		}
@@ -108,7 +122,7 @@ func (d *domain) ownDisks() (names []string) {
 			names = append(names, p.name)
 		}
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == rootPart || name == bootDataPart })
+	return slices.DeleteFunc(names, func(name string) bool { return name == rootPart || isHelper(name) })
 }
 
 // keepStrays leaves the disks of a VM that has vanished until another has taken its place.
