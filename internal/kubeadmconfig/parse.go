@@ -209,6 +209,9 @@ func (d *Documents) ClusterWide() string { return d.canonical(kindCluster, kindK
 // NodeLevel returns, as canonical text, the document that each node joins with.
 func (d *Documents) NodeLevel() string { return d.canonical(kindJoin) }
 
+// AllowsSwap reports whether the user's kubelets start on a machine that has swap.
+func (d *Documents) AllowsSwap() bool { return d.fields(kindKubelet)["failSwapOn"] == false }
+
 func (d *Documents) canonical(kinds ...kind) string {
 	var text strings.Builder
 	for _, kind := range kinds {

@@ -11,14 +11,14 @@ import (
 
 var patchTargets = []string{"etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubeletconfiguration", "corednsdeployment"}
 
-var patchName = regexp.MustCompile(`^(?:` + strings.Join(patchTargets, "|") + `)[\w.-]*(?:\+(strategic|merge|json))?\.(?:yaml|json)$`)
+var patchName = regexp.MustCompile(`^(?:` + strings.Join(patchTargets, "|") + `)[\w-]*(?:\+(strategic|merge|json))?\.(?:yaml|json)$`)
 
 // CheckPatch tells whether kubeadm would apply a file of its patches folder. It passes over a
 // file with any other name in silence.
 func CheckPatch(name string, content []byte) error {
 	match := patchName.FindStringSubmatch(name)
 	if match == nil {
-		return fmt.Errorf("name a patch TARGET[SUFFIX][+TYPE].yaml or .json, where TARGET is one of %s, and TYPE is strategic, merge or json",
+		return fmt.Errorf("name a patch TARGET[SUFFIX][+TYPE].yaml or .json, where TARGET is one of %s, SUFFIX has no dot, and TYPE is strategic, merge or json",
 			strings.Join(patchTargets, ", "))
 	}
 	roots, err := split(content)
@@ -35,6 +35,9 @@ func CheckPatch(name string, content []byte) error {
 	}
 	return nil
 }
+
+// PatchesKubelet reports whether a patch is for the kubelet. No other applies on a worker.
+func PatchesKubelet(name string) bool { return strings.HasPrefix(name, "kubeletconfiguration") }
 
 func checkPatchDocument(isJSONPatch bool, root *yaml.Node) error {
 	switch {

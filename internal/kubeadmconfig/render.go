@@ -129,12 +129,18 @@ func (r renderer) nodeLevel() object {
 	}
 	// Without a list, even an empty one, kubeadm taints a control plane.
 	taints := []any{}
+	var taintFlags []string
 	for _, taint := range r.node.Taints {
 		fields := object{"key": taint.Key, "effect": taint.Effect}
 		if taint.Value != "" {
 			fields["value"] = taint.Value
 		}
 		taints = append(taints, fields)
+		taintFlags = append(taintFlags, strings.TrimSuffix(taint.Key+"="+taint.Value, "=")+":"+taint.Effect)
+	}
+	if r.node.Voter {
+		// kubeadm passes this flag only on a worker. A control plane it taints minutes after the Node has appeared.
+		setText(kubelet, "register-with-taints", strings.Join(taintFlags, ","))
 	}
 	fields := object{"nodeRegistration": object{"name": r.node.Name, "taints": taints, "kubeletExtraArgs": r.arguments(kubelet)}}
 	if r.node.PatchFolder != "" {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"sync"
 
+	"github.com/planctl/planctl/internal/kubeadmconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -36,13 +38,24 @@ type NodeDNS struct {
 type Builder struct {
 	request providers.Request
 	site    Site
-	// checked lets the first node of a set stand for the others.
-	checked map[*schema.NodeSet]Status
+	// checked lets one node stand for its like.
+	checked map[likeNodes]Status
+	// documents reads kubeadm.config once.
+	documents func() (*kubeadmconfig.Documents, Status)
+}
+
+// likeNodes have boot data of one size. The node that starts a kubeadm cluster has more than the rest of its set.
+type likeNodes struct {
+	set  *schema.NodeSet
+	init bool
 }
 
 // NewBuilder returns a builder for the nodes of a request.
 func NewBuilder(request providers.Request, site Site) *Builder {
-	return &Builder{request: request, site: site, checked: map[*schema.NodeSet]Status{}}
+	return &Builder{
+		request: request, site: site, checked: map[likeNodes]Status{},
+		documents: sync.OnceValues(func() (*kubeadmconfig.Documents, Status) { return usersDocuments(request.Cluster) }),
+	}
 }
 
 // Prepare returns the config of a node that is to be created. It adds to the node's resource
@@ -59,25 +72,47 @@ func (b *Builder) Prepare(vm *providers.Resource, node providers.Intent) (config
 			vm.Needs = append(vm.Needs, key)
 		}
 	}
-	if node.Set.Proxy {
-		files, units, err := newProxy(b.request.Cluster, b.site).filesAndUnits()
-		if err != nil {
-			vm.Fault = cmp.Or(vm.Fault, err.Error())
-			return config, 0
-		}
-		config = config.with(files, units)
+	if node.Join != nil {
+		vm.Mark.Nonce = node.Join.Nonce
 	}
-
-	status, checked := b.checked[node.Set]
-	if !checked {
-		status = config.check(b.request.Now)
-		b.checked[node.Set] = status
+	config, status := b.withServices(config, node)
+	if status == (Status{}) {
+		status = b.check(config, node)
 	}
 	vm.Blocked, vm.Fault = cmp.Or(vm.Blocked, status.Blocked), cmp.Or(vm.Fault, status.Fault)
 	if status.Blocked != "" || status.Fault != "" {
 		return config, 0
 	}
 	return config, status.Size
+}
+
+// withServices adds what planctl runs on a node, or says why it cannot.
+func (b *Builder) withServices(config Config, node providers.Intent) (Config, Status) {
+	var files []schema.NodeFile
+	var units []schema.Unit
+	var err error
+	switch cluster := b.request.Cluster; {
+	case node.Set.Proxy:
+		files, units, err = newProxy(cluster, b.site).filesAndUnits()
+	case node.Join != nil:
+		users, status := b.documents()
+		if status != (Status{}) {
+			return config, status
+		}
+		files, units, err = kubeadmNode{cluster, b.site, node.Name, node.Set, *node.Join, users}.filesAndUnits()
+	}
+	if err != nil {
+		return config, Status{Fault: err.Error()}
+	}
+	return config.with(files, units), Status{}
+}
+
+func (b *Builder) check(config Config, node providers.Intent) Status {
+	like := likeNodes{node.Set, node.Join != nil && node.Join.Init}
+	if _, checked := b.checked[like]; !checked {
+		b.checked[like] = config.check(b.request.Now)
+	}
+	return b.checked[like]
 }
 
 // provides reports whether an address is one of this site's resources. Render tells of any other.
