@@ -21,6 +21,7 @@ var siteTopics = []func(*fields.Field, *schema.Site){
 // clusterTopics run before the sets are decoded.
 var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
+	decodeKubeadm,
 	decodeAssets,
 	decodeKubernetes,
 	decodePostInstall,
@@ -42,6 +43,7 @@ var setTopics = []func(*setPlan){
 	decodeFloatingIPs,
 	checkVolumeLists,
 	addProxyInputs,
+	decodeKubernetesVersion,
 	hashMachinePublicly,
 	decodeReadiness,
 	decodeBootstrap,
@@ -50,7 +52,6 @@ var setTopics = []func(*setPlan){
 	decodeAdopt,
 	decodePlacement,
 	decodeLibvirtMachine,
-	decodeKubernetesVersion,
 	decodeLabels,
 	decodeTaints,
 	checkNodeNameLength,
@@ -61,6 +62,7 @@ var clusterRules = []func(*clusterPlan){
 	checkNodeCount,
 	checkTemplateCounts,
 	checkCAPI,
+	completeKubeadm,
 	checkVoters,
 	checkEtcd,
 	checkBootstrapEnd,
@@ -118,8 +120,9 @@ type clusterPlan struct {
 	sets []*setPlan
 	// assets is nil unless the plan names such a folder.
 	assets *reference
-	// manifestHashes has the public hash of each entry of postInstall.
+	// manifestHashes has the public hash of each entry of postInstall, and of kubeadm's files.
 	manifestHashes []string
+	kubeadmFiles
 }
 
 // A setPlan is a node set that is being decoded.

@@ -77,7 +77,7 @@ func (p *clusterPlan) warnIfUnencrypted(field *fields.Field, file *schema.File) 
 
 // lacksKubeconfig reports whether neither planctl nor the site can reach into the cluster.
 func (p *clusterPlan) lacksKubeconfig() bool {
-	return p.mustBeComplete() && !p.can.ManagesSets && !statesAny(p.field, "kubeconfig", "assets")
+	return p.mustBeComplete() && !p.can.ManagesSets && !statesAny(p.field, "kubeconfig", "assets", "kubeadm")
 }
 
 // needKubeconfig refuses the value "kubernetes" in a cluster that planctl cannot ask.

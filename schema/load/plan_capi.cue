@@ -38,8 +38,3 @@ package schema
 
 // More values for the chart of a Cluster API site, passed through.
 #Cluster: values?: [string]: _
-
-#Machine: {
-	// On a Cluster API site. Without it, the image's property kube_version.
-	kubernetesVersion?: string & =~"^v?[0-9]+\\.[0-9]+\\.[0-9]+$" @want(a version in double quotes such as "1.31.2")
-}

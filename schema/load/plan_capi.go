@@ -121,6 +121,7 @@ type refusal struct{ paths, why string }
 
 var clusterRefusals = []refusal{
 	{"assets openshift", "the chart builds kubeadm clusters, not OpenShift"},
+	{"kubeadm", "Cluster API runs kubeadm itself; remove it, and use values for its settings"},
 	{"kubeconfig drainTimeout force", "Cluster API drains and removes the nodes itself"},
 	{"postInstall", "planctl does not reach into the cluster; use values.addons.custom"},
 	{"etcd fencing", "kubeadm runs etcd on an odd number of ctlplanes"},

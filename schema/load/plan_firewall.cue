@@ -1,7 +1,7 @@
 package schema
 
 #Cluster: {
-	// Make a security group for each role, with the ports that OpenShift needs.
+	// Make a security group for each role, with the ports that the cluster needs.
 	firewall?: *true | bool
 	// Who may connect from outside the machine network.
 	access?: {

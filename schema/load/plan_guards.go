@@ -20,7 +20,7 @@ func decodeGuards(p *clusterPlan) {
 	protect := p.field.Get("protect")
 	p.cluster.Protect, p.cluster.ProtectStated = protect.Bool(), protect.Stated()
 	if !protect.Stated() {
-		p.cluster.Protect = p.cluster.Kubeconfig != nil
+		p.cluster.Protect = p.cluster.HasAPI()
 	}
 	p.cluster.Approve = strings.TrimSpace(p.field.Get("approve").Text())
 	for _, item := range p.field.Get("force").Items() {

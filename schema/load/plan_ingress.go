@@ -22,6 +22,9 @@ func decodeIngress(p *setPlan) {
 // checkIngress finds the exclusions that leave *.apps without a node.
 func checkIngress(p *clusterPlan) {
 	c := p.cluster
+	if c.Kubeadm != nil {
+		return // It has no routers.
+	}
 	served := slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Replicas > 0 && c.InPool(schema.PoolIngress, s) })
 	for _, s := range p.sets {
 		switch field := s.field.Get("ingress"); {

@@ -64,11 +64,16 @@ func decodeTaints(p *setPlan) {
 		key, value := item.Get("key"), item.Get("value")
 		taint := schema.Taint{Key: key.Text(), Value: value.Text(), Effect: item.Get("effect").Text()}
 		checkLabel(key, taint.Key, value)
-		if item.WellFormed() && slices.ContainsFunc(p.set.Taints, func(t schema.Taint) bool { return t.Key == taint.Key && t.Effect == taint.Effect }) {
+		if item.WellFormed() && hasTaintLike(p.set.Taints, taint) {
 			item.Errorf("an earlier taint has the same key and effect; remove one")
 		}
 		p.set.Taints = append(p.set.Taints, taint)
 	}
+}
+
+// hasTaintLike reports whether a list has a taint that no Node may have beside another.
+func hasTaintLike(taints []schema.Taint, other schema.Taint) bool {
+	return slices.ContainsFunc(taints, func(t schema.Taint) bool { return t.Key == other.Key && t.Effect == other.Effect })
 }
 
 func checkLabel(keyField *fields.Field, key string, value *fields.Field) {
@@ -87,13 +92,15 @@ func decodePostInstall(p *clusterPlan) {
 		return
 	}
 	list := &p.cluster.Kubernetes.PostInstall
-	for _, item := range field.Items() {
+	cni := p.at("kubeadm.cni")
+	for _, item := range append([]*fields.Field{cni}, field.Items()...) {
 		tree := p.tree(item, manifests.References)
 		if tree == nil {
 			continue
 		}
 		p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
 		manifest := renderManifest(item, tree)
+		manifest.PodNetwork = item == cni
 		if slices.ContainsFunc(*list, func(m schema.Manifest) bool { return m.Path == manifest.Path }) {
 			item.Errorf("%s is listed twice; remove one", tree)
 		}

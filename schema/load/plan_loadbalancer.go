@@ -28,6 +28,9 @@ func decodeLoadBalancer(p *clusterPlan) {
 	field := p.field.Get("loadBalancer")
 	lb := &p.cluster.LoadBalancer
 	lb.Kind = schema.EndpointKind(field.Get("kind").Text())
+	if p.cluster.Kubeadm != nil && !field.Stated() {
+		lb.Kind = schema.EndpointVIP
+	}
 	if lb.Kind == "" {
 		return
 	}
@@ -41,7 +44,9 @@ func decodeLoadBalancer(p *clusterPlan) {
 	}
 	lb.API = decodeFrontend(p, field, "api")
 	switch lb.Kind {
-	case schema.EndpointVIP, schema.EndpointExternal:
+	case schema.EndpointVIP:
+		lb.Ingress = decodeIngressVIP(p, field)
+	case schema.EndpointExternal:
 		lb.Ingress = decodeFrontend(p, field, "ingress")
 	case schema.EndpointVM:
 		lb.Image = field.Get("image").Text()
@@ -57,6 +62,19 @@ func decodeLoadBalancer(p *clusterPlan) {
 	if lb.API.Supplied.IsValid() && lb.API.Supplied == lb.Ingress.Supplied {
 		field.Get("ingressFloatingIP").Errorf("is the API's floating IP too; give each its own")
 	}
+}
+
+func decodeIngressVIP(p *clusterPlan, lb *fields.Field) schema.Frontend {
+	distribution := p.cluster.Distribution()
+	if distribution.IngressVIP {
+		return decodeFrontend(p, lb, "ingress")
+	}
+	for _, name := range []string{"ingressAddress", "ingressFloatingIP"} {
+		if field := lb.Get(name); field.Stated() {
+			field.Errorf(`with %s the kind "vip" has an address only for the API; remove the field, and give ingress a Service or use another kind`, distribution.Name)
+		}
+	}
+	return schema.Frontend{}
 }
 
 func decodeFrontend(p *clusterPlan, lb *fields.Field, name string) (frontend schema.Frontend) {
@@ -96,6 +114,7 @@ func frontendAddress(field *fields.Field) netip.Addr {
 }
 
 // addProxySet gives the kind vm its node, once there is more than one ctlplane to choose from.
+// With kubeadm it always has one, as no node could follow the API to another address.
 func addProxySet(p *clusterPlan) {
 	if p.cluster.LoadBalancer.Kind != schema.EndpointVM || !p.mustBeComplete() || p.can.ManagesEndpoint {
 		return
@@ -106,8 +125,8 @@ func addProxySet(p *clusterPlan) {
 			ctlplanes += s.set.Replicas
 		}
 	}
-	proxy := p.firstSet(schema.RoleLB)
-	if proxy == nil && ctlplanes > 1 {
+	proxy, always := p.firstSet(schema.RoleLB), p.cluster.Kubeadm != nil
+	if proxy == nil && (always || ctlplanes > 1) {
 		proxy = &setPlan{parent: p, field: p.field.Get("nodes").Get("lb"), set: &schema.NodeSet{Name: "lb", Role: schema.RoleLB, Replicas: 1}}
 		p.sets = append(p.sets, proxy)
 	}
@@ -117,7 +136,9 @@ func addProxySet(p *clusterPlan) {
 	proxy.set.Proxy = true
 	if replicas := proxy.field.Get("replicas"); proxy.set.Replicas > 1 {
 		replicas.Errorf(`is %d, and the kind "vm" has one address and one lb node; write 1, or use "octavia" or "vip"`, proxy.set.Replicas)
-	} else if !replicas.Stated() && ctlplanes <= 1 {
+	} else if always && proxy.set.Replicas == 0 {
+		replicas.Errorf("is 0, and the nodes of a cluster with kubeadm reach the API through the lb node; write 1")
+	} else if !always && !replicas.Stated() && ctlplanes <= 1 {
 		proxy.set.Replicas = 0
 	}
 }
@@ -145,7 +166,7 @@ func addProxyInputs(p *setPlan) {
 
 func checkEndpoint(p *clusterPlan) {
 	field, c := p.field.Get("loadBalancer"), p.cluster
-	if n := c.Replicas(schema.RoleCtlplane); n > 1 && !field.Stated() && !p.can.ManagesEndpoint && !p.installs() {
+	if n := c.Replicas(schema.RoleCtlplane); n > 1 && !field.Stated() && c.Kubeadm == nil && !p.can.ManagesEndpoint && !p.installs() {
 		field.Warnf(`is missing, so the %d ctlplanes share no address for the API; state its kind: "octavia", "vm", "vip" or "external"`, n)
 	}
 	kind := c.LoadBalancer.Kind
@@ -153,7 +174,7 @@ func checkEndpoint(p *clusterPlan) {
 	if (kind == schema.EndpointVM || kind == schema.EndpointOctavia) && slices.ContainsFunc(c.Services(), clashes) {
 		p.field.Get("ports").Get("api").Errorf("is %d, on which the kind %q serves something else; choose another port", c.Ports.API, kind)
 	}
-	if kind == schema.EndpointExternal && c.DNS.Zone != "" && !c.LoadBalancer.API.Address.IsValid() {
+	if kind == schema.EndpointExternal && c.Kubeadm == nil && c.DNS.Zone != "" && !c.LoadBalancer.API.Address.IsValid() {
 		field.Get("apiAddress").Errorf("is missing, and the records in %s need it; state your balancer's address", c.DNS.Zone)
 	}
 	for _, s := range p.sets {

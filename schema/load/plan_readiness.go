@@ -15,11 +15,11 @@ func decodeReadiness(p *setPlan) {
 
 func (p *setPlan) readinessOf(field *fields.Field) schema.Readiness {
 	ready := schema.Readiness{Check: schema.CheckRunning, Stated: field.Stated(), Timeout: field.Get("timeout").Duration()}
-	if field.Text() == string(schema.CheckKubernetes) || field.Get("kubernetes").Bool() || !field.Stated() && p.parent.cluster.Kubeconfig != nil {
+	if field.Text() == string(schema.CheckKubernetes) || field.Get("kubernetes").Bool() || !field.Stated() && p.parent.cluster.HasAPI() {
 		p.parent.needKubeconfig(field)
 		ready.Check, ready.Stated = schema.CheckKubernetes, true
 		// These never become Kubernetes nodes, so a check that is the whole cluster's passes them by.
-		if outside := p.set.Role == schema.RoleBootstrap || p.set.Role == schema.RoleLB || p.set.Role == schema.RoleEtcd; outside && field != p.field.Get("ready") {
+		if !p.set.Role.Joins() && field != p.field.Get("ready") {
 			ready.Check, ready.Stated = schema.CheckRunning, false
 		}
 	}

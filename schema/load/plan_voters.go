@@ -60,6 +60,8 @@ func checkVoters(p *clusterPlan) {
 	case p.can.ManagesSets: // Its provider has a stricter rule.
 	case voters == 0:
 		replicas.Errorf("an etcd set holds all the voters, so it needs at least one node; remove the set to run etcd on the ctlplanes")
+	case voters == 2 && p.cluster.Kubeadm != nil && p.field.Get("fencing").WellFormed():
+		replicas.Errorf("2 voters lose quorum when either fails; use 1 or 3, or add an arbiter to 2 ctlplanes")
 	case voters == 2 && !p.cluster.Fencing && p.field.Get("fencing").WellFormed():
 		replicas.Errorf("2 voters lose quorum when either fails; use 3, add an arbiter to 2 ctlplanes, or state fencing: true")
 	case voters > maxVoters:

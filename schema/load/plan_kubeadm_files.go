@@ -1,0 +1,157 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/planctl/planctl/internal/kubeadmconfig"
+	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load/internal/fields"
+)
+
+// kubeadmFiles is what has been read of a cluster's config and patches.
+type kubeadmFiles struct {
+	// documents is nil unless the config could be read.
+	documents *kubeadmconfig.Documents
+	config    excerpt
+	patches   map[kubeadmconfig.Reach]excerpt
+}
+
+// An excerpt is the canonical text of some files, or of a part of them.
+type excerpt struct {
+	text string
+	// unread is true where a file is unavailable or wrong, and private where one is a secret.
+	unread, private bool
+}
+
+func (e excerpt) and(other excerpt) excerpt {
+	return excerpt{e.text + other.text, e.unread || other.unread, e.private || other.private}
+}
+
+func decodeKubeadmConfig(p *clusterPlan, field *fields.Field) {
+	file := p.file(field)
+	if file == nil {
+		return
+	}
+	p.cluster.Kubeadm.Config = file
+	p.manifestHashes = append(p.manifestHashes, file.PublicHash())
+	if data, err := file.Bytes(); err == nil {
+		p.documents, err = kubeadmconfig.Parse(data)
+		p.reportIn(field, file, err)
+	}
+	p.config = excerpt{unread: p.documents == nil, private: file.IsPrivate()}
+}
+
+func decodeKubeadmPatches(p *clusterPlan, field *fields.Field) {
+	tree := p.tree(field, nil)
+	if tree == nil {
+		return
+	}
+	p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
+	k := p.cluster.Kubeadm
+	k.Patches, p.patches = map[string]*schema.File{}, map[kubeadmconfig.Reach]excerpt{}
+	if tree.Unavailable != "" {
+		// The folder stands in for its files, so that no node boots without them.
+		k.Patches[path.Base(tree.Path)] = &schema.File{Name: tree.Name, Unavailable: tree.Unavailable}
+		for _, reach := range []kubeadmconfig.Reach{kubeadmconfig.EveryNode, kubeadmconfig.ControlPlane, kubeadmconfig.WholeCluster} {
+			p.patches[reach] = excerpt{unread: true}
+		}
+		return
+	}
+	// kubeadm applies them in the order of their names.
+	for _, place := range slices.Sorted(maps.Keys(tree.Files)) {
+		file, name := tree.Files[place], path.Base(place)
+		switch {
+		case place == tree.Path:
+			p.fileFault(field)("%s is a file; name the folder that holds the patches", file)
+		case path.Dir(place) != tree.Path:
+			p.fileFault(field)("%s is in a subfolder, which kubeadm does not read; move it to %s", file, tree)
+		default:
+			reach := kubeadmconfig.PatchReach(name)
+			k.Patches[name], p.patches[reach] = file, p.patches[reach].and(p.readPatch(field, name, file))
+		}
+	}
+}
+
+func (p *clusterPlan) readPatch(field *fields.Field, name string, file *schema.File) excerpt {
+	patch := excerpt{private: file.IsPrivate()}
+	data, err := file.Bytes()
+	if err == nil {
+		patch.text, err = kubeadmconfig.CanonicalPatch(name, data)
+		p.reportIn(field, file, err)
+	}
+	patch.unread = err != nil
+	return patch
+}
+
+// reportIn reports a fault in one of kubeadm's files, if there is one.
+func (p *clusterPlan) reportIn(field *fields.Field, file *schema.File, err error) {
+	if at, hasLine := errors.AsType[*kubeadmconfig.Error](err); hasLine {
+		p.fileFault(field)("%s:%d: %s", file, at.Line, at.Message)
+	} else if err != nil {
+		p.fileFault(field)("%s: %v", file, err)
+	}
+}
+
+// fingerprintKubeadm gives the cluster its Settings, and each set that joins the input "kubeadm". That
+// of a voter covers all that kubeadm init reads, so that a mended plan replaces a first node that failed.
+func fingerprintKubeadm(p *clusterPlan) {
+	c, k, ctlplanes := p.cluster, p.cluster.Kubeadm, p.firstSet(schema.RoleCtlplane)
+	if ctlplanes == nil {
+		return
+	}
+	part := func(text string) excerpt { return p.config.and(excerpt{text: text}) }
+	forAll := part(p.documents.NodeLevel()).and(p.patches[kubeadmconfig.EveryNode])
+	forVoters := forAll.and(part(p.documents.FirstNode())).and(p.patches[kubeadmconfig.ControlPlane])
+
+	list := func(items any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", ", ") }
+	for _, setting := range []schema.Input{
+		{Field: "kubeadm.podCIDR", Value: list(k.PodCIDRs)},
+		{Field: "kubeadm.serviceCIDR", Value: list(k.ServiceCIDRs)},
+		{Field: "kubeadm.certSANs", Value: list(k.CertSANs)},
+		{Field: "kubeadm.imageRepository", Value: k.ImageRepository},
+		{Field: "kubeadm.cloudProvider", Value: p.at("kubeadm.cloudProvider").Text()},
+		{Field: "kubernetesVersion", Value: ctlplanes.set.Machine.KubernetesVersion},
+		{Field: "loadBalancer.kind", Value: string(c.LoadBalancer.Kind)},
+		{Field: "ports.api", Value: strconv.Itoa(c.Ports.API)},
+	} {
+		const longestValue = 100
+		if setting.Value == "" || len(setting.Value) > longestValue {
+			setting.Value = ctlplanes.hashExcerpt(excerpt{text: setting.Value})
+		}
+		k.Settings = append(k.Settings, setting)
+		forVoters.text += setting.Field + " " + setting.Value + "\n"
+	}
+	addFiles := func(field string, files excerpt) {
+		// Settings are shown, so they have no hash by which a secret could be guessed.
+		if !files.unread && !files.private {
+			k.Settings = append(k.Settings, schema.Input{Field: field, Value: ctlplanes.hashExcerpt(files)})
+		}
+		forVoters = forVoters.and(files)
+	}
+	addFiles("kubeadm.config", part(p.documents.ClusterWide()))
+	addFiles("kubeadm.patches", p.patches[kubeadmconfig.WholeCluster])
+
+	for _, set := range p.joiners() {
+		covered := forAll
+		if set.set.Voter {
+			covered = forVoters
+		}
+		set.addInput(schema.Input{Field: "kubeadm", Value: set.hashExcerpt(covered)})
+	}
+}
+
+func (p *setPlan) hashExcerpt(e excerpt) string {
+	switch {
+	case e.unread:
+		return unknown
+	case e.text == "":
+		return schema.Undeclared
+	}
+	return p.hashed(e.text)
+}
