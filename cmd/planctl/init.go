@@ -22,6 +22,15 @@ Try it on a simulated cloud:
 For a real one, name its entry of clouds.yaml in fleet.cue.
 `
 
+const initKubernetesDone = `Wrote the fleet %s to %[2]s, with one cluster.
+
+Name your entry of clouds.yaml in fleet.cue, and your image and pod network in
+clusters/example/cluster.cue. Then:
+
+  planctl keygen --out ~/planctl.key
+  planctl sync %[2]s --age-key ~/planctl.key
+`
+
 func newInitCommand() *cobra.Command {
 	var template string
 	cmd := &cobra.Command{
@@ -44,7 +53,11 @@ network, and does not run git init.`,
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), initDone, fleet, report.Printable(report.ShellWord(dir)))
+			done := initDone
+			if template == importer.KubernetesTemplate {
+				done = initKubernetesDone
+			}
+			_, err = fmt.Fprintf(cmd.OutOrStdout(), done, fleet, report.Printable(report.ShellWord(dir)))
 			return err
 		},
 	}

@@ -5,7 +5,8 @@ package plans
 _ctlplane: {cpus: 4, memoryMiB: 16384, diskGiB: 100}
 _worker: {cpus: 2, memoryMiB: 8192, diskGiB: 100}
 
-template: [string]: {
+// What OpenShift's templates have in common.
+template: [!="kubernetes"]: {
 	parameters: image: {
 		description: "The image of every node"
 		default:     "rhcos"

@@ -20,7 +20,12 @@ var (
 	clusterPlan string
 	//go:embed scaffold/templated.cue
 	templatedPlan string
+	//go:embed scaffold/kubernetes.cue
+	kubernetesPlan string
 )
+
+// KubernetesTemplate is the built-in template whose cluster needs an age key and real machines.
+const KubernetesTemplate = "kubernetes"
 
 // The cueModule makes the folder a root of its own, even inside another Git repository.
 const cueModule = "module: \"planctl.example/plans\"\nlanguage: version: \"v0.12.0\"\n"
@@ -43,19 +48,24 @@ func Scaffold(dir, template string) (fleet string, err error) {
 		return "", err
 	}
 	fleet = fleetName(filepath.Base(absolute))
-	cluster := clusterPlan
-	if template != "" {
-		kind := "external"
-		if template == "ha" {
-			kind = "octavia" // Its own default.
-		}
-		cluster = strings.NewReplacer("TEMPLATE", template, "KIND", kind).Replace(templatedPlan)
-	}
 	return fleet, os.CopyFS(dir, fstest.MapFS{
 		"cue.mod/module.cue":           {Data: []byte(cueModule)},
 		"fleet.cue":                    {Data: []byte(strings.Replace(fleetPlan, "FLEET", fleet, 1))},
-		"clusters/example/cluster.cue": {Data: []byte(cluster)},
+		"clusters/example/cluster.cue": {Data: []byte(clusterFrom(template))},
 	})
+}
+
+func clusterFrom(template string) string {
+	kind := "external"
+	switch template {
+	case "":
+		return clusterPlan
+	case KubernetesTemplate:
+		return kubernetesPlan
+	case "ha":
+		kind = "octavia" // Its own default.
+	}
+	return strings.NewReplacer("TEMPLATE", template, "KIND", kind).Replace(templatedPlan)
 }
 
 var fleetStem = regexp.MustCompile(`[a-z][a-z0-9]{0,15}`)
