@@ -1,13 +1,9 @@
 package schema
 
-import (
-	"strings"
-
-	"github.com/planctl/planctl/internal/ignition"
-)
+import "strings"
 
 // MaxInlineIgnition is the size of the largest config that goes into Nova's user data. A node
-// fetches a larger one through a pointer.
+// fetches a larger Ignition config through a pointer. Larger data for cloud-init is compressed.
 const MaxInlineIgnition = 48125
 
 // A NodeFile is a file that a node has from its first boot.
@@ -37,8 +33,15 @@ func (u Unit) Text() (string, error) {
 	return strings.ReplaceAll(strings.TrimPrefix(string(data), "\ufeff"), "\r\n", "\n"), err
 }
 
-// AddToConfig writes files and units into an Ignition config.
-func AddToConfig(config *ignition.Config, files []NodeFile, units []Unit) error {
+// A BootConfig is boot data that is being put together, in either format.
+type BootConfig interface {
+	SetFile(path string, mode int, content []byte)
+	SetUnit(name, text string, enabled *bool)
+	SetDropIn(unit, name, text string)
+}
+
+// AddToConfig writes files and units into boot data.
+func AddToConfig(config BootConfig, files []NodeFile, units []Unit) error {
 	for _, file := range files {
 		content, err := file.Content.Bytes()
 		if err != nil {

@@ -74,7 +74,7 @@ const Undeclared = "(none)"
 const HashPrefix = "sha256:"
 
 // FileInputs cover the contents of files, which may be secrets.
-var FileInputs = []string{"ignition", "files", "units"}
+var FileInputs = []string{"ignition", "cloudInit", "files", "units"}
 
 // MayCoverSecret reports whether the value must be kept where the node cannot read it.
 func (in Input) MayCoverSecret() bool {

@@ -20,8 +20,10 @@ import (
 type Config struct {
 	version string
 	root    object
-	// text is what was parsed.
+	// text is the JSON that was parsed.
 	text []byte
+	// unknownToButane is a key that its translation has dropped.
+	unknownToButane string
 }
 
 // An object is a JSON object.
@@ -75,11 +77,17 @@ func empty(number string) *Config {
 
 var plainVersion = regexp.MustCompile(`^\d{1,2}(\.\d{1,2}){0,2}(-experimental)?$`)
 
-// Parse reads and validates a config.
+// Parse reads and validates a config, which is JSON or Butane.
 func Parse(data []byte) (*Config, error) {
 	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil || len(bytes.TrimSpace(data)) == 0 {
 		return nil, errors.New("is empty")
+	}
+	var unknownKey string
+	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
+		if data, unknownKey, err = translate(data); err != nil {
+			return nil, err
+		}
 	}
 	var head struct {
 		Ignition struct {
@@ -89,7 +97,7 @@ func Parse(data []byte) (*Config, error) {
 	if err := json.Unmarshal(data, &head); err != nil {
 		return nil, explainJSON(data, err)
 	}
-	c := &Config{version: head.Ignition.Version, text: data}
+	c := &Config{version: head.Ignition.Version, text: data, unknownToButane: unknownKey}
 	switch {
 	case versions[c.version].config != nil:
 	case plainVersion.MatchString(c.version):

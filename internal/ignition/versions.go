@@ -67,7 +67,7 @@ func (c *Config) UnknownKey() string {
 	if match := plainKey.FindStringSubmatch(fmt.Sprint(decoder.Decode(reflect.New(versions[c.version].config).Interface()))); match != nil {
 		return match[1]
 	}
-	return ""
+	return c.unknownToButane
 }
 
 func validate3(config reflect.Value) error {
@@ -130,8 +130,8 @@ func explainJSON(data []byte, err error) error {
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return fmt.Errorf("is not valid at %s, on line %d: the value has the wrong type", embeddedType.ReplaceAllString(wrong.Field, ""), line(wrong.Offset))
 	}
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok && strings.HasPrefix(strings.TrimSpace(string(data)), "{") {
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return fmt.Errorf("is not JSON: the fault is on line %d, at byte %d", line(syntax.Offset-1), syntax.Offset)
 	}
-	return errors.New("is not a JSON object; if it is Butane's YAML, translate it with butane first")
+	return errors.New("is not a JSON object")
 }

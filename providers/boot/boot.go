@@ -43,7 +43,7 @@ type encoder interface {
 	pointer(c Config, target []byte, at Remote) ([]byte, error)
 }
 
-var encoders = map[schema.BootFormat]encoder{Ignition: ignitionEncoder{}}
+var encoders = map[schema.BootFormat]encoder{schema.BootIgnition: ignitionEncoder{}, schema.BootCloudInit: cloudInitEncoder{}}
 
 // String keeps the bytes out of logs and errors.
 func (d Data) String() string { return fmt.Sprintf("%d bytes of %s", len(d.Bytes), d.Format) }

@@ -11,7 +11,7 @@ import (
 
 // A Config is what a node's boot data will say. It is plain data, cheap to make, and prints no content.
 type Config struct {
-	format   Format
+	format   schema.BootFormat
 	hostName string
 	// caFile is where the node's own programs look for the CA of a Remote, if they do.
 	caFile string
@@ -28,10 +28,14 @@ type Config struct {
 // plannedConfig returns the config of a node as its plan gives it, with nothing generated.
 func plannedConfig(node providers.Intent) Config {
 	machine := node.Set.Machine
-	return Config{
-		format: Ignition, hostName: node.Name,
+	config := Config{
+		format: schema.BootIgnition, hostName: node.Name,
 		base: machine.Ignition, sshKeys: machine.SSHKeys, files: machine.Files, units: machine.Units,
 	}
+	if machine.Boot == schema.BootCloudInit {
+		config.format, config.base = machine.Boot, machine.CloudInit
+	}
+	return config
 }
 
 // with adds generated files and units. The plan's own win over them, and no hash covers them.

@@ -18,7 +18,9 @@ import (
 // What is exported is for the template.
 type proxy struct {
 	// Image is the container image.
-	Image    string
+	Image string
+	// Packaged runs the distribution's own HAProxy instead, as images for cloud-init have no Podman.
+	Packaged bool
 	Services []schema.Service
 	// Inside may use the internal services. Who may use the others is up to the site's firewall.
 	Inside []netip.Prefix
@@ -36,6 +38,9 @@ func newProxy(cluster *schema.Cluster, site Site) proxy {
 		Image: cluster.LoadBalancer.Image, Services: cluster.Services(),
 		Inside: slices.Concat(site.Subnets, cluster.Access.Internal), FeedURL: site.FeedURL,
 	}
+	p.Packaged = slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool {
+		return set.Proxy && set.Machine.Boot == schema.BootCloudInit
+	})
 	if site.FeedURL == "" {
 		p.Members, p.DNS = memberNames(cluster), site.DNS
 	}

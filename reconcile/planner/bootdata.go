@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// successorHold holds the replacement of a node while its set's Ignition config is
+// successorHold holds the replacement of a node while its set's boot data is
 // missing, has expired or cannot be handed over, as the node might go before that is found out.
 func (p *nodePlan) successorHold(n *node) *Hold {
 	why, checked := p.unbuildable[n.set]
@@ -41,6 +41,13 @@ func (p *nodePlan) noteUnchecked(set *schema.NodeSet) {
 		return n.vm != nil && n.verb != Delete && slices.ContainsFunc(n.vm.Mark.Inputs, unmatched)
 	}
 	if slices.ContainsFunc(p.nodesOf(set.Name), uncompared) {
-		p.unchecked = append(p.unchecked, fmt.Sprintf("the nodes of %s are not compared with their Ignition config: %s", set.Name, why))
+		p.unchecked = append(p.unchecked, fmt.Sprintf("the nodes of %s are not compared with their %s: %s", set.Name, configName(set), why))
 	}
+}
+
+func configName(set *schema.NodeSet) string {
+	if set.Machine.Boot == schema.BootCloudInit {
+		return "cloud-init config"
+	}
+	return "Ignition config"
 }

@@ -67,6 +67,8 @@ func filesOf(m *schema.Machine, input string) (files []*schema.File) {
 	switch input {
 	case "ignition":
 		files = append(files, m.Ignition)
+	case "cloudInit":
+		files = append(files, m.CloudInit)
 	case "files":
 		for _, file := range m.Files {
 			files = append(files, file.Content)

@@ -1,7 +1,7 @@
 package schema
 
 #Machine: {
-	// The Ignition config that planctl adds to. Without one, it is the role's file of the assets.
+	// The Ignition or Butane config that planctl adds to. Without one, it is the role's file of the assets.
 	ignition?: #File
 	// Files to write on the first boot.
 	files?: [...#NodeFile] @want(a list such as [{path: "/etc/motd", content: "hello"}])

@@ -69,14 +69,15 @@ func (p *setPlan) addInput(input schema.Input) {
 // inherit returns the machine field that applies to the set, or nil.
 func (p *setPlan) inherit(name string) *fields.Field {
 	layers := []*fields.Field{p.field, p.parent.field.Get("machine")}
-	if p.set.Role == schema.RoleBootstrap && name != "ignition" {
+	isConfig := name == "ignition" || name == "cloudInit"
+	if p.set.Role == schema.RoleBootstrap && !isConfig {
 		layers = slices.Insert(layers, 1, p.parent.field.Get("nodes").Get("ctlplane"))
 	}
 	if p.set.Role == schema.RoleArbiter && (name == "flavor" || name == "cpus" || name == "memoryMiB") {
 		layers = layers[:1]
 	}
 	// The cluster's config would make the lb node join the cluster.
-	if p.set.Proxy && name == "ignition" {
+	if p.set.Proxy && isConfig {
 		layers = layers[:1]
 	}
 	for _, layer := range layers {
