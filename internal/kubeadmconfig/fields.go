@@ -2,6 +2,7 @@ package kubeadmconfig
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -82,6 +83,8 @@ func withNodeFields(fields map[string]string) map[string]string {
 // neededPhases are those of kubeadm init without which planctl gets no keys, or no node can join.
 var neededPhases = []string{"upload-certs", "upload-config", "upload-config/all", "upload-config/kubeadm", "upload-config/kubelet", "bootstrap-token"}
 
+var healthURL = regexp.MustCompile(`(^|,)http://(127\.0\.0\.1|0\.0\.0\.0|localhost|\[::1?\]):2381(,|$)`)
+
 // mappings has the fields of the mappings of kubeadm's own kinds, by path. kubeadm only warns of a
 // field that it does not know. A later one may know more, so only a near miss is refused.
 var mappings = map[string]string{
@@ -148,6 +151,9 @@ func (d document) checkFields(path string, node *yaml.Node) error {
 		below := strings.TrimPrefix(path+"."+field.name.Value, ".")
 		if remedy, found := refused[d.kind][below]; found {
 			return errorAt(field.name.Line, "remove %s: %s", below, remedy)
+		}
+		if below == "etcd.local.extraArgs.listen-metrics-urls" && !healthURL.MatchString(field.value.Value) {
+			return errorAt(field.name.Line, "add http://127.0.0.1:2381 to listen-metrics-urls: a node asks its etcd's health there")
 		}
 		if meant := nearMiss(field.name.Value, d.knownFields(path)); meant != "" {
 			return errorAt(field.name.Line, "kubeadm has no field %s: write %s", below, meant)

@@ -74,6 +74,9 @@ func Parse(data []byte) (*Documents, error) {
 	if err != nil {
 		return nil, err
 	}
+	if at := bytes.Index(data, []byte(placeholderPrefix)); at >= 0 {
+		return nil, errorAt(1+bytes.Count(data[:at], []byte("\n")), "remove %s: a node replaces such words with values of its own", placeholderPrefix)
+	}
 	documents := &Documents{}
 	for _, root := range roots {
 		next, err := parseDocument(root)

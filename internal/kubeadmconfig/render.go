@@ -11,10 +11,11 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// What only the node knows stands in its documents as these, in single quotes.
+// What only the node knows stands in its documents as these. YAML quotes what begins with @.
 const (
-	AddressPlaceholder    = "@PLANCTL_ADDRESS@"
-	ProviderIDPlaceholder = "@PLANCTL_PROVIDER_ID@"
+	placeholderPrefix     = "@PLANCTL_"
+	addressPlaceholder    = placeholderPrefix + "ADDRESS@"
+	providerIDPlaceholder = placeholderPrefix + "PROVIDER_ID@"
 )
 
 // A Cluster is what planctl says of all nodes.
@@ -48,6 +49,7 @@ type Node struct {
 type Taint struct{ Key, Value, Effect string }
 
 // Render returns the file for a node's kubeadm init or kubeadm join: planctl's documents, with the user's merged in.
+// The node has yet to replace @PLANCTL_ADDRESS@ and @PLANCTL_PROVIDER_ID@.
 func (d *Documents) Render(cluster Cluster, node Node) ([]byte, error) {
 	if err := d.Check(node.Version); err != nil {
 		return nil, err
@@ -113,12 +115,12 @@ func (r renderer) join() object {
 func (r renderer) controlPlane() object {
 	return object{
 		"certificateKey":   r.node.CertificateKey,
-		"localAPIEndpoint": object{"advertiseAddress": AddressPlaceholder, "bindPort": r.cluster.BindPort},
+		"localAPIEndpoint": object{"advertiseAddress": addressPlaceholder, "bindPort": r.cluster.BindPort},
 	}
 }
 
 func (r renderer) nodeLevel() object {
-	kubelet := map[string]string{"node-ip": AddressPlaceholder, "provider-id": ProviderIDPlaceholder}
+	kubelet := map[string]string{"node-ip": addressPlaceholder, "provider-id": providerIDPlaceholder}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(r.node.Labels)) {
 		labels = append(labels, key+"="+r.node.Labels[key])
