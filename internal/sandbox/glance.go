@@ -152,7 +152,6 @@ func (c *Cloud) newImage(h header) *image {
 func (c *Cloud) addPublicImage(h header) *image {
 	i := c.newImage(h)
 	i.Visibility, i.Owner, i.DiskFormat, i.ContainerFormat = "public", operatorID, "raw", "bare"
-	i.properties["os_distro"] = "fedora-coreos"
 	i.store([]byte(h.Name))
 	c.images.add(i)
 	return i

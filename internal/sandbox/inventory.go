@@ -52,18 +52,19 @@ func (c *Cloud) Inventory() []Item {
 
 // Server is a server as it is stored, whatever the API shows of it.
 type Server struct {
-	ID       string
-	Name     string
-	Status   string
-	Flavor   string // its name
-	ImageID  string // "" when booted from a volume
-	Zone     string
-	Metadata map[string]string
-	Tags     []string
-	UserData []byte // decoded
-	Deleting bool
-	Ports    []string // IDs of the ports that name it
-	Volumes  []string // IDs
+	ID          string
+	Name        string
+	Status      string
+	Flavor      string // its name
+	ImageID     string // "" when booted from a volume
+	Zone        string
+	Metadata    map[string]string
+	Tags        []string
+	UserData    []byte // decoded
+	ConfigDrive bool
+	Deleting    bool
+	Ports       []string // IDs of the ports that name it
+	Volumes     []string // IDs
 }
 
 // Servers returns the servers of all projects, sorted by name and then by age.
@@ -74,7 +75,7 @@ func (c *Cloud) Servers() []Server {
 		out := Server{
 			ID: s.ID, Name: s.Name, Status: s.Status, Flavor: s.flavor.Name, ImageID: s.imageID,
 			Zone: s.zone, Metadata: maps.Clone(s.metadata), Tags: slices.Clone(s.tags), UserData: slices.Clone(s.userData),
-			Deleting: s.task == "deleting",
+			ConfigDrive: s.configDrive, Deleting: s.task == "deleting",
 		}
 		for _, n := range s.nics {
 			if n.boundTo(s) {

@@ -200,6 +200,9 @@ func actOnServer(q *call, s *server) (any, error) {
 		return nil, err
 	}
 	for action := range body {
+		if action == "os-getConsoleOutput" {
+			return q.consoleOutput(s)
+		}
 		return nil, q.act(s, action)
 	}
 	return nil, fail(400, "Malformed request body")

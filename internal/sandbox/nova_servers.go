@@ -23,6 +23,7 @@ type server struct {
 	metadata    map[string]string
 	tags        []string
 	userData    []byte
+	console     string
 	nics        []nic
 	disks       []*disk
 	group       *serverGroup

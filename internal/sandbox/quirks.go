@@ -19,6 +19,7 @@ type Quirks struct {
 	BuildOutcome  func(serverName string) BuildOutcome // decides how each new server's build ends
 	SoftDelete    time.Duration                        // a deleted server stays SOFT_DELETED for this long
 	LeavesVolumes bool                                 // Nova fails to delete volumes with their server
+	NoConsole     bool                                 // the hypervisor keeps no console log
 
 	NoAccessRules      bool // the services lack service_type, and refuse every token that has access rules
 	MembersDownload    bool // as under Glance's newer policy, the role reader cannot download an image

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"bytes"
 	"net/http"
 	"net/url"
 	"slices"
@@ -14,12 +15,18 @@ type Request struct {
 	Query   url.Values
 	Status  int    // 0 in a hook, and where the reply was dropped
 	Body    []byte // only in a hook
+
+	console bool // it read a console, as Body told
 }
 
-// IsWrite reports whether the request asks for a change. Logging in is none.
+// IsWrite reports whether the request asks for a change. Logging in is none, nor is reading a console.
 func (r Request) IsWrite() bool {
 	login := r.Method == http.MethodPost && r.Path == "/identity/v3/auth/tokens"
-	return !login && r.Method != http.MethodGet && r.Method != http.MethodHead
+	return !login && !r.readsConsole() && r.Method != http.MethodGet && r.Method != http.MethodHead
+}
+
+func (r Request) readsConsole() bool {
+	return r.console || bytes.HasPrefix(r.Body, []byte(`{"os-getConsoleOutput"`))
 }
 
 func (r Request) String() string {
@@ -33,7 +40,7 @@ func (c *Cloud) note(r Request) {
 	if len(c.log) == logLimit {
 		c.log = slices.Delete(c.log, 0, logLimit/2)
 	}
-	r.Body = nil
+	r.console, r.Body = r.readsConsole(), nil
 	c.log = append(c.log, r)
 }
 

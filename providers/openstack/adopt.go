@@ -155,6 +155,8 @@ func (p *provider) Release(ctx context.Context, o providers.Object) error {
 			return err
 		}
 		return unmark(ctx, c, api.Nova, "server", o.ID)
+	case o.Kind == providers.KindKeys:
+		return keysKind{}.release(ctx, c, o)
 	case o.Kind == kindVolume:
 		return unmark(ctx, c, api.Cinder, "volume", o.ID)
 	case o.Kind == kindBackends:
@@ -197,7 +199,7 @@ func unmark(ctx context.Context, c *api.Client, service api.Service, member, id 
 func (m metadata) besideMark() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool {
 		return !holdsInputs(key) && !strings.HasPrefix(key, portIDKey+":") &&
-			!slices.Contains([]string{roleKey, portIDKey, imageIDKey, ignitionIDKey, adoptedKey, resizeKey, stoppedKey, usedKey, setAsideKey}, key)
+			!slices.Contains([]string{roleKey, nonceKey, portIDKey, imageIDKey, ignitionIDKey, adoptedKey, resizeKey, stoppedKey, usedKey, setAsideKey}, key)
 	})
 }
 

@@ -40,10 +40,10 @@ func (x *expansion) endpoints() []endpoint {
 	api := endpoint{Frontend: plan.API, name: x.Cluster.Name + "-" + endpointAPI, addressName: providers.APIAddress, floatingName: providers.APIFloatingIP}
 	ingress := endpoint{Frontend: plan.Ingress, name: x.Cluster.Name + "-" + endpointIngress, addressName: providers.IngressAddress, floatingName: providers.IngressFloatingIP}
 	switch set := x.Cluster.EndpointSet(); {
-	case plan.Kind == schema.EndpointVIP:
+	case plan.Kind == schema.EndpointVIP && x.Cluster.Distribution().IngressVIP:
 		api.port, ingress.port = portKey(api.name), portKey(ingress.name)
 		return []endpoint{api, ingress}
-	case plan.Kind == schema.EndpointOctavia:
+	case plan.Kind == schema.EndpointVIP || plan.Kind == schema.EndpointOctavia:
 		api.port = portKey(api.name)
 	case plan.Kind == schema.EndpointExternal && ingress.Address.IsValid():
 		return []endpoint{api, ingress}

@@ -42,7 +42,7 @@ func hasFloatingIP(c *schema.Cluster, pool schema.Pool) bool {
 	case lb.Kind == "":
 		return slices.ContainsFunc(c.Sets, func(set *schema.NodeSet) bool { return c.InPool(pool, set) && set.Floating.Wanted() })
 	case lb.Kind == schema.EndpointVIP && pool == schema.PoolIngress:
-		return lb.Ingress.Floating
+		return lb.Ingress.Floating && c.Distribution().IngressVIP
 	default:
 		return lb.API.Floating || c.EndpointSet() != nil && c.EndpointSet().Floating.Wanted()
 	}

@@ -71,6 +71,8 @@ func (inv *inventory) Expand(request providers.Request) providers.Expansion {
 	if !request.Cluster.Absent {
 		x.reportEndpoints()
 		x.finishRoute()
+		x.awaitBalancer()
+		result.API = x.chosenAPI()
 	}
 	result.Notes, result.Endpoints, result.Route, result.Addresses = x.notes, x.reported, x.route, x.addresses
 	result.Resources = slices.Grow(result.Resources, len(x.resources))

@@ -69,7 +69,7 @@ func (ignitionKind) url(o providers.Object) api.URL { return api.Glance.At("imag
 
 func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool {
-		return set.Machine.Ignition != nil || len(set.Machine.Files)+len(set.Machine.Units) > 0
+		return set.Machine.Boot != schema.BootCloudInit && (set.Machine.Ignition != nil || len(set.Machine.Files)+len(set.Machine.Units) > 0)
 	})
 }
 

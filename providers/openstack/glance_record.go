@@ -52,6 +52,18 @@ type recordCopy struct {
 	CreatedAt api.Time `json:"created_at"`
 }
 
+// A hiddenImage is a copy of a record, a cluster's keys, or neither.
+type hiddenImage struct {
+	recordCopy
+	keysImage
+}
+
+// recordListing has the keys too, which so cost no request.
+type recordListing struct {
+	recordCopies
+	keys []hiddenImage
+}
+
 // recordCopies holds the copies of each cluster's record, newest first.
 type recordCopies map[string][]recordCopy
 
@@ -86,30 +98,35 @@ func imagesOf(record providers.StoredRecord) (id, next string) {
 	return id, next
 }
 
-// listRecords returns the copies of a fleet's records, or with a cluster those of its record.
-func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (recordCopies, error) {
+// listRecords returns the copies of a fleet's records and the project's keys, or with a cluster only the copies of its record.
+func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (recordListing, error) {
 	session, err := c.Session(ctx)
 	if err != nil {
-		return nil, err
+		return recordListing{}, err
 	}
-	at := api.Glance.At("images").With("os_hidden", "true").With("planctl_fleet", fleet).With("limit", largestPage)
+	at := api.Glance.At("images").With("os_hidden", "true").With("owner", session.Project).With("limit", largestPage)
 	if cluster != "" {
-		at = at.With("planctl_cluster", cluster)
+		at = at.With("planctl_fleet", fleet).With("planctl_cluster", cluster)
 	}
 	const tries = 5
 	for try := 1; ; try++ {
-		listed, err := api.List[recordCopy](ctx, c, at, "images")
+		listed, err := api.List[hiddenImage](ctx, c, at, "images")
 		if err != nil {
-			return nil, err
+			return recordListing{}, err
 		}
 		copies := recordCopies{}
+		var keys []hiddenImage
 		for _, r := range listed {
-			if !r.deleting() && r.Fleet == fleet && r.Owner == session.Project && cmp.Or(cluster, r.Cluster) == r.Cluster {
-				copies[r.Cluster] = append(copies[r.Cluster], r)
+			switch {
+			case r.deleting() || r.Owner != session.Project:
+			case r.Sealed != "":
+				keys = append(keys, r)
+			case r.Fleet == fleet && cmp.Or(cluster, r.Cluster) == r.Cluster:
+				copies[r.Cluster] = append(copies[r.Cluster], r.recordCopy)
 			}
 		}
 		// A copy that is being deleted may have a successor which the listing came too early for.
-		overtaken := slices.ContainsFunc(listed, func(r recordCopy) bool {
+		overtaken := slices.ContainsFunc(listed, func(r hiddenImage) bool {
 			cluster, ours := strings.CutPrefix(r.Name, recordName(fleet, ""))
 			return ours && r.deleting() && len(copies[cluster]) == 0
 		})
@@ -119,7 +136,7 @@ func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (rec
 		for _, list := range copies {
 			slices.SortFunc(list, func(a, b recordCopy) int { return cmp.Compare(b.generation(), a.generation()) })
 		}
-		return copies, nil
+		return recordListing{copies, keys}, nil
 	}
 }
 

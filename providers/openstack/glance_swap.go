@@ -59,11 +59,11 @@ func (p *provider) firstRecord(ctx context.Context, image recordImage) (provider
 		return providers.StoredRecord{}, err
 	}
 	for incarnation := 0; ; incarnation++ {
-		copies, err := listRecords(ctx, p.client, image.Fleet, image.Cluster)
+		listed, err := listRecords(ctx, p.client, image.Fleet, image.Cluster)
 		if err != nil {
 			return providers.StoredRecord{}, err
 		}
-		if len(copies) > 0 {
+		if len(listed.recordCopies) > 0 {
 			return providers.StoredRecord{}, providers.ErrConflict
 		}
 		image.ID = firstRecordID(session.Project, image.Fleet, image.Cluster, incarnation)
@@ -133,7 +133,7 @@ func (p *provider) DeleteRecord(ctx context.Context, record providers.StoredReco
 		return err
 	}
 	ids := []string{id}
-	if copies := listed[record.Cluster]; len(copies) > 0 {
+	if copies := listed.recordCopies[record.Cluster]; len(copies) > 0 {
 		if copies[0].ID != id {
 			return providers.ErrConflict
 		}

@@ -26,6 +26,7 @@ var kinds = []kind{
 	balancerKind{},
 	dnsRecordKind{},
 	staleRecordKind{},
+	keysKind{},
 }
 
 // A kind is one sort of resource. It has no state: what it has seen is in its listing.

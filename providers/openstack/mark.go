@@ -21,8 +21,9 @@ const (
 	// maxMark is the length of a description, and of a metadata value.
 	maxMark = 255
 
-	markKey = "planctl"
-	roleKey = "planctl:role"
+	markKey  = "planctl"
+	roleKey  = "planctl:role"
+	nonceKey = "planctl:nonce"
 	// portIDKey holds the ID of the first port that a server was created with.
 	portIDKey = "planctl:port"
 )
@@ -116,11 +117,14 @@ func (m parsedMark) readable() bool { return m.format >= 1 && m.format <= provid
 // metadata is the free-form properties of a server or a volume.
 type metadata map[string]string
 
-// markMetadata returns the metadata that marks a resource, with a VM's role and inputs.
+// markMetadata returns the metadata that marks a resource, with a VM's role, nonce and inputs.
 func markMetadata(resource providers.Resource) metadata {
 	items := metadata{markKey: markText(resource)}
 	if resource.Mark.Role != "" {
 		items[roleKey] = string(resource.Mark.Role)
+	}
+	if resource.Mark.Nonce != "" {
+		items[nonceKey] = resource.Mark.Nonce
 	}
 	items.setInputs(resource.Mark.Inputs)
 	return items

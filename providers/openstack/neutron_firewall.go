@@ -14,6 +14,8 @@ type firewall struct {
 	inside []netip.Prefix
 	// insiders is set on a network that other projects share, where they take the place of inside for what is internal.
 	insiders *insiders
+	// amongNodes, where the distribution has them, cover all that is internal.
+	amongNodes []rule
 }
 
 const (
@@ -55,6 +57,10 @@ func (f firewall) groupsOf(set *schema.NodeSet) (groups []groupPlan) {
 			groups = append(groups, f.roleGroup(role, set))
 		}
 	}
+	if f.cluster.Distribution().OpenAmongNodes {
+		// An arbiter's group would be empty.
+		groups = slices.DeleteFunc(groups, func(g groupPlan) bool { return len(g.rules) == 0 })
+	}
 	if len(set.Rules) > 0 {
 		groups = append(groups, groupPlan{set.Name + "-rules", f.stated(set.Rules)})
 	}
@@ -78,7 +84,7 @@ func (f firewall) betweenNodes() []rule {
 	lb := securityGroupKey(f.cluster.Name, string(schema.RoleLB)).Name
 	d := f.cluster.Distribution()
 	rules := slices.DeleteFunc(f.internal(d.BetweenNodes...), func(r rule) bool { return r.Group == lb })
-	return append(rules, admitRanges(d.NodePorts, f.inside)...)
+	return slices.Concat(f.amongNodes, rules, admitRanges(d.NodePorts, f.inside))
 }
 
 // management is ICMP and SSH.
@@ -88,7 +94,7 @@ func (f firewall) management() []rule {
 
 func (f firewall) ofRole(set *schema.NodeSet) []rule {
 	role, rules := set.Role, f.services(set)
-	if role == schema.RoleCtlplane {
+	if role == schema.RoleCtlplane && !f.cluster.Distribution().OpenAmongNodes {
 		rules = slices.Concat(rules, f.open("udp", f.cluster.Ports.API, f.cluster.Access.API), f.internal(f.cluster.Distribution().ToCtlplanes...))
 	}
 	if f.cluster.InPool(schema.PoolIngress, set) {
@@ -155,6 +161,9 @@ func (f firewall) open(protocol string, port int, outsiders []netip.Prefix) []ru
 }
 
 func (f firewall) internal(ranges ...schema.PortRange) (rules []rule) {
+	if f.cluster.Distribution().OpenAmongNodes {
+		return nil
+	}
 	if f.insiders == nil {
 		return admitRanges(ranges, f.inside)
 	}

@@ -75,6 +75,8 @@ type portSpec struct {
 	// Pair names the ports whose addresses this one may take, and Unpair holds the addresses that it otherwise may not.
 	Pair   []providers.Key
 	Unpair []netip.Addr
+	// PodRanges are further addresses that it may send from.
+	PodRanges []netip.Prefix
 }
 
 type portListing struct{ byID table[port] }
@@ -165,6 +167,7 @@ func (l portListing) objects(inv *inventory) (all []observed) {
 			{Name: fieldSecurityGroups, Value: listText(inv.groupNames(o.Mark.Cluster, p.SecurityGroups))},
 			{Name: fieldAddress, Value: addressLike(o.Addresses, netip.Addr{}).String()},
 			{Name: fieldVirtualIPs, Value: listText(virtualIPs)},
+			{Name: fieldPairedRanges, Value: listText(stringsOf(p.pairedRanges()))},
 		}
 		if _, exists := vms.byID[p.server()]; p.server() != "" && !exists {
 			o.Unfinished = releasePort
@@ -217,6 +220,7 @@ func (l portListing) expand(x *expansion) {
 		x.checkPairs(existing, keys)
 	}
 	x.checkStatedAddresses(existing, chosen)
+	x.addPodRanges(existing, x.mayPair(existing, keys))
 }
 
 // addExtraPorts adds a node's ports on further networks. They are part of its machine, so

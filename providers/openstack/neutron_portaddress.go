@@ -61,10 +61,15 @@ func (x *expansion) unfitAddress(n network, chosen []subnet, address netip.Addr)
 	return ""
 }
 
-// checkPairs refuses virtual IPs where the nodes could not take them. A port of the cluster's that has a pair shows that they can.
-func (x *expansion) checkPairs(n network, keys []providers.Key) {
+// mayPair reports whether the cluster's ports may have address pairs. One that has a pair shows that they may.
+func (x *expansion) mayPair(n network, keys []providers.Key) bool {
 	listed := listingOf[portListing](x.inventory).byID
-	if x.mayChooseAddresses(n) || slices.ContainsFunc(keys, func(key providers.Key) bool { return len(listed[x.existing[key].ID].Pairs) > 0 }) {
+	return x.mayChooseAddresses(n) || slices.ContainsFunc(keys, func(key providers.Key) bool { return len(listed[x.existing[key].ID].Pairs) > 0 })
+}
+
+// checkPairs refuses virtual IPs where the nodes could not take them.
+func (x *expansion) checkPairs(n network, keys []providers.Key) {
+	if x.mayPair(n, keys) {
 		return
 	}
 	for _, key := range keys {

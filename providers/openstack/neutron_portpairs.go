@@ -54,33 +54,26 @@ func (p port) pairedWith(endpoints map[string]port) (names, ids []string) {
 }
 
 func (x *expansion) addPairs() {
-	var virtual []providers.Key
 	var ours []netip.Addr
 	for _, known := range x.addresses {
 		ours = append(ours, known.Former...)
 	}
 	for _, name := range []string{endpointAPI, endpointIngress} {
-		key := endpointPortKey(x.Cluster.Name, name)
-		ours = append(ours, x.existing[key].Addresses...)
-		if x.Cluster.LoadBalancer.Kind == schema.EndpointVIP {
-			virtual = append(virtual, key)
-		}
+		ours = append(ours, x.existing[endpointPortKey(x.Cluster.Name, name)].Addresses...)
 	}
-	if len(virtual)+len(ours) == 0 {
+	if len(ours) == 0 && x.Cluster.LoadBalancer.Kind != schema.EndpointVIP {
 		return
 	}
+	endpoints := x.endpoints()
 	for _, node := range x.Intents {
 		r, spec := amend[*portSpec](x, portKey(node.Name))
 		spec.Unpair = ours
 		var names []string
-		// Without port security a port may take any address, and Neutron refuses pairs.
-		if role := node.Set.Role; role != schema.RoleLB && role != schema.RoleEtcd && x.hasPortSecurity(r.Key) {
-			for _, key := range virtual {
-				if node.Set.Ingress == schema.Excluded && key == endpointPortKey(x.Cluster.Name, endpointIngress) {
-					continue
-				}
-				need(r, key)
-				spec.Pair, names = append(spec.Pair, key), append(names, key.Name)
+		for _, e := range endpoints {
+			// Without port security a port may take any address, and Neutron refuses pairs.
+			if x.mayHold(node.Set, e) && x.hasPortSecurity(r.Key) {
+				need(r, e.port)
+				spec.Pair, names = append(spec.Pair, e.port), append(names, e.port.Name)
 			}
 		}
 		r.Fields = append(r.Fields, providers.Field{Name: fieldVirtualIPs, Value: listText(names), Effect: providers.InPlace, List: true})
@@ -108,5 +101,22 @@ func (s *portSpec) wantedPairs(current []ports.AddressPair, needs providers.Need
 			pairs = append(pairs, ports.AddressPair{IPAddress: address.String()})
 		}
 	}
+	for _, pods := range s.PodRanges {
+		if !slices.Contains(port{Pairs: pairs}.pairedRanges(), pods) {
+			pairs = append(pairs, ports.AddressPair{IPAddress: pods.String()})
+		}
+	}
 	return pairs, !slices.Equal(pairs, current)
+}
+
+// mayHold reports whether the nodes of a set may take an endpoint's virtual IP.
+func (x *expansion) mayHold(set *schema.NodeSet, e endpoint) bool {
+	switch {
+	case x.Cluster.LoadBalancer.Kind != schema.EndpointVIP || set.Role == schema.RoleLB || set.Role == schema.RoleEtcd:
+		return false
+	case e.addressName == providers.IngressAddress:
+		return set.Ingress != schema.Excluded
+	}
+	// Where the nodes hold both addresses, one keepalived serves them on every node.
+	return x.Cluster.Distribution().IngressVIP || x.Cluster.InPool(schema.PoolControl, set)
 }

@@ -107,7 +107,8 @@ func (l securityGroupListing) objects(inv *inventory) (all []observed) {
 }
 
 func (l securityGroupListing) expand(x *expansion) {
-	fw := firewall{x.Cluster, slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal), x.findInsiders()}
+	inside := slices.Concat(x.machineCIDRs(), x.Cluster.Access.Internal)
+	fw := firewall{x.Cluster, inside, x.findInsiders(), x.amongNodes(inside)}
 	planned := map[*schema.NodeSet][]groupPlan{}
 	for _, node := range x.Intents {
 		if _, done := planned[node.Set]; !done {

@@ -30,8 +30,9 @@ type serverSpec struct {
 	Group ref
 	Zone  string
 	// Boot is set only for a server that is to be created.
-	Boot boot.Config
-	// Large is true when the boot data is too large for user data. IgnitionImage is then to hold it.
+	Boot        boot.Config
+	ConfigDrive bool
+	// Large is true when an Ignition config is too large for user data. IgnitionImage is then to hold it.
 	Large         bool
 	IgnitionImage ref
 	Token         tokenTerms
@@ -55,7 +56,7 @@ func (nodeKind) url(o providers.Object) api.URL { return api.Nova.At("servers", 
 func (l *serverListing) expand(x *expansion) {
 	for _, node := range x.Intents {
 		plan, m := node.Set.Machine, x.machineOf(node.Set)
-		spec := &serverSpec{Flavor: m.flavor, ImageID: m.image.ID, Plan: x.Cluster.PublicHash}
+		spec := &serverSpec{Flavor: m.flavor, ImageID: m.image.ID, ConfigDrive: plan.ConfigDrive, Plan: x.Cluster.PublicHash}
 		r := x.add(providers.Resource{
 			Key: nodeKey(node.Name), Mark: x.NodeMark(node), Spec: spec, Fault: m.fault(),
 			Summary: cmp.Or(m.flavor.Name, plan.Flavor, "no flavor") + ", " + plan.Image,
@@ -112,8 +113,8 @@ func (nodeKind) create(ctx context.Context, c *api.Client, r providers.Resource,
 	if id := spec.IgnitionImage.in(needs); id != "" {
 		options.Metadata[ignitionIDKey] = id
 	}
-	// Without IPv4, Ignition cannot reach the metadata service.
-	if own := needs[portKey(r.Name)].Addresses; len(own) > 0 && own[0].Is6() {
+	// Without IPv4, a guest may not reach the metadata service.
+	if own := needs[portKey(r.Name)].Addresses; spec.ConfigDrive || len(own) > 0 && own[0].Is6() {
 		options.ConfigDrive = new(true)
 	}
 	var nics []servers.Network

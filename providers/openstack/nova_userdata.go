@@ -29,6 +29,8 @@ const (
 	maxUserData = 65535 / 4 * 3
 	// leeway is for what a diff cannot measure: a token, or the longer name of another node of the set.
 	leeway = maxUserData - schema.MaxInlineIgnition
+	// providerID is the form by which OpenStack's cloud controller knows a server, up to its ID.
+	providerID = "openstack:///"
 )
 
 // hasServer reports whether a node has a VM that will not be made again.
@@ -38,12 +40,12 @@ func (x *expansion) hasServer(node string) bool {
 }
 
 // planUserData prepares the boot data of each server that is to be created, and gives an
-// image to one for which that is too large.
+// image to one whose Ignition config is too large.
 func (x *expansion) planUserData() {
 	if len(x.Intents) == 0 {
 		return
 	}
-	builder := boot.NewBuilder(x.Request, boot.Site{AddressKind: kindPort, Subnets: x.machineCIDRs(), FeedURL: guestMetadata})
+	builder := boot.NewBuilder(x.Request, boot.Site{AddressKind: kindPort, Subnets: x.machineCIDRs(), FeedURL: guestMetadata, ProviderID: providerID})
 	pointerFaults := map[*schema.NodeSet]string{}
 	tokenless := map[string]string{}
 	for _, node := range x.Intents {
@@ -54,6 +56,10 @@ func (x *expansion) planUserData() {
 		config, size := builder.Prepare(r, node)
 		server.Boot = config
 		if size <= schema.MaxInlineIgnition {
+			continue
+		}
+		if node.Set.Machine.Boot == schema.BootCloudInit {
+			r.Fault = cmp.Or(r.Fault, tooLargeForCloudInit(node.Set, size))
 			continue
 		}
 		fault, tried := pointerFaults[node.Set]
@@ -80,6 +86,23 @@ func (x *expansion) planUserData() {
 			r.Blocked = cmp.Or(r.Blocked, tokenless[r.Mark.Node])
 		}
 	}
+}
+
+// userDataFault keeps a node from going for a successor whose cloud-init data Nova would refuse.
+func (inv *inventory) userDataFault(set *schema.NodeSet, node string) string {
+	if set.Machine.Boot != schema.BootCloudInit {
+		return ""
+	}
+	if size := boot.Check(providers.Intent{Name: node, Set: set}, inv.now).Size; size > schema.MaxInlineIgnition {
+		return tooLargeForCloudInit(set, size)
+	}
+	return ""
+}
+
+// tooLargeForCloudInit words a fault. Such data gets no image, as cloud-init's include sends no token.
+func tooLargeForCloudInit(set *schema.NodeSet, size int) string {
+	return fmt.Sprintf("the cloud-init data of set %s is too large for Nova (%d bytes when compressed, of %d): "+
+		"put large files into the image, or have the node download them", set.Name, size, schema.MaxInlineIgnition)
 }
 
 // pointerFault says why a set's boot data cannot be fetched from an image, or nothing.
@@ -117,7 +140,7 @@ func userData(ctx context.Context, c *api.Client, r providers.Resource, needs pr
 	case err != nil:
 		return "", api.Refusal("%v", err)
 	case len(data.Bytes) > maxUserData:
-		return "", api.Refusal("the Ignition config has %d bytes, and Nova takes %d", len(data.Bytes), maxUserData)
+		return "", api.Refusal("the user data has %d bytes, and Nova takes %d", len(data.Bytes), maxUserData)
 	}
 	return base64.StdEncoding.EncodeToString(data.Bytes), nil
 }

@@ -106,7 +106,7 @@ func (obs *observer) listAll(ctx context.Context) error {
 			return err
 		}
 		obs.mu.Lock()
-		copies := listingOf[recordCopies](obs.inventory)
+		copies := listingOf[recordListing](obs.inventory).recordCopies
 		obs.mu.Unlock()
 		obs.stored = copies.stored()
 		for _, kind := range unplanned {

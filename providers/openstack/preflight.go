@@ -14,6 +14,7 @@ import (
 // preflight reads what matters only to a create, such as the quotas. For a site at rest it
 // reads nothing, unless all quotas are asked for.
 func (obs *observer) preflight(ctx context.Context, objects []providers.Object, allQuotas bool) error {
+	obs.warnOfFormats()
 	byCluster := providers.ByCluster(objects)
 	var missing []providers.Resource
 	for _, cluster := range obs.plans {
