@@ -25,6 +25,10 @@ var cloudTests = map[string]func(*testing.T, conformance.Site){
 	"DetachedPort":    testDetachedPort,
 	"UserDataInError": testUserDataInError,
 	"InputTags":       testInputTags,
+	"KeysImage":       testKeysImage,
+	"ConfigDrive":     testConfigDrive,
+	"Nonce":           testNonce,
+	"AnyPodNetwork":   testAnyPodNetwork,
 }
 
 func TestCloud(t *testing.T) {

@@ -8,11 +8,19 @@ import (
 	"testing"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/conformance"
 	"github.com/planctl/planctl/providers/openstack/internal/api"
 	"github.com/planctl/planctl/schema"
 )
 
 func TestLabRebuildAndRescue(t *testing.T) { testRebuildAndRescue(newPerson(t, labSite())) }
+
+func TestLabConsole(t *testing.T) {
+	d := conformance.NewDriver(t, labSite(), fromImage, 1)
+	text, err := d.Provider.(providers.Console).ReadConsole(t.Context(), d.Converge().Object(conformance.Node(0)))
+	d.Must(err)
+	contains(t, text, "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE") // as Nova's fake driver has it
+}
 
 func TestLabFlavorWithNoDisk(t *testing.T) {
 	connect := func(cloud string) (providers.Provider, error) {
