@@ -35,6 +35,10 @@ type cluster struct {
 	outdated bool
 	proposal *planner.Proposal
 	guest    planner.GuestState
+	// joins belongs to the job that inspects.
+	joins joinReports
+	// restsUntil leaves slow guests as long again as their last inspection took.
+	restsUntil time.Time
 	// plan is the proposal after the guard, or the last such.
 	plan    planner.Plan
 	agenda  executor.Agenda

@@ -79,7 +79,11 @@ func (l *loop) nextObservation(c *cluster, s *site) (t time.Time, wanted bool) {
 	took := s.observation.ended.Sub(s.observation.began)
 	rest := took * time.Duration(min(c.waits()/waitsPerRest, mostRests))
 	pause := min(max(s.observation.ended.Sub(c.changed)/pollShare, rest, shortestPoll), longestPoll)
-	return s.observation.ended.Add(max(pause, took)), true
+	t = s.observation.ended.Add(max(pause, took))
+	if t.Before(c.restsUntil) {
+		return c.restsUntil, true
+	}
+	return t, true
 }
 
 func (l *loop) startObservation(s *site) {

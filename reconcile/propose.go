@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/reconcile/internal/lease"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -121,11 +122,13 @@ func (l *loop) proposeCluster(c *cluster) {
 		return
 	}
 	c.inspecting = true
-	planned := c.specChanged
+	planned, started := c.specChanged, time.Now()
+	consoles, release := c.openConsoles()
 	l.start(func() func() {
+		defer release()
 		var state planner.GuestState
 		if inspects {
-			state = inspector.Inspect(l.abort, view)
+			state = c.joins.addFailures(l.abort, consoles, view, inspector.Inspect(l.abort, view))
 		}
 		if looksBack {
 			earlier, err := archive.Moves(l.abort)
@@ -133,6 +136,7 @@ func (l *loop) proposeCluster(c *cluster) {
 		}
 		return func() {
 			c.inspecting = false
+			c.restsUntil = time.Now().Add(min(time.Since(started), longestPoll))
 			if c.specChanged == planned {
 				finish(withSince(state, view))
 			}
@@ -142,7 +146,7 @@ func (l *loop) proposeCluster(c *cluster) {
 
 // view returns what is known of a cluster, and when the oldest observation in it began.
 func (l *loop) view(c *cluster) (view planner.View, seen seq) {
-	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.spec, Now: c.home.observation.now(), Guest: c.guest}
+	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.spec, Now: c.home.observation.now(), Guest: c.guest, AgeKey: l.revision.AgeKey}
 	seen = c.home.tried
 	for _, s := range c.sites {
 		part := planner.SiteView{Name: s.name, Down: s.err != nil, Former: s.former}
@@ -169,6 +173,12 @@ func withSince(state planner.GuestState, view planner.View) planner.GuestState {
 			health.Since = before.Since
 		}
 		state.Health[id] = health
+	}
+	if etcd, before := state.Etcd, view.Guest.Etcd; etcd != nil {
+		etcd.Since = view.Now
+		if before != nil && before.Sound() == etcd.Sound() {
+			etcd.Since = before.Since
+		}
 	}
 	return state
 }

@@ -3,6 +3,7 @@ package reconcile
 import (
 	"time"
 
+	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -24,6 +25,8 @@ type Revision struct {
 	Edited func() (map[string]bool, error)
 	// Archive, if set, tells of the plans of earlier commits.
 	Archive Archive
+	// AgeKey is the one that the plans were read with, if any. It also opens the clusters' keys.
+	AgeKey *secrets.Key
 }
 
 // A History places a revision's commit among others. An error means that the answer is unknown.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/etcd"
+	"github.com/planctl/planctl/reconcile/guest/kubeadm"
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
 	"github.com/planctl/planctl/reconcile/guest/openshift"
 )
@@ -23,5 +24,5 @@ func inspector(cmd *cobra.Command) guest.Inspector {
 
 func kubernetesCheck(cmd *cobra.Command) *kubernetes.Check {
 	trusted, _ := cmd.Flags().GetBool(trustFlag) // A command without the flag trusts none.
-	return &kubernetes.Check{Distributions: []guest.Distribution{openshift.Distribution{}}, Trusted: trusted}
+	return &kubernetes.Check{Distributions: []guest.Distribution{openshift.Distribution{}, kubeadm.Distribution{}}, Trusted: trusted}
 }

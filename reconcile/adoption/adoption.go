@@ -80,10 +80,8 @@ func (j *Job) observe(ctx context.Context, sites []string) (planner.View, error)
 		if slices.ContainsFunc(view.Sites, func(s planner.SiteView) bool { return s.Place == snapshot.Place }) {
 			continue
 		}
-		site := planner.SiteView{Name: name, Place: snapshot.Place, Expander: snapshot.Expander}
-		site.Objects = slices.DeleteFunc(slices.Clone(snapshot.Objects), func(o providers.Object) bool { return o.Mark.Cluster != j.Cluster })
-		if i := slices.IndexFunc(snapshot.Records, func(r providers.StoredRecord) bool { return r.Cluster == j.Cluster }); i >= 0 {
-			site.Record = &snapshot.Records[i]
+		site := planner.SiteViewOf(name, j.Cluster, snapshot)
+		if site.Record != nil {
 			if site.Record.Unreadable != nil {
 				return view, fmt.Errorf("site %s: %w", name, site.Record.Unreadable)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -20,8 +21,8 @@ type Distribution interface {
 	// distribution. If so, its members are unknown whenever its API cannot be asked.
 	ManagesEtcd(cluster *schema.Cluster) bool
 	// Inspect is called once the API has answered and is known to be this cluster's, with
-	// its Nodes. It writes nothing. Of its result, Etcd, Actions, Notes and Errors count.
-	Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes []corev1.Node) planner.GuestState
+	// its Nodes. It writes nothing. Of its result, Etcd, Joins, Actions, Notes, Unchecked and Errors count.
+	Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes Nodes) planner.GuestState
 	// Act makes the write of an action from Inspect, or of a change to a member of the etcd that
 	// Inspect has found. It is repeated after a kill, so one that is done already is no error.
 	Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error)
@@ -34,4 +35,21 @@ type Distribution interface {
 	CheckRequester(user string, groups []string) error
 	// MachineAnnotation is the one that links a Node to a Machine of the distribution's own, or "".
 	MachineAnnotation() string
+}
+
+// Nodes are those that a cluster's API lists.
+type Nodes struct {
+	All []corev1.Node
+	// OfVM holds each VM's own, by the VM's ID.
+	OfVM map[string]*corev1.Node
+}
+
+// An Installer is a Distribution whose clusters planctl brings up itself, and so enters with no kubeconfig.
+type Installer interface {
+	// Install reports whether there is no way in yet, and so nothing to drain. Then it looks at how far
+	// the install has got, and all of its result counts. It writes nothing.
+	Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool)
+
+	// Credentials returns new, short-lived ones. It does not use the network.
+	Credentials(view planner.View) (*rest.Config, error)
 }

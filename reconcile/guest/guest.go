@@ -1,6 +1,6 @@
 // Package guest looks into a cluster's VMs and acts there. An Inspector is made of Checks: the
 // readiness probes here, and those of the packages etcd and kubernetes. The latter leaves
-// to a Distribution, such as the package openshift, what only that kind of Kubernetes has.
+// to a Distribution, such as the packages openshift and kubeadm, what only that kind of Kubernetes has.
 package guest
 
 import (
@@ -15,7 +15,11 @@ import (
 )
 
 // inspectLimit bounds one inspection, as the cluster's next step waits for it.
-const inspectLimit = 10 * time.Second
+const (
+	inspectLimit = 10 * time.Second
+	// tunnelLimit comes on top where etcd is asked through the API, after the Nodes and by way of a kubelet.
+	tunnelLimit = 20 * time.Second
+)
 
 // An Inspector is to what runs inside a cluster's VMs what a provider is to a site. It is
 // called concurrently, but for one cluster an Inspect never overlaps another call.
@@ -50,7 +54,11 @@ func (all Checks) Concerns(cluster *schema.Cluster) bool {
 
 // Inspect gathers the findings of the checks that concern the cluster.
 func (all Checks) Inspect(ctx context.Context, view planner.View) planner.GuestState {
-	ctx, cancel := context.WithTimeout(ctx, inspectLimit)
+	limit := inspectLimit
+	if view.Cluster.Kubeadm != nil {
+		limit += tunnelLimit
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	findings := make([]func(*planner.GuestState), len(all))
 	var group sync.WaitGroup

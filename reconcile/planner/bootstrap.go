@@ -101,5 +101,5 @@ func (p *nodePlan) readyLimit(n *node) time.Duration {
 	if installing && (n.set.Voter || n.set == set) {
 		return max(n.set.Ready.Timeout, clusterLimit)
 	}
-	return n.set.Ready.Timeout
+	return n.readyTimeout()
 }

@@ -30,6 +30,8 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 		return hold(HoldPaused, "the plan says paused: true")
 	case g.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
+	case g.keysHold != nil:
+		return g.keysHold
 	case g.isNew() && f.Partial && len(f.Unknowns.Sites) > 0:
 		return sitesHold()
 	}

@@ -87,6 +87,7 @@ func (d *differ) create(resource *providers.Resource, dir directive) {
 		a.Hold = dir.hold
 	}
 	if dir.directed {
+		a.Hold = stricter(a.Hold, dir.createHold)
 		a.Reason, a.approvalID = cmp.Or(dir.reason, "missing"), dir.approvalID
 		if resource.Summary != "" {
 			a.Reason += " (" + resource.Summary + ")"
@@ -218,6 +219,11 @@ func (d *differ) watch(object *providers.Object, dir directive) {
 	switch late := d.nodes.view.older(object, limit); {
 	case object.Phase == providers.Building && late:
 		a.Hold = hold(HoldStuck, "it has been building for more than %s: ask the cloud's operator, or delete it by hand", limit)
+	case object.Phase == providers.Ready && dir.stall != nil:
+		a.Hold = dir.stall
+		if a.Hold.Code.passes() {
+			a.Verb = Wait
+		}
 	case object.Phase == providers.Ready && late:
 		a.Hold = hold(HoldUnhealthy, "it is on but not ready: look at its console, or retire it")
 	case object.Phase == providers.Building || object.Phase == providers.Ready:

@@ -26,8 +26,12 @@ type directive struct {
 	// unready is true when the object fails its check, for the reason in detail.
 	unready bool
 	detail  string
+	// stall is why it is then not waited for, if that is so.
+	stall *Hold
 	// buildLimit is how long it may take to be built, and readyLimit to pass its check.
 	buildLimit, readyLimit time.Duration
+	// createHold is why no object may be made for it.
+	createHold *Hold
 	// retired is true when its health no longer matters.
 	retired bool
 }
@@ -46,7 +50,8 @@ func (p *nodePlan) directiveFor(key providers.Key, mark providers.Mark) directiv
 		return d
 	}
 	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.duplicated
-	d.unready, d.detail, d.retired = !n.ready(), n.detail, n.request.retire
+	d.unready, d.detail, d.stall, d.retired = !n.ready(), n.detail, n.stall(), n.request.retire
+	d.createHold = n.awaitsJoin
 	if n.set != nil {
 		d.buildLimit, d.readyLimit = n.set.Ready.Timeout, p.readyLimit(n)
 	}

@@ -14,6 +14,7 @@
 //	View         all that is known of one cluster: its plan, its objects, its record and its guests
 //	node         a VM that exists or should, under a name such as shop-worker-2
 //	voter        a node that is a member of etcd
+//	join         how a VM of a kubeadm cluster becomes a Node, and a voter a member
 //	request      what a person has asked of one node, such as to retire it. A providers.Request is the input of Expand
 //	decision     what becomes of a node next: it stays, or is created, resized, replaced or deleted
 //	directive    what a decision means for one resource, in terms that the diff understands

@@ -21,6 +21,10 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 		if site.Down {
 			continue
 		}
+		// The keys are no provider's to expand.
+		if slices.ContainsFunc(site.Objects, isKeys) {
+			site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), isKeys)
+		}
 		d := desired{site: site}
 		_, managed := site.Expander.(providers.SetManager)
 		if managed {
@@ -49,7 +53,7 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 func (p *nodePlan) intent(n *node) providers.Intent {
 	// One whose create is held gets no traffic yet, and one that leaves etcd, or makes way for a successor of its name, no more.
 	serves := n.vm == nil && n.hold == nil || n.vm != nil && !n.leaving && (n.verb != Replace || n.hold != nil)
-	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves}
+	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves, Join: p.joinOf(n)}
 	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
 		intent.Peers = with(p.state.Voters, n.name)

@@ -138,6 +138,9 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 		// It would else pass for converged until the day that it needs a repair.
 		r.actions = []Action{p.recordAction(Update, "it names another plan as the last one synced")}
 	}
+	if p.keysHold != nil && !slices.ContainsFunc(r.actions, Action.Writes) {
+		r.actions = append(r.actions, reportOn(r.cluster, "its keys cannot be used", p.keysHold))
+	}
 	if why := f.clusterHold(r); why != nil {
 		r.stopped = true
 		for i := range r.actions {

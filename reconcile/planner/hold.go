@@ -43,6 +43,7 @@ const (
 	HoldUnhealthy  HoldCode = "unhealthy"
 	HoldDrain      HoldCode = "drain"
 	HoldHalted     HoldCode = "halted"
+	HoldKeys       HoldCode = "keys"
 )
 
 // passes reports whether such a hold ends without a person.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -30,7 +31,13 @@ type nodePlan struct {
 	// hold stops the whole cluster.
 	hold *Hold
 
-	// firstCreation is true until a voter has started.
+	// keys are a kubeadm cluster's, once they are known, and pin is the hash of their CA.
+	keys *clusterkeys.Keys
+	pin  string
+	// keysHold is why no action may run for lack of them.
+	keysHold *Hold
+
+	// firstCreation is true until a voter has started, or with kubeadm until the first has made the CAs.
 	firstCreation bool
 	// removal is set if a voter's removal begins, or begins anew, in this pass.
 	removal *openRemoval
@@ -70,12 +77,14 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	}
 	if cluster.Absent {
 		p.decide(p.nodes)
+		p.dropKeys("teardown")
 		return p
 	}
 
 	p.state.Endpoint = EndpointOf(cluster)
 	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	p.checkRoles()
+	p.planKubeadm()
 	p.planVoters()
 	workersWait := p.planBootstrap()
 	for _, set := range cluster.Sets {
@@ -85,7 +94,9 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 		p.noteUnchecked(set)
 	}
 	p.planRemovedSets()
+	p.holdJoins()
 	p.planGuest()
+	p.awaitEtcd()
 	p.endRollout()
 	return p
 }

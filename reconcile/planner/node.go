@@ -42,6 +42,9 @@ type node struct {
 	// leaving is true while its removal from etcd is under way.
 	leaving bool
 	request nodeRequest
+	join    Join
+	// awaitsJoin keeps any VM from being created for it, even in place of one that has failed.
+	awaitsJoin *Hold
 	// surplus says why its set has no room for it, if that is so.
 	surplus string
 	// update is what its changes call for, once updateOf has worked that out.
@@ -51,6 +54,14 @@ type node struct {
 }
 
 func (n *node) ready() bool { return n.state == NodeReady }
+
+// readyTimeout is how long after its VM's creation a node has to be ready. The wait for its turn to join does not count.
+func (n *node) readyTimeout() time.Duration {
+	if n.join.Began.IsZero() {
+		return n.set.Ready.Timeout
+	}
+	return n.set.Ready.Timeout + max(n.join.Began.Sub(n.vm.Created), 0)
+}
 
 // down reports whether a node is known not to work.
 func (n *node) down() bool { return !n.ready() && n.state != NodeUnknown && n.state != NodeBuilding }
@@ -145,6 +156,7 @@ func (n *node) examine(view View) {
 	}
 	health, checked := view.Guest.Health[n.vm.ID]
 	n.detail, n.draining = n.vm.Detail, len(view.Guest.Workloads[n.vm.ID].Uncordon) > 0
+	n.join = view.Guest.Joins[n.vm.ID]
 	switch phase := n.vm.Phase; {
 	case n.duplicated:
 		n.state, n.detail = NodeUnknown, "several VMs carry its mark"
@@ -160,6 +172,8 @@ func (n *node) examine(view View) {
 		n.state = NodeUnready
 	case phase != providers.Ready:
 		n.state = NodeUnknown
+	case n.join.Failure != "":
+		n.state, n.detail = NodeUnready, "its join has failed: "+n.join.Failure
 	case readiness.Check == schema.CheckRunning || health.Ready:
 		n.state = NodeReady
 	case checked:

@@ -24,6 +24,8 @@ type Proposal struct {
 	origin providers.Origin
 	// hold stops the whole cluster.
 	hold *Hold
+	// keysHold holds each of its actions.
+	keysHold *Hold
 	// faulty is true when the plan cannot be met on its site.
 	faulty    bool
 	obstacles []string
@@ -57,13 +59,15 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	p := &Proposal{view: view, cluster: cluster, record: view.Home().Record, start: start}
 	nodes := lifecycle(view, cluster, start, unbuildable)
 	p.plan, p.age = nodes.status(), nodes.age
-	if reason, why := p.clusterBlocked(nodes); why != nil {
-		p.state, p.hold = start, why
-		p.plan.Actions = []Action{reportOn(cluster, reason, why)}
+	if p.stopIfBlocked(nodes) {
+		return p
+	}
+	sites := expand(nodes, p.knownAddresses())
+	nodes.noteAPI(sites)
+	if p.stopIfBlocked(nodes) {
 		return p
 	}
 
-	sites := expand(nodes, p.knownAddresses())
 	differences := &differ{nodes: nodes, attempts: nodes.state.Attempts}
 	actions := slices.Clone(nodes.actions)
 	for _, want := range sites {
@@ -81,10 +85,21 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	return p
 }
 
+// stopIfBlocked leaves a cluster for which nothing can be planned with the one action that says why.
+func (p *Proposal) stopIfBlocked(nodes *nodePlan) bool {
+	reason, why := p.clusterBlocked(nodes)
+	if why != nil {
+		p.state, p.hold = p.start, why
+		p.plan.Actions = []Action{reportOn(p.cluster, reason, why)}
+	}
+	return why != nil
+}
+
 // collect takes over what the stages have found besides their actions.
 func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ) {
 	guest := p.view.Guest
 	p.state, p.wantsTurn, p.removal = nodes.state, nodes.wantsTurn, nodes.removal
+	p.keysHold = nodes.keysHold
 	p.state.Attempts = openAttempts(differences.attempts, p.plan.Actions)
 	p.faulty = len(nodes.faults)+len(differences.faults) > 0
 	p.plan.Errors = distinct(nodes.faults, differences.faults, guest.Errors)

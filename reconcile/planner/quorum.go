@@ -2,6 +2,7 @@ package planner
 
 import (
 	"fmt"
+	"slices"
 )
 
 // noteQuorum records that quorum has formed, and tells when it is lost.
@@ -67,6 +68,20 @@ func (p *nodePlan) loneVoter() bool {
 		}
 	}
 	return wanted == 1 && len(p.state.Voters) == 1
+}
+
+// growsFromOne reports whether a lone voter can be given a successor. That takes an endpoint which
+// outlasts it, and its VM at work.
+func (p *nodePlan) growsFromOne() bool {
+	return p.cluster.Kubeadm != nil && !slices.ContainsFunc(p.nodes, func(n *node) bool { return p.isVoter(n) && n.gone() })
+}
+
+// removalHold returns why a voter may not be the next to leave etcd.
+func (p *nodePlan) removalHold() *Hold {
+	if p.loneVoter() && p.growsFromOne() {
+		return hold(HoldTurn, "it goes when its successor has joined etcd")
+	}
+	return p.membershipHold(p.loneVoter())
 }
 
 // membershipHold returns why etcd's members cannot change, for a replacement or otherwise.

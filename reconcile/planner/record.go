@@ -133,6 +133,10 @@ func describeStateChange(old, next providers.State) string {
 	add(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
 	add(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
 	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
+	add(old.Kubeadm.Keys != next.Kubeadm.Keys, "which object holds the keys")
+	flag(old.Kubeadm.Initialized, next.Kubeadm.Initialized, "kubeadm init has run, and never runs again", "kubeadm starts anew")
+	add(old.Kubeadm.API != next.Kubeadm.API, "the API's address")
+	add(!slices.Equal(old.Kubeadm.Settings, next.Kubeadm.Settings), "the settings that kubeadm starts with")
 	add(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
 }

@@ -47,7 +47,7 @@ func (p *nodePlan) unhealthyTooLong(n *node) bool {
 	if n.state == NodeFailed {
 		return p.view.older(n.vm, after)
 	}
-	return p.view.older(n.vm, n.set.Ready.Timeout) && p.view.Now.Sub(p.view.Guest.Health[n.vm.ID].Since) > after
+	return n.join.Waits == "" && p.view.older(n.vm, n.readyTimeout()) && p.view.Now.Sub(p.view.Guest.Health[n.vm.ID].Since) > after
 }
 
 // attempt counts an object's failure, once, and returns a hold when it was the last try.

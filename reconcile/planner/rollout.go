@@ -50,7 +50,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 		}
 	}
 	if p.votes(n) && d.verb == Replace {
-		if why := p.membershipHold(true); why != nil {
+		if why := p.membershipHold(!p.growsFromOne() || d.etcdChange.op != providers.AddVoter); why != nil {
 			return why
 		}
 	}
@@ -173,7 +173,9 @@ func (p *nodePlan) await(n *node, key providers.Key, limit time.Duration, reason
 	action := Action{Verb: Wait, Key: key, Site: n.site, Reason: reason}
 	change := p.state.VoterChange
 	learning := change != nil && change.Node == n.name && p.view.Now.Sub(change.Learning) <= limit
-	if p.view.older(n.vm, limit) && !learning {
+	if why := n.stall(); why != nil && !why.Code.passes() {
+		action.Verb, action.Hold = Report, why
+	} else if p.view.older(n.vm, limit) && !learning {
 		action.Verb = Report
 		action.Hold = hold(HoldStuck, "it has taken more than %s: look at the console of %s", limit, n.name)
 	}

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/planctl/planctl/internal/clusterkeys"
+	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -24,6 +26,10 @@ type View struct {
 	// It is told only of a cluster that no site shows.
 	Formerly string
 	Guest    GuestState
+	// AgeKey opens a kubeadm cluster's keys. It is nil if none was given.
+	AgeKey *secrets.Key
+	// Forecast is true for a view that is made up from plans. Keys and addresses are then taken to be in order.
+	Forecast bool
 }
 
 // A SiteView is what one site shows of a cluster.
@@ -42,6 +48,15 @@ type SiteView struct {
 	Expander providers.Expander
 }
 
+// SiteViewOf returns what a snapshot shows of one cluster, for a command that looks only once.
+func SiteViewOf(site, cluster string, snapshot *providers.Snapshot) SiteView {
+	view := SiteView{Name: site, Place: snapshot.Place, Expander: snapshot.Expander, Objects: providers.ByCluster(snapshot.Objects)[cluster]}
+	if i := slices.IndexFunc(snapshot.Records, func(r providers.StoredRecord) bool { return r.Cluster == cluster }); i >= 0 {
+		view.Record = &snapshot.Records[i]
+	}
+	return view
+}
+
 // GuestState is what was observed within the VMs.
 type GuestState struct {
 	// Health holds the result of each readiness check, by VM ID. One that is missing is unknown.
@@ -50,6 +65,10 @@ type GuestState struct {
 	BootstrapDone bool
 	// Etcd is nil when the cluster has no way to change its membership.
 	Etcd *Etcd
+	// Joins holds, by VM ID, how far each VM of a kubeadm cluster has got.
+	Joins map[string]Join
+	// Collected are such a cluster's keys with the CAs of its first ctlplane, until those are sealed.
+	Collected *clusterkeys.Keys
 	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
 	Workloads map[string]Workload
 	// Actions are those within the cluster that no node's decision bears on, such as approving
@@ -89,6 +108,10 @@ type Etcd struct {
 	Err error
 	// SelfManaged is true when the cluster itself adds and promotes a member for any voter that runs without one.
 	SelfManaged bool
+	// NodesJoin is true when a new voter adds and promotes its own member, once.
+	NodesJoin bool
+	// Since is when Sound was first seen to give its answer.
+	Since time.Time
 	// Settling says what the cluster still has to do about the last change, if anything.
 	Settling string
 }
@@ -107,6 +130,11 @@ type Member struct {
 
 // known reports whether the members could be read. Like member, it takes a nil Etcd.
 func (e *Etcd) known() bool { return e != nil && e.Err == nil }
+
+// Sound reports whether the members are known, and all voters among them healthy.
+func (e *Etcd) Sound() bool {
+	return e.known() && !slices.ContainsFunc(e.Members, func(m Member) bool { return !m.Healthy && !m.Learner })
+}
 
 func (e *Etcd) member(node string) (member Member, found bool) {
 	if e == nil {

@@ -24,7 +24,7 @@ var phases = []struct {
 }{
 	{providers.AddVoter, membership.unknown, (*nodePlan).reportJoinHeld},       // etcd does not answer: hold
 	{providers.AddVoter, membership.vmNotRunning, nil},                         // 1. create the VM
-	{providers.AddVoter, membership.joinsByItself, (*nodePlan).awaitPromotion}, // 2 to 4, where the cluster does them
+	{providers.AddVoter, membership.joinsByItself, (*nodePlan).awaitPromotion}, // 2 to 4, where the cluster or the node does them
 	{providers.AddVoter, membership.absent, (*nodePlan).addLearner},            // 2. add it as a learner
 	{providers.AddVoter, membership.unhealthy, (*nodePlan).awaitCatchUp},       // 3. wait until it has caught up
 	{providers.AddVoter, membership.learner, (*nodePlan).promote},              // 4. promote it
@@ -58,12 +58,14 @@ func (m membership) unknown() bool { return !m.etcd.known() }
 func (m membership) vmNotRunning() bool {
 	return m.node.vm == nil || m.node.vm.Phase != providers.Ready
 }
-func (m membership) vmExists() bool      { return m.node.state != NodeAbsent }
-func (m membership) joinsByItself() bool { return m.etcd.SelfManaged && (!m.found || m.member.Learner) }
-func (m membership) present() bool       { return m.found }
-func (m membership) absent() bool        { return !m.found }
-func (m membership) unhealthy() bool     { return !m.member.Healthy }
-func (m membership) learner() bool       { return m.member.Learner }
+func (m membership) vmExists() bool { return m.node.state != NodeAbsent }
+func (m membership) joinsByItself() bool {
+	return (m.etcd.SelfManaged || m.etcd.NodesJoin) && (!m.found || m.member.Learner)
+}
+func (m membership) present() bool   { return m.found }
+func (m membership) absent() bool    { return !m.found }
+func (m membership) unhealthy() bool { return !m.member.Healthy }
+func (m membership) learner() bool   { return m.member.Learner }
 
 // undergoes reports whether the change under way is this operation on this node.
 func (p *nodePlan) undergoes(n *node, op providers.VoterOp) bool {
@@ -168,8 +170,8 @@ func (p *nodePlan) forgetVoter(n *node) {
 func (p *nodePlan) reportJoinHeld(n *node) { p.addMemberAction(Create, n, n.reason, n.hold) }
 
 func (p *nodePlan) awaitPromotion(n *node) {
-	limit := n.set.Ready.Timeout
-	if n.ready() {
+	limit := n.readyTimeout()
+	if n.ready() && p.view.Guest.Etcd.SelfManaged {
 		limit = max(limit, clusterLimit)
 	}
 	p.await(n, providers.Key{Kind: KindMember, Name: n.name}, limit, "the cluster has not made it a voter")

@@ -90,24 +90,32 @@ func (p *nodePlan) noteVoters() {
 			p.state.NeverStarted = without(p.state.NeverStarted, n.name)
 		}
 	}
+	switch {
+	case p.initializes() && !p.state.Formed:
+		p.state.NeverStarted = p.state.Voters
+	case p.cluster.Kubeadm != nil:
+		p.state.NeverStarted = nil
+	}
 }
 
-// planFirstVoters plans the first creation, in which all voters start together.
+// planFirstVoters plans the first creation, in which all voters start together, or one runs kubeadm init.
 func (p *nodePlan) planFirstVoters() {
 	p.decide(filter(p.nodes, func(n *node) bool { return n.set == nil && p.votes(n) }))
 	for _, set := range p.votingSets() {
 		nodes := p.nodesOf(set.Name)
 		p.markSurplusVoters(set, nodes)
 		p.decide(nodes)
-		for _, name := range p.newNames(set, p.desired(set)-count(nodes, (*node).stays)) {
+		for _, name := range p.newNames(set, p.desired(set)-count(nodes, func(n *node) bool { return n.verb != Delete })) {
 			p.add(set, name, "first creation")
 		}
 	}
+	first := filter(p.nodes, func(n *node) bool { return p.votes(n) || n.set != nil && n.set.Voter })
+	if p.cluster.Kubeadm != nil {
+		first = p.leaveInitToOne(first)
+	}
 	var voters []string
-	for _, n := range p.nodes {
-		if p.votes(n) || n.set != nil && n.set.Voter {
-			voters = with(voters, n.name)
-		}
+	for _, n := range first {
+		voters = with(voters, n.name)
 	}
 	p.state.Voters, p.state.NeverStarted = voters, voters
 }
@@ -139,7 +147,10 @@ func (p *nodePlan) addVoters() (added []*node) {
 		for _, name := range p.newNames(set, p.desired(set)-staying-joining) {
 			n := p.add(set, name, fmt.Sprintf("%s has %d of %d voters", set.Name, staying, p.desired(set)))
 			n.etcdChange = etcdChange{providers.AddVoter, rankGrow}
-			n.addHold(p.membershipHold(p.loneVoter()))
+			n.addHold(p.membershipHold(p.loneVoter() && !p.growsFromOne()))
+			if p.cluster.Kubeadm != nil && !p.state.Formed {
+				n.addHold(afterFirstCtlplane())
+			}
 			n.addHold(readinessHold(set))
 			added = append(added, n)
 		}

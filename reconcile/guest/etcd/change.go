@@ -22,11 +22,11 @@ const (
 var transient = []error{rpctypes.ErrUnhealthy, rpctypes.ErrMemberLearnerNotReady, rpctypes.ErrNotLeader}
 
 // change looks at etcd before each try, as the plan behind the change is some seconds old.
-func change(ctx context.Context, view planner.View, try func(context.Context, *inspection) error) error {
-	ctx, cancel := context.WithTimeout(ctx, changeLimit)
+func change(ctx context.Context, view planner.View, tunnel *Tunnel, try func(context.Context, *inspection) error) error {
+	ctx, cancel := context.WithTimeout(ctx, changeLimit+tunnel.delay())
 	defer cancel()
 	for last := time.Now().Add(changeLimit / 2); ; {
-		s := inspect(ctx, view)
+		s := inspect(ctx, view, tunnel)
 		err := s.err
 		if err == nil {
 			err = try(ctx, s)
@@ -45,7 +45,7 @@ func change(ctx context.Context, view planner.View, try func(context.Context, *i
 
 // add makes a node, whose VM is on, a learner.
 func add(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *inspection) error {
+	return change(ctx, view, nil, func(ctx context.Context, s *inspection) error {
 		if s.member(node) != nil {
 			return nil
 		}
@@ -63,7 +63,7 @@ func add(ctx context.Context, view planner.View, node string) error {
 
 // promote makes a learner that has caught up a voter.
 func promote(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *inspection) error {
+	return change(ctx, view, nil, func(ctx context.Context, s *inspection) error {
 		m := s.member(node)
 		switch {
 		case m == nil:
@@ -88,8 +88,8 @@ func promote(ctx context.Context, view planner.View, node string) error {
 }
 
 // remove takes a node out, having moved the leadership away from it. Its VM may be gone.
-func remove(ctx context.Context, view planner.View, node string) error {
-	return change(ctx, view, func(ctx context.Context, s *inspection) error {
+func remove(ctx context.Context, view planner.View, tunnel *Tunnel, node string) error {
+	return change(ctx, view, tunnel, func(ctx context.Context, s *inspection) error {
 		m := s.member(node)
 		if m == nil {
 			return nil

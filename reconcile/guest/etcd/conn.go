@@ -22,10 +22,7 @@ import (
 // answerLimit outlasts an election at etcd's default timeouts.
 const answerLimit = 4 * time.Second
 
-var (
-	errTimeout  = errors.New("no answer in " + answerLimit.String())
-	errNoLeader = errors.New("it reaches no leader")
-)
+var errNoLeader = errors.New("it reaches no leader")
 
 // A conn is a connection to one VM's etcd, and what that has answered.
 type conn struct {
@@ -43,7 +40,7 @@ func (c *conn) answered() bool { return c.status != nil }
 // refusedTLS goes by the text, as gRPC passes no more of a failed handshake on.
 func (c *conn) refusedTLS() bool { return c.err != nil && strings.Contains(c.err.Error(), "tls: ") }
 
-func (c *conn) connect(plan *schema.Etcd, tlsConfig *tls.Config) (err error) {
+func (c *conn) connect(plan *schema.Etcd, tlsConfig *tls.Config, tunnel *Tunnel) (err error) {
 	address := c.vm.Floating
 	if !plan.Floating && len(c.vm.Addresses) > 0 {
 		address = c.vm.Addresses[0]
@@ -51,6 +48,9 @@ func (c *conn) connect(plan *schema.Etcd, tlsConfig *tls.Config) (err error) {
 	switch {
 	case c.vm.Phase != providers.Ready:
 		return errors.New("its VM is " + string(c.vm.Phase))
+	case tunnel != nil:
+		c.client, err = tunnel.client(c.vm)
+		return err
 	case !address.IsValid() && plan.Endpoints[c.vm.Name] == "":
 		return errors.New("its address is not known")
 	}
@@ -64,14 +64,14 @@ func (c *conn) connect(plan *schema.Etcd, tlsConfig *tls.Config) (err error) {
 	return err
 }
 
-func (c *conn) query(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+func (c *conn) query(ctx context.Context, limit time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	// The client's own Status would wait out a refused connection, and then hide the cause.
 	answer, err := pb.NewMaintenanceClient(c.client.ActiveConnection()).Status(ctx, &pb.StatusRequest{})
 	switch {
 	case err != nil && ctx.Err() != nil:
-		return errTimeout
+		return errors.New("no answer in " + limit.String())
 	case err != nil:
 		return cause(err)
 	}

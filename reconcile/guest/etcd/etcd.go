@@ -1,5 +1,6 @@
 // Package etcd reads and changes the members of a plain etcd that runs on a cluster's voters.
-// It connects to the cluster's own VMs or the plan's endpoints only, and remembers nothing between calls.
+// With a Tunnel it serves kubeadm's too. It connects to the cluster's own VMs or the plan's endpoints only,
+// and remembers nothing between calls.
 package etcd
 
 import (
@@ -31,13 +32,13 @@ func (Check) Act(ctx context.Context, view planner.View, action planner.Action) 
 	case action.Verb == planner.Update:
 		return true, promote(ctx, view, action.Name)
 	default:
-		return true, remove(ctx, view, action.Name)
+		return true, remove(ctx, view, nil, action.Name)
 	}
 }
 
 // Inspect implements guest.Check.
 func (Check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
-	s := inspect(ctx, view)
+	s := inspect(ctx, view, nil)
 	s.close()
 	return func(found *planner.GuestState) {
 		found.Etcd = &planner.Etcd{Members: s.plannerMembers(), Err: s.err}
@@ -47,12 +48,17 @@ func (Check) Inspect(ctx context.Context, view planner.View) func(*planner.Guest
 				found.Health[c.vm.ID] = health
 			}
 		}
-		found.Notes = append(found.Notes, s.warnings()...)
-		if _, permanent := errors.AsType[permanentError](s.err); permanent {
-			found.Errors = append(found.Errors, s.err.Error())
-		} else if s.err != nil && s.state.Formed {
-			found.Notes = append(found.Notes, s.err.Error())
-		}
+		s.tell(found)
+	}
+}
+
+// tell adds what a person should know.
+func (s *inspection) tell(found *planner.GuestState) {
+	found.Notes = append(found.Notes, s.warnings()...)
+	if _, permanent := errors.AsType[permanentError](s.err); permanent {
+		found.Errors = append(found.Errors, s.err.Error())
+	} else if s.err != nil && s.state.Formed {
+		found.Notes = append(found.Notes, s.err.Error())
 	}
 }
 
@@ -91,7 +97,7 @@ func (s *inspection) warnings() (notes []string) {
 		switch {
 		case !s.knows(m.node):
 			notes = append(notes, fmt.Sprintf("etcd member %s belongs to no node: if it is left over, run etcdctl member remove %x", m.node, m.ID))
-		case c != nil && len(c.vm.Addresses) > 0 && !slices.Equal(m.PeerURLs, []string{s.peerURL(c.vm)}):
+		case s.tunnel == nil && c != nil && len(c.vm.Addresses) > 0 && !slices.Equal(m.PeerURLs, []string{s.peerURL(c.vm)}):
 			notes = append(notes, fmt.Sprintf("etcd has %s at %v, and a new member would look for it at %s: change the plan's etcd block to match",
 				m.node, m.PeerURLs, s.peerURL(c.vm)))
 		}

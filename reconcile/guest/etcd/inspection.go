@@ -23,10 +23,12 @@ import (
 
 // An inspection is one look at etcd, through every VM that votes or is joining.
 type inspection struct {
-	view  planner.View
-	plan  *schema.Etcd
-	state providers.State
-	conns []*conn
+	view planner.View
+	plan *schema.Etcd
+	// tunnel is nil where the members are dialled directly.
+	tunnel *Tunnel
+	state  providers.State
+	conns  []*conn
 	// members is empty where err says why they are unknown.
 	members []*member
 	err     error
@@ -55,8 +57,11 @@ type permanentError struct{ error }
 func permanentf(format string, args ...any) error { return permanentError{fmt.Errorf(format, args...)} }
 
 // inspect returns an inspection whose connections are open.
-func inspect(ctx context.Context, view planner.View) *inspection {
-	s := &inspection{view: view, plan: view.Cluster.Etcd, state: view.State()}
+func inspect(ctx context.Context, view planner.View, tunnel *Tunnel) *inspection {
+	s := &inspection{view: view, plan: view.Cluster.Etcd, tunnel: tunnel, state: view.State()}
+	if tunnel != nil {
+		s.plan = &schema.Etcd{} // All that it would say is for dialling and adding.
+	}
 	var tlsConfig *tls.Config
 	if s.plan.TLS != nil {
 		tlsConfig, s.err = s.plan.TLS.Config()
@@ -75,9 +80,9 @@ func inspect(ctx context.Context, view planner.View) *inspection {
 		c := &conn{vm: vm}
 		s.conns = append(s.conns, c)
 		queries.Go(func() {
-			c.err = c.connect(s.plan, tlsConfig)
+			c.err = c.connect(s.plan, tlsConfig, tunnel)
 			if c.err == nil {
-				c.err = c.query(ctx)
+				c.err = c.query(ctx, answerLimit+tunnel.delay())
 			}
 		})
 	}
@@ -114,7 +119,7 @@ func (s *inspection) listMembers() ([]*member, error) {
 		}
 	}
 	if source == nil {
-		return nil, whyNoMembers(voters)
+		return nil, s.whyNoMembers(voters)
 	}
 
 	var members []*member
@@ -142,14 +147,14 @@ func (s *inspection) listMembers() ([]*member, error) {
 }
 
 // whyNoMembers says why no voter has listed the members.
-func whyNoMembers(voters []*conn) error {
+func (s *inspection) whyNoMembers(voters []*conn) error {
 	if len(voters) == 0 {
 		return errors.New("no voter has a VM")
 	}
 	if i := slices.IndexFunc(voters, func(c *conn) bool { return errors.Is(c.err, errNoLeader) }); i >= 0 {
 		return fmt.Errorf("etcd has no quorum, as %s reaches no leader: bring the other voters back, or restore etcd from a backup", voters[i].vm.Name)
 	}
-	if i := slices.IndexFunc(voters, (*conn).refusedTLS); i >= 0 {
+	if i := slices.IndexFunc(voters, (*conn).refusedTLS); i >= 0 && s.tunnel == nil {
 		return permanentf("TLS with etcd on %s fails (%v): check etcd.tls", voters[i].vm.Name, voters[i].err)
 	}
 	c := voters[max(slices.IndexFunc(voters, (*conn).answered), 0)]

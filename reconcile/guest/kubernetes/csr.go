@@ -89,7 +89,7 @@ func (s *inspection) review(c *csr) (planner.Action, error) {
 	}
 
 	vm := vms[0]
-	if !joins(vm.Mark.Role) {
+	if !vm.Mark.Role.Joins() {
 		// It never has a Node, so its name would stay free for whoever asks.
 		return planner.Action{}, fmt.Errorf("%s has the role %s, and is to be no Node", vm.Name, vm.Mark.Role)
 	}

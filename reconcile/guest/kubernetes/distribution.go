@@ -3,20 +3,36 @@ package kubernetes
 import (
 	"context"
 
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/schema"
 )
 
+// followInstall takes the place of an inspection, while planctl's own install has yet to give it a way in.
+func (s *inspection) followInstall(ctx context.Context) (underWay bool) {
+	installer, installs := s.distribution.(guest.Installer)
+	if !installs {
+		return false
+	}
+	found, underWay := installer.Install(ctx, s.view)
+	if underWay {
+		s.found = found
+		s.setUnchecked("the cluster has yet to start")
+	}
+	return underWay
+}
+
 // askDistribution adds the distribution's own findings, such as the members of its etcd.
 func (s *inspection) askDistribution(ctx context.Context) {
-	found := s.distribution.Inspect(ctx, s.api, s.view, s.nodes)
+	found := s.distribution.Inspect(ctx, s.api, s.view, guest.Nodes{All: s.nodes, OfVM: s.nodeOf})
 	if found.Etcd != nil {
 		found.Etcd.Err = brief(found.Etcd.Err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.found.Etcd = found.Etcd
+	s.found.Etcd, s.found.Joins = found.Etcd, found.Joins
 	s.found.Actions = append(s.found.Actions, found.Actions...)
 	s.found.Notes = append(s.found.Notes, found.Notes...)
+	s.found.Unchecked = append(s.found.Unchecked, found.Unchecked...)
 	s.found.Errors = append(s.found.Errors, found.Errors...)
 }
 

@@ -17,7 +17,8 @@ func (s *inspection) isAnotherCluster() bool {
 	joined := s.view.State().Formed && slices.ContainsFunc(s.cluster.Sets, func(set *schema.NodeSet) bool {
 		return set.Voter && set.Ready.Check == schema.CheckKubernetes
 	})
-	return joined && len(s.nodes) > 0 && len(s.nodeOf) == 0 && !slices.ContainsFunc(s.nodes, func(n corev1.Node) bool {
+	// Without a kubeconfig, the cluster's own CA has proven whose the API is.
+	return joined && s.cluster.Kubeconfig != nil && len(s.nodes) > 0 && len(s.nodeOf) == 0 && !slices.ContainsFunc(s.nodes, func(n corev1.Node) bool {
 		if owner := n.Annotations[markOwner]; owner != "" {
 			return owner == s.owner()
 		}
@@ -32,7 +33,7 @@ func isNamedAfter(n *corev1.Node, vm providers.Object) bool {
 // unprovenNode returns a Ready Node with the name of a VM that has no Node of its own, or nil.
 // A kubelet is at work behind it, and that may be the VM's after all.
 func (s *inspection) unprovenNode(vm providers.Object) *corev1.Node {
-	if s.nodeOf[vm.ID] != nil || !joins(vm.Mark.Role) || vm.Phase != providers.Ready {
+	if s.nodeOf[vm.ID] != nil || !vm.Mark.Role.Joins() || vm.Phase != providers.Ready {
 		return nil
 	}
 	for i := range s.nodes {

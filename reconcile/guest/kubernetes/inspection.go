@@ -39,11 +39,17 @@ func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 	session, err := k.open(view)
 	s := &inspection{session: session, vms: view.VMs(), nodeOf: map[string]*corev1.Node{}}
 	s.found = planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
-	switch {
+	switch file := s.cluster.Kubeconfig; {
+	case s.followInstall(ctx):
+	case err == nil && file == nil:
+		s.inspect(ctx)
 	case err == nil:
 		s.found.CredentialsExpire = s.api.Expires
 		s.inspect(ctx)
-	case s.cluster.Kubeconfig.Unavailable != "":
+	case file == nil:
+		s.found.Unchecked = []string{fmt.Sprintf("Kubernetes cannot be asked: %v", err)}
+		s.setUnknown("the cluster's keys cannot be used")
+	case file.Unavailable != "":
 		if why := fmt.Sprintf("Kubernetes cannot be asked: %v", err); len(s.vms) > 0 {
 			s.found.Unchecked = []string{why}
 		} else {
@@ -87,13 +93,18 @@ func (s *inspection) inspect(ctx context.Context) {
 // setUnknown says that nothing is known. That holds what would take a node down, and no creation.
 func (s *inspection) setUnknown(why string) {
 	for _, vm := range s.vms {
-		if joins(vm.Mark.Role) && vm.Phase != providers.Failed {
+		if vm.Mark.Role.Joins() && vm.Phase != providers.Failed {
 			s.found.Workloads[vm.ID] = planner.Workload{Drain: cannotDrain(vm.Name, why)}
 		}
 	}
 	if s.distribution != nil && s.distribution.ManagesEtcd(s.cluster) {
 		s.found.Etcd = &planner.Etcd{Err: errors.New(why)}
 	}
+	s.setUnchecked(why)
+}
+
+// setUnchecked tells of all that the plan asks for within the cluster.
+func (s *inspection) setUnchecked(why string) {
 	if s.cluster.Kubernetes.Storage != nil {
 		s.add(s.unchecked(kindStorageClass, s.view.Name, why))
 	}
@@ -104,11 +115,6 @@ func (s *inspection) setUnknown(why string) {
 	if len(s.vms) > 0 && len(s.found.Unchecked) == 0 && s.view.State().Formed && slices.ContainsFunc(s.cluster.Sets, labelled) {
 		s.found.Unchecked = []string{"the Nodes' labels and taints are not compared with the plan: " + why}
 	}
-}
-
-// joins reports whether the VMs of a role become Kubernetes Nodes.
-func joins(role schema.Role) bool {
-	return role != schema.RoleBootstrap && role != schema.RoleLB && role != schema.RoleEtcd
 }
 
 // unchecked stands for something of the plan that could not be compared with the cluster.
@@ -125,6 +131,7 @@ func (s *inspection) addTo(state *planner.GuestState) {
 	maps.Copy(state.Health, s.found.Health)
 	maps.Copy(state.Workloads, s.found.Workloads)
 	state.BootstrapDone, state.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
+	state.Joins, state.Collected = s.found.Joins, s.found.Collected
 	if state.Etcd == nil {
 		state.Etcd = s.found.Etcd
 	}

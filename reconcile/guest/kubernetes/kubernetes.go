@@ -11,13 +11,14 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
-// Check is the guest.Check for clusters with a kubeconfig. List it last: it reads what the checks
+// Check is the guest.Check for clusters whose API planctl has a way into. List it last: it reads what the checks
 // before it have found, which is their readiness results and their way to etcd, which wins.
 type Check struct {
 	// Distributions has one for each that a plan can name.
@@ -33,10 +34,23 @@ type Check struct {
 
 var _ guest.Check = (*Check)(nil)
 
-// A connection lasts for as long as its cluster's plan is the same.
+// A connection is a client, with what it was made from.
 type connection struct {
-	plan *schema.Cluster
+	plan    *schema.Cluster
+	kubeadm providers.Kubeadm
+	ageKey  *secrets.Key
 	*client
+}
+
+// renewal is how long before their end planctl's own credentials are replaced. No pass takes longer.
+const renewal = 15 * time.Minute
+
+func (c connection) serves(view planner.View) bool {
+	if c.plan != view.Cluster || c.plan.Kubeconfig != nil {
+		return c.plan == view.Cluster
+	}
+	now := view.State().Kubeadm
+	return c.kubeadm.Keys == now.Keys && c.kubeadm.API == now.API && c.ageKey == view.AgeKey && time.Until(c.api.Expires) > renewal
 }
 
 // A session is one cluster's API, and what is known of its VMs.
@@ -58,7 +72,7 @@ var acts = map[providers.Kind]func(session, context.Context, planner.Action) err
 }
 
 // Concerns implements guest.Check.
-func (*Check) Concerns(cluster *schema.Cluster) bool { return cluster.Kubeconfig != nil }
+func (*Check) Concerns(cluster *schema.Cluster) bool { return cluster.HasAPI() }
 
 // Act implements guest.Check.
 func (k *Check) Act(ctx context.Context, view planner.View, action planner.Action) (handled bool, err error) {
@@ -85,26 +99,45 @@ func (k *Check) open(view planner.View) (session, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	old := k.connections[view.Name]
-	if old.plan == s.cluster {
+	if old.serves(view) {
 		s.client = old.client
 		return s, nil
 	}
-	content, err := s.cluster.Kubeconfig.Bytes()
-	if err != nil {
+	var err error
+	if s.client, err = k.connect(s); err != nil {
 		return s, err
 	}
-	config, err := kubeconfig.Config(content, s.cluster.Kubernetes.Files, k.Trusted)
-	if err == nil {
-		s.client, err = newClient(config)
-	}
-	if err != nil {
-		return s, fmt.Errorf("kubeconfig %s is refused: %w", s.cluster.Kubeconfig, err)
+	if old.client != nil {
+		old.api.Close()
 	}
 	if k.connections == nil {
 		k.connections = map[string]connection{}
 	}
-	k.connections[view.Name] = connection{s.cluster, s.client}
+	k.connections[view.Name] = connection{s.cluster, view.State().Kubeadm, view.AgeKey, s.client}
 	return s, nil
+}
+
+func (k *Check) connect(s session) (*client, error) {
+	if installer, installs := s.distribution.(guest.Installer); installs {
+		config, err := installer.Credentials(s.view)
+		if err != nil {
+			return nil, err
+		}
+		return newClient(config)
+	}
+	content, err := s.cluster.Kubeconfig.Bytes()
+	if err != nil {
+		return nil, err
+	}
+	var c *client
+	config, err := kubeconfig.Config(content, s.cluster.Kubernetes.Files, k.Trusted)
+	if err == nil {
+		c, err = newClient(config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig %s is refused: %w", s.cluster.Kubeconfig, err)
+	}
+	return c, nil
 }
 
 // owner is the value of markOwner.

@@ -53,6 +53,10 @@ func (s session) relabel(n *corev1.Node, vm providers.Object) []string {
 		l.keepList(markLabels, l.setLabels(set))
 		l.keepList(markTaints, l.setTaints(set))
 	}
+	if i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == schema.UnlabelledTaint.Key }); i >= 0 {
+		n.Spec.Taints = slices.Delete(n.Spec.Taints, i, i+1)
+		l.changes = append(l.changes, "let pods in, now that it has its labels")
+	}
 	if n.Annotations[markOwner] != s.owner() || n.Annotations[markVM] != vm.ID {
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, markOwner, s.owner())
 		metav1.SetMetaDataAnnotation(&n.ObjectMeta, markVM, vm.ID)

@@ -73,7 +73,9 @@ func (s *inspection) createdAfter(object metav1.ObjectMeta, vm providers.Object)
 // belongs reports whether a Node with a VM's name is that very VM's, and no leftover.
 func (s *inspection) belongs(n *corev1.Node, vm providers.Object) bool {
 	uuid, marked := n.Status.NodeInfo.SystemUUID, n.Annotations[markVM]
-	instance, onNova := strings.CutPrefix(n.Spec.ProviderID, "openstack://")
+	// A libvirt VM's ID is a UUID, which its successors share, and after a slash what is its own.
+	site, instance, _ := strings.Cut(n.Spec.ProviderID, "://")
+	namesVM := site == "openstack" || site == "libvirt" && strings.Count(instance, "/") > 1
 	switch {
 	case vm.ID == "":
 		return false
@@ -81,7 +83,7 @@ func (s *inspection) belongs(n *corev1.Node, vm providers.Object) bool {
 		return true
 	case marked != "":
 		return marked == vm.ID
-	case onNova:
+	case namesVM:
 		return strings.HasSuffix(instance, "/"+vm.ID)
 	case vm.Created.IsZero(), n.Name != guest.HostName(vm) && !looksLike(n, vm):
 		return false

@@ -62,6 +62,9 @@ func (s *inspection) findManifests(ctx context.Context) {
 		return
 	}
 	s.installed = len(stored) > 0
+	if first := s.cluster.Kubernetes.PostInstall[0]; first.PodNetwork && stored[s.receiptKey(first)] != nil {
+		s.installed = len(stored) > 1
+	}
 	for _, manifest := range s.cluster.Kubernetes.PostInstall {
 		var old receipt
 		_ = json.Unmarshal(stored[s.receiptKey(manifest)], &old) // Without one, it is applied.
@@ -78,7 +81,11 @@ func (s *inspection) findManifests(ctx context.Context) {
 
 func (s *inspection) uncheckedManifests(why string) {
 	for _, manifest := range s.cluster.Kubernetes.PostInstall {
-		s.add(s.unchecked(kindManifest, manifest.Path, why))
+		a := s.unchecked(kindManifest, manifest.Path, why)
+		if manifest.PodNetwork && a.Verb == planner.Create {
+			a.Hold.Message = "waits until the API answers"
+		}
+		s.add(a)
 	}
 }
 
@@ -114,13 +121,13 @@ func describe(old, next receipt) string {
 	return strings.Join(parts, "; ")
 }
 
-// manifestActions lets only the first entry go ahead. The very first waits for the whole
-// cluster; after that, a sick node keeps no change out.
+// manifestActions lets only the first entry go ahead. No node is ready without the pod network. The
+// very first of the others waits for the whole cluster; after that, a sick node keeps no change out.
 func (s *inspection) manifestActions(health map[string]planner.Health) []planner.Action {
 	actions := slices.Clone(s.manifests)
 	for i := range actions {
 		switch a := &actions[i]; {
-		case a.Hold != nil:
+		case a.Hold != nil || s.isPodNetwork(a.Name):
 		case !s.installed && !s.allReady(health):
 			a.Hold = untilReady()
 		case i > 0:
@@ -128,6 +135,10 @@ func (s *inspection) manifestActions(health map[string]planner.Health) []planner
 		}
 	}
 	return actions
+}
+
+func (s session) isPodNetwork(path string) bool {
+	return slices.ContainsFunc(s.cluster.Kubernetes.PostInstall, func(m schema.Manifest) bool { return m.PodNetwork && m.Path == path })
 }
 
 func untilReady() *planner.Hold {

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"slices"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -25,6 +24,9 @@ const (
 	kindGuard  providers.Kind = "quorum-guard"
 	kindSecret providers.Kind = "etcd-secret"
 )
+
+// AdminGroup is bound to cluster-admin.
+const AdminGroup = "system:cluster-admins"
 
 // The bootstrapper asks for the first certificate of each node. Its groups are sorted.
 const bootstrapper = "system:serviceaccount:openshift-machine-config-operator:node-bootstrapper"
@@ -46,7 +48,7 @@ func (Distribution) ManagesEtcd(cluster *schema.Cluster) bool {
 }
 
 // Inspect implements guest.Distribution.
-func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes []corev1.Node) planner.GuestState {
+func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes guest.Nodes) planner.GuestState {
 	if !d.ManagesEtcd(view.Cluster) {
 		return planner.GuestState{}
 	}
@@ -54,7 +56,7 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 	if err != nil {
 		return planner.GuestState{Etcd: &planner.Etcd{SelfManaged: true, Err: err}}
 	}
-	return session{c, view}.inspectEtcd(ctx, nodes)
+	return session{c, view}.inspectEtcd(ctx, nodes.All)
 }
 
 var acts = map[providers.Kind]func(session, context.Context, planner.Action) error{

@@ -147,7 +147,8 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	default:
 		log.Error("cannot read the plans; keeping the last good ones", "commit", last.revision.Commit, "error", err)
 	}
-	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet)
+	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet) ||
+		!reflect.DeepEqual(next.revision.AgeKey, last.revision.AgeKey)
 	if changed {
 		d.logRevision(revision, last.revision.Fleet)
 	}

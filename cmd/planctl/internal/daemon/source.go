@@ -12,6 +12,7 @@ import (
 
 	"github.com/planctl/planctl/cmd/planctl/internal/collection"
 	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/schema"
@@ -82,7 +83,7 @@ func (r *repository) load(ctx context.Context, commit gitsource.Commit, last rec
 		r.archive.remember(commit, fleet)
 	}
 	return reconcile.Revision{
-		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time, History: commit.History,
+		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time, History: commit.History, AgeKey: ageKey(r.loader.Secrets),
 		Archive: &ancestors{archive: &r.archive, commit: commit, root: ".", source: source, anchors: fleet.Anchors},
 	}, nil
 }
@@ -115,7 +116,7 @@ func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir 
 		return reconcile.Revision{}, err
 	}
 	source.Fetch = collection.UserCache().Fetch
-	revision := reconcile.Revision{Fleet: loader.Load(ctx, source)}
+	revision := reconcile.Revision{Fleet: loader.Load(ctx, source), AgeKey: ageKey(loader.Secrets)}
 	warn := func(message string) {
 		revision.Fleet.Problems = append(revision.Fleet.Problems, schema.Problem{Position: schema.Position{File: dir}, Warning: true, Message: message})
 	}
@@ -167,4 +168,14 @@ func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revis
 
 func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {
 	return watchFolder(ctx, f.dir)
+}
+
+// ageKey reads the file anew, as it may have been replaced. The command has checked it at its start,
+// and without a key whatever needs one is held.
+func ageKey(given load.Secrets) *secrets.Key {
+	if given.AgeKey == "" {
+		return nil
+	}
+	key, _ := secrets.ReadKey(given.AgeKey)
+	return key
 }

@@ -1,0 +1,51 @@
+package kubeadm
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"net"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest/etcd"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+const etcdPort = 2379
+
+// tunnel leads to each voter's static pod, so that no port of etcd has to be open to planctl.
+func (s session) tunnel() (*etcd.Tunnel, error) {
+	ca := s.keys.PKI.EtcdCA
+	client, err := ca.Issue(ownUser, nil, ownLife)
+	if err != nil {
+		return nil, err
+	}
+	cert, err := client.TLS()
+	if err != nil {
+		return nil, err
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{cert}, RootCAs: x509.NewCertPool()}
+	config.RootCAs.AppendCertsFromPEM([]byte(ca.Public))
+	return &etcd.Tunnel{TLS: config, Dial: func(ctx context.Context, vm providers.Object) (net.Conn, error) {
+		return s.api.Forward(ctx, metav1.NamespaceSystem, "etcd-"+vm.Name, etcdPort)
+	}}, nil
+}
+
+func (s session) inspectEtcd(ctx context.Context, found *planner.GuestState) {
+	tunnel, err := s.tunnel()
+	if err != nil {
+		found.Etcd, found.Errors = &planner.Etcd{Err: err}, []string{"etcd cannot be asked: " + err.Error()}
+		return
+	}
+	tunnel.Inspect(ctx, s.view, found)
+}
+
+func (s session) removeMember(ctx context.Context, node string) error {
+	tunnel, err := s.tunnel()
+	if err != nil {
+		return err
+	}
+	return tunnel.Remove(ctx, s.view, node)
+}

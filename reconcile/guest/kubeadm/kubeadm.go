@@ -1,0 +1,117 @@
+// Package kubeadm is the guest.Distribution of the clusters that planctl brings up itself. The nodes
+// run kubeadm from their boot data. This package collects the CAs from the first, lets each of the
+// others in when its turn has come, and reaches etcd through the API. It remembers nothing.
+package kubeadm
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/planctl/planctl/internal/clusterkeys"
+	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+// Distribution is kubeadm's guest.Distribution.
+type Distribution struct{}
+
+var (
+	_ guest.Distribution = Distribution{}
+	_ guest.Installer    = Distribution{}
+)
+
+// A session is the API of one cluster whose keys are complete.
+type session struct {
+	api  *kubeconfig.Connection
+	core *typedcorev1.CoreV1Client
+	view planner.View
+	keys clusterkeys.Keys
+}
+
+func open(api *kubeconfig.Connection, view planner.View) (s session, err error) {
+	s = session{api: api, view: view}
+	if s.keys, err = completeKeys(view); err == nil {
+		s.core, err = typedcorev1.NewForConfigAndClient(api.Config, api.HTTP)
+	}
+	return s, err
+}
+
+// Name implements guest.Distribution.
+func (Distribution) Name() string { return schema.KubeadmDistribution.Name }
+
+// ManagesEtcd implements guest.Distribution.
+func (Distribution) ManagesEtcd(*schema.Cluster) bool { return true }
+
+// Inspect implements guest.Distribution.
+func (Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes guest.Nodes) planner.GuestState {
+	s, err := open(api, view)
+	if err != nil {
+		return planner.GuestState{Etcd: &planner.Etcd{Err: err}, Unchecked: []string{"Kubernetes cannot be asked: " + err.Error()}}
+	}
+	var found, joins planner.GuestState
+	var jobs sync.WaitGroup
+	jobs.Go(func() { joins = s.inspectJoins(ctx, nodes) })
+	if view.State().Formed || slices.ContainsFunc(nodes.All, isReady) {
+		s.inspectEtcd(ctx, &found)
+	} else {
+		found.Etcd = &planner.Etcd{Err: errors.New("no node is ready yet")}
+	}
+	jobs.Wait()
+	found.Joins, found.Actions, found.Unchecked = joins.Joins, joins.Actions, joins.Unchecked
+	found.Notes = append(found.Notes, joins.Notes...)
+	return found
+}
+
+// Act implements guest.Distribution.
+func (Distribution) Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error) {
+	s, err := open(api, view)
+	switch {
+	case action.Kind != kindToken && (action.Kind != planner.KindMember || action.Verb != planner.Delete):
+		return false, nil
+	case err != nil:
+		return true, err
+	case action.Kind == planner.KindMember:
+		return true, s.removeMember(ctx, action.Name)
+	case action.Verb == planner.Create:
+		return true, s.issue(ctx, *action.Object)
+	}
+	return true, s.revoke(ctx, *action.Object)
+}
+
+// BootstrapWaitsFor implements guest.Distribution. There is no bootstrap node.
+func (Distribution) BootstrapWaitsFor(context.Context, *kubeconfig.Connection) (string, error) {
+	return "", nil
+}
+
+// CheckRequester implements guest.Distribution.
+func (Distribution) CheckRequester(string, []string) error {
+	return errors.New("with kubeadm, the controller manager approves a kubelet's client certificate")
+}
+
+// MachineAnnotation implements guest.Distribution.
+func (Distribution) MachineAnnotation() string { return "" }
+
+func identity(vm providers.Object) clusterkeys.VM {
+	return clusterkeys.VM{Node: vm.Name, Nonce: vm.Mark.Nonce}
+}
+
+// joiners returns the VMs that were given a token, and are not on their way out.
+func joiners(view planner.View) []providers.Object {
+	return slices.DeleteFunc(view.VMs(), func(vm providers.Object) bool {
+		return vm.ID == "" || vm.Mark.Nonce == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
+	})
+}
+
+func isReady(n corev1.Node) bool {
+	return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

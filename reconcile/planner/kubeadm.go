@@ -1,0 +1,84 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A kubeadm cluster begins with its keys and its endpoint. Then one ctlplane runs init, and may be
+// made again until planctl has collected the CAs from it: nobody can have used the cluster before.
+// That ends the first creation. The other voters are added as to any running cluster.
+
+const rebuild = "undo the change, or tear the cluster down and build it again"
+
+// KubeadmSettings returns what a record keeps of the plan that a cluster is started with.
+func KubeadmSettings(plan *schema.Kubeadm) (settings []providers.Setting) {
+	for _, input := range plan.Settings {
+		settings = append(settings, providers.Setting(input))
+	}
+	return settings
+}
+
+// planKubeadm sees to what the nodes of such a cluster rest on.
+func (p *nodePlan) planKubeadm() {
+	state := &p.state.Kubeadm
+	built := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm.Mark.Nonce != "" })
+	switch {
+	case p.cluster.Kubeadm == nil && built:
+		p.hold = hold(HoldImmutable, "its nodes were built with kubeadm, and the plan no longer has that block: %s", rebuild)
+	case p.cluster.Kubeadm == nil:
+		*state = providers.Kubeadm{}
+		p.dropKeys("the plan has no kubeadm block")
+	case p.hasKubernetesVMs() && !built:
+		p.hold = hold(HoldImmutable, "its nodes were built without the kubeadm block, and planctl lacks their keys: %s", rebuild)
+	default:
+		if !p.view.Forecast {
+			p.keysHold = p.planKeys()
+		}
+		p.checkSettings()
+	}
+}
+
+func (p *nodePlan) hasKubernetesVMs() bool {
+	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm != nil && n.role.Joins() })
+}
+
+// initializes reports whether this is a kubeadm cluster whose CAs planctl does not have yet.
+func (p *nodePlan) initializes() bool {
+	return p.cluster.Kubeadm != nil && !p.state.Kubeadm.Initialized
+}
+
+// checkSettings lets the record follow the plan until a ctlplane is given them, and from its init on refuses a change.
+func (p *nodePlan) checkSettings() {
+	state, planned := &p.state.Kubeadm, KubeadmSettings(p.cluster.Kubeadm)
+	given := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role == schema.RoleCtlplane && n.vm.Phase != providers.Failed })
+	if p.initializes() && !given || len(state.Settings) == 0 {
+		state.Settings = planned
+	}
+	var changes []providers.Change
+	for _, want := range planned {
+		i := slices.IndexFunc(state.Settings, func(have providers.Setting) bool { return have.Field == want.Field })
+		if i >= 0 && state.Settings[i] != want {
+			changes = append(changes, providers.Change{Field: want.Field, From: state.Settings[i].Value, To: want.Value}.Conceal(""))
+		}
+	}
+	if len(changes) > 0 && !p.initializes() {
+		p.hold = hold(HoldImmutable, "this cannot change once kubeadm has started the cluster (%s): %s", describe(changes), rebuild)
+	}
+}
+
+// noteAPI stores where the endpoint is. The nodes' address for it is in their configs and certificates.
+func (p *nodePlan) noteAPI(sites []desired) {
+	state := &p.state.Kubeadm
+	for _, want := range sites {
+		switch api := want.API; {
+		case p.cluster.Kubeadm == nil || p.cluster.Absent || want.site.Name != p.cluster.Site || !api.Known():
+		case state.API.Known() && api.Internal != state.API.Internal && p.hasKubernetesVMs():
+			p.hold = hold(HoldImmutable, "the nodes know the API at %s, and the endpoint would be at %s: %s", state.API.Internal, api.Internal, rebuild)
+		default:
+			state.API = api
+		}
+	}
+}
