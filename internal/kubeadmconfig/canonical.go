@@ -28,10 +28,10 @@ const (
 
 // PatchReach returns the reach of a patch by its file's name.
 func PatchReach(name string) Reach {
-	switch patchTarget(name) {
-	case "kubeletconfiguration":
+	switch {
+	case PatchesKubelet(name):
 		return EveryNode
-	case "corednsdeployment":
+	case patchTarget(name) == "corednsdeployment":
 		return WholeCluster
 	}
 	return ControlPlane

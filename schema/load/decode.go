@@ -120,7 +120,7 @@ type clusterPlan struct {
 	sets []*setPlan
 	// assets is nil unless the plan names such a folder.
 	assets *reference
-	// manifestHashes has the public hash of each entry of postInstall, and of kubeadm's files.
+	// manifestHashes has the public hash of each entry of postInstall.
 	manifestHashes []string
 	kubeadmFiles
 }

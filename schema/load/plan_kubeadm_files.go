@@ -20,6 +20,8 @@ type kubeadmFiles struct {
 	documents *kubeadmconfig.Documents
 	config    excerpt
 	patches   map[kubeadmconfig.Reach]excerpt
+	// publicHashes stand for the files, secret or not, in what may be shown.
+	publicHashes []string
 }
 
 // An excerpt is the canonical text of some files, or of a part of them.
@@ -39,7 +41,7 @@ func decodeKubeadmConfig(p *clusterPlan, field *fields.Field) {
 		return
 	}
 	p.cluster.Kubeadm.Config = file
-	p.manifestHashes = append(p.manifestHashes, file.PublicHash())
+	p.publicHashes = append(p.publicHashes, file.PublicHash())
 	if data, err := file.Bytes(); err == nil {
 		p.documents, err = kubeadmconfig.Parse(data)
 		p.reportIn(field, file, err)
@@ -52,12 +54,12 @@ func decodeKubeadmPatches(p *clusterPlan, field *fields.Field) {
 	if tree == nil {
 		return
 	}
-	p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
+	p.publicHashes = append(p.publicHashes, tree.PublicHash)
 	k := p.cluster.Kubeadm
 	k.Patches, p.patches = map[string]*schema.File{}, map[kubeadmconfig.Reach]excerpt{}
 	if tree.Unavailable != "" {
-		// The folder stands in for its files, so that no node boots without them.
-		k.Patches[path.Base(tree.Path)] = &schema.File{Name: tree.Name, Unavailable: tree.Unavailable}
+		// The folder stands in as a patch that every node needs, so that none boots without its own.
+		k.Patches["kubeletconfiguration.yaml"] = &schema.File{Name: tree.Name, Unavailable: tree.Unavailable}
 		for _, reach := range []kubeadmconfig.Reach{kubeadmconfig.EveryNode, kubeadmconfig.ControlPlane, kubeadmconfig.WholeCluster} {
 			p.patches[reach] = excerpt{unread: true}
 		}
@@ -143,6 +145,8 @@ func fingerprintKubeadm(p *clusterPlan) {
 			covered = forVoters
 		}
 		set.addInput(schema.Input{Field: "kubeadm", Value: set.hashExcerpt(covered)})
+		machine := &set.set.Machine
+		machine.PublicHash = hashParts(append([]string{machine.PublicHash, p.field.Get("kubeadm").Digest()}, p.publicHashes...))
 	}
 }
 
