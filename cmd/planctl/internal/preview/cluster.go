@@ -65,9 +65,16 @@ func (c *Cluster) unknown(format string, args ...any) {
 
 // flagDifference marks a difference whose effect the forecast may lack.
 func (c *Cluster) flagDifference(d difference, was, is *schema.Cluster) {
+	if d.path == "kubeadm.config" && !(hasSetting(was, d.path) && hasSetting(is, d.path)) {
+		c.unknown("%s: whether its cluster-wide part differs, as the file is a secret; a running cluster would not follow that", d.path)
+	}
+	if d.unreadable != "" && (d.path == "kubeadm.config" || strings.HasPrefix(d.path, "kubeadm.patches")) {
+		c.unknown("%s: which nodes would be replaced, as %s", d.path, d.unreadable)
+		return
+	}
 	for _, set := range is.Sets {
 		old := was.Set(set.Name)
-		for _, field := range []string{"ignition", "files", "units"} {
+		for _, field := range schema.FileInputs {
 			path := "nodes." + set.Name + "." + field
 			if old != nil && strings.HasPrefix(d.path, path) && (!hasInput(old, field) || !hasInput(set, field)) {
 				c.unknown("%s: whether the set's nodes would be replaced, as %s", path, cmp.Or(unavailable(set), unavailable(old)))
@@ -117,9 +124,14 @@ func hasInput(set *schema.NodeSet, field string) bool {
 	return slices.ContainsFunc(set.Machine.Inputs, func(in schema.Input) bool { return in.Field == field })
 }
 
+// hasSetting is false for a file of kubeadm that is a secret.
+func hasSetting(c *schema.Cluster, field string) bool {
+	return slices.ContainsFunc(c.Kubeadm.Settings, func(in schema.Input) bool { return in.Field == field })
+}
+
 // unavailable says why one of a machine's files has no content, or nothing if all have.
 func unavailable(set *schema.NodeSet) string {
-	files := []*schema.File{set.Machine.Ignition}
+	files := []*schema.File{set.Machine.Ignition, set.Machine.CloudInit}
 	for _, file := range set.Machine.Files {
 		files = append(files, file.Content)
 	}

@@ -142,11 +142,16 @@ func withoutUnavailable(cluster *schema.Cluster) *schema.Cluster {
 		return nil
 	}
 	plan := *cluster
+	if plan.Kubeadm != nil {
+		bare := *plan.Kubeadm
+		bare.Config, bare.Patches = nil, nil
+		plan.Kubeadm = &bare
+	}
 	plan.Sets = slices.Clone(plan.Sets)
 	for i, set := range plan.Sets {
 		if unavailable(set) != "" {
 			bare := *set
-			bare.Machine.Ignition, bare.Machine.Files, bare.Machine.Units = nil, nil, nil
+			bare.Machine.Ignition, bare.Machine.CloudInit, bare.Machine.Files, bare.Machine.Units = nil, nil, nil, nil
 			plan.Sets[i] = &bare
 		}
 	}

@@ -35,7 +35,7 @@ func describe(differences []difference) (lines []string) {
 
 // derived lists the fields that follow from others, or from where a plan is written.
 var derived = []string{
-	"Position", "Folder", "Hash", "PublicHash", "Inputs", "StrayState", "CountFrom", "Scope", "Invalid", "HidesSites", "Anchors",
+	"Position", "Folder", "Hash", "PublicHash", "Inputs", "StrayState", "CountFrom", "Scope", "Invalid", "HidesSites", "Anchors", "Settings",
 }
 
 // planNames has the plan's name for each field where label would not find it. "" adds no level.
@@ -43,6 +43,7 @@ var planNames = map[string]string{
 	"Sets": "nodes", "Machine": "", "Kubernetes": "", "Release": "version",
 	"CPUs": "cpus", "IPv6Mode": "ipv6Mode", "OpenShift": "openshift", "OpenStack": "openstack",
 	"Project": "", "ChartValues": "values",
+	"PodCIDRs": "podCIDR", "ServiceCIDRs": "serviceCIDR", "ExternalCloud": "cloudProvider.external",
 }
 
 var firstWord = regexp.MustCompile(`^([A-Z]+?)([A-Z]?[a-z].*|[0-9]*)$`)
@@ -81,6 +82,8 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 		return p.files(path, old, is.Interface().(*schema.File))
 	case schema.Manifest:
 		return p.manifests(path, old, is.Interface().(schema.Manifest))
+	case []schema.Manifest:
+		return p.steps(path, old, is.Interface().([]schema.Manifest))
 	case []*schema.NodeSet:
 		return p.differences(path, byName(old), byName(is.Interface().([]*schema.NodeSet)))
 	case fmt.Stringer, map[string]any:
@@ -109,13 +112,31 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 			found = append(found, p.walk(below(path, name), was.MapIndex(keys[name]), is.MapIndex(keys[name]))...)
 		}
 	case kind == reflect.Slice && compound(was.Type().Elem()):
-		for i := range max(was.Len(), is.Len()) {
-			found = append(found, p.walk(fmt.Sprintf("%s[%d]", path, i), item(was, i), item(is, i))...)
-		}
+		return p.items(path, was, is)
 	default:
 		return compareLeaves(path, was, is)
 	}
 	return found
+}
+
+func (p pair) items(path string, was, is reflect.Value) (found []difference) {
+	for i := range max(was.Len(), is.Len()) {
+		found = append(found, p.walk(fmt.Sprintf("%s[%d]", path, i), item(was, i), item(is, i))...)
+	}
+	return found
+}
+
+// steps compares postInstall, and under its own name the pod network that comes before it.
+func (p pair) steps(path string, was, is []schema.Manifest) []difference {
+	split := func(steps []schema.Manifest) (cni, rest reflect.Value) {
+		if len(steps) > 0 && steps[0].PodNetwork {
+			cni, steps = reflect.ValueOf(steps[0]), steps[1:]
+		}
+		return cni, reflect.ValueOf(steps)
+	}
+	oldCNI, oldRest := split(was)
+	cni, rest := split(is)
+	return append(p.walk("kubeadm.cni", oldCNI, cni), p.items(path, oldRest, rest)...)
 }
 
 func compound(t reflect.Type) bool {
