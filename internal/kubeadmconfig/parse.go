@@ -115,6 +115,12 @@ func syntaxError(err error) error {
 	if strings.HasPrefix(message, "unknown anchor") {
 		message = "a value begins with * and names no anchor: put it in quotes"
 	}
+	switch {
+	case strings.HasSuffix(message, "cannot start any token"):
+		message += ", such as a tab or a backquote"
+	case strings.HasSuffix(message, "not allowed in this context"):
+		message += ": check the indentation, and that a plain space follows each colon, here and on the line before"
+	}
 	place, rest, _ := strings.Cut(message, ": ")
 	if line, err := strconv.Atoi(strings.TrimPrefix(place, "line ")); err == nil {
 		return errorAt(line, "this is not YAML: %s", rest)
@@ -213,7 +219,10 @@ func (d *Documents) ClusterWide() string { return d.canonical(kindCluster, kindK
 func (d *Documents) NodeLevel() string { return d.canonical(kindJoin) }
 
 // AllowsSwap reports whether the user's kubelets start on a machine that has swap.
-func (d *Documents) AllowsSwap() bool { return d.fields(kindKubelet)["failSwapOn"] == false }
+func (d *Documents) AllowsSwap() bool {
+	fails, stated := d.fields(kindKubelet)["failSwapOn"].(bool)
+	return stated && !fails
+}
 
 func (d *Documents) canonical(kinds ...kind) string {
 	var text strings.Builder

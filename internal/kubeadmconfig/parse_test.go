@@ -18,6 +18,8 @@ const (
 
 var badFiles = map[string]string{
 	"a: [\n":                         "line 1: this is not YAML",
+	"a:\n\tb: c\n":                   "line 2: this is not YAML: found character that cannot start any token, such as a tab",
+	"a:\u00a0b\nc: d\n":              "a plain space follows each colon",
 	"a: *hunter2\n":                  "names no anchor",
 	"- hunter2\n":                    "line 1: a document is a mapping",
 	"apiVersion: v1\nkind: Secret\n": "line 2: kind must be InitConfiguration,",

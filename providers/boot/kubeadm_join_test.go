@@ -114,8 +114,8 @@ func newGuest(t *testing.T) *guest {
 		g.write(name, content)
 	}
 	g.must(os.Mkdir(g.root+"/bin", 0o755))
-	for name, real := range map[string]string{"bash": "bash", "base64": "base64", "curl": "curl", "mkdir": "mkdir", "rm": "rm", "sync": "true"} {
-		found, err := exec.LookPath(real)
+	for name, program := range map[string]string{"bash": "bash", "base64": "base64", "curl": "curl", "mkdir": "mkdir", "rm": "rm", "sync": "true"} {
+		found, err := exec.LookPath(program)
 		g.must(err)
 		g.must(os.Symlink(found, g.root+"/bin/"+name))
 	}
