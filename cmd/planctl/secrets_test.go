@@ -38,7 +38,7 @@ func agekey(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte("# for a test\r\n"+key.String()+"\r\n"), 0o600))
 }
 
-const kubeconfig = `{apiVersion: v1, kind: Config, current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
+const secretKubeconfig = `{apiVersion: v1, kind: Config, current-context: a, contexts: [{name: a, context: {cluster: a, user: a}}],
   clusters: [{name: a, cluster: {server: "http://%s"}}], users: [{name: a, user: {token: %s}}]}`
 
 // assets DIR HOURS writes a folder as openshift-install does, with the canary in each file.
@@ -65,7 +65,7 @@ func assets(ts *testscript.TestScript, _ bool, args []string) {
 		"bootstrap.ign":   config(file("/opt/tls/api.crt", certificate(hours)), file("/opt/big", strings.Repeat(canary, 225_000/len(canary)))),
 		"master.ign":      role,
 		"worker.ign":      role,
-		"auth/kubeconfig": fmt.Sprintf(kubeconfig, ts.Getenv("GONE"), canary),
+		"auth/kubeconfig": fmt.Sprintf(secretKubeconfig, ts.Getenv("GONE"), canary),
 	} {
 		name = filepath.Join(ts.MkAbs(args[0]), name)
 		ts.Check(os.MkdirAll(filepath.Dir(name), 0o700))
