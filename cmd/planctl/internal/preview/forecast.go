@@ -53,7 +53,7 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 
 // simulate returns the view that a plan has of a cluster which was built from another. Either may be nil.
 func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now time.Time) planner.View {
-	view := planner.View{Fleet: fleet, Name: name, Cluster: withoutUnavailable(plan), Now: now}
+	view := planner.View{Fleet: fleet, Name: name, Cluster: withoutUnavailable(plan), Now: now, Forecast: true}
 	site := func(name string) *planner.SiteView {
 		i := slices.IndexFunc(view.Sites, func(s planner.SiteView) bool { return s.Name == name })
 		if i < 0 {
@@ -77,8 +77,11 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
 	state := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
+	if built.Kubeadm != nil {
+		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm)}
+	}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
-	etcd := new(planner.Etcd)
+	etcd := &planner.Etcd{NodesJoin: built.Kubeadm != nil}
 	view.Guest.Health = map[string]planner.Health{}
 	for _, set := range built.Sets {
 		if set.CountFrom != "" {
@@ -90,6 +93,9 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 		for _, node := range built.FreeNames(set, set.Replicas, nil) {
 			host := site(built.SiteOf(set, node))
 			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
+			if built.Kubeadm != nil && set.Role.Joins() {
+				mark.Nonce = node
+			}
 			host.Objects = append(host.Objects, simulateNode(mark, set.Machine)...)
 			view.Guest.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
@@ -103,7 +109,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	}
 	slices.Sort(state.Voters)
 	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, State: state}}
-	if plan != nil && (plan.Etcd != nil || viaOpenShift(plan)) {
+	if plan != nil && (plan.Etcd != nil || plan.Kubeadm != nil || viaOpenShift(plan)) {
 		view.Guest.Etcd = etcd
 	}
 	return view
