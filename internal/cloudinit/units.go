@@ -86,8 +86,7 @@ const enableFunction = `set_units() {
 // starts few processes.
 func (u *UserData) lastScript() string {
 	var script strings.Builder
-	alarm := u.Alarm + "cloud-init did not write planctl's files; correct write_files in cloudInit"
-	fmt.Fprintf(&script, "#!/bin/sh\n# Written by planctl.\nif [ ! -e %s ]; then\n\techo %s\n\texit 1\nfi\n", writtenMarker, shellWord(alarm))
+	fmt.Fprintf(&script, "#!/bin/sh\n# Written by planctl.\nif [ ! -e %s ]; then\n%s\texit 1\nfi\n", writtenMarker, u.Alarm)
 	if len(u.units) == 0 {
 		return script.String()
 	}

@@ -21,7 +21,7 @@ type UserData struct {
 	HostName string
 	// SSHKeys are for the image's default user.
 	SSHKeys []string
-	// Alarm begins the line on the console that says that the files were not written.
+	// Alarm holds the shell's commands for the case that cloud-init has not written the files. No unit is started then.
 	Alarm string
 
 	files []writtenFile

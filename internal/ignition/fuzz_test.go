@@ -6,6 +6,7 @@ import "testing"
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"ignition":{"version":"3.2.0"},"passwd":{"users":[{"name":"core"}]},"storage":{"files":[{"path":"/a","contents":{"source":"data:,a"}}]}}`))
 	f.Add([]byte(`{"ignition":{"version":"2.2.0"},"systemd":{"units":[{"name":"a.service","dropins":[{"name":"b.conf"}]}]}}`))
+	f.Add([]byte(butaneConfig))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		config, err := Parse(data)
 		if err != nil {

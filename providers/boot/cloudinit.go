@@ -10,11 +10,20 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+// filesAlarm reports where the script that joins would, as that is among the files.
+const filesAlarm = `	line="` + providers.JoinFailed + `cloud-init did not write planctl's files; correct write_files in cloudInit"
+	echo "$line"
+	for device in /dev/console /dev/ttyS0 /dev/disk/by-id/virtio-planctl-report; do
+		if [ -e $device ]; then echo "$line" >$device; fi
+	done
+	sync
+`
+
 // cloudInitEncoder writes a MIME message, and compresses one that Nova would not take otherwise.
 type cloudInitEncoder struct{}
 
 func (cloudInitEncoder) encode(c Config) ([]byte, error) {
-	data := &cloudinit.UserData{HostName: c.hostName, SSHKeys: c.sshKeys, Alarm: providers.JoinFailed}
+	data := &cloudinit.UserData{HostName: c.hostName, SSHKeys: c.sshKeys, Alarm: filesAlarm}
 	if c.base != nil {
 		text, err := c.base.Bytes()
 		if err != nil {

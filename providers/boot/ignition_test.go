@@ -27,7 +27,7 @@ import (
 const awkward = "\"a\" <b> \\c %20 + #\r\n\x00\xff"
 
 func node(base string) Config {
-	n := Config{format: Ignition, hostName: "edge-worker-0", sshKeys: []string{"ssh-ed25519 OLD", `ssh-ed25519 NEW "a" <b>`}}
+	n := Config{format: schema.BootIgnition, hostName: "edge-worker-0", sshKeys: []string{"ssh-ed25519 OLD", `ssh-ed25519 NEW "a" <b>`}}
 	if base != "" {
 		n.base = schema.NewFile("user.ign", []byte(base))
 	}
@@ -37,7 +37,7 @@ func node(base string) Config {
 func render(t *testing.T, n Config) []byte {
 	t.Helper()
 	data, err := n.Render(nil)
-	if err != nil || data.Format != Ignition {
+	if err != nil || data.Format != schema.BootIgnition {
 		t.Fatal(data, err)
 	}
 	return data.Bytes
@@ -142,7 +142,7 @@ func TestReplaceWouldDropTheHostName(t *testing.T) {
 func TestFaults(t *testing.T) {
 	for base, want := range map[string]string{
 		" \n":                 "user.ign is empty",
-		"variant: fcos":       "translate it with butane",
+		"variant: fcos":       "has no variant and version that Butane knows",
 		"{\n\n\"a\": s3cret}": "the fault is on line 3",
 		`{"kind": "s3cret"}`:  "has no ignition.version",
 		`{"ignition": {"version": "3.7.0-experimental"}}`:                                             "has spec 3.7.0-experimental; planctl takes",
