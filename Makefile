@@ -1,6 +1,7 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
 .PHONY: build dist demo test race race-all e2e e2e-guests e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick
+.PHONY: e2e-kubernetes kubernetes-scenario kubernetes-arbiter kubernetes-user-data kubernetes-config-drive
 
 # Makes the binary static, and lets the targets share compiled packages.
 export CGO_ENABLED = 0
@@ -40,7 +41,7 @@ LAB_TEST = $(GO_TEST) -tags lab -count 1 -timeout 40m
 LAB_PACKAGES = $(addprefix ./,$(sort $(dir $(shell git grep -l '^func TestLab'))))
 ON_LABS = ./providers/libvirt/ ./providers/openstack/ ./test/e2e/
 
-e2e: e2e-guests e2e-libvirt
+e2e: e2e-guests e2e-kubernetes e2e-libvirt
 	$(MAKE) -j 2 --keep-going e2e-openstack e2e-programs
 
 # Run it alone. Short of CPU, the emulators of these guests spend what they get on etcd's heartbeats.
@@ -52,6 +53,25 @@ e2e-libvirt:
 	$(LAB_TEST) -run '^TestLab.*Libvirt' -skip '$(BUSY_GUESTS)' ./test/e2e/
 	$(LAB_TEST) -run '^TestLab' ./providers/libvirt/
 
+# Real kubeadm and kubelets, on the libvirt lab. Run each alone, on an idle machine.
+KUBELETS = ^TestLabKubelets
+KUBELET_TEST = $(LAB_TEST) -v -timeout 2h ./test/e2e/ -run
+e2e-kubernetes:
+	$(KUBELET_TEST) $(KUBELETS)FromAPush
+
+kubernetes-scenario:
+	$(KUBELET_TEST) $(KUBELETS)ThroughTrouble
+
+kubernetes-arbiter:
+	$(KUBELET_TEST) $(KUBELETS)WithAnArbiter
+
+# The first needs the OpenStack lab too, and writes a file. The second boots what is in it, best with that lab down.
+kubernetes-user-data:
+	$(KUBELET_TEST) $(KUBELETS)GetUserDataFromNova
+
+kubernetes-config-drive:
+	$(KUBELET_TEST) $(KUBELETS)FromAConfigDrive
+
 # SHORT=1 leaves these to the sandbox, where make test runs the same code. On the lab they take
 # minutes, and TestLabWholeCluster, TestLabPushAPlanGetVMs and TestLabLargeIgnition cover most of them.
 LONG = ^TestLab(Endpoints|Networking)/^Conformance|^TestLabEndpoints/BalancerByHand|^TestLabEndpoints/OVN|^TestLabNetworking/ByHand
@@ -59,7 +79,7 @@ LONG := $(LONG)|^TestLabConformance/(VanishedNode|Resize)|^TestLabCloud/(Disks|D
 
 # The two packages work in different projects. The example plan also names a site on the libvirt lab.
 e2e-openstack:
-	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt$(if $(SHORT),|$(LONG))' ./providers/openstack/ ./test/e2e/
+	$(LAB_TEST) -p 2 -run '^TestLab' -skip '^TestLab.*Libvirt|$(KUBELETS)$(if $(SHORT),|$(LONG))' ./providers/openstack/ ./test/e2e/
 
 # These need only installed programs, such as etcd and kube-apiserver.
 e2e-programs:

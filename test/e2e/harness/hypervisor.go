@@ -28,6 +28,8 @@ const (
 type Hypervisor struct {
 	// Fleet is also the name of the test's pool, which planctl has to make.
 	Fleet string
+	// Keep leaves all of it in place if the test fails.
+	Keep bool
 
 	t     *testing.T
 	netns string
@@ -161,15 +163,31 @@ func (h *Hypervisor) Console(node string) string {
 	return string(text)
 }
 
+// Consoles returns the nodes of a cluster's name that have a serial log, be it from an earlier test.
+func (h *Hypervisor) Consoles(cluster string) (nodes []string) {
+	h.t.Helper()
+	files, err := filepath.Glob(HostPath(consolePath(cluster + "-*")))
+	check(h.t, err)
+	for _, file := range files {
+		nodes = append(nodes, strings.TrimSuffix(filepath.Base(file), "-serial.log"))
+	}
+	return nodes
+}
+
 func consolePath(node string) string { return "/var/log/libvirt/qemu/" + node + "-serial.log" }
 
 // clean ignores errors, as an object may be stopped or transient.
 func (h *Hypervisor) clean() {
-	for _, name := range h.Domains() {
-		if h.t.Failed() {
+	if h.t.Failed() {
+		for _, name := range h.Domains() {
 			console := h.Console(name)
 			h.t.Logf("console of %s:\n%s", name, console[max(len(console)-1500, 0):])
 		}
+		if h.Keep {
+			return
+		}
+	}
+	for _, name := range h.Domains() {
 		_, _ = virsh("destroy " + name + "; undefine --nvram " + name)
 	}
 	for _, name := range h.Networks() {

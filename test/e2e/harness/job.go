@@ -4,6 +4,7 @@ package harness
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"os/exec"
 	"testing"
@@ -20,16 +21,28 @@ type Job struct {
 // Start starts a planctl command, such as a sync to interrupt. The test must Wait for it.
 func (s *Shell) Start(args ...string) *Job {
 	s.t.Helper()
-	ctx, cancel := context.WithTimeout(s.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.t.Context(), cmp.Or(s.JobLimit, patience))
 	s.t.Cleanup(cancel)
 	job := &Job{t: s.t, cmd: s.command(ctx, binary, args...), ended: make(chan struct{})}
-	job.cmd.Stdout, job.cmd.Stderr = &job.output, &job.output
+	job.cmd.Stdout = s.echoing(&job.output)
+	job.cmd.Stderr = job.cmd.Stdout
 	check(s.t, job.cmd.Start())
 	go func() {
 		defer close(job.ended)
 		_ = job.cmd.Wait() // Wait reads the status
 	}()
+	s.t.Cleanup(func() { <-job.ended }) // the test's context has ended, which kills it
 	return job
+}
+
+// Ended returns the job's exit status, if it has one yet.
+func (j *Job) Ended() (status int, ended bool) {
+	select {
+	case <-j.ended:
+		return j.cmd.ProcessState.ExitCode(), true
+	default:
+		return 0, false
+	}
 }
 
 // Await waits for something that the job brings about, and ends the test if the job ends first.

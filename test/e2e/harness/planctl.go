@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 var binary string
@@ -45,7 +46,12 @@ func buildAndRun(m *testing.M) int {
 type Shell struct {
 	Dir string
 	Env []string
-	t   *testing.T
+	// Echo, if set, is told each line that a Job or a Server prints, as it comes.
+	Echo func(line string)
+	// JobLimit, if set, is how long a Job may run.
+	JobLimit time.Duration
+
+	t *testing.T
 	// within is a command that runs each program in its own place, and with its own process ID.
 	within []string
 	// transport, if set, reaches the loopback of that place.
@@ -77,6 +83,18 @@ func (s *Shell) Planctl(status int, args ...string) Output {
 		s.t.Fatalf("planctl %s crashed:\n%s", args[0], output.Stderr)
 	}
 	return output
+}
+
+// Ask runs a planctl command that may fail, and returns its standard output.
+func (s *Shell) Ask(args ...string) ([]byte, error) {
+	var stderr bytes.Buffer
+	cmd := s.command(s.t.Context(), binary, args...)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		err = fmt.Errorf("planctl %s: %w: %s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
+	}
+	return stdout, err
 }
 
 // Run is Planctl for any program.

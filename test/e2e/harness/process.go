@@ -54,12 +54,13 @@ func (s *Shell) start(announcement *regexp.Regexp, program string, args ...strin
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
 	check(t, err)
-	defer log.Close()
+	t.Cleanup(func() { log.Close() })
 	server := &Server{
 		t: t, name: filepath.Base(program), log: log.Name(), exited: make(chan struct{}),
 		cmd: s.command(t.Context(), program, args...), client: http.Client{Transport: s.transport},
 	}
-	server.cmd.Stdout, server.cmd.Stderr = log, log
+	server.cmd.Stdout = s.echoing(log)
+	server.cmd.Stderr = server.cmd.Stdout
 	check(t, server.cmd.Start())
 	go func() {
 		defer close(server.exited)
@@ -67,7 +68,7 @@ func (s *Shell) start(announcement *regexp.Regexp, program string, args ...strin
 	}()
 	t.Cleanup(func() {
 		<-server.exited // the test's context has ended, which kills it
-		if t.Failed() {
+		if t.Failed() && s.Echo == nil {
 			t.Logf("log of %s:\n%s", server.name, server.Log())
 		}
 	})

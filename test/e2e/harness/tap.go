@@ -23,6 +23,9 @@ type Tap struct {
 	// AuthURL is Keystone behind the tap. The catalog that it gives leads through the tap too.
 	AuthURL string
 
+	// serve starts a proxy.
+	serve func(http.Handler) *httptest.Server
+
 	mu      sync.Mutex
 	proxies map[string]*httptest.Server // by the origin that each stands for
 	writes  []Write
@@ -34,8 +37,10 @@ type Write struct{ Method, Path, Body string }
 
 var labOrigin = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
 
-func newTap(t *testing.T, authURL string) *Tap {
-	tap := &Tap{proxies: map[string]*httptest.Server{}}
+func newTap(t *testing.T, authURL string) *Tap { return newTapWith(t, authURL, httptest.NewServer) }
+
+func newTapWith(t *testing.T, authURL string, serve func(http.Handler) *httptest.Server) *Tap {
+	tap := &Tap{serve: serve, proxies: map[string]*httptest.Server{}}
 	tap.AuthURL = tap.divert(authURL)
 	t.Cleanup(func() {
 		for _, proxy := range tap.proxies {
@@ -61,7 +66,7 @@ func (tap *Tap) divert(text string) string {
 	defer tap.mu.Unlock()
 	return labOrigin.ReplaceAllStringFunc(text, func(origin string) string {
 		if tap.proxies[origin] == nil {
-			tap.proxies[origin] = httptest.NewServer(tap.proxy(strings.TrimPrefix(origin, "http://")))
+			tap.proxies[origin] = tap.serve(tap.proxy(strings.TrimPrefix(origin, "http://")))
 		}
 		return tap.proxies[origin].URL
 	})
