@@ -104,7 +104,8 @@ func (d *Driver) Look() View {
 	d.t.Helper()
 	snapshot, err := d.Provider.Observe(context.Background(), providers.Scope{Fleet: d.Fleet, Clusters: []*schema.Cluster{d.Cluster}})
 	d.Must(err)
-	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Now: cmp.Or(snapshot.Now, time.Now()), Objects: snapshot.Objects}
+	request := providers.Request{Fleet: d.Fleet, Cluster: d.Cluster, Now: cmp.Or(snapshot.Now, time.Now())}
+	request.Objects = slices.DeleteFunc(slices.Clone(snapshot.Objects), isKeys) // as the planner does
 	for _, set := range d.Cluster.Sets {
 		for _, name := range d.Cluster.FreeNames(set, set.Replicas, nil) {
 			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})

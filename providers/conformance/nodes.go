@@ -16,6 +16,7 @@ var nodeTests = []namedTest{
 	{"Resize", testResize},
 	{"Power", testPower},
 	{"Fleets", testFleets},
+	{"Keys", testKeys},
 }
 
 func testVanishedNode(t *testing.T, site Site) {

@@ -33,7 +33,8 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 
 	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
 		// A node must not go when no other could be made.
-		if fault := cmp.Or(inv.machineFault(cluster, machine), inv.apiFault(cluster, set, d)); fault != "" {
+		api := cmp.Or(cluster.LoadBalancer.API.Address, inv.clusterNetwork(cluster.Name).apiAddress())
+		if fault := cmp.Or(inv.machineFault(cluster, machine), pinObstacle(cluster, set, vm.Name, api)); fault != "" {
 			return nil, errors.New(fault)
 		}
 	} else if more, free := size.MemoryMiB-d.memoryMiB(), inv.freeMemoryMiB(); more > max(free, 0) && d.mark.Step == "" && set.Update != schema.UpdateOnCreate {

@@ -48,16 +48,20 @@ func newFixture(t *testing.T, cluster string) fixture {
 	}}
 }
 
-// expand asks for the nodes of a first creation.
-func (s fixture) expand() map[string]providers.Resource {
+// request asks for the nodes of a first creation.
+func (s fixture) request() providers.Request {
 	request := providers.Request{Fleet: s.fleet, Cluster: s.cluster, Now: s.now, Objects: s.objects}
 	for _, set := range s.cluster.Sets {
 		for _, name := range s.cluster.FreeNames(set, set.Replicas, nil) {
 			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
 		}
 	}
+	return request
+}
+
+func (s fixture) expand() map[string]providers.Resource {
 	resources := map[string]providers.Resource{}
-	for _, resource := range s.Expand(request).Resources {
+	for _, resource := range s.Expand(s.request()).Resources {
 		resources[string(resource.Kind)+" "+resource.Name] = resource
 	}
 	return resources

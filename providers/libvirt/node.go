@@ -67,7 +67,7 @@ func (x *expansion) expandNode(node providers.Intent, addresses *addressPlan) {
 		x.add(r)
 		return
 	}
-	r.Fault = cmp.Or(x.machineFault(x.Cluster, machine), reportFault(node))
+	r.Fault = x.machineFault(x.Cluster, machine)
 	x.keepStrays(node.Name)
 	r.Needs = append(r.Needs, x.expandImage(spec.Image)...)
 	spec.Boot, _ = x.boot.Prepare(&r, node) // a volume takes any size

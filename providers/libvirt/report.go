@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"slices"
 	"strings"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -13,13 +12,13 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/providers/libvirt/internal/rpc"
-	"github.com/planctl/planctl/schema"
 )
 
 // libvirt has no call that reads a console's log. So a node that joins a kubeadm cluster has a
 // small raw disk, at whose start it says why it could not.
 
 const (
+	// No disk of a plan has a hyphen in its name.
 	reportSerial = "planctl-report"
 	reportBytes  = 64 << 10
 	// reportLimit is how much of it is read.
@@ -31,7 +30,7 @@ var _ providers.Console = (*provider)(nil)
 // ReadConsole implements providers.Console. A VM without a report has nothing to say.
 func (p *provider) ReadConsole(ctx context.Context, vm providers.Object) (string, error) {
 	var content bytes.Buffer
-	err := p.client.Do(ctx, func(l *virt.Libvirt) error {
+	err := p.reports.Do(ctx, func(l *virt.Libvirt) error {
 		d, err := ownDomain(l, vm)
 		if err != nil {
 			return err
@@ -55,12 +54,4 @@ func (p *provider) ReadConsole(ctx context.Context, vm providers.Object) (string
 
 func attachReport(d *libvirtxml.Domain, file string) {
 	d.Devices.Disks = append(d.Devices.Disks, rawDisk(len(d.Devices.Disks), reportSerial, file))
-}
-
-// reportFault keeps a node from writing its report over one of the plan's disks.
-func reportFault(node providers.Intent) string {
-	if node.Join != nil && slices.ContainsFunc(node.Set.Machine.Disks, func(disk schema.Disk) bool { return disk.Name == reportSerial }) {
-		return fmt.Sprintf("a disk is named %s, like the one on which a node reports its join: give it another name", reportSerial)
-	}
-	return ""
 }
