@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"net/url"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -126,6 +127,9 @@ func (c *kubeCluster) awaitReady(count int) map[string]corev1.Node {
 	})
 }
 
+// domainBirth finds what tells a domain from the earlier ones of its name, which had the same UUID.
+var domainBirth = regexp.MustCompile(`\bbirth=["']([^"']+)`)
+
 // expectNodes demands so many domains, for each a Ready Node with its provider ID, and no other Node.
 func (c *kubeCluster) expectNodes(count int) map[string]corev1.Node {
 	c.t.Helper()
@@ -135,7 +139,11 @@ func (c *kubeCluster) expectNodes(count int) map[string]corev1.Node {
 		got[name] = node.Spec.ProviderID
 	}
 	for _, name := range c.host.Domains() {
-		want[name] = "libvirt:///" + c.host.Virsh("domuuid", name)
+		birth := domainBirth.FindStringSubmatch(c.host.Virsh("dumpxml", name))
+		if birth == nil {
+			c.t.Fatalf("the mark of %s has no birth", name)
+		}
+		want[name] = "libvirt:///" + c.host.Virsh("domuuid", name) + "/" + birth[1]
 	}
 	equal(c.t, "the Nodes' provider IDs", got, want)
 	equal(c.t, "the number of Nodes", len(nodes), count)
