@@ -32,8 +32,12 @@ func completeKeys(view planner.View) (clusterkeys.Keys, error) {
 }
 
 // Credentials implements guest.Installer.
-func (Distribution) Credentials(view planner.View) (*rest.Config, error) {
-	return Issue(view, ownUser, []string{AdminGroup}, ownLife)
+func (d Distribution) Credentials(view planner.View) (*rest.Config, error) {
+	config, err := Issue(view, ownUser, []string{AdminGroup}, ownLife)
+	if err == nil {
+		config.Wrap(d.WrapTransport)
+	}
+	return config, err
 }
 
 // Issue signs a user's credentials for a cluster's API.

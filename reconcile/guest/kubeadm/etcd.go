@@ -15,8 +15,17 @@ import (
 
 const etcdPort = 2379
 
+// Etcd is the way to a cluster's members, which an etcd.Tunnel is.
+type Etcd interface {
+	Inspect(ctx context.Context, view planner.View, found *planner.GuestState)
+	Remove(ctx context.Context, view planner.View, node string) error
+}
+
 // tunnel leads to each voter's static pod, so that no port of etcd has to be open to planctl.
-func (s session) tunnel() (*etcd.Tunnel, error) {
+func (s session) tunnel() (Etcd, error) {
+	if s.etcd != nil {
+		return s.etcd, nil
+	}
 	ca := s.keys.PKI.EtcdCA
 	client, err := ca.Issue(ownUser, nil, ownLife)
 	if err != nil {

@@ -26,7 +26,7 @@ import (
 var errNotYet = errors.New("kubeadm init has not ended")
 
 // Install implements guest.Installer.
-func (Distribution) Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool) {
+func (d Distribution) Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool) {
 	state := view.State()
 	// Without a record, or with a new one, the nodes may have run for years.
 	started := state.Kubeadm.Initialized || state.Formed || view.Home().Record == nil
@@ -44,7 +44,7 @@ func (Distribution) Install(ctx context.Context, view planner.View) (found plann
 			found.Health[vm.ID] = planner.Health{Detail: "it has not joined Kubernetes"}
 			found.Joins[vm.ID] = planner.Join{Waits: afterCtlplanes}
 		case vm.Phase == providers.Ready:
-			keys, err := collect(ctx, state.Kubeadm.API, envelope.Keys, identity(vm))
+			keys, err := d.collect(ctx, state.Kubeadm.API, envelope.Keys, identity(vm))
 			found.Health[vm.ID], found.Collected = planner.Health{Detail: "kubeadm init has made the CAs"}, keys
 			if err != nil {
 				found.Health[vm.ID] = planner.Health{Detail: fmt.Sprintf("it runs kubeadm init, and %v", err)}
@@ -55,16 +55,16 @@ func (Distribution) Install(ctx context.Context, view planner.View) (found plann
 }
 
 // collect returns the keys with the CAs that a VM has made.
-func collect(ctx context.Context, api providers.API, keys clusterkeys.Keys, first clusterkeys.VM) (*clusterkeys.Keys, error) {
+func (d Distribution) collect(ctx context.Context, api providers.API, keys clusterkeys.Keys, first clusterkeys.VM) (*clusterkeys.Keys, error) {
 	token := keys.Token(first)
-	ca, err := discover(ctx, api, token)
+	ca, err := d.discover(ctx, api, token)
 	if err != nil {
 		return nil, err
 	}
 	config := endpoint(api, ca)
 	config.BearerToken = token.Bearer()
 	var data map[string][]byte
-	err = once(config, func(core *typedcorev1.CoreV1Client) error {
+	err = d.once(config, func(core *typedcorev1.CoreV1Client) error {
 		secret, err := core.Secrets(metav1.NamespaceSystem).Get(ctx, certsName, metav1.GetOptions{})
 		if err == nil {
 			data = secret.Data
@@ -82,11 +82,11 @@ func collect(ctx context.Context, api providers.API, keys clusterkeys.Keys, firs
 }
 
 // discover returns the CA of the API, once that has proven that it knows a token. Nothing secret is sent before.
-func discover(ctx context.Context, api providers.API, token clusterkeys.Token) (ca []byte, err error) {
+func (d Distribution) discover(ctx context.Context, api providers.API, token clusterkeys.Token) (ca []byte, err error) {
 	config := endpoint(api, nil)
 	config.Insecure = true
 	var info map[string]string
-	err = once(config, func(core *typedcorev1.CoreV1Client) error {
+	err = d.once(config, func(core *typedcorev1.CoreV1Client) error {
 		published, err := core.ConfigMaps(metav1.NamespacePublic).Get(ctx, "cluster-info", metav1.GetOptions{})
 		if err == nil {
 			info = published.Data
@@ -123,7 +123,8 @@ func signs(jws, content string, token clusterkeys.Token) bool {
 }
 
 // once gives a function a connection of its own.
-func once(config *rest.Config, use func(*typedcorev1.CoreV1Client) error) error {
+func (d Distribution) once(config *rest.Config, use func(*typedcorev1.CoreV1Client) error) error {
+	config.Wrap(d.WrapTransport)
 	api, err := kubeconfig.Connect(config)
 	if err != nil {
 		return err

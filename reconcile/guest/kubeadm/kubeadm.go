@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/transport"
 
 	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/internal/kubeconfig"
@@ -20,8 +21,11 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Distribution is kubeadm's guest.Distribution.
-type Distribution struct{}
+// Distribution is kubeadm's guest.Distribution. A test sets its fields in place of the network.
+type Distribution struct {
+	WrapTransport transport.WrapperFunc
+	Etcd          Etcd
+}
 
 var (
 	_ guest.Distribution = Distribution{}
@@ -34,10 +38,11 @@ type session struct {
 	core *typedcorev1.CoreV1Client
 	view planner.View
 	keys clusterkeys.Keys
+	etcd Etcd
 }
 
-func open(api *kubeconfig.Connection, view planner.View) (s session, err error) {
-	s = session{api: api, view: view}
+func (d Distribution) open(api *kubeconfig.Connection, view planner.View) (s session, err error) {
+	s = session{api: api, view: view, etcd: d.Etcd}
 	if s.keys, err = completeKeys(view); err == nil {
 		s.core, err = typedcorev1.NewForConfigAndClient(api.Config, api.HTTP)
 	}
@@ -51,8 +56,8 @@ func (Distribution) Name() string { return schema.KubeadmDistribution.Name }
 func (Distribution) ManagesEtcd(*schema.Cluster) bool { return true }
 
 // Inspect implements guest.Distribution.
-func (Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes guest.Nodes) planner.GuestState {
-	s, err := open(api, view)
+func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes guest.Nodes) planner.GuestState {
+	s, err := d.open(api, view)
 	if err != nil {
 		return planner.GuestState{Etcd: &planner.Etcd{Err: err}, Unchecked: []string{"Kubernetes cannot be asked: " + err.Error()}}
 	}
@@ -71,8 +76,8 @@ func (Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, vie
 }
 
 // Act implements guest.Distribution.
-func (Distribution) Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error) {
-	s, err := open(api, view)
+func (d Distribution) Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error) {
+	s, err := d.open(api, view)
 	switch {
 	case action.Kind != kindToken && (action.Kind != planner.KindMember || action.Verb != planner.Delete):
 		return false, nil
