@@ -28,10 +28,10 @@ const (
 
 // PatchReach returns the reach of a patch by its file's name.
 func PatchReach(name string) Reach {
-	switch {
-	case PatchesKubelet(name):
+	switch patchTarget(name) {
+	case "kubeletconfiguration":
 		return EveryNode
-	case patchTarget(name) == "corednsdeployment":
+	case "corednsdeployment":
 		return WholeCluster
 	}
 	return ControlPlane
