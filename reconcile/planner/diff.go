@@ -28,8 +28,10 @@ type differ struct {
 func (d *differ) diff(want desired) []Action {
 	d.site, d.objects, d.actions = want.site.Name, map[providers.Key][]*providers.Object{}, nil
 	for i := range want.site.Objects {
-		object := &want.site.Objects[i]
-		d.objects[object.Key] = append(d.objects[object.Key], object)
+		// What becomes of the keys, lifecycle has said.
+		if object := &want.site.Objects[i]; !isKeys(*object) {
+			d.objects[object.Key] = append(d.objects[object.Key], object)
+		}
 	}
 	unwanted := maps.Clone(d.objects)
 	for i := range want.Resources {

@@ -21,10 +21,6 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 		if site.Down {
 			continue
 		}
-		// The keys are no provider's to expand.
-		if slices.ContainsFunc(site.Objects, isKeys) {
-			site.Objects = slices.DeleteFunc(slices.Clone(site.Objects), isKeys)
-		}
 		d := desired{site: site}
 		_, managed := site.Expander.(providers.SetManager)
 		if managed {
@@ -32,6 +28,9 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 		}
 		if p.cluster.Absent || slices.Contains(p.cluster.Sites(), site.Name) {
 			request := providers.Request{Fleet: p.view.Fleet.Name, Cluster: p.cluster, Now: p.view.Now, Objects: site.Objects}
+			if slices.ContainsFunc(site.Objects, isKeys) {
+				request.Objects = slices.DeleteFunc(slices.Clone(site.Objects), isKeys)
+			}
 			if site.Name == p.cluster.Site {
 				request.Addresses = known
 			}

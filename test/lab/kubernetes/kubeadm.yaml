@@ -40,11 +40,11 @@ apiServer:
   - {name: etcd-readycheck-timeout, value: 30s}
 controllerManager:
   extraArgs:
-  - {name: leader-elect-lease-duration, value: 120s}
-  - {name: leader-elect-renew-deadline, value: 90s}
+  - {name: leader-elect-lease-duration, value: 60s}
+  - {name: leader-elect-renew-deadline, value: 45s}
   - {name: leader-elect-retry-period, value: 15s}
 scheduler:
   extraArgs:
-  - {name: leader-elect-lease-duration, value: 120s}
-  - {name: leader-elect-renew-deadline, value: 90s}
+  - {name: leader-elect-lease-duration, value: 60s}
+  - {name: leader-elect-renew-deadline, value: 45s}
   - {name: leader-elect-retry-period, value: 15s}
