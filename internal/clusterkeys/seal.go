@@ -66,16 +66,28 @@ func (r Keyring) Open(sealed string) (*Envelope, error) {
 
 // sign covers the direction too, as both ends have the same secret.
 func (r Keyring) sign(secret []byte, e *Envelope, v voucher) []byte {
-	content, _ := json.Marshal(Envelope{Keys: e.Keys, Recipients: e.Recipients}) // It has only strings.
-	return mac(secret, "planctl cluster keys", r.Fleet, r.Cluster, v.From, v.To, string(content))
+	return mac(secret, "planctl cluster keys", r.Fleet, r.Cluster, v.From, v.To, e.content())
+}
+
+// content returns what is vouched for. A new field has to leave it as it is while that field is unset.
+func (e *Envelope) content() string {
+	text, _ := json.Marshal(Envelope{Keys: e.Keys, Recipients: e.Recipients}) // It has only strings.
+	return string(text)
 }
 
 // Check says why the keyring could seal nothing that it would open again.
 func (r Keyring) Check() error {
-	if len(r.own(r.recipients(nil))) == 0 {
-		return fmt.Errorf("the age key is not among fleet.recipients: add %q, or use one that is", r.AgeKey.Recipients()[0])
+	all := r.AgeKey.Recipients()
+	classic := slices.DeleteFunc(slices.Clone(all), secrets.PostQuantum)
+	switch {
+	case len(r.Recipients) == 0 && len(classic) > 0 && len(classic) < len(all):
+		return errors.New("the key file has a post-quantum key and another, and age seals nothing for both: keep one kind")
+	case len(r.own(r.recipients(nil))) > 0:
+		return nil
+	case len(classic) == 0:
+		return errors.New("the age key is post-quantum, and fleet.recipients takes none such: remove that list, or use a key that is in it")
 	}
-	return nil
+	return fmt.Errorf("the age key is not among fleet.recipients: add %q, or use one that is", classic[0])
 }
 
 // Outdated reports whether an envelope is sealed for others than it should be, or lacks this key's
@@ -94,8 +106,9 @@ func (r Keyring) Seal(keys Keys, earlier *Envelope) (string, error) {
 	}
 	e := &Envelope{Keys: keys, Recipients: r.recipients(earlier)}
 	own := r.own(e.Recipients)
-	if earlier != nil && earlier.Keys == keys && slices.Equal(earlier.Recipients, e.Recipients) {
-		e.Vouchers = slices.DeleteFunc(slices.Clone(earlier.Vouchers), func(v voucher) bool { return slices.Contains(own, v.From) })
+	if earlier != nil && earlier.content() == e.content() {
+		// The others keep their own vouchers, or they would seal again in turn. One for each pair would outgrow a site's object.
+		e.Vouchers = slices.DeleteFunc(slices.Clone(earlier.Vouchers), func(v voucher) bool { return v.From != v.To || slices.Contains(own, v.From) })
 	}
 	for _, from := range own {
 		for _, to := range e.Recipients {

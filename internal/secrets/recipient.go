@@ -30,6 +30,9 @@ func (k *Key) Recipients() (public []string) {
 	return slices.Compact(slices.Sorted(slices.Values(public)))
 }
 
+// PostQuantum reports whether a public key is of that kind. age seals no file for both kinds.
+func PostQuantum(public string) bool { return strings.HasPrefix(public, "age1pq1") }
+
 // Encrypt returns an armored age file for public keys.
 func Encrypt(plain []byte, recipients []string) ([]byte, error) {
 	parsed, err := age.ParseRecipients(strings.NewReader(strings.Join(recipients, "\n")))
@@ -50,6 +53,9 @@ func (k *Key) SharedSecret(own, other string) ([]byte, error) {
 	if own == other {
 		return []byte(secret), nil
 	}
+	if PostQuantum(own) || PostQuantum(other) {
+		return nil, errors.New("a post-quantum key shares no secret with another")
+	}
 	private, err := ecdh.X25519().NewPrivateKey(keyBytes(secret))
 	if err != nil {
 		return nil, err
@@ -57,9 +63,6 @@ func (k *Key) SharedSecret(own, other string) ([]byte, error) {
 	public, err := ecdh.X25519().NewPublicKey(keyBytes(other))
 	if err != nil {
 		return nil, err
-	}
-	if _, classic := k.identities[i].(*age.X25519Identity); !classic {
-		return nil, errors.New("a post-quantum key shares no secret with another")
 	}
 	return private.ECDH(public)
 }
