@@ -2,16 +2,22 @@ package kubeconfig
 
 import (
 	"context"
+	"fmt"
 	"net"
 	"net/http"
 	"strconv"
+	"sync/atomic"
 
 	gorilla "github.com/gorilla/websocket"
 	"k8s.io/client-go/transport/websocket"
 )
 
 // The first byte of each message names its channel. The first message on each holds only the port.
-const dataChannel = 0
+const (
+	dataChannel = iota
+	errorChannel
+	channels
+)
 
 // Forward returns a connection to a port of a pod, through the API server and the kubelet. ctx bounds only the dial.
 func (c *Connection) Forward(ctx context.Context, namespace, pod string, port int) (net.Conn, error) {
@@ -30,25 +36,54 @@ func (c *Connection) Forward(ctx context.Context, namespace, pod string, port in
 		return nil, err
 	}
 	near, far := net.Pipe()
-	for _, pump := range []func(*gorilla.Conn, net.Conn){fromPod, toPod} {
-		go func() {
-			defer far.Close()
-			defer socket.Close()
-			pump(socket, far)
-		}()
-	}
-	return near, nil
+	conn := &forwarded{Conn: near}
+	go func() {
+		defer far.Close()
+		conn.fromPod(socket, far)
+	}()
+	go func() {
+		defer socket.Close()
+		toPod(socket, far)
+	}()
+	return conn, nil
 }
 
-func fromPod(socket *gorilla.Conn, to net.Conn) {
-	for opened := false; ; {
+// A forwarded connection ends with the kubelet's reason, if that gives one.
+type forwarded struct {
+	net.Conn
+	failure atomic.Pointer[error]
+}
+
+func (f *forwarded) Read(data []byte) (int, error) {
+	n, err := f.Conn.Read(data)
+	return n, f.explain(err)
+}
+
+func (f *forwarded) Write(data []byte) (int, error) {
+	n, err := f.Conn.Write(data)
+	return n, f.explain(err)
+}
+
+func (f *forwarded) explain(err error) error {
+	if failure := f.failure.Load(); failure != nil && err != nil {
+		return *failure
+	}
+	return err
+}
+
+func (f *forwarded) fromPod(socket *gorilla.Conn, to net.Conn) {
+	var opened [channels]bool
+	for {
 		_, message, err := socket.ReadMessage()
 		switch {
 		case err != nil:
 			return
-		case len(message) < 2 || message[0] != dataChannel:
-		case !opened:
-			opened = true
+		case len(message) < 2 || message[0] >= channels:
+		case !opened[message[0]]:
+			opened[message[0]] = true
+		case message[0] == errorChannel:
+			f.failure.Store(new(fmt.Errorf("%.400s", message[1:])))
+			return
 		default:
 			if _, err := to.Write(message[1:]); err != nil {
 				return
@@ -58,12 +93,14 @@ func fromPod(socket *gorilla.Conn, to net.Conn) {
 }
 
 func toPod(socket *gorilla.Conn, from net.Conn) {
+	// A message has to fit client-go's buffer, as the kubelet takes each frame for a message.
 	message := make([]byte, 32<<10)
 	message[0] = dataChannel
 	for {
 		n, err := from.Read(message[1:])
-		if err != nil || socket.WriteMessage(gorilla.BinaryMessage, message[:1+n]) != nil {
+		if err != nil {
 			return
 		}
+		_ = socket.WriteMessage(gorilla.BinaryMessage, message[:1+n]) // fromPod sees the socket end too, and may learn why.
 	}
 }
