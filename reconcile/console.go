@@ -71,6 +71,9 @@ func (r *joinReports) addFailures(ctx context.Context, consoles map[string]provi
 	for _, vm := range due[:min(len(due), consolesAtOnce)] {
 		text, err := consoleOf[vm.ID].ReadConsole(ctx, vm)
 		reports[vm.ID] = joinReport{time.Now(), joinFailure(text), err}
+		if ctx.Err() != nil {
+			break // The rest stay due, and so come before this one next time.
+		}
 	}
 	r.byVM = reports
 
@@ -101,6 +104,6 @@ func joinFailure(console string) string {
 	if !whole {
 		return ""
 	}
-	words := strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	words := strings.FieldsFunc(strings.ToValidUTF8(line, " "), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
 	return fmt.Sprintf("%.*s", longestJoinLine, strings.Join(words, " "))
 }
