@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -27,9 +28,12 @@ keys that are sealed for it.`,
 			return errors.New("say where the key goes, as in --out ~/planctl.key")
 		}
 		public, err := secrets.Generate(*out)
-		if errors.Is(err, fs.ErrExist) {
+		switch {
+		case errors.Is(err, fs.ErrExist):
 			return fmt.Errorf("%s exists, and may be the only key to a cluster; use it, or name another file", *out)
-		} else if err != nil {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("the folder %s does not exist; make it first", filepath.Dir(*out))
+		case err != nil:
 			return fmt.Errorf("cannot write the key: %w", err)
 		}
 		fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s. Keep it out of Git, and keep a copy. Its public key:\n", *out)

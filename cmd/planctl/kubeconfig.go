@@ -38,8 +38,8 @@ func newKubeconfigCommand() *cobra.Command {
 		Long: `For a kubeadm cluster it reads the keys from the site, and signs a certificate that lasts 8 hours.
 That is an administrator's, unless --user or --group is given. It cannot be revoked.
 
-For a cluster with assets or a kubeconfig it prints that file, decrypted. With --ttl, --user or
---group it asks the cluster to sign a certificate instead.`,
+For a cluster with assets or a kubeconfig it prints that file's credential. With --ttl, --user
+or --group it asks the cluster to sign a certificate instead.`,
 		Example: `  planctl kubeconfig shop --age-key ~/planctl.key > shop.kubeconfig
   planctl kubeconfig shop --age-key ~/planctl.key --user dana --group viewers --ttl 1h`,
 		Args: cobra.RangeArgs(1, 2),

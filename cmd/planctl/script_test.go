@@ -20,6 +20,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/internal/sandbox"
 )
 
@@ -29,13 +30,13 @@ func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"planctl": ma
 func TestScripts(t *testing.T) {
 	testscript.Run(t, testscript.Params{
 		Dir:                 filepath.Join("testdata", "script"),
-		Setup:               setUp,
+		Setup:               withAuthority(kubetest.NewAuthority(t)),
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push, "digests": digests,
 			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
-			"manual-block": manualBlock,
+			"manual-block": manualBlock, "started": started, "credential": credential,
 		},
 	})
 }

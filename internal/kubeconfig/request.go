@@ -80,10 +80,20 @@ func sign(ctx context.Context, config *rest.Config, spec certificatesv1.Certific
 	}
 	err = wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, signLimit, true, func(ctx context.Context) (bool, error) {
 		request, err = requests.Get(ctx, name, metav1.GetOptions{})
-		return err == nil && len(request.Status.Certificate) > 0, err
+		if err != nil {
+			return false, err
+		}
+		for _, condition := range request.Status.Conditions {
+			if condition.Type == certificatesv1.CertificateFailed {
+				return false, fmt.Errorf("its signer refuses the request %s: %.400q", name, condition.Message)
+			}
+		}
+		return len(request.Status.Certificate) > 0, nil
 	})
-	if wait.Interrupted(err) {
+	if wait.Interrupted(err) && ctx.Err() == nil {
 		return nil, errors.New("the request " + name + " is approved, and no controller signs it")
+	} else if err != nil {
+		return nil, err
 	}
-	return request.Status.Certificate, err
+	return request.Status.Certificate, nil
 }

@@ -27,7 +27,7 @@ type Key struct {
 	identities []age.Identity
 }
 
-// ReadKey reads a file that age-keygen wrote.
+// ReadKey reads a file that Generate or age-keygen wrote.
 func ReadKey(name string) (*Key, error) {
 	if strings.Contains(strings.ToUpper(name), "AGE-SECRET-KEY-1") {
 		return nil, errors.New("--age-key takes the path of a key file, not the key")
@@ -39,7 +39,7 @@ func ReadKey(name string) (*Key, error) {
 	identities, err := age.ParseIdentities(withoutBOM(data))
 	if err != nil {
 		// The cause may quote the key.
-		return nil, fmt.Errorf("%s is not an age key: each line must be a comment or start with AGE-SECRET-KEY-, as age-keygen writes it", name)
+		return nil, fmt.Errorf("%s is not an age key: each line must be a comment or start with AGE-SECRET-KEY-, as planctl keygen writes it", name)
 	}
 	return &Key{Sum: sha256.Sum256(data), identities: identities}, nil
 }

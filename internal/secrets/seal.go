@@ -47,12 +47,12 @@ func NewSealer(keyFile string, recipients []string) (*Sealer, error) {
 		more, err := age.ParseRecipients(withoutBOM(list))
 		if err != nil {
 			// The text is not repeated, as it may be a secret key.
-			return nil, fmt.Errorf("recipient %d is not a public key that starts with age1, nor a file of them; age-keygen -y KEYFILE prints one", i+1)
+			return nil, fmt.Errorf("recipient %d is not a public key that starts with age1, nor a file of them; planctl keygen prints one, and notes it in the key file", i+1)
 		}
 		s.recipients = append(s.recipients, more...)
 	}
 	if len(s.recipients) == 0 {
-		return nil, errors.New("say who may decrypt the files, with --to or --age-key; age-keygen -o FILE makes a key")
+		return nil, errors.New("say who may decrypt the files, with --to or --age-key; planctl keygen makes a key")
 	}
 	return s, nil
 }
