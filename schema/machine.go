@@ -49,14 +49,6 @@ const (
 	BootCloudInit BootFormat = "cloud-init"
 )
 
-// FirmwareKey returns the entry of QEMU's fw_cfg in which a guest looks for the format, if it looks there.
-func (f BootFormat) FirmwareKey() string {
-	if f == BootCloudInit {
-		return ""
-	}
-	return "opt/com.coreos/config"
-}
-
 // An Input is one declared field of a machine.
 type Input struct {
 	// Field is the field's name in the plan, such as "image".
@@ -74,7 +66,7 @@ const Undeclared = "(none)"
 const HashPrefix = "sha256:"
 
 // FileInputs cover the contents of files, which may be secrets.
-var FileInputs = []string{"ignition", "cloudInit", "files", "units"}
+var FileInputs = []string{"ignition", "cloudInit", "files", "units", "kubeadm"}
 
 // MayCoverSecret reports whether the value must be kept where the node cannot read it.
 func (in Input) MayCoverSecret() bool {

@@ -13,9 +13,6 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A Format is what a node's image reads its boot data as.
-type Format = schema.BootFormat
-
 // Ignition is the format of Fedora CoreOS and RHCOS.
 const Ignition = schema.BootIgnition
 

@@ -15,6 +15,8 @@ import (
 const (
 	arbiterCPUs      = 2
 	arbiterMemoryMiB = 8192
+	// kubeadm's control plane needs far less than OpenShift's.
+	kubeadmArbiterMemoryMiB = 4096
 )
 
 // The size of an lb node that neither states nor inherits one, as under a template.
@@ -44,7 +46,9 @@ func decodeMachine(p *setPlan) {
 		if machine.CPUs == 0 {
 			machine.CPUs = arbiterCPUs
 		}
-		if machine.MemoryMiB == 0 {
+		if machine.MemoryMiB == 0 && p.parent.cluster.Kubeadm != nil {
+			machine.MemoryMiB = kubeadmArbiterMemoryMiB
+		} else if machine.MemoryMiB == 0 {
 			machine.MemoryMiB = arbiterMemoryMiB
 		}
 	}
