@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/planctl/planctl/providers"
 )
@@ -39,7 +40,7 @@ func testRecord(t *testing.T, site Site) {
 		if len(view.Records) != 1 || len(view.Objects) != 0 {
 			t.Fatalf("after a swap there are %+v and %+v", view.Records, view.Objects)
 		}
-		if diff := cmp.Diff(next, view.Records[0].Record); diff != "" || view.Records[0].Generation != first.Generation+1 {
+		if diff := cmp.Diff(next, view.Records[0].Record, cmpopts.EquateComparable(providers.API{})); diff != "" || view.Records[0].Generation != first.Generation+1 {
 			t.Errorf("generation %d follows %d (-written +read):\n%s", view.Records[0].Generation, first.Generation, diff)
 		}
 		if written := view.Records[0].Written; !view.Now.IsZero() && view.Now.Sub(written).Abs() > 3*time.Minute {
