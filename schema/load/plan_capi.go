@@ -185,9 +185,6 @@ func checkCAPI(p *clusterPlan) {
 
 var (
 	groupName = regexp.MustCompile(`^[a-z].+.$`)
-	// Of the labels in Kubernetes' own domains, a kubelet may set only a few.
-	reservedLabel = regexp.MustCompile(`^([^/]*\.)?(kubernetes|k8s)\.io/`)
-	kubeletLabel  = regexp.MustCompile(`^([^/]*\.)?(node|kubelet)\.kubernetes\.io/|^topology\.kubernetes\.io/(zone|region)$`)
 )
 
 // maxGroupName leaves room in an object's name for the checksum that the chart adds.
@@ -219,7 +216,7 @@ func checkCAPISet(p *setPlan, taken map[string]bool) {
 	refuse(machineRefusals, p.inherit)
 	refuse(setRefusals, p.field.Get)
 	for _, label := range p.field.Get("labels").Items() {
-		if reservedLabel.MatchString(label.Name) && !kubeletLabel.MatchString(label.Name) {
+		if !schema.KubeletMaySet(label.Name) {
 			label.Errorf("would keep the kubelet from starting, as the chart has it set the labels; use a key under node.kubernetes.io, or a domain of your own")
 		}
 	}
