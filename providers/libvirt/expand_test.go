@@ -151,7 +151,7 @@ func (s fixture) built(t *testing.T, plan string) providers.Object {
 	r := newFixture(t, "nodes: ctlplane: {}, "+plan).expand()["node edge-ctlplane-0"]
 	spec, m := r.Spec.(*nodeSpec), newMark(r.Mark, "default")
 	m.RootGiB = spec.Size.DiskGiB
-	d := &domain{Domain: *spec.definition(m, "/pool", boot.Ignition), mark: m}
+	d := &domain{Domain: *spec.definition(m, "/pool", schema.BootIgnition), mark: m}
 	d.Memory.Value <<= 10 // libvirt tells it in KiB
 	s.domains = []*domain{d}
 	vm := d.object(virt.DomainRunning, 0)

@@ -25,7 +25,7 @@ func TestStoredFormat(t *testing.T) {
 	node := resources["node edge-ctlplane-0"]
 	m := newMark(node.Mark, "default")
 	m.Instance, m.Created, m.Inputs, m.Needs = "b1", 1700000000, []markInput{{"image", `a & "b"`}}, []markNeed{{kindImage, "00ff"}}
-	domain, _ := node.Spec.(*nodeSpec).definition(m, "/pool", boot.Ignition).Marshal()
+	domain, _ := node.Spec.(*nodeSpec).definition(m, "/pool", schema.BootIgnition).Marshal()
 	network, _ := resources["network edge"].Spec.(*networkSpec).Marshal()
 	got := fmt.Sprintf("%s\n%s\n<!-- %s -->\n", domain, network, upload{"acme", "00ff"}.claim("edge"))
 

@@ -36,7 +36,7 @@ func (s fixture) run() {
 	for _, r := range s.expand() {
 		if spec, isNode := r.Spec.(*nodeSpec); isNode {
 			m := newMark(r.Mark, "default")
-			d := &domain{Domain: *spec.definition(m, "/pool", boot.Ignition), mark: m, handle: virt.Domain{UUID: stableUUID(r.Mark)}}
+			d := &domain{Domain: *spec.definition(m, "/pool", schema.BootIgnition), mark: m, handle: virt.Domain{UUID: stableUUID(r.Mark)}}
 			s.domains, s.objects = append(s.domains, d), append(s.objects, d.object(virt.DomainRunning, 0))
 		}
 	}

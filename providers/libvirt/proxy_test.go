@@ -144,7 +144,7 @@ func TestAnLBNodeOnABridgeAfterThePlanHasChanged(t *testing.T) {
 		if test.older {
 			m.Members, spec.Agent = nil, false
 		}
-		d := &domain{Domain: *spec.definition(m, "/pool", boot.Ignition), mark: m}
+		d := &domain{Domain: *spec.definition(m, "/pool", schema.BootIgnition), mark: m}
 		d.Memory.Value <<= 10 // libvirt tells it in KiB
 		s := newFixture(t, bridge+test.plan)
 		s.domains = []*domain{d}
