@@ -284,10 +284,16 @@ func InputChanges(machine schema.Machine, mark Mark) []Change {
 	var changes []Change
 	for _, want := range machine.Inputs {
 		i := slices.IndexFunc(mark.Inputs, func(have schema.Input) bool { return have.Field == want.Field })
-		if i < 0 || mark.Inputs[i].Value == want.Value {
+		have := want.Value
+		if i >= 0 {
+			have = mark.Inputs[i].Value
+		} else if want.Field == "boot" && len(mark.Inputs) > 0 && mark.Adopted == "" {
+			have = schema.Undeclared // A mark of format 1 lacks it, and its VM was given Ignition.
+		}
+		if have == want.Value {
 			continue
 		}
-		change := Change{Field: want.Field, From: mark.Inputs[i].Value, To: want.Value, Effect: Recreate}
+		change := Change{Field: want.Field, From: have, To: want.Value, Effect: Recreate}
 		if want.IsSize() {
 			change.Effect = Resize
 		}

@@ -16,8 +16,8 @@ type Kubeadm struct {
 	Config *File
 	// Patches are kubeadm's, by file name.
 	Patches map[string]*File
-	// Settings are what kubeadm init fixes for the whole cluster, such as podCIDR. None depends on a
-	// secret. One whose file is unavailable is left out.
+	// Settings are what kubeadm init fixes for the whole cluster, such as podCIDR. Like an Input, a
+	// hash among them may cover a secret, and is never shown. One whose file is unavailable is left out.
 	Settings []Input
 }
 

@@ -36,9 +36,6 @@ func CheckPatch(name string, content []byte) error {
 	return nil
 }
 
-// PatchesKubelet reports whether a patch is for the kubelet. No other applies on a worker.
-func PatchesKubelet(name string) bool { return strings.HasPrefix(name, "kubeletconfiguration") }
-
 func checkPatchDocument(isJSONPatch bool, root *yaml.Node) error {
 	switch {
 	case !isJSONPatch && root.Kind != yaml.MappingNode:

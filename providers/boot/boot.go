@@ -13,9 +13,6 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Ignition is the format of Fedora CoreOS and RHCOS.
-const Ignition = schema.BootIgnition
-
 // Data is what a node is given. Its bytes are secret.
 type Data struct {
 	Format schema.BootFormat

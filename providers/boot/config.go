@@ -96,6 +96,16 @@ type Status struct {
 // node stand for its set.
 func Check(node providers.Intent, now time.Time) Status { return plannedConfig(node).check(now) }
 
+// CheckWithJoin is Check with all that a node's Join adds, if it has one.
+func CheckWithJoin(cluster *schema.Cluster, node providers.Intent, now time.Time) Status {
+	if node.Join == nil {
+		return Check(node, now)
+	}
+	var vm providers.Resource
+	_, size := NewBuilder(providers.Request{Cluster: cluster, Now: now}, Site{}).Prepare(&vm, node)
+	return Status{Blocked: vm.Blocked, Fault: vm.Fault, Size: size}
+}
+
 func (c Config) check(now time.Time) Status {
 	if why := c.unavailable(); why != "" {
 		return Status{Blocked: why}
@@ -104,8 +114,12 @@ func (c Config) check(now time.Time) Status {
 }
 
 // Unavailable says why a file that a set's boot data needs has no content, if one has none.
-func Unavailable(set *schema.NodeSet) string {
-	return plannedConfig(providers.Intent{Set: set}).unavailable()
+func Unavailable(cluster *schema.Cluster, set *schema.NodeSet) string {
+	config := plannedConfig(providers.Intent{Set: set})
+	if kubeadm := cluster.Kubeadm; kubeadm != nil && set.Role.Joins() {
+		config = config.with(append(kubeadmNode{cluster: cluster, set: set}.patches(), schema.NodeFile{Content: kubeadm.Config}), nil)
+	}
+	return config.unavailable()
 }
 
 func (c Config) unavailable() string {

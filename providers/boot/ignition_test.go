@@ -209,7 +209,7 @@ func TestPointer(t *testing.T) {
 	ca := certificate(t, time.Now(), true)
 	for version, want := range map[string]string{`"3.0.0"`: "3.1.0", `"3.5.0", "proxy": {"httpsProxy": "https://proxy.example.com"}`: "3.5.0"} {
 		target := render(t, node(`{"ignition": {"version": `+version+`}}`))
-		pointer, err := node("").Pointer(Data{Ignition, target}, Remote{
+		pointer, err := node("").Pointer(Data{schema.BootIgnition, target}, Remote{
 			URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca + ca + certificate(t, time.Now(), true)),
 		})
 		if err != nil {
@@ -231,7 +231,7 @@ func TestOnlyBootstrapsPointerWritesTheCloudsCA(t *testing.T) {
 	} {
 		builder := NewBuilder(providers.Request{Cluster: &schema.Cluster{}}, Site{})
 		n, _ := builder.Prepare(new(providers.Resource), providers.Intent{Name: "edge-worker-0", Set: &schema.NodeSet{Role: role}})
-		pointer, err := n.Pointer(Data{Ignition, render(t, n)}, Remote{URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca)})
+		pointer, err := n.Pointer(Data{schema.BootIgnition, render(t, n)}, Remote{URL: "https://example.com/a", Header: "X-Auth-Token", Secret: "t", CA: []byte(ca)})
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -106,7 +106,7 @@ func (n kubeadmNode) holdsVIP() bool {
 func (n kubeadmNode) patches() (files []schema.NodeFile) {
 	patches := n.cluster.Kubeadm.Patches
 	for _, name := range slices.Sorted(maps.Keys(patches)) {
-		if n.runsControlPlane() || kubeadmconfig.PatchesKubelet(name) {
+		if n.runsControlPlane() || kubeadmconfig.PatchReach(name) == kubeadmconfig.EveryNode {
 			files = append(files, schema.NodeFile{Path: patchFolder + "/" + name, Mode: 0o600, Content: patches[name]})
 		}
 	}

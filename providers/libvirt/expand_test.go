@@ -18,7 +18,6 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load"
 )

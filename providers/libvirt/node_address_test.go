@@ -14,7 +14,6 @@ import (
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/providers/boot"
 	"github.com/planctl/planctl/schema"
 )
 

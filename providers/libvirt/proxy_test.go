@@ -13,7 +13,7 @@ import (
 	"libvirt.org/go/libvirtxml"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/providers/boot"
+	"github.com/planctl/planctl/schema"
 )
 
 const withProxy = `loadBalancer: kind: "vm", nodes: ctlplane: replicas: 3, `

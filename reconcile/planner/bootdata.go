@@ -15,7 +15,7 @@ import (
 func (p *nodePlan) successorHold(n *node) *Hold {
 	why, checked := p.unbuildable[n.set]
 	if !checked {
-		status := boot.Check(providers.Intent{Name: n.name, Set: n.set}, p.view.Now)
+		status := boot.CheckWithJoin(p.cluster, providers.Intent{Name: n.name, Set: n.set, Join: p.joinOf(n)}, p.view.Now)
 		why = cmp.Or(status.Blocked, status.Fault)
 		if limiter, ok := p.view.Home().Expander.(providers.BootDataLimiter); ok {
 			why = cmp.Or(why, limiter.RefusesBootData(status.Size))
@@ -30,7 +30,7 @@ func (p *nodePlan) successorHold(n *node) *Hold {
 
 // noteUnchecked tells of the nodes whose config may have changed unseen.
 func (p *nodePlan) noteUnchecked(set *schema.NodeSet) {
-	why := boot.Unavailable(set)
+	why := boot.Unavailable(p.cluster, set)
 	if why == "" || set.Update == schema.UpdateOnCreate {
 		return
 	}

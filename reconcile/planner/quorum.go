@@ -87,6 +87,8 @@ func (p *nodePlan) removalHold() *Hold {
 // membershipHold returns why etcd's members cannot change, for a replacement or otherwise.
 func (p *nodePlan) membershipHold(replaces bool) *Hold {
 	switch {
+	case replaces && p.loneVoter() && p.growsFromOne():
+		return hold(HoldQuorum, "a lone voter is replaced only while it works, by a node of another name: bring it back, or grow the cluster to three first")
 	case replaces && p.loneVoter():
 		return hold(HoldQuorum, `a lone voter is never replaced: undo the change, set update: "onCreate", or build a new cluster`)
 	case p.view.Guest.Etcd == nil:

@@ -112,8 +112,8 @@ func TestKubeadmsSecretFiles(t *testing.T) {
 	if got := differing(kubeadmValues(plain), values); got != "" || values["ctlplane"] == "" || values["worker"] == "" {
 		t.Errorf("sealing and moving the files changes %q, and leaves %v", got, values)
 	}
-	if value, found := values["kubeadm.config"]; found {
-		t.Errorf("a secret gives the setting %s", value)
+	if value := values["kubeadm.config"]; !strings.HasPrefix(value, schema.HashPrefix) {
+		t.Errorf("a secret gives the setting %q, and not a hash", value)
 	}
 
 	r.write("secrets/patches/etcd-own+strategic.json", `{"spec": {"hostname": "b"}}`)

@@ -27,12 +27,12 @@ type kubeadmFiles struct {
 // An excerpt is the canonical text of some files, or of a part of them.
 type excerpt struct {
 	text string
-	// unread is true where a file is unavailable or wrong, and private where one is a secret.
-	unread, private bool
+	// unread is true where a file is unavailable or wrong.
+	unread bool
 }
 
 func (e excerpt) and(other excerpt) excerpt {
-	return excerpt{e.text + other.text, e.unread || other.unread, e.private || other.private}
+	return excerpt{e.text + other.text, e.unread || other.unread}
 }
 
 func decodeKubeadmConfig(p *clusterPlan, field *fields.Field) {
@@ -46,7 +46,7 @@ func decodeKubeadmConfig(p *clusterPlan, field *fields.Field) {
 		p.documents, err = kubeadmconfig.Parse(data)
 		p.reportIn(field, file, err)
 	}
-	p.config = excerpt{unread: p.documents == nil, private: file.IsPrivate()}
+	p.config = excerpt{unread: p.documents == nil}
 }
 
 func decodeKubeadmPatches(p *clusterPlan, field *fields.Field) {
@@ -81,7 +81,7 @@ func decodeKubeadmPatches(p *clusterPlan, field *fields.Field) {
 }
 
 func (p *clusterPlan) readPatch(field *fields.Field, name string, file *schema.File) excerpt {
-	patch := excerpt{private: file.IsPrivate()}
+	var patch excerpt
 	data, err := file.Bytes()
 	if err == nil {
 		patch.text, err = kubeadmconfig.CanonicalPatch(name, data)
@@ -130,8 +130,7 @@ func fingerprintKubeadm(p *clusterPlan) {
 		forVoters.text += setting.Field + " " + setting.Value + "\n"
 	}
 	addFiles := func(field string, files excerpt) {
-		// Settings are shown, so they have no hash by which a secret could be guessed.
-		if !files.unread && !files.private {
+		if !files.unread {
 			k.Settings = append(k.Settings, schema.Input{Field: field, Value: ctlplanes.hashExcerpt(files)})
 		}
 		forVoters = forVoters.and(files)

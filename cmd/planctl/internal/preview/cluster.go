@@ -65,11 +65,8 @@ func (c *Cluster) unknown(format string, args ...any) {
 
 // flagDifference marks a difference whose effect the forecast may lack.
 func (c *Cluster) flagDifference(d difference, was, is *schema.Cluster) {
-	if d.path == "kubeadm.config" && !(hasSetting(was, d.path) && hasSetting(is, d.path)) {
-		c.unknown("%s: whether its cluster-wide part differs, as the file is a secret; a running cluster would not follow that", d.path)
-	}
 	if d.unreadable != "" && (d.path == "kubeadm.config" || strings.HasPrefix(d.path, "kubeadm.patches")) {
-		c.unknown("%s: which nodes would be replaced, as %s", d.path, d.unreadable)
+		c.unknown("%s: which nodes would be replaced, or whether the change would be held, as %s", d.path, d.unreadable)
 		return
 	}
 	for _, set := range is.Sets {
@@ -122,11 +119,6 @@ func (c *Cluster) flagMachines(p pair, was, is *schema.Cluster) {
 // hasInput is false for a field that names a file without content.
 func hasInput(set *schema.NodeSet, field string) bool {
 	return slices.ContainsFunc(set.Machine.Inputs, func(in schema.Input) bool { return in.Field == field })
-}
-
-// hasSetting is false for a file of kubeadm that is a secret.
-func hasSetting(c *schema.Cluster, field string) bool {
-	return slices.ContainsFunc(c.Kubeadm.Settings, func(in schema.Input) bool { return in.Field == field })
 }
 
 // unavailable says why one of a machine's files has no content, or nothing if all have.

@@ -37,7 +37,7 @@ func TestKubeadmClusters(t *testing.T) {
 		"the block goes":          {`kubeadm: {}`, ``, `.*kubeadm is removed; .*; ` + refused + `.*`},
 		"the config":              {with("a.yaml"), with("b.yaml"), `kubeadm.config a.yaml -> b.yaml; ` + refused},
 		"its layout":              {with("a.yaml"), with("same.yaml"), `kubeadm.config a.yaml -> same.yaml`},
-		"a sealed config":         {with("c.yaml"), with("d.yaml"), `[^;]*; \? .* its cluster-wide part differs.*; \? .* which nodes would be replaced, as .*needs --age-key`},
+		"a sealed config":         {with("c.yaml"), with("d.yaml"), `[^;]*; \? .* or whether the change would be held, as .*needs --age-key`},
 		"the pod network":         {`kubeadm: {}, postInstall: ["app.yaml"]`, `kubeadm: cni: "cni.yaml", postInstall: ["app.yaml"]`, `kubeadm.cni is added`},
 	} {
 		if got := outcome(load(c.base), load(c.head)); !regexp.MustCompile("^(?:" + c.want + ")$").MatchString(got) {
