@@ -114,6 +114,16 @@ func (p *nodePlan) failedJoin(n *node) (decision, bool) {
 	return d, true
 }
 
+// entersEtcd reports whether a node may make itself a voter at any moment. Its joining cannot be
+// cancelled then: if its VM went just after that, the others could be left without a quorum.
+func (p *nodePlan) entersEtcd(n *node) bool {
+	m := p.membershipOf(n)
+	if !m.etcd.NodesJoin || m.present() || m.vmNotRunning() || n.set == nil || n.request.force {
+		return false
+	}
+	return n.join.Waits == "" && n.join.Failure == "" && !p.view.older(n.vm, n.readyTimeout())
+}
+
 // stall returns why a node that is on and not ready is not waited for.
 func (n *node) stall() *Hold {
 	switch {

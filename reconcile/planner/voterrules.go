@@ -31,6 +31,8 @@ func (p *nodePlan) joiningEtcd(n *node) (decision, bool) {
 		return decision{reason: "it is joining etcd", hold: p.quorumHold(n)}, true
 	case p.runsUnlisted(n):
 		return unlisted(), true
+	case p.entersEtcd(n):
+		return decision{reason: "joins etcd"}, true
 	}
 	const cancelled = "its joining is cancelled"
 	if !p.wantsNewVoter(n.set) {
