@@ -35,6 +35,11 @@ func changes() []change {
 		{"voter replacement", &built, built.with(func(p *plan) { p.VoterImage = "rhcos-next" })},
 		{operatorChange, &balancedTrio, retiring("edge-ctlplane-1")},
 		{"teardown", &built, built.with(func(p *plan) { p.Absent = true })},
+		{"kubeadm creation", nil, kubeadmTrio},
+		{"kubeadm lone ctlplane replacement", &kubeadmLone, kubeadmLone.newVoterImage()},
+		{"kubeadm scale up", &kubeadmLone, kubeadmLone.workers(2)},
+		{"kubeadm further recipient", &kubeadmLone, kubeadmLone.sharedKeys()},
+		{"kubeadm teardown", &kubeadmLone, kubeadmLone.absent()},
 	}
 }
 

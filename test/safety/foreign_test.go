@@ -35,6 +35,9 @@ func (w *world) person() person {
 func (p person) send(method, path, body string) *httptest.ResponseRecorder {
 	request := httptest.NewRequest(method, sandbox.URL+path, strings.NewReader(body))
 	request.Header.Set("Content-Type", "application/json")
+	if method == http.MethodPatch {
+		request.Header.Set("Content-Type", "application/openstack-images-v2.1-json-patch")
+	}
 	request.Header.Set("X-Auth-Token", p.token)
 	request.Header.Set("OpenStack-API-Version", "compute 2.79")
 	reply := httptest.NewRecorder()

@@ -30,7 +30,7 @@ func (c *commit) Contains(hash string) (bool, error) {
 func (*commit) Precedes(string) (bool, error) { return false, nil }
 
 func (c *commit) revision() reconcile.Revision {
-	return reconcile.Revision{Fleet: c.load(), Commit: c.hash(), Committed: time.Unix(int64(c.number), 0), History: c, Archive: c}
+	return reconcile.Revision{Fleet: c.load(), Commit: c.hash(), Committed: time.Unix(int64(c.number), 0), History: c, Archive: c, AgeKey: ownKey()}
 }
 
 func (c *commit) Recent(context.Context) (versions []reconcile.Version, _ error) {
@@ -44,7 +44,7 @@ func (*commit) Moves(context.Context) ([]reconcile.Version, error) { return nil,
 
 // copy returns the commit's plans without their .git.
 func (c *commit) copy() reconcile.Revision {
-	return reconcile.Revision{Fleet: c.load(), Checkout: c.hash()}
+	return reconcile.Revision{Fleet: c.load(), Checkout: c.hash(), AgeKey: ownKey()}
 }
 
 // ancestor returns the commit n steps back, or else the first.
@@ -75,6 +75,9 @@ func (w *world) commit(r repository) reconcile.Revision {
 			w.etcd[name], w.floor[name] = etcd{}, p.Workers
 			for _, founder := range p.founders() {
 				w.etcd[name][founder] = new(member)
+			}
+			if p.Kubeadm {
+				w.etcd[name], w.kube = etcd{}, &kube{joiners: map[string]*joiner{}, keys: map[string]sealedKeys{}}
 			}
 		}
 		w.tearingDown[name] = w.tearingDown[name] || p.Absent

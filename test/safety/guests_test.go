@@ -81,6 +81,7 @@ func (w *world) snapshot() snapshot {
 		c.guests, ready[s.ID] = append(c.guests, g), g.ready
 	}
 	w.operate(c.guests)
+	w.runNodes(c.guests)
 	for cluster, members := range w.etcd {
 		c.voters[cluster] = map[string]bool{}
 		for name, m := range members {
@@ -122,7 +123,7 @@ func (c snapshot) isReady(id string) bool {
 // probes answers readiness checks in place of the network.
 type probes struct{ *world }
 
-func (probes) Concerns(*schema.Cluster) bool { return true }
+func (probes) Concerns(cluster *schema.Cluster) bool { return cluster.Kubeadm == nil }
 
 func (probes) Act(context.Context, planner.View, planner.Action) (bool, error) { return false, nil }
 
@@ -147,7 +148,9 @@ type membership struct{ *process }
 
 var errNoQuorum = errors.New("etcd has no leader")
 
-func (m membership) Concerns(*schema.Cluster) bool { return !m.world.noEtcd }
+func (m membership) Concerns(cluster *schema.Cluster) bool {
+	return !m.world.noEtcd && cluster.Kubeadm == nil
+}
 
 func (m membership) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
 	members, err := m.members(view)

@@ -57,6 +57,8 @@ type history struct {
 	Events                   []event
 	// Operator has the cluster add its members itself.
 	Operator bool
+	// Kubeadm makes it such a cluster, which has no operator.
+	Kubeadm bool
 }
 
 var histories = rapid.Custom(func(t *rapid.T) history {
@@ -66,7 +68,7 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 	})
 	return history{
 		rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "built"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events"),
-		rapid.Bool().Draw(t, "operator"),
+		rapid.Bool().Draw(t, "operator"), rapid.IntRange(0, 2).Draw(t, "distribution") == 2,
 	}
 })
 
@@ -113,7 +115,9 @@ func (s history) play(w *world) {
 	if !s.Arbiter {
 		h.plan.Arbiter, h.plan.Ctlplanes = false, 3
 	}
-	if s.Operator {
+	if s.Kubeadm {
+		h.plan.Kubeadm, h.plan.Bootstrap = true, false
+	} else if s.Operator {
 		w.installOperator(len(s.Events)%2 == 0)
 	}
 	w.setQuirks(sandbox.Quirks{ListDelay: time.Second, Shuffle: true})
@@ -226,7 +230,7 @@ func (h *replay) damage(d eventKind, n int) {
 			return g.set != "worker" || !g.ready
 		}
 		voters := now.voters["edge"]
-		return !voters[g.Name] || len(voters) < 3 || len(now.down("edge")) > 0 || !h.bootstrapEnded["edge"]
+		return !voters[g.Name] || len(voters) < 3 || len(now.down("edge")) > 0 || h.plan.Bootstrap && !h.bootstrapEnded["edge"]
 	})
 	if len(victims) == 0 {
 		return

@@ -43,7 +43,7 @@ func (w *world) judge(write string, before, after snapshot) {
 		case g.set == "bootstrap":
 			w.bootstrapEnded[g.cluster] = true
 		case w.etcd[g.cluster].on(g.ID) == "":
-		case w.operator == nil || !w.etcd[g.cluster][g.Name].learner:
+		case w.operator == nil && w.kube == nil || !w.etcd[g.cluster][g.Name].learner:
 			w.violate("%s deletes a member of etcd", write)
 		}
 		if m := w.etcd[g.cluster][g.Name]; i < 0 && m != nil && m.server != "" {
@@ -111,6 +111,9 @@ func (w *world) checkNodes(p plan) {
 		if members := w.etcd[p.name()]; len(members) != len(p.founders()) || len(now.voters[p.name()]) != len(members) || len(now.down(p.name())) > 0 {
 			w.violate("etcd has the members %v, of which these vote and work: %v", slices.Sorted(maps.Keys(members)), now.voters[p.name()])
 		}
+	}
+	if p.Kubeadm && !p.Absent {
+		w.checkKubeadmRest(now)
 	}
 	maps.DeleteFunc(want, func(_ string, n int) bool { return n == 0 })
 	for _, g := range now.guests {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing/fstest"
@@ -29,6 +30,9 @@ type plan struct {
 	Update, Ready, Until string
 	// Store is a further set of workers, if it has a name.
 	Store store
+	// Kubeadm has planctl bring edge up itself, by default in the image's Version. SharedKeys names otherKey as a recipient too.
+	Kubeadm, SharedKeys bool
+	Version             string
 	// More holds further fields of the cluster, in CUE.
 	More string
 }
@@ -82,7 +86,9 @@ func (p plan) cue() string {
 	update, voterImage := cmp.Or(p.Update, "rolling"), cmp.Or(p.VoterImage, "rhcos")
 	line(true, `site: *"east" | string`)
 	line(p.Absent, `state: "absent"`)
-	line(p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
+	line(p.Kubeadm, `kubeadm: cni: "cni.yaml", protect: false, machine: kubernetesVersion: %q`, cmp.Or(p.Version, imageVersion))
+	line(p.Kubeadm, `ready: {kubernetes: true, timeout: "2m"}`)
+	line(!p.Kubeadm && p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
 	line(p.Bootstrap, "nodes: bootstrap: until: %q", cmp.Or(p.Until, "ready"))
 	line(true, "nodes: ctlplane: {replicas: %d, update: %q, image: %q, flavor: %q}",
 		max(p.Ctlplanes, 1), update, voterImage, cmp.Or(p.VoterFlavor, "m1.large"))
@@ -98,6 +104,8 @@ func (p plan) cue() string {
 	line(s.Discard != "", "discard: [%q]", s.Discard)
 	return fmt.Sprintf("cluster: %q: {\n%s%s\n}\n", p.name(), b.String(), p.More)
 }
+
+const cniManifest = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cni", "namespace": "kube-system"}}`
 
 // A repository is the plans of a fleet, each in a folder of its own.
 type repository struct {
@@ -118,9 +126,13 @@ var loaded sync.Map
 
 func (r repository) load() *schema.Fleet {
 	text := fmt.Sprintf(root, cmp.Or(r.Fleet, "acme")) + r.Root
+	if slices.ContainsFunc(r.Plans, func(p plan) bool { return p.SharedKeys }) {
+		text += fmt.Sprintf("\nfleet: recipients: [%q, %q]\n", ownKey().Recipients()[0], otherKey().Recipients()[0])
+	}
 	files := fstest.MapFS{"fleet.cue": {Data: []byte(text)}}
 	for _, p := range r.Plans {
 		files[p.name()+"/plan.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + p.cue())}
+		files[p.name()+"/cni.yaml"] = &fstest.MapFile{Data: []byte(cniManifest)}
 		text += p.cue()
 	}
 	if r.Stub != "" {

@@ -83,7 +83,7 @@ func (w *world) newProcess(options reconcile.Options) *process {
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
-	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}}
+	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}, p.kubernetesCheck()}
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p
@@ -137,7 +137,7 @@ func (p *process) wait() reconcile.Report {
 	return p.engine.Report()
 }
 
-// write makes one write to the cloud or to etcd, under the world's eyes.
+// write makes one write to the cloud, to etcd or to Kubernetes, under the world's eyes.
 func (p *process) write(ctx context.Context, name string, do func() error) error {
 	w := p.world
 	w.mu.Lock()
@@ -154,6 +154,7 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 	err := do()
 	after := w.snapshot()
 	w.judge(name, before, after)
+	w.judgeKubeadm(name, before, after)
 	w.judgeConsent(name, p.source.Load(), before, after)
 	switch f {
 	case killAfter:
@@ -206,6 +207,7 @@ func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error
 	}
 	err = p.write(r.Context(), p.world.nameOf(r, body), func() (err error) {
 		response, err = p.world.cloud.Transport().RoundTrip(r) //nolint:bodyclose // The caller closes it.
+		p.world.noteImage(body)
 		return err
 	})
 	if err != nil {

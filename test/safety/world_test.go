@@ -43,8 +43,10 @@ type world struct {
 	etcd    map[string]etcd
 	// operator is nil where planctl adds the members.
 	operator *operator
-	onSince  map[string]time.Time
-	sick     map[string]bool
+	// kube is nil unless edge is a kubeadm cluster.
+	kube    *kube
+	onSince map[string]time.Time
+	sick    map[string]bool
 	// tearingDown holds the clusters whose teardown has been asked for, and bootstrapEnded those whose bootstrap has ended.
 	tearingDown, bootstrapEnded map[string]bool
 	// floor is the fewest ready workers that planctl may leave a cluster with.
