@@ -14,7 +14,7 @@ func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
 		Kinds: []providers.Kind{"port"}, BootstrapEnded: true, Voters: []string{"a"}, NeverStarted: []string{"a"}, Formed: true,
 		VoterChange: &providers.VoterChange{Op: providers.AddVoter}, Attempts: []providers.Attempt{{Count: 1}},
 		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rolling: true, TearingDown: true, TornDown: time.Unix(1, 0),
-		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1,
+		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1, Kubeadm: providers.Kubeadm{Initialized: true},
 	}
 	// Adoption writes the first two, and storesAddresses decides on the third.
 	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true}
