@@ -131,8 +131,8 @@ type VolumeCatalog interface {
 
 // A BootDataLimiter is an Expander whose site cannot deliver boot data of every size.
 type BootDataLimiter interface {
-	// RefusesBootData says why no node can be given this many bytes, or nothing.
-	RefusesBootData(size int) string
+	// RefusesBootData says why no node of a set can be given this many bytes, or nothing.
+	RefusesBootData(set *schema.NodeSet, size int) string
 }
 
 // A Request asks what a cluster needs.

@@ -176,7 +176,7 @@ func withSince(state planner.GuestState, view planner.View) planner.GuestState {
 	}
 	if etcd, before := state.Etcd, view.Guest.Etcd; etcd != nil {
 		etcd.Since = view.Now
-		if before != nil && before.Sound() == etcd.Sound() {
+		if before != nil && view.State().Formed && before.Sound() == etcd.Sound() {
 			etcd.Since = before.Since
 		}
 	}

@@ -173,6 +173,7 @@ become_node() {
 	else
 		await_turn
 		note started "$device" "$address"
+		start_keepalived
 		run_kubeadm join
 	fi
 	note joined
@@ -191,7 +192,8 @@ as_admin() {
 	esac
 }
 
-# kubeadm has its upload of the keys vanish with a token, after two hours. planctl may come for them later.
+# kubeadm has its upload of the keys vanish with a token, after two hours. planctl may come for them later,
+# and takes the missing owner as the sign that init has succeeded.
 keep_upload() {
 	local field value answer owner pattern='"name": *"(bootstrap-token-[a-z0-9]+)"'
 	create_private "$folder/admin.pem"
@@ -201,9 +203,6 @@ keep_upload() {
 	as_admin kubeadm-certs || return
 	[[ $answer =~ $pattern ]] || return 0
 	owner=${BASH_REMATCH[1]}
-	# An owner that is good for anything is another node's token, and the Secret is planctl's by now.
-	as_admin "$owner" || return
-	[[ $answer != *usage-bootstrap-* ]] || return 0
 	as_admin kubeadm-certs --request PATCH --header 'Content-Type: application/json-patch+json' --data \
 		'[{"op":"test","path":"/metadata/ownerReferences/0/name","value":"'"$owner"'"},{"op":"remove","path":"/metadata/ownerReferences"}]' &&
 		as_admin "$owner" --request DELETE
@@ -218,8 +217,6 @@ finish() {
 			sleep 10
 		done
 		rm -f "$folder/admin.pem"
-	else
-		start_keepalived
 	fi
 	note finished
 }

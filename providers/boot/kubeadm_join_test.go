@@ -18,6 +18,7 @@ import (
 	"path"
 	"path/filepath"
 	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -236,9 +237,7 @@ func TestTheFirstNodeStartsTheClusterOnce(t *testing.T) {
 }
 
 func TestTheFirstNodeLeavesPlanctlsSecretsAlone(t *testing.T) {
-	for _, secrets := range []map[string]string{{}, {
-		"kubeadm-certs": `{"ownerReferences":[{"name":"` + ownerToken + `"}]}`, ownerToken: `{"data":{"usage-bootstrap-signing":""}}`,
-	}} {
+	for _, secrets := range []map[string]string{{}, {"kubeadm-certs": `{"metadata":{"labels":{"planctl/node":"edge-ctlplane-1"}}}`}} {
 		g := newGuest(t).install("init", false)
 		g.api.secrets = maps.Clone(secrets)
 		g.boot(true)
@@ -261,10 +260,10 @@ func TestARestartDuringInitIsReported(t *testing.T) {
 }
 
 func TestANodeJoinsWhenItsTokenIsSigned(t *testing.T) {
-	for role, after := range map[schema.Role][]string{schema.RoleCtlplane: {enableKeepalived}, schema.RoleArbiter: nil, schema.RoleWorker: nil} {
+	for role, before := range map[schema.Role][]string{schema.RoleCtlplane: {enableKeepalived}, schema.RoleArbiter: nil, schema.RoleWorker: nil} {
 		g := newGuest(t).install(role, true)
 		g.api.signAfter = 1
-		equal(t, string(role), g.boot(true), append([]string{enableKubelet, "sleep 5", "kubeadm join"}, after...))
+		equal(t, string(role), g.boot(true), slices.Concat([]string{enableKubelet, "sleep 5"}, before, []string{"kubeadm join"}))
 	}
 }
 
@@ -307,7 +306,7 @@ func TestAFailedJoinSaysWhyInOneLine(t *testing.T) {
 		g := newGuest(t).install(schema.RoleCtlplane, true)
 		g.write("/output", output)
 		g.write("/kubeadm", `printf %s "$(<"$ROOT/output")" >&2; exit 1`)
-		equal(t, "calls", g.boot(false), []string{enableKubelet, "kubeadm join"})
+		equal(t, "calls", g.boot(false), []string{enableKubelet, enableKeepalived, "kubeadm join"})
 		g.wantReport("kubeadm join: " + cause)
 		equal(t, "calls at the next boot", g.boot(false), nil)
 		g.wantReport("kubeadm join: " + cause)

@@ -210,7 +210,7 @@ func testLoginThatCannotMakeACredential(t *testing.T, options Options) {
 			continue
 		}
 		view := d.Look()
-		contains(t, view.Expander.(providers.BootDataLimiter).RefusesBootData(maxUserData), c.held...)
+		contains(t, view.Expander.(providers.BootDataLimiter).RefusesBootData(new(schema.NodeSet), maxUserData), c.held...)
 		contains(t, view.Resource(conformance.Node(0)).Blocked, c.held...)
 		for _, r := range view.Resources {
 			if r.Mark.Node != "" && r.Blocked == "" {

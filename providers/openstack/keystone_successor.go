@@ -33,9 +33,12 @@ func (l *ignitionImages) prepare(ctx context.Context, obs *observer, missing []p
 type setName struct{ cluster, set string }
 
 // RefusesBootData implements providers.BootDataLimiter.
-func (inv *inventory) RefusesBootData(size int) string {
+func (inv *inventory) RefusesBootData(set *schema.NodeSet, size int) string {
 	if size <= schema.MaxInlineIgnition {
 		return ""
+	}
+	if set.Machine.Boot == schema.BootCloudInit {
+		return tooLargeForCloudInit(set, size)
 	}
 	var err error
 	if images := listingOf[*ignitionImages](inv); inv.site.IgnitionCloud != "" && images != nil {

@@ -51,9 +51,7 @@ func TestLargeCloudInit(t *testing.T) {
 		if image := view.Resource(ignitionKey("edge-worker-1")); image.Name != "" {
 			t.Errorf("it gets %s", image.Key)
 		}
-		if _, err := d.Drift(view, 0); err == nil || !strings.Contains(err.Error(), fault) {
-			t.Errorf("the old node would go for it: %v", err)
-		}
+		contains(t, view.Expander.(providers.BootDataLimiter).RefusesBootData(d.Set(), len(noise)), fault)
 	})
 }
 

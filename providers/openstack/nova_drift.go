@@ -38,7 +38,7 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 		}
 		return nil, nil
 	}
-	if fault := cmp.Or(m.fault(), listingOf[*volumeListing](inv).fault(inv, plan), inv.portFault(cluster, set), inv.userDataFault(set, vm.Name)); fault != "" {
+	if fault := cmp.Or(m.fault(), listingOf[*volumeListing](inv).fault(inv, plan), inv.portFault(cluster, set)); fault != "" {
 		return nil, errors.New(fault)
 	}
 	return changes, nil

@@ -72,7 +72,7 @@ func (x *expansion) planUserData() {
 			continue
 		}
 		server.Large = true
-		if why := x.RefusesBootData(size); why != "" {
+		if why := x.RefusesBootData(node.Set, size); why != "" {
 			tokenless[node.Name] = why
 			continue
 		}
@@ -88,18 +88,6 @@ func (x *expansion) planUserData() {
 	}
 }
 
-// userDataFault keeps a node from going for a successor whose cloud-init data Nova would refuse.
-func (inv *inventory) userDataFault(set *schema.NodeSet, node string) string {
-	if set.Machine.Boot != schema.BootCloudInit {
-		return ""
-	}
-	if size := boot.Check(providers.Intent{Name: node, Set: set}, inv.now).Size; size > schema.MaxInlineIgnition {
-		return tooLargeForCloudInit(set, size)
-	}
-	return ""
-}
-
-// tooLargeForCloudInit words a fault. Such data gets no image, as cloud-init's include sends no token.
 func tooLargeForCloudInit(set *schema.NodeSet, size int) string {
 	return fmt.Sprintf("the cloud-init data of set %s is too large for Nova (%d bytes when compressed, of %d): "+
 		"put large files into the image, or have the node download them", set.Name, size, schema.MaxInlineIgnition)

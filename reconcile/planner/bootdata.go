@@ -18,7 +18,7 @@ func (p *nodePlan) successorHold(n *node) *Hold {
 		status := boot.CheckWithJoin(p.cluster, providers.Intent{Name: n.name, Set: n.set, Join: p.joinOf(n)}, p.view.Now)
 		why = cmp.Or(status.Blocked, status.Fault)
 		if limiter, ok := p.view.Home().Expander.(providers.BootDataLimiter); ok {
-			why = cmp.Or(why, limiter.RefusesBootData(status.Size))
+			why = cmp.Or(why, limiter.RefusesBootData(n.set, status.Size))
 		}
 		p.unbuildable[n.set] = why
 	}

@@ -125,8 +125,10 @@ func (p *nodePlan) entersEtcd(n *node) bool {
 }
 
 // stall returns why a node that is on and not ready is not waited for.
-func (n *node) stall() *Hold {
+func (p *nodePlan) stall(n *node) *Hold {
 	switch {
+	case n.join.Failure != "" && n.set != nil && n.set.Voter && !p.initializes():
+		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and retire it. Leave its VM on, as etcd may need its vote", n.name)
 	case n.join.Failure != "":
 		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and delete its VM", n.name)
 	case n.join.Lacks != "":
@@ -144,7 +146,7 @@ const unsoundLimit = 3 * time.Minute
 // awaitEtcd keeps a sync going while what holds its work may only be such a moment.
 func (p *nodePlan) awaitEtcd() {
 	etcd := p.view.Guest.Etcd
-	if p.cluster.Kubeadm == nil || p.initializes() || etcd == nil || etcd.Sound() || p.view.Now.Sub(etcd.Since) > unsoundLimit {
+	if p.cluster.Kubeadm == nil || !p.state.Formed || etcd == nil || etcd.Sound() || p.view.Now.Sub(etcd.Since) > unsoundLimit {
 		return
 	}
 	failed := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.set != nil && n.set.Voter && (n.join.Failure != "" || n.join.Lacks != "") })

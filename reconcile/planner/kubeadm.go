@@ -26,8 +26,8 @@ func (p *nodePlan) planKubeadm() {
 	state := &p.state.Kubeadm
 	built := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm.Mark.Nonce != "" })
 	switch {
-	case p.cluster.Kubeadm == nil && built:
-		p.hold = hold(HoldImmutable, "its nodes were built with kubeadm, and the plan no longer has that block: %s", rebuild)
+	case p.cluster.Kubeadm == nil && (built || state.Initialized):
+		p.hold = hold(HoldImmutable, "it was built with kubeadm, and the plan no longer has that block: %s", rebuild)
 	case p.cluster.Kubeadm == nil:
 		*state = providers.Kubeadm{}
 		p.dropKeys("the plan has no kubeadm block")

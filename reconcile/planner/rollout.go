@@ -173,8 +173,11 @@ func (p *nodePlan) await(n *node, key providers.Key, limit time.Duration, reason
 	action := Action{Verb: Wait, Key: key, Site: n.site, Reason: reason}
 	change := p.state.VoterChange
 	learning := change != nil && change.Node == n.name && p.view.Now.Sub(change.Learning) <= limit
-	if why := n.stall(); why != nil && !why.Code.passes() {
-		action.Verb, action.Hold = Report, why
+	if why := p.stall(n); why != nil {
+		action.Hold = why
+		if !why.Code.passes() {
+			action.Verb = Report
+		}
 	} else if p.view.older(n.vm, limit) && !learning {
 		action.Verb = Report
 		action.Hold = hold(HoldStuck, "it has taken more than %s: look at the console of %s", limit, n.name)

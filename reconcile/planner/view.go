@@ -110,7 +110,7 @@ type Etcd struct {
 	SelfManaged bool
 	// NodesJoin is true when a new voter adds and promotes its own member, once.
 	NodesJoin bool
-	// Since is when Sound was first seen to give its answer.
+	// Since is when Sound was first seen to give its answer, once quorum has formed.
 	Since time.Time
 	// Settling says what the cluster still has to do about the last change, if anything.
 	Settling string

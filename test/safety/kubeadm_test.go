@@ -264,3 +264,52 @@ func TestAJoinIsCancelledAtAnyMoment(t *testing.T) {
 		})
 	}
 }
+
+func TestAnInitThatFailsLateIsMended(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		w.push(kubeadmLone)
+		w.kube.failsLate = true
+		held(t, w.sync(), "edge", planner.HoldFailed, "CoreDNS")
+		w.kube.failsLate = false
+		w.push(kubeadmLone.newVoterImage())
+		w.checkRest(w.sync())
+	})
+}
+
+func TestACtlplaneStaysUntilItsSuccessorCanServe(t *testing.T) {
+	scenario(t, []plan{kubeadmLone}, func(t *testing.T, w *world) {
+		old := w.id("edge-ctlplane-0")
+		w.kube.failsLate = true
+		w.push(kubeadmLone.newVoterImage())
+		held(t, w.sync(), "edge", planner.HoldFailed, "kube-scheduler", "Leave its VM on")
+		w.push(kubeadmLone)
+		w.checkRest(w.sync())
+		equal(t, "the ctlplane", w.id("edge-ctlplane-0"), old)
+	})
+}
+
+func TestATokenThatIsNotUsedIsRevokedForGood(t *testing.T) {
+	scenario(t, []plan{kubeadmLone}, func(t *testing.T, w *world) {
+		two := kubeadmLone.workers(2)
+		w.killedAt("POST servers edge-worker-1", two)
+		w.onSince[w.id("edge-worker-1")] = time.Now().Add(1000 * time.Hour) // It hangs.
+		w.sync()
+		time.Sleep(time.Minute)
+		held(t, w.sync(), "edge", planner.HoldBlocked, "its token is spent")
+		time.Sleep(24 * time.Hour)
+		w.sync()
+		equal(t, "the tokens left", len(w.kube.api.bootstrapTokens()), 0)
+	})
+}
+
+func TestANodeThatPlanctlNeverSawGoesWithItsVM(t *testing.T) {
+	scenario(t, []plan{kubeadmLone}, func(t *testing.T, w *world) {
+		w.killedAt("POST token of edge-worker-1", kubeadmLone.workers(2))
+		w.idle(time.Minute)
+		must(w.cloud.DeleteServer(w.id("edge-worker-1")))
+		w.idle(time.Minute)
+		w.push(kubeadmLone)
+		w.checkRest(w.sync())
+		equal(t, "the Nodes", len(w.kube.api.nodes()), 2)
+	})
+}

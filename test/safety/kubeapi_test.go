@@ -43,6 +43,7 @@ import (
 const (
 	nodesPath   = "/api/v1/nodes"
 	secretsPath = "/api/v1/namespaces/kube-system/secrets" //nolint:gosec // It is a path.
+	podsPath    = "/api/v1/namespaces/kube-system/pods"
 	certsPath   = secretsPath + "/kubeadm-certs"
 	cniPath     = "/api/v1/namespaces/kube-system/configmaps/cni"
 	infoPath    = "/api/v1/namespaces/kube-public/configmaps/cluster-info"

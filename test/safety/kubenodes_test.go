@@ -23,6 +23,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 	"sigs.k8s.io/yaml"
@@ -47,6 +48,8 @@ type kube struct {
 	api *kubeAPI
 	// keys holds what each object of keys was sealed with, by ID.
 	keys map[string]sealedKeys
+	// failsLate makes kubeadm fail on a voter in its last phase.
+	failsLate bool
 }
 
 // A joiner is one server's way from its user data to a Node.
@@ -107,9 +110,9 @@ func newJoiner(g vm) *joiner {
 	}
 	switch {
 	case j.init:
-		j.phases = append(j.phases, (*world).startCluster)
+		j.phases = append(j.phases, (*world).startCluster, (*world).installAddons)
 	case j.voter:
-		j.phases = append(j.phases, (*world).downloadCerts, (*world).register, (*world).joinEtcd, (*world).promoteSelf)
+		j.phases = append(j.phases, (*world).downloadCerts, (*world).register, (*world).joinEtcd, (*world).promoteSelf, (*world).startControlPlane)
 	default:
 		j.phases = append(j.phases, (*world).register)
 	}
@@ -202,6 +205,7 @@ func (w *world) startCluster(j *joiner) string {
 	api.roots = x509.NewCertPool()
 	api.roots.AddCert(api.ca)
 	certs := &corev1.Secret{Data: map[string][]byte{}}
+	certs.OwnerReferences = []metav1.OwnerReference{{Name: "bootstrap-token-0wner1"}}
 	for name, file := range api.pki {
 		nonce := []byte(rand.Text()[:12])
 		certs.Data[name] = j.lock().Seal(nonce, nonce, file, nil)
@@ -215,6 +219,28 @@ func (w *world) startCluster(j *joiner) string {
 	clear(w.etcd["edge"])
 	w.etcd["edge"][j.name] = &member{server: j.server}
 	return w.register(j)
+}
+
+// installAddons is the last phase of init. The script then takes the owner off the upload.
+func (w *world) installAddons(j *joiner) string {
+	if w.kube.failsLate {
+		return "kubeadm init: unable to create the CoreDNS deployment"
+	}
+	w.kube.api.objects[certsPath].SetOwnerReferences(nil)
+	return ""
+}
+
+// startControlPlane is the last phase of a voter's join, which ends long after its Node is Ready.
+func (w *world) startControlPlane(j *joiner) string {
+	if w.kube.failsLate {
+		return "kubeadm join: kube-scheduler check failed"
+	}
+	for _, component := range []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"} {
+		pod := &corev1.Pod{Status: corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}}
+		pod.Labels, pod.Annotations = map[string]string{"tier": "control-plane"}, map[string]string{corev1.MirrorPodAnnotationKey: j.server}
+		w.kube.api.put(podsPath+"/"+component+"-"+j.name, pod)
+	}
+	return ""
 }
 
 func (j *joiner) lock() cipher.AEAD {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
@@ -63,18 +64,19 @@ func (d Distribution) collect(ctx context.Context, api providers.API, keys clust
 	}
 	config := endpoint(api, ca)
 	config.BearerToken = token.Bearer()
-	var data map[string][]byte
-	err = d.once(config, func(core *typedcorev1.CoreV1Client) error {
-		secret, err := core.Secrets(metav1.NamespaceSystem).Get(ctx, certsName, metav1.GetOptions{})
-		if err == nil {
-			data = secret.Data
-		}
+	var secret *corev1.Secret
+	err = d.once(config, func(core *typedcorev1.CoreV1Client) (err error) {
+		secret, err = core.Secrets(metav1.NamespaceSystem).Get(ctx, certsName, metav1.GetOptions{})
 		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("the Secret %s cannot be read: %s", certsName, kubeconfig.Brief(err))
 	}
-	if keys.PKI, err = clusterkeys.DecryptPKI(data, keys.CertificateKey(first)); err != nil {
+	// The node removes the owner once init has succeeded. Until then it may fail, and must stay replaceable.
+	if len(secret.OwnerReferences) > 0 {
+		return nil, errors.New("that is in its last phases")
+	}
+	if keys.PKI, err = clusterkeys.DecryptPKI(secret.Data, keys.CertificateKey(first)); err != nil {
 		return nil, fmt.Errorf("the Secret %s is refused, as %w", certsName, err)
 	}
 	keys.First = first

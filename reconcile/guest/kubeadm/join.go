@@ -1,7 +1,6 @@
 package kubeadm
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,7 +9,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/planctl/planctl/internal/clusterkeys"
-	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -27,72 +25,81 @@ const (
 	networkLimit = time.Minute
 )
 
-func (s session) inspectJoins(ctx context.Context, nodes guest.Nodes) planner.GuestState {
-	found := planner.GuestState{Joins: map[string]planner.Join{}}
-	tokens, err := s.readTokens(ctx)
-	if err != nil {
-		found.Unchecked = []string{"the nodes' join tokens cannot be read: " + kubeconfig.Brief(err)}
-		for _, vm := range joiners(s.view) {
-			found.Joins[vm.ID] = planner.Join{Registered: nodes.OfVM[vm.ID] != nil}
-		}
-		return found
-	}
+// A joining is all that decides whose turn it is.
+type joining struct {
+	session
+	tokens  tokens
+	members *planner.Etcd
+}
 
-	if !tokens.initEnded() {
-		found.Actions = append(found.Actions, tokenAction(planner.Delete, standIn(s.keys.First), "planctl has sealed the CAs"))
+func (j joining) inspect(nodes guest.Nodes) (joins map[string]planner.Join, actions []planner.Action) {
+	if !j.tokens.initEnded() {
+		actions = append(actions, tokenAction(planner.Delete, standIn(j.keys.First), "planctl has sealed the CAs"))
 	}
-	current := map[clusterkeys.VM]bool{}
-	for _, vm := range joiners(s.view) {
-		join, actions := s.joinOf(vm, nodes.OfVM[vm.ID], tokens)
-		found.Joins[vm.ID], found.Actions = join, append(found.Actions, actions...)
-		current[identity(vm)] = true
+	joins, current := map[string]planner.Join{}, map[clusterkeys.VM]bool{}
+	for _, vm := range joiners(j.view) {
+		join, next := j.joinOf(vm, nodes.OfVM[vm.ID])
+		joins[vm.ID], actions, current[identity(vm)] = join, append(actions, next...), true
 	}
-	for _, vm := range tokens.holders() {
-		if !current[vm] && !slices.ContainsFunc(s.view.Sites, func(site planner.SiteView) bool { return site.Down }) {
-			found.Actions = append(found.Actions, tokenAction(planner.Delete, standIn(vm), "its VM is gone"))
+	for _, vm := range j.tokens.holders() {
+		if !current[vm] && !slices.ContainsFunc(j.view.Sites, func(site planner.SiteView) bool { return site.Down }) {
+			actions = append(actions, tokenAction(planner.Delete, standIn(vm), "its VM is gone"))
 		}
 	}
-	return found
+	return joins, actions
 }
 
 // joinOf returns how far a VM has got, and its next step. node is nil until it has one.
-func (s session) joinOf(vm providers.Object, node *corev1.Node, tokens tokens) (planner.Join, []planner.Action) {
-	join := planner.Join{Registered: node != nil, Began: s.view.Now, Lacks: s.lacksNetwork(node)}
-	spentAt, spent := tokens.spent(identity(vm))
-	issuedAt, issued := tokens.issued(identity(vm))
-	switch {
+func (j joining) joinOf(vm providers.Object, node *corev1.Node) (planner.Join, []planner.Action) {
+	join := planner.Join{Registered: node != nil, Began: j.view.Now, Lacks: j.lacksNetwork(node)}
+	revoke := func(reason string) []planner.Action { return []planner.Action{tokenAction(planner.Delete, vm, reason)} }
+	spentAt, spent := j.tokens.spent(identity(vm))
+	issuedAt, issued := j.tokens.issued(identity(vm))
+	switch failed := j.view.Guest.Joins[vm.ID].Failure != ""; {
+	case spent && node == nil:
+		join.Began, join.Lacks = time.Time{}, "it has no Node, and its token is spent: restart its kubelet if it had one, or else retire it"
 	case spent:
 		join.Began = spentAt
-	case identity(vm) == s.keys.First:
+	case identity(vm) == j.keys.First:
 	case node != nil:
-		return join, []planner.Action{tokenAction(planner.Delete, vm, "the node has joined")}
-	case s.view.Guest.Joins[vm.ID].Failure != "" && issued:
-		return join, []planner.Action{tokenAction(planner.Delete, vm, "the node has failed to join")}
+		return join, revoke("the node has joined")
+	case issued && failed:
+		return join, revoke("the node has failed to join")
+	case issued && j.view.Now.Sub(issuedAt) > j.patience(vm):
+		return join, revoke("the node has not used it in time")
 	case issued:
 		join.Began = issuedAt
-	case s.view.Guest.Joins[vm.ID].Failure != "":
-	default:
-		if join.Waits = s.turnOf(vm, tokens); join.Waits == "" && vm.Phase == providers.Ready {
+	case !failed:
+		if join.Waits = j.turnOf(vm); join.Waits == "" && vm.Phase == providers.Ready {
 			return join, []planner.Action{tokenAction(planner.Create, vm, "lets the node join")}
 		}
 	}
 	return join, nil
 }
 
+// patience is how long a node may take to use its token.
+func (s session) patience(vm providers.Object) time.Duration {
+	if set := s.view.Cluster.Set(vm.Mark.Set); set != nil {
+		return set.Ready.Timeout
+	}
+	return 0
+}
+
 // turnOf says what a VM waits for before it may join.
-func (s session) turnOf(vm providers.Object, tokens tokens) string {
-	state := s.view.State()
+func (j joining) turnOf(vm providers.Object) string {
 	if vm.Mark.Role == schema.RoleWorker {
-		wanted := s.view.Cluster.Replicas(schema.RoleCtlplane) + s.view.Cluster.Replicas(schema.RoleArbiter)
-		if !tokens.hadWorkers() && len(state.Voters) < wanted {
+		wanted := j.view.Cluster.Replicas(schema.RoleCtlplane) + j.view.Cluster.Replicas(schema.RoleArbiter)
+		if !j.tokens.hadWorkers() && len(j.view.State().Voters) < wanted {
 			return afterCtlplanes
 		}
 		return ""
 	}
 	// One Secret holds the CAs, for one voter.
-	busy := !tokens.initEnded() || tokens.certsFor != nil && *tokens.certsFor != identity(vm)
-	if change := state.VoterChange; busy || change == nil || change.Op != providers.AddVoter || change.Node != vm.Name {
+	switch other := j.tokens.certsFor; {
+	case !j.tokens.initEnded() || other != nil && *other != identity(vm) || !j.isBeingAdded(vm):
 		return "voters join one at a time"
+	case !j.members.Sound():
+		return "a voter joins only while all of etcd's are healthy"
 	}
 	return ""
 }

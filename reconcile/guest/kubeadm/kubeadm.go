@@ -61,17 +61,24 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 	if err != nil {
 		return planner.GuestState{Etcd: &planner.Etcd{Err: err}, Unchecked: []string{"Kubernetes cannot be asked: " + err.Error()}}
 	}
-	var found, joins planner.GuestState
+	var found planner.GuestState
 	var jobs sync.WaitGroup
-	jobs.Go(func() { joins = s.inspectJoins(ctx, nodes) })
+	var tokens tokens
+	var health map[string]planner.Health
+	jobs.Go(func() { tokens, err = s.readTokens(ctx) })
+	jobs.Go(func() { health = s.inspectNewVoter(ctx, nodes) })
 	if view.State().Formed || slices.ContainsFunc(nodes.All, isReady) {
 		s.inspectEtcd(ctx, &found)
 	} else {
 		found.Etcd = &planner.Etcd{Err: errors.New("no node is ready yet")}
 	}
 	jobs.Wait()
-	found.Joins, found.Actions, found.Unchecked = joins.Joins, joins.Actions, joins.Unchecked
-	found.Notes = append(found.Notes, joins.Notes...)
+	found.Health = health
+	if err != nil {
+		found.Unchecked = []string{"the nodes' join tokens cannot be read: " + kubeconfig.Brief(err)}
+		return found
+	}
+	found.Joins, found.Actions = joining{s, tokens, found.Etcd}.inspect(nodes)
 	return found
 }
 

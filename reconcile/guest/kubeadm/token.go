@@ -31,8 +31,9 @@ const (
 	spentInit  = "init"
 	spentFirst = "firstWorker"
 
-	// tokenLife ends a token if no planctl does. One that is still needed is issued again.
-	tokenLife = time.Hour
+	// tokenMargin is how long a token outlasts its node's timeout. If no planctl has revoked it by then,
+	// none has seen the node fail either, so it is issued again.
+	tokenMargin = 30 * time.Minute
 )
 
 // tokens is what the cluster holds of them.
@@ -115,7 +116,7 @@ func (s session) issue(ctx context.Context, object providers.Object) error {
 		Type:       corev1.SecretTypeBootstrapToken,
 		StringData: map[string]string{
 			"token-id": token.ID, "token-secret": token.Secret, "description": "lets " + vm.Node + " join",
-			"expiration":                     s.view.Now.Add(tokenLife).UTC().Format(time.RFC3339),
+			"expiration":                     s.view.Now.Add(s.patience(object) + tokenMargin).UTC().Format(time.RFC3339),
 			"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true",
 			"auth-extra-groups": "system:bootstrappers:kubeadm:default-node-token",
 		},

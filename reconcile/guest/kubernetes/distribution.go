@@ -30,6 +30,11 @@ func (s *inspection) askDistribution(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.found.Etcd, s.found.Joins = found.Etcd, found.Joins
+	for id, health := range found.Health {
+		if s.found.Health[id].Ready {
+			s.found.Health[id] = health
+		}
+	}
 	s.found.Actions = append(s.found.Actions, found.Actions...)
 	s.found.Notes = append(s.found.Notes, found.Notes...)
 	s.found.Unchecked = append(s.found.Unchecked, found.Unchecked...)

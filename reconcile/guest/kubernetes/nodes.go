@@ -159,7 +159,7 @@ func (s *inspection) findLeftovers() {
 		switch {
 		case owned[n] || unsure[a.Node]:
 			continue
-		case owner == s.owner():
+		case owner == s.owner() || owner == "" && s.wasGivenItsName(n):
 		case owner != "" || !inTheWay:
 			continue
 		case isReady(n):
@@ -174,6 +174,13 @@ func (s *inspection) findLeftovers() {
 		}
 		s.add(a)
 	}
+}
+
+// wasGivenItsName reports whether a Node that is down has come from planctl's own boot data. Its VM
+// may have gone before planctl saw it.
+func (s *inspection) wasGivenItsName(n *corev1.Node) bool {
+	named := func(set *schema.NodeSet) bool { return n.Name == s.cluster.NodeName(set, schema.NodeIndex(n.Name)) }
+	return s.cluster.Kubeadm != nil && n.Spec.ProviderID != "" && !isReady(n) && slices.ContainsFunc(s.cluster.Sets, named)
 }
 
 // nextNames returns those that the sets' missing nodes would get.

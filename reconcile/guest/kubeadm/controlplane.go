@@ -1,0 +1,58 @@
+package kubeadm
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/planner"
+)
+
+// components are the static pods of a voter, beside etcd.
+var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+
+// inspectNewVoter returns the health of the voter that is being added, if that is worse than its
+// Node's. A Node can be Ready, and vote, with no control plane that could take over from another.
+func (s session) inspectNewVoter(ctx context.Context, nodes guest.Nodes) map[string]planner.Health {
+	for _, vm := range joiners(s.view) {
+		if node := nodes.OfVM[vm.ID]; node != nil && s.isBeingAdded(vm) {
+			if why := s.lacksControlPlane(ctx, node); why != "" {
+				return map[string]planner.Health{vm.ID: {Detail: why}}
+			}
+		}
+	}
+	return nil
+}
+
+func (s session) isBeingAdded(vm providers.Object) bool {
+	change := s.view.State().VoterChange
+	return change != nil && change.Op == providers.AddVoter && change.Node == vm.Name
+}
+
+func (s session) lacksControlPlane(ctx context.Context, node *corev1.Node) string {
+	onNode := metav1.ListOptions{LabelSelector: "tier=control-plane", FieldSelector: fields.OneTermEqualSelector("spec.nodeName", node.Name).String()}
+	pods, _, err := kubeconfig.List[corev1.Pod](ctx, s.core.Pods(metav1.NamespaceSystem).List, onNode)
+	if err != nil {
+		return "its pods cannot be read: " + kubeconfig.Brief(err)
+	}
+	for _, component := range components {
+		name := component + "-" + node.Name
+		if !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == name && isPodReady(p) }) {
+			return fmt.Sprintf("the pod %s is not Ready", name)
+		}
+	}
+	return ""
+}
+
+func isPodReady(p corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
