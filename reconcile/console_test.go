@@ -19,7 +19,7 @@ import (
 func FuzzJoinFailure(f *testing.F) {
 	const failed = providers.JoinFailed
 	for console, want := range map[string]string{
-		"login: ": "",
+		"login:": "",
 		"[ 61.2] join[7]: " + failed + "no  kubeadm\r\n$ ": "no kubeadm",
 		failed + "one\n" + failed + "two\n\x00\x00":        "two",
 		failed + "half a li":                               "",

@@ -65,7 +65,7 @@ func (d *kubeadmDriver) converge() (view conformance.View) {
 	}
 	d.Until(func(plain conformance.View) bool {
 		view = d.expand(plain.Snapshot)
-		d.addresses = view.Expansion.Addresses
+		d.addresses = view.Addresses
 		view.Resources = slices.DeleteFunc(view.Resources, func(r providers.Resource) bool {
 			return !d.api.Known() && r.Mark.Node != "" && d.Cluster.Set(r.Mark.Set).Role.Joins()
 		})

@@ -102,13 +102,23 @@ func afterFirstCtlplane() *Hold {
 	return hold(HoldTurn, "voters join one at a time, once the first has started the cluster")
 }
 
-// failedJoin is the rule that replaces a node which has failed to join, once the plan gives it
-// something else to try. It has run nothing, so that takes neither approval nor a rollout.
-func (p *nodePlan) failedJoin(n *node) (decision, bool) {
-	if n.join.Failure == "" || n.join.Registered || len(n.changes) == 0 || n.set.Voter && !p.initializes() {
+// unjoined is the rule that replaces a node which has failed to join, once the plan gives it something
+// else to try. It has run nothing, so that takes neither approval nor a rollout. A first ctlplane that
+// has not failed needs approval: its init may have ended out of planctl's reach.
+func (p *nodePlan) unjoined(n *node) (decision, bool) {
+	first, failed := n.set.Voter && p.initializes(), n.join.Failure != "" && !n.join.Registered
+	d := decision{verb: Replace}
+	switch {
+	case failed && len(n.changes) > 0 && (first || !n.set.Voter):
+		d.reason = "it has failed to join, and the plan has changed: " + describe(n.changes)
+	case first && n.outdated() && p.view.Guest.Collected == nil:
+		d.reason, d.approvalID = describe(n.changes), approvalOf(string(Replace), n.vm, n.changes)
+		if !approved(p.state, d.approvalID) {
+			d.hold = hold(HoldApproval, "it starts the cluster with the plan as it was: approve to start over").until(d.approvalID)
+		}
+	default:
 		return decision{}, false
 	}
-	d := decision{verb: Replace, reason: "it has failed to join, and the plan has changed: " + describe(n.changes)}
 	d.addHold(p.keepVMHold(n))
 	d.addHold(p.successorHold(n))
 	return d, true

@@ -38,7 +38,7 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 		default:
 			envelope, err := v.keyring().Open(o.Sealed)
 			if err != nil {
-				return nil, fmt.Errorf("the keys %s %w: give the key that built the cluster with --age-key, or name it in fleet.recipients", named.Name, err)
+				return nil, fmt.Errorf("the keys %s %w: give the key that built the cluster. To let another in, name both in fleet.recipients, and sync once with the first", named.Name, err)
 			}
 			return envelope, nil
 		}
@@ -80,8 +80,9 @@ func (p *nodePlan) planKeys() *Hold {
 	case errors.Is(err, ErrNoAgeKey):
 		if p.state.Kubeadm.Keys.ID == "" {
 			p.createKeys(nil, nil, "sealed with age")
+			return hold(HoldKeys, "a kubeadm cluster needs --age-key, which seals its keys; planctl keygen makes one")
 		}
-		return hold(HoldKeys, "a kubeadm cluster needs --age-key, which seals its keys; planctl keygen makes one")
+		return hold(HoldKeys, "a kubeadm cluster needs --age-key: give the one that it was built with")
 	case p.state.Kubeadm.Keys.ID == "":
 		current = nil // Any that the record names are those of a cluster that has been torn down.
 	case err != nil && !errors.Is(err, errKeysUnlisted):

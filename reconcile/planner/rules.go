@@ -15,7 +15,7 @@ var rules = []rule{
 	(*nodePlan).requested,     // a person has retired it: delete
 	(*nodePlan).beingDeleted,  // its delete has begun: wait for the end
 	(*nodePlan).surplus,       // it is beyond its set's count, as scaledown.go picks them: delete
-	(*nodePlan).failedJoin,    // it has failed to join, and the plan has changed since: replace
+	(*nodePlan).unjoined,      // its kubeadm has failed, or still runs init, and the plan has changed: replace
 	(*nodePlan).firstVoter,    // no voter has started yet: stay
 	(*nodePlan).unlistedVoter, // it has no VM, yet answers in etcd: hold
 	(*nodePlan).vanishedVoter, // its VM is gone: remove it from etcd

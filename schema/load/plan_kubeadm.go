@@ -101,6 +101,7 @@ func checkKubeadmSet(p *setPlan) {
 		p.field.Errorf("is not for a cluster with kubeadm: etcd runs on its ctlplanes and arbiters; remove the set")
 	default:
 	}
+	warnOfSmallVoter(p)
 	refuseWithKubeadm(p.field.Get("adopt"), "planctl has the keys only of a cluster that it started; to adopt one, state its kubeconfig in place of kubeadm")
 	if p.joinsByKubeadm() && p.set.Ready.Check != schema.CheckKubernetes {
 		ready := p.field.Get("ready")
@@ -108,6 +109,19 @@ func checkKubeadmSet(p *setPlan) {
 			ready = p.parent.field.Get("ready")
 		}
 		ready.Errorf(`would count a node as ready that has not joined, and a rollout would then delete those that have; remove it, or write {kubernetes: true, timeout: "30m"}`)
+	}
+}
+
+// warnOfSmallVoter knows kubeadm's own checks of a control plane, which a config may turn off.
+func warnOfSmallVoter(p *setPlan) {
+	for _, least := range []struct {
+		field string
+		value int
+	}{{"cpus", 2}, {"memoryMiB", 1800}} {
+		runsControlPlane := p.set.Role == schema.RoleCtlplane || p.set.Role == schema.RoleArbiter
+		if size := p.inherit(least.field); runsControlPlane && size != nil && size.Int() < least.value && p.set.Machine.Flavor == "" && p.parent.cluster.Kubeadm.Config == nil {
+			size.Warnf("is %d, and kubeadm refuses a control plane so small; write at least %d", size.Int(), least.value)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package load
 import (
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -108,6 +109,9 @@ func decodePostInstall(p *clusterPlan) {
 	}
 }
 
+// helmHook matches canonical JSON.
+var helmHook = regexp.MustCompile(`"helm\.sh/hook":"(?:(?:pre|post)-(?:delete|rollback)|test[a-z-]*|[, ])+"`)
+
 func renderManifest(field *fields.Field, tree *schema.Tree) schema.Manifest {
 	manifest := schema.Manifest{Path: tree.Path}
 	if strings.HasPrefix(tree.Name, secretPrefix) {
@@ -126,6 +130,9 @@ func renderManifest(field *fields.Field, tree *schema.Tree) schema.Manifest {
 		field.Errorf("%v", err)
 	}
 	for _, o := range objects {
+		if helmHook.Match(o.JSON) {
+			field.Warnf("has a %s that Helm would run only to delete, roll back or test, and planctl applies it now; render the chart with --no-hooks", o.Kind)
+		}
 		manifest.Objects = append(manifest.Objects, schema.ManifestObject{
 			APIVersion: o.APIVersion, Kind: o.Kind, Namespace: o.Namespace, Name: o.Name, Content: schema.NewFile(manifest.Path, o.JSON),
 		})

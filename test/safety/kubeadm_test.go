@@ -313,3 +313,21 @@ func TestANodeThatPlanctlNeverSawGoesWithItsVM(t *testing.T) {
 		equal(t, "the Nodes", len(w.kube.api.nodes()), 2)
 	})
 }
+
+func TestAChangeDuringInitStartsOverOnlyIfApproved(t *testing.T) {
+	scenario(t, nil, func(t *testing.T, w *world) {
+		w.killedAt("POST servers edge-ctlplane-0", kubeadmLone)
+		w.idle(time.Minute)
+		first := w.id("edge-ctlplane-0")
+		w.blind.Store(true)
+		w.push(kubeadmLone.and(`kubeadm: podCIDR: "10.245.0.0/16"`))
+		digest := held(t, w.diff(), "edge", planner.HoldApproval, "approve to start over")
+		approval := w.newProcess(reconcile.Options{Approve: digest}).sync(w.head())
+		time.Sleep(time.Minute)
+		w.blind.Store(false)
+		w.checkRest(approval.wait())
+		if w.id("edge-ctlplane-0") == first {
+			t.Error("the cluster has the range that its first ctlplane began with")
+		}
+	})
+}

@@ -25,6 +25,7 @@ write_files:
       #!/bin/sh
       set -eu
       version=$(cat /etc/kubernetes-version)
+      version=${version#v}
       repository=https://pkgs.k8s.io/core:/stable:/v${version%.*}/deb
       key=/etc/apt/keyrings/kubernetes.asc
 

@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 
@@ -29,7 +30,7 @@ var errNotYet = errors.New("kubeadm init has not ended")
 // Install implements guest.Installer.
 func (d Distribution) Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool) {
 	state := view.State()
-	// Without a record, or with a new one, the nodes may have run for years.
+	// A cluster whose record was lost has no Initialized yet, and must not pass for one that is starting.
 	started := state.Kubeadm.Initialized || state.Formed || view.Home().Record == nil
 	if started && len(view.VMs()) > 0 {
 		return found, false
@@ -98,7 +99,7 @@ func (d Distribution) discover(ctx context.Context, api providers.API, token clu
 	signature := info["jws-kubeconfig-"+token.ID]
 	switch {
 	case err != nil && kubeconfig.Status(err) == 0:
-		return nil, fmt.Errorf("the API at %s does not answer yet", api.Public)
+		return nil, fmt.Errorf("the API at %s does not answer yet (%s)", api.Public, withoutPorts(err))
 	case signature == "":
 		return nil, fmt.Errorf("the API at %s has not signed cluster-info for it yet", api.Public)
 	case !signs(signature, info["kubeconfig"], token):
@@ -137,4 +138,12 @@ func (d Distribution) once(config *rest.Config, use func(*typedcorev1.CoreV1Clie
 		return err
 	}
 	return use(core)
+}
+
+// withoutPorts leaves out the local port, which would make each message a new one.
+func withoutPorts(err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		return op.Err.Error()
+	}
+	return kubeconfig.Brief(err)
 }

@@ -122,7 +122,7 @@ func (s *inspection) unchecked(kind providers.Kind, name, why string) planner.Ac
 	if s.view.State().Formed {
 		return report(kind, name, "cannot be checked", planner.HoldUnhealthy, why)
 	}
-	a := action(planner.Create, kind, name, "missing")
+	a := action(planner.Create, kind, name, "not in the cluster yet")
 	a.Hold = untilReady()
 	return a
 }

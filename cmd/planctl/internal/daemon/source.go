@@ -137,6 +137,11 @@ func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir 
 	if head.Hash == "" {
 		return revision, nil
 	}
+	if key := loader.Secrets.AgeKey; key != "" {
+		if keyTop, _, err := gitsource.Locate(filepath.Dir(key)); err == nil && keyTop == top {
+			warn("is in a checkout that holds the age key too; move the key out, and change it if it was ever committed")
+		}
+	}
 	revision.Commit, revision.Committed, revision.History = head.Hash, head.Time, head.History
 	earlier := &ancestors{archive: archive, commit: head, root: root, source: source, anchors: revision.Fleet.Anchors}
 	revision.Archive = earlier
