@@ -1,4 +1,4 @@
-"""Prints what cloud-init's part handlers make of the user data on stdin. They write only below the working folder."""
+"""Prints what cloud-init's part handlers make of the user data on stdin, writing only below the cwd."""
 import base64
 import json
 import os
@@ -10,7 +10,7 @@ from cloudinit.handlers import cloud_config, jinja_template, shell_script
 
 
 class Instance:
-    def get_instance_id(self):
+    def get_instance_id(self) -> str:
         return "test"
 
 
@@ -20,12 +20,14 @@ with open(paths.get_runpath("instance_data_sensitive"), "w") as facts:
 
 config, scripts = cloud_config.CloudConfigPartHandler(paths), shell_script.ShellScriptPartHandler(paths)
 known = helpers.ContentHandlers()
-for handler in config, scripts, jinja_template.JinjaTemplatePartHandler(paths, sub_handlers=[config, scripts]):
+templates = jinja_template.JinjaTemplatePartHandler(paths, sub_handlers=[config, scripts])
+for handler in config, scripts, templates:
     known.register(handler)
 
 message = user_data.UserDataProcessor(paths).process(sys.stdin.buffer.read())
 handlers.call_begin(config, None, "once-per-instance")
-handlers.walk(message, handlers.walker_callback, {"handlers": known, "data": None, "frequency": "once-per-instance", "excluded": []})
+walk = {"handlers": known, "data": None, "frequency": "once-per-instance", "excluded": []}
+handlers.walk(message, handlers.walker_callback, walk)
 handlers.call_end(config, None, "once-per-instance")
 
 with open(config.cloud_fn, encoding="utf-8") as text:
@@ -35,7 +37,8 @@ for item in merged["write_files"]:
     content = base64.b64decode(item["content"]) if item.get("encoding") == "b64" else item["content"].encode()
     files.append(item["path"] + " " + content.hex())
 json.dump({
-    "HostName": merged["hostname"], "Commands": merged.get("runcmd"), "Keys": merged["ssh_authorized_keys"], "Files": files,
+    "HostName": merged["hostname"], "Commands": merged.get("runcmd"),
+    "Keys": merged["ssh_authorized_keys"], "Files": files,
     # The module runcmd writes a script of that name, and all run in the order of their names.
     "Scripts": sorted(os.listdir(scripts.script_dir) + (["runcmd"] if "runcmd" in merged else [])),
 }, sys.stdout)
