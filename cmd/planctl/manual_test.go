@@ -61,11 +61,13 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 	}
 }
 
-// manualBlock PAGE LANGUAGE FILE writes a page's first block in that language to a file, without a leading "$ command".
+// manualBlock PAGE LANGUAGE FILE [START] writes a page's first block in that language to a file, without a leading
+// "$ command". With START, it takes the first that begins so.
 func manualBlock(ts *testscript.TestScript, _ bool, args []string) {
 	page, err := os.ReadFile(filepath.Join("../..", args[0]))
 	ts.Check(err)
-	block := regexp.MustCompile("(?s)```" + args[1] + "\n(?:\\$ [^\n]*\n)?(.*?)```").FindSubmatch(page)
+	start := regexp.QuoteMeta(strings.Join(args[3:], " "))
+	block := regexp.MustCompile("(?s)```" + args[1] + "\n(?:\\$ [^\n]*\n)?(" + start + ".*?)```").FindSubmatch(page)
 	if block == nil {
 		ts.Fatalf("%s has no %s block", args[0], args[1])
 	}
