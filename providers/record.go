@@ -157,6 +157,11 @@ type VoterChange struct {
 	Learning time.Time `json:"learning,omitzero"`
 }
 
+// Is reports whether a change, which may be nil, is this operation on this node.
+func (c *VoterChange) Is(op VoterOp, node string) bool {
+	return c != nil && c.Op == op && c.Node == node
+}
+
 // A VoterOp is a kind of change to a voter. A replacement is an addition and a removal.
 type VoterOp string
 

@@ -70,6 +70,11 @@ func (c *Cluster) EndpointSet() *NodeSet {
 	return nil
 }
 
+// HasIngressAddress is false where the nodes hold a virtual IP for the API alone.
+func (c *Cluster) HasIngressAddress() bool {
+	return c.LoadBalancer.Kind != EndpointVIP || c.Distribution().IngressVIP
+}
+
 // A Pool is a group of nodes that share an endpoint's traffic.
 type Pool string
 

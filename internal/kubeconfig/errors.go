@@ -35,6 +35,14 @@ func Brief(err error) string {
 	}
 }
 
+// Outage is Brief without the local port, which would make each message a new one.
+func Outage(err error) string {
+	if op, ok := errors.AsType[*net.OpError](err); ok {
+		err = op.Err
+	}
+	return Brief(err)
+}
+
 // Diagnose says what a failed request means. An outage may end by itself, and the rest needs a person.
 func (c *Connection) Diagnose(err error, now time.Time) (text string, outage bool) {
 	api := "the Kubernetes API at " + c.Server.Host
@@ -50,8 +58,6 @@ func (c *Connection) Diagnose(err error, now time.Time) (text string, outage boo
 		return fmt.Sprintf("%s denies access: %s", api, Brief(err)), false
 	case untrusted || notTLS || errors.Is(err, http.ErrSchemeMismatch) || op != nil && op.Op == "remote error":
 		return fmt.Sprintf("TLS fails with %s: %s; check the kubeconfig's server and certificates", api, Brief(err)), false
-	case op != nil:
-		err = op.Err // The local port would make each message a new one.
 	}
-	return fmt.Sprintf("%s does not answer: %s", api, Brief(err)), true
+	return fmt.Sprintf("%s does not answer: %s", api, Outage(err)), true
 }

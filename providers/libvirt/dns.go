@@ -91,17 +91,12 @@ func (x *expansion) addExternalEndpoints() {
 	}
 	if lb.Kind != schema.EndpointVM && x.siteName == x.Cluster.Site {
 		ingress := cmp.Or(lb.Ingress.Address, api)
-		if !hasIngressAddress(x.Cluster) {
+		if !x.Cluster.HasIngressAddress() {
 			ingress = netip.Addr{}
 		}
 		x.addEndpoints(api, ingress)
 	}
 	x.addMemberEndpoints()
-}
-
-// hasIngressAddress is false where the nodes hold a virtual IP for the API alone.
-func hasIngressAddress(cluster *schema.Cluster) bool {
-	return cluster.LoadBalancer.Kind != schema.EndpointVIP || cluster.Distribution().IngressVIP
 }
 
 // addEndpoints names the records that DNS outside the network needs.

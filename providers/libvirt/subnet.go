@@ -113,7 +113,7 @@ func (p *addressPlan) placeEndpoints(cluster *schema.Cluster, pinned []netip.Add
 		p.api, p.ingress = lb.API.Address, cmp.Or(lb.Ingress.Address, lb.API.Address)
 	case lb.Kind == schema.EndpointVIP:
 		p.api = cmp.Or(lb.API.Address, settled, from(second))
-		if hasIngressAddress(cluster) {
+		if cluster.HasIngressAddress() {
 			p.ingress = cmp.Or(lb.Ingress.Address, from(second))
 		}
 	case lb.Kind == schema.EndpointVM && cluster.Replicas(schema.RoleLB) > 0:

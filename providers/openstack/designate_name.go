@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
 )
 
 // A target is an address that the plan states, or that an object has or will have.
@@ -88,7 +87,7 @@ func (x *expansion) dnsNames() (names []dnsName) {
 	endpoints := x.endpoints()
 	add(cluster+".api", "api", x.Mark(), x.publicTargets(endpoints[0]))
 	add(cluster+".api-int", "api-int", x.Mark(), x.internalTargets(endpoints[0]))
-	if x.Cluster.LoadBalancer.Kind != schema.EndpointVIP || x.Cluster.Distribution().IngressVIP {
+	if x.Cluster.HasIngressAddress() {
 		add(cluster+".apps", "*.apps", x.Mark(), x.publicTargets(endpoints[len(endpoints)-1]))
 	}
 	subnets := x.machineCIDRs()

@@ -32,7 +32,7 @@ type Join struct {
 func (v View) Joining(vm providers.Object) bool {
 	state := v.State()
 	join, known := v.Guest.Joins[vm.ID]
-	adding := state.VoterChange != nil && state.VoterChange.Op == providers.AddVoter && state.VoterChange.Node == vm.Name
+	adding := state.VoterChange.Is(providers.AddVoter, vm.Name)
 	first := !state.Formed && slices.Contains(state.Voters, vm.Name)
 	return vm.Mark.Nonce != "" && vm.Phase == providers.Ready && (adding || first || known && !join.Registered)
 }

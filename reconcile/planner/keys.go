@@ -197,7 +197,7 @@ func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envel
 // dropKeys deletes those of a cluster that is no kubeadm cluster any more, once its nodes have gone.
 func (p *nodePlan) dropKeys(reason string) {
 	var why *Hold
-	if p.hasKubernetesVMs() || slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Down }) {
+	if p.hasKubernetesVMs() || p.view.HasSiteDown() {
 		why = hold(HoldTurn, "they go when the nodes have gone")
 	}
 	for _, site := range p.view.Sites {

@@ -185,6 +185,11 @@ func (v View) site(name string) SiteView {
 	return SiteView{Name: name, Down: true}
 }
 
+// HasSiteDown reports whether any site does not answer, and so may hold more of the cluster.
+func (v View) HasSiteDown() bool {
+	return slices.ContainsFunc(v.Sites, func(s SiteView) bool { return s.Down })
+}
+
 // VMs returns the cluster's VMs on all sites.
 func (v View) VMs() []providers.Object {
 	var vms []providers.Object

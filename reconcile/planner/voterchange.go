@@ -69,8 +69,7 @@ func (m membership) learner() bool   { return m.member.Learner }
 
 // undergoes reports whether the change under way is this operation on this node.
 func (p *nodePlan) undergoes(n *node, op providers.VoterOp) bool {
-	change := p.state.VoterChange
-	return change != nil && change.Op == op && change.Node == n.name
+	return p.state.VoterChange.Is(op, n.name)
 }
 
 // beginVoterChange begins a node's change if all other voters are ready, and reports whether the later ones must wait.

@@ -32,8 +32,7 @@ func (s session) inspectNewVoter(ctx context.Context, nodes guest.Nodes) map[str
 }
 
 func (s session) isBeingAdded(vm providers.Object) bool {
-	change := s.view.State().VoterChange
-	return change != nil && change.Op == providers.AddVoter && change.Node == vm.Name
+	return s.view.State().VoterChange.Is(providers.AddVoter, vm.Name)
 }
 
 func (s session) lacksControlPlane(ctx context.Context, node *corev1.Node) string {
@@ -44,15 +43,9 @@ func (s session) lacksControlPlane(ctx context.Context, node *corev1.Node) strin
 	}
 	for _, component := range components {
 		name := component + "-" + node.Name
-		if !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == name && isPodReady(p) }) {
+		if !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == name && guest.IsPodReady(&p) }) {
 			return fmt.Sprintf("the pod %s is not Ready", name)
 		}
 	}
 	return ""
-}
-
-func isPodReady(p corev1.Pod) bool {
-	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strings"
 
@@ -99,7 +98,7 @@ func (d Distribution) discover(ctx context.Context, api providers.API, token clu
 	signature := info["jws-kubeconfig-"+token.ID]
 	switch {
 	case err != nil && kubeconfig.Status(err) == 0:
-		return nil, fmt.Errorf("the API at %s does not answer yet (%s)", api.Public, withoutPorts(err))
+		return nil, fmt.Errorf("the API at %s does not answer yet (%s)", api.Public, kubeconfig.Outage(err))
 	case signature == "":
 		return nil, fmt.Errorf("the API at %s has not signed cluster-info for it yet", api.Public)
 	case !signs(signature, info["kubeconfig"], token):
@@ -138,12 +137,4 @@ func (d Distribution) once(config *rest.Config, use func(*typedcorev1.CoreV1Clie
 		return err
 	}
 	return use(core)
-}
-
-// withoutPorts leaves out the local port, which would make each message a new one.
-func withoutPorts(err error) string {
-	if op, ok := errors.AsType[*net.OpError](err); ok {
-		return op.Err.Error()
-	}
-	return kubeconfig.Brief(err)
 }

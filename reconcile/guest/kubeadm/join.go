@@ -42,7 +42,7 @@ func (j joining) inspect(nodes guest.Nodes) (joins map[string]planner.Join, acti
 		joins[vm.ID], actions, current[identity(vm)] = join, append(actions, next...), true
 	}
 	for _, vm := range j.tokens.holders() {
-		if !current[vm] && !slices.ContainsFunc(j.view.Sites, func(site planner.SiteView) bool { return site.Down }) {
+		if !current[vm] && !j.view.HasSiteDown() {
 			actions = append(actions, tokenAction(planner.Delete, standIn(vm), "its VM is gone"))
 		}
 	}
@@ -120,10 +120,8 @@ func (s session) lacksNetwork(node *corev1.Node) string {
 	if node == nil || brings || s.view.Now.Sub(node.CreationTimestamp.Time) < networkLimit || s.view.State().Formed {
 		return ""
 	}
-	for _, c := range node.Status.Conditions {
-		if c.Type == corev1.NodeReady && c.Status != corev1.ConditionTrue && strings.Contains(c.Message, "NetworkPluginNotReady") {
-			return fmt.Sprintf("it waits for a pod network: name a CNI's manifest in kubeadm.cni, or apply one with the output of planctl kubeconfig %s", s.view.Name)
-		}
+	if !guest.IsNodeReady(node) && strings.Contains(guest.ReadyCondition(node).Message, "NetworkPluginNotReady") {
+		return fmt.Sprintf("it waits for a pod network: name a CNI's manifest in kubeadm.cni, or apply one with the output of planctl kubeconfig %s", s.view.Name)
 	}
 	return ""
 }

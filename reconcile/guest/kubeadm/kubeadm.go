@@ -67,7 +67,7 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 	var health map[string]planner.Health
 	jobs.Go(func() { tokens, err = s.readTokens(ctx) })
 	jobs.Go(func() { health = s.inspectNewVoter(ctx, nodes) })
-	if view.State().Formed || slices.ContainsFunc(nodes.All, isReady) {
+	if view.State().Formed || slices.ContainsFunc(nodes.All, func(n corev1.Node) bool { return guest.IsNodeReady(&n) }) {
 		s.inspectEtcd(ctx, &found)
 	} else {
 		found.Etcd = &planner.Etcd{Err: errors.New("no node is ready yet")}
@@ -119,11 +119,5 @@ func identity(vm providers.Object) clusterkeys.VM {
 func joiners(view planner.View) []providers.Object {
 	return slices.DeleteFunc(view.VMs(), func(vm providers.Object) bool {
 		return vm.ID == "" || vm.Mark.Nonce == "" || vm.Phase == providers.Deleting || vm.Phase == providers.Failed
-	})
-}
-
-func isReady(n corev1.Node) bool {
-	return slices.ContainsFunc(n.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
 	})
 }

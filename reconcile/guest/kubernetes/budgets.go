@@ -3,7 +3,6 @@ package kubernetes
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -13,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/reconcile/guest"
 )
 
 // The API server enforces disruption budgets. This file only predicts its answer, so that
@@ -46,19 +46,13 @@ func (all budgets) take(ctx context.Context, c *client, p *corev1.Pod) (obstacle
 	case b == nil:
 	case len(names) > 1:
 		return "Kubernetes evicts no pod with several disruption budgets: " + strings.Join(names, ", "), nil
-	case !isPodReady(p) && letsUnreadyGo(b):
+	case !guest.IsPodReady(p) && letsUnreadyGo(b):
 	case b.Status.DisruptionsAllowed <= 0 || b.Status.ObservedGeneration < b.Generation:
 		return fmt.Sprintf("the disruption budget %s allows no eviction", names[0]), nil
 	default:
 		b.Status.DisruptionsAllowed--
 	}
 	return "", nil
-}
-
-func isPodReady(p *corev1.Pod) bool {
-	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-	})
 }
 
 func letsUnreadyGo(b *policyv1.PodDisruptionBudget) bool {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -70,7 +71,7 @@ type drain struct {
 func (s *inspection) newDrain(vm providers.Object, n *corev1.Node, began time.Time) *drain {
 	return &drain{
 		inspection: s, name: vm.Name, node: n, budgets: budgets{},
-		dead: vm.Phase == providers.Stopped || readyCondition(n).Status == corev1.ConditionUnknown,
+		dead: vm.Phase == providers.Stopped || guest.ReadyCondition(n).Status == corev1.ConditionUnknown,
 		late: s.view.Now.Sub(began) > s.cluster.Kubernetes.DrainTimeout,
 	}
 }

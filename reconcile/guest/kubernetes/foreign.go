@@ -37,7 +37,7 @@ func (s *inspection) unprovenNode(vm providers.Object) *corev1.Node {
 		return nil
 	}
 	for i := range s.nodes {
-		if n := &s.nodes[i]; isNamedAfter(n, vm) && isReady(n) {
+		if n := &s.nodes[i]; isNamedAfter(n, vm) && guest.IsNodeReady(n) {
 			return n
 		}
 	}

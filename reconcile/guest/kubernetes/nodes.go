@@ -27,18 +27,6 @@ const (
 	conflictTries = 5
 )
 
-// readyCondition returns the zero value for a Node that has none.
-func readyCondition(n *corev1.Node) corev1.NodeCondition {
-	for _, c := range n.Status.Conditions {
-		if c.Type == corev1.NodeReady {
-			return c
-		}
-	}
-	return corev1.NodeCondition{}
-}
-
-func isReady(n *corev1.Node) bool { return readyCondition(n).Status == corev1.ConditionTrue }
-
 func (s *inspection) readNodes(ctx context.Context) error {
 	began := time.Now()
 	nodes, now, err := s.listNodes(ctx)
@@ -57,7 +45,7 @@ func (s *inspection) readNodes(ctx context.Context) error {
 	for _, vm := range s.vms {
 		for _, n := range slices.Concat(byHost[guest.HostName(vm)], adoptedNodes(nodes, vm)) {
 			// A VM whose host name has gained or lost a domain has two, and one of them works.
-			if other := s.nodeOf[vm.ID]; s.belongs(n, vm) && (other == nil || isReady(n) && !isReady(other)) {
+			if other := s.nodeOf[vm.ID]; s.belongs(n, vm) && (other == nil || guest.IsNodeReady(n) && !guest.IsNodeReady(other)) {
 				s.nodeOf[vm.ID] = n
 			}
 		}
@@ -120,7 +108,7 @@ func (s *inspection) silentSinceResize(vm providers.Object) bool {
 	if began, draining := drainBegan(n); !draining || vm.Changed.Before(began) {
 		return false
 	}
-	heartbeat := readyCondition(n).LastHeartbeatTime
+	heartbeat := guest.ReadyCondition(n).LastHeartbeatTime
 	return !heartbeat.IsZero() && heartbeat.Add(-s.skew).Before(vm.Changed)
 }
 
@@ -128,11 +116,11 @@ func healthOf(n *corev1.Node) planner.Health {
 	if n == nil {
 		return planner.Health{Detail: "it has not joined Kubernetes"}
 	}
-	if isReady(n) {
+	if guest.IsNodeReady(n) {
 		return planner.Health{Ready: true}
 	}
 	detail := "its Node is not Ready"
-	if message := readyCondition(n).Message; message != "" {
+	if message := guest.ReadyCondition(n).Message; message != "" {
 		detail += ": " + message
 	}
 	return planner.Health{Detail: detail}
@@ -141,7 +129,7 @@ func healthOf(n *corev1.Node) planner.Health {
 // findLeftovers deletes the Nodes whose VM is gone. Only planctl's mark proves that a Node
 // was one of its VMs'. One without it goes only if it is in the way of a name.
 func (s *inspection) findLeftovers() {
-	if slices.ContainsFunc(s.view.Sites, func(site planner.SiteView) bool { return site.Down }) {
+	if s.view.HasSiteDown() {
 		return
 	}
 	taken, unsure, owned := map[string]bool{}, map[string]bool{}, map[*corev1.Node]bool{}
@@ -162,7 +150,7 @@ func (s *inspection) findLeftovers() {
 		case owner == s.owner() || owner == "" && s.wasGivenItsName(n):
 		case owner != "" || !inTheWay:
 			continue
-		case isReady(n):
+		case guest.IsNodeReady(n):
 			a.Reason = "it has the name of a node, but belongs to none of the cluster's VMs"
 			a.Hold = planner.ApprovalHold("the Node is Ready, so it may be another machine: check the kubeconfig, "+
 				"then retire the name or approve", "delete Node", string(n.UID))
@@ -180,7 +168,7 @@ func (s *inspection) findLeftovers() {
 // may have gone before planctl saw it.
 func (s *inspection) wasGivenItsName(n *corev1.Node) bool {
 	named := func(set *schema.NodeSet) bool { return n.Name == s.cluster.NodeName(set, schema.NodeIndex(n.Name)) }
-	return s.cluster.Kubeadm != nil && n.Spec.ProviderID != "" && !isReady(n) && slices.ContainsFunc(s.cluster.Sets, named)
+	return s.cluster.Kubeadm != nil && n.Spec.ProviderID != "" && !guest.IsNodeReady(n) && slices.ContainsFunc(s.cluster.Sets, named)
 }
 
 // nextNames returns those that the sets' missing nodes would get.

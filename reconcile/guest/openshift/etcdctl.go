@@ -40,10 +40,7 @@ func (s session) findEtcdctl(ctx context.Context, avoid string) (etcdctl, error)
 		on := slices.ContainsFunc(vms, func(vm providers.Object) bool {
 			return guest.HostName(vm) == host && vm.Name != avoid && vm.Phase == providers.Ready
 		})
-		ready := slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool {
-			return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
-		})
-		if on && ready {
+		if on && guest.IsPodReady(&p) {
 			return etcdctl{s.client, p.Name}, nil
 		}
 	}
