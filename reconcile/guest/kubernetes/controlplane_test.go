@@ -83,7 +83,8 @@ func (c *controlPlane) start(name, state string) {
 	}
 }
 
-// learn adds a node as a learner, and returns its member's ID.
+// learn adds a node as a learner, and returns its member's ID once it answers. Until then it has no
+// name, and its address is not its VM's, so nothing would tell whose member it is.
 func (c *controlPlane) learn(name string) string {
 	p := c.newProcess()
 	var added struct{ Member struct{ ID uint64 } }
@@ -92,6 +93,7 @@ func (c *controlPlane) learn(name string) string {
 	c.running[name] = p
 	c.mu.Unlock()
 	c.start(name, "existing")
+	c.insist(nil, "endpoint", "status")
 	return fmt.Sprintf("%x", added.Member.ID)
 }
 
