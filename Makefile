@@ -85,10 +85,11 @@ e2e-openstack:
 e2e-programs:
 	$(LAB_TEST) -p 1 -run '^TestLab' $(filter-out $(ON_LABS),$(LAB_PACKAGES))
 
-# The tag only adds files, so one pass of vet sees all.
+# The tag only adds files, so one pass of vet sees all. golangci-lint's cache holds absolute paths: if
+# checkouts shared it, one would look for its nolint comments in the files of another.
 lint:
 	go vet -tags lab ./...
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" golangci-lint run ./...
 	shellcheck .ci/run $$(git ls-files '*.sh')
 	ruff check --no-cache .
 
