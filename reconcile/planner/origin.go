@@ -189,7 +189,7 @@ func (p *Proposal) unreachedSite() string {
 // countsFrom goes on naming the old source of a set's count for as long as the new one would shrink it.
 func (p *Proposal) countsFrom() map[string]string {
 	last := p.lastOrigin().CountsFrom
-	if slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Down }) {
+	if p.view.HasSiteDown() {
 		return last
 	}
 	size := map[string]int{}

@@ -43,7 +43,7 @@ func (p *nodePlan) checkRequests() (known, warnings []string) {
 			switch {
 			case existed(name) || record != nil && slices.Contains(record.Named, name):
 				known = with(known, name)
-			case !slices.ContainsFunc(p.view.Sites, func(s SiteView) bool { return s.Down }):
+			case !p.view.HasSiteDown():
 				warnings = append(warnings, fmt.Sprintf("%s names %s, and planctl has seen no such %s; check the name, or remove it", field, name, what))
 			}
 		}

@@ -114,12 +114,15 @@ func checkKubeadmSet(p *setPlan) {
 
 // warnOfSmallVoter knows kubeadm's own checks of a control plane, which a config may turn off.
 func warnOfSmallVoter(p *setPlan) {
+	runsControlPlane := p.set.Role == schema.RoleCtlplane || p.set.Role == schema.RoleArbiter
+	if !runsControlPlane || p.set.Machine.Flavor != "" || p.parent.cluster.Kubeadm.Config != nil {
+		return
+	}
 	for _, least := range []struct {
 		field string
 		value int
 	}{{"cpus", 2}, {"memoryMiB", 1800}} {
-		runsControlPlane := p.set.Role == schema.RoleCtlplane || p.set.Role == schema.RoleArbiter
-		if size := p.inherit(least.field); runsControlPlane && size != nil && size.Int() < least.value && p.set.Machine.Flavor == "" && p.parent.cluster.Kubeadm.Config == nil {
+		if size := p.inherit(least.field); size != nil && size.Int() < least.value {
 			size.Warnf("is %d, and kubeadm refuses a control plane so small; write at least %d", size.Int(), least.value)
 		}
 	}
