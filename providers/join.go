@@ -2,6 +2,7 @@ package providers
 
 import (
 	"context"
+	"crypto/ed25519"
 	"net/netip"
 )
 
@@ -19,6 +20,15 @@ type Join struct {
 	// CAHash is empty until the first node has made the CA.
 	CAHash string
 	API    API
+	// Handover is set for the node whose init starts from a backup.
+	Handover *Handover
+}
+
+// A Handover is how a node gets a backup and the CAs: it waits for them on the API's port, with SSH.
+type Handover struct {
+	// HostKey is the node's own, and Client the only key that it lets in.
+	HostKey ed25519.PrivateKey
+	Client  ed25519.PublicKey
 }
 
 // String keeps the secrets out of logs and errors.

@@ -12,26 +12,9 @@ type KeysSpec interface {
 	Seal() (string, error)
 }
 
-// Kubeadm is what a record keeps of a kubeadm cluster.
-type Kubeadm struct {
-	// Keys names the object that holds the cluster's keys.
-	Keys KeysReference `json:"keys,omitzero"`
-	// Initialized is set once those keys are complete, and never cleared. From then on no node runs
-	// kubeadm init, and neither API.Internal nor Settings changes.
-	Initialized bool      `json:"initialized,omitempty"`
-	API         API       `json:"api,omitzero"`
-	Settings    []Setting `json:"settings,omitempty"`
-}
-
 // A KeysReference names one object of KindKeys. Hash is the SHA-256 of its sealed text.
 type KeysReference struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
 	Hash string `json:"hash"`
-}
-
-// A Setting is one of schema.Kubeadm's Settings, as the cluster was started with it.
-type Setting struct {
-	Field string `json:"field"`
-	Value string `json:"value"`
 }

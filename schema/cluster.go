@@ -52,6 +52,10 @@ type Cluster struct {
 	Kubernetes Kubernetes
 	// Etcd is nil unless the plan has that block.
 	Etcd *Etcd
+	// Backup is nil unless the plan has that block, which takes Kubeadm or Etcd.
+	Backup *Backup
+	// Restore names the backup to rebuild the control plane from. It takes Kubeadm and Backup.
+	Restore string
 
 	Network Network
 	// Firewall asks for a security group for each role, which admits what Access says.

@@ -16,7 +16,7 @@ type Kubeadm struct {
 	Config *File
 	// Patches are kubeadm's, by file name.
 	Patches map[string]*File
-	// Settings are what kubeadm init fixes for the whole cluster, such as podCIDR. Like an Input, a
+	// Settings are what kubeadm keeps for the whole cluster, such as podCIDR. Like an Input, a
 	// hash among them may cover a secret, and is never shown. One whose file is unavailable is left out.
 	Settings []Input
 }
@@ -30,3 +30,28 @@ var (
 	// UnlabelledTaint is on a new Node until planctl has set the labels that a kubelet may not.
 	UnlabelledTaint = Taint{Key: "planctl/unlabelled", Effect: "NoSchedule"}
 )
+
+// The Settings that can change under a live cluster. All others are fixed by kubeadm init.
+const (
+	SettingVersion    = "kubernetesVersion"
+	SettingCertSANs   = "kubeadm.certSANs"
+	SettingRepository = "kubeadm.imageRepository"
+	// SettingCluster is the ClusterConfiguration, but for the parts that have a setting of their own.
+	SettingCluster = "kubeadm.config's ClusterConfiguration"
+	SettingDNS     = "kubeadm.config's dns"
+	SettingKubelet = "kubeadm.config's KubeletConfiguration"
+	SettingProxy   = "kubeadm.config's KubeProxyConfiguration"
+)
+
+// IsFixedSetting reports whether a field of Settings stays as the cluster was started with it.
+func IsFixedSetting(field string) bool {
+	return !IsAddonSetting(field) && field != SettingCertSANs && field != SettingCluster && field != SettingKubelet
+}
+
+// IsAddonSetting reports whether a field of Settings bears on kube-proxy or CoreDNS.
+func IsAddonSetting(field string) bool {
+	return field == SettingVersion || field == SettingRepository || field == SettingDNS || field == SettingProxy
+}
+
+// InitInput is the input of a ctlplane that covers what only kubeadm init reads. It is no difference once that has run.
+const InitInput = "kubeadmInit"

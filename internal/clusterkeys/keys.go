@@ -5,6 +5,7 @@
 package clusterkeys
 
 import (
+	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -50,6 +51,11 @@ func (k Keys) Token(vm VM) Token {
 
 // CertificateKey returns the key of the Secret through which a VM gives or gets the PKI.
 func (k Keys) CertificateKey(vm VM) []byte { return k.derive("certificate key", vm) }
+
+// HandoverKeys returns the SSH keys of a VM that waits for a backup, and of planctl towards it.
+func (k Keys) HandoverKeys(vm VM) (host, client ed25519.PrivateKey) {
+	return ed25519.NewKeyFromSeed(k.derive("handover host", vm)), ed25519.NewKeyFromSeed(k.derive("handover client", vm))
+}
 
 func (k Keys) derive(purpose string, vm VM) []byte {
 	return mac([]byte(k.Seed), purpose, vm.Node, vm.Nonce)

@@ -21,8 +21,8 @@ type Distribution interface {
 	// distribution. If so, its members are unknown whenever its API cannot be asked.
 	ManagesEtcd(cluster *schema.Cluster) bool
 	// Inspect is called once the API has answered and is known to be this cluster's, with
-	// its Nodes. It writes nothing. Of its result, Etcd, Joins, Actions, Notes, Unchecked and Errors count,
-	// and Health for a VM whose Node is Ready.
+	// its Nodes. It writes nothing. Of its result, all counts that only a distribution can
+	// tell, with Actions, Notes, Unchecked and Errors, and Health for a VM whose Node is Ready.
 	Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes Nodes) planner.GuestState
 	// Act makes the write of an action from Inspect, or of a change to a member of the etcd that
 	// Inspect has found. It is repeated after a kill, so one that is done already is no error.

@@ -32,6 +32,14 @@ const (
 	KindLeadership providers.Kind = "leadership"
 	// KindPower is whether a node's VM is on.
 	KindPower providers.Kind = "power"
+	// KindBackup is a backup of etcd. A create takes one for the action's BackupReason, and an update reads all of the one that it names.
+	KindBackup providers.Kind = "backup"
+	// KindHandover is the create that gives the backup in the record's Restore, and the CAs, to the VM in Object.
+	KindHandover providers.Kind = "handover"
+	// KindConfig is what joining nodes read from a kubeadm cluster, and KindAddons its kube-proxy and CoreDNS. An
+	// update gives them the plan's settings, for the action's SettingsChange.
+	KindConfig providers.Kind = "kubeadm-config"
+	KindAddons providers.Kind = "addons"
 )
 
 // A Power is what an update of KindPower switches a VM to.
@@ -62,6 +70,9 @@ type Action struct {
 	InGuest bool
 	// Power is set for the stop or the start of the VM in Object.
 	Power Power
+	// BackupReason and SettingsChange are set for the kinds that name them.
+	BackupReason   BackupReason
+	SettingsChange *providers.SettingsChange
 	// Hold is set when it may not run now.
 	Hold *Hold
 

@@ -26,6 +26,8 @@ type Join struct {
 	Failure string
 	// Lacks says what a person has to do before it can be ready.
 	Lacks string
+	// AwaitsBackup is true while the new ctlplane of a restore listens for it.
+	AwaitsBackup bool
 }
 
 // Joining reports whether a VM may yet fail to join. A voter has its Node before it is done.

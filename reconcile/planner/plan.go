@@ -80,6 +80,8 @@ type NodeStatus struct {
 	Floating  netip.Addr
 	// Adopted is the VM's own name, if planctl took it over.
 	Adopted string
+	// CertificateExpires is when that of its API server does, or zero if it has none that is known.
+	CertificateExpires time.Time
 }
 
 // A NodeState is a node's condition in one word.

@@ -30,6 +30,7 @@ func (s *inspection) askDistribution(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.found.Etcd, s.found.Joins = found.Etcd, found.Joins
+	s.found.Certificates, s.found.Applied, s.found.RemovedAPIs = found.Certificates, found.Applied, found.RemovedAPIs
 	for id, health := range found.Health {
 		if s.found.Health[id].Ready {
 			s.found.Health[id] = health

@@ -132,6 +132,7 @@ func (s *inspection) addTo(state *planner.GuestState) {
 	maps.Copy(state.Workloads, s.found.Workloads)
 	state.BootstrapDone, state.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
 	state.Joins, state.Collected = s.found.Joins, s.found.Collected
+	state.Certificates, state.Applied, state.RemovedAPIs = s.found.Certificates, s.found.Applied, s.found.RemovedAPIs
 	if state.Etcd == nil {
 		state.Etcd = s.found.Etcd
 	}

@@ -45,9 +45,11 @@ go_build() { CGO_ENABLED=0 GOWORK=off go build -mod=mod -trimpath -ldflags='-s -
 # The packaged etcd is 3.4, which lacks flags and health paths that kubeadm uses.
 build_etcd() {
 	go mod init lab
-	go mod edit -require="go.etcd.io/etcd/server/v3@v$1" -require="go.etcd.io/etcd/etcdctl/v3@v$1"
+	go mod edit -require="go.etcd.io/etcd/server/v3@v$1" -require="go.etcd.io/etcd/etcdctl/v3@v$1" \
+		-require="go.etcd.io/etcd/etcdutl/v3@v$1"
 	go_build etcd go.etcd.io/etcd/server/v3
 	go_build etcdctl go.etcd.io/etcd/etcdctl/v3
+	go_build etcdutl go.etcd.io/etcd/etcdutl/v3
 }
 
 # CoreDNS with the plugins of kubeadm's Corefile only.
@@ -180,7 +182,7 @@ make_containers() {
 	for version; do
 		companions "$version"
 		container "registry.k8s.io/pause:$pause" '"sleep","inf"'
-		container "registry.k8s.io/etcd:$etcd-0" '' "$CACHE/parts/etcd-$etcd"/etcd{,ctl}
+		container "registry.k8s.io/etcd:$etcd-0" '' "$CACHE/parts/etcd-$etcd-$(digest build_etcd)"/etcd{,ctl,utl}
 		container "registry.k8s.io/coredns/coredns:$coredns" '"coredns"' "$CACHE/parts/coredns-$COREDNS/coredns"
 		for name in kube-{apiserver,controller-manager,scheduler,proxy}; do
 			container "registry.k8s.io/$name:v$version" '' "$CACHE/parts/kubernetes-$version/$name"
@@ -341,7 +343,7 @@ main() {
 	for version; do
 		companions "$version"
 		cached "kubernetes-$version" fetch_kubernetes "$version"
-		cached "etcd-$etcd" build_etcd "$etcd"
+		cached "etcd-$etcd-$(digest build_etcd)" build_etcd "$etcd"
 	done
 	cached "coredns-$COREDNS" build_coredns "$COREDNS"
 	cached "debian-$(digest build_debian)" build_debian

@@ -1,0 +1,65 @@
+package providers
+
+import "slices"
+
+// Kubeadm is what a record keeps of a kubeadm cluster.
+type Kubeadm struct {
+	// Keys names the object that holds the cluster's keys.
+	Keys KeysReference `json:"keys,omitzero"`
+	// Initialized is set once those keys are complete. From then on only a restore runs kubeadm init, and
+	// API.Internal does not change.
+	Initialized bool `json:"initialized,omitempty"`
+	API         API  `json:"api,omitzero"`
+	// Settings are those that the cluster has, or that Change is giving it.
+	Settings Settings `json:"settings,omitempty"`
+	// Change is stored before its first write, and cleared after its last.
+	Change *SettingsChange `json:"change,omitempty"`
+	// Restore is the one under way. Restored names the backup of the last, for as long as the plan does.
+	Restore  *Restore `json:"restore,omitempty"`
+	Restored string   `json:"restored,omitempty"`
+}
+
+// A Setting is one of schema.Kubeadm's Settings.
+type Setting struct {
+	Field string `json:"field"`
+	Value string `json:"value"`
+}
+
+// Settings has at most one of each field.
+type Settings []Setting
+
+// Value returns that of a field, or nothing.
+func (list Settings) Value(field string) string {
+	if i := slices.IndexFunc(list, func(s Setting) bool { return s.Field == field }); i >= 0 {
+		return list[i].Value
+	}
+	return ""
+}
+
+// A SettingsChange brings new Settings into a live cluster: first those that joining nodes read, and
+// then those of the add-ons. With a new version it is an upgrade, and the voters are replaced in between.
+type SettingsChange struct {
+	// ID tells it from every other. The cluster itself notes it, as each of the two steps ends.
+	ID string `json:"id"`
+	// Fields names the settings that have changed, sorted.
+	Fields []string `json:"fields"`
+	// From is the version before an upgrade.
+	From string `json:"from,omitempty"`
+}
+
+// A Restore rebuilds the control plane from a backup. It is stored once it is approved.
+type Restore struct {
+	Backup string `json:"backup"`
+	// Digest is that of the backup which was approved.
+	Digest string `json:"digest"`
+	// Checked is set once all of the backup has been read and found whole. Nothing stops before.
+	Checked bool `json:"checked,omitempty"`
+	// Node is the new ctlplane, and the only voter. It is set once all the old ones are off.
+	Node string `json:"node,omitempty"`
+	// Voters and Settings are those from before, for a restore that is called off.
+	Voters   []string `json:"voters,omitempty"`
+	Settings Settings `json:"settings,omitempty"`
+}
+
+// Rebuilds reports whether a restore, which may be nil, has made this node its new ctlplane.
+func (r *Restore) Rebuilds(node string) bool { return r != nil && r.Node == node }
