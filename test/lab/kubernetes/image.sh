@@ -175,14 +175,17 @@ companions() {
 }
 
 make_containers() {
-	local base version name etcd coredns pause
+	local base version name etcd coredns pause programs
 	mkdir -p oci/blobs/sha256
 	base=$(base_layer)
 	container lab.invalid/busybox:1 ''
 	for version; do
 		companions "$version"
 		container "registry.k8s.io/pause:$pause" '"sleep","inf"'
-		container "registry.k8s.io/etcd:$etcd-0" '' "$CACHE/parts/etcd-$etcd-$(digest build_etcd)"/etcd{,ctl,utl}
+		programs=("$CACHE/parts/etcd-$etcd-$(digest build_etcd)"/etcd{,ctl,utl})
+		# The registry's images of etcd 3.5 have no etcdutl.
+		[[ $etcd != 3.5.* ]] || unset 'programs[2]'
+		container "registry.k8s.io/etcd:$etcd-0" '' "${programs[@]}"
 		container "registry.k8s.io/coredns/coredns:$coredns" '"coredns"' "$CACHE/parts/coredns-$COREDNS/coredns"
 		for name in kube-{apiserver,controller-manager,scheduler,proxy}; do
 			container "registry.k8s.io/$name:v$version" '' "$CACHE/parts/kubernetes-$version/$name"
