@@ -315,3 +315,7 @@ func (t tunnel) Inspect(_ context.Context, view planner.View, found *planner.Gue
 func (t tunnel) Remove(ctx context.Context, view planner.View, node string) error {
 	return t.remove(ctx, view, node)
 }
+
+func (tunnel) Snapshot(context.Context, planner.View) (io.ReadCloser, error) {
+	return nil, errors.ErrUnsupported
+}

@@ -58,6 +58,14 @@ func permanentf(format string, args ...any) error { return permanentError{fmt.Er
 
 // inspect returns an inspection whose connections are open.
 func inspect(ctx context.Context, view planner.View, tunnel *Tunnel) *inspection {
+	s := inspectDespiteAlarms(ctx, view, tunnel)
+	if alarms := s.alarms(); len(alarms) > 0 {
+		s.members, s.err = nil, permanentf("etcd has an alarm (%s): fix its cause, then run etcdctl alarm disarm", strings.Join(alarms, ", "))
+	}
+	return s
+}
+
+func inspectDespiteAlarms(ctx context.Context, view planner.View, tunnel *Tunnel) *inspection {
 	s := &inspection{view: view, plan: view.Cluster.Etcd, tunnel: tunnel, state: view.State()}
 	if tunnel != nil {
 		s.plan = &schema.Etcd{} // All that it would say is for dialling and adding.
@@ -100,17 +108,30 @@ func (s *inspection) close() {
 	}
 }
 
-// listMembers believes only the voters in the record, and only if they agree. Any other VM may
-// have started an etcd of its own, in which all the real members would seem to be gone.
-func (s *inspection) listMembers() ([]*member, error) {
-	voters := slices.DeleteFunc(slices.Clone(s.conns), func(c *conn) bool {
+// voters returns those in the record. Any other VM may have started an etcd of its own, in which
+// all the real members would seem to be gone.
+func (s *inspection) voters() []*conn {
+	return slices.DeleteFunc(slices.Clone(s.conns), func(c *conn) bool {
 		return len(s.state.Voters) > 0 && !slices.Contains(s.state.Voters, c.vm.Name)
 	})
+}
+
+// alarms returns those that the first voter with any tells of.
+func (s *inspection) alarms() []string {
+	for _, c := range s.voters() {
+		if alarms := c.alarms(); len(alarms) > 0 {
+			return alarms
+		}
+	}
+	return nil
+}
+
+// listMembers believes only the voters, and only if they agree.
+func (s *inspection) listMembers() ([]*member, error) {
+	voters := s.voters()
 	var source *conn
 	for _, c := range voters {
 		switch {
-		case len(c.alarms()) > 0:
-			return nil, permanentf("etcd has an alarm (%s): fix its cause, then run etcdctl alarm disarm", strings.Join(c.alarms(), ", "))
 		case c.members == nil:
 		case source == nil:
 			source = c
@@ -152,7 +173,8 @@ func (s *inspection) whyNoMembers(voters []*conn) error {
 		return errors.New("no voter has a VM")
 	}
 	if i := slices.IndexFunc(voters, func(c *conn) bool { return errors.Is(c.err, errNoLeader) }); i >= 0 {
-		return fmt.Errorf("etcd has no quorum, as %s reaches no leader: bring the other voters back, or restore etcd from a backup", voters[i].vm.Name)
+		return fmt.Errorf("etcd has no quorum, as %s reaches no leader: bring the other voters back, or restore etcd from a backup; %s",
+			voters[i].vm.Name, schema.RecoveryGuide)
 	}
 	if i := slices.IndexFunc(voters, (*conn).refusedTLS); i >= 0 && s.tunnel == nil {
 		return permanentf("TLS with etcd on %s fails (%v): check etcd.tls", voters[i].vm.Name, voters[i].err)

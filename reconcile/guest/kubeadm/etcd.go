@@ -4,10 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"io"
 	"net"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -19,6 +21,7 @@ const etcdPort = 2379
 type Etcd interface {
 	Inspect(ctx context.Context, view planner.View, found *planner.GuestState)
 	Remove(ctx context.Context, view planner.View, node string) error
+	Snapshot(ctx context.Context, view planner.View) (io.ReadCloser, error)
 }
 
 // tunnel leads to each voter's static pod, so that no port of etcd has to be open to planctl.
@@ -57,4 +60,25 @@ func (s session) removeMember(ctx context.Context, node string) error {
 		return err
 	}
 	return tunnel.Remove(ctx, s.view, node)
+}
+
+// Snapshot streams a copy of the cluster's etcd. It may run beside any other call, as it has a connection of its own.
+func (d Distribution) Snapshot(ctx context.Context, view planner.View) (io.ReadCloser, error) {
+	config, err := d.Credentials(view)
+	if err != nil {
+		return nil, err
+	}
+	api, err := kubeconfig.Connect(config)
+	if err != nil {
+		return nil, err
+	}
+	s, err := d.open(api, view)
+	if err != nil {
+		return nil, err
+	}
+	tunnel, err := s.tunnel()
+	if err != nil {
+		return nil, err
+	}
+	return tunnel.Snapshot(ctx, view)
 }
