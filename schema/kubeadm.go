@@ -1,6 +1,9 @@
 package schema
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+)
 
 // Kubeadm is a cluster that planctl itself brings up, with the kubeadm of the nodes' image.
 type Kubeadm struct {
@@ -19,6 +22,14 @@ type Kubeadm struct {
 	// Settings are what kubeadm keeps for the whole cluster, such as podCIDR. Like an Input, a
 	// hash among them may cover a secret, and is never shown. One whose file is unavailable is left out.
 	Settings []Input
+}
+
+// CertSANs returns all that the plan of a kubeadm cluster adds to the API's certificate.
+func (c *Cluster) CertSANs() []string {
+	if c.DNS.Domain == "" {
+		return c.Kubeadm.CertSANs
+	}
+	return slices.Concat(c.Kubeadm.CertSANs, []string{"api." + c.Name + "." + c.DNS.Domain, "api-int." + c.Name + "." + c.DNS.Domain})
 }
 
 // The taints that planctl gives the Nodes of a kubeadm cluster.

@@ -66,7 +66,7 @@ const Undeclared = "(none)"
 const HashPrefix = "sha256:"
 
 // FileInputs cover the contents of files, which may be secrets.
-var FileInputs = []string{"ignition", "cloudInit", "files", "units", "kubeadm"}
+var FileInputs = []string{"ignition", "cloudInit", "files", "units", "kubeadm", InitInput}
 
 // MayCoverSecret reports whether the value must be kept where the node cannot read it.
 func (in Input) MayCoverSecret() bool {

@@ -10,9 +10,6 @@ import (
 	kubeyaml "sigs.k8s.io/yaml"
 )
 
-// FirstNode returns, as canonical text, the document that only the node which starts the cluster reads.
-func (d *Documents) FirstNode() string { return d.canonical(kindInit) }
-
 // A Reach says what a patch has an effect on.
 type Reach int
 
@@ -64,9 +61,4 @@ func CanonicalPatch(name string, content []byte) (string, error) {
 		fmt.Fprintf(&text, "%s %s %s\n", patchTarget(name), cmp.Or(patchName.FindStringSubmatch(name)[1], "strategic"), encoded)
 	}
 	return text.String(), nil
-}
-
-// SizesNodeRanges reports whether the documents say how the pods' range is shared among the nodes.
-func (d *Documents) SizesNodeRanges() bool {
-	return strings.Contains(d.canonical(kindCluster), "node-cidr")
 }

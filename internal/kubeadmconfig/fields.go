@@ -141,7 +141,7 @@ func entries(mapping *yaml.Node) (list []entry) {
 	return list
 }
 
-// checkFields refuses what a user may not state at a path or below it, and what could not be merged.
+// checkFields refuses what a user may not state at a path or below it, and what could not be merged. It notes the lines.
 func (d document) checkFields(path string, node *yaml.Node) error {
 	fields, err := d.fieldsAt(path, node)
 	if err != nil {
@@ -149,6 +149,7 @@ func (d document) checkFields(path string, node *yaml.Node) error {
 	}
 	for _, field := range fields {
 		below := strings.TrimPrefix(path+"."+field.name.Value, ".")
+		d.lines[below] = field.name.Line
 		if remedy, found := refused[d.kind][below]; found {
 			return errorAt(field.name.Line, "remove %s: %s", below, remedy)
 		}

@@ -7,7 +7,6 @@ package kubeadmconfig
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -50,8 +49,9 @@ type Documents struct{ list []document }
 type document struct {
 	kind       kind
 	apiVersion string
-	// line is that of the apiVersion.
-	line int
+	// line is that of the apiVersion, and lines has that of each field, by path.
+	line  int
+	lines map[string]int
 	// fields are without kind and apiVersion.
 	fields object
 }
@@ -152,7 +152,7 @@ func parseDocument(root *yaml.Node) (document, error) {
 	if root.Decode(&head) != nil {
 		return document{}, errorAt(root.Line, "a document is a mapping with apiVersion and kind")
 	}
-	d := document{kind: kind(head.Kind.Value), apiVersion: head.APIVersion.Value, line: max(head.APIVersion.Line, root.Line)}
+	d := document{kind: kind(head.Kind.Value), apiVersion: head.APIVersion.Value, line: max(head.APIVersion.Line, root.Line), lines: map[string]int{}}
 	allowed, known := apiVersions[d.kind]
 	if !known {
 		return d, errorAt(max(head.Kind.Line, root.Line), "kind must be %s, %s, %s, %s or %s", kindInit, kindJoin, kindCluster, kindKubelet, kindKubeProxy)
@@ -181,69 +181,20 @@ func unreadable(root *yaml.Node) error {
 	return errorAt(root.Line, "this document has no form in JSON: use plain keys and values, and only its own anchors")
 }
 
-// apiVersionFor returns the version of kubeadm's documents for a Kubernetes version such as 1.34.3.
-func apiVersionFor(version string) (string, error) {
-	var minor int
-	if _, err := fmt.Sscanf(strings.TrimPrefix(version, "v"), "1.%d", &minor); err != nil || minor < 30 {
-		return "", fmt.Errorf("kubeadm needs a kubernetesVersion of 1.30 or later, and %q is none", version)
-	}
-	if minor == 30 {
-		return v1beta3, nil
-	}
-	return v1beta4, nil
-}
-
-// Check tells whether the documents are written for a Kubernetes version.
-func (d *Documents) Check(version string) error {
-	want, err := apiVersionFor(version)
-	if err != nil || d == nil {
-		return err
-	}
-	for _, doc := range d.list {
-		if doc.apiVersion == want || !slices.Contains(apiVersions[doc.kind], want) {
-			continue
-		}
-		remedy := `"kubeadm config migrate" converts a file`
-		if want == v1beta3 {
-			remedy = "write it in that version, in which extra arguments are a mapping"
-		}
-		return errorAt(doc.line, "Kubernetes %s takes %s as %s: %s", version, doc.kind, want, remedy)
-	}
-	return nil
-}
-
-// ClusterWide returns, as canonical text, the documents that kubeadm init fixes for the whole cluster.
-func (d *Documents) ClusterWide() string { return d.canonical(kindCluster, kindKubelet, kindKubeProxy) }
-
-// NodeLevel returns, as canonical text, the document that each node joins with.
-func (d *Documents) NodeLevel() string { return d.canonical(kindJoin) }
-
 // AllowsSwap reports whether the user's kubelets start on a machine that has swap.
 func (d *Documents) AllowsSwap() bool {
 	fails, stated := d.fields(kindKubelet)["failSwapOn"].(bool)
 	return stated && !fails
 }
 
-func (d *Documents) canonical(kinds ...kind) string {
-	var text strings.Builder
-	for _, kind := range kinds {
-		if fields := d.fields(kind); len(fields) > 0 {
-			// What came from JSON goes back to it.
-			encoded, _ := json.Marshal(fields)
-			fmt.Fprintf(&text, "%s %s\n", kind, encoded)
-		}
-	}
-	return text.String()
-}
+func (d *Documents) fields(kind kind) object { return d.find(kind).fields }
 
-func (d *Documents) fields(kind kind) object {
-	if d == nil {
-		return nil
-	}
-	for _, doc := range d.list {
-		if doc.kind == kind {
-			return doc.fields
+// find returns an empty document for a kind that the user has not stated.
+func (d *Documents) find(kind kind) document {
+	if d != nil {
+		if i := slices.IndexFunc(d.list, func(doc document) bool { return doc.kind == kind }); i >= 0 {
+			return d.list[i]
 		}
 	}
-	return nil
+	return document{}
 }

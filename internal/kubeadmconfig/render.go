@@ -37,6 +37,8 @@ type Node struct {
 	Version string
 	// Init is true for the node that starts the cluster, and Voter for each that runs a control plane.
 	Init, Voter bool
+	// Restores is true where that init starts from a backup.
+	Restores bool
 	// Without CAHash, the token's signature alone vouches for the CA.
 	Token, CertificateKey, CAHash string
 	Labels                        map[string]string
@@ -51,30 +53,20 @@ type Taint struct{ Key, Value, Effect string }
 // Render returns the file for a node's kubeadm init or kubeadm join: planctl's documents, with the user's merged in.
 // The node has yet to replace @PLANCTL_ADDRESS@ and @PLANCTL_PROVIDER_ID@.
 func (d *Documents) Render(cluster Cluster, node Node) ([]byte, error) {
-	if err := d.Check(node.Version); err != nil {
+	r, err := d.renderer(cluster, node)
+	if err != nil {
 		return nil, err
 	}
-	apiVersion, _ := apiVersionFor(node.Version)
-	r := renderer{apiVersion, cluster, node}
-	own := []document{{kind: kindJoin, apiVersion: apiVersion, fields: r.join()}}
+	own := []document{r.join()}
 	if node.Init {
-		own = []document{
-			{kind: kindInit, apiVersion: apiVersion, fields: r.init()},
-			{kind: kindCluster, apiVersion: apiVersion, fields: r.clusterWide()},
-			{kind: kindKubelet, apiVersion: kubeletAPI, fields: object{"serverTLSBootstrap": true}},
-		}
+		own = []document{r.init(), r.clusterWide(), ownKubelet()}
 		if len(d.fields(kindKubeProxy)) > 0 {
 			own = append(own, document{kind: kindKubeProxy, apiVersion: kubeProxyAPI, fields: object{}})
 		}
 	}
 	var texts [][]byte
 	for _, doc := range own {
-		fields := mergeObjects("", doc.fields, d.fields(doc.kind))
-		if !node.Voter {
-			delete(fields, "controlPlane")
-		}
-		fields["apiVersion"], fields["kind"] = doc.apiVersion, doc.kind
-		text, err := kubeyaml.Marshal(fields)
+		text, err := d.write(doc)
 		if err != nil {
 			return nil, err
 		}
@@ -83,21 +75,51 @@ func (d *Documents) Render(cluster Cluster, node Node) ([]byte, error) {
 	return bytes.Join(texts, []byte("---\n")), nil
 }
 
+// write returns one of planctl's documents, with the user's of that kind merged in.
+func (d *Documents) write(own document) ([]byte, error) {
+	fields := mergeObjects("", own.fields, d.fields(own.kind))
+	// With this field, a worker would join as a control plane.
+	if own.fields["controlPlane"] == nil {
+		delete(fields, "controlPlane")
+	}
+	fields["apiVersion"], fields["kind"] = own.apiVersion, own.kind
+	return kubeyaml.Marshal(fields)
+}
+
+// A renderer makes planctl's own documents.
 type renderer struct {
-	apiVersion string
-	cluster    Cluster
-	node       Node
+	minor   int
+	cluster Cluster
+	node    Node
+	users   *Documents
 }
 
-func (r renderer) init() object {
+func (d *Documents) renderer(cluster Cluster, node Node) (renderer, error) {
+	minor, _ := minorOf(node.Version) // Check reads it too.
+	return renderer{minor, cluster, node, d}, d.Check(node.Version)
+}
+
+func (r renderer) document(kind kind, fields object) document {
+	return document{kind: kind, apiVersion: apiVersionFor(r.minor), fields: fields}
+}
+
+func ownKubelet() document {
+	return document{kind: kindKubelet, apiVersion: kubeletAPI, fields: object{"serverTLSBootstrap": true}}
+}
+
+func (r renderer) init() document {
+	// planctl deletes the token once it has the keys, however late that is. At a restore it has them already.
+	ttl := "0s"
+	if r.node.Restores {
+		ttl = "1m0s"
+	}
 	fields := r.nodeLevel()
-	// planctl deletes the token once it has the keys, however late that is.
-	fields["bootstrapTokens"] = []any{object{"token": r.node.Token, "ttl": "0s"}}
+	fields["bootstrapTokens"] = []any{object{"token": r.node.Token, "ttl": ttl}}
 	maps.Copy(fields, r.controlPlane())
-	return fields
+	return r.document(kindInit, fields)
 }
 
-func (r renderer) join() object {
+func (r renderer) join() document {
 	token := object{"apiServerEndpoint": r.cluster.Endpoint.String(), "token": r.node.Token}
 	if r.node.CAHash != "" {
 		token["caCertHashes"] = []any{r.node.CAHash}
@@ -109,7 +131,7 @@ func (r renderer) join() object {
 	if r.node.Voter {
 		fields["controlPlane"] = r.controlPlane()
 	}
-	return fields
+	return r.document(kindJoin, fields)
 }
 
 func (r renderer) controlPlane() object {
@@ -151,7 +173,7 @@ func (r renderer) nodeLevel() object {
 	return fields
 }
 
-func (r renderer) clusterWide() object {
+func (r renderer) clusterWide() document {
 	var names []any
 	for _, name := range r.cluster.CertSANs {
 		names = append(names, name)
@@ -172,12 +194,21 @@ func (r renderer) clusterWide() object {
 	if r.cluster.ExternalCloud {
 		fields["controllerManager"] = object{"extraArgs": r.arguments(map[string]string{"cloud-provider": "external"})}
 	}
-	return fields
+	if localMode.knownTo(r.minor) {
+		fields["featureGates"] = object{localMode.name: true}
+	}
+	// kubeadm init notes a skipped add-on so, and a later rewrite must keep that.
+	for field, addon := range map[string]string{"dns": "coredns", "proxy": "kube-proxy"} {
+		if apiVersionFor(r.minor) == v1beta4 && r.users.skipsAddon(addon) {
+			fields[field] = object{"disabled": true}
+		}
+	}
+	return r.document(kindCluster, fields)
 }
 
 // arguments returns extra arguments in the form of the API version.
 func (r renderer) arguments(values map[string]string) any {
-	if r.apiVersion == v1beta3 {
+	if apiVersionFor(r.minor) == v1beta3 {
 		return asObject(values)
 	}
 	var list []any

@@ -27,6 +27,8 @@ var clusterTopics = []func(*clusterPlan){
 	decodePostInstall,
 	decodeStorage,
 	decodeEtcd,
+	decodeBackup,
+	decodeRestore,
 	decodeFirewall,
 	decodeLoadBalancer,
 	decodeDNS,

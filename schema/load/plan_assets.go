@@ -70,8 +70,12 @@ func (p *clusterPlan) asset(name string) *schema.File {
 
 // warnIfUnencrypted warns of a file that holds a cluster's credentials and could be committed as it is.
 func (p *clusterPlan) warnIfUnencrypted(field *fields.Field, file *schema.File) {
+	warnOfPlainCredentials(field, file, "the cluster's")
+}
+
+func warnOfPlainCredentials(field *fields.Field, file *schema.File, whose string) {
 	if file != nil && file.Available() && !isSecret(file) {
-		field.Warnf("%s holds the cluster's credentials, and lies in the repository unencrypted; encrypt it with planctl seal --remove, or move it to --secrets-dir", file)
+		field.Warnf("%s holds %s credentials, and lies in the repository unencrypted; encrypt it with planctl seal --remove, or move it to --secrets-dir", file, whose)
 	}
 }
 

@@ -2,12 +2,9 @@ package load
 
 import (
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/planctl/planctl/internal/kubeadmconfig"
 	"github.com/planctl/planctl/schema"
@@ -44,7 +41,8 @@ func decodeKubeadmConfig(p *clusterPlan, field *fields.Field) {
 	p.publicHashes = append(p.publicHashes, file.PublicHash())
 	if data, err := file.Bytes(); err == nil {
 		p.documents, err = kubeadmconfig.Parse(data)
-		p.reportIn(field, file, err)
+		reportIn(p.fileFault(field), file, err)
+		reportIn(field.Warnf, file, p.documents.CheckSuccessors())
 	}
 	p.config = excerpt{unread: p.documents == nil}
 }
@@ -85,76 +83,17 @@ func (p *clusterPlan) readPatch(field *fields.Field, name string, file *schema.F
 	data, err := file.Bytes()
 	if err == nil {
 		patch.text, err = kubeadmconfig.CanonicalPatch(name, data)
-		p.reportIn(field, file, err)
+		reportIn(p.fileFault(field), file, err)
 	}
 	patch.unread = err != nil
 	return patch
 }
 
 // reportIn reports a fault in one of kubeadm's files, if there is one.
-func (p *clusterPlan) reportIn(field *fields.Field, file *schema.File, err error) {
+func reportIn(report func(string, ...any), file *schema.File, err error) {
 	if at, hasLine := errors.AsType[*kubeadmconfig.Error](err); hasLine {
-		p.fileFault(field)("%s:%d: %s", file, at.Line, at.Message)
+		report("%s:%d: %s", file, at.Line, at.Message)
 	} else if err != nil {
-		p.fileFault(field)("%s: %v", file, err)
+		report("%s: %v", file, err)
 	}
-}
-
-// fingerprintKubeadm gives the cluster its Settings, and each set that joins the input "kubeadm". That
-// of a voter covers all that kubeadm init reads, so that a mended plan replaces a first node that failed.
-func fingerprintKubeadm(p *clusterPlan) {
-	c, k, ctlplanes := p.cluster, p.cluster.Kubeadm, p.firstSet(schema.RoleCtlplane)
-	if ctlplanes == nil {
-		return
-	}
-	part := func(text string) excerpt { return p.config.and(excerpt{text: text}) }
-	forAll := part(p.documents.NodeLevel()).and(p.patches[kubeadmconfig.EveryNode])
-	forVoters := forAll.and(part(p.documents.FirstNode())).and(p.patches[kubeadmconfig.ControlPlane])
-
-	list := func(items any) string { return strings.ReplaceAll(strings.Trim(fmt.Sprint(items), "[]"), " ", ", ") }
-	for _, setting := range []schema.Input{
-		{Field: "kubeadm.podCIDR", Value: list(k.PodCIDRs)},
-		{Field: "kubeadm.serviceCIDR", Value: list(k.ServiceCIDRs)},
-		{Field: "kubeadm.certSANs", Value: list(k.CertSANs)},
-		{Field: "kubeadm.imageRepository", Value: k.ImageRepository},
-		{Field: "kubeadm.cloudProvider", Value: p.at("kubeadm.cloudProvider").Text()},
-		{Field: "kubernetesVersion", Value: ctlplanes.set.Machine.KubernetesVersion},
-		{Field: "loadBalancer.kind", Value: string(c.LoadBalancer.Kind)},
-		{Field: "ports.api", Value: strconv.Itoa(c.Ports.API)},
-	} {
-		const longestValue = 100
-		if setting.Value == "" || len(setting.Value) > longestValue {
-			setting.Value = ctlplanes.hashExcerpt(excerpt{text: setting.Value})
-		}
-		k.Settings = append(k.Settings, setting)
-		forVoters.text += setting.Field + " " + setting.Value + "\n"
-	}
-	addFiles := func(field string, files excerpt) {
-		if !files.unread {
-			k.Settings = append(k.Settings, schema.Input{Field: field, Value: ctlplanes.hashExcerpt(files)})
-		}
-		forVoters = forVoters.and(files)
-	}
-	addFiles("kubeadm.config", part(p.documents.ClusterWide()))
-	addFiles("kubeadm.patches", p.patches[kubeadmconfig.WholeCluster])
-
-	for _, set := range p.joiners() {
-		covered := forAll
-		if set.set.Voter {
-			covered = forVoters
-		}
-		set.addInput(schema.Input{Field: "kubeadm", Value: set.hashExcerpt(covered)})
-		machine := &set.set.Machine
-		machine.PublicHash = hashParts(append([]string{machine.PublicHash, p.field.Get("kubeadm").Digest()}, p.publicHashes...))
-	}
-}
-
-func (p *setPlan) hashExcerpt(e excerpt) string {
-	switch {
-	case e.unread:
-		return unknown
-	case e.text == "":
-		return schema.Undeclared
-	}
-	return p.hashed(e.text)
 }

@@ -46,7 +46,7 @@ func decodeKubeadmVersion(p *setPlan, field *fields.Field) {
 	}
 }
 
-// checkKubeadmVersions holds the sets that have nodes, and the config, to the ctlplanes' version.
+// checkKubeadmVersions holds the voters and the config to the ctlplanes' version. Workers may lag behind it.
 func checkKubeadmVersions(p *clusterPlan) {
 	ctlplanes := p.firstSet(schema.RoleCtlplane)
 	if ctlplanes == nil {
@@ -56,14 +56,17 @@ func checkKubeadmVersions(p *clusterPlan) {
 	if !known {
 		return
 	}
-	p.reportIn(p.at("kubeadm.config"), p.cluster.Kubeadm.Config, p.documents.Check(control.String()))
+	reportIn(p.at("kubeadm.config").Errorf, p.cluster.Kubeadm.Config, p.documents.Check(control.String()))
 	for _, s := range p.joiners() {
 		switch version, known := schema.ParseKubernetesVersion(s.set.Machine.KubernetesVersion); {
 		case !known || s.set.Replicas == 0:
 		case s.set.Voter && version != control:
 			s.inherit("kubernetesVersion").Errorf("is %s for set %s and %s for set %s; give all voters the same", version, s.set.Name, control, ctlplanes.set.Name)
-		case version.MinorsAhead(control) != 0:
-			s.inherit("kubernetesVersion").Errorf("is %s for set %s, and kubeadm joins only its own minor version; give it 1.%d, as the ctlplanes have", version, s.set.Name, control.Minor)
+		case control.CheckWorker(version) != nil:
+			s.inherit("kubernetesVersion").Errorf("in set %s, %v", s.set.Name, control.CheckWorker(version))
+		case version.MinorsAhead(control) < 0:
+			s.inherit("kubernetesVersion").Warnf("is %s for set %s, behind the ctlplanes' %s: its nodes keep running, but none can be added, repaired or replaced, as kubeadm joins only its own minor version; give it 1.%d when you can",
+				version, s.set.Name, control, control.Minor)
 		}
 	}
 }
