@@ -25,6 +25,7 @@ import (
 type Distribution struct {
 	WrapTransport transport.WrapperFunc
 	Etcd          Etcd
+	APIServers    APIServers
 }
 
 var (
@@ -34,15 +35,16 @@ var (
 
 // A session is the API of one cluster whose keys are complete.
 type session struct {
-	api  *kubeconfig.Connection
-	core *typedcorev1.CoreV1Client
-	view planner.View
-	keys clusterkeys.Keys
-	etcd Etcd
+	api     *kubeconfig.Connection
+	core    *typedcorev1.CoreV1Client
+	view    planner.View
+	keys    clusterkeys.Keys
+	etcd    Etcd
+	servers APIServers
 }
 
 func (d Distribution) open(api *kubeconfig.Connection, view planner.View) (s session, err error) {
-	s = session{api: api, view: view, etcd: d.Etcd}
+	s = session{api: api, view: view, etcd: d.Etcd, servers: d.APIServers}
 	if s.keys, err = completeKeys(view); err == nil {
 		s.core, err = typedcorev1.NewForConfigAndClient(api.Config, api.HTTP)
 	}
