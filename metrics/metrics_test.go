@@ -23,13 +23,15 @@ import (
 
 // busy returns a collector that has every metric, and the report that it reads.
 func busy() (*metrics.Collector, *reconcile.Report) {
+	backup := &reconcile.BackupReport{Every: time.Hour, Taken: time.Unix(80, 0), Failures: 2}
+	first := planner.NodeStatus{Name: "edge-ctlplane-0", State: planner.NodeReady, CertificateExpires: time.Unix(800, 0)}
 	report := &reconcile.Report{
 		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0), Shared: true, Quotas: []providers.Quota{{Name: "cores", Used: 7, Limit: 8}}}},
-		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Plan: planner.Plan{
+		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Backup: backup, Plan: planner.Plan{
 			CredentialsExpire: time.Unix(900, 0),
 			Cluster:           "edge", Site: "east",
 			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
-			Nodes:    []planner.NodeStatus{{State: planner.NodeReady}, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
+			Nodes:    []planner.NodeStatus{first, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
 			Retained: []planner.RetainedDisk{{Name: "edge-gpu-3-data", SizeGiB: 5}},
 			Actions:  []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
 		}}},
@@ -93,7 +95,8 @@ func TestValues(t *testing.T) {
 		"nodes_desired edge,worker,gpu 3", "nodes_ready edge,worker,gpu 2", "nodes edge,building 1", "nodes edge,failed 0",
 		"actions_pending edge 2", "actions_held edge 1", "holds edge,approval 1", "cluster_converged edge 0",
 		"reconciles_total edge 2", "reconcile_errors_total edge 1", "reconcile_last_success_timestamp_seconds edge 100",
-		"kubeconfig_expiry_timestamp_seconds edge 900",
+		"kubeconfig_expiry_timestamp_seconds edge 900", "certificate_expiry_timestamp_seconds edge,edge-ctlplane-0 800",
+		"backup_interval_seconds edge 3600", "backup_last_success_timestamp_seconds edge 80", "backup_failures_total edge 2",
 		"writes_total edge,success,create 1", "cloud_requests_total compute,east,429 1", "site_up east 1",
 		"quota_used cores,east 7", "quota_limit cores,east 8", "site_led east 0", "quorum_formed edge 0",
 		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
@@ -119,7 +122,9 @@ func TestRemovedClustersAndSitesLeaveNoSeries(t *testing.T) {
 func TestUnknownIsNotZero(t *testing.T) {
 	c, report := busy()
 	report.Clusters[0].Observed, report.Sites[0].Err = false, errors.New("no route")
-	expect(t, c, "nodes_ready|actions_|quota_", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0")
+	report.Clusters[0].Backup.Taken = time.Time{}
+	expect(t, c, "nodes_ready|actions_|quota_|backup_last", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0",
+		"backup_interval_seconds edge 3600")
 }
 
 func TestLastGoodPlansStandThroughAnOutage(t *testing.T) {

@@ -47,6 +47,11 @@ var (
 	clusterPaused    = gauge("cluster_paused", "1 while the cluster is paused.", "cluster")
 
 	credentialsExpiry = gauge("kubeconfig_expiry_timestamp_seconds", "When the kubeconfig's certificate or token expires.", "cluster")
+	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate of a kubeadm ctlplane's API server expires.", "cluster", "node")
+
+	backupInterval = gauge("backup_interval_seconds", "How often the plan asks for a backup.", "cluster")
+	backupTaken    = gauge("backup_last_success_timestamp_seconds", "When the last good backup was taken. No series while none is known.", "cluster")
+	backupFailures = counter("backup_failures_total", "Tries to take a backup or to list them that failed.", "cluster")
 
 	passes       = counter("reconciles_total", "Passes over the cluster.", "cluster")
 	failedPasses = counter("reconcile_errors_total", "Passes that ended in an error.", "cluster")
@@ -68,6 +73,7 @@ var (
 		nodesDesired, nodesReady, nodesByState, nodesOutdated, retainedDisk, voters, votersReady, quorumFormed,
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
+		certificateExpiry, backupInterval, backupTaken, backupFailures,
 		passes, failedPasses, lastSuccess, writes,
 		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess, sourceEvaluating,
 	}
@@ -113,6 +119,11 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterPaused, boolValue(c.Paused), c.Cluster)
 	s.addTime(lastSuccess, c.LastSuccess, c.Cluster)
 	s.addTime(credentialsExpiry, c.CredentialsExpire, c.Cluster)
+	if c.Backup != nil {
+		s.add(backupInterval, int(c.Backup.Every.Seconds()), c.Cluster)
+		s.addTime(backupTaken, c.Backup.Taken, c.Cluster)
+		s.add(backupFailures, c.Backup.Failures, c.Cluster)
+	}
 	for _, set := range c.Sets {
 		s.add(nodesDesired, set.Desired, c.Cluster, set.Name, string(set.Role))
 	}
@@ -135,6 +146,7 @@ func (s *scrape) addNodes(plan planner.Plan) {
 	for _, node := range plan.Nodes {
 		states[node.State]++
 		outdated += boolValue(node.Outdated)
+		s.addTime(certificateExpiry, node.CertificateExpires, plan.Cluster, node.Name)
 	}
 	for state, n := range states {
 		s.add(nodesByState, n, plan.Cluster, string(state))

@@ -57,6 +57,10 @@ type cluster struct {
 	// recordMissed is when a listing first showed objects without the record that a write needs.
 	recordMissed time.Time
 
+	// schedule is set while Serve looks after the cluster's backups.
+	schedule      *schedule
+	failedBackups int
+
 	// passBegan is set from a pass's observation to its end.
 	passBegan   time.Time
 	lockedBy    string

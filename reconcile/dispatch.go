@@ -137,6 +137,7 @@ func (l *loop) work(c *cluster, job func(stop context.Context) []executor.Outcom
 			c.changed, c.lastWrite = time.Now(), time.Now()
 			for _, outcome := range outcomes {
 				c.retries.Note(outcome)
+				c.noteBackup(outcome)
 			}
 			if !c.passBegan.IsZero() {
 				l.endPass(c, slices.ContainsFunc(outcomes, func(o executor.Outcome) bool { return o.Err != nil }))

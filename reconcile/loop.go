@@ -50,6 +50,8 @@ type loop struct {
 	led     []string
 	recheck seq
 
+	backupJobs backupJobs
+
 	lastSeq seq
 	results chan func()
 	jobs    sync.WaitGroup
@@ -76,6 +78,7 @@ func (l *loop) run(revisions <-chan Revision) {
 			l.guard()
 			l.dispatch()
 			l.observe()
+			l.backUp()
 			l.publish()
 		}
 		if l.finished() {
@@ -172,7 +175,7 @@ func (l *loop) unfinished(c *cluster) bool {
 	return l.mode != diffing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
 }
 
-// close ends the jobs that are left, which only read, and then the connections.
+// close ends the jobs that are left, which write nothing on a site, and then the connections.
 func (l *loop) close() {
 	l.abortNow()
 	l.jobs.Wait()

@@ -82,6 +82,7 @@ func (l *loop) publish() {
 		report.Clusters = append(report.Clusters, ClusterReport{
 			Plan: c.plan, Observed: c.proposal != nil, Failures: c.retries.Failures(),
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
+			Backup: c.backupReport(),
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {

@@ -23,6 +23,8 @@ type Options struct {
 	Open func(site *schema.Site) (providers.Provider, error)
 	// Inspector sees and acts within the VMs. Without one, only "running" can be checked.
 	Inspector guest.Inspector
+	// Backups, if set, has Serve take each cluster's backups on time.
+	Backups guest.Backups
 	// DryRun makes Serve report and never write.
 	DryRun bool
 	// Preview has Diff also work out what a Sync would note in the records, which takes longer.

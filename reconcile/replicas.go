@@ -24,6 +24,7 @@ func (l *loop) lead(sites []string) {
 		switch leads := l.leads(c); {
 		case leads && !led:
 			c.specChanged, c.changed, c.outdated = l.nextSeq(), time.Now(), true
+			c.schedule.relist()
 		case led && !leads:
 			c.retries = l.newRetries()
 			if c.interrupt != nil {

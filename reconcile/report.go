@@ -35,6 +35,20 @@ type ClusterReport struct {
 	Commit string
 	// LastSuccess is when a pass last ended without an error.
 	LastSuccess time.Time
+	// Backup is set by Serve, for a cluster whose plan asks for backups.
+	Backup *BackupReport
+}
+
+// A BackupReport is how one cluster's backups stand.
+type BackupReport struct {
+	Every time.Duration
+	// Name and Taken are those of the last good one, and zero while none is known.
+	Name  string
+	Taken time.Time
+	// Err is why the last try to list them or to take one on time has failed.
+	Err error
+	// Failures counts the tries that have failed since the engine started.
+	Failures int
 }
 
 // A SiteReport is how one site stands.

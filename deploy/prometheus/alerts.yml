@@ -48,6 +48,24 @@ groups:
         annotations:
           summary: "{{ $labels.cluster }} exists and has no plan"
 
+      - alert: PlanctlBackupOverdue
+        expr: |
+          max by (job, cluster) (planctl_backup_interval_seconds)
+            unless max by (job, cluster) (planctl_backup_last_success_timestamp_seconds + planctl_backup_interval_seconds) > time()
+            unless max by (job, cluster) (planctl_quorum_formed) == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "The backup of {{ $labels.cluster }} has been overdue for an hour"
+
+      # planctl starts to renew a certificate 30 days ahead.
+      - alert: PlanctlCertificateExpiring
+        expr: min by (job, cluster, node) (planctl_certificate_expiry_timestamp_seconds) - time() < 28 * 86400
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The certificates of {{ $labels.node }} expire in under 28 days"
+
       - alert: PlanctlInvalidPlan
         expr: max by (job) (planctl_plans_invalid) > 0
         for: 5m

@@ -167,3 +167,36 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, site: west}
             exp_annotations: {summary: No replica writes on site west}
+
+  - name: backups and certificates
+    interval: 1m
+    input_series:
+      - {series: 'planctl_backup_interval_seconds{cluster="daily"}', values: 86400x100}
+      - {series: 'planctl_backup_last_success_timestamp_seconds{cluster="daily"}', values: 0x100}
+      - {series: 'planctl_backup_interval_seconds{cluster="late"}', values: 600x100}
+      - {series: 'planctl_backup_last_success_timestamp_seconds{cluster="late"}', values: 0x100}
+      - {series: 'planctl_backup_interval_seconds{cluster="never"}', values: 86400x100}
+      - {series: 'planctl_quorum_formed{cluster="never"}', values: 1x100}
+      - {series: 'planctl_backup_interval_seconds{cluster="new"}', values: 600x100}
+      - {series: 'planctl_quorum_formed{cluster="new"}', values: 0x100}
+      - {series: 'planctl_backup_interval_seconds{instance="a", cluster="shared"}', values: 600x100}
+      - {series: 'planctl_backup_last_success_timestamp_seconds{instance="a", cluster="shared"}', values: 0x100}
+      - {series: 'planctl_backup_interval_seconds{instance="b", cluster="shared"}', values: 600x100}
+      - {series: 'planctl_backup_last_success_timestamp_seconds{instance="b", cluster="shared"}', values: 0+60x100}
+      - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="shop", node="shop-ctlplane-0"}', values: 2332800x100}
+      - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="shop", node="shop-ctlplane-1"}', values: 2505600x100}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: PlanctlBackupOverdue}
+      - {eval_time: 14m, alertname: PlanctlCertificateExpiring}
+      - eval_time: 90m
+        alertname: PlanctlBackupOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: late}
+            exp_annotations: {summary: The backup of late has been overdue for an hour}
+          - exp_labels: {severity: warning, cluster: never}
+            exp_annotations: {summary: The backup of never has been overdue for an hour}
+      - eval_time: 90m
+        alertname: PlanctlCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: shop, node: shop-ctlplane-0}
+            exp_annotations: {summary: The certificates of shop-ctlplane-0 expire in under 28 days}

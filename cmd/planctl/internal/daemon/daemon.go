@@ -26,6 +26,8 @@ type Options struct {
 	Open   Opener
 	// Inspector sees and acts within the VMs.
 	Inspector guest.Inspector
+	// Backups, which is optional, takes the clusters' backups on time.
+	Backups guest.Backups
 	// Interval is how often the source is read, and DriftInterval how often the sites are.
 	Interval      time.Duration
 	DriftInterval time.Duration
@@ -80,6 +82,7 @@ func New(options Options) *Daemon {
 			})
 		},
 		Inspector:     options.Inspector,
+		Backups:       options.Backups,
 		Only:          options.Only,
 		Holder:        options.Holder,
 		Interval:      options.DriftInterval,

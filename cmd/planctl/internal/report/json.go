@@ -84,6 +84,8 @@ type nodeDocument struct {
 	Addresses []netip.Addr      `json:"addresses"`
 	Floating  netip.Addr        `json:"floating,omitzero"`
 	Adopted   string            `json:"adopted,omitempty"`
+
+	CertificateExpires time.Time `json:"certificateExpires,omitzero"`
 }
 
 // A Validation is the JSON of validate.
@@ -165,6 +167,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 			return nodeDocument{
 				Name: n.Name, Set: n.Set, Role: n.Role, State: n.State, Detail: n.Detail, Outdated: n.Outdated,
 				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating, Adopted: n.Adopted,
+				CertificateExpires: n.CertificateExpires.UTC(),
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),

@@ -53,8 +53,28 @@ type LiveCluster struct {
 	ApproveCommand string `json:"approveCommand,omitempty"`
 	// Since is when this daemon first saw the cluster in its condition.
 	Since time.Time `json:"since,omitzero"`
+	// Backup is set if the plan asks for backups.
+	Backup *liveBackup `json:"backup,omitempty"`
 	// Events are the newest first.
 	Events []Event `json:"events"`
+}
+
+// A liveBackup is a cluster's last good backup, if one is known, and why the last try has failed, if it has.
+type liveBackup struct {
+	Name  string    `json:"name,omitempty"`
+	Taken time.Time `json:"taken,omitzero"`
+	Error string    `json:"error,omitempty"`
+}
+
+func documentBackup(b *reconcile.BackupReport) *liveBackup {
+	if b == nil {
+		return nil
+	}
+	document := &liveBackup{Name: b.Name, Taken: b.Taken.UTC()}
+	if b.Err != nil {
+		document.Error = b.Err.Error()
+	}
+	return document
 }
 
 // Live completes the result with a journal's events. The caller adds the source.
@@ -70,6 +90,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	for i, cluster := range r.Report.Clusters {
 		c := LiveCluster{clusterDocument: document.Clusters[i], Observed: cluster.Observed, Teardown: cluster.Absent, Attention: attention(cluster)}
 		c.Since, c.Events = journal.lookup(c.Name, c.Condition)
+		c.Backup = documentBackup(cluster.Backup)
 		if c.Digest != "" {
 			c.ApproveCommand = r.approveCommand(cluster)
 		}
@@ -99,6 +120,9 @@ func attention(c reconcile.ClusterReport) string {
 		if a.NeedsPerson() && a.Hold.Code != planner.HoldPaused {
 			return a.Hold.Message
 		}
+	}
+	if c.Backup != nil && c.Backup.Err != nil {
+		return "backups fail: " + c.Backup.Err.Error()
 	}
 	return ""
 }

@@ -101,6 +101,9 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 	for _, endpoint := range c.Endpoints {
 		p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 	}
+	if c.Backup != nil {
+		l.writeBackup(p, c.Backup)
+	}
 	writeRetained(p, c.Retained)
 	for _, batch := range c.Batches() {
 		p.line(bold, "  %s: %s", batch.Label, batch.Why)
@@ -122,5 +125,16 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 	}
 	for _, event := range c.Events {
 		p.line(faint, "  %s ago: %s", l.Ago(event.Time), event.Text)
+	}
+}
+
+func (l Live) writeBackup(p *printer, b *liveBackup) {
+	if b.Name == "" {
+		p.line(yellow, "  last backup: none is known")
+	} else {
+		p.line(plain, "  last backup: %s, %s ago", b.Name, l.Ago(b.Taken))
+	}
+	if b.Error != "" {
+		p.line(red, "  backups fail: %s", b.Error)
 	}
 }
