@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/guest/backup"
 	"github.com/planctl/planctl/reconcile/guest/etcd"
 	"github.com/planctl/planctl/reconcile/guest/kubeadm"
 	"github.com/planctl/planctl/reconcile/guest/kubernetes"
@@ -18,8 +19,13 @@ func addTrust(cmd *cobra.Command) {
 
 // inspector lists what planctl can know of the inside of the VMs. Kubernetes comes last, as it
 // builds on what the others find.
-func inspector(cmd *cobra.Command) guest.Inspector {
-	return guest.Checks{guest.Probes{}, etcd.Check{}, kubernetesCheck(cmd)}
+func inspector(cmd *cobra.Command, backups *backup.Check) guest.Inspector {
+	return guest.Checks{guest.Probes{}, etcd.Check{}, backups, kubernetesCheck(cmd)}
+}
+
+func backupCheck(cmd *cobra.Command) *backup.Check {
+	folders, _ := cmd.Flags().GetStringArray(backupDirFlag) // A command without the flag allows none.
+	return &backup.Check{Etcd: etcd.Check{}, Kubeadm: kubeadm.Distribution{}, Folders: folders}
 }
 
 func kubernetesCheck(cmd *cobra.Command) *kubernetes.Check {

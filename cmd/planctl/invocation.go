@@ -15,9 +15,11 @@ func accessFlags(cmd *cobra.Command, rewrite func(path string) string) (words []
 			words = append(words, "--"+name, rewrite(path))
 		}
 	}
-	imageDirs, _ := cmd.Flags().GetStringArray(imageDirFlag)
-	for _, path := range imageDirs {
-		words = append(words, "--"+imageDirFlag, rewrite(path))
+	for _, name := range []string{imageDirFlag, backupDirFlag} {
+		paths, _ := cmd.Flags().GetStringArray(name)
+		for _, path := range paths {
+			words = append(words, "--"+name, rewrite(path))
+		}
 	}
 	if trusted, _ := cmd.Flags().GetBool(trustFlag); trusted {
 		words = append(words, "--"+trustFlag)

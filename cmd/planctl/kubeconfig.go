@@ -10,10 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/rest"
 
-	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/internal/kubeconfig"
-	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/guest/kubeadm"
 	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -53,25 +51,16 @@ or --group it asks the cluster to sign a certificate instead.`,
 }
 
 func (c *kubeconfigCommand) run(name, dir string) error {
-	if err := checkSecretFlags(c.secrets); err != nil {
-		return err
-	}
-	revision, err := daemon.ReadFolder(c.Context(), &load.Loader{Secrets: *c.secrets}, dir)
+	p, cluster, err := readCluster(c.Command, c.secrets, dir, name)
 	if err != nil {
 		return err
 	}
-	p := plans{Revision: revision, dir: dir, warnings: new(cloudWarnings)}
-	ctx, cancel := context.WithTimeout(c.Context(), observeTimeout)
-	defer cancel()
 	var config *rest.Config
-	switch cluster := p.Fleet.Cluster(name); {
-	case cluster == nil:
-		fmt.Fprint(c.ErrOrStderr(), report.PlanProblems(p.Fleet))
-		return p.unknownCluster(name)
+	switch {
 	case cluster.Kubeadm != nil:
-		config, err = c.fromKeys(ctx, p, cluster)
+		config, err = c.fromKeys(p, cluster)
 	case cluster.Kubeconfig != nil:
-		config, err = c.fromPlan(ctx, cluster)
+		config, err = c.fromPlan(cluster)
 	default:
 		err = errors.New("its plan has no kubeadm, assets or kubeconfig, so planctl has no way into it")
 	}
@@ -93,29 +82,19 @@ func (c *kubeconfigCommand) identity(adminGroup string) (user string, groups []s
 	return cmp.Or(c.user, defaultUser), c.groups
 }
 
-func (c *kubeconfigCommand) fromKeys(ctx context.Context, p plans, cluster *schema.Cluster) (*rest.Config, error) {
+func (c *kubeconfigCommand) fromKeys(p plans, cluster *schema.Cluster) (*rest.Config, error) {
 	if p.AgeKey == nil {
 		return nil, planner.ErrNoAgeKey
 	}
-	provider, err := p.opener(c.Command)(p.Fleet.Sites[cluster.Site], nil)
+	view, err := p.observeCluster(c.Command, cluster, cluster.Site)
 	if err != nil {
 		return nil, err
 	}
-	defer provider.Close()
-	snapshot, err := provider.Observe(ctx, providers.Scope{Fleet: p.Fleet.Name})
-	if err != nil {
-		return nil, fmt.Errorf("site %s: %w", cluster.Site, err)
-	}
-	site := planner.SiteViewOf(cluster.Site, cluster.Name, snapshot)
-	if site.Record != nil && site.Record.Unreadable != nil {
-		return nil, site.Record.Unreadable
-	}
-	view := planner.View{Fleet: p.Fleet, Name: cluster.Name, Cluster: cluster, Sites: []planner.SiteView{site}, AgeKey: p.AgeKey}
 	user, groups := c.identity(kubeadm.AdminGroup)
 	return kubeadm.Issue(view, user, groups, c.ttl.Duration)
 }
 
-func (c *kubeconfigCommand) fromPlan(ctx context.Context, cluster *schema.Cluster) (*rest.Config, error) {
+func (c *kubeconfigCommand) fromPlan(cluster *schema.Cluster) (*rest.Config, error) {
 	content, err := cluster.Kubeconfig.Bytes()
 	if err != nil {
 		return nil, err
@@ -132,5 +111,7 @@ func (c *kubeconfigCommand) fromPlan(ctx context.Context, cluster *schema.Cluste
 		return nil, errors.New("planctl does not know which group administers it; name one with --group")
 	}
 	user, groups := c.identity(openshift.AdminGroup)
+	ctx, cancel := context.WithTimeout(c.Context(), observeTimeout)
+	defer cancel()
 	return kubeconfig.Request(ctx, config, user, groups, c.ttl.Duration)
 }

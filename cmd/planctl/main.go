@@ -73,7 +73,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 		newValidateCommand(), newRenderCommand(), newDiffCommand(), newSyncCommand(), newStatusCommand(),
 		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
-		newKeygenCommand(), newKubeconfigCommand(),
+		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(),
 	)
 	return root
 }

@@ -51,6 +51,7 @@ func takesPlansOrOrphans(cmd *cobra.Command, timeout *period, run func(plans) er
 
 func findsOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) func(plans) error {
 	addImageDirs(cmd)
+	addBackupDirs(cmd)
 	addTrust(cmd)
 	return func(p plans) error {
 		search := p
@@ -133,7 +134,7 @@ func (p plans) opener(cmd *cobra.Command) daemon.Opener {
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
 	open := p.opener(cmd)
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
-	options.Only, options.Holder, options.Inspector = p.only, holder(cmd), inspector(cmd)
+	options.Only, options.Holder, options.Inspector = p.only, holder(cmd), inspector(cmd, backupCheck(cmd))
 	return reconcile.New(options)
 }
 

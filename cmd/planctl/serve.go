@@ -57,6 +57,7 @@ An empty or misspelt variable stops the start.`,
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
 	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
 	addImageDirs(c.Command)
+	addBackupDirs(c.Command)
 	addTrust(c.Command)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "report drift, and write nothing")
 	c.coordinate = addChoice(c.Command, "coordinate", "", "how replicas divide the sites", "none", "kubernetes")
@@ -112,10 +113,12 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
 	credentials := new(cloudWarnings).credentials(func(text string) { log.Warn("clouds.yaml has a warning", "problem", text) })
+	backups := backupCheck(c.Command)
 	return daemon.New(daemon.Options{
 		Source:        source,
 		Open:          opener(c.Command, credentials, func(text string) { log.Info(text) }),
-		Inspector:     inspector(c.Command),
+		Inspector:     inspector(c.Command, backups),
+		Backups:       backups,
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
 		Only:          *c.only,
