@@ -1,6 +1,9 @@
 package providers
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
 // Kubeadm is what a record keeps of a kubeadm cluster.
 type Kubeadm struct {
@@ -14,7 +17,10 @@ type Kubeadm struct {
 	Settings Settings `json:"settings,omitempty"`
 	// Change is stored before its first write, and cleared after its last.
 	Change *SettingsChange `json:"change,omitempty"`
-	// Restore is the one under way. Restored names the backup of the last, for as long as the plan does.
+	// Expiring has, by VM ID, the end of each voter's certificate that is due for renewal.
+	Expiring map[string]time.Time `json:"expiring,omitempty"`
+	// Restore is the one under way. Restored names its backup once the new ctlplane has been healthy,
+	// and for as long as the plan does.
 	Restore  *Restore `json:"restore,omitempty"`
 	Restored string   `json:"restored,omitempty"`
 }
@@ -45,6 +51,8 @@ type SettingsChange struct {
 	Fields []string `json:"fields"`
 	// From is the version before an upgrade.
 	From string `json:"from,omitempty"`
+	// Configured is set once the first step is seen to be done.
+	Configured bool `json:"configured,omitempty"`
 }
 
 // A Restore rebuilds the control plane from a backup. It is stored once it is approved.

@@ -17,6 +17,9 @@ func newAddressApproval(name providers.AddressName) approvalID {
 // knownAddresses returns those that the provider has to keep to.
 func (p *Proposal) knownAddresses() providers.KnownAddresses {
 	known := slices.Clone(p.start.Addresses)
+	if len(known) == 0 {
+		known = p.restoredAddresses()
+	}
 	if len(known) == 0 && p.start.Formed {
 		known = unrecordedAddresses(p.start.Endpoint, EndpointOf(p.cluster))
 	}

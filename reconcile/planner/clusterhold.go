@@ -58,7 +58,7 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 		holds = append(holds, why)
 	}
 	if len(holds) == 0 {
-		return nil
+		return g.restoreHold
 	}
 	why := holds[0]
 	for _, other := range holds[1:] {
@@ -70,7 +70,7 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 	if !g.acceptedNow(id) {
 		return why.until(id)
 	}
-	return nil
+	return g.restoreHold
 }
 
 // onlyDeletesTombstone reports whether all that is left to do is to delete a tombstone, which any plans may.

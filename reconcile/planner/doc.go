@@ -15,6 +15,8 @@
 //	node         a VM that exists or should, under a name such as shop-worker-2
 //	voter        a node that is a member of etcd
 //	join         how a VM of a kubeadm cluster becomes a Node, and a voter a member
+//	settings     what kubeadm keeps for the whole cluster. A change of them with a new version is an upgrade
+//	restore      the rebuilding of the control plane from a backup
 //	request      what a person has asked of one node, such as to retire it. A providers.Request is the input of Expand
 //	decision     what becomes of a node next: it stays, or is created, resized, replaced or deleted
 //	directive    what a decision means for one resource, in terms that the diff understands

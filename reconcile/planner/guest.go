@@ -25,7 +25,7 @@ func (p *nodePlan) planGuest() {
 
 // drain adds what is left of a node's drain, and makes the node wait for it.
 func (p *nodePlan) drain(n *node) {
-	if n.vm == nil || n.state == NodeDeleting || n.request.force || n.ownStop() && n.vm.Phase != providers.Ready {
+	if n.vm == nil || n.state == NodeDeleting || n.request.force || n.superseded || n.ownStop() && n.vm.Phase != providers.Ready {
 		return
 	}
 	for _, action := range p.view.Guest.Workloads[n.vm.ID].Drain {

@@ -90,7 +90,7 @@ type Backup struct {
 
 // BackupToRestore returns the one that the plan names, unless that has been restored already.
 func (v View) BackupToRestore() string {
-	if v.Cluster == nil || v.Cluster.Restore == v.State().Kubeadm.Restored {
+	if v.Cluster == nil || v.Cluster.Restore == "" || v.Cluster.Restore == startingState(v, v.Cluster, v.Home().Record).Kubeadm.Restored {
 		return ""
 	}
 	return v.Cluster.Restore

@@ -44,6 +44,7 @@ const (
 	HoldDrain      HoldCode = "drain"
 	HoldHalted     HoldCode = "halted"
 	HoldKeys       HoldCode = "keys"
+	HoldRestore    HoldCode = "restore"
 )
 
 // passes reports whether such a hold ends without a person.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"crypto/ed25519"
 	"encoding/hex"
 	"net/netip"
 	"slices"
@@ -35,7 +36,7 @@ func (v View) Joining(vm providers.Object) bool {
 	state := v.State()
 	join, known := v.Guest.Joins[vm.ID]
 	adding := state.VoterChange.Is(providers.AddVoter, vm.Name)
-	first := !state.Formed && slices.Contains(state.Voters, vm.Name)
+	first := !state.Formed && slices.Contains(state.Voters, vm.Name) || state.Kubeadm.Restore.Rebuilds(vm.Name)
 	return vm.Mark.Nonce != "" && vm.Phase == providers.Ready && (adding || first || known && !join.Registered)
 }
 
@@ -61,6 +62,10 @@ func (p *nodePlan) joinOf(n *node) *providers.Join {
 	if n.set.Voter {
 		join.CertificateKey = hex.EncodeToString(keys.CertificateKey(vm))
 	}
+	if n == p.rebuilt {
+		host, client := keys.HandoverKeys(vm)
+		join.Init, join.Handover = true, &providers.Handover{HostKey: host, Client: client.Public().(ed25519.PublicKey)}
+	}
 	return join
 }
 
@@ -71,14 +76,18 @@ func (p *nodePlan) caHash() string {
 	return p.pin
 }
 
-// holdJoins keeps nodes from being created with stand-ins.
+// holdJoins keeps nodes from being created with stand-ins, or when they could not join.
 func (p *nodePlan) holdJoins() {
-	if p.cluster.Kubeadm == nil || p.view.Forecast || p.keys != nil && p.state.Kubeadm.API.Known() {
+	if p.cluster.Kubeadm == nil {
 		return
 	}
 	for _, n := range p.nodes {
-		if n.set != nil && n.set.Role.Joins() && (n.vm == nil || !isLive(n.vm)) {
-			n.awaitsJoin = hold(HoldTurn, "waits for the cluster's keys and its endpoint")
+		if n.set == nil || !n.set.Role.Joins() || n.superseded || n.vm != nil && isLive(n.vm) {
+			continue
+		}
+		n.awaitsJoin = p.joinHold(n.set)
+		if !p.view.Forecast && (p.keys == nil || !p.state.Kubeadm.API.Known()) {
+			n.awaitsJoin = stricter(hold(HoldTurn, "waits for the cluster's keys and its endpoint"), n.awaitsJoin)
 		}
 		if n.vm == nil {
 			n.addHold(n.awaitsJoin)
@@ -139,7 +148,7 @@ func (p *nodePlan) entersEtcd(n *node) bool {
 // stall returns why a node that is on and not ready is not waited for.
 func (p *nodePlan) stall(n *node) *Hold {
 	switch {
-	case n.join.Failure != "" && n.set != nil && n.set.Voter && !p.initializes():
+	case n.join.Failure != "" && n.set != nil && n.set.Voter && !p.initializes() && n != p.rebuilt:
 		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and retire it. Leave its VM on, as etcd may need its vote", n.name)
 	case n.join.Failure != "":
 		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and delete its VM", n.name)
@@ -158,7 +167,7 @@ const unsoundLimit = 3 * time.Minute
 // awaitEtcd keeps a sync going while what holds its work may only be such a moment.
 func (p *nodePlan) awaitEtcd() {
 	etcd := p.view.Guest.Etcd
-	if p.cluster.Kubeadm == nil || !p.state.Formed || etcd == nil || etcd.Sound() || p.view.Now.Sub(etcd.Since) > unsoundLimit {
+	if p.cluster.Kubeadm == nil || !p.state.Formed || p.state.Kubeadm.Restore != nil || etcd == nil || etcd.Sound() || p.view.Now.Sub(etcd.Since) > unsoundLimit {
 		return
 	}
 	failed := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.set != nil && n.set.Voter && (n.join.Failure != "" || n.join.Lacks != "") })

@@ -43,12 +43,15 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 			return envelope, nil
 		}
 	}
-	return nil, fmt.Errorf("the keys %s (%s) are missing from the site, and are never made again: %s", named.Name, named.ID, restoreKeys)
+	return nil, fmt.Errorf("the keys %s (%s) %w, and are never made again: %s", named.Name, named.ID, errKeysMissing, restoreKeys)
 }
 
-const restoreKeys = "restore that object, or tear the cluster down and build it again"
+const restoreKeys = "put that object back, or restore the cluster from a backup, which has them; " + schema.RecoveryGuide
 
-var errKeysUnlisted = errors.New("the site does not list the cluster's keys just now")
+var (
+	errKeysUnlisted = errors.New("the site does not list the cluster's keys just now")
+	errKeysMissing  = errors.New("are missing from the site")
+)
 
 func (v View) keyring() clusterkeys.Keyring {
 	return clusterkeys.Keyring{AgeKey: v.AgeKey, Fleet: v.Fleet.Name, Cluster: v.Name, Recipients: v.Fleet.Recipients}
@@ -181,7 +184,7 @@ func (p *nodePlan) succeeds(next, current clusterkeys.Keys) bool {
 }
 
 // createKeys seals keys, or new ones if they are nil, under the next name.
-func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envelope, reason string) {
+func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envelope, reason string) *Action {
 	number := 1
 	if objects := keysOn(p.view.Home()); len(objects) > 0 {
 		number = schema.NodeIndex(objects[0].Name) + 1
@@ -192,6 +195,7 @@ func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envel
 		Spec: keysSpec{p.view.keyring(), keys, earlier},
 	}
 	p.addKeysAction(Action{Verb: Create, Key: resource.Key, Reason: reason, Resource: resource})
+	return &p.actions[len(p.actions)-1]
 }
 
 // dropKeys deletes those of a cluster that is no kubeadm cluster any more, once its nodes have gone.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/planctl/planctl/providers"
@@ -12,14 +13,6 @@ import (
 // That ends the first creation. The other voters are added as to any running cluster.
 
 const rebuild = "undo the change, or tear the cluster down and build it again"
-
-// KubeadmSettings returns what a record keeps of the plan that a cluster is started with.
-func KubeadmSettings(plan *schema.Kubeadm) (settings []providers.Setting) {
-	for _, input := range plan.Settings {
-		settings = append(settings, providers.Setting(input))
-	}
-	return settings
-}
 
 // planKubeadm sees to what the nodes of such a cluster rest on.
 func (p *nodePlan) planKubeadm() {
@@ -37,7 +30,9 @@ func (p *nodePlan) planKubeadm() {
 		if !p.view.Forecast {
 			p.keysHold = p.planKeys()
 		}
-		p.checkSettings()
+		p.dropInitChanges()
+		p.planSettings()
+		p.planRenewals()
 	}
 }
 
@@ -50,22 +45,10 @@ func (p *nodePlan) initializes() bool {
 	return p.cluster.Kubeadm != nil && !p.state.Kubeadm.Initialized
 }
 
-// checkSettings lets the record follow the plan until a ctlplane is given them, and from its init on refuses a change.
-func (p *nodePlan) checkSettings() {
-	state, planned := &p.state.Kubeadm, KubeadmSettings(p.cluster.Kubeadm)
-	given := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role == schema.RoleCtlplane && n.vm.Phase != providers.Failed })
-	if p.initializes() && !given || len(state.Settings) == 0 {
-		state.Settings = planned
-	}
-	var changes []providers.Change
-	for _, want := range planned {
-		i := slices.IndexFunc(state.Settings, func(have providers.Setting) bool { return have.Field == want.Field })
-		if i >= 0 && state.Settings[i] != want {
-			changes = append(changes, providers.Change{Field: want.Field, From: state.Settings[i].Value, To: want.Value}.Conceal(""))
-		}
-	}
-	if len(changes) > 0 && !p.initializes() {
-		p.hold = hold(HoldImmutable, "this cannot change once kubeadm has started the cluster (%s): %s", describe(changes), rebuild)
+// dropInitChanges forgets the differences in what only kubeadm init reads, once that has run.
+func (p *nodePlan) dropInitChanges() {
+	for _, n := range p.nodes {
+		n.changes = slices.DeleteFunc(n.changes, func(c providers.Change) bool { return c.Field == schema.InitInput && !p.initializes() })
 	}
 }
 
@@ -79,6 +62,9 @@ func (p *nodePlan) noteAPI(sites []desired) {
 			p.hold = hold(HoldImmutable, "the nodes know the API at %s, and the endpoint would be at %s: %s", state.API.Internal, api.Internal, rebuild)
 		default:
 			state.API = api
+			if backup := p.view.Guest.Backup; backup != nil && backup.API.Known() && backup.API.Public != api.Public {
+				p.notes = append(p.notes, fmt.Sprintf("the API was at %s and is now at %s, so its clients need a new kubeconfig", backup.API.Public, api.Public))
+			}
 		}
 	}
 }

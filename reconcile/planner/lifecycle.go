@@ -28,14 +28,22 @@ type nodePlan struct {
 	retained  []RetainedDisk
 	// setUpdate is nil unless the site manages whole sets.
 	setUpdate *setUpdate
-	// hold stops the whole cluster.
-	hold *Hold
+	// hold stops the whole cluster. holdReason says what is held, if that is more than a misfit of the plan.
+	hold       *Hold
+	holdReason string
+	// staged is true when the actions are to be read in the order of their stages.
+	staged bool
 
 	// keys are a kubeadm cluster's, once they are known, and pin is the hash of their CA.
 	keys *clusterkeys.Keys
 	pin  string
 	// keysHold is why no action may run for lack of them.
 	keysHold *Hold
+	// newSettings are the changes of the plan's that the record has yet to take up.
+	newSettings []providers.Change
+	// rebuilt is the new ctlplane of a restore, and restoreHold holds all actions until that is approved.
+	rebuilt     *node
+	restoreHold *Hold
 
 	// firstCreation is true until a voter has started, or with kubeadm until the first has made the CAs.
 	firstCreation bool
@@ -84,8 +92,12 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	p.state.Endpoint = EndpointOf(cluster)
 	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	p.checkRoles()
-	p.planKubeadm()
-	p.planVoters()
+	if !p.planRestore() {
+		p.planKubeadm()
+		p.planVoters()
+		p.planSettingsChange()
+	}
+	p.noteNoBackup()
 	workersWait := p.planBootstrap()
 	for _, set := range cluster.Sets {
 		if !set.Voter && set.Role != schema.RoleBootstrap {

@@ -41,6 +41,9 @@ type node struct {
 	draining bool
 	// leaving is true while its removal from etcd is under way.
 	leaving bool
+	// superseded is true for a voter that a restore deletes, and renews for one whose certificates end soon.
+	superseded, renews bool
+
 	request nodeRequest
 	join    Join
 	// awaitsJoin keeps any VM from being created for it, even in place of one that has failed.
@@ -73,7 +76,9 @@ func (n *node) gone() bool { return n.state == NodeAbsent || n.state == NodeDele
 func (n *node) takesDownVM(d decision) bool { return d.budgeted && n.vm.Phase != providers.Failed }
 
 // outdated reports whether the plan wants the VM changed.
-func (n *node) outdated() bool { return len(n.changes) > 0 && n.set.Update != schema.UpdateOnCreate }
+func (n *node) outdated() bool {
+	return n.renews || len(n.changes) > 0 && n.set.Update != schema.UpdateOnCreate
+}
 
 // resizable reports whether all of the node's changes can be made in place.
 func (n *node) resizable() bool {

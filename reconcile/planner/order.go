@@ -42,6 +42,36 @@ func order(actions []Action) []Action {
 	return sorted
 }
 
+// A stage is an action's place in an upgrade or a restore. It orders the diff, and holds nothing.
+type stage int
+
+const (
+	stageCheck stage = iota - 2
+	stageBackup
+	stageConfig // and all that has no stage of its own
+	stageStop
+	stageVoters
+	stageAddons
+	stageOldVoters
+	stageWorkers
+)
+
+// withStages gives each node's actions the stage of that node, unless they have one.
+func (p *nodePlan) withStages(actions []Action) []Action {
+	for i, a := range actions {
+		switch n := p.byName[a.Node]; {
+		case !p.staged || a.stage != stageConfig || n == nil || !n.role.Joins():
+		case n.superseded:
+			actions[i].stage = stageOldVoters
+		case n.role == schema.RoleWorker:
+			actions[i].stage = stageWorkers
+		default:
+			actions[i].stage = stageVoters
+		}
+	}
+	return actions
+}
+
 // readingOrder puts the cluster's own resources first, then each node with its parts,
 // and deletes last.
 func readingOrder(a, b Action) int {
@@ -58,6 +88,7 @@ func readingOrder(a, b Action) int {
 	}
 	stem := func(a Action) string { return strings.TrimRight(a.Node, "0123456789") }
 	return cmp.Or(
+		int(a.stage-b.stage),
 		group(a)-group(b),
 		strings.Compare(stem(a), stem(b)),
 		schema.NodeIndex(a.Node)-schema.NodeIndex(b.Node),

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
 )
 
-// planctl stops a voter's VM only for its removal from etcd. Until the member is gone, that costs
+// Outside a restore, planctl stops a VM only for its removal from etcd. Until the member is gone, that costs
 // the cluster a vote, so the VM is started again whenever the removal does not go on.
 
 const (
@@ -39,7 +40,7 @@ func (p *nodePlan) undoStops() {
 			wait.Reason = n.vm.Detail
 			p.actions = append(p.actions, wait)
 		case !n.leaving:
-			p.actions = append(p.actions, startAction(n.vm, n.site, "it does not leave etcd now"))
+			p.actions = append(p.actions, startAction(n.vm, n.site, whyStarted(n)))
 		case otherDown || p.view.older(n.vm, silenceLimit):
 			p.countRestart(n)
 			p.actions = append(p.actions, startAction(n.vm, n.site, "etcd may need its vote"))
@@ -48,6 +49,13 @@ func (p *nodePlan) undoStops() {
 			p.actions = append(p.actions, wait)
 		}
 	}
+}
+
+func whyStarted(n *node) string {
+	if n.role == schema.RoleWorker {
+		return "its kubelet is to register anew"
+	}
+	return "it does not leave etcd now"
 }
 
 func startAction(vm *providers.Object, site, why string) Action {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,8 +25,8 @@ type Proposal struct {
 	origin providers.Origin
 	// hold stops the whole cluster.
 	hold *Hold
-	// keysHold holds each of its actions.
-	keysHold *Hold
+	// keysHold and restoreHold hold each of its actions.
+	keysHold, restoreHold *Hold
 	// faulty is true when the plan cannot be met on its site.
 	faulty    bool
 	obstacles []string
@@ -78,7 +79,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	nodes.setUpdate.amend(actions)
 	holdLostAddresses(actions)
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
-	p.plan.Actions = order(nodes.switchover(sites, actions))
+	p.plan.Actions = order(nodes.withStages(nodes.switchover(sites, actions)))
 	nodes.keepLingering(p.plan.Actions)
 
 	p.collect(nodes, sites, differences)
@@ -99,7 +100,7 @@ func (p *Proposal) stopIfBlocked(nodes *nodePlan) bool {
 func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ) {
 	guest := p.view.Guest
 	p.state, p.wantsTurn, p.removal = nodes.state, nodes.wantsTurn, nodes.removal
-	p.keysHold = nodes.keysHold
+	p.keysHold, p.restoreHold = nodes.keysHold, nodes.restoreHold
 	p.state.Attempts = openAttempts(differences.attempts, p.plan.Actions)
 	p.faulty = len(nodes.faults)+len(differences.faults) > 0
 	p.plan.Errors = distinct(nodes.faults, differences.faults, guest.Errors)
@@ -151,7 +152,7 @@ func (p *Proposal) clusterBlocked(nodes *nodePlan) (reason string, why *Hold) {
 		return "it has nodes on site " + name, hold(HoldImmutable, "the plans no longer lead to that host: put the site back "+
 			"until its nodes have moved, with lost: true if the host is gone")
 	}
-	return "the plan does not fit the live cluster", nodes.hold
+	return cmp.Or(nodes.holdReason, "the plan does not fit the live cluster"), nodes.hold
 }
 
 // View returns what the proposal was made from.

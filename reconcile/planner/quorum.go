@@ -3,6 +3,8 @@ package planner
 import (
 	"fmt"
 	"slices"
+
+	"github.com/planctl/planctl/schema"
 )
 
 // noteQuorum records that quorum has formed, and tells when it is lost.
@@ -14,7 +16,7 @@ func (p *nodePlan) noteQuorum() {
 	down := count(voters, (*node).down)
 	if p.state.Formed && down >= (len(voters)+1)/2 && p.state.VoterChange == nil {
 		p.notes = append(p.notes, fmt.Sprintf("quorum is lost, with %d of %d voters down: bring them back, "+
-			"or restore etcd from a backup", down, len(voters)))
+			"or restore etcd from a backup; %s", down, len(voters), schema.RecoveryGuide))
 	}
 }
 

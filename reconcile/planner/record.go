@@ -1,8 +1,11 @@
 package planner
 
 import (
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -14,7 +17,11 @@ func startingState(view View, cluster *schema.Cluster, record *providers.StoredR
 	if record == nil {
 		// With VMs and no record, assume what makes planctl do least.
 		hasBootstrap := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Mark.Role == schema.RoleBootstrap })
-		return providers.State{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
+		state := providers.State{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
+		if len(state.Voters) > 0 {
+			state.Kubeadm.Restored = cluster.Restore
+		}
+		return state
 	}
 	state := record.State
 	if state.TearingDown && !cluster.Absent && len(vms) == 0 {
@@ -133,10 +140,25 @@ func describeStateChange(old, next providers.State) string {
 	add(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
 	add(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
 	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
-	add(old.Kubeadm.Keys != next.Kubeadm.Keys, "which object holds the keys")
-	flag(old.Kubeadm.Initialized, next.Kubeadm.Initialized, "kubeadm init has run, and never runs again", "kubeadm starts anew")
-	add(old.Kubeadm.API != next.Kubeadm.API, "the API's address")
-	add(!slices.Equal(old.Kubeadm.Settings, next.Kubeadm.Settings), "the settings that kubeadm starts with")
+	parts = append(parts, describeKubeadmChange(old.Kubeadm, next.Kubeadm)...)
 	add(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
+}
+
+func describeKubeadmChange(old, next providers.Kubeadm) (parts []string) {
+	add := func(changed bool, text string) {
+		if changed {
+			parts = append(parts, text)
+		}
+	}
+	add(old.Keys != next.Keys, "which object holds the keys")
+	add(!old.Initialized && next.Initialized, "kubeadm init has run, and never runs again")
+	add(old.Initialized && !next.Initialized, "kubeadm starts anew")
+	add(old.API != next.API, "the API's address")
+	add(!slices.Equal(old.Settings, next.Settings), "kubeadm's settings")
+	add(!reflect.DeepEqual(old.Change, next.Change), "how far the change of settings has got")
+	add(!maps.EqualFunc(old.Expiring, next.Expiring, time.Time.Equal), "which certificates are due for renewal")
+	add(!reflect.DeepEqual(old.Restore, next.Restore), "how far the restore has got")
+	add(old.Restored != next.Restored, "which backup has been restored")
+	return parts
 }

@@ -30,7 +30,7 @@ func (p *nodePlan) repair(n *node) (decision, bool) {
 			"look for a common cause", p.unhealthy[set], set.Name, limit)
 		return d, true
 	}
-	d.hold = cmp.Or(p.keepVMHold(n), p.successorHold(n))
+	d.hold = cmp.Or(p.keepVMHold(n), p.successorHold(n), p.joinHold(set))
 	if d.hold == nil {
 		p.state.Attempts, d.hold = attempt(p.state, p.cluster.Hash, n.vm, n.detail, p.view.Now)
 	}

@@ -71,6 +71,9 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if (n.state == NodeStopped || n.state == NodeUnknown) && !n.request.force && !stoppedForIt {
 		return hold(HoldUnhealthy, "it is %s, so it is left alone", n.state)
 	}
+	if d.verb == Replace && !p.votes(n) {
+		return p.successorTurn(n.set)
+	}
 	return nil
 }
 

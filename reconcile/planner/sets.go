@@ -55,7 +55,9 @@ func (p *nodePlan) planRemovedSets() {
 				"put the old set back with replicas: 0", set.Name)
 		}
 	}
-	nodes := filter(p.nodes, func(n *node) bool { return n.set == nil && n.role != schema.RoleBootstrap && !p.votes(n) })
+	nodes := filter(p.nodes, func(n *node) bool {
+		return n.set == nil && n.role != schema.RoleBootstrap && !p.votes(n) && !n.superseded
+	})
 	p.decide(nodes)
 	for i, n := range nodes {
 		p.paceDelete(n, nodes[i+1:])

@@ -17,7 +17,11 @@ func (p *nodePlan) status() Plan {
 	plan.Quorum.Formed = p.state.Formed
 	ready := map[string]int{}
 	for _, n := range slices.SortedFunc(slices.Values(p.nodes), byIndex) {
-		plan.Nodes = append(plan.Nodes, n.status())
+		status := n.status()
+		if n.vm != nil {
+			status.CertificateExpires = p.view.Guest.Certificates[n.vm.ID].Expires
+		}
+		plan.Nodes = append(plan.Nodes, status)
 		if n.ready() {
 			ready[n.setName]++
 		}

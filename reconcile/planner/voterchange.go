@@ -91,6 +91,9 @@ func (p *nodePlan) beginVoterChange(n *node) bool {
 		n.addHold(why)
 		return false
 	}
+	if waits, busy := p.prepareVoterChange(n); waits {
+		return busy
+	}
 	if op == providers.AddVoter && n.verb == Replace {
 		n.addHold(hold(HoldTurn, "it goes when its successor has joined etcd"))
 		n = p.add(n.set, p.newNames(n.set, 1)[0], "takes over from "+n.name)
@@ -101,6 +104,23 @@ func (p *nodePlan) beginVoterChange(n *node) bool {
 	p.state.VoterChange = &providers.VoterChange{Op: op, Node: n.name}
 	p.advance(n)
 	return true
+}
+
+// prepareVoterChange holds a node's change until the cluster has the settings for its successor, and a backup.
+// busy is whether the later ones must wait too.
+func (p *nodePlan) prepareVoterChange(n *node) (waits, busy bool) {
+	if p.view.State().VoterChange.Is(n.etcdChange.op, n.name) {
+		return false, false // It has begun, and is only decided anew.
+	}
+	replaces := n.etcdChange.rank == rankRoll && n.verb == Replace
+	if !p.configured() && (replaces || n.etcdChange.op == providers.AddVoter) {
+		busy = replaces && p.awaitsUpgrade() && p.beginUpgrade()
+		n.addHold(hold(HoldTurn, "waits until the cluster has its new settings"))
+		return true, busy
+	}
+	why := p.backupHold(BeforeVoterChange, n.name, nil)
+	n.addHold(why)
+	return why != nil, true
 }
 
 // advance adds the actions of the phase that the node of the change under way is in.

@@ -99,8 +99,7 @@ func (p *nodePlan) vanishedVoter(n *node) (decision, bool) {
 	d := decision{reason: reason, approvalID: approvalNamed("recreate", n.name)}
 	switch {
 	case len(p.state.Voters) == 1:
-		d.hold = hold(HoldQuorum, "the only voter is gone, and etcd's data with it: tear the cluster down, "+
-			"build it again and restore a backup")
+		d.hold = hold(HoldQuorum, "the only voter is gone, and etcd's data with it: restore a backup, or tear the cluster down and build it again; %s", schema.RecoveryGuide)
 	case approved(p.state, d.approvalID):
 		p.state.NeverStarted = with(p.state.NeverStarted, n.name)
 	default:

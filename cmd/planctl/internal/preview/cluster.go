@@ -39,6 +39,7 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 		}
 		c.flagMachines(p, was, is)
 		c.flagChart(p, was, is)
+		c.flagKubeadm(was, is)
 	}
 	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
@@ -84,6 +85,16 @@ func (c *Cluster) flagDifference(d difference, was, is *schema.Cluster) {
 	}
 	if slices.ContainsFunc(siteDependent, func(prefix string) bool { return strings.HasPrefix(d.path, prefix) }) {
 		c.unknown("%s: what the site would do about it; some of these cannot change under a live cluster", strings.Split(d.path, ".")[0])
+	}
+}
+
+// flagKubeadm marks what only the cluster, or its backup, can tell.
+func (c *Cluster) flagKubeadm(was, is *schema.Cluster) {
+	if is.Restore != "" && is.Restore != was.Restore {
+		c.unknown("restore: whether the backup exists, is whole and fits the plan")
+	}
+	if slices.ContainsFunc(c.Actions, func(a planner.Action) bool { return a.SettingsChange != nil && a.SettingsChange.From != "" }) {
+		c.unknown("whether clients use an API that the new version removes, which would take an approval")
 	}
 }
 

@@ -70,6 +70,10 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 			site(name)
 		}
 	}
+	if plan != nil && plan.Restore != "" && (built == nil || built.Restore != plan.Restore) {
+		taken, _ := schema.BackupTime(name, plan.Restore) // The loader has checked it.
+		view.Guest.Backup = &planner.Backup{Taken: taken}
+	}
 	if built == nil {
 		return view
 	}
@@ -78,7 +82,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
 	state := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
 	if built.Kubeadm != nil {
-		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm)}
+		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm), Restored: built.Restore}
 	}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
 	etcd := &planner.Etcd{NodesJoin: built.Kubeadm != nil}

@@ -1,0 +1,130 @@
+package planner
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// This is how a restore comes by its backup: whether that fits, its approval, its check and its keys.
+
+// askToRestore enters the plan's restore in the state, with all actions held until it is approved. It
+// reports false if it has refused the backup.
+func (p *nodePlan) askToRestore() bool {
+	state, name, backup := &p.state.Kubeadm, p.cluster.Restore, p.view.Guest.Backup
+	earlier := state.Restore
+	if earlier != nil && earlier.Backup == name && earlier.Node != "" {
+		return true // The old voters are off, and only the handover needs the backup again.
+	}
+	if err := p.checkFit(backup); err != nil {
+		p.hold, p.holdReason = hold(HoldRestore, "%v; %s", err, schema.RecoveryGuide), "the restore from "+name+" is refused"
+		return false
+	}
+	if earlier != nil && earlier.Backup == name && earlier.Digest == backup.Digest {
+		return true
+	}
+	next := &providers.Restore{Backup: name, Digest: backup.Digest, Voters: p.state.Voters, Settings: state.Settings}
+	var vms []providers.Object
+	for _, n := range filter(p.nodes, runsEtcd) {
+		next.Voters, vms = with(next.Voters, n.name), append(vms, *n.vm)
+	}
+	if earlier != nil && state.Restored != earlier.Backup {
+		next.Voters, next.Settings = earlier.Voters, earlier.Settings
+	}
+	state.Restore, state.Restored = next, ""
+	if id := approvalOfAll("restore "+name+" "+backup.Digest, vms); !approved(p.state, id) {
+		p.restoreHold = hold(HoldApproval, "a restore always needs approval: all that was written to the cluster after %s is lost",
+			backup.Taken.UTC().Format("2006-01-02 15:04:05 MST")).until(id)
+	}
+	return true
+}
+
+// checkFit says why the plan's cluster cannot be built from a backup, which is nil if it was not looked for.
+func (p *nodePlan) checkFit(backup *Backup) error {
+	switch {
+	case backup == nil:
+		return errors.New("the backup has not been read")
+	case backup.Err != nil || p.view.Forecast:
+		return backup.Err
+	case backup.Keys.PKI == nil:
+		return errors.New("the backup has no CAs, as it is that of a plain etcd")
+	}
+	for _, o := range keysOn(p.view.Home()) {
+		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.PKI != nil && *own.Keys.PKI != *backup.Keys.PKI {
+			return errors.New("the backup is that of another cluster of this name, as its CAs differ: name one of this cluster's, or tear this one down first")
+		}
+	}
+	if fixed, _ := p.settingChanges(backup.Settings); len(fixed) > 0 {
+		return fmt.Errorf("the plan differs from the backup in what cannot change (%s): give it the backup's values", describe(fixed))
+	}
+	from, to := parseVersion(backup.Settings.Value(schema.SettingVersion)), p.plannedVersion()
+	if from.CheckUpgrade(to) != nil {
+		return fmt.Errorf("the backup is of Kubernetes %s, and cannot be restored on %s: give the plan that kubernetesVersion, and its image", from, to)
+	}
+	return nil
+}
+
+// checkBackup has all of the backup read, and returns a hold until it is found whole.
+func (p *nodePlan) checkBackup(restore *providers.Restore) *Hold {
+	backup := p.view.Guest.Backup
+	if restore.Checked = restore.Checked || backup != nil && backup.Checked && p.restoreHold == nil; restore.Checked {
+		return nil
+	}
+	p.actions = append(p.actions, Action{
+		Verb: Update, Key: providers.Key{Kind: KindBackup, Name: restore.Backup}, Site: p.cluster.Site, InGuest: true, Hold: p.restoreHold,
+		Reason: "check all of it, and restore the control plane from it; its data is " + ageInWords(p.view.Now.Sub(backup.Taken)) + " old", stage: stageCheck,
+	})
+	return hold(HoldTurn, "waits until the backup has been checked")
+}
+
+func ageInWords(age time.Duration) string {
+	const day = 24 * time.Hour
+	switch {
+	case age < 2*time.Minute:
+		return "under 2 minutes"
+	case age < 2*time.Hour:
+		return fmt.Sprintf("%d minutes", age/time.Minute)
+	case age < 2*day:
+		return fmt.Sprintf("%d hours", age/time.Hour)
+	}
+	return fmt.Sprintf("%d days", age/day)
+}
+
+// planRestoredKeys uses the site's own keys, or else gives it the backup's. why holds that write, or is nil.
+func (p *nodePlan) planRestoredKeys(why *Hold) {
+	state, backup := &p.state.Kubeadm, p.view.Guest.Backup
+	if p.view.Forecast {
+		return
+	}
+	_, err := p.view.Keys()
+	if state.Initialized && !errors.Is(err, errKeysMissing) || backup == nil || backup.Err != nil {
+		p.keysHold = p.planKeys()
+		return
+	}
+	objects := keysOn(p.view.Home())
+	for _, o := range objects {
+		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.Seed == backup.Keys.Seed && own.Keys.PKI != nil {
+			p.keys, state.Keys, state.Initialized = &own.Keys, referenceTo(o), true
+			return
+		}
+	}
+	if i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Sealed == "" }); i >= 0 {
+		p.keysHold = p.awaitKeys(objects[i])
+	} else if refusal := p.view.keyring().Check(); refusal != nil {
+		p.keysHold = hold(HoldKeys, "%v", refusal)
+	} else {
+		p.createKeys(&backup.Keys, nil, "those in the backup, sealed with age").Hold = why
+	}
+}
+
+// restoredAddresses returns those that a site without any is to give the endpoint again.
+func (p *Proposal) restoredAddresses() providers.KnownAddresses {
+	if backup := p.view.Guest.Backup; backup != nil {
+		return slices.Clone(backup.Addresses)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+	"strconv"
+
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
+)
+
+// A joining node reads most of its config from the cluster, while its mark says that it has the plan's.
+// So new settings go into the cluster first, and no node is created in between.
+
+// KubeadmSettings returns what a record keeps of a plan.
+func KubeadmSettings(plan *schema.Kubeadm) (settings providers.Settings) {
+	for _, input := range plan.Settings {
+		settings = append(settings, providers.Setting(input))
+	}
+	return settings
+}
+
+// settingChanges compares settings with the plan's. One that either side lacks is no difference.
+func (p *nodePlan) settingChanges(have providers.Settings) (fixed, changeable []providers.Change) {
+	for _, want := range p.cluster.Kubeadm.Settings {
+		change := providers.Change{Field: want.Field, From: have.Value(want.Field), To: want.Value}
+		switch {
+		case change.From == "" || change.From == change.To:
+		case schema.IsFixedSetting(want.Field):
+			fixed = append(fixed, change.Conceal(""))
+		default:
+			changeable = append(changeable, change.Conceal(""))
+		}
+	}
+	return fixed, changeable
+}
+
+// withSettings returns a copy of a list that has some settings in place of its own.
+func withSettings(list providers.Settings, settings ...providers.Setting) providers.Settings {
+	kept := slices.DeleteFunc(slices.Clone(list), func(s providers.Setting) bool { return providers.Settings(settings).Value(s.Field) != "" })
+	return slices.Concat(settings, kept)
+}
+
+// planSettings lets the record follow the plan until a ctlplane is given them. From its init on it
+// refuses a change, begins one, or leaves an upgrade for the voters' rollout to begin.
+func (p *nodePlan) planSettings() {
+	state := &p.state.Kubeadm
+	given := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role == schema.RoleCtlplane && n.vm.Phase != providers.Failed })
+	if p.initializes() && !given || len(state.Settings) == 0 {
+		state.Settings = KubeadmSettings(p.cluster.Kubeadm)
+		if given {
+			// The record was lost, and the plan may have moved on.
+			state.Settings = withSettings(state.Settings, providers.Setting{Field: schema.SettingVersion, Value: p.oldestVoter().String()})
+		}
+	}
+	if p.initializes() {
+		return
+	}
+	fixed, changeable := p.settingChanges(state.Settings)
+	if len(fixed) > 0 {
+		p.hold = hold(HoldImmutable, "this cannot change once kubeadm has started the cluster (%s): %s", describe(fixed), rebuild)
+		return
+	}
+	if err := p.checkSkew(); err != nil {
+		p.hold = hold(HoldImmutable, "%v", err)
+		return
+	}
+	p.noteApplied()
+	if p.newSettings = changeable; len(changeable) > 0 && !p.awaitsUpgrade() && p.settingsHold() == nil {
+		p.beginSettingsChange()
+	}
+}
+
+// noteApplied has the record follow the steps that the cluster shows as done.
+func (p *nodePlan) noteApplied() {
+	state, applied := &p.state.Kubeadm, p.view.Guest.Applied
+	if state.Change == nil || applied == nil {
+		return
+	}
+	change := *state.Change
+	change.Configured = change.Configured || applied.Config == change.ID
+	state.Change = &change
+	if change.Configured && (applied.Addons == change.ID || !slices.ContainsFunc(change.Fields, schema.IsAddonSetting)) {
+		state.Change = nil
+	}
+}
+
+// settingsHold returns why the cluster cannot be given the plan's settings.
+func (p *nodePlan) settingsHold() *Hold {
+	if config := p.cluster.Kubeadm.Config; config != nil && !config.Available() {
+		return hold(HoldBlocked, "%s", config.Unavailable)
+	}
+	if etcd := p.view.Guest.Etcd; !etcd.known() {
+		return cmp.Or(p.quorumHold(nil), hold(HoldQuorum, "etcd's members are unknown"))
+	}
+	return p.unprovenHold(p.settingsApproval())
+}
+
+func (p *nodePlan) settingsApproval() approvalID {
+	return approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("change settings", plan) })
+}
+
+// nextChange returns the one that would bring in the new settings. It takes over what is left of an earlier one.
+func (p *nodePlan) nextChange() *providers.SettingsChange {
+	change := &providers.SettingsChange{ID: strconv.FormatInt(p.view.Now.UnixNano(), 36)}
+	if earlier := p.state.Kubeadm.Change; earlier != nil {
+		change.Fields, change.From = earlier.Fields, earlier.From
+	}
+	for _, setting := range p.newSettings {
+		change.Fields = with(change.Fields, setting.Field)
+		if setting.Field == schema.SettingVersion {
+			change.From = setting.From
+		}
+	}
+	return change
+}
+
+func (p *nodePlan) beginSettingsChange() {
+	state := &p.state.Kubeadm
+	state.Change, state.Settings = p.nextChange(), withSettings(state.Settings, KubeadmSettings(p.cluster.Kubeadm)...)
+	p.newSettings = nil
+}
+
+// configured reports whether a node that joins now would get the plan's settings.
+func (p *nodePlan) configured() bool {
+	change := p.state.Kubeadm.Change
+	return len(p.newSettings) == 0 && (change == nil || change.Configured)
+}
+
+// planSettingsChange adds the steps that are left of the change under way, or of the one that has yet to begin.
+func (p *nodePlan) planSettingsChange() {
+	change := p.state.Kubeadm.Change
+	if len(p.newSettings) > 0 {
+		change = p.nextChange()
+	}
+	if change == nil || p.hold != nil {
+		return
+	}
+	step := func(kind providers.Kind, at stage, reason string, why *Hold) {
+		a := Action{
+			Verb: Update, Key: providers.Key{Kind: kind, Name: p.cluster.Name}, Site: p.cluster.Site, Reason: reason,
+			InGuest: true, SettingsChange: change, Hold: why, stage: at,
+		}
+		for _, id := range []approvalID{p.settingsApproval(), p.removedAPIsApproval()} {
+			if approved(p.state, id) {
+				a.approvalID = id
+			}
+		}
+		p.actions = append(p.actions, a)
+	}
+	config, addons := p.describeSettingsChange(change)
+	why := p.settingsHold()
+	if !p.configured() {
+		if p.awaitsUpgrade() {
+			why = stricter(why, p.whyNoUpgrade())
+		}
+		step(KindConfig, stageConfig, config, why)
+		why = hold(HoldTurn, "waits until the cluster has its new settings")
+	}
+	if !p.votersHaveVersion() || p.state.VoterChange != nil && change.From != "" {
+		why = hold(HoldTurn, "waits until the ctlplanes have been replaced")
+	}
+	if slices.ContainsFunc(change.Fields, schema.IsAddonSetting) {
+		step(KindAddons, stageAddons, addons, cmp.Or(why, windowHold(p.cluster, p.view)))
+	}
+	p.staged = change.From != ""
+}
+
+func (p *nodePlan) describeSettingsChange(change *providers.SettingsChange) (config, addons string) {
+	others := without(change.Fields, schema.SettingVersion)
+	config = "give the cluster the plan's " + joinWords(others)
+	addons = "give kube-proxy and CoreDNS the plan's " + joinWords(slices.DeleteFunc(others, func(f string) bool { return !schema.IsAddonSetting(f) }))
+	if change.From == "" {
+		return config, addons
+	}
+	to := p.plannedVersion().String()
+	upgrade := "upgrade Kubernetes " + change.From + " -> " + to + ": first the cluster's settings, then the ctlplanes one at a time, " +
+		"then kube-proxy and CoreDNS, then the workers"
+	if len(change.Fields) > 1 {
+		upgrade += "; " + config
+	}
+	return upgrade, "give kube-proxy and CoreDNS the versions of Kubernetes " + to
+}
