@@ -76,7 +76,7 @@ func usersDocuments(cluster *schema.Cluster) (*kubeadmconfig.Documents, Status) 
 
 func (n kubeadmNode) filesAndUnits() ([]schema.NodeFile, []schema.Unit, error) {
 	files := n.patches()
-	documents, err := n.users.Render(n.clusterWide(), n.nodeLevel(len(files) > 0))
+	documents, err := n.users.Render(KubeadmCluster(n.cluster, n.join.API), n.nodeLevel(len(files) > 0))
 	if err != nil {
 		return nil, nil, err
 	}
@@ -88,6 +88,13 @@ func (n kubeadmNode) filesAndUnits() ([]schema.NodeFile, []schema.Unit, error) {
 	)
 	if n.holdsVIP() {
 		files = append(files, keepalivedFiles(n.join.API.Internal.Addr(), n.cluster.Ports.API)...)
+	}
+	if n.join.Handover != nil {
+		more, err := n.restoreFiles()
+		if err != nil {
+			return nil, nil, err
+		}
+		files = append(files, more...)
 	}
 	return files, []schema.Unit{generatedService("planctl-kubeadm.service", joinUnit)}, nil
 }
@@ -116,21 +123,9 @@ func (n kubeadmNode) patches() (files []schema.NodeFile) {
 	return files
 }
 
-func (n kubeadmNode) clusterWide() kubeadmconfig.Cluster {
-	plan, api := n.cluster.Kubeadm, n.join.API
-	names := slices.Concat([]string{api.Internal.Addr().String(), api.Public.Addr().String()}, plan.CertSANs)
-	if domain := n.cluster.DNS.Domain; domain != "" {
-		names = append(names, "api."+n.cluster.Name+"."+domain, "api-int."+n.cluster.Name+"."+domain)
-	}
-	return kubeadmconfig.Cluster{
-		Name: n.cluster.Name, Endpoint: api.Internal, BindPort: n.cluster.Ports.API, CertSANs: names,
-		PodCIDRs: plan.PodCIDRs, ServiceCIDRs: plan.ServiceCIDRs, ImageRepository: plan.ImageRepository, ExternalCloud: plan.ExternalCloud,
-	}
-}
-
 func (n kubeadmNode) nodeLevel(patched bool) kubeadmconfig.Node {
 	node := kubeadmconfig.Node{
-		Name: n.name, Version: n.set.Machine.KubernetesVersion, Init: n.join.Init, Voter: n.runsControlPlane(),
+		Name: n.name, Version: n.set.Machine.KubernetesVersion, Init: n.join.Init, Restores: n.join.Handover != nil, Voter: n.runsControlPlane(),
 		Token: n.join.Token, CertificateKey: n.join.CertificateKey, CAHash: n.join.CAHash, Labels: maps.Clone(n.set.Labels),
 	}
 	maps.DeleteFunc(node.Labels, func(key, _ string) bool { return !schema.KubeletMaySet(key) })
@@ -148,12 +143,13 @@ func (n kubeadmNode) nodeLevel(patched bool) kubeadmconfig.Node {
 
 func (n kubeadmNode) environment() string {
 	endpoint, action := n.join.API.Internal, "join"
-	if n.join.Init {
+	if n.join.Handover != nil {
+		action = "restore"
+	} else if n.join.Init {
 		action = "init"
 	}
 	tokenID, _, _ := strings.Cut(n.join.Token, ".")
 	ipv6 := endpoint.Addr().Is6() || slices.ContainsFunc(n.cluster.Kubeadm.PodCIDRs, func(p netip.Prefix) bool { return p.Addr().Is6() })
-	number := map[bool]string{false: "0", true: "1"}
 	return shellVariables(map[string]string{
 		"ACTION":             action,
 		"VERSION":            n.set.Machine.KubernetesVersion,
@@ -162,12 +158,19 @@ func (n kubeadmNode) environment() string {
 		"API_PORT":           strconv.Itoa(n.cluster.Ports.API),
 		"TOKEN_ID":           tokenID,
 		"PROVIDER_ID_PREFIX": n.site.ProviderID,
-		"HOLDS_VIP":          number[n.holdsVIP()],
-		"IPV6":               number[ipv6],
-		"KEEP_SWAP":          number[n.users.AllowsSwap()],
+		"HOLDS_VIP":          shellFlag(n.holdsVIP()),
+		"IPV6":               shellFlag(ipv6),
+		"KEEP_SWAP":          shellFlag(n.users.AllowsSwap()),
 		"INSTALLER":          installerPath,
 		"FAILED":             providers.JoinFailed,
 	})
+}
+
+func shellFlag(set bool) string {
+	if set {
+		return "1"
+	}
+	return "0"
 }
 
 // shellVariables returns a file that a shell can source.

@@ -40,11 +40,16 @@ create_private() {
 	umask 022
 }
 
-check_programs() {
-	local program found
-	for program in kubeadm curl ip; do
+need_programs() {
+	local program
+	for program; do
 		command -v "$program" >/dev/null || fail "this image has no $program: use one that has it, or install it with cloudInit"
 	done
+}
+
+check_programs() {
+	local found
+	need_programs kubeadm curl ip
 	found=$(kubeadm version -o short 2>&1) || fail "kubeadm does not run: $found"
 	found=${found#v} found=${found%%+*} found=${found%-dirty}
 	[[ $found == "$VERSION" ]] || fail "this image has kubeadm $found, and the plan's kubernetesVersion is $VERSION"
@@ -52,6 +57,8 @@ check_programs() {
 
 find_address() {
 	local route tries pattern=' dev ([^ ]+) .*src ([0-9a-f.:]+)'
+	# After a restart while it waited for a backup, this machine holds the endpoint's address itself.
+	[[ -s $state/waiting ]] && read -r device address <"$state/waiting" && return
 	for ((tries = 0; tries < 30; tries++)); do
 		route=$(ip route get "$ENDPOINT_ADDRESS" 2>&1)
 		if [[ $route =~ $pattern ]]; then
@@ -138,7 +145,8 @@ await_turn() {
 	done
 }
 
-run_kubeadm() {
+# try_kubeadm sets cause if it fails.
+try_kubeadm() {
 	local line secret checks='' error='' last='' status
 	kubeadm "$@" --config "$folder/kubeadm.yaml" 2>&1 </dev/null | while IFS= read -r line || [[ $line ]]; do
 		for secret in "${secrets[@]}"; do line=${line//"$secret"/(secret)}; done
@@ -152,9 +160,12 @@ run_kubeadm() {
 		esac
 	done
 	status=${PIPESTATUS[0]}
-	((status < 128)) || fail "kubeadm $1 was ended by signal $((status - 128)), after: $last"
-	((status == 0)) || fail "kubeadm $1: ${checks:-${error:-${last:-exit status $status}}}"
+	cause="kubeadm $1: ${checks:-${error:-${last:-exit status $status}}}"
+	((status < 128)) || cause="kubeadm $1 was ended by signal $((status - 128)), after: $last"
+	((status == 0))
 }
+
+run_kubeadm() { try_kubeadm "$@" || fail "$cause"; }
 
 become_node() {
 	check_programs
@@ -165,26 +176,38 @@ become_node() {
 	write_config
 	prepare_system
 	install_keepalived
-	if [[ $ACTION == init ]]; then
+	case $ACTION in
+	init)
 		refuse_second_cluster
 		note started "$device" "$address"
 		start_keepalived
 		run_kubeadm init --upload-certs --skip-token-print --skip-certificate-key-print
-	else
+		;;
+	restore) restore_cluster ;;
+	join)
 		await_turn
 		note started "$device" "$address"
 		start_keepalived
 		run_kubeadm join
-	fi
+		;;
+	esac
 	note joined
 }
 
-# as_admin SECRET OPTION... asks this node's own API about a Secret. It sets answer, which is empty if there is none.
+write_admin_pem() {
+	local field value
+	create_private "$folder/admin.pem"
+	while read -r field value; do
+		if [[ $field == client-*-data: ]]; then base64 -d <<<"$value"; fi
+	done <"$root/etc/kubernetes/super-admin.conf" >"$folder/admin.pem"
+}
+
+# as_admin PATH OPTION... asks this node's own API about an object. It sets answer, which is empty if there is none.
 as_admin() {
 	local host=$address
 	if [[ $host == *:* ]]; then host=[$host]; fi
 	answer=$(ask --cacert "$root/etc/kubernetes/pki/ca.crt" --cert "$folder/admin.pem" --write-out '%{http_code}' "${@:2}" \
-		"https://$host:$API_PORT/api/v1/namespaces/kube-system/secrets/$1")
+		"https://$host:$API_PORT/api/v1/$1")
 	case $answer in
 	*404) answer= ;;
 	*20[02]) ;;
@@ -195,17 +218,14 @@ as_admin() {
 # kubeadm has its upload of the keys vanish with a token, after two hours. planctl may come for them later,
 # and takes the missing owner as the sign that init has succeeded.
 keep_upload() {
-	local field value answer owner pattern='"name": *"(bootstrap-token-[a-z0-9]+)"'
-	create_private "$folder/admin.pem"
-	while read -r field value; do
-		if [[ $field == client-*-data: ]]; then base64 -d <<<"$value"; fi
-	done <"$root/etc/kubernetes/super-admin.conf" >"$folder/admin.pem"
-	as_admin kubeadm-certs || return
+	local answer owner at=namespaces/kube-system/secrets pattern='"name": *"(bootstrap-token-[a-z0-9]+)"'
+	write_admin_pem
+	as_admin "$at/kubeadm-certs" || return
 	[[ $answer =~ $pattern ]] || return 0
 	owner=${BASH_REMATCH[1]}
-	as_admin kubeadm-certs --request PATCH --header 'Content-Type: application/json-patch+json' --data \
+	as_admin "$at/kubeadm-certs" --request PATCH --header 'Content-Type: application/json-patch+json' --data \
 		'[{"op":"test","path":"/metadata/ownerReferences/0/name","value":"'"$owner"'"},{"op":"remove","path":"/metadata/ownerReferences"}]' &&
-		as_admin "$owner" --request DELETE
+		as_admin "$at/$owner" --request DELETE
 }
 
 finish() {
@@ -216,18 +236,25 @@ finish() {
 			echo "the Secret kubeadm-certs could not be kept from expiring; trying again"
 			sleep 10
 		done
-		rm -f "$folder/admin.pem"
+	elif [[ $ACTION == restore ]]; then
+		until mark_restored; do
+			echo "this machine's Node could not be marked as restored; trying again"
+			sleep 10
+		done
 	fi
+	rm -f "$folder/admin.pem"
 	note finished
 }
 
 # shellcheck source=/dev/null
 . "$folder/node.env" || exit
 [[ ! -e $state/finished ]] || exit 0
+# shellcheck source=/dev/null
+if [[ $ACTION == restore ]]; then . "$folder/restore.sh" || exit; fi
 mkdir -p "$state" "$root"/etc/{sysctl.d,modules-load.d}
 if [[ ! -e $state/joined ]]; then
 	[[ ! -s $state/failed ]] || report "$(<"$state/failed")"
-	[[ ! -e $state/started ]] || fail "the machine restarted during kubeadm $ACTION, which cannot be run twice"
+	[[ ! -e $state/started ]] || fail "the machine restarted during kubeadm ${ACTION/restore/init}, which cannot be run twice"
 	become_node
 fi
 finish

@@ -18,11 +18,15 @@ import (
 // components are the static pods of a voter, beside etcd.
 var components = []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
 
-// inspectNewVoter returns the health of the voter that is being added, if that is worse than its
+// inspectNewVoter returns the health of the voter that is being added or restored, if that is worse than its
 // Node's. A Node can be Ready, and vote, with no control plane that could take over from another.
 func (s session) inspectNewVoter(ctx context.Context, nodes guest.Nodes) map[string]planner.Health {
 	for _, vm := range joiners(s.view) {
-		if node := nodes.OfVM[vm.ID]; node != nil && s.isBeingAdded(vm) {
+		node, restores := nodes.OfVM[vm.ID], s.view.State().Kubeadm.Restore.Rebuilds(vm.Name)
+		if restores && !isRestored(node, vm) {
+			return map[string]planner.Health{vm.ID: {Detail: "it has restored etcd, and runs kubeadm init"}}
+		}
+		if node != nil && (restores || s.isBeingAdded(vm)) {
 			if why := s.lacksControlPlane(ctx, node); why != "" {
 				return map[string]planner.Health{vm.ID: {Detail: why}}
 			}
@@ -43,9 +47,15 @@ func (s session) lacksControlPlane(ctx context.Context, node *corev1.Node) strin
 	}
 	for _, component := range components {
 		name := component + "-" + node.Name
-		if !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == name && guest.IsPodReady(&p) }) {
+		if !slices.ContainsFunc(pods, func(p corev1.Pod) bool { return p.Name == name && guest.IsPodReady(&p) && !isOfEarlierNode(p, node) }) {
 			return fmt.Sprintf("the pod %s is not Ready", name)
 		}
 	}
 	return ""
+}
+
+// isOfEarlierNode is true of the mirror of a static pod that a backup has brought back, however Ready that says it is.
+func isOfEarlierNode(pod corev1.Pod, node *corev1.Node) bool {
+	owner := metav1.GetControllerOf(&pod)
+	return owner != nil && owner.UID != node.UID
 }

@@ -29,6 +29,9 @@ var errNotYet = errors.New("kubeadm init has not ended")
 // Install implements guest.Installer.
 func (d Distribution) Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool) {
 	state := view.State()
+	if rebuilding(view) {
+		return d.followRestore(ctx, view)
+	}
 	// A cluster whose record was lost has no Initialized yet, and must not pass for one that is starting.
 	started := state.Kubeadm.Initialized || state.Formed || view.Home().Record == nil
 	if started && len(view.VMs()) > 0 {

@@ -21,6 +21,7 @@ const (
 	kindToken providers.Kind = "join-token"
 
 	afterCtlplanes = "workers join when the ctlplanes have"
+	afterRestore   = "it joins once the restore has ended"
 	// networkLimit is how long a Node may be without a pod network that the plan does not bring.
 	networkLimit = time.Minute
 )
@@ -56,6 +57,12 @@ func (j joining) joinOf(vm providers.Object, node *corev1.Node) (planner.Join, [
 	spentAt, spent := j.tokens.spent(identity(vm))
 	issuedAt, issued := j.tokens.issued(identity(vm))
 	switch failed := j.view.Guest.Joins[vm.ID].Failure != ""; {
+	case j.view.State().Kubeadm.Restore.Rebuilds(vm.Name) && !isRestored(node, vm):
+	case rebuilding(j.view) && node == nil:
+		// It may have joined after the backup was taken, and then needs no token. Any that the backup has is as old as that.
+		if join.Waits = afterRestore; issued {
+			return join, []planner.Action{tokenAction(planner.Delete, standIn(identity(vm)), "it is from before the restore")}
+		}
 	case spent && node == nil:
 		join.Began, join.Lacks = time.Time{}, "it has no Node, and its token is spent: restart its kubelet if it had one, or else retire it"
 	case spent:
