@@ -31,15 +31,18 @@ type kubeCluster struct {
 	config *rest.Config
 	client kubernetes.Interface
 	writer *configMapWriter
+	// origin, if set, gets each plan that is written as a commit.
+	origin *harness.Repository
 }
 
-func newKubeCluster(t *testing.T, name, subnet string) *kubeCluster {
+func newKubeCluster(t *testing.T, name, subnet string, versions ...string) *kubeCluster {
 	t.Helper()
-	c := &kubeCluster{kubeLab: newKubeLab(t, name), subnet: subnet}
+	c := &kubeCluster{kubeLab: newKubeLab(t, name, versions...), subnet: subnet}
 	c.shell = c.host.Shell()
 	c.shell.Dir, c.shell.JobLimit = c.path("plans"), 2*time.Hour
 	c.shell.Echo = c.echo
 	c.must(os.MkdirAll(c.shell.Dir, 0o700))
+	c.must(os.MkdirAll(c.path("backups"), 0o700))
 	if !c.has("age.key") {
 		c.shell.Planctl(0, "keygen", "--out", c.path("age.key"))
 	}
@@ -49,8 +52,8 @@ func newKubeCluster(t *testing.T, name, subnet string) *kubeCluster {
 
 // A kubePlan is what differs between the plans of these tests.
 type kubePlan struct {
-	// version is the image's unless it is set.
-	version            string
+	// version is kubeVersion and image the lab's, unless they are set.
+	version, image     string
 	ctlplanes, workers int
 	// more goes into the cluster's braces.
 	more []string
@@ -98,25 +101,30 @@ func (c *kubeCluster) write(p kubePlan) {
 	copyLabKubeadm(c.t, c.shell)
 	c.shell.Run(0, "cp", absolute(c.t, "testdata/workload.yaml"), ".")
 	c.shell.Write("plan.cue", c.host.Preamble(harness.LibvirtURI)+fmt.Sprintf(kubePlanText,
-		c.name, c.image, cmp.Or(p.version, kubeVersion), c.read("ssh.pub"), c.subnet, p.ctlplanes, p.workers, strings.Join(p.more, "\n\t")))
+		c.name, cmp.Or(p.image, c.image), cmp.Or(p.version, kubeVersion), c.read("ssh.pub"), c.subnet, p.ctlplanes, p.workers, strings.Join(p.more, "\n\t")))
 	c.shell.Planctl(0, "validate", c.ageKey())
+	if c.origin != nil {
+		c.origin.Push("Change the plan")
+	}
 }
 
 func (c *kubeCluster) ageKey() string { return "--age-key=" + c.path("age.key") }
 
+func (c *kubeCluster) backupDir() string { return "--backup-dir=" + c.path("backups") }
+
 // flags returns a command with what it needs to build the cluster.
 func (c *kubeCluster) flags(command ...string) []string {
-	return append(command, c.ageKey(), "--image-dir="+filepath.Dir(c.image))
+	return append(command, c.ageKey(), "--image-dir="+filepath.Dir(c.image), c.backupDir())
 }
 
 // endpoint is the default one: a virtual IP at the subnet's second address.
 func (c *kubeCluster) endpoint() string { return net.JoinHostPort(c.subnet+".2", "6443") }
 
 // startSync starts a sync that gives up, and says why, just before the test would.
-func (c *kubeCluster) startSync(p kubePlan) {
+func (c *kubeCluster) startSync(p kubePlan, flags ...string) {
 	c.t.Helper()
 	c.write(p)
-	c.job = c.shell.Start(c.flags("sync", "--yes", "--timeout", (c.patience - time.Minute).String())...)
+	c.job = c.shell.Start(append(c.flags("sync", "--yes", "--timeout", (c.patience-time.Minute).String()), flags...)...)
 }
 
 // endOfSync waits for the sync, and returns its exit status and all that it printed.
@@ -175,6 +183,54 @@ func (c *kubeCluster) expectEmptyDiff() {
 		}
 		return err
 	})
+}
+
+// awaitDocument waits for the JSON of diff or status to pass a check, as it may not when the API is slow.
+func (c *kubeCluster) awaitDocument(command, what string, check func(harness.Cluster) error) (cluster harness.Cluster) {
+	c.t.Helper()
+	c.await(what, func() error {
+		output, err := c.shell.Ask(c.flags(command, "-o", "json")...)
+		var document harness.Document
+		if json.Unmarshal(output, &document) != nil {
+			c.t.Fatalf("the %s is %q: %v", command, output, err)
+		}
+		cluster = document.Cluster(c.name)
+		if err := check(cluster); err != nil {
+			return fmt.Errorf("%w: %+v", err, cluster)
+		}
+		return nil
+	})
+	return cluster
+}
+
+// approval waits for a diff that asks for one, logs it, and keeps its digest for startApprovedSync.
+func (c *kubeCluster) approval(p kubePlan) harness.Cluster {
+	c.t.Helper()
+	c.write(p)
+	cluster := c.awaitDocument("diff", "a diff that asks for approval", func(cluster harness.Cluster) error {
+		if cluster.Digest == "" || cluster.Holds("unknown") {
+			return errors.New("it has no digest, or lacks an answer")
+		}
+		return nil
+	})
+	c.logf("planctl diff:\n%s", c.shell.Planctl(1, c.flags("diff")...).Stdout)
+	c.save("digest", cluster.Digest)
+	return cluster
+}
+
+func (c *kubeCluster) startApprovedSync(p kubePlan) {
+	c.t.Helper()
+	c.startSync(p, "--approve", c.read("digest"))
+}
+
+// expectSettled demands an empty diff, and that a sync writes nothing.
+func (c *kubeCluster) expectSettled(p kubePlan) {
+	c.t.Helper()
+	c.expectEmptyDiff()
+	c.startSync(p)
+	status, output := c.endOfSync()
+	equal(c.t, "the exit status of a sync with nothing to do", status, 0)
+	expectText(c.t, output, ", 0 writes in ")
 }
 
 // guests returns the names of a set's domains.

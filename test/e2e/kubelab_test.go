@@ -31,7 +31,8 @@ type kubeLab struct {
 	// name begins that of each guest.
 	name string
 	// dir has the keys, the plans, and a file for each stage that has passed.
-	dir   string
+	dir string
+	// image is that of a plan which names none.
 	image string
 	began time.Time
 	// patience bounds each wait.
@@ -46,11 +47,12 @@ type kubeLab struct {
 	excused string
 }
 
-func newKubeLab(t *testing.T, name string) *kubeLab {
+// newKubeLab takes the versions of its image, as kubeImage does.
+func newKubeLab(t *testing.T, name string, versions ...string) *kubeLab {
 	t.Helper()
 	host := harness.NewHypervisor(t)
 	l := &kubeLab{
-		t: t, host: host, name: name, dir: t.TempDir(), image: kubeImage(t), began: time.Now(),
+		t: t, host: host, name: name, dir: t.TempDir(), image: kubeImage(t, versions...), began: time.Now(),
 		patience: 20 * time.Minute, address: host.Address, consoleStart: map[string]int{},
 	}
 	if os.Getenv(keepVariable) != "" {
@@ -66,10 +68,14 @@ func newKubeLab(t *testing.T, name string) *kubeLab {
 	return l
 }
 
-// kubeImage returns the guests' image, which takes minutes unless it has been built before.
-func kubeImage(t *testing.T) string {
+// kubeImage returns a guests' image, which takes minutes unless it has been built before. It runs
+// the first version, or else kubeVersion, and has the containers of the others too.
+func kubeImage(t *testing.T, versions ...string) string {
 	t.Helper()
-	build := exec.CommandContext(t.Context(), kubeLabDir+"/image.sh", kubeVersion)
+	if len(versions) == 0 {
+		versions = []string{kubeVersion}
+	}
+	build := exec.CommandContext(t.Context(), kubeLabDir+"/image.sh", versions...)
 	build.Stderr = t.Output()
 	path, err := build.Output()
 	if err != nil {

@@ -46,7 +46,9 @@ func TestLabKubeletsThroughTrouble(t *testing.T) {
 
 	base.workers = 0
 	rolled := base.with(generation("second"), `nodes: ctlplane: update: "rolling"`)
-	c.stage("planctl is killed while a second ctlplane joins", func() { c.killDuringCtlplaneJoin(rolled) })
+	c.stage("planctl is killed while a second ctlplane joins", func() {
+		c.killDuringCtlplaneJoin(func() { c.startSync(rolled) })
+	})
 	c.stage("a new sync replaces the lone ctlplane", func() {
 		writer := c.keepWriting()
 		c.sync(rolled)
@@ -216,10 +218,10 @@ func (c *kubeCluster) unblockDrain(alone kubePlan) {
 }
 
 // killDuringCtlplaneJoin kills the sync when the new ctlplane's etcd has started, as a learner.
-func (c *kubeCluster) killDuringCtlplaneJoin(rolled kubePlan) {
-	old := c.only("ctlplane")
+func (c *kubeCluster) killDuringCtlplaneJoin(startSync func()) {
+	old := c.guests("ctlplane")[0] // a run that failed may have left its successor too
 	c.keepWriting().awaitWrites()
-	c.startSync(rolled)
+	startSync()
 	c.killSyncAt("the second ctlplane's join", func() error { return c.runsEtcd(old) })
 	if both := c.guests("ctlplane"); len(both) != 2 || !slices.Contains(both, old) {
 		c.t.Fatalf("want %s and its successor, got %q", old, both)

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +37,9 @@ func (c *kubeCluster) keepWriting() *configMapWriter {
 		return c.writer
 	}
 	w := &configMapWriter{c: c, configMaps: c.api().CoreV1().ConfigMaps(metav1.NamespaceDefault), last: time.Now()}
+	if c.has("acknowledged") { // by a run that failed
+		w.acknowledged = strings.Fields(c.read("acknowledged"))
+	}
 	ctx, cancel := context.WithCancel(c.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -43,10 +48,11 @@ func (c *kubeCluster) keepWriting() *configMapWriter {
 			time.Sleep(time.Second)
 		}
 	})
-	w.stop = func() {
+	w.stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
-	}
+		c.save("acknowledged", strings.Join(w.acknowledged, "\n"))
+	})
 	c.t.Cleanup(w.stop)
 	c.writer = w
 	return w
@@ -98,18 +104,26 @@ func (w *configMapWriter) expectNoLoss() {
 	w.awaitWrites()
 	w.stop()
 	c.logf("FIGURE %d writes were acknowledged and %d failed; the longest gap was %s", len(w.acknowledged), w.failed, w.longestGap.Round(100*time.Millisecond))
-	stored := map[string]bool{}
-	c.await("the ConfigMaps", func() error {
-		list, err := w.configMaps.List(c.t.Context(), metav1.ListOptions{})
-		if err != nil {
-			return err
-		}
-		for _, item := range list.Items {
-			stored[item.Name] = true
-		}
-		return nil
-	})
+	stored, _ := c.configMaps()
 	if lost := slices.DeleteFunc(w.acknowledged, func(name string) bool { return stored[name] }); len(lost) > 0 {
 		c.t.Fatalf("these writes were acknowledged, and are lost: %q", lost)
 	}
+}
+
+// configMaps returns the names of those in the default namespace, and etcd's revision.
+func (c *kubeCluster) configMaps() (stored map[string]bool, revision int64) {
+	c.t.Helper()
+	api := c.api()
+	var list *corev1.ConfigMapList
+	c.await("the ConfigMaps", func() (err error) {
+		list, err = api.CoreV1().ConfigMaps(metav1.NamespaceDefault).List(c.t.Context(), metav1.ListOptions{})
+		return err
+	})
+	stored = map[string]bool{}
+	for _, item := range list.Items {
+		stored[item.Name] = true
+	}
+	revision, err := strconv.ParseInt(list.ResourceVersion, 10, 64)
+	c.must(err)
+	return stored, revision
 }

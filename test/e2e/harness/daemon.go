@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 )
 
 // A Document is the JSON of diff, sync, status and the daemon's API.
@@ -16,8 +18,21 @@ type Document struct {
 // A Cluster is one cluster of a Document.
 type Cluster struct {
 	Name, Condition, Commit, Digest string
-	Actions                         []struct{ Verb, Kind, Name, Reason, Held string }
-	Errors                          []string
+	Actions                         []Action
+	Errors, Notes                   []string
+	// Nodes are only in a status.
+	Nodes []struct {
+		Name               string
+		CertificateExpires time.Time
+	}
+}
+
+// An Action is one of a Cluster's.
+type Action struct{ Verb, Kind, Name, Reason, Held, HoldCode string }
+
+// Holds reports whether an action is held with this code.
+func (c Cluster) Holds(code string) bool {
+	return slices.ContainsFunc(c.Actions, func(a Action) bool { return a.HoldCode == code })
 }
 
 // Cluster returns the cluster of this name, or one with no condition.
