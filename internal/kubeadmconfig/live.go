@@ -6,7 +6,7 @@ import "slices"
 
 // ClusterConfiguration returns that document for a Kubernetes version, without a leading v.
 func (d *Documents) ClusterConfiguration(cluster Cluster, version string) ([]byte, error) {
-	r, err := d.renderer(cluster, Node{Version: version})
+	r, err := d.renderer(cluster, Node{Version: version, Voter: true})
 	if err != nil {
 		return nil, err
 	}

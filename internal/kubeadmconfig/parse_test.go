@@ -1,6 +1,7 @@
 package kubeadmconfig
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -84,8 +85,11 @@ func TestWhatKubeadmMayKnowIsLetThrough(t *testing.T) {
 }
 
 func TestTheFormOfAFileChangesNothing(t *testing.T) {
-	const clusterWide = `ClusterConfiguration {"apiServer":{"extraArgs":[{"name":"v","value":"2"}]}}` + "\n" + `KubeletConfiguration {"failSwapOn":false}` + "\n"
-	const nodeLevel = `JoinConfiguration {"nodeRegistration":{"imagePullPolicy":"Never"}}` + "\n"
+	const want = `ClusterConfiguration {"apiServer":{"extraArgs":{"v":"2"}}}
+KubeletConfiguration {"failSwapOn":false}
+JoinConfiguration {"nodeRegistration":{"imagePullPolicy":"Never"}}
+`
+	read := func(d *Documents) string { p := d.Parts(); return p.Cluster + p.Kubelet + p.Join }
 	parts := strings.Split(sample, "---\n")
 	for name, text := range map[string]string{
 		"clean":           sample,
@@ -94,14 +98,15 @@ func TestTheFormOfAFileChangesNothing(t *testing.T) {
 		"another order":   parts[2] + "---\n" + parts[1] + "---\n" + parts[0],
 		"a bare number":   strings.Replace(sample, `"2"`, "2", 1),
 		"YAML 1.1":        strings.Replace(sample, "false", "no", 1),
+		"v1beta3":         strings.NewReplacer("v1beta4", "v1beta3", `- {name: v, value: "2"}`, "  v: 2").Replace(sample),
 		"with init":       sample + "---\n" + initHead + "skipPhases: [addon/kube-proxy]\n",
 	} {
-		if d := parse(t, text); d.ClusterWide() != clusterWide || d.NodeLevel() != nodeLevel || !d.AllowsSwap() {
-			t.Errorf("%s gives %q and %q", name, d.ClusterWide(), d.NodeLevel())
+		if d := parse(t, text); read(d) != want || !d.AllowsSwap() {
+			t.Errorf("%s gives %q", name, read(d))
 		}
 	}
 	for _, d := range []*Documents{nil, parse(t, ""), parse(t, joinHead+"---\n"+clusterHead)} {
-		if text := d.ClusterWide() + d.NodeLevel(); text != "" || d.AllowsSwap() {
+		if text := read(d); text != "" || d.AllowsSwap() {
 			t.Errorf("no settings give %q", text)
 		}
 	}
@@ -115,6 +120,10 @@ func TestCheck(t *testing.T) {
 		{kubeletHead, "1.30.14", ""},
 		{"\n" + joinHead, "1.30.14", "line 2: Kubernetes 1.30.14 takes JoinConfiguration as kubeadm.k8s.io/v1beta3"},
 		{oldJoinHead, "1.31.0", "kubeadm config migrate"},
+		{clusterHead + "featureGates:\n  ControlPlaneKubeletLocalMode: true\n", "1.35.1", ""},
+		{clusterHead + "featureGates:\n  ControlPlaneKubeletLocalMode: true\n", "1.36.0", "line 4: the kubeadm of Kubernetes 1.36.0 has no feature gate ControlPlaneKubeletLocalMode"},
+		{clusterHead + "featureGates: {EtcdLearnerMode: false}\n", "1.33.0", "line 3: the kubeadm of Kubernetes 1.33.0 has no feature gate EtcdLearnerMode"},
+		{kubeletHead + "featureGates: {IPv6DualStack: true}\n", "1.33.0", ""},
 		{"", "1.29.9", "1.30 or later"},
 		{"", "", "1.30 or later"},
 	} {
@@ -154,6 +163,10 @@ func FuzzParse(f *testing.F) {
 		documents, err := Parse([]byte(text))
 		if err != nil || documents.Check("1.34.3") != nil {
 			return
+		}
+		_, _, _ = documents.CheckSuccessors(), documents.DNS(), documents.ProxyDisabled()
+		if first, again := documents.Parts(), documents.Parts(); !reflect.DeepEqual(first, again) {
+			t.Errorf("the parts are %q, and then %q", first, again)
 		}
 		for _, first := range []bool{false, true} {
 			rendered, err := documents.Render(Cluster{}, Node{Version: "1.34.3", Init: first, Voter: true, Token: "own.token"})

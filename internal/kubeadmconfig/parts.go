@@ -31,8 +31,7 @@ type Part struct{ Name, Text string }
 var fixedFields = []struct{ name, path, byDefault string }{
 	// It is in each pod's resolver, the Corefile and the issuer of the service accounts' tokens.
 	{"dnsDomain", "networking.dnsDomain", "cluster.local"},
-	// These two are for the CAs, which are made once.
-	{"encryptionAlgorithm", "encryptionAlgorithm", "RSA-2048"},
+	// The CAs are made once.
 	{"caCertificateValidityPeriod", "caCertificateValidityPeriod", "87600h0m0s"},
 	// Each Node keeps the range that it was given.
 	{"node-cidr-mask-size", "controllerManager.extraArgs.node-cidr-mask-size", ""},

@@ -95,8 +95,12 @@ type renderer struct {
 }
 
 func (d *Documents) renderer(cluster Cluster, node Node) (renderer, error) {
-	minor, _ := minorOf(node.Version) // Check reads it too.
-	return renderer{minor, cluster, node, d}, d.Check(node.Version)
+	check := d.checkWorker
+	if node.Voter {
+		check = d.Check
+	}
+	minor, _ := minorOf(node.Version) // The check reads it too.
+	return renderer{minor, cluster, node, d}, check(node.Version)
 }
 
 func (r renderer) document(kind kind, fields object) document {

@@ -18,7 +18,16 @@ func (g gate) knownTo(minor int) bool { return g.first <= minor && minor <= g.la
 var localMode = gate{"ControlPlaneKubeletLocalMode", 31, 35}
 
 // pastGates have been removed. kubeadm refuses a gate that it does not know.
-var pastGates = []gate{localMode}
+var pastGates = []gate{
+	localMode,
+	{"EtcdLearnerMode", 27, 32},
+	{"IPv6DualStack", 16, 23},
+	{"NodeLocalCRISocket", 32, 36},
+	{"PublicKeysECDSA", 19, 36},
+	{"UnversionedKubeletConfigMap", 22, 25},
+	{"UpgradeAddonsBeforeControlPlane", 28, 30},
+	{"WaitForAllControlPlaneComponents", 30, 34},
+}
 
 // minorOf reads a Kubernetes version such as 1.34.3.
 func minorOf(version string) (minor int, err error) {
@@ -47,6 +56,15 @@ func (d *Documents) Check(version string) error {
 		}
 	}
 	return nil
+}
+
+// checkWorker is Check for a node that reads only its JoinConfiguration, and may lag behind the rest.
+func (d *Documents) checkWorker(version string) error {
+	minor, err := minorOf(version)
+	if join := d.find(kindJoin); err == nil && join.kind != "" && join.apiVersion != apiVersionFor(minor) {
+		return fmt.Errorf("a worker of Kubernetes %s cannot read a %s in %s: give its set the ctlplanes' kubernetesVersion", version, kindJoin, join.apiVersion)
+	}
+	return err
 }
 
 func (d document) check(version string, minor int) error {

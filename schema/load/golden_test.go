@@ -134,7 +134,7 @@ func flatten(path string, value reflect.Value, visit func(string, any)) {
 	default:
 		value = reflect.Indirect(value)
 		if value.Kind() != reflect.Struct {
-			visit(path, typed)
+			visit(path, value.Interface())
 			return
 		}
 		for field, inner := range value.Fields() {

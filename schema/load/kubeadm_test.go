@@ -45,16 +45,19 @@ func newKubeadmRoom(t *testing.T) *machineRoom {
 	return r
 }
 
-// kubeadmValues returns a cluster's settings by field, and the input "kubeadm" by set.
+// kubeadmValues returns a cluster's settings by field, the input "kubeadm" by set, and InitInput as "init".
 func kubeadmValues(c *schema.Cluster) map[string]string {
 	values := map[string]string{}
 	for _, setting := range c.Kubeadm.Settings {
-		values[setting.Field] = setting.Value
+		values[strings.NewReplacer("kubeadm.config's ", "", "kubeadm.", "").Replace(setting.Field)] = setting.Value
 	}
 	for _, set := range c.Sets {
 		for _, input := range set.Machine.Inputs {
-			if input.Field == "kubeadm" {
+			switch input.Field {
+			case "kubeadm":
 				values[set.Name] = input.Value
+			case schema.InitInput:
+				values["init"] = input.Value
 			}
 		}
 	}
@@ -81,13 +84,18 @@ func TestAChangeOfKubeadmReachesOnlyWhatItConcerns(t *testing.T) {
 		{"plan.cue", edit(&plan, `"a.example.com", "b.example.com"]`, `"B.example.com", "a.example.com"], podCIDR: ["10.244.0.0/16"]`), ""},
 		{"cni.yaml", configMap("other"), ""},
 		{"kubeadm.yaml", edit(&config, "9m", "8m"), "ctlplane worker"},
-		{"kubeadm.yaml", edit(&config, "3m", "4m"), "ctlplane"},
-		{"kubeadm.yaml", edit(&config, "ECDSA-P256", "RSA-3072"), "ctlplane kubeadm.config"},
+		{"kubeadm.yaml", edit(&config, "3m", "4m"), "init"},
+		{"kubeadm.yaml", edit(&config, "P256", "P384\ndns: {imageTag: v1}"), "ClusterConfiguration ctlplane dns init"},
+		{"kubeadm.yaml", edit(&config, "dns:", "networking: {dnsDomain: shop.local}\ndns:"), "dnsDomain init"},
+		{"kubeadm.yaml", edit(&config, "---", "---\n{apiVersion: kubelet.config.k8s.io/v1beta1, kind: KubeletConfiguration, maxPods: 9}\n---"), "KubeletConfiguration ctlplane worker"},
+		{"kubeadm.yaml", edit(&config, "---", "---\n{apiVersion: kubeproxy.config.k8s.io/v1alpha1, kind: KubeProxyConfiguration, mode: ipvs}\n---"), "KubeProxyConfiguration init"},
 		{"patches/etcd.yaml", "spec: {priority: 2}", "ctlplane"},
 		{"patches/kubeletconfiguration.yaml", "maxPods: 50", "ctlplane worker"},
-		{"patches/corednsdeployment.yaml", "spec: {replicas: 3}", "ctlplane kubeadm.patches"},
-		{"plan.cue", edit(&plan, "10.244.", "10.245."), "ctlplane kubeadm.podCIDR"},
-		{"plan.cue", edit(&plan, "1.34.3", "1.34.4"), "ctlplane kubernetesVersion"},
+		{"patches/corednsdeployment.yaml", "spec: {replicas: 3}", "init patches for corednsdeployment"},
+		{"plan.cue", edit(&plan, "10.244.", "10.245."), "init podCIDR"},
+		{"plan.cue", edit(&plan, `"B.example.com"`, `"c.example.com"`), "certSANs ctlplane"},
+		{"plan.cue", edit(&plan, "cni:", `imageRepository: "mirror.example.com", cni:`), "ctlplane imageRepository"},
+		{"plan.cue", edit(&plan, "1.34.3", "1.34.4"), "kubernetesVersion"},
 	} {
 		r.write("repo/edge/"+step.name, step.content)
 		after := r.cluster()
@@ -98,6 +106,21 @@ func TestAChangeOfKubeadmReachesOnlyWhatItConcerns(t *testing.T) {
 			t.Errorf("%s as %q leaves a hash of the cluster as it was", step.name, step.content)
 		}
 		before = after
+	}
+}
+
+func TestBackupsReplaceNoNode(t *testing.T) {
+	r := newKubeadmRoom(t)
+	before := r.cluster()
+	r.write("repo/edge/plan.cue", kubeadmPlan+"\n"+`cluster: edge: {backup: to: "/backups", restore: "edge-20260301-120000"}`)
+	after := r.cluster()
+	if after.Backup == nil || after.Restore == "" || !slices.Equal(before.Kubeadm.Settings, after.Kubeadm.Settings) {
+		t.Fatalf("it has the backup %v, the restore %q and the settings %v", after.Backup, after.Restore, after.Kubeadm.Settings)
+	}
+	for _, set := range after.Sets {
+		if old := before.Set(set.Name).Machine; !slices.Equal(old.Inputs, set.Machine.Inputs) || old.PublicHash != set.Machine.PublicHash {
+			t.Errorf("the inputs of %s change from %v to %v", set.Name, old.Inputs, set.Machine.Inputs)
+		}
 	}
 }
 
@@ -112,7 +135,7 @@ func TestKubeadmsSecretFiles(t *testing.T) {
 	if got := differing(kubeadmValues(plain), values); got != "" || values["ctlplane"] == "" || values["worker"] == "" {
 		t.Errorf("sealing and moving the files changes %q, and leaves %v", got, values)
 	}
-	if value := values["kubeadm.config"]; !strings.HasPrefix(value, schema.HashPrefix) {
+	if value := values["ClusterConfiguration"]; !strings.HasPrefix(value, schema.HashPrefix) {
 		t.Errorf("a secret gives the setting %q, and not a hash", value)
 	}
 
@@ -125,7 +148,7 @@ func TestKubeadmsSecretFiles(t *testing.T) {
 	plans, err := load.OpenDir(r.path("repo"))
 	r.must(err)
 	unread := load.LoadBothWays(t, load.Secrets{}, plans).Cluster("edge")
-	for _, name := range []string{"ctlplane", "worker", "kubeadm.patches"} {
+	for _, name := range []string{"ctlplane", "worker", "init", "patches for corednsdeployment"} {
 		if value, found := kubeadmValues(unread)[name]; found {
 			t.Errorf("without the secrets, %s has the value %s", name, value)
 		}

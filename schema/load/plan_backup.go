@@ -1,8 +1,6 @@
 package load
 
 import (
-	"bytes"
-	"crypto/x509"
 	"io/fs"
 	"net/url"
 	"path"
@@ -11,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/planctl/planctl/internal/objectstore"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
@@ -96,7 +95,11 @@ func (p *clusterPlan) decodeBucket(field *fields.Field, place string) *schema.Bu
 	if style := field.Get("pathStyle"); style.Stated() {
 		bucket.PathStyle = new(style.Bool())
 	}
-	p.checkBucketCA(ca, bucket)
+	if bucket.CA != nil && strings.HasPrefix(bucket.Endpoint, "http:") {
+		p.fileFault(ca)("is for TLS, and backup.endpoint has none; write https:// there, or remove it")
+	}
+	p.checkBucketFile(ca, bucket.CA, objectstore.CheckCA)
+	p.checkBucketFile(credentials, bucket.Credentials, objectstore.CheckCredentials)
 	warnOfPlainCredentials(credentials, bucket.Credentials, "the bucket's")
 	return bucket
 }
@@ -119,15 +122,13 @@ func decodeS3Endpoint(field *fields.Field) string {
 	return ""
 }
 
-func (p *clusterPlan) checkBucketCA(field *fields.Field, bucket *schema.Bucket) {
-	if bucket.CA == nil {
+func (p *clusterPlan) checkBucketFile(field *fields.Field, file *schema.File, check func(objectstore.File) error) {
+	if file == nil || !file.Available() {
 		return
 	}
-	switch data, err := bucket.CA.Bytes(); {
-	case strings.HasPrefix(bucket.Endpoint, "http:"):
-		p.fileFault(field)("is for TLS, and backup.endpoint has none; write https:// there, or remove it")
-	case err == nil && !x509.NewCertPool().AppendCertsFromPEM(bytes.TrimPrefix(data, []byte("\ufeff"))):
-		p.fileFault(field)("%s holds no certificate; name a file in PEM", bucket.CA)
+	content, _ := file.Bytes()
+	if err := check(objectstore.File{Name: file.Name, Content: content}); err != nil {
+		p.fileFault(field)("%v", err)
 	}
 }
 

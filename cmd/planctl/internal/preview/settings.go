@@ -72,6 +72,8 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 	switch {
 	case missing(was) && missing(is):
 		return nil
+	case missing(was) && is.Type() == reflect.TypeFor[*schema.Backup]():
+		return []difference{{path: path, text: "is added, to " + publicPlace(is.Interface().(*schema.Backup).To).String()}}
 	case missing(was):
 		return []difference{{path: path, text: "is added"}}
 	case missing(is):
@@ -84,6 +86,10 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 		return p.manifests(path, old, is.Interface().(schema.Manifest))
 	case []schema.Manifest:
 		return p.steps(path, old, is.Interface().([]schema.Manifest))
+	case schema.Backup:
+		return p.differences(path, backupFieldsOf(old), backupFieldsOf(is.Interface().(schema.Backup)))
+	case publicPlace:
+		return old.differences(path, is.Interface().(publicPlace))
 	case []*schema.NodeSet:
 		return p.differences(path, byName(old), byName(is.Interface().([]*schema.NodeSet)))
 	case fmt.Stringer, map[string]any:
