@@ -1,6 +1,7 @@
 // Package kubeadm is the guest.Distribution of the clusters that planctl brings up itself. The nodes
 // run kubeadm from their boot data. This package collects the CAs from the first, lets each of the
-// others in when its turn has come, and reaches etcd through the API. It remembers nothing.
+// others in when its turn has come, reaches etcd through the API, and gives a live cluster new settings.
+// It remembers nothing.
 package kubeadm
 
 import (
@@ -67,6 +68,11 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 	var jobs sync.WaitGroup
 	var tokens tokens
 	var health map[string]planner.Health
+	var change, certificates planner.GuestState
+	var removed *planner.RemovedAPIs
+	jobs.Go(func() { change = s.inspectChange(ctx) })
+	jobs.Go(func() { certificates = s.inspectCertificates(ctx, nodes) })
+	jobs.Go(func() { removed = s.inspectRemovedAPIs(ctx, nodes) })
 	jobs.Go(func() { tokens, err = s.readTokens(ctx) })
 	jobs.Go(func() { health = s.inspectNewVoter(ctx, nodes) })
 	if view.State().Formed || slices.ContainsFunc(nodes.All, func(n corev1.Node) bool { return guest.IsNodeReady(&n) }) {
@@ -75,9 +81,12 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 		found.Etcd = &planner.Etcd{Err: errors.New("no node is ready yet")}
 	}
 	jobs.Wait()
-	found.Health = health
+	found.Health, found.Applied, found.RemovedAPIs = health, change.Applied, removed
+	found.Certificates, found.CredentialsExpire = certificates.Certificates, certificates.CredentialsExpire
+	found.Notes = slices.Concat(found.Notes, change.Notes, certificates.Notes)
+	found.Unchecked = append(found.Unchecked, change.Unchecked...)
 	if err != nil {
-		found.Unchecked = []string{"the nodes' join tokens cannot be read: " + kubeconfig.Brief(err)}
+		found.Unchecked = append(found.Unchecked, "the nodes' join tokens cannot be read: "+kubeconfig.Brief(err))
 		return found
 	}
 	found.Joins, found.Actions = joining{s, tokens, found.Etcd}.inspect(nodes)
@@ -86,18 +95,24 @@ func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, v
 
 // Act implements guest.Distribution.
 func (d Distribution) Act(ctx context.Context, api *kubeconfig.Connection, view planner.View, action planner.Action) (handled bool, err error) {
-	s, err := d.open(api, view)
+	var act func(session) error
 	switch {
-	case action.Kind != kindToken && (action.Kind != planner.KindMember || action.Verb != planner.Delete):
+	case action.Kind == planner.KindMember && action.Verb == planner.Delete:
+		act = func(s session) error { return s.removeMember(ctx, action.Name) }
+	case action.Kind == kindToken && action.Verb == planner.Create:
+		act = func(s session) error { return s.issue(ctx, *action.Object) }
+	case action.Kind == kindToken:
+		act = func(s session) error { return s.revoke(ctx, *action.Object) }
+	case action.Kind == planner.KindConfig || action.Kind == planner.KindAddons:
+		act = func(s session) error { return s.applyChange(ctx, action) }
+	default:
 		return false, nil
-	case err != nil:
-		return true, err
-	case action.Kind == planner.KindMember:
-		return true, s.removeMember(ctx, action.Name)
-	case action.Verb == planner.Create:
-		return true, s.issue(ctx, *action.Object)
 	}
-	return true, s.revoke(ctx, *action.Object)
+	s, err := d.open(api, view)
+	if err != nil {
+		return true, err
+	}
+	return true, act(s)
 }
 
 // BootstrapWaitsFor implements guest.Distribution. There is no bootstrap node.

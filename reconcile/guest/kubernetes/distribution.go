@@ -30,7 +30,10 @@ func (s *inspection) askDistribution(ctx context.Context) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.found.Etcd, s.found.Joins = found.Etcd, found.Joins
-	s.found.Certificates, s.found.Applied, s.found.RemovedAPIs = found.Certificates, found.Applied, found.RemovedAPIs
+	s.found.Applied, s.found.RemovedAPIs = found.Applied, found.RemovedAPIs
+	if found.Certificates != nil {
+		s.found.Certificates, s.found.CredentialsExpire = found.Certificates, found.CredentialsExpire
+	}
 	for id, health := range found.Health {
 		if s.found.Health[id].Ready {
 			s.found.Health[id] = health

@@ -39,6 +39,10 @@ func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 	session, err := k.open(view)
 	s := &inspection{session: session, vms: view.VMs(), nodeOf: map[string]*corev1.Node{}}
 	s.found = planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
+	if s.cluster.Kubeconfig == nil {
+		// An API that does not answer may be one whose certificate has run out.
+		s.found.Certificates, s.found.CredentialsExpire = view.Guest.Certificates, view.Guest.CredentialsExpire
+	}
 	switch file := s.cluster.Kubeconfig; {
 	case s.followInstall(ctx):
 	case err == nil && file == nil:
