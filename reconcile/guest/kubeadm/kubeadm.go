@@ -26,6 +26,7 @@ import (
 type Distribution struct {
 	WrapTransport transport.WrapperFunc
 	Etcd          Etcd
+	Receiver      Receiver
 	APIServers    APIServers
 }
 

@@ -2,6 +2,7 @@ package kubernetes
 
 import (
 	"context"
+	"maps"
 
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/schema"
@@ -14,7 +15,13 @@ func (s *inspection) followInstall(ctx context.Context) (underWay bool) {
 		return false
 	}
 	found, underWay := installer.Install(ctx, s.view)
-	if underWay {
+	switch {
+	case underWay && s.view.State().Kubeadm.Restore != nil:
+		// Unlike those of a new cluster, its workers may run pods.
+		maps.Copy(s.found.Health, found.Health)
+		s.found.Joins, s.found.Unchecked = found.Joins, found.Unchecked
+		s.setUnknown("the control plane is being restored")
+	case underWay:
 		s.found = found
 		s.setUnchecked("the cluster has yet to start")
 	}
@@ -35,7 +42,7 @@ func (s *inspection) askDistribution(ctx context.Context) {
 		s.found.Certificates, s.found.CredentialsExpire = found.Certificates, found.CredentialsExpire
 	}
 	for id, health := range found.Health {
-		if s.found.Health[id].Ready {
+		if own, checked := s.found.Health[id]; own.Ready || !checked {
 			s.found.Health[id] = health
 		}
 	}
