@@ -48,12 +48,18 @@ type joinAPI struct {
 	// signAfter is how many times cluster-info lacks the node's token, and failures how many writes fail.
 	signAfter, failures int
 	secrets             map[string]string
+	// nodes serves those, if it is set.
+	nodes http.HandlerFunc
 }
 
 func (a *joinAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	a.Lock()
 	defer a.Unlock()
 	name := path.Base(r.URL.Path)
+	if strings.HasPrefix(r.URL.Path, "/api/v1/nodes/") && len(r.TLS.PeerCertificates) > 0 {
+		a.nodes(w, r)
+		return
+	}
 	body, _ := io.ReadAll(r.Body)
 	switch {
 	case name == "cluster-info" && a.signAfter > 0:
@@ -147,6 +153,10 @@ func (g *guest) read(name string) string {
 // install writes a node's boot data. Without answers, the endpoint hangs up, as a balancer without members does.
 func (g *guest) install(role schema.Role, answers bool) *guest {
 	cluster, node := joining(role)
+	return g.installNode(cluster, node, answers)
+}
+
+func (g *guest) installNode(cluster *schema.Cluster, node providers.Intent, answers bool) *guest {
 	cluster.Ports.API, node.Join.API.Internal = int(g.address.Port()), g.address
 	if !answers {
 		listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -137,13 +137,13 @@ restoring_pod() {
 	YAML
 }
 
-# await_restore LOGS takes a second try of the container as the sign that the first has failed.
+# await_restore LOG_PREFIX takes a second try of the container as the sign that the first has failed.
 await_restore() {
 	local tries line cause=''
 	for ((tries = 0; tries < patience; tries++)); do
-		! compgen -G "$1/ended/*.log" >/dev/null || return 0
-		if compgen -G "$1/restore/[1-9]*.log" >/dev/null; then
-			cat "$1"/restore/*.log | while read -r _ _ _ line; do
+		! compgen -G "$1*/ended/*.log" >/dev/null || return 0
+		if compgen -G "$1*/restore/[1-9]*.log" >/dev/null; then
+			cat "$1"*/restore/*.log | while read -r _ _ _ line; do
 				echo "$line"
 				case $line in Error:* | panic:* | *'fatal'*) cause=${cause:-$line} ;; esac
 			done
@@ -167,7 +167,7 @@ restore_etcd() {
 	done <"$root/var/lib/kubelet/config.yaml"
 	rm -rf "$root$logs"/kube-system_planctl-restore-*
 	restoring_pod "$scratch" >"$kubernetes/manifests/planctl-restore.yaml"
-	await_restore "$root$logs/kube-system_planctl-restore-*"
+	await_restore "$root$logs/kube-system_planctl-restore-"
 	rm -rf "$kubernetes/manifests/planctl-restore.yaml" "$inbox"
 	put_in_place "$root$data/$scratch/member" "$root$data/member"
 	if [[ $wal && $wal != "$data/member/wal" ]]; then put_in_place "$root$data/member/wal" "$root$wal"; fi

@@ -62,10 +62,8 @@ func (d Distribution) HandOver(ctx context.Context, view planner.View, vm provid
 	return nil
 }
 
-// rebuilding reports whether a restore has put a new ctlplane in the place of the old ones.
 func rebuilding(view planner.View) bool {
-	restore := view.State().Kubeadm.Restore
-	return restore != nil && restore.Node != ""
+	return view.State().Kubeadm.Restore.Rebuilding()
 }
 
 // isRestored reports whether a VM has done all its part of a restore. node may be nil.

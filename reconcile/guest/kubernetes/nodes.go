@@ -67,7 +67,7 @@ func (s *inspection) belongs(n *corev1.Node, vm providers.Object) bool {
 	switch {
 	case vm.ID == "":
 		return false
-	case namesVM && s.view.State().Kubeadm.Restore != nil:
+	case namesVM && marked != vm.ID && s.view.State().Kubeadm.Restore.Rebuilding():
 		// A kubelet that runs on writes its UUID into whichever Node of its name the backup has brought back.
 		return strings.HasSuffix(instance, "/"+vm.ID)
 	case strings.EqualFold(uuid, vm.ID) || runsOnAdopted(n, vm):
