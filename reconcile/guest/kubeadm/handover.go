@@ -31,6 +31,9 @@ type Receiver interface {
 }
 
 func (d Distribution) receiver(keys clusterkeys.Keys) Receiver {
+	if d.Receiver != nil {
+		return d.Receiver
+	}
 	return sshReceiver{keys}
 }
 
@@ -62,9 +65,7 @@ func (d Distribution) HandOver(ctx context.Context, view planner.View, vm provid
 	return nil
 }
 
-func rebuilding(view planner.View) bool {
-	return view.State().Kubeadm.Restore.Rebuilding()
-}
+func rebuilding(view planner.View) bool { return view.State().Kubeadm.Restore.Rebuilding() }
 
 // isRestored reports whether a VM has done all its part of a restore. node may be nil.
 func isRestored(node *corev1.Node, vm providers.Object) bool {
