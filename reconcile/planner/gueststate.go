@@ -6,6 +6,7 @@ import (
 
 	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
 )
 
 // GuestState is what was observed within the VMs.
@@ -60,6 +61,9 @@ type RemovedAPIs struct {
 	Names []string
 	// Err is why not every API server could be asked.
 	Err error
+	// Read is when they were asked, and Upgrade the two versions that they were asked about.
+	Read    time.Time
+	Upgrade [2]schema.KubernetesVersion
 }
 
 // A BackupReason says what a backup is taken for. It is a stored format.

@@ -15,6 +15,7 @@ import (
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
 )
 
 // OpenShift's operator adds and promotes a member for each control plane Node whose etcd waits for
@@ -117,7 +118,7 @@ func (s session) members(ctx context.Context, avoid string) (etcdctl, []member, 
 		}
 	}
 	if voters, healthy := countVoters(members); healthy <= voters/2 {
-		return ctl, nil, fmt.Errorf("quorum is lost, with %d of %d voters healthy: bring them back, or restore etcd from a backup", healthy, voters)
+		return ctl, nil, fmt.Errorf("quorum is lost, with %d of %d voters healthy: bring them back, or restore etcd from a backup; %s", healthy, voters, schema.RecoveryGuide)
 	}
 	return ctl, members, nil
 }

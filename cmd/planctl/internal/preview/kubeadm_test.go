@@ -14,6 +14,11 @@ func TestKubeadmClusters(t *testing.T) {
 		config  = "apiVersion: kubeadm.k8s.io/v1beta4\nkind: ClusterConfiguration\nencryptionAlgorithm: "
 		object  = "{apiVersion: v1, kind: Namespace, metadata: {name: a}}"
 		refused = `report cluster edge held immutable`
+		upgrade = `update kubeadm-config edge; replace node edge-ctlplane-0; update addons edge(; replace node edge-worker-\d held approval){2}; \? .*removes.*`
+		saved   = one + `, backup: to: "/backups"`
+		asked   = `, restore: "edge-20200102-030405"`
+		restore = `update backup edge-20200102-030405 held approval; create backup edge held approval; update power edge-ctlplane-0 held approval; ` +
+			`create node edge-ctlplane-1 held approval; create handover edge-ctlplane-1 held approval; delete node edge-ctlplane-0 held approval; \? restore: .*`
 	)
 	plan := strings.Replace(shared, `ready: "running"`, `machine: kubernetesVersion: *"1.34.3" | string`, 1)
 	sides := map[string]Side{}
@@ -31,7 +36,11 @@ func TestKubeadmClusters(t *testing.T) {
 		"one that keeps its name": {kept, kept + newer, `.* -> next; replace node edge-ctlplane-0 held quorum`},
 		"more ctlplanes":          {one, `kubeadm: {}, nodes: ctlplane: update: "rolling"`, `.* 1 -> 3; create node edge-ctlplane-1; create node edge-ctlplane-2`},
 		"a range":                 {one, one + `, kubeadm: podCIDR: "10.9.0.0/16"`, `kubeadm.podCIDR \[10.244.0.0/16\] -> \[10.9.0.0/16\]; ` + refused},
-		"an upgrade":              {one, one + `, machine: kubernetesVersion: "1.35.0"`, `(nodes.\w+.kubernetesVersion 1.34.3 -> 1.35.0; ){2}` + refused},
+		"an upgrade":              {one, one + `, machine: kubernetesVersion: "1.35.0"`, `.* -> 1.35.0; ` + upgrade},
+		"a skipped minor":         {one, one + `, machine: kubernetesVersion: "1.36.0"`, `.* -> 1.36.0; ` + refused},
+		"a downgrade":             {one, one + `, machine: kubernetesVersion: "1.33.4"`, `.* -> 1.33.4; ` + refused},
+		"a restore":               {saved, saved + asked, `restore .*; ` + restore},
+		"one that is done":        {saved + asked, saved + asked + `, nodes: worker: replicas: 3`, `.* 2 -> 3; create node edge-worker-2`},
 		"the workers' version":    {one, one + `, nodes: worker: kubernetesVersion: "1.34.4"`, `.* -> 1.34.4(; replace node edge-worker-\d held approval){2}`},
 		"the block comes":         {``, `kubeadm: {}`, `.*kubeadm is added; .*; ` + refused + `.*`},
 		"the block goes":          {`kubeadm: {}`, ``, `.*kubeadm is removed; .*; ` + refused + `.*`},
