@@ -124,16 +124,22 @@ restoring_program() {
 # The image has no shell. The second container starts once the first has succeeded, and so tells of that by its log.
 restoring_pod() {
 	cat <<-YAML
-		{apiVersion: v1, kind: Pod, metadata: {name: planctl-restore, namespace: kube-system}, spec: {
-		  hostNetwork: true, restartPolicy: OnFailure, priorityClassName: system-node-critical, priority: 2000001000,
+		apiVersion: v1
+		kind: Pod
+		metadata: {name: planctl-restore, namespace: kube-system}
+		spec:
+		  hostNetwork: true
+		  restartPolicy: OnFailure
+		  priorityClassName: system-node-critical
+		  priority: 2000001000
 		  initContainers: [{name: restore, image: '$etcd_image', imagePullPolicy: IfNotPresent,
 		    command: [$(restoring_program), snapshot, restore, /backup/snapshot.db, '--data-dir=/data/$1',
 		      '--name=${etcd[name]}', '--initial-cluster=${etcd[initial-cluster]}',
 		      '--initial-advertise-peer-urls=${etcd[initial-advertise-peer-urls]}',
 		      '--initial-cluster-token=$NONCE', '--bump-revision=1000000000', '--mark-compacted'],
-		    volumeMounts: [{name: backup, mountPath: /backup}, {name: data, mountPath: /data}]}],
-		  containers: [{name: ended, image: '$etcd_image', imagePullPolicy: IfNotPresent, command: [etcd, '--version']}],
-		  volumes: [{name: backup, hostPath: {path: '$inbox/received'}}, {name: data, hostPath: {path: '$data'}}]}}
+		    volumeMounts: [{name: backup, mountPath: /backup}, {name: data, mountPath: /data}]}]
+		  containers: [{name: ended, image: '$etcd_image', imagePullPolicy: IfNotPresent, command: [etcd, '--version']}]
+		  volumes: [{name: backup, hostPath: {path: '$inbox/received'}}, {name: data, hostPath: {path: '$data'}}]
 	YAML
 }
 

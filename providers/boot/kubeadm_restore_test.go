@@ -3,6 +3,7 @@ package boot
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,7 +15,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/yaml"
+	"k8s.io/apimachinery/pkg/util/yaml"
 
 	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/internal/handover"
@@ -114,7 +115,10 @@ func (g restorer) edit(name, from, to string) {
 }
 
 func (g restorer) pod() (pod corev1.Pod) {
-	g.must(yaml.UnmarshalStrict([]byte(g.read("/pod")), &pod))
+	// As the kubelet does, this takes whatever begins with a brace for JSON.
+	text, err := yaml.ToJSON([]byte(g.read("/pod")))
+	g.must(err)
+	g.must(json.Unmarshal(text, &pod))
 	return pod
 }
 
