@@ -48,7 +48,7 @@ func (b *bucket) Create(ctx context.Context, name string, content []byte) error 
 	case answer.StatusCode == http.StatusNotImplemented:
 		err = b.putWhole(ctx, b.prefix+name, content, minio.PutObjectOptions{})
 	}
-	return b.explain("write to", err)
+	return b.explain(writeTo, err)
 }
 
 func (b *bucket) putWhole(ctx context.Context, key string, content []byte, opts minio.PutObjectOptions) error {

@@ -15,12 +15,15 @@ import (
 	"github.com/minio/minio-go/v7/pkg/credentials"
 )
 
-// explain turns an error of the library into a short one with a remedy. verb is what failed, such as "write to".
+// writeTo is the verb of a write. The library takes any 404 for a missing object, which no write can mean.
+const writeTo = "write to"
+
+// explain turns an error of the library into a short one with a remedy. verb is what failed.
 func (b *bucket) explain(verb string, err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case minio.ToErrorResponse(err).Code == minio.NoSuchKey:
+	case verb != writeTo && minio.ToErrorResponse(err).Code == minio.NoSuchKey:
 		return ErrNotFound
 	}
 	return fmt.Errorf("cannot %s the bucket %s at %s: %w", verb, b.name, b.client.EndpointURL().Host, b.cause(err))
@@ -38,6 +41,9 @@ func (b *bucket) cause(err error) error {
 	}
 	if failed, ok := errors.AsType[*net.DNSError](err); ok {
 		return fmt.Errorf("cannot look up %s; check the endpoint and backup.pathStyle", failed.Name)
+	}
+	if errors.Is(err, http.ErrSchemeMismatch) {
+		return errors.New("the server has no TLS on that port; correct the port, or begin the endpoint with http://")
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		return errors.New("the server has stopped answering; check it, and the way to it")

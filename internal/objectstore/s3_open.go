@@ -117,7 +117,7 @@ func (opts S3Options) transport(ca *File) (*http.Transport, error) {
 		}
 	}
 	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := (&net.Dialer{Timeout: opts.patience / 4}).DialContext(ctx, network, address)
+		conn, err := (&net.Dialer{Timeout: defaultPatience / 4}).DialContext(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
@@ -125,7 +125,7 @@ func (opts S3Options) transport(ca *File) (*http.Transport, error) {
 	}
 	return &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: dial, TLSClientConfig: config,
-		IdleConnTimeout: opts.patience / 4, MaxIdleConnsPerHost: 8, DisableCompression: true,
+		IdleConnTimeout: defaultPatience / 4, MaxIdleConnsPerHost: 8, DisableCompression: true,
 	}, nil
 }
 

@@ -35,7 +35,7 @@ func (u *upload) Write(p []byte) (written int, err error) {
 	}
 	for written < len(p) && u.err == nil {
 		if len(u.buffer) == partSize {
-			u.err = u.bucket.explain("write to", u.sendPart())
+			u.err = u.bucket.explain(writeTo, u.sendPart())
 			continue
 		}
 		n := min(len(p)-written, partSize-len(u.buffer))
@@ -65,13 +65,13 @@ func (u *upload) finish() error {
 	case u.err != nil:
 		return u.err
 	case u.id == "":
-		return b.explain("write to", b.putWhole(u.ctx, u.key, u.buffer, minio.PutObjectOptions{}))
+		return b.explain(writeTo, b.putWhole(u.ctx, u.key, u.buffer, minio.PutObjectOptions{}))
 	}
 	err := u.sendPart()
 	if err == nil {
 		_, err = b.client.CompleteMultipartUpload(u.ctx, b.name, u.key, u.id, u.sent, minio.PutObjectOptions{})
 	}
-	return b.explain("write to", err)
+	return b.explain(writeTo, err)
 }
 
 // abort frees the parts, also of an upload whose context has ended.
