@@ -177,7 +177,7 @@ restore_etcd() {
 	rm -rf "$kubernetes/manifests/planctl-restore.yaml" "$inbox"
 	put_in_place "$root$data/$scratch/member" "$root$data/member"
 	if [[ $wal && $wal != "$data/member/wal" ]]; then put_in_place "$root$data/member/wal" "$root$wal"; fi
-	rm -rf "${root:?}$data/$scratch"
+	rmdir "$root$data/$scratch"
 }
 
 delete_old_node() {

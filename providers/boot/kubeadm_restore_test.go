@@ -70,7 +70,7 @@ func newRestorer(t *testing.T, config string) restorer {
 		cluster.Kubeadm.Config = schema.NewFile("config.yaml", []byte(config))
 	}
 	g.installNode(cluster, node, false)
-	for _, name := range []string{"cat", "chmod", "cp", "mv", "tail", "truncate"} {
+	for _, name := range []string{"cat", "chmod", "cp", "mv", "rmdir", "tail", "truncate"} {
 		g.link(name, name)
 	}
 	g.link("rest", "sleep")
