@@ -23,6 +23,13 @@ import (
 	"github.com/planctl/planctl/internal/handover"
 )
 
+const checkingProxy = `listen api
+  bind %s
+  option httpchk GET /readyz
+  timeout check 30s
+  server node %s check check-ssl verify none inter 2s rise 1 fall 2
+`
+
 func freeAddress(t *testing.T) netip.AddrPort {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
@@ -30,9 +37,10 @@ func freeAddress(t *testing.T) netip.AddrPort {
 	return netip.MustParseAddrPort(listener.Addr().String())
 }
 
-// It runs the script's own wait, with the real systemd-socket-activate, sshd and openssl, on loopback.
+// It runs the script's own wait, with the real systemd-socket-activate, sshd and openssl, behind HAProxy on loopback.
 func TestLabABackupIsHandedOverWithSSH(t *testing.T) {
 	g := newRestorer(t, "")
+	member := freeAddress(t)
 	node := handover.Node{Address: freeAddress(t), HostKey: hostKey.Public().(ed25519.PublicKey), Client: clientKey}
 	g.write(kubeadmFolder+"/restore.env", g.read(kubeadmFolder+"/restore.env")+fmt.Sprintf("HAS_BALANCER=1 CHECK_PORT=%d\n", freeAddress(t).Port()))
 	must(t, os.MkdirAll("/run/sshd", 0o755))
@@ -41,19 +49,23 @@ func TestLabABackupIsHandedOverWithSSH(t *testing.T) {
 	defer cancel()
 	script := exec.CommandContext(ctx, "bash", "-uc", `root=$0 folder=$0$1 state=$0/var/lib/planctl/kubeadm API_PORT=$2 PATH=$PATH:/usr/sbin
 		fail() { echo "$1"; exit 1; }
-		. "$folder/restore.sh"; bash "$folder/handover.sh" check "$root" && await_backup`, g.root, kubeadmFolder, node.Address.String())
+		. "$folder/restore.sh"; bash "$folder/handover.sh" check "$root" && await_backup`, g.root, kubeadmFolder, member.String())
 	script.Stdout, script.Stderr, script.SysProcAttr = t.Output(), t.Output(), &syscall.SysProcAttr{Setpgid: true}
 	script.Cancel = func() error { return syscall.Kill(-script.Process.Pid, syscall.SIGKILL) }
 	must(t, script.Start())
 	defer func() { cancel(); _ = script.Wait() }()
 
-	balancer := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
+	proxy := exec.CommandContext(ctx, program, "-q", "-f", write(t, "haproxy.cfg", fmt.Sprintf(checkingProxy, node.Address, member)))
+	must(t, proxy.Start())
+	defer func() { cancel(); _ = proxy.Wait() }()
+
+	client := &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{InsecureSkipVerify: true}}}
 	check := func() error {
-		answer, err := balancer.Get("https://" + node.Address.String() + "/readyz")
+		answer, err := client.Get("https://" + node.Address.String() + "/readyz")
 		if err != nil {
 			return err
 		}
-		equal(t, "the answer to a balancer", answer.StatusCode, http.StatusOK)
+		equal(t, "the answer to a check", answer.StatusCode, http.StatusOK)
 		return answer.Body.Close()
 	}
 	for check() != nil {
@@ -87,6 +99,7 @@ func TestLabABackupIsHandedOverWithSSH(t *testing.T) {
 	must(t, script.Wait())
 	equal(t, "the snapshot is whole", g.read(inbox+"/received/snapshot.db") == large, true)
 	equal(t, "a key", g.read(inbox+"/received/pki/sa.key"), g.pki.ServiceAccount.Private)
+	node.Address = member
 	wantError(t, node.Listens(ctx), "refused")
 }
 
