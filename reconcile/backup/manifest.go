@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -100,12 +101,13 @@ var printable = regexp.MustCompile(`^[ -~]{0,200}$`)
 // parseManifest returns a manifest that says that it is this cluster's, and of this name.
 func (r *Repository) parseManifest(name string, text []byte) (manifest, error) {
 	var m manifest
-	// A field of another type does not keep the format from being read.
-	err := json.Unmarshal(bytes.TrimPrefix(text, []byte("\ufeff")), &m)
+	var head struct{ Format int } // In a later format, any other field may mean something else.
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	err := cmp.Or(json.Unmarshal(text, &head), json.Unmarshal(text, &m))
 	_, ownFile := r.snapshotTime(m.File)
 	switch {
-	case m.Format > format:
-		return manifest{}, faultf(ErrNewerFormat, "the backup %s has format %d, and this planctl reads up to %d; use a newer planctl", name, m.Format, format)
+	case head.Format > format:
+		return manifest{}, faultf(ErrNewerFormat, "the backup %s has format %d, and this planctl reads up to %d; use a newer planctl", name, head.Format, format)
 	case err != nil || m.Format < 1 || !printable.MatchString(m.Fleet+m.Cluster) || !printable.MatchString(m.Reason+m.KubernetesVersion):
 		return manifest{}, damaged(name, "its manifest cannot be read")
 	case m.Fleet != r.keyring.Fleet || m.Cluster != r.keyring.Cluster:
