@@ -102,8 +102,9 @@ await_backup() {
 # The kubelet is kept from the API for now. It would take over any Node of this name in the backup, with its range of addresses.
 start_lone_kubelet() {
 	local config
-	mkdir -p "$kubernetes/pki"
+	mkdir -p "$kubernetes/pki/etcd"
 	cp -R "$inbox/received/pki/." "$kubernetes/pki" || fail "cannot write to $kubernetes/pki"
+	chmod 644 "$kubernetes"/pki/{ca,front-proxy-ca,etcd/ca}.crt
 	run_kubeadm init phase kubeconfig kubelet
 	config=$(<"$kubernetes/kubelet.conf")
 	[[ $config =~ server:\ [^[:space:]]+ ]] || fail "$kubernetes/kubelet.conf names no server"

@@ -161,9 +161,11 @@ func TestANodeStartsTheClusterFromABackupOnce(t *testing.T) {
 	} {
 		equal(t, name, g.read(name), want)
 	}
-	key, err := os.Stat(g.root + "/etc/kubernetes/pki/ca.key")
-	g.must(err)
-	equal(t, "the mode of a key", key.Mode(), 0o600)
+	for name, want := range map[string]os.FileMode{"ca.key": 0o600, "ca.crt": 0o644} {
+		file, err := os.Stat(g.root + "/etc/kubernetes/pki/" + name)
+		g.must(err)
+		equal(t, "the mode of "+name, file.Mode(), want)
+	}
 	pod := g.pod()
 	equal(t, "the image and the disk", []string{pod.Spec.InitContainers[0].Image, pod.Spec.Volumes[1].HostPath.Path}, []string{"registry.example.com:5000/etcd:3.6.5-0", "/mnt/fast"})
 	equal(t, "the command", strings.Join(pod.Spec.InitContainers[0].Command, " "), "etcdutl snapshot restore /backup/snapshot.db --data-dir=/data/restoring-n0nce "+
