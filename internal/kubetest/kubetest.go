@@ -39,8 +39,8 @@ type Server struct {
 	client *http.Client
 }
 
-// Start returns a server that is ready. That takes seconds, so let subtests share one.
-func Start(t testing.TB) *Server {
+// Start returns a server that is ready, with any further flags. That takes seconds, so let subtests share one.
+func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
 	s := &Server{dir: t.TempDir(), Authority: NewAuthority(t)}
 	roots := x509.NewCertPool()
@@ -53,14 +53,14 @@ func Start(t testing.TB) *Server {
 	Run(t, "etcd", "--data-dir="+filepath.Join(s.dir, "etcd"), "--listen-peer-urls=http://127.0.0.1:"+FreePort(t),
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd)
 	keyFile := s.write(t, "server.key", key)
-	Run(t, "kube-apiserver", "--etcd-servers="+etcd, "--secure-port="+port,
+	Run(t, "kube-apiserver", append(flags, "--etcd-servers="+etcd, "--secure-port="+port,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--tls-cert-file="+s.write(t, "server.crt", cert), "--tls-private-key-file="+keyFile,
 		"--client-ca-file="+s.write(t, "ca.crt", s.Authority.Cert),
 		"--token-auth-file="+s.write(t, "tokens.csv", []byte(AdminToken+",admin,1,system:masters\n")),
 		"--authorization-mode=Node,RBAC", "--service-cluster-ip-range=10.96.0.0/24",
 		"--service-account-issuer=kubetest", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile,
-		"--watch-cache=false", "--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=ServiceAccount")
+		"--watch-cache=false", "--kubelet-preferred-address-types=InternalIP", "--disable-admission-plugins=ServiceAccount")...)
 	Eventually(t, "the API server is ready", func() bool {
 		return s.Has("/readyz") && s.Has("/api/v1/namespaces/default") && s.Has("/api/v1/namespaces/kube-system")
 	})

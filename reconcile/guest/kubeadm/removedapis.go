@@ -76,8 +76,9 @@ func removedAPIs(metrics io.Reader, from, to schema.KubernetesVersion) (names []
 }
 
 var (
-	deprecatedLine = regexp.MustCompile(`^\w+\{(\w+="[\w./-]*",?)+\} `)
-	metricLabel    = regexp.MustCompile(`(\w+)="([^"]*)"`)
+	deprecatedLine = regexp.MustCompile(`^\w+\{(\w+="(\\.|[^"\\])*",?)+\} `)
+	metricLabel    = regexp.MustCompile(`(\w+)="((?:\\.|[^"\\])*)"`)
+	apiName        = regexp.MustCompile(`^[\w-]+(\.[\w-]+)+$`)
 )
 
 // parseDeprecated returns the API of one line, and the release that drops it. That is zero where none is planned.
@@ -88,8 +89,9 @@ func parseDeprecated(line string) (name string, removal schema.KubernetesVersion
 	}
 	release, stated := labels["removed_release"]
 	removal, ok := schema.ParseKubernetesVersion(release + ".0")
-	if !stated || release != "" && !ok || labels["resource"] == "" || labels["version"] == "" {
+	name = strings.TrimSuffix(labels["resource"]+"."+labels["version"]+"."+labels["group"], ".")
+	if !stated || release != "" && !ok || !apiName.MatchString(name) {
 		return "", removal, fmt.Errorf("its metrics have a line that planctl cannot read: %.200q", line)
 	}
-	return strings.TrimSuffix(labels["resource"]+"."+labels["version"]+"."+labels["group"], "."), removal, nil
+	return name, removal, nil
 }
