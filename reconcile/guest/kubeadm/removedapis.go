@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
@@ -22,7 +23,9 @@ import (
 const (
 	// deprecatedMetric has a line for each deprecated API that this very server has been asked for since it started.
 	deprecatedMetric = "apiserver_requested_deprecated_apis"
-	longestLine      = 1 << 20
+	// removedRefresh is how long an answer serves. The metrics are megabytes, and an upgrade may wait for days.
+	removedRefresh = 5 * time.Minute
+	longestLine    = 1 << 20
 )
 
 // inspectRemovedAPIs returns nil unless the plan is a minor ahead of the record.
@@ -32,7 +35,10 @@ func (s session) inspectRemovedAPIs(ctx context.Context, nodes guest.Nodes) *pla
 	if !started || !planned || to.MinorsAhead(from) <= 0 {
 		return nil
 	}
-	found := new(planner.RemovedAPIs)
+	found := &planner.RemovedAPIs{Read: s.view.Now, Upgrade: [2]schema.KubernetesVersion{from, to}}
+	if last := s.view.Guest.RemovedAPIs; last != nil && last.Err == nil && last.Upgrade == found.Upgrade && s.isRecent(last.Read, removedRefresh) {
+		return last
+	}
 	voters := s.servingVoters(nodes)
 	if len(voters) == 0 {
 		found.Err = errors.New("no ctlplane is ready")

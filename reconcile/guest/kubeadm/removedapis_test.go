@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -71,4 +72,24 @@ func TestEveryReadyVoterIsAskedForRemovedAPIs(t *testing.T) {
 	expect("c is down", "[y.v1beta1.g] <nil>")
 	clear(w.nodes.OfVM)
 	expect("all are down", "[] no ctlplane is ready")
+}
+
+func TestAGoodAnswerOnRemovedAPIsServesForSomeMinutes(t *testing.T) {
+	w := newThreeVoters("1.31.9", "1.32.0")
+	pass := func(what string, after time.Duration, requests int32) {
+		t.Helper()
+		w.view.Now = w.view.Now.Add(after)
+		w.view.Guest.RemovedAPIs = w.inspectRemovedAPIs(t.Context(), w.nodes)
+		if asked := w.asked.Swap(0); asked != requests {
+			t.Errorf("%s: %d requests", what, asked)
+		}
+	}
+	pass("none answers", 0, 3)
+	w.metrics = map[string]string{"a": someMetrics, "b": someMetrics, "c": someMetrics}
+	pass("after that failure", time.Second, 3)
+	pass("soon after", removedRefresh-time.Second, 0)
+	pass("later", time.Second, 3)
+	w.plan("1.33.0")
+	pass("for another version", time.Second, 3)
+	pass("with the clock set back", -time.Hour, 3)
 }
