@@ -70,6 +70,7 @@ func Guard(proposals []*Proposal, view FleetView) []Plan {
 
 	for i, r := range clusters {
 		spreadHolds(r.actions)
+		r.keepOldVoters()
 		plans[i] = r.result()
 		// An approval has to be stored before it changes how the plan is judged.
 		plans[i].Origin, plans[i].OriginDue = unapproved[i].nextOrigin()

@@ -212,3 +212,18 @@ func (p *nodePlan) callOffRestore() bool {
 	}
 	return true
 }
+
+// keepOldVoters lets a restore stop nothing while its new ctlplane could not be created, as for lack of quota.
+func (g *guarded) keepOldVoters() {
+	blocked := slices.IndexFunc(g.actions, func(a Action) bool {
+		return a.Verb == Create && a.Kind == providers.KindNode && a.stage == stageVoters && a.NeedsPerson()
+	})
+	if g.state.Kubeadm.Restore == nil || blocked < 0 {
+		return
+	}
+	for i := range g.actions {
+		if a := &g.actions[i]; a.Writes() && a.Kind != KindRecord {
+			a.Hold = stricter(a.Hold, g.actions[blocked].Hold)
+		}
+	}
+}

@@ -93,7 +93,7 @@ func (p *nodePlan) upgrading() bool {
 
 // beginUpgrade is called when nothing else keeps a voter from being replaced. It reports whether the other changes of voters must wait.
 func (p *nodePlan) beginUpgrade() bool {
-	if p.settingsHold() != nil || p.upgradeHold() != nil {
+	if cmp.Or(p.settingsHold(), p.upgradeHold(), p.votersHold()) != nil {
 		return false
 	}
 	if p.backupHold(BeforeUpgrade, "", nil) == nil {
@@ -132,15 +132,23 @@ func (p *nodePlan) removedAPIsApproval() approvalID {
 	return approvalNamed(parts...)
 }
 
-// whyNoUpgrade is called once the voters have their decisions.
-func (p *nodePlan) whyNoUpgrade() *Hold {
-	var why *Hold
+// votersHold returns what any voter's replacement lacks, besides its turn. With one such, an upgrade could not end.
+func (p *nodePlan) votersHold() (why *Hold) {
 	for _, n := range p.nodes {
-		if n.etcdChange.rank == rankRoll {
+		if n.etcdChange.rank == rankRoll && n.hold != nil && n.hold.Code != HoldTurn {
 			why = stricter(why, n.hold)
 		}
 	}
-	return cmp.Or(p.upgradeHold(), why, hold(HoldTurn, "waits for the change of voters that is under way"))
+	return why
+}
+
+// whyNoUpgrade is called once the voters have their decisions.
+func (p *nodePlan) whyNoUpgrade() *Hold {
+	turn := "waits until no voter is changing"
+	if slices.ContainsFunc(p.actions, func(a Action) bool { return a.BackupReason == BeforeUpgrade }) {
+		turn = "waits until the backup has been taken"
+	}
+	return cmp.Or(p.upgradeHold(), p.votersHold(), hold(HoldTurn, "%s", turn))
 }
 
 // successorTurn returns why an outdated node that does not vote cannot be replaced yet.
