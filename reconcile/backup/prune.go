@@ -33,8 +33,8 @@ func (r *Repository) Prune(ctx context.Context, latest string, keep int, protect
 	if first < 0 {
 		return nil, fmt.Errorf("nothing is pruned, as %s does not list %s as a good backup", r.place, latest)
 	}
-	// One that is locked must not keep the others for ever.
-	var failed error
+	newest := entries[first].Info
+	var failed error // One that is locked must not keep the others for ever.
 	for _, old := range expired(entries[first:], keep, protect) {
 		err := r.store.Delete(ctx, old.Name+manifestSuffix)
 		if err == nil {
@@ -47,7 +47,7 @@ func (r *Repository) Prune(ctx context.Context, latest string, keep int, protect
 		}
 		failed = cmp.Or(failed, err)
 	}
-	if err := cmp.Or(failed, r.sweep(ctx, entries, files, entries[first].Info)); err != nil {
+	if err := cmp.Or(failed, r.sweep(ctx, entries, files, newest)); err != nil {
 		return removed, unreachable(err)
 	}
 	return removed, nil
