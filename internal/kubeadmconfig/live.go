@@ -22,6 +22,7 @@ func (d *Documents) KubeProxyConfiguration(cluster Cluster) ([]byte, error) {
 	fields := object{
 		"bindAddress":      "0.0.0.0",
 		"clusterCIDR":      commaList(cluster.PodCIDRs),
+		"mode":             "iptables",
 		"clientConnection": object{"kubeconfig": "/var/lib/kube-proxy/kubeconfig.conf"},
 	}
 	if cluster.Endpoint.Addr().Is6() {

@@ -33,7 +33,7 @@ func TestALiveClusterGetsWhatInitWould(t *testing.T) {
 }
 
 func TestKubeProxyKeepsKubeadmsDefaults(t *testing.T) {
-	got := textOf(t)(parse(t, proxyHead+"clientConnection: {qps: 9}").KubeProxyConfiguration(shop))
+	got := textOf(t)(parse(t, proxyHead+"clusterCIDR: ''\nclientConnection: {qps: 9, kubeconfig: ''}").KubeProxyConfiguration(shop))
 	const want = `apiVersion: kubeproxy.config.k8s.io/v1alpha1
 bindAddress: '::'
 clientConnection:
@@ -41,6 +41,7 @@ clientConnection:
   qps: 9
 clusterCIDR: fd00:1::/56
 kind: KubeProxyConfiguration
+mode: iptables
 `
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)

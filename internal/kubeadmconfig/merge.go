@@ -11,7 +11,8 @@ import (
 func mergeObjects(path string, own, users object) object {
 	merged := maps.Clone(own)
 	for name, value := range users {
-		if value != nil {
+		// To kubeadm an empty text is unset, and "kubeadm config print" writes such.
+		if value != nil && (value != "" || own[name] == nil) {
 			merged[name] = merge(strings.TrimPrefix(path+"."+name, "."), own[name], value)
 		}
 	}
