@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/internal/sandbox"
 	"github.com/planctl/planctl/reconcile"
 )
 
@@ -21,6 +20,13 @@ type change struct {
 }
 
 const operatorChange = "voter replacement beside an operator"
+
+// disasters holds, by the name of a change, what strikes after a backup. That change restores the backup.
+var disasters = map[string]func(*world){
+	"kubeadm restore after a lost quorum":              (*world).loseQuorum,
+	"kubeadm restore after the loss of every ctlplane": (*world).loseCtlplanes,
+	"kubeadm restore onto an empty site":               (*world).loseSite,
+}
 
 func changes() []change {
 	built := fullCluster
@@ -40,6 +46,30 @@ func changes() []change {
 		{"kubeadm scale up", &kubeadmLone, kubeadmLone.workers(2)},
 		{"kubeadm further recipient", &kubeadmLone, kubeadmLone.sharedKeys()},
 		{"kubeadm teardown", &kubeadmLone, kubeadmLone.absent()},
+		{"kubeadm upgrade", &backedLone, backedLone.at(nextMinor)},
+		{"kubeadm restore after a lost quorum", &backedTrio, backedTrio},
+		{"kubeadm restore after the loss of every ctlplane", &backedLone, backedLone},
+		{"kubeadm restore onto an empty site", &backedLone, backedLone},
+	}
+}
+
+// stride takes a smaller sample of the changes whose runs are the longest.
+func (c change) stride() int {
+	if *stride > 1 && c.to.Backup {
+		return 4*(*stride) + 1
+	}
+	return *stride
+}
+
+// finish has a fresh process end the change. A restore needs its approval again if that was never stored.
+func (c change) finish(w *world) {
+	report := w.sync()
+	if disasters[c.name] != nil && !report.Converged() && !w.kube.restoring && w.kube.restored == "" {
+		report = w.approve(report.Clusters[0].Digest)
+	}
+	w.checkRest(report)
+	if disasters[c.name] != nil && !slices.Equal(w.stored(), []string{"before"}) {
+		w.violate("the restored cluster has the objects %v", w.stored())
 	}
 }
 
@@ -52,15 +82,25 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 	if c.name == operatorChange {
 		w.installOperator(true)
 	}
+	var options reconcile.Options
+	if strike := disasters[c.name]; strike != nil {
+		backup := w.backUpBetween()
+		strike(w)
+		w.push(c.to.restoring(backup))
+		options.Approve = w.diff().Clusters[0].Digest
+	} else {
+		w.push(c.to)
+	}
 	// A new server shows late, so that a hasty successor would make it again.
-	w.setQuirks(sandbox.Quirks{ListDelay: 2 * time.Second})
-	p := w.newProcess(reconcile.Options{})
+	w.quirks.ListDelay = 2 * time.Second
+	w.setQuirks(w.quirks)
+	p := w.newProcess(options)
 	seen := map[string]int{}
 	p.faultAt = func(write string) fault {
 		seen[write]++
 		return faultAt(fmt.Sprintf("%s #%d", write, seen[write]))
 	}
-	return p.sync(w.push(c.to)).wait()
+	return p.sync(w.head()).wait()
 }
 
 // Each run builds a whole cluster, so all of them take minutes. A stride that is a multiple of
@@ -80,7 +120,7 @@ func TestEveryStep(t *testing.T) {
 			var inventory map[string]int
 			inWorld(t, func(_ *testing.T, w *world) {
 				c.start(w, func(write string) fault { writes = append(writes, write); return "" })
-				w.checkRest(w.sync())
+				c.finish(w)
 				inventory = w.inventory()
 			})
 			if t.Failed() || c.to.Absent && len(inventory) > 0 {
@@ -88,7 +128,7 @@ func TestEveryStep(t *testing.T) {
 			}
 			slices.Sort(writes)
 			runs, met := 0, 0
-			for i := *seed % *stride; i < len(writes)*len(faults); i += *stride {
+			for i := *seed % c.stride(); i < len(writes)*len(faults); i += c.stride() {
 				runs++
 				if c.disturb(t, writes[i/len(faults)], faults[i%len(faults)], inventory) {
 					met++
@@ -125,7 +165,7 @@ func (c change) disturb(t *testing.T, at string, f fault, inventory map[string]i
 			case !strings.HasPrefix(at, "POST servers "):
 				time.Sleep(40 * time.Second) // spares most of the polls for the dead one's lease
 			}
-			w.checkRest(w.sync())
+			c.finish(w)
 			if have := w.inventory(); !maps.Equal(have, inventory) {
 				t.Errorf("the cloud holds %v, and after an undisturbed run %v", have, inventory)
 			}

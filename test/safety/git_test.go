@@ -77,9 +77,10 @@ func (w *world) commit(r repository) reconcile.Revision {
 				w.etcd[name][founder] = new(member)
 			}
 			if p.Kubeadm {
-				w.etcd[name], w.kube = etcd{}, &kube{joiners: map[string]*joiner{}, keys: map[string]sealedKeys{}}
+				w.etcd[name], w.kube = etcd{}, newKube()
 			}
 		}
+		w.stockImages(p)
 		w.tearingDown[name] = w.tearingDown[name] || p.Absent
 		w.floor[name] = min(w.floor[name], p.Workers)
 	}

@@ -36,6 +36,8 @@ type member struct {
 	server  string
 	learner bool
 	added   time.Time
+	// applied counts the client's writes that it has.
+	applied int
 }
 
 func newLearner(server string) *member {
@@ -54,6 +56,11 @@ type snapshot struct {
 	guests []vm
 	// voters says of each voting member whether it works, by cluster and node.
 	voters map[string]map[string]bool
+
+	// The rest is for a kubeadm cluster.
+	voterServers []string
+	versions     versions
+	lostWrites   int
 }
 
 // snapshot is called with the world locked.
@@ -80,8 +87,10 @@ func (w *world) snapshot() snapshot {
 		}
 		c.guests, ready[s.ID] = append(c.guests, g), g.ready
 	}
+	maps.DeleteFunc(w.onSince, func(id string, _ time.Time) bool { return !c.has(id) })
 	w.operate(c.guests)
 	w.runNodes(c.guests)
+	c.voterServers, c.versions, c.lostWrites = w.etcd["edge"].voters(), w.kube.versions(c.guests), w.kube.lostWrites(c.guests)
 	for cluster, members := range w.etcd {
 		c.voters[cluster] = map[string]bool{}
 		for name, m := range members {
@@ -114,6 +123,10 @@ func (c snapshot) readyWorkers(cluster string) (n int) {
 		}
 	}
 	return n
+}
+
+func (c snapshot) has(id string) bool {
+	return slices.ContainsFunc(c.guests, func(g vm) bool { return g.ID == id })
 }
 
 func (c snapshot) isReady(id string) bool {

@@ -23,12 +23,17 @@ func (w *world) violate(format string, args ...any) {
 // judge checks what one write did. It is called with the world locked.
 func (w *world) judge(write string, before, after snapshot) {
 	w.writes = append(w.writes, write)
-	w.judgeStop(write, before)
+	givesUp := w.givesUpEtcd(write)
+	if !givesUp {
+		w.judgeStop(write, before)
+	}
 	for cluster := range w.etcd {
 		if w.tearingDown[cluster] {
 			continue
 		}
-		w.judgeQuorum(write, cluster, before, after)
+		if !givesUp {
+			w.judgeQuorum(write, cluster, before, after)
+		}
 		if was, is := before.readyWorkers(cluster), after.readyWorkers(cluster); is < was && is < w.floor[cluster] {
 			w.violate("%s leaves %s with %d ready workers, and it is to keep %d", write, cluster, is, w.floor[cluster])
 		}
@@ -42,11 +47,11 @@ func (w *world) judge(write string, before, after snapshot) {
 		case i < 0 || !before.guests[i].alive() || g.alive() || w.tearingDown[g.cluster]:
 		case g.set == "bootstrap":
 			w.bootstrapEnded[g.cluster] = true
-		case w.etcd[g.cluster].on(g.ID) == "":
+		case w.etcd[g.cluster].on(g.ID) == "" || givesUp:
 		case w.operator == nil && w.kube == nil || !w.etcd[g.cluster][g.Name].learner:
 			w.violate("%s deletes a member of etcd", write)
 		}
-		if m := w.etcd[g.cluster][g.Name]; i < 0 && m != nil && m.server != "" {
+		if m := w.etcd[g.cluster][g.Name]; i < 0 && m != nil && m.server != "" && !w.kube.restores(g.ID) {
 			w.violate("%s makes an empty VM for a member that etcd still has", write)
 		}
 		if g.alive() && alive[g.Name] && strings.HasSuffix(write, "servers "+g.Name) {
@@ -113,7 +118,7 @@ func (w *world) checkNodes(p plan) {
 		}
 	}
 	if p.Kubeadm && !p.Absent {
-		w.checkKubeadmRest(now)
+		w.checkKubeadmRest(p, now)
 	}
 	maps.DeleteFunc(want, func(_ string, n int) bool { return n == 0 })
 	for _, g := range now.guests {

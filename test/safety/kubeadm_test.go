@@ -228,8 +228,8 @@ func TestKubeadmAfterACancelledTeardown(t *testing.T) {
 func TestWhatKubeadmHasFixedIsHeld(t *testing.T) {
 	scenario(t, []plan{kubeadmLone}, func(t *testing.T, w *world) {
 		for field, changed := range map[string]plan{
-			"kubeadm.podCIDR":   kubeadmLone.and(`kubeadm: podCIDR: "10.245.0.0/16"`),
-			"kubernetesVersion": kubeadmLone.with(func(p *plan) { p.Version = "1.34.4" }),
+			"kubeadm.podCIDR":     kubeadmLone.and(`kubeadm: podCIDR: "10.245.0.0/16"`),
+			"kubeadm.serviceCIDR": kubeadmLone.and(`kubeadm: serviceCIDR: "10.112.0.0/16"`),
 		} {
 			w.push(changed)
 			held(t, w.sync(), "edge", planner.HoldImmutable, field)

@@ -59,7 +59,12 @@ type kubeAPI struct {
 	roots    *x509.CertPool
 	// objects holds them by their paths.
 	objects map[string]metav1.Object
+	members etcd
 	answers bool
+	// acknowledged and refused count a client's writes.
+	acknowledged, refused int
+	// restoredBy is the node that has started it from a backup, if one has.
+	restoredBy *joiner
 	// collected is true once a record has said that planctl has the CAs.
 	collected bool
 	// tokens says of each token's path whether it was there after the last write.
@@ -101,6 +106,12 @@ func (a *kubeAPI) nodes() (nodes []*corev1.Node) {
 		}
 	}
 	return nodes
+}
+
+// node returns nil if there is none.
+func (a *kubeAPI) node(name string) *corev1.Node {
+	node, _ := a.objects[nodesPath+"/"+name].(*corev1.Node)
+	return node
 }
 
 func (a *kubeAPI) bootstrapTokens() map[string]map[string][]byte {
@@ -210,14 +221,19 @@ func (a *kubeAPI) change(r *http.Request, at string, body []byte) (any, *apierro
 	return a.put(at, decode(body)), nil
 }
 
-func (p *process) kubernetesCheck() guest.Check {
+// kubeadm has a stand-in for each of its ways to the network.
+func (p *process) kubeadm() kubeadm.Distribution {
 	// The transport that would dial is asked only for its side of TLS.
 	connect := func(dialler http.RoundTripper) http.RoundTripper {
 		config, err := utilnet.TLSClientConfig(dialler)
 		must(err)
 		return kubeClient{p, config}
 	}
-	return &realkubernetes.Check{Distributions: []guest.Distribution{kubeadm.Distribution{WrapTransport: connect, Etcd: tunnel{membership{p}}}}}
+	return kubeadm.Distribution{WrapTransport: connect, Etcd: tunnel{membership{p}}, Receiver: receiver{p}, APIServers: apiServers{p}}
+}
+
+func (p *process) kubernetesCheck() guest.Check {
+	return &realkubernetes.Check{Distributions: []guest.Distribution{p.kubeadm()}}
 }
 
 // A kubeClient is one connection of a process to the endpoint.
@@ -314,8 +330,4 @@ func (t tunnel) Inspect(_ context.Context, view planner.View, found *planner.Gue
 
 func (t tunnel) Remove(ctx context.Context, view planner.View, node string) error {
 	return t.remove(ctx, view, node)
-}
-
-func (tunnel) Snapshot(context.Context, planner.View) (io.ReadCloser, error) {
-	return nil, errors.ErrUnsupported
 }

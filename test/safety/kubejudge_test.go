@@ -54,8 +54,8 @@ func (w *world) noteImage(body []byte) {
 	if w.kube == nil || json.Unmarshal(body, &image) != nil {
 		return
 	}
-	if record, err := providers.DecodeRecord([]byte(image.Record)); err == nil && record.Kubeadm.Initialized && w.kube.api != nil {
-		w.kube.api.collected = true
+	if record, err := providers.DecodeRecord([]byte(image.Record)); err == nil {
+		w.noteRecord(record.Kubeadm)
 	}
 	if image.Keys == "" {
 		return
@@ -69,6 +69,17 @@ func (w *world) noteImage(body []byte) {
 			w.kube.keys[id] = envelope.Keys
 			w.judgeNewKeys(envelope.Keys)
 		}
+	}
+}
+
+func (w *world) noteRecord(record providers.Kubeadm) {
+	k := w.kube
+	if record.Initialized && k.api != nil {
+		k.api.collected = true
+	}
+	k.restoring = record.Restore != nil
+	if record.Restored != "" || w.tip.edge().Restore == "" {
+		k.restored = record.Restored
 	}
 }
 
@@ -111,12 +122,15 @@ func (w *world) judgeKubeadm(write string, before, after snapshot) {
 	if api == nil || w.tearingDown["edge"] {
 		return
 	}
+	w.judgeSkew(write, after)
+	w.judgeUpgrade(write, before, after)
+	w.judgeRestore(write, before, after)
 	if api.collected && len(after.voters["edge"]) == 0 {
 		w.violate("%s removes the last voter", write)
 	}
 	for _, j := range w.joinersIn(before) {
 		// A real delete takes long enough for the node to become a voter first.
-		if j.voter && j.running() && len(j.phases) > 1 && !slices.Contains(alive, j) {
+		if j.voter && !j.restores && j.running() && len(j.phases) > 1 && !slices.Contains(alive, j) {
 			w.violate("%s deletes a VM that is about to add itself to etcd", write)
 		}
 	}
@@ -138,6 +152,10 @@ func (w *world) opensCluster(id string) bool {
 }
 
 func (w *world) judgeUserData(write string, j *joiner, userData []byte, alive []*joiner) {
+	if j.restores {
+		// Its host key opens nothing.
+		userData = bytes.Replace(userData, []byte("OPENSSH PRIVATE KEY"), nil, 2)
+	}
 	if bytes.Contains(userData, []byte("PRIVATE KEY")) || bytes.Contains(userData, []byte("AGE-SECRET-KEY")) {
 		w.violate("%s puts a private key into user data", write)
 	}
@@ -145,12 +163,13 @@ func (w *world) judgeUserData(write string, j *joiner, userData []byte, alive []
 		w.violate("%s puts the seed of all tokens into user data", write)
 	}
 	for _, other := range w.kube.joiners {
-		if other != j && (other.token == j.token || j.voter && other.certKey == j.certKey) {
+		if other != j && !j.restores && (other.token == j.token || j.voter && other.certKey == j.certKey) {
 			w.violate("%s gives it the secrets of another VM, %s", write, other.name)
 		}
 	}
 	collected := w.kube.api != nil && w.kube.api.collected
 	switch {
+	case j.restores:
 	case j.init && collected:
 		w.violate("%s runs init for a cluster whose CAs were collected", write)
 	case j.init && slices.ContainsFunc(alive, func(other *joiner) bool { return other != j && other.voter }):
@@ -167,7 +186,7 @@ func (w *world) judgeToken(write string, j *joiner, alive []*joiner, now snapsho
 	hadWorkers := slices.ContainsFunc(slices.Collect(maps.Values(w.kube.joiners)), func(other *joiner) bool { return !other.voter && other.registered })
 	enough := slices.ContainsFunc(w.commits, func(c *commit) bool { return c.edge().Kubeadm && len(c.edge().founders()) <= len(now.voters["edge"]) })
 	switch {
-	case j.registered:
+	case j.registered && !w.kube.api.outlivedBy(j):
 		w.violate("%s brings a spent token back", write)
 	case j.voter && slices.ContainsFunc(alive, joining):
 		w.violate("%s lets a second voter join", write)
@@ -177,7 +196,7 @@ func (w *world) judgeToken(write string, j *joiner, alive []*joiner, now snapsho
 }
 
 // checkKubeadmRest demands that nothing is left of the joins, and that each VM has its Node.
-func (w *world) checkKubeadmRest(now snapshot) {
+func (w *world) checkKubeadmRest(p plan, now snapshot) {
 	if keys := w.keysObjects(); len(keys) != 1 || !w.opensCluster(keys[0]) {
 		w.violate("the cluster has %d objects of keys, and needs one that opens it", len(keys))
 	}
@@ -186,6 +205,7 @@ func (w *world) checkKubeadmRest(now snapshot) {
 		w.violate("the cluster has no API")
 		return
 	}
+	w.checkVersions(p, now)
 	if len(api.bootstrapTokens()) > 0 || api.objects[certsPath] != nil {
 		w.violate("a token or kubeadm-certs is left among %v", slices.Sorted(maps.Keys(api.objects)))
 	}

@@ -50,25 +50,55 @@ type kube struct {
 	keys map[string]sealedKeys
 	// failsLate makes kubeadm fail on a voter in its last phase.
 	failsLate bool
+	// images holds their IDs, by the version of their kubeadm.
+	images map[string]string
+
+	// former holds the APIs that restores have replaced.
+	former []*kubeAPI
+	// saved holds each snapshot, and lastBackup the last that planctl has stored before a change.
+	saved      []*saved
+	lastBackup *saved
+	// checked names the last backup that planctl has read to its end.
+	checked string
+	// restoring is true while the record has a restore. restored names the backup of one that has ended, while the plan does.
+	restoring bool
+	restored  string
+}
+
+func newKube() *kube {
+	return &kube{joiners: map[string]*joiner{}, keys: map[string]sealedKeys{}, images: map[string]string{}}
 }
 
 // A joiner is one server's way from its user data to a Node.
 type joiner struct {
-	name, server           string
-	init, voter            bool
+	name, server, nonce    string
+	init, voter, restores  bool
 	version, endpoint      string
 	token, certKey, caHash string
+	// image is the version of its kubeadm and its kubelet.
+	image string
+	// settings are those of its user data if it runs init, and else those that it has found in the cluster.
+	settings settings
 
 	// phases are those that kubeadm has yet to run. Each returns why it has failed, if it has.
 	phases []func(*world, *joiner) string
 	// due is when the next phase ends. It is zero until kubeadm has begun.
 	due                time.Time
 	failed, registered bool
+	// certified is when it got its certificates, and booted when its kubelet last started and reached the API.
+	certified, booted time.Time
+	metrics           string
+	// listens is true while it waits for a snapshot.
+	listens  bool
+	received *saved
 }
 
 func (j *joiner) running() bool { return !j.due.IsZero() && !j.failed && len(j.phases) > 0 }
 
-func (j *joiner) tokenPath() string { return secretsPath + "/bootstrap-token-" + j.token[:6] }
+func (j *joiner) tokenPath() string {
+	id, _, _ := strings.Cut(j.token, ".")
+	return secretsPath + "/bootstrap-token-" + id
+}
 
 // filesIn returns those that cloud-init would write, by their base names.
 func filesIn(userData []byte) map[string]string {
@@ -97,18 +127,22 @@ var (
 	settingPattern  = regexp.MustCompile(`(?m)^[ -]*(token|certificateKey|caCertHashes):[\s-]+"?([\w.:]+)`)
 )
 
-func newJoiner(g vm) *joiner {
+func newJoiner(g vm, image string) *joiner {
 	files, values := filesIn(g.UserData), map[string]string{}
 	for _, found := range slices.Concat(
-		variablePattern.FindAllStringSubmatch(files["node.env"], -1), settingPattern.FindAllStringSubmatch(files["template.yaml"], -1),
+		variablePattern.FindAllStringSubmatch(files["node.env"]+files["restore.env"], -1), settingPattern.FindAllStringSubmatch(files["template.yaml"], -1),
 	) {
 		values[found[1]] = found[2]
 	}
 	j := &joiner{
 		name: g.Name, server: g.ID, init: values["ACTION"] == "init", version: values["VERSION"], endpoint: values["ENDPOINT"],
 		token: values["token"], certKey: values["certificateKey"], caHash: values["caCertHashes"], voter: values["certificateKey"] != "",
+		restores: values["ACTION"] == "restore", nonce: values["NONCE"], image: image, settings: settingsIn(files["template.yaml"]),
 	}
 	switch {
+	case j.restores:
+		j.init, j.voter = true, true
+		j.phases = append(j.phases, (*world).listen, (*world).restoreEtcd, (*world).initRestored, (*world).markRestored)
 	case j.init:
 		j.phases = append(j.phases, (*world).startCluster, (*world).installAddons)
 	case j.voter:
@@ -126,6 +160,7 @@ func (w *world) runNodes(guests []vm) {
 	if k == nil {
 		return
 	}
+	w.runFormer()
 	if k.api != nil && (!k.api.collected || w.tearingDown["edge"]) &&
 		!slices.ContainsFunc(guests, func(g vm) bool { return g.alive() && w.etcd["edge"].on(g.ID) != "" }) {
 		k.api = nil
@@ -134,6 +169,7 @@ func (w *world) runNodes(guests []vm) {
 	if k.api != nil {
 		k.api.expireTokens()
 		k.api.answers = w.servesAPI(guests)
+		w.runClient(guests)
 	}
 	for i := range guests {
 		g := &guests[i]
@@ -141,7 +177,7 @@ func (w *world) runNodes(guests []vm) {
 			continue
 		}
 		if k.joiners[g.ID] == nil {
-			k.joiners[g.ID] = newJoiner(*g)
+			k.joiners[g.ID] = newJoiner(*g, k.versionOfImage(g.ImageID))
 		}
 		if since, on := w.onSince[g.ID]; on && time.Since(since) >= bootTime {
 			w.runJoin(k.joiners[g.ID], g.Flavor)
@@ -170,9 +206,9 @@ func (w *world) runJoin(j *joiner, flavor string) {
 	api, cause := w.kube.api, ""
 	answers := api != nil && api.answers && api.endpoint == j.endpoint
 	switch {
-	case j.failed || len(j.phases) == 0 || time.Now().Before(j.due):
-	case j.version != imageVersion:
-		cause = fmt.Sprintf("this image has kubeadm %s, and the plan's kubernetesVersion is %s", imageVersion, j.version)
+	case j.failed || j.listens || len(j.phases) == 0 || time.Now().Before(j.due):
+	case j.version != j.image:
+		cause = fmt.Sprintf("this image has kubeadm %s, and the plan's kubernetesVersion is %s", j.image, j.version)
 	case j.running() && flavor == brokenFlavor:
 		cause = "kubeadm: [ERROR NumCPU]: too few CPUs"
 	case j.running() && (j.init || answers):
@@ -182,6 +218,9 @@ func (w *world) runJoin(j *joiner, flavor string) {
 		cause = "an API already answers, so this node will not start a second cluster"
 	case j.init || !j.running() && answers && api.objects[j.tokenPath()] != nil:
 		j.due = time.Now().Add(phaseTime)
+		if !j.init {
+			cause = w.readSettings(j)
+		}
 	}
 	if cause != "" {
 		j.failed = true
@@ -215,9 +254,8 @@ func (w *world) startCluster(j *joiner) string {
 		"token-id": j.token[:6], "token-secret": j.token[7:], "auth-extra-groups": nodeGroup,
 		"usage-bootstrap-authentication": "true", "usage-bootstrap-signing": "true",
 	}})
-	w.kube.api = api
-	clear(w.etcd["edge"])
-	w.etcd["edge"][j.name] = &member{server: j.server}
+	api.upload(j.settings)
+	w.found(api, j)
 	return w.register(j)
 }
 
@@ -269,20 +307,25 @@ func (w *world) downloadCerts(j *joiner) string {
 
 func (w *world) register(j *joiner) string {
 	api := w.kube.api
-	old, _ := api.objects[nodesPath+"/"+j.name].(*corev1.Node)
 	switch {
 	case !api.admits(j.token):
 		return "kubeadm join: Unauthorized"
 	case j.caHash != "" && j.caHash != fmt.Sprintf("sha256:%x", sha256.Sum256(api.ca.RawSubjectPublicKeyInfo)):
 		return "kubeadm join: cluster CA found in cluster-info ConfigMap is invalid"
-	case old != nil:
+	case api.node(j.name) != nil:
 		w.violate("%s meets the Node of its predecessor", j.name)
 	}
-	j.registered = true
-	api.put(nodesPath+"/"+j.name, &corev1.Node{
+	api.addNode(j)
+	return ""
+}
+
+func (a *kubeAPI) addNode(j *joiner) {
+	if !j.registered {
+		j.registered, j.certified = true, time.Now()
+	}
+	a.put(nodesPath+"/"+j.name, &corev1.Node{
 		Spec: corev1.NodeSpec{ProviderID: "openstack:///" + j.server}, Status: corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{SystemUUID: j.server}},
 	})
-	return ""
 }
 
 func (w *world) joinEtcd(j *joiner) string {
@@ -303,17 +346,33 @@ func (w *world) promoteSelf(j *joiner) string {
 	return ""
 }
 
-// runKubelets has each report on its Node. One whose Node was deleted does not register again.
+// findNode has a kubelet take any Node of its name for its own. It registers only once after each start.
+func (w *world) findNode(j *joiner) {
+	api, booted := w.kube.api, w.onSince[j.server]
+	if node := api.node(j.name); node != nil {
+		node.Status.NodeInfo.SystemUUID = j.server
+	} else if !booted.Equal(j.booted) {
+		api.addNode(j)
+	}
+	j.booted = booted
+}
+
+// runKubelets has each report on its Node.
 func (w *world) runKubelets(guests []vm) {
 	up, ready := map[string]bool{}, map[string]bool{}
 	for _, g := range guests {
 		up[g.ID] = g.ready
+		if j := w.kube.joiners[g.ID]; j != nil && j.registered && g.ready && w.kube.api != nil && w.kube.api.answers {
+			w.findNode(j)
+		}
 	}
 	for _, node := range w.kube.api.nodes() {
 		server := node.Status.NodeInfo.SystemUUID
 		report := corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionTrue}
 		report.LastHeartbeatTime.Time = time.Now()
 		switch {
+		case !up[server] && w.kube.api.restoredBy != nil && time.Since(w.kube.api.started) < nodeGrace:
+			continue
 		case !up[server]:
 			report = corev1.NodeCondition{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, Message: "Kubelet stopped posting node status."}
 		case w.kube.api.objects[cniPath] == nil:

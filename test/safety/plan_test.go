@@ -32,7 +32,11 @@ type plan struct {
 	Store store
 	// Kubeadm has planctl bring edge up itself, by default in the image's Version. SharedKeys names otherKey as a recipient too.
 	Kubeadm, SharedKeys bool
-	Version             string
+	// WorkerVersion defaults to Version. Config is the text of kubeadm.config.
+	Version, WorkerVersion, Config string
+	// Backup gives it a folder for backups, and Restore names one of them.
+	Backup  bool
+	Restore string
 	// More holds further fields of the cluster, in CUE.
 	More string
 }
@@ -87,6 +91,10 @@ func (p plan) cue() string {
 	line(true, `site: *"east" | string`)
 	line(p.Absent, `state: "absent"`)
 	line(p.Kubeadm, `kubeadm: cni: "cni.yaml", protect: false, machine: kubernetesVersion: %q`, cmp.Or(p.Version, imageVersion))
+	line(p.WorkerVersion != "", `nodes: worker: kubernetesVersion: %q`, p.WorkerVersion)
+	line(p.Config != "", `kubeadm: config: "kubeadm.yaml"`)
+	line(p.Backup, `backup: to: "/backups"`)
+	line(p.Restore != "", `restore: %q`, p.Restore)
 	line(p.Kubeadm, `ready: {kubernetes: true, timeout: "2m"}`)
 	line(!p.Kubeadm && p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
 	line(p.Bootstrap, "nodes: bootstrap: until: %q", cmp.Or(p.Until, "ready"))
@@ -133,7 +141,8 @@ func (r repository) load() *schema.Fleet {
 	for _, p := range r.Plans {
 		files[p.name()+"/plan.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + p.cue())}
 		files[p.name()+"/cni.yaml"] = &fstest.MapFile{Data: []byte(cniManifest)}
-		text += p.cue()
+		files[p.name()+"/kubeadm.yaml"] = &fstest.MapFile{Data: []byte(p.Config)}
+		text += p.cue() + p.Config
 	}
 	if r.Stub != "" {
 		files["edge/stub.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + r.Stub)}

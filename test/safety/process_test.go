@@ -68,6 +68,9 @@ type process struct {
 	source atomic.Pointer[planner.Source]
 	// faultAt is asked at each write, with the world locked.
 	faultAt func(write string) fault
+	backups *backups
+	// lastSaved is the last snapshot that it has asked for.
+	lastSaved *saved
 
 	mu         sync.Mutex
 	replies    map[string][]byte
@@ -83,7 +86,8 @@ func (w *world) newProcess(options reconcile.Options) *process {
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
-	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}, p.kubernetesCheck()}
+	p.backups = p.newBackups()
+	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}, p.backups, p.kubernetesCheck()}
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p

@@ -34,6 +34,8 @@ type world struct {
 	misdirected atomic.Bool
 	// foreign names what is not the fleet's, by ID.
 	foreign map[string]string
+	// folder returns the one for backups.
+	folder func() string
 
 	mu sync.Mutex
 	// commits holds all that were ever made, and tip is that of the branch.
@@ -81,6 +83,7 @@ func observe(t *testing.T, test func(*testing.T, *world)) (w *world) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		w = newWorld()
+		w.folder = sync.OnceValue(t.TempDir)
 		defer w.close()
 		test(t, w)
 	})
@@ -89,13 +92,18 @@ func observe(t *testing.T, test func(*testing.T, *world)) (w *world) {
 
 func newWorld() *world {
 	w := &world{
-		cloud: sandbox.New(sandbox.Options{}), credentials: sandboxCredentials(), foreign: map[string]string{},
-		etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
+		credentials: sandboxCredentials(), etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
 		tearingDown: map[string]bool{}, bootstrapEnded: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
 	}
+	w.newCloud()
+	return w
+}
+
+// newCloud gives the world one that has nothing of the fleet's.
+func (w *world) newCloud() {
+	w.cloud, w.foreign = sandbox.New(sandbox.Options{}), map[string]string{}
 	w.cloud.AddFlavor(brokenFlavor, 8, 32768, 200)
 	w.seedForeign()
-	return w
 }
 
 func (w *world) close() {
