@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"slices"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -14,12 +16,18 @@ var backupOccasions = map[BackupReason]string{
 // backupHold asks for a backup, if the plan has a place for them, and returns a hold until that is taken.
 // What holds the delete of the node, if one is named, holds the backup too. So does why, which may be nil.
 func (p *nodePlan) backupHold(reason BackupReason, node string, why *Hold) *Hold {
-	taken := p.view.Guest.BackedUp
-	if p.cluster.Backup == nil || taken == reason || taken == BeforeUpgrade && reason == BeforeVoterChange {
+	// A backup is of the voters that the record has, so it follows the write that changes them.
+	taken, stored := p.view.Guest.BackedUp, p.view.State()
+	current := p.view.Forecast || stored.Formed == p.state.Formed && slices.Equal(stored.Voters, p.state.Voters)
+	if p.cluster.Backup == nil || current && (taken == reason || taken == BeforeUpgrade && reason == BeforeVoterChange) {
 		return why
 	}
+	verb := Create
+	if !current && why == nil {
+		verb = Wait
+	}
 	p.actions = append(p.actions, Action{
-		Verb: Create, Key: providers.Key{Kind: KindBackup, Name: p.cluster.Name}, Site: p.cluster.Site, Node: node, InGuest: true,
+		Verb: verb, Key: providers.Key{Kind: KindBackup, Name: p.cluster.Name}, Site: p.cluster.Site, Node: node, InGuest: true,
 		Reason: "to " + p.cluster.Backup.To + ", before " + backupOccasions[reason], BackupReason: reason, Hold: why, stage: stageBackup,
 	})
 	return stricter(why, hold(HoldTurn, "waits until the backup has been taken"))

@@ -51,6 +51,7 @@ func (p *nodePlan) planSettings() {
 		if given {
 			// The record was lost, and the plan may have moved on.
 			state.Settings = withSettings(state.Settings, providers.Setting{Field: schema.SettingVersion, Value: p.oldestVoter().String()})
+			p.resumeLostUpgrade()
 		}
 	}
 	if p.initializes() {
@@ -68,6 +69,18 @@ func (p *nodePlan) planSettings() {
 	p.noteApplied()
 	if p.newSettings = changeable; len(changeable) > 0 && !p.awaitsUpgrade() && p.settingsHold() == nil {
 		p.beginSettingsChange()
+	}
+}
+
+// resumeLostUpgrade repeats the cluster-wide steps if a worker is behind the voters, as the record may have gone before the add-ons' turn.
+func (p *nodePlan) resumeLostUpgrade() {
+	for _, n := range p.nodes {
+		if version, known := n.version(); known && version != p.plannedVersion() && p.votersHaveVersion() {
+			change := p.nextChange()
+			change.Fields, change.From = []string{schema.SettingVersion}, version.String()
+			p.state.Kubeadm.Change = change
+			return
+		}
 	}
 }
 

@@ -93,7 +93,7 @@ func (p *nodePlan) upgrading() bool {
 
 // beginUpgrade is called when nothing else keeps a voter from being replaced. It reports whether the other changes of voters must wait.
 func (p *nodePlan) beginUpgrade() bool {
-	if cmp.Or(p.settingsHold(), p.upgradeHold(), p.votersHold()) != nil {
+	if cmp.Or(p.settingsHold(), p.upgradeHold(), p.votersHold(), p.joiningHold()) != nil {
 		return false
 	}
 	if p.backupHold(BeforeUpgrade, "", nil) == nil {
@@ -142,13 +142,27 @@ func (p *nodePlan) votersHold() (why *Hold) {
 	return why
 }
 
+// joiningHold waits for a worker that may yet join, as its kubeadm would refuse the cluster's new version.
+func (p *nodePlan) joiningHold() *Hold {
+	for _, n := range p.nodes {
+		version, known := n.version()
+		if !known || n.role != schema.RoleWorker || version.MinorsAhead(p.plannedVersion()) == 0 || n.join.Failure+n.join.Lacks != "" {
+			continue
+		}
+		if p.view.Joining(*n.vm) || n.state == NodeBuilding && !n.stuck && !n.join.Registered {
+			return hold(HoldTurn, "waits until %s has joined", n.name)
+		}
+	}
+	return nil
+}
+
 // whyNoUpgrade is called once the voters have their decisions.
 func (p *nodePlan) whyNoUpgrade() *Hold {
 	turn := "waits until no voter is changing"
 	if slices.ContainsFunc(p.actions, func(a Action) bool { return a.BackupReason == BeforeUpgrade }) {
 		turn = "waits until the backup has been taken"
 	}
-	return cmp.Or(p.upgradeHold(), p.votersHold(), hold(HoldTurn, "%s", turn))
+	return cmp.Or(p.upgradeHold(), p.votersHold(), p.joiningHold(), hold(HoldTurn, "%s", turn))
 }
 
 // successorTurn returns why an outdated node that does not vote cannot be replaced yet.
