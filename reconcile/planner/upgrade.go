@@ -156,13 +156,13 @@ func (p *nodePlan) joiningHold() *Hold {
 	return nil
 }
 
-// whyNoUpgrade is called once the voters have their decisions.
+// whyNoUpgrade is called once the voters have their decisions. It adds the backup, if that is yet to be due.
 func (p *nodePlan) whyNoUpgrade() *Hold {
-	turn := "waits until no voter is changing"
 	if slices.ContainsFunc(p.actions, func(a Action) bool { return a.BackupReason == BeforeUpgrade }) {
-		turn = "waits until the backup has been taken"
+		return hold(HoldTurn, "waits until the backup has been taken")
 	}
-	return cmp.Or(p.upgradeHold(), p.votersHold(), p.joiningHold(), hold(HoldTurn, "%s", turn))
+	why := cmp.Or(p.upgradeHold(), p.votersHold(), p.joiningHold(), hold(HoldTurn, "waits until no voter is changing"))
+	return p.backupHold(BeforeUpgrade, "", why)
 }
 
 // successorTurn returns why an outdated node that does not vote cannot be replaced yet.
