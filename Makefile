@@ -1,6 +1,6 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
-.PHONY: build dist demo test race race-all e2e e2e-guests e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick
+.PHONY: build dist demo test race race-all e2e e2e-guests e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick bench-backup
 .PHONY: e2e-kubernetes kubernetes-scenario kubernetes-upgrade kubernetes-restore kubernetes-arbiter kubernetes-user-data kubernetes-config-drive
 
 # Makes the binary static, and lets the targets share compiled packages.
@@ -116,6 +116,10 @@ bench-quick: SIZE = -clusters 100 -cluster-nodes 100 -nodes 3 -runs 1 -short-run
 bench bench-quick: build $(if $(findstring -rows sandbox ,$(BENCH) ),,bin/terraform-provider-openstack)
 	go build -o bin/bench ./test/bench
 	bin/bench $(SIZE) $(BENCH)
+
+# Fills a real etcd with 2 GB, and needs 6 GB of temporary disk.
+bench-backup:
+	$(LAB_TEST) -v ./test/etcd -run TestLabABackupTakesLittleMemory -etcd-megabytes 2000
 
 bin/terraform-provider-openstack:
 	GOBIN=$(CURDIR)/bin go install github.com/terraform-provider-openstack/terraform-provider-openstack/v3@v3.4.0

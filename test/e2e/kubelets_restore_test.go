@@ -32,7 +32,7 @@ func TestLabKubeletsAreRestoredAliveAndFromNothing(t *testing.T) {
 	c.stage("a backup is taken between two writes", c.backUpBetweenWrites)
 	restored, old := plan.with(c.restoreLine()), c.read("ctlplane")
 	c.stage("the diff says how old the backup is, and that the ctlplane goes", func() {
-		c.expectOrder(c.expectRestoreDiff(restored, old), "update power "+old, "delete node "+old)
+		c.expectOrder(c.expectRestoreDiff(restored), "update power "+old, "delete node "+old)
 	})
 	c.stage("the old ctlplane is off before the new one is made, and planctl is killed", func() {
 		c.startApprovedSync(restored)
@@ -137,18 +137,13 @@ func (c *kubeCluster) destroyCtlplanes(plan kubePlan) {
 	})
 }
 
-// expectRestoreDiff demands that nothing runs without approval, and that the diff names the age and the nodes that go.
-func (c *kubeCluster) expectRestoreDiff(restored kubePlan, going ...string) harness.Cluster {
+// expectRestoreDiff demands that nothing runs without approval, and that the diff names the age.
+func (c *kubeCluster) expectRestoreDiff(restored kubePlan) harness.Cluster {
 	c.t.Helper()
 	diff := c.approval(restored)
 	check := c.expectOrder(diff, "update backup "+c.read("backup"))[0]
 	if check.HoldCode != "approval" || !backupAge.MatchString(check.Reason) {
 		c.t.Fatalf("the restore is not held for approval with the backup's age: %+v", check)
-	}
-	for _, node := range going {
-		if !slices.ContainsFunc(diff.Actions, func(a harness.Action) bool { return a.Verb == "delete" && strings.HasPrefix(a.Name, node) }) {
-			c.t.Fatalf("the diff deletes nothing of %s: %+v", node, diff.Actions)
-		}
 	}
 	for _, a := range diff.Actions {
 		if a.Held == "" && (a.Kind == "node" || a.Kind == "power") {
@@ -184,6 +179,12 @@ func (c *kubeCluster) expectRestored(nodes int) {
 	c.expectVoters(ctlplane)
 	c.expectAPIServers([]string{c.host.Address(ctlplane)}, "")
 	c.expectNoJoinSecrets()
+	if old := c.read("ctlplane"); old != ctlplane {
+		equal(c.t, "the address of "+old, c.host.Address(old), "")
+		if volumes := c.host.Volumes(); strings.Contains(strings.Join(volumes, " "), old) {
+			c.t.Fatalf("%s has left a volume, among %q", old, volumes)
+		}
+	}
 }
 
 func (c *kubeCluster) tearDownBackedUp(p kubePlan) {

@@ -67,7 +67,7 @@ func TestLabKubeletsAreUpgradedAndRestored(t *testing.T) {
 	})
 	c.stage("every ctlplane is destroyed, and the hold names the restore", func() { c.destroyCtlplanes(plan) })
 	restored := plan.with(c.restoreLine())
-	c.stage("the diff says how old the backup is", func() { c.expectRestoreDiff(restored, c.read("ctlplane")) })
+	c.stage("the diff says how old the backup is", func() { c.expectRestoreDiff(restored) })
 	c.stage("it is approved, and planctl is killed while the restored etcd starts", func() {
 		c.startApprovedSync(restored)
 		c.killSyncAt("the restore", func() error { return c.runsEtcd("") })
