@@ -56,7 +56,7 @@ func changes() []change {
 // stride takes a smaller sample of the changes whose runs are the longest.
 func (c change) stride() int {
 	if *stride > 1 && c.to.Backup {
-		return 4*(*stride) + 1
+		return len(faults)*(*stride) + 1
 	}
 	return *stride
 }

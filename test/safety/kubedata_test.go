@@ -139,7 +139,9 @@ func (r receiver) listener(view planner.View, vm providers.Object) (*joiner, err
 	w := r.world
 	w.snapshot()
 	j := w.kube.joiners[vm.ID]
-	if _, on := w.onSince[vm.ID]; !on || !j.listens || j.endpoint != view.State().Kubeadm.API.Internal.String() || w.blind.Load() {
+	_, on := w.onSince[vm.ID]
+	routed := !w.tip.edge().Full || slices.Contains(w.members(), vm.Name)
+	if !on || !routed || !j.listens || j.endpoint != view.State().Kubeadm.API.Internal.String() || w.blind.Load() {
 		return nil, errRefused
 	}
 	return j, nil

@@ -139,7 +139,7 @@ func (w *world) judgeKubeadm(write string, before, after snapshot) {
 			w.judgeToken(write, j, alive, after)
 		}
 		api.tokens[j.tokenPath()] = api.objects[j.tokenPath()] != nil
-		if write == "DELETE nodes/"+j.name && j.registered && api.objects[nodesPath+"/"+j.name] == nil {
+		if write == "DELETE nodes/"+j.name && j.registered && !j.borrowsNode && api.node(j.name) == nil {
 			w.violate("%s deletes the Node of a VM that runs", write)
 		}
 	}

@@ -88,6 +88,8 @@ type joiner struct {
 	// certified is when it got its certificates, and booted when its kubelet last started and reached the API.
 	certified, booted time.Time
 	metrics           string
+	// borrowsNode is true from when its kubelet reports on that of an earlier server, until it has its own.
+	borrowsNode bool
 	// listens is true while it waits for a snapshot.
 	listens  bool
 	received *saved
@@ -350,7 +352,7 @@ func (w *world) promoteSelf(j *joiner) string {
 func (w *world) findNode(j *joiner) {
 	api, booted := w.kube.api, w.onSince[j.server]
 	if node := api.node(j.name); node != nil {
-		node.Status.NodeInfo.SystemUUID = j.server
+		node.Status.NodeInfo.SystemUUID, j.borrowsNode = j.server, path.Base(node.Spec.ProviderID) != j.server
 	} else if !booted.Equal(j.booted) {
 		api.addNode(j)
 	}
@@ -381,8 +383,8 @@ func (w *world) runKubelets(guests []vm) {
 		node.Status.Conditions, ready[server] = []corev1.NodeCondition{report}, report.Status == corev1.ConditionTrue
 	}
 	for i, g := range guests {
-		if w.kube.joiners[g.ID] != nil {
-			guests[i].ready = ready[g.ID]
+		if j := w.kube.joiners[g.ID]; j != nil {
+			guests[i].ready = ready[g.ID] && !j.borrowsNode
 		}
 	}
 }

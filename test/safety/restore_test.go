@@ -269,3 +269,33 @@ func TestAnOldVoterThatIsStartedByHandIsStoppedAgain(t *testing.T) {
 		w.checkRestored(t, w.sync())
 	})
 }
+
+func TestARestoreEndsAnUpgradeThatHasLostItsQuorum(t *testing.T) {
+	scenario(t, []plan{backedLone}, func(t *testing.T, w *world) {
+		backup := w.backUpBetween()
+		w.killedAt("POST token of edge-ctlplane-1", backedLone.at(nextMinor))
+		w.idle(0)
+		w.vanish("edge-ctlplane-0")
+		w.checkRestored(t, w.restore(t, backedLone.at(nextMinor).restoring(backup)))
+	})
+}
+
+// A Node's provider ID cannot change, and a cloud controller deletes one whose server is gone.
+func TestAWorkerDoesNotKeepTheRestoredNodeOfItsNamesake(t *testing.T) {
+	scenario(t, []plan{backedLone}, func(t *testing.T, w *world) {
+		backup := w.backUpBetween()
+		w.vanish("edge-worker-0")
+		w.build(backedLone)
+		w.checkRestored(t, w.restore(t, backedLone.restoring(backup)))
+		equal(t, "the provider ID", w.kube.api.node("edge-worker-0").Spec.ProviderID, "openstack:///"+w.id("edge-worker-0"))
+	})
+}
+
+func TestARestoreBehindABalancerLeaksNothing(t *testing.T) {
+	edge := backedLone.with(func(p *plan) { p.Full = true })
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		backup, inventory := w.backUpBetween(), w.inventory()
+		w.checkRestored(t, w.restore(t, edge.restoring(backup)))
+		equal(t, "what the cloud holds", w.inventory(), inventory)
+	})
+}
