@@ -36,7 +36,7 @@ func TestScripts(t *testing.T) {
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push, "digests": digests,
 			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
-			"manual-block": manualBlock, "started": started, "credential": credential,
+			"manual-block": manualBlock, "started": started, "credential": credential, "backed-up": backedUp,
 		},
 	})
 }

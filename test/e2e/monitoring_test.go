@@ -85,6 +85,7 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 
 	// Then all that can go wrong does.
 	others += "cluster: risky: paused: true\ncluster: lost: paused: true\n"
+	others += "cluster: far: {etcd: {}, backup: to: \"/not/allowed\"}\n" // Its site fails, so no voter is dialled.
 	shell.Write("plan.cue", others+smallCluster("edge", "east", "replicas: 2"))
 	repository.Push("Grow one cluster, and forget another")
 	for _, name := range []string{"risky-ctlplane-0", "lost-ctlplane-0", "lost-ctlplane-1", "edge-worker-0"} {
@@ -123,8 +124,8 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 		if fault := faults[name]; fault != nil {
 			fault()
 		}
-		// This daemon runs, and has no replicas.
-		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" {
+		// This daemon runs, and has no replicas and no kubeadm cluster.
+		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" && name != "PlanctlCertificateExpiring" {
 			awaitData(fmt.Sprintf("ALERTS{alertname=%q}", name))
 		}
 	}

@@ -63,6 +63,11 @@ type world struct {
 // newWorld returns one in which three voters are up and hold the key "canary".
 func newWorld(t *testing.T) *world {
 	t.Parallel()
+	return newWorldWith(t, "")
+}
+
+// newWorldWith builds the cluster with more fields in its plan.
+func newWorldWith(t *testing.T, more string) *world {
 	if _, err := exec.LookPath("etcd"); err != nil {
 		t.Fatalf("%v; install conda-forge's etcd, as .ci/run does", err)
 	}
@@ -86,7 +91,7 @@ func newWorld(t *testing.T) *world {
 			}
 		}
 	})
-	w.converge("")
+	w.converge(more)
 	w.etcdctl(0, "put", "canary", "alive")
 	w.took()
 	return w
