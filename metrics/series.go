@@ -46,7 +46,7 @@ var (
 	clusterOrphan    = gauge("cluster_orphan", "1 while the cluster has no plan.", "cluster")
 	clusterPaused    = gauge("cluster_paused", "1 while the cluster is paused.", "cluster")
 
-	credentialsExpiry = gauge("kubeconfig_expiry_timestamp_seconds", "When the kubeconfig's certificate or token expires.", "cluster")
+	credentialsExpiry = gauge("kubeconfig_expiry_timestamp_seconds", "When the kubeconfig's certificate or token expires, or a kubeadm cluster's first CA.", "cluster")
 	certificateExpiry = gauge("certificate_expiry_timestamp_seconds", "When the certificate of a kubeadm ctlplane's API server expires.", "cluster", "node")
 
 	backupInterval = gauge("backup_interval_seconds", "How often the plan asks for a backup.", "cluster")

@@ -66,6 +66,16 @@ groups:
         annotations:
           summary: "The certificates of {{ $labels.node }} expire in under 28 days"
 
+      # Only a kubeadm cluster has the second series. Any other may well have a short-lived token.
+      - alert: PlanctlCAExpiring
+        expr: |
+          min by (job, cluster) (planctl_kubeconfig_expiry_timestamp_seconds) - time() < 90 * 86400
+            and on (job, cluster) planctl_certificate_expiry_timestamp_seconds
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A CA of {{ $labels.cluster }} expires in under 90 days"
+
       - alert: PlanctlInvalidPlan
         expr: max by (job) (planctl_plans_invalid) > 0
         for: 5m

@@ -185,7 +185,16 @@ tests:
       - {series: 'planctl_backup_last_success_timestamp_seconds{instance="b", cluster="shared"}', values: 0+60x100}
       - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="shop", node="shop-ctlplane-0"}', values: 2332800x100}
       - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="shop", node="shop-ctlplane-1"}', values: 2505600x100}
+      - {series: 'planctl_kubeconfig_expiry_timestamp_seconds{cluster="shop"}', values: 7689600x100}
+      - {series: 'planctl_kubeconfig_expiry_timestamp_seconds{cluster="token"}', values: 86400x100}
+      - {series: 'planctl_kubeconfig_expiry_timestamp_seconds{cluster="young"}', values: 7862400x100}
+      - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="young", node="young-ctlplane-0"}', values: 7862400x100}
     alert_rule_test:
+      - eval_time: 90m
+        alertname: PlanctlCAExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: shop}
+            exp_annotations: {summary: A CA of shop expires in under 90 days}
       - {eval_time: 59m, alertname: PlanctlBackupOverdue}
       - {eval_time: 14m, alertname: PlanctlCertificateExpiring}
       - eval_time: 90m

@@ -125,7 +125,7 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 			fault()
 		}
 		// This daemon runs, and has no replicas and no kubeadm cluster.
-		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" && name != "PlanctlCertificateExpiring" {
+		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" && !strings.HasSuffix(name, "Expiring") {
 			awaitData(fmt.Sprintf("ALERTS{alertname=%q}", name))
 		}
 	}

@@ -79,9 +79,7 @@ func (*Check) Concerns(cluster *schema.Cluster) bool { return cluster.Backup != 
 func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.GuestState) {
 	name := view.BackupToRestore()
 	m := k.remember(view.Name, func(m *memory) {
-		if !m.taken.covers(view) {
-			m.taken = taken{}
-		}
+		m.taken = m.taken.renew(view)
 		if name == "" {
 			m.described, m.verdict = described{}, verdict{}
 		}

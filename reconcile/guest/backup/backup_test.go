@@ -107,13 +107,17 @@ func TestABackupCoversOnlyTheClusterAsItWas(t *testing.T) {
 		"time":   func(*world) { time.Sleep(freshFor) },
 		"voters": func(w *world) { w.record.Voters = []string{"db-ctlplane-1"} },
 		"version": func(w *world) {
-			w.record.Kubeadm.Settings = providers.Settings{{Field: schema.SettingVersion, Value: "v1.34.1"}}
+			w.view.Cluster.Kubeadm = &schema.Kubeadm{Settings: []schema.Input{{Field: schema.SettingVersion, Value: "v1.34.1"}}}
 		},
 		"process": func(w *world) { w.check = &Check{Etcd: w, Folders: w.check.Folders} },
 	} {
 		inWorld(t, func(w *world) {
 			w.must(w.act(planner.Create, planner.KindBackup, "db"))
+			// Neither the record of the same pass, nor a backup by hand, nor the start of an upgrade calls for another.
+			w.record.Voters = []string{"db-ctlplane-2"}
 			w.take()
+			w.inspect()
+			w.record.Kubeadm.Settings = providers.Settings{{Field: schema.SettingVersion, Value: "v1.34.1"}}
 			w.equal("the reason", w.inspect().BackedUp, planner.BeforeVoterChange)
 			change(w)
 			w.equal("the reason with another "+name, w.inspect().BackedUp, planner.BackupReason(""))

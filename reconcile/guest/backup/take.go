@@ -27,18 +27,30 @@ const (
 
 // taken is the last backup that the planner has asked for.
 type taken struct {
-	reason  planner.BackupReason
-	ended   time.Time
-	voters  []string
+	reason planner.BackupReason
+	ended  time.Time
+	// version is the plan's, as the record's changes with the first step of the upgrade that the backup is for.
 	version string
+	// voters are those of the next inspection, as the pass that took the backup may have written the record first.
+	voters []string
 }
 
-func (t taken) covers(view planner.View) bool {
-	return time.Since(t.ended) < freshFor && slices.Equal(t.voters, view.State().Voters) && t.version == versionOf(view)
+// renew returns it, for as long as it stands for the cluster of a view.
+func (t taken) renew(view planner.View) taken {
+	if t.voters == nil {
+		t.voters = view.State().Voters
+	}
+	if time.Since(t.ended) >= freshFor || !slices.Equal(t.voters, view.State().Voters) || t.version != plannedVersion(view) {
+		return taken{}
+	}
+	return t
 }
 
-func versionOf(view planner.View) string {
-	return view.State().Kubeadm.Settings.Value(schema.SettingVersion)
+func plannedVersion(view planner.View) string {
+	if view.Cluster.Kubeadm == nil {
+		return ""
+	}
+	return planner.KubeadmSettings(view.Cluster.Kubeadm).Value(schema.SettingVersion)
 }
 
 // A Result is a new backup, and how pruning went after it.
@@ -71,9 +83,10 @@ func (k *Check) Take(ctx context.Context, view planner.View, reason planner.Back
 }
 
 func (k *Check) write(ctx context.Context, view planner.View, repository *stored.Repository, reason planner.BackupReason) (info stored.Info, err error) {
-	source, draft := k.Etcd, stored.Draft{Reason: string(reason), KubernetesVersion: versionOf(view)}
+	source, draft := k.Etcd, stored.Draft{Reason: string(reason)}
 	if state := view.State(); view.Cluster.Kubeadm != nil {
 		source, draft.Record = k.Kubeadm, stored.Record{API: state.Kubeadm.API, Settings: state.Kubeadm.Settings, Addresses: state.Addresses}
+		draft.KubernetesVersion = state.Kubeadm.Settings.Value(schema.SettingVersion)
 		if draft.Keys, err = view.Keys(); err != nil {
 			return info, err
 		}
@@ -107,7 +120,7 @@ func (k *Check) writeSlots() chan struct{} {
 func (k *Check) takeBefore(ctx context.Context, view planner.View, reason planner.BackupReason) error {
 	_, err := k.Take(ctx, view, reason)
 	if err == nil {
-		k.remember(view.Name, func(m *memory) { m.taken = taken{reason, time.Now(), view.State().Voters, versionOf(view)} })
+		k.remember(view.Name, func(m *memory) { m.taken = taken{reason: reason, ended: time.Now(), version: plannedVersion(view)} })
 	}
 	return err
 }
