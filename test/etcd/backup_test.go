@@ -4,6 +4,7 @@ package etcd
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -128,15 +128,12 @@ func (o *operator) cutAnUpload(store *relay) {
 
 func (o *operator) damageTheNewest() {
 	both := o.backups()
-	keys := o.objects("hand/acme/db/" + both[0].Name + ".")
-	snapshot := keys[slices.IndexFunc(keys, func(key string) bool { return strings.HasSuffix(key, ".age") })]
-	object, err := o.s3.Client.GetObject(o.t.Context(), o.s3.Bucket, snapshot, minio.GetObjectOptions{})
-	o.must(err)
-	defer object.Close()
-	content, err := io.ReadAll(object)
-	o.must(err)
+	const folder = "hand/acme/db/"
+	var manifest struct{ File string }
+	o.must(json.Unmarshal(o.get(folder+both[0].Name+".json"), &manifest))
+	content := o.get(folder + manifest.File)
 	content[len(content)-20] ^= 1
-	o.put(snapshot, content)
+	o.put(folder+manifest.File, content)
 
 	out := filepath.Join(o.t.TempDir(), "snapshot.db")
 	o.expectText(o.planctl(2, "backup", "verify", "db", "--out", out).Stderr, both[0].Name+" is damaged")
@@ -189,6 +186,15 @@ func (o *operator) tearDown(to string) {
 	o.site.Close()
 	o.expectBackups(before...)
 	o.planctl(0, "backup", "verify", "db")
+}
+
+func (o *operator) get(key string) []byte {
+	object, err := o.s3.Client.GetObject(o.t.Context(), o.s3.Bucket, key, minio.GetObjectOptions{})
+	o.must(err)
+	defer object.Close()
+	content, err := io.ReadAll(object)
+	o.must(err)
+	return content
 }
 
 func (o *operator) put(key string, content []byte) {

@@ -62,7 +62,7 @@ func (w *world) runEtcd(ctx context.Context, server sandbox.Server) {
 	defer log.Close()
 	for ; ctx.Err() == nil; time.Sleep(500 * time.Millisecond) {
 		cmd := exec.CommandContext(ctx, "etcd", "--data-dir="+filepath.Join(w.dir, server.ID), "--election-timeout=2000", "--client-cert-auth",
-			"--cert-file=server.crt", "--key-file=server.key", "--trusted-ca-file=ca.crt", "--enable-grpc-gateway=false")
+			"--cert-file=server.crt", "--key-file=server.key", "--trusted-ca-file=ca.crt", "--enable-grpc-gateway=false", "--quota-backend-bytes=4000000000")
 		cmd.Dir, cmd.Stdout, cmd.Stderr = w.dir, log, log
 		for name, value := range env {
 			cmd.Env = append(cmd.Env, name+"="+value)

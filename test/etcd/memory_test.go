@@ -20,7 +20,6 @@ func TestLabABackupTakesLittleMemory(t *testing.T) {
 	const lone = "nodes: ctlplane: replicas: 1\n"
 	o := newOperator(newWorldWith(t, lone))
 	o.fill(int64(*etcdMegabytes) * 1e6)
-	t.Log("etcd is filled")
 
 	o.plan(lone)
 	daemon := o.serve()
