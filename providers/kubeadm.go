@@ -19,10 +19,13 @@ type Kubeadm struct {
 	Change *SettingsChange `json:"change,omitempty"`
 	// Expiring has, by VM ID, the end of each voter's certificate that is due for renewal.
 	Expiring map[string]time.Time `json:"expiring,omitempty"`
-	// Restore is the one under way. Restored names its backup once the new ctlplane has been healthy,
-	// and for as long as the plan does.
+	// Restore is the one under way. Restored names the backup of the last, for as long as the plan does.
 	Restore  *Restore `json:"restore,omitempty"`
 	Restored string   `json:"restored,omitempty"`
+	// Superseded names the old voters that a restore has left to be deleted.
+	Superseded []string `json:"superseded,omitempty"`
+	// Unpinned names the ctlplane that a restore has made while the old voters still had the pinned names.
+	Unpinned string `json:"unpinned,omitempty"`
 }
 
 // A Setting is one of schema.Kubeadm's Settings.
@@ -55,18 +58,30 @@ type SettingsChange struct {
 	Configured bool `json:"configured,omitempty"`
 }
 
-// A Restore rebuilds the control plane from a backup. It is stored once it is approved.
+// A Restore rebuilds the control plane from a backup. It is stored once it is approved, and cleared
+// once the new ctlplane is healthy.
 type Restore struct {
-	Backup string `json:"backup"`
-	// Digest is that of the backup which was approved.
-	Digest string `json:"digest"`
+	// Digest and Settings are those of the backup which was approved.
+	Backup   string   `json:"backup"`
+	Digest   string   `json:"digest"`
+	Settings Settings `json:"settings,omitempty"`
 	// Checked is set once all of the backup has been read and found whole. Nothing stops before.
 	Checked bool `json:"checked,omitempty"`
-	// Node is the new ctlplane, and the only voter. It is set once all the old ones are off.
-	Node string `json:"node,omitempty"`
-	// Voters and Settings are those from before, for a restore that is called off.
-	Voters   []string `json:"voters,omitempty"`
-	Settings Settings `json:"settings,omitempty"`
+	// OwesBackup is true if the approved diff had one of the old etcd, until the first voter is stopped.
+	OwesBackup bool `json:"owesBackup,omitempty"`
+	// Node is the new ctlplane, and the only voter. It is set once all the old ones are off. Tried also names any before it.
+	Node  string   `json:"node,omitempty"`
+	Tried []string `json:"tried,omitempty"`
+	// Before is for a restore that is called off.
+	Before BeforeRestore `json:"before"`
+}
+
+// BeforeRestore holds the fields of a State that a restore overwrites.
+type BeforeRestore struct {
+	Voters      []string        `json:"voters,omitempty"`
+	VoterChange *VoterChange    `json:"voterChange,omitempty"`
+	Settings    Settings        `json:"settings,omitempty"`
+	Change      *SettingsChange `json:"change,omitempty"`
 }
 
 // Rebuilds reports whether a restore, which may be nil, has made this node its new ctlplane.

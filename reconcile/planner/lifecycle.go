@@ -94,6 +94,7 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	p.checkRoles()
 	if !p.planRestore() {
 		p.planKubeadm()
+		p.clearAfterRestore()
 		p.planVoters()
 		p.planSettingsChange()
 	}

@@ -31,7 +31,7 @@ func powerKey(node string) providers.Key { return providers.Key{Kind: KindPower,
 
 // undoStops starts the VMs that have no reason left to be off.
 func (p *nodePlan) undoStops() {
-	for _, n := range filter(p.nodes, (*node).ownStop) {
+	for _, n := range filter(p.nodes, func(n *node) bool { return n.ownStop() && !n.superseded }) {
 		otherDown := slices.ContainsFunc(p.nodes, func(other *node) bool { return other != n && p.isVoter(other) && other.down() })
 		wait := Action{Verb: Wait, Key: powerKey(n.name), Site: n.site, Node: n.name}
 		switch {

@@ -27,6 +27,8 @@ type Proposal struct {
 	hold *Hold
 	// keysHold and restoreHold hold each of its actions.
 	keysHold, restoreHold *Hold
+	// rebuilt names the new ctlplane of a restore.
+	rebuilt string
 	// faulty is true when the plan cannot be met on its site.
 	faulty    bool
 	obstacles []string
@@ -101,6 +103,9 @@ func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ
 	guest := p.view.Guest
 	p.state, p.wantsTurn, p.removal = nodes.state, nodes.wantsTurn, nodes.removal
 	p.keysHold, p.restoreHold = nodes.keysHold, nodes.restoreHold
+	if nodes.rebuilt != nil {
+		p.rebuilt = nodes.rebuilt.name
+	}
 	p.state.Attempts = openAttempts(differences.attempts, p.plan.Actions)
 	p.faulty = len(nodes.faults)+len(differences.faults) > 0
 	p.plan.Errors = distinct(nodes.faults, differences.faults, guest.Errors)

@@ -18,7 +18,7 @@ func startingState(view View, cluster *schema.Cluster, record *providers.StoredR
 		// With VMs and no record, assume what makes planctl do least.
 		hasBootstrap := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Mark.Role == schema.RoleBootstrap })
 		state := providers.State{BootstrapEnded: len(vms) > 0 && !hasBootstrap, Formed: len(vms) > 0, Voters: presumedVoters(vms)}
-		if len(state.Voters) > 0 {
+		if presumeRestored(view, state.Voters) {
 			state.Kubeadm.Restored = cluster.Restore
 		}
 		return state
@@ -160,5 +160,6 @@ func describeKubeadmChange(old, next providers.Kubeadm) (parts []string) {
 	add(!maps.EqualFunc(old.Expiring, next.Expiring, time.Time.Equal), "which certificates are due for renewal")
 	add(!reflect.DeepEqual(old.Restore, next.Restore), "how far the restore has got")
 	add(old.Restored != next.Restored, "which backup has been restored")
+	add(!slices.Equal(old.Superseded, next.Superseded) || old.Unpinned != next.Unpinned, "what the restore has left to do")
 	return parts
 }

@@ -13,9 +13,9 @@ import (
 //  1. read all of the backup, and take one of an etcd that still works
 //  2. stop the old voters
 //  3. create one ctlplane, and hand it the backup
-//  4. once that is healthy, delete the old voters, and restart the workers that the backup does not know
+//  4. once that is healthy, stop the workers that the backup does not know
 //
-// Up to the last of them it can be called off. The other voters join afterwards, as in any cluster.
+// Up to then it can be called off. restoreend.go has that, and what follows a restore.
 
 // planRestore reports whether a restore has charge of the voters.
 func (p *nodePlan) planRestore() bool {
@@ -23,56 +23,42 @@ func (p *nodePlan) planRestore() bool {
 	if p.cluster.Kubeadm == nil || p.hold != nil {
 		return false
 	}
-	if state.Restore == nil && name == "" && p.age != unproven {
+	if name == "" && p.age != unproven {
 		state.Restored = ""
 	}
-	if state.Restore != nil {
-		state.Restore = new(*state.Restore)
-	}
-	switch asked := name != "" && name != state.Restored; {
-	case asked && !p.askToRestore():
-		return true
-	case state.Restore == nil:
-		if name != "" {
-			p.notes = append(p.notes, "the restore from "+name+" is done, and the plan can do without that line")
+	switch {
+	case name != "" && (name != state.Restored || state.Restore != nil):
+		if p.askToRestore() {
+			p.staged = true
+			p.advanceRestore(state.Restore)
 		}
-		return false
-	case !asked && state.Restored != state.Restore.Backup:
+		return true
+	case state.Restore != nil:
 		return p.callOffRestore()
+	case name != "":
+		p.notes = append(p.notes, "the restore from "+name+" is done, and the plan can do without that line")
 	}
-	p.staged = true
-	p.advanceRestore(state.Restore)
-	return true
+	p.checkLostRestore()
+	return false
 }
 
 func (p *nodePlan) advanceRestore(restore *providers.Restore) {
 	why := p.checkBackup(restore)
 	p.planRestoredKeys(why)
-	rebuilt := p.rebuiltNode(restore)
-	old := p.oldVoters(restore, rebuilt)
-	if restore.Node == "" && p.view.Guest.Etcd.Sound() && !slices.ContainsFunc(old, (*node).ownStop) {
-		why = p.backupHold(BeforeRestore, "", why)
-	}
+	p.rebuilt = p.rebuiltNode(restore)
+	old := p.oldVoters(restore)
+	why = p.backUpOldVoters(restore, old, why)
 	why = p.stopOldVoters(old, why)
-	if why == nil && rebuilt.vm == nil {
-		p.startFrom(restore, rebuilt)
+	if why == nil && p.rebuilt.vm == nil {
+		p.startFrom(restore)
 	}
-	healthy := p.awaitRestored(rebuilt, why)
-	if healthy {
-		p.state.Kubeadm.Restored, p.state.Formed = restore.Backup, true
-	}
+	healthy := p.awaitRestored(p.rebuilt, why)
 	for _, n := range old {
-		n.superseded, n.decision = true, decision{verb: Delete, reason: "the restored control plane takes its place"}
-		if !healthy {
-			n.addHold(hold(HoldTurn, "it goes once the restored ctlplane is healthy"))
-		} else if n.vm != nil {
-			n.addHold(p.keepVMHold(n))
-		}
+		n.supersede()
+		n.addHold(hold(HoldTurn, "it goes once the restored ctlplane is healthy"))
 	}
-	if healthy && !p.restartStrangers() && !slices.ContainsFunc(old, func(n *node) bool { return n.state != NodeAbsent }) {
-		p.state.Kubeadm.Restore = nil
-		// The record's write ends this pass, and the next adds the other voters.
-		p.addMemberAction(Wait, rebuilt, "the restore has ended", nil)
+	if left := p.restartStrangers(restore, healthy); healthy && !left {
+		p.endRestore(restore, old)
 	}
 }
 
@@ -84,62 +70,94 @@ func (p *nodePlan) rebuiltNode(restore *providers.Restore) *node {
 	if restore.Node != "" {
 		n := p.voterNode(restore.Node)
 		if n.set != nil && !n.request.retire && (n.join.Failure == "" || len(n.changes) == 0) {
-			n.reason, p.rebuilt = reason, n
+			n.reason = reason
 			return n
 		}
 		restore.Node = ""
 	}
 	sets := p.votingSets()
 	set := sets[max(slices.IndexFunc(sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleCtlplane && s.Replicas > 0 }), 0)]
-	for _, name := range restore.Voters {
-		if n := p.voterNode(name); n.set == set && n.state == NodeAbsent && n.keepsName() && !n.request.retire {
-			n.reason, p.rebuilt = reason, n
+	for _, name := range restore.Before.Voters {
+		if n := p.voterNode(name); n.set == set && n.state == NodeAbsent && n.keepsName() && !n.request.retire && !p.runsUnlisted(n) {
+			n.reason = reason
 			return n
 		}
 	}
-	p.rebuilt = p.add(set, p.newNames(set, 1)[0], reason)
-	return p.rebuilt
+	return p.add(set, p.newNames(set, 1)[0], reason)
 }
 
 // oldVoters includes those whose VM has vanished, so that any disk they have left stays to the end.
-func (p *nodePlan) oldVoters(restore *providers.Restore, rebuilt *node) []*node {
-	for _, name := range restore.Voters {
+func (p *nodePlan) oldVoters(restore *providers.Restore) []*node {
+	recorded := slices.Concat(restore.Before.Voters, restore.Tried, p.state.Kubeadm.Superseded)
+	for _, name := range recorded {
 		p.voterNode(name)
 	}
-	return filter(p.nodes, func(n *node) bool { return n != rebuilt && (runsEtcd(n) || slices.Contains(restore.Voters, n.name)) })
+	return filter(p.nodes, func(n *node) bool { return n != p.rebuilt && (runsEtcd(n) || slices.Contains(recorded, n.name)) })
 }
 
-// stopOldVoters returns a hold until all are off. why is one that comes before, or nil.
-func (p *nodePlan) stopOldVoters(old []*node, why *Hold) *Hold {
-	off := true
-	for _, n := range old {
-		n.leaving = why == nil
-		a := Action{Verb: Update, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Hold: why, stage: stageStop}
-		switch {
-		case n.state == NodeAbsent || n.state == NodeStopped || n.vm != nil && n.vm.Phase == providers.Failed:
-			continue
-		case n.vm != nil && !n.duplicated && (n.vm.Phase == providers.Ready || n.vm.Phase == providers.Unready):
-			a.Power, a.Reason, a.Outage = PowerOff, "stop it, so that there are never two clusters", true
-		case n.request.force:
-			continue
-		case n.state == NodeDeleting && !n.stuck, n.state == NodeBuilding && !n.stuck && (!n.ownStop() || n.stopping(&p.view)):
-			a.Verb, a.Reason = Wait, cmp.Or(n.detail, string(n.state))
-		default:
-			a.Verb, a.Reason = Report, cmp.Or(n.detail, string(n.state))
-			a.Hold = hold(HoldRestore, "planctl cannot stop it, and it may still run etcd: see that it is off and stays off, then name it in force")
-		}
-		off, p.actions = false, append(p.actions, a)
+// backUpOldVoters returns a hold until the backup that the approved diff had is taken. why is one that comes before, or nil.
+func (p *nodePlan) backUpOldVoters(restore *providers.Restore, old []*node, why *Hold) *Hold {
+	id, etcd := approvalNamed("restore without a backup first", restore.Digest), p.view.Guest.Etcd
+	restore.OwesBackup = restore.OwesBackup && !approved(p.state, id) && !slices.ContainsFunc(old, (*node).ownStop)
+	switch {
+	case !restore.OwesBackup:
+		return why
+	case why != nil || etcd.known() || p.view.Guest.BackedUp == BeforeRestore:
+	case p.keys == nil || p.state.Kubeadm.Keys != p.view.State().Kubeadm.Keys:
+		why = hold(HoldTurn, "waits for the cluster's keys")
+	default:
+		why = hold(HoldApproval, "etcd does not answer, so it cannot be backed up first: wait for it, or approve to go on without that").until(id)
 	}
-	if why == nil && !off {
-		return hold(HoldTurn, "waits until the old voters are off")
+	return p.backupHold(BeforeRestore, "", why)
+}
+
+// stopOldVoters returns a hold until all are off. If one cannot be stopped, none is. why is a hold that comes before, or nil.
+func (p *nodePlan) stopOldVoters(old []*node, why *Hold) *Hold {
+	var steps []Action
+	for _, n := range old {
+		if step, due := p.stopOf(n); due {
+			steps, why = append(steps, step), stricter(why, step.Hold)
+		}
+	}
+	for _, step := range steps {
+		step.Hold = cmp.Or(step.Hold, why)
+		p.actions = append(p.actions, step)
+	}
+	for _, n := range old {
+		n.leaving = why == nil || n.ownStop()
+	}
+	if len(steps) > 0 {
+		return cmp.Or(why, hold(HoldTurn, "waits until the old voters are off"))
 	}
 	return why
 }
 
-// startFrom makes a node the only voter of a cluster that has the plan's settings.
-func (p *nodePlan) startFrom(restore *providers.Restore, rebuilt *node) {
-	restore.Node = rebuilt.name
-	p.state.Voters, p.state.NeverStarted, p.state.VoterChange = []string{rebuilt.name}, nil, nil
+// stopOf returns what is left to do before an old voter is off.
+func (p *nodePlan) stopOf(n *node) (a Action, due bool) {
+	a = Action{Verb: Report, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Reason: cmp.Or(n.detail, string(n.state)), stage: stageStop}
+	switch {
+	case p.runsUnlisted(n) && !n.request.force:
+		a.Reason = "its VM is not listed, and its etcd member answers"
+	case n.state == NodeAbsent || n.state == NodeStopped || n.vm != nil && n.vm.Phase == providers.Failed:
+		return a, false
+	case n.vm != nil && !n.duplicated && (n.vm.Phase == providers.Ready || n.vm.Phase == providers.Unready):
+		a.Verb, a.Power, a.Reason, a.Outage = Update, PowerOff, "stop it, so that there are never two clusters", true
+		return a, true
+	case n.request.force:
+		return a, false
+	case n.state == NodeDeleting && !n.stuck, n.state == NodeBuilding && !n.stuck && (!n.ownStop() || n.stopping(&p.view)):
+		a.Verb = Wait
+		return a, true
+	}
+	a.Hold = hold(HoldRestore, "planctl cannot stop %s, which may still run etcd: see that it is off and stays off, then name it in force", n.name)
+	return a, true
+}
+
+// startFrom makes the new ctlplane the only voter of a cluster that has the plan's settings.
+func (p *nodePlan) startFrom(restore *providers.Restore) {
+	name := p.rebuilt.name
+	restore.Node, restore.Tried, restore.OwesBackup = name, with(restore.Tried, name), false
+	p.state.Voters, p.state.NeverStarted, p.state.VoterChange = []string{name}, nil, nil
 	state := &p.state.Kubeadm
 	state.Settings, state.Change, state.Expiring = KubeadmSettings(p.cluster.Kubeadm), nil, nil
 }
@@ -166,59 +184,31 @@ func (p *nodePlan) awaitRestored(n *node, why *Hold) (healthy bool) {
 	return false
 }
 
-// restartStrangers stops the workers whose Node is not in the backup, and reports whether any is left to
-// stop. A kubelet registers only as it starts. undoStops starts them, once the restore has ended.
-func (p *nodePlan) restartStrangers() (left bool) {
+// restartStrangers stops the workers whose Node is not in the backup, and reports whether any is left to stop. A kubelet
+// registers only as it starts. Until the new ctlplane is healthy, their age has to tell. undoStops starts them.
+func (p *nodePlan) restartStrangers(restore *providers.Restore, healthy bool) (left bool) {
+	taken, _ := schema.BackupTime(p.cluster.Name, restore.Backup) // The loader has checked it.
 	for _, n := range p.nodes {
-		if n.role != schema.RoleWorker || n.vm == nil || n.vm.Phase != providers.Ready || n.join.Registered || n.join.Failure != "" {
+		if n.role != schema.RoleWorker || n.vm == nil || n.vm.Phase != providers.Ready || n.join.Failure != "" {
 			continue
 		}
-		left, p.actions = true, append(p.actions, Action{
-			Verb: Update, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Power: PowerOff,
-			Reason: "restart it, as the backup has no Node for it",
-		})
+		a := Action{Verb: Update, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Power: PowerOff, Reason: "restart it, as it joined after the backup"}
+		if !healthy {
+			a.Hold = hold(HoldTurn, "waits until the restored ctlplane is healthy")
+		}
+		if healthy && !n.join.Registered || !healthy && n.vm.Created.After(taken) {
+			left, p.actions = true, append(p.actions, a)
+		}
 	}
 	return left
-}
-
-// callOffRestore goes back to the old voters, and reports whether a new ctlplane has to go first.
-func (p *nodePlan) callOffRestore() bool {
-	state, restore := &p.state.Kubeadm, p.state.Kubeadm.Restore
-	built := filter(p.nodes, func(n *node) bool {
-		return runsEtcd(n) && (n.name == restore.Node || !slices.Contains(restore.Voters, n.name))
-	})
-	if len(built) == 0 && !p.view.HasSiteDown() {
-		p.state.Voters, state.Settings, state.Restore = restore.Voters, restore.Settings, nil
-		if change := p.state.VoterChange; change != nil && change.Op == providers.AddVoter {
-			p.state.Voters = without(p.state.Voters, change.Node)
-		}
-		if len(restore.Voters) == 0 && !p.hasKubernetesVMs() {
-			*state = providers.Kubeadm{API: state.API} // The site was empty, and gets a new cluster.
-		}
-		return false
-	}
-	for _, n := range built {
-		n.superseded, n.decision = true, decision{verb: Delete, reason: "the restore is called off", approvalID: approvalOf("delete", n.vm, nil)}
-		if !approved(p.state, n.approvalID) {
-			n.addHold(hold(HoldApproval, "the plan no longer has restore: put restore: %q back to finish it, or approve to delete "+
-				"the new ctlplane with all that was written to it, and start the old voters again", restore.Backup).until(n.approvalID))
-		}
-		n.addHold(p.keepVMHold(n))
-	}
-	for _, n := range p.oldVoters(restore, nil) {
-		if n.vm == nil {
-			n.addHold(hold(HoldTurn, "waits until the restore is called off"))
-		}
-	}
-	return true
 }
 
 // keepOldVoters lets a restore stop nothing while its new ctlplane could not be created, as for lack of quota.
 func (g *guarded) keepOldVoters() {
 	blocked := slices.IndexFunc(g.actions, func(a Action) bool {
-		return a.Verb == Create && a.Kind == providers.KindNode && a.stage == stageVoters && a.NeedsPerson()
+		return a.Verb == Create && a.Key == providers.Key{Kind: providers.KindNode, Name: g.rebuilt} && a.NeedsPerson()
 	})
-	if g.state.Kubeadm.Restore == nil || blocked < 0 {
+	if blocked < 0 {
 		return
 	}
 	for i := range g.actions {

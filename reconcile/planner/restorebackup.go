@@ -17,30 +17,46 @@ import (
 func (p *nodePlan) askToRestore() bool {
 	state, name, backup := &p.state.Kubeadm, p.cluster.Restore, p.view.Guest.Backup
 	earlier := state.Restore
-	if earlier != nil && earlier.Backup == name && earlier.Node != "" {
-		return true // The old voters are off, and only the handover needs the backup again.
+	// Once the old voters are off, only the handover needs the backup again.
+	rebuilding := earlier != nil && earlier.Backup == name && earlier.Node != ""
+	var err error
+	if rebuilding {
+		err = p.checkSettingsFit(earlier.Settings)
+	} else {
+		err = p.checkFit(backup)
 	}
-	if err := p.checkFit(backup); err != nil {
+	if err != nil {
 		p.hold, p.holdReason = hold(HoldRestore, "%v; %s", err, schema.RecoveryGuide), "the restore from "+name+" is refused"
 		return false
 	}
-	if earlier != nil && earlier.Backup == name && earlier.Digest == backup.Digest {
+	if rebuilding || earlier != nil && earlier.Backup == name && earlier.Digest == backup.Digest {
+		state.Restore = new(*earlier)
 		return true
 	}
-	next := &providers.Restore{Backup: name, Digest: backup.Digest, Voters: p.state.Voters, Settings: state.Settings}
-	var vms []providers.Object
-	for _, n := range filter(p.nodes, runsEtcd) {
-		next.Voters, vms = with(next.Voters, n.name), append(vms, *n.vm)
+	next := &providers.Restore{
+		Backup: name, Digest: backup.Digest, Settings: backup.Settings, OwesBackup: p.mayBeBackedUp(),
+		Before: providers.BeforeRestore{Voters: p.state.Voters, VoterChange: p.state.VoterChange, Settings: state.Settings, Change: state.Change},
 	}
-	if earlier != nil && state.Restored != earlier.Backup {
-		next.Voters, next.Settings = earlier.Voters, earlier.Settings
+	if earlier != nil {
+		next.Before, next.Tried = earlier.Before, earlier.Tried
 	}
 	state.Restore, state.Restored = next, ""
-	if id := approvalOfAll("restore "+name+" "+backup.Digest, vms); !approved(p.state, id) {
+	var vms []providers.Object
+	for _, n := range filter(p.nodes, runsEtcd) {
+		vms = append(vms, *n.vm)
+	}
+	if id := approvalOfAll(fmt.Sprint("restore ", name, backup.Digest, next.OwesBackup), vms); !approved(p.state, id) {
 		p.restoreHold = hold(HoldApproval, "a restore always needs approval: all that was written to the cluster after %s is lost",
 			backup.Taken.UTC().Format("2006-01-02 15:04:05 MST")).until(id)
 	}
 	return true
+}
+
+// mayBeBackedUp reports whether the old etcd answers, or may once the cluster has its keys back.
+func (p *nodePlan) mayBeBackedUp() bool {
+	running := count(p.nodes, func(n *node) bool { return p.isVoter(n) && n.vm.Phase == providers.Ready })
+	keys, _ := p.view.Keys() // All that counts is whether there are any.
+	return p.state.Formed && (p.view.Guest.Etcd.known() || keys == nil && 2*running > len(p.state.Voters))
 }
 
 // checkFit says why the plan's cluster cannot be built from a backup, which is nil if it was not looked for.
@@ -58,10 +74,14 @@ func (p *nodePlan) checkFit(backup *Backup) error {
 			return errors.New("the backup is that of another cluster of this name, as its CAs differ: name one of this cluster's, or tear this one down first")
 		}
 	}
-	if fixed, _ := p.settingChanges(backup.Settings); len(fixed) > 0 {
+	return p.checkSettingsFit(backup.Settings)
+}
+
+func (p *nodePlan) checkSettingsFit(settings providers.Settings) error {
+	if fixed, _ := p.settingChanges(settings); len(fixed) > 0 {
 		return fmt.Errorf("the plan differs from the backup in what cannot change (%s): give it the backup's values", describe(fixed))
 	}
-	from, to := parseVersion(backup.Settings.Value(schema.SettingVersion)), p.plannedVersion()
+	from, to := parseVersion(settings.Value(schema.SettingVersion)), p.plannedVersion()
 	if from.CheckUpgrade(to) != nil {
 		return fmt.Errorf("the backup is of Kubernetes %s, and cannot be restored on %s: give the plan that kubernetesVersion, and its image", from, to)
 	}

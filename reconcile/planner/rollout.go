@@ -74,7 +74,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if d.verb == Replace && !p.votes(n) {
 		return p.successorTurn(n.set)
 	}
-	return nil
+	return p.supersededHold()
 }
 
 // askToRoll notes that a rollout is due, and returns a hold until it has its window and its turn.

@@ -152,6 +152,7 @@ func (p *nodePlan) addVoters() (added []*node) {
 				n.addHold(afterFirstCtlplane())
 			}
 			n.addHold(readinessHold(set))
+			n.addHold(p.supersededHold())
 			added = append(added, n)
 		}
 	}
