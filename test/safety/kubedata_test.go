@@ -24,11 +24,7 @@ import (
 
 // This file is the data in a kubeadm cluster's etcd: its clients, its snapshots, and the node that starts from one.
 
-const (
-	userDataPath = "/api/v1/namespaces/default/configmaps"
-	// nodeGrace is how long a new controller manager believes a Node's last report.
-	nodeGrace = 50 * time.Second
-)
+const usersObjectsPath = "/api/v1/namespaces/default/configmaps"
 
 // runClient makes one write, which reaches the members that run.
 func (w *world) runClient(guests []vm) {
@@ -63,7 +59,7 @@ func (k *kube) lostWrites(guests []vm) int {
 func (w *world) store(name string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.kube.api.put(userDataPath+"/"+name, new(corev1.ConfigMap))
+	w.kube.api.put(usersObjectsPath+"/"+name, new(corev1.ConfigMap))
 }
 
 // stored names the users' objects that the cluster has.
@@ -71,7 +67,7 @@ func (w *world) stored() (names []string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, at := range slices.Sorted(maps.Keys(w.kube.api.objects)) {
-		if path.Dir(at) == userDataPath {
+		if path.Dir(at) == usersObjectsPath {
 			names = append(names, path.Base(at))
 		}
 	}
