@@ -46,10 +46,9 @@ func TestALoneCtlplaneIsUpgradedInOrderUnderOneApproval(t *testing.T) {
 		w.untouched(t)
 
 		report := w.approve(digest)
-		steps := slices.DeleteFunc(w.steps(), func(step string) bool { return step == "store backup for voters" })
-		equal(t, "the steps", steps, []string{
+		equal(t, "the steps", w.steps(), []string{
 			"store backup for upgrade", "PUT configmaps/kubeadm-config",
-			"POST servers edge-ctlplane-1", "DELETE servers/edge-ctlplane-0",
+			"POST servers edge-ctlplane-1", "store backup for voters", "DELETE servers/edge-ctlplane-0",
 			"PATCH daemonsets/kube-proxy", "PATCH deployments/coredns", "PUT configmaps/kubeadm-config",
 			"POST servers edge-worker-1", "DELETE servers/edge-worker-0",
 		})
