@@ -35,7 +35,8 @@ answer() {
 	# shellcheck source=/dev/null
 	. "$folder/restore.env"
 	case $first in
-	'!') run_sshd -i ;;
+	# The port stays open a moment longer, and planctl would send it all again.
+	'!') [[ -d $inbox/received ]] || run_sshd -i ;;
 	$'\x16') ((!HAS_BALANCER)) || pass_to_openssl "$first" ;;
 	esac
 }

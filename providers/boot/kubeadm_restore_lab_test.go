@@ -96,6 +96,7 @@ func TestLabABackupIsHandedOverWithSSH(t *testing.T) {
 	g.wantGone(inbox + "/received")
 
 	must(t, node.Send(ctx, g.pki, strings.NewReader(large)))
+	equal(t, "it still asks for the backup", node.Listens(ctx) == nil, false)
 	must(t, script.Wait())
 	equal(t, "the snapshot is whole", g.read(inbox+"/received/snapshot.db") == large, true)
 	equal(t, "a key", g.read(inbox+"/received/pki/sa.key"), g.pki.ServiceAccount.Private)
