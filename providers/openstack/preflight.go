@@ -18,7 +18,7 @@ func (obs *observer) preflight(ctx context.Context, objects []providers.Object, 
 	byCluster := providers.ByCluster(objects)
 	var missing []providers.Resource
 	for _, cluster := range obs.plans {
-		missing = append(missing, obs.predictCreates(cluster, byCluster[cluster.Name], obs.stored[cluster.Name].BootstrapEnded)...)
+		missing = append(missing, obs.predictCreates(cluster, byCluster[cluster.Name], obs.stored[cluster.Name].State)...)
 	}
 
 	obs.group, ctx = errgroup.WithContext(ctx)
@@ -60,7 +60,7 @@ func anySpec[S providers.Spec](resources []providers.Resource, match func(S) boo
 
 // predictCreates returns a sample of each resource that the planner may ask to create or enlarge. It errs
 // towards too many: one more node stands for all that a set which is not at rest may get.
-func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []providers.Object, bootstrapEnded bool) []providers.Resource {
+func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []providers.Object, state providers.State) []providers.Resource {
 	request := providers.Request{Fleet: inv.fleet, Cluster: cluster, Now: inv.now, Objects: objects}
 	working, taken := make(map[providers.Key]bool, len(objects)), map[string]bool{}
 	vms := map[string][]providers.Object{}
@@ -77,7 +77,8 @@ func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []provider
 		working[o.Key] = o.Phase != providers.Failed && (o.Mark.Node == "" || taken[o.Mark.Node])
 	}
 	for _, set := range cluster.Sets {
-		grows := len(vms[set.Name]) < set.Replicas && (set.Role != schema.RoleBootstrap || !bootstrapEnded)
+		grows := len(vms[set.Name]) < set.Replicas && (set.Role != schema.RoleBootstrap || !state.BootstrapEnded)
+		grows = grows || set.Voter && (cluster.Restore != state.Kubeadm.Restored || len(state.Kubeadm.Expiring) > 0)
 		for _, vm := range vms[set.Name] {
 			request.Intents = append(request.Intents, providers.Intent{Name: vm.Name, Set: set, Serves: true})
 			grows = grows || inv.mayBeReplaced(cluster, set, vm)

@@ -19,6 +19,9 @@ const abandonedAfter = 4 * longestWrite
 // lastingReasons are those whose newest backup stays: it is the way back from a large change.
 var lastingReasons = []string{"upgrade", "restore"}
 
+// passingReason is that of the many backups which one rollout takes. They push out none of another reason.
+const passingReason = "voters"
+
 // Prune removes old backups, and what failed uploads have left. It returns the names of the backups that are gone, also with an error.
 //
 // latest is the backup just written. Prune counts back from that and reads no clock, so it leaves whatever is
@@ -55,12 +58,19 @@ func (r *Repository) Prune(ctx context.Context, latest string, keep int, protect
 
 // expired returns the entries to remove, the oldest first. It takes them the newest first.
 func expired(entries []Entry, keep int, protect []string) (old []Entry) {
-	good, reasons, clusters := 0, map[string]bool{}, map[string]bool{}
+	good, passing, reasons, clusters := 0, 0, map[string]bool{}, map[string]bool{}
 	for _, e := range entries {
-		stays := good < max(keep, 1) || slices.Contains(protect, e.Name) || e.File == "" || errors.Is(e.Err, ErrOtherCluster)
+		newer := good - passing
+		if e.Reason == passingReason {
+			newer = good
+		}
+		stays := newer < max(keep, 1) || slices.Contains(protect, e.Name) || e.File == "" || errors.Is(e.Err, ErrOtherCluster)
 		if e.Good() {
 			stays = stays || !clusters[e.CAHash] || slices.Contains(lastingReasons, e.Reason) && !reasons[e.Reason]
 			good, reasons[e.Reason], clusters[e.CAHash] = good+1, true, true
+			if e.Reason == passingReason {
+				passing++
+			}
 		}
 		if !stays {
 			old = append(old, e)

@@ -39,6 +39,16 @@ func TestPrune(t *testing.T) {
 	s.wantFiles([]Info{all[1], all[2], all[7]})
 }
 
+func TestARolloutsBackupsPushOutNoOthers(t *testing.T) {
+	s := newShelf(t)
+	var all []Info
+	for hour, reason := range []string{"", "", "", "voters", "voters", "voters"} {
+		all = append(all, s.take(hour, reason))
+	}
+	s.prune(all[5], 2)
+	s.wantFiles([]Info{all[1], all[2], all[4], all[5]})
+}
+
 func TestPruneCountsOnlyGoodOnes(t *testing.T) {
 	s := newShelf(t).with(plainEtcd)
 	oldBad, good, bad, latest := s.take(0, "upgrade"), s.take(1, ""), s.take(2, ""), s.take(3, "")

@@ -152,6 +152,8 @@ func (p *nodePlan) stall(n *node) *Hold {
 		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and retire it. Leave its VM on, as etcd may need its vote", n.name)
 	case n.join.Failure != "":
 		return hold(HoldFailed, "%s does not try again: mend the plan, or fix the cause and delete its VM", n.name)
+	case p.rebuilt != nil && n.role == schema.RoleWorker:
+		return hold(HoldTurn, "waits until the restore has ended")
 	case n.join.Lacks != "":
 		return hold(HoldBlocked, "%s", n.join.Lacks)
 	case n.join.Waits != "":

@@ -86,7 +86,7 @@ func (p *nodePlan) noteVoters() {
 		if n.set != nil && n.set.Voter && !p.votes(n) && n.state != NodeDeleting {
 			p.state.Voters = with(p.state.Voters, n.name)
 		}
-		if isLive(n.vm) && n.vm.Phase != providers.Building {
+		if n.vm != nil && isLive(n.vm) && n.vm.Phase != providers.Building {
 			p.state.NeverStarted = without(p.state.NeverStarted, n.name)
 		}
 	}

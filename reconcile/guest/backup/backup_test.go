@@ -142,6 +142,17 @@ func TestPruningSparesWhatIsToBeRestored(t *testing.T) {
 	})
 }
 
+func TestPlansThatMayBeOlderPruneNothing(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.take()
+		w.take()
+		w.record.Plan = "a later one"
+		result, err := w.check.Take(w.t.Context(), w.view, ByHand)
+		w.must(err)
+		w.equal("what is pruned, and whether it says why", fmt.Sprint(result.Pruned, result.PruneErr != nil), "[] true")
+	})
+}
+
 func TestNewestIsGoodAndNotOfTheFuture(t *testing.T) {
 	inWorld(t, func(w *world) {
 		w.view.Cluster.Backup.Keep = 9

@@ -73,13 +73,21 @@ func (k *Check) Take(ctx context.Context, view planner.View, reason planner.Back
 	if result.Info, err = k.write(ctx, view, repository, reason); err != nil {
 		return result, err
 	}
-	spared := []string{view.Cluster.Restore}
-	if restore := state.Kubeadm.Restore; restore != nil {
-		spared = append(spared, restore.Backup)
-	}
-	result.Pruned, result.PruneErr = repository.Prune(ctx, result.Name, view.Cluster.Backup.Keep, spared...)
+	result.Pruned, result.PruneErr = prune(ctx, view, repository, result.Name)
 	k.remember(view.Name, func(m *memory) { m.pruneErr = result.PruneErr })
 	return result, nil
+}
+
+func prune(ctx context.Context, view planner.View, repository *stored.Repository, latest string) (removed []string, err error) {
+	record := view.Home().Record
+	if record.Plan != "" && record.Plan != planner.Content(view.Fleet, view.Cluster) {
+		return nil, errors.New("these plans are not those last synced, and may be older: fetch, or sync them")
+	}
+	spared := []string{view.Cluster.Restore}
+	if restore := record.Kubeadm.Restore; restore != nil {
+		spared = append(spared, restore.Backup)
+	}
+	return repository.Prune(ctx, latest, view.Cluster.Backup.Keep, spared...)
 }
 
 func (k *Check) write(ctx context.Context, view planner.View, repository *stored.Repository, reason planner.BackupReason) (info stored.Info, err error) {
