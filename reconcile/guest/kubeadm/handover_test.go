@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -90,7 +91,7 @@ func restoreView(t *testing.T, vms ...providers.Object) planner.View {
 		Initialized: true, API: providers.API{Internal: api, Public: api}, Restore: &providers.Restore{Node: "new"},
 		Keys: providers.KeysReference{ID: "keys", Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(sealed)))},
 	}
-	objects := append(vms, providers.Object{Key: providers.Key{Kind: providers.KindKeys}, ID: "keys", Sealed: sealed})
+	objects := append(slices.Clone(vms), providers.Object{Key: providers.Key{Kind: providers.KindKeys}, ID: "keys", Sealed: sealed})
 	return planner.View{
 		Fleet: &schema.Fleet{Name: "acme"}, Name: "shop", Cluster: &schema.Cluster{Site: "home"}, AgeKey: key, Now: time.Now(),
 		Sites: []planner.SiteView{{Name: "home", Record: record, Objects: objects}},
