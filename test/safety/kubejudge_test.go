@@ -186,7 +186,7 @@ func (w *world) judgeToken(write string, j *joiner, alive []*joiner, now snapsho
 	hadWorkers := slices.ContainsFunc(slices.Collect(maps.Values(w.kube.joiners)), func(other *joiner) bool { return !other.voter && other.registered })
 	enough := slices.ContainsFunc(w.commits, func(c *commit) bool { return c.edge().Kubeadm && len(c.edge().founders()) <= len(now.voters["edge"]) })
 	switch {
-	case j.registered && !w.kube.api.outlivedBy(j):
+	case j.registered:
 		w.violate("%s brings a spent token back", write)
 	case j.voter && slices.ContainsFunc(alive, joining):
 		w.violate("%s lets a second voter join", write)

@@ -24,6 +24,8 @@ const (
 	afterRestore   = "it joins once the restore has ended"
 	// networkLimit is how long a Node may be without a pod network that the plan does not bring.
 	networkLimit = time.Minute
+	// returnLimit is how long after a restore a worker that has outlived it may take to register by itself.
+	returnLimit = 10 * time.Minute
 )
 
 // A joining is all that decides whose turn it is.
@@ -39,7 +41,7 @@ func (j joining) inspect(nodes guest.Nodes) (joins map[string]planner.Join, acti
 	}
 	joins, current := map[string]planner.Join{}, map[clusterkeys.VM]bool{}
 	for _, vm := range joiners(j.view) {
-		join, next := j.joinOf(vm, nodes.OfVM[vm.ID])
+		join, next := j.joinOf(vm, nodes)
 		joins[vm.ID], actions, current[identity(vm)] = join, append(actions, next...), true
 	}
 	for _, vm := range j.tokens.holders() {
@@ -50,8 +52,9 @@ func (j joining) inspect(nodes guest.Nodes) (joins map[string]planner.Join, acti
 	return joins, actions
 }
 
-// joinOf returns how far a VM has got, and its next step. node is nil until it has one.
-func (j joining) joinOf(vm providers.Object, node *corev1.Node) (planner.Join, []planner.Action) {
+// joinOf returns how far a VM has got, and its next step.
+func (j joining) joinOf(vm providers.Object, nodes guest.Nodes) (planner.Join, []planner.Action) {
+	node := nodes.OfVM[vm.ID]
 	join := planner.Join{Registered: node != nil, Began: j.view.Now, Lacks: j.lacksNetwork(node)}
 	revoke := func(reason string) []planner.Action { return []planner.Action{tokenAction(planner.Delete, vm, reason)} }
 	spentAt, spent := j.tokens.spent(identity(vm))
@@ -76,12 +79,21 @@ func (j joining) joinOf(vm providers.Object, node *corev1.Node) (planner.Join, [
 		return join, revoke("the node has not used it in time")
 	case issued:
 		join.Began = issuedAt
-	case !failed:
+	case !failed && !j.mayReturn(vm, nodes):
 		if join.Waits = j.turnOf(vm); join.Waits == "" && vm.Phase == providers.Ready {
 			return join, []planner.Action{tokenAction(planner.Create, vm, "lets the node join")}
 		}
 	}
 	return join, nil
+}
+
+// mayReturn reports whether a VM is older than a restore that has just been made. If it joined after the
+// backup, its token is spent although the cluster's list lacks it.
+func (j joining) mayReturn(vm providers.Object, nodes guest.Nodes) bool {
+	return slices.ContainsFunc(joiners(j.view), func(rebuilt providers.Object) bool {
+		node := nodes.OfVM[rebuilt.ID]
+		return isRestored(node, rebuilt) && vm.Created.Before(rebuilt.Created) && j.view.Now.Sub(node.CreationTimestamp.Time) < returnLimit
+	})
 }
 
 // patience is how long a node may take to use its token.
