@@ -101,9 +101,10 @@ func (n *node) verbToRenew() Verb {
 func (n *node) goesForGood() bool { return n.verb == Delete || n.verb == Replace && !n.keepsName() }
 
 // intended reports whether the provider should keep what the node needs. That includes a
-// node whose departure is held, so that it goes on working meanwhile.
+// node whose departure is held, so that it goes on working meanwhile. What a vanished voter has left
+// shows as a held delete.
 func (n *node) intended() bool {
-	return n.set != nil && (!n.goesForGood() || n.hold != nil)
+	return n.set != nil && (!n.goesForGood() || n.hold != nil) && (!n.superseded || n.vm != nil)
 }
 
 // lingers reports whether a node without a set goes on working, as its delete is held.

@@ -68,7 +68,7 @@ func TestARestoreAfterALostQuorumKeepsTheWorkers(t *testing.T) {
 		w.loseQuorum()
 		time.Sleep(5 * time.Hour)
 		w.push(next)
-		digest := held(t, w.sync(), "edge", planner.HoldApproval, "5 hours old", "delete node edge-ctlplane-1")
+		digest := held(t, w.sync(), "edge", planner.HoldApproval, "5 hours old", "delete node edge-ctlplane-1", "delete port edge-ctlplane-0")
 		w.untouched(t)
 
 		report := w.approve(digest)
