@@ -36,10 +36,8 @@ type provider struct {
 	name   string
 	site   *schema.LibvirtSite
 	client *rpc.Client
-	// reports has a connection of its own, as a read that takes too long is ended by hanging up.
-	reports *rpc.Client
-	agents  *agents
-	images  *images.Library
+	agents *agents
+	images *images.Library
 
 	// imageLock lets one image be uploaded or deleted at a time, so that two clusters share one upload.
 	imageLock chan struct{}
@@ -58,7 +56,7 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 		return nil, err
 	}
 	return &provider{
-		name: site.Name, site: site.Libvirt, client: client, reports: client.Another(), imageLock: make(chan struct{}, 1),
+		name: site.Name, site: site.Libvirt, client: client, imageLock: make(chan struct{}, 1),
 		agents: &agents{client: client.Another(), silent: map[virt.Domain]time.Time{}},
 		images: &images.Library{Dirs: options.ImageDirs, HTTP: options.httpClient, Progress: options.Progress},
 	}, nil
@@ -132,7 +130,6 @@ func (p *provider) Delete(ctx context.Context, object providers.Object) (bool, e
 
 func (p *provider) Close() error {
 	p.client.Close()
-	p.reports.Close()
 	p.agents.client.Close()
 	return nil
 }

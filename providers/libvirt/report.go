@@ -29,8 +29,11 @@ var _ providers.Console = (*provider)(nil)
 
 // ReadConsole implements providers.Console. A VM without a report has nothing to say.
 func (p *provider) ReadConsole(ctx context.Context, vm providers.Object) (string, error) {
+	// Only hanging up ends a read that takes too long, or has libvirtd close the volume's file.
+	own := p.client.Another()
+	defer own.Close()
 	var content bytes.Buffer
-	err := p.reports.Do(ctx, func(l *virt.Libvirt) error {
+	err := own.Do(ctx, func(l *virt.Libvirt) error {
 		d, err := ownDomain(l, vm)
 		if err != nil {
 			return err

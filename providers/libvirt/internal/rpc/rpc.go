@@ -94,7 +94,7 @@ func (c *Client) connect(ctx context.Context) (*connection, error) {
 	defer cancel()
 	wire, err := dial(ctx, c.uri)
 	if err == nil {
-		conn := &connection{Libvirt: virt.NewWithDialer(dialers.NewAlreadyConnected(wire)), wire: wire}
+		conn := &connection{Libvirt: virt.NewWithDialer(dialers.NewAlreadyConnected(filterStreams(wire))), wire: wire}
 		err = conn.run(ctx, func(l *virt.Libvirt) error { return l.ConnectToURI(virt.QEMUSystem) })
 		if err == nil {
 			return conn, nil
