@@ -29,6 +29,8 @@ type Handover struct {
 	// HostKey is the node's own, and Client the only key that it lets in.
 	HostKey ed25519.PrivateKey
 	Client  ed25519.PublicKey
+	// Bump is what the node adds to the backup's revision.
+	Bump int64
 }
 
 // String keeps the secrets out of logs and errors.

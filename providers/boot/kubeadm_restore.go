@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"encoding/pem"
 	"slices"
+	"strconv"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
@@ -38,6 +39,7 @@ func (n kubeadmNode) restoreFiles() ([]schema.NodeFile, error) {
 		kubeadmFile("restore.env", shellVariables(map[string]string{
 			"NODE_NAME":          n.name,
 			"NONCE":              n.join.Nonce,
+			"BUMP":               strconv.FormatInt(n.join.Handover.Bump, 10),
 			"RESTORED_MARK":      providers.RestoredMark,
 			"SKIPPED_PHASES":     strings.Join(n.users.SkippedPhases(), ","),
 			"IGNORES_ALL_CHECKS": shellFlag(n.users.IgnoresAllChecks()),

@@ -137,7 +137,7 @@ restoring_pod() {
 		    command: [$(restoring_program), snapshot, restore, /backup/snapshot.db, '--data-dir=/data/$1',
 		      '--name=${etcd[name]}', '--initial-cluster=${etcd[initial-cluster]}',
 		      '--initial-advertise-peer-urls=${etcd[initial-advertise-peer-urls]}',
-		      '--initial-cluster-token=$NONCE', '--bump-revision=1000000000', '--mark-compacted'],
+		      '--initial-cluster-token=$NONCE', '--bump-revision=$BUMP', '--mark-compacted'],
 		    volumeMounts: [{name: backup, mountPath: /backup}, {name: data, mountPath: /data}]}]
 		  containers: [{name: ended, image: '$etcd_image', imagePullPolicy: IfNotPresent, command: [etcd, '--version']}]
 		  volumes: [{name: backup, hostPath: {path: '$inbox/received'}}, {name: data, hostPath: {path: '$data'}}]

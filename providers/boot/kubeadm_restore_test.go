@@ -47,7 +47,7 @@ esac`
 
 func restoring() (*schema.Cluster, providers.Intent) {
 	cluster, node := joining("init")
-	node.Join.Handover = &providers.Handover{HostKey: hostKey, Client: clientKey.Public().(ed25519.PublicKey)}
+	node.Join.Handover = &providers.Handover{HostKey: hostKey, Client: clientKey.Public().(ed25519.PublicKey), Bump: 36_000_000_000}
 	return cluster, node
 }
 
@@ -170,7 +170,7 @@ func TestANodeStartsTheClusterFromABackupOnce(t *testing.T) {
 	equal(t, "the image and the disk", []string{pod.Spec.InitContainers[0].Image, pod.Spec.Volumes[1].HostPath.Path}, []string{"registry.example.com:5000/etcd:3.6.5-0", "/mnt/fast"})
 	equal(t, "the command", strings.Join(pod.Spec.InitContainers[0].Command, " "), "etcdutl snapshot restore /backup/snapshot.db --data-dir=/data/restoring-n0nce "+
 		"--name=shop-ctlplane-0 --initial-cluster=shop-ctlplane-0=https://127.0.0.1:2380 --initial-advertise-peer-urls=https://127.0.0.1:2380 "+
-		"--initial-cluster-token=n0nce --bump-revision=1000000000 --mark-compacted")
+		"--initial-cluster-token=n0nce --bump-revision=36000000000 --mark-compacted")
 	g.wantGone(inbox, kubeadmFolder+"/handover.key", kubeadmFolder+"/admin.pem", "/etc/kubernetes/manifests/planctl-restore.yaml", "/mnt/fast/restoring-n0nce")
 	equal(t, "calls at the next boot", g.boot(true), nil)
 }

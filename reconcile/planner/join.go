@@ -64,7 +64,7 @@ func (p *nodePlan) joinOf(n *node) *providers.Join {
 	}
 	if n == p.rebuilt {
 		host, client := keys.HandoverKeys(vm)
-		join.Init, join.Handover = true, &providers.Handover{HostKey: host, Client: client.Public().(ed25519.PublicKey)}
+		join.Init, join.Handover = true, &providers.Handover{HostKey: host, Client: client.Public().(ed25519.PublicKey), Bump: p.revisionBump()}
 	}
 	return join
 }

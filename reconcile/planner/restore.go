@@ -57,7 +57,7 @@ func (p *nodePlan) advanceRestore(restore *providers.Restore) {
 		n.supersede()
 		n.addHold(hold(HoldTurn, "it goes once the restored ctlplane is healthy"))
 	}
-	if left := p.restartStrangers(restore, healthy); healthy && !left {
+	if left := p.restartStrangers(healthy); healthy && !left {
 		p.endRestore(restore, old)
 	}
 }
@@ -186,8 +186,8 @@ func (p *nodePlan) awaitRestored(n *node, why *Hold) (healthy bool) {
 
 // restartStrangers stops the workers whose Node is not in the backup, and reports whether any is left to stop. A kubelet
 // registers only as it starts. Until the new ctlplane is healthy, their age has to tell. undoStops starts them.
-func (p *nodePlan) restartStrangers(restore *providers.Restore, healthy bool) (left bool) {
-	taken, _ := schema.BackupTime(p.cluster.Name, restore.Backup) // The loader has checked it.
+func (p *nodePlan) restartStrangers(healthy bool) (left bool) {
+	taken := p.backupTime()
 	for _, n := range p.nodes {
 		if n.role != schema.RoleWorker || n.vm == nil || n.vm.Phase != providers.Ready || n.join.Failure != "" {
 			continue

@@ -101,6 +101,18 @@ func (p *nodePlan) checkBackup(restore *providers.Restore) *Hold {
 	return hold(HoldTurn, "waits until the backup has been checked")
 }
 
+// revisionBump takes the revision past any that a client has seen. It grows with the backup's age, and faster
+// than etcd writes, so that holds after any earlier restore too.
+func (p *nodePlan) revisionBump() int64 {
+	const least, perSecond = 1_000_000_000, 10_000_000
+	return max(least, perSecond*int64(p.view.Now.Sub(p.backupTime())/time.Second))
+}
+
+func (p *nodePlan) backupTime() time.Time {
+	taken, _ := schema.BackupTime(p.cluster.Name, p.cluster.Restore) // The loader has checked it.
+	return taken
+}
+
 func ageInWords(age time.Duration) string {
 	const day = 24 * time.Hour
 	switch {

@@ -171,6 +171,11 @@ func (c *kubeCluster) expectRestored(nodes int) {
 		c.t.Fatalf("the revision is %d, and clients have seen %d", revision, last)
 	}
 	c.logf("FIGURE the revision went from %d to %d", last, revision)
+	defer func() {
+		if !c.t.Failed() {
+			c.save("revision", strconv.FormatInt(revision, 10)) // A second restore has to pass the first.
+		}
+	}()
 	equal(c.t, "what the old kubeconfig reads",
 		c.awaitKubectl("--kubeconfig", c.path("old.kubeconfig"), "get", "configmap", beforeBackup, "-o", "jsonpath={.data.name}"), beforeBackup)
 
