@@ -26,11 +26,14 @@ func newBackupCommand() *cobra.Command {
 		Use:   "backup",
 		Short: "Take, list and verify a cluster's backups",
 		Long: `A cluster's backups go where its plan's backup block says. These commands read the plans of the
-current directory. The daemon takes backups on time, and sync takes one before a change that needs it.`,
+current directory. The daemon takes backups on time, and sync takes one before a change that needs it.
+
+To restore one, name it in the plan as restore: "BACKUP", and approve the diff.`,
 		Example: `  planctl backup now shop --age-key ~/planctl.key
   planctl backup list shop
   planctl backup verify shop --age-key ~/planctl.key`,
-		Args: cobra.NoArgs,
+		SuggestFor: []string{"restore", "recover", "snapshot"},
+		Args:       cobra.NoArgs,
 		// A script that has lost its verb must not seem to have taken a backup.
 		RunE: func(*cobra.Command, []string) error {
 			return errors.New("give now, list or verify; see planctl backup --help")
@@ -118,7 +121,7 @@ func (r backupRun) list() error {
 	if err != nil {
 		return err
 	}
-	document := report.ListBackups(r.view.Name, r.view.Cluster.Backup.To, entries)
+	document := report.ListBackups(r.view.Name, r.view.Cluster.Backup.To, repository.Place(), entries)
 	return show(r.Command, r.output, document, document.Text)
 }
 
@@ -173,7 +176,7 @@ func (r backupRun) newest(repository *stored.Repository) (string, error) {
 		return "", err
 	}
 	if len(entries) == 0 {
-		return "", fmt.Errorf("there is no backup in %s; planctl backup now %s takes one", r.view.Cluster.Backup.To, r.view.Name)
+		return "", fmt.Errorf("there is no backup in %s; planctl backup now %s takes one", repository.Place(), r.view.Name)
 	}
 	return entries[0].Name, nil
 }

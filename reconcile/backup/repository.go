@@ -10,6 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 
 	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/internal/objectstore"
@@ -76,8 +77,12 @@ func Open(place *schema.Backup, opts Options) (*Repository, error) {
 	if err != nil {
 		return nil, unreachable(err)
 	}
-	return &Repository{store: store, place: place.To, keyring: opts.Keyring, plainEtcd: opts.PlainEtcd}, nil
+	own := strings.TrimRight(place.To, "/") + "/" + opts.Keyring.Fleet + "/" + opts.Keyring.Cluster
+	return &Repository{store: store, place: own, keyring: opts.Keyring, plainEtcd: opts.PlainEtcd}, nil
 }
+
+// Place is where the cluster's own backups lie, for messages.
+func (r *Repository) Place() string { return r.place }
 
 func openStore(place *schema.Backup, opts Options) (objectstore.Store, error) {
 	fleet, cluster, bucket := opts.Keyring.Fleet, opts.Keyring.Cluster, place.Bucket

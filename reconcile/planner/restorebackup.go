@@ -25,6 +25,13 @@ func (p *nodePlan) askToRestore() bool {
 	} else {
 		err = p.checkFit(backup)
 	}
+	if err != nil && earlier != nil && !earlier.Checked && len(earlier.Tried) == 0 {
+		// Its approval ends here, or mending the file would start the restore unasked.
+		state.Restore = nil
+		p.keepVanishedVoters(earlier)
+		p.actions = append(p.actions, Action{Verb: Wait, Key: providers.Key{Kind: KindBackup, Name: name}, Site: p.cluster.Site, Reason: "it is refused"})
+		return false
+	}
 	if err != nil {
 		p.hold, p.holdReason = hold(HoldRestore, "%v; %s", err, schema.RecoveryGuide), "the restore from "+name+" is refused"
 		return false

@@ -86,12 +86,17 @@ func (p *nodePlan) callOffRestore() bool {
 		}
 		n.addHold(p.keepVMHold(n))
 	}
+	p.keepVanishedVoters(restore)
+	return true
+}
+
+// keepVanishedVoters leaves what they have left as it is, until voters.go has charge again.
+func (p *nodePlan) keepVanishedVoters(restore *providers.Restore) {
 	for _, n := range p.oldVoters(restore) {
 		if n.vm == nil {
 			n.addHold(hold(HoldTurn, "waits until the restore is called off"))
 		}
 	}
-	return true
 }
 
 // presumeRestored reports whether a cluster without a record is past the restore that its plan names. With

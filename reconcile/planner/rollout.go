@@ -45,7 +45,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if d.verb == Replace {
-		if why := cmp.Or(p.keepVMHold(n), p.successorHold(n)); why != nil {
+		if why := cmp.Or(p.keepVMHold(n), p.successorHold(n), p.lagHold(n.set)); why != nil {
 			return why
 		}
 	}
@@ -62,7 +62,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	case d.outage:
 		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(d.approvalID)
 	case n.set.Update != schema.UpdateRolling:
-		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, n.setName).until(d.approvalID)
+		return approvalHold(n.set, d.approvalID)
 	}
 	if why := p.askToRoll(); why != nil {
 		return why
@@ -75,6 +75,10 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 		return p.successorTurn(n.set)
 	}
 	return p.supersededHold()
+}
+
+func approvalHold(set *schema.NodeSet, id approvalID) *Hold {
+	return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, set.Name).until(id)
 }
 
 // askToRoll notes that a rollout is due, and returns a hold until it has its window and its turn.

@@ -106,7 +106,14 @@ func (p *nodePlan) settingsHold() *Hold {
 	if etcd := p.view.Guest.Etcd; !etcd.known() {
 		return cmp.Or(p.quorumHold(nil), hold(HoldQuorum, "etcd's members are unknown"))
 	}
-	return p.unprovenHold(p.settingsApproval())
+	// An upgrade has the approval of its voters, and going back on one that has replaced none needs none.
+	id, reconfigures := p.settingsApproval(), slices.ContainsFunc(p.newSettings, func(c providers.Change) bool { return !isVersion(c) })
+	for _, set := range p.votingSets() {
+		if reconfigures && !p.awaitsUpgrade() && set.Update != schema.UpdateRolling && !approved(p.state, id) {
+			return approvalHold(set, id)
+		}
+	}
+	return p.unprovenHold(id)
 }
 
 func (p *nodePlan) settingsApproval() approvalID {
@@ -181,8 +188,8 @@ func (p *nodePlan) planSettingsChange() {
 
 func (p *nodePlan) describeSettingsChange(change *providers.SettingsChange) (config, addons string) {
 	others := without(change.Fields, schema.SettingVersion)
-	config = "give the cluster the plan's " + joinWords(others)
-	addons = "give kube-proxy and CoreDNS the plan's " + joinWords(slices.DeleteFunc(others, func(f string) bool { return !schema.IsAddonSetting(f) }))
+	config = "store the new " + joinWords(others)
+	addons = "apply the new " + joinWords(slices.DeleteFunc(others, func(f string) bool { return !schema.IsAddonSetting(f) }))
 	if change.From == "" {
 		return config, addons
 	}

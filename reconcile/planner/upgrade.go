@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -65,7 +66,10 @@ func (p *nodePlan) votersHaveVersion() bool {
 // checkSkew says why the nodes that there are cannot go to the plan's version.
 func (p *nodePlan) checkSkew() error {
 	to := p.plannedVersion()
-	if err := p.oldestVoter().CheckUpgrade(to); err != nil || to.MinorsAhead(p.recordedVersion()) <= 0 {
+	switch err := p.oldestVoter().CheckUpgrade(to); {
+	case to.MinorsAhead(p.oldestVoter()) < 0:
+		return fmt.Errorf("%w, or restore a backup of that version; %s", err, schema.RecoveryGuide)
+	case err != nil || to.MinorsAhead(p.recordedVersion()) <= 0:
 		return err
 	}
 	for _, n := range p.nodes {
@@ -181,20 +185,31 @@ func (p *nodePlan) joinHold(set *schema.NodeSet) *Hold {
 	}
 	own := parseVersion(set.Machine.KubernetesVersion)
 	fits := own.MinorsAhead(p.recordedVersion()) == 0 && own.MinorsAhead(p.oldestVoter()) == 0
-	lag := p.plannedVersion().CheckJoin(own)
+	lag := p.lagHold(set)
 	switch {
 	case p.state.Kubeadm.Restore != nil && !set.Voter:
 		return hold(HoldTurn, "waits until the restore has ended")
 	case !set.Voter && fits && len(p.newSettings) == 1 && p.awaitsUpgrade() && p.state.Kubeadm.Change == nil:
 		return nil // The cluster is as it was, and takes such a worker until the upgrade begins.
 	case lag != nil:
-		return hold(HoldBlocked, "%v", lag)
+		return lag
 	case p.initializes() || p.state.Kubeadm.Restore != nil:
 		return nil
 	case !set.Voter && !fits:
 		return hold(HoldTurn, "a worker of Kubernetes %s can join only once all ctlplanes have that minor version", own)
 	case !p.configured():
 		return hold(HoldTurn, "waits until the cluster has its new settings")
+	}
+	return nil
+}
+
+// lagHold returns why the plan's ctlplanes would never take a new node of a set.
+func (p *nodePlan) lagHold(set *schema.NodeSet) *Hold {
+	if p.cluster.Kubeadm == nil || !set.Role.Joins() {
+		return nil
+	}
+	if err := p.plannedVersion().CheckJoin(parseVersion(set.Machine.KubernetesVersion)); err != nil {
+		return hold(HoldBlocked, "%v", err)
 	}
 	return nil
 }

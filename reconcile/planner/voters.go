@@ -187,6 +187,9 @@ func (p *nodePlan) paceVoters(line []*node, changing *node) {
 			busy = p.beginVoterChange(n) || busy
 		}
 	}
+	if !busy && len(line) > 0 && line[0].hold != nil && !p.awaitsUpgrade() && p.state.Formed {
+		p.backupHold(BeforeVoterChange, "", line[0].hold) // The diff has it before it is due.
+	}
 }
 
 // with and without change a sorted list of names, and leave the original as it is.

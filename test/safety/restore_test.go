@@ -148,6 +148,10 @@ func TestABadBackupIsRefusedWithNothingStopped(t *testing.T) {
 		content[len(content)-1]++
 		must(os.WriteFile(file, content, 0o600))
 		refused(w.restore(t, backedLone.restoring(backup)), "damaged")
+		content[len(content)-1]--
+		must(os.WriteFile(file, content, 0o600))
+		held(t, w.sync(), "edge", planner.HoldApproval, "a restore always needs approval")
+		w.untouched(t)
 
 		w.push(backedLone)
 		w.checkRest(w.sync())

@@ -305,3 +305,16 @@ func (w *world) loseRecord() {
 		w.person().deleteImage(id)
 	}
 }
+
+func TestNewSettingsWaitForTheApprovalOfTheirNodes(t *testing.T) {
+	edge := kubeadmLone.update("approved")
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.with(func(p *plan) {
+			p.Config = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 200\n"
+		}))
+		digest := held(t, w.sync(), "edge", planner.HoldApproval, "KubeletConfiguration")
+		w.untouched(t)
+		w.checkRest(w.approve(digest))
+		mentions(t, w.kube.api.settings().kubelet, "maxPods: 200")
+	})
+}

@@ -16,6 +16,7 @@ func TestKubeadmClusters(t *testing.T) {
 		refused = `report cluster edge held immutable`
 		upgrade = `update kubeadm-config edge; replace node edge-ctlplane-0; update addons edge(; replace node edge-worker-\d held approval){2}; \? .*removes.*`
 		saved   = one + `, backup: to: "/backups"`
+		waits   = `kubeadm: {}, backup: to: "/backups"`
 		asked   = `, restore: "edge-20200102-030405"`
 		restore = `update backup edge-20200102-030405 held approval; create backup edge held approval; update power edge-ctlplane-0 held approval; ` +
 			`create node edge-ctlplane-1 held approval; create handover edge-ctlplane-1 held approval; delete node edge-ctlplane-0 held approval; \? restore: .*`
@@ -39,12 +40,13 @@ func TestKubeadmClusters(t *testing.T) {
 		"an upgrade":              {one, one + `, machine: kubernetesVersion: "1.35.0"`, `.* -> 1.35.0; ` + upgrade},
 		"a skipped minor":         {one, one + `, machine: kubernetesVersion: "1.36.0"`, `.* -> 1.36.0; ` + refused},
 		"a downgrade":             {one, one + `, machine: kubernetesVersion: "1.33.4"`, `.* -> 1.33.4; ` + refused},
+		"voters, backed up":       {waits, waits + newer, `.* -> next; create backup edge held approval(; replace node edge-ctlplane-\d held approval){3}`},
 		"a restore":               {saved, saved + asked, `restore .*; ` + restore},
 		"one that is done":        {saved + asked, saved + asked + `, nodes: worker: replicas: 3`, `.* 2 -> 3; create node edge-worker-2`},
 		"the workers' version":    {one, one + `, nodes: worker: kubernetesVersion: "1.34.4"`, `.* -> 1.34.4(; replace node edge-worker-\d held approval){2}`},
 		"the block comes":         {``, `kubeadm: {}`, `.*kubeadm is added; .*; ` + refused + `.*`},
 		"the block goes":          {`kubeadm: {}`, ``, `.*kubeadm is removed; .*; ` + refused + `.*`},
-		"the config":              {with("a.yaml"), with("b.yaml"), `kubeadm.config a.yaml -> b.yaml; update kubeadm-config edge(; replace node edge-ctlplane-\d held approval){3}`},
+		"the config":              {with("a.yaml"), with("b.yaml"), `kubeadm.config a.yaml -> b.yaml; update kubeadm-config edge held approval(; replace node edge-ctlplane-\d held approval){3}`},
 		"an upgrade, backed up":   {saved, saved + `, machine: kubernetesVersion: "1.35.0"`, `.* -> 1.35.0; create backup edge; ` + upgrade},
 		"its layout":              {with("a.yaml"), with("same.yaml"), `kubeadm.config a.yaml -> same.yaml`},
 		"a sealed config":         {with("c.yaml"), with("d.yaml"), `[^;]*; \? .* or whether the change would be held, as .*needs --age-key`},

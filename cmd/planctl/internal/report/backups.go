@@ -37,17 +37,19 @@ type BackupList struct {
 	Cluster string           `json:"cluster"`
 	To      string           `json:"to"`
 	Backups []BackupDocument `json:"backups"`
+	// place is the cluster's own folder below To.
+	place string
 }
 
 // ListBackups returns the list of a cluster's backups in a place.
-func ListBackups(cluster, to string, entries []backup.Entry) BackupList {
-	return BackupList{cluster, to, each(entries, func(e backup.Entry) BackupDocument { return DocumentBackup(e.Info, e.Err) })}
+func ListBackups(cluster, to, place string, entries []backup.Entry) BackupList {
+	return BackupList{cluster, to, each(entries, func(e backup.Entry) BackupDocument { return DocumentBackup(e.Info, e.Err) }), place}
 }
 
 // Text shows the list as a table.
 func (l BackupList) Text(colour bool) string {
 	p := printer{colour: colour}
-	p.line(bold, "cluster %s: %s in %s", l.Cluster, count(len(l.Backups), "backup"), l.To)
+	p.line(bold, "cluster %s: %s in %s", l.Cluster, count(len(l.Backups), "backup"), l.place)
 	if len(l.Backups) > 0 {
 		p.table(append([][]string{{"NAME", "TAKEN", "REASON", "VERSION", "SIZE", "STORED", "PROBLEM"}}, each(l.Backups, BackupDocument.row)...))
 	}
