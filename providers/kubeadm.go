@@ -7,12 +7,9 @@ import (
 
 // Kubeadm is what a record keeps of a kubeadm cluster.
 type Kubeadm struct {
-	// Keys names the object that holds the cluster's keys.
-	Keys KeysReference `json:"keys,omitzero"`
-	// Initialized is set once those keys are complete. From then on only a restore runs kubeadm init, and
-	// API.Internal does not change.
+	// Initialized is set once its keys are complete. From then on only a restore runs kubeadm init, and
+	// the API's internal address does not change.
 	Initialized bool `json:"initialized,omitempty"`
-	API         API  `json:"api,omitzero"`
 	// Settings are those that the cluster has, or that Change is giving it.
 	Settings Settings `json:"settings,omitempty"`
 	// Change is stored before its first write, and cleared after its last.

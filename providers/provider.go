@@ -167,6 +167,9 @@ type Intent struct {
 	// Join is set for a node that is to become a Node of a kubeadm cluster. Until its secrets and
 	// addresses are known it has stand-ins of their size, and the planner holds the node's create.
 	Join *Join
+	// Assets is set for a node of a set with an Asset, once its config is known. Until then its boot
+	// data has a stand-in of the usual size, and the planner holds its create.
+	Assets *Assets
 }
 
 // Mark returns the mark of a cluster-wide resource.
@@ -193,7 +196,8 @@ type Expansion struct {
 	// Endpoints tell the operator how the cluster is reached, for status.
 	Endpoints []Endpoint
 	Route     Route
-	// API is set on the site of a kubeadm cluster, once its endpoint has all the addresses that it is to have.
+	// API is set on the site of a cluster that has keys, once its endpoint has all the addresses that it is to have.
+	// It stays unknown where the plan leaves the endpoint and its address to the user.
 	API API
 	// Addresses are those of the request as they are now, without any that the plan has no use for.
 	Addresses KnownAddresses

@@ -89,7 +89,7 @@ type State struct {
 	// Kinds lists each kind that the cluster has had, so that a provider can skip
 	// listings that neither a plan nor a record calls for.
 	Kinds []Kind `json:"kinds,omitempty"`
-	// BootstrapEnded is set before the bootstrap VM goes, and never cleared.
+	// BootstrapEnded is set before the bootstrap VM goes. Only another try at a failed install clears it.
 	BootstrapEnded bool `json:"bootstrapEnded,omitempty"`
 	// Voters names the nodes that make up etcd.
 	Voters []string `json:"voters,omitempty"`
@@ -113,8 +113,12 @@ type State struct {
 	Endpoint EndpointState `json:"front,omitzero"`
 	// Addresses are those of the endpoint that others know.
 	Addresses KnownAddresses `json:"addresses,omitempty"`
-	// Kubeadm is set for such a cluster.
+	// Keys names the object that holds the keys of a cluster that planctl installs, and API is where planctl reaches it.
+	Keys KeysReference `json:"keys,omitzero"`
+	API  API           `json:"api,omitzero"`
+	// Kubeadm and Install are set for such a cluster of either distribution.
 	Kubeadm Kubeadm `json:"kubeadm,omitzero"`
+	Install Install `json:"install,omitzero"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	// Rolling is set while the cluster has one of the fleet's turns to roll.

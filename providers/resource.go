@@ -40,6 +40,8 @@ type Mark struct {
 	Inputs []schema.Input
 	// Nonce is that of the Join that a VM was created with, if any.
 	Nonce string
+	// InfraID is that of the Assets that a VM was created with, if any.
+	InfraID string
 	// Adopted is the name that a VM had, and keeps, if planctl took it over.
 	Adopted string
 }

@@ -75,7 +75,10 @@ type Cluster struct {
 }
 
 // HasAPI reports whether planctl has a way into the cluster's Kubernetes.
-func (c *Cluster) HasAPI() bool { return c.Kubeconfig != nil || c.Kubeadm != nil }
+func (c *Cluster) HasAPI() bool { return c.Kubeconfig != nil || c.HasKeys() }
+
+// HasKeys reports whether planctl installs the cluster, and so keeps its keys on its site.
+func (c *Cluster) HasKeys() bool { return c.Kubeadm != nil || c.InstallsOpenShift() }
 
 // Set returns the named set, or nil.
 func (c *Cluster) Set(name string) *NodeSet {
@@ -168,6 +171,9 @@ type NodeSet struct {
 	// Repair is nil unless unready workers are to be replaced.
 	Repair *Repair
 	Ready  Readiness
+	// Asset names the config that the nodes boot from, if planctl runs the installer that writes it. Then
+	// the machine has no Ignition.
+	Asset string
 	// Until says when bootstrap ends. Other roles leave it empty.
 	Until BootstrapEnd
 	// Labels and Taints go on the set's Kubernetes Nodes.

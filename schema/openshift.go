@@ -2,9 +2,14 @@ package schema
 
 import "fmt"
 
-// OpenShift is what a cluster's install-config.yaml needs besides its machines.
+// OpenShift is what a cluster's install needs besides its machines.
 type OpenShift struct {
-	// Release is zero where the plan states no version.
+	// Install is true if planctl runs the installer. Then the cluster has no Assets or Kubeadm, and Version is a whole one.
+	Install bool
+	// Manifests are added to the installer's.
+	Manifests []Manifest
+	// Version is as the plan states it, such as 4.22 or 4.22.3. Without one, Release is zero.
+	Version    string
 	Release    Release
 	BaseDomain string
 	// Platform is the one that the plan states, or else the one that its release and nodes need.
@@ -16,6 +21,17 @@ type OpenShift struct {
 	Extra      map[string]any
 	ExtraFiles []*File
 }
+
+// The Ignition configs that the installer writes.
+const (
+	AssetBootstrap = "bootstrap.ign"
+	AssetCtlplane  = "master.ign"
+	AssetArbiter   = "arbiter.ign"
+	AssetWorker    = "worker.ign"
+)
+
+// InstallsOpenShift reports whether planctl runs the installer for the cluster.
+func (c *Cluster) InstallsOpenShift() bool { return c.OpenShift != nil && c.OpenShift.Install }
 
 // The platforms of install-config.yaml.
 const (

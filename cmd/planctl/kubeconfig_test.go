@@ -66,10 +66,9 @@ func started(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 
 	record := providers.Record{Fleet: fleet.Name, Cluster: cluster.Name}
-	record.Kubeadm = providers.Kubeadm{
-		Keys: providers.KeysReference{Name: key.Name, ID: object.ID, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(sealed)))},
-		API:  providers.API{Internal: netip.MustParseAddrPort("127.0.0.1:2"), Public: netip.MustParseAddrPort(args[2])}, Initialized: true,
-	}
+	record.Keys = providers.KeysReference{Name: key.Name, ID: object.ID, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(sealed)))}
+	record.API = providers.API{Internal: netip.MustParseAddrPort("127.0.0.1:2"), Public: netip.MustParseAddrPort(args[2])}
+	record.Kubeadm.Initialized = true
 	_, err = site.SwapRecord(ctx, nil, record)
 	ts.Check(err)
 }

@@ -1,7 +1,8 @@
-// Package clusterkeys holds the secrets that define a kubeadm cluster, and what is derived from them.
+// Package clusterkeys holds the secrets that define a cluster which planctl installs, and what is
+// derived from them. OpenShift's are the assets that its installer has made.
 //
-// planctl begins with a seed alone, from which each VM's token comes. The first ctlplane makes the
-// certificate authorities, and planctl then collects them. So no boot data has to hold a CA's key.
+// For kubeadm, planctl begins with a seed alone, from which each VM's token comes. The first ctlplane makes
+// the certificate authorities, and planctl then collects them. So no boot data has to hold a CA's key.
 package clusterkeys
 
 import (
@@ -18,6 +19,8 @@ type Keys struct {
 	// First is the VM that has made PKI, which is nil until then.
 	First VM   `json:"first,omitzero"`
 	PKI   *PKI `json:"pki,omitempty"`
+	// Assets are set for OpenShift, and then nothing else is.
+	Assets *Assets `json:"assets,omitempty"`
 }
 
 // A VM is told from any other of its node's name by the nonce in its mark.

@@ -75,6 +75,9 @@ func (b *Builder) Prepare(vm *providers.Resource, node providers.Intent) (config
 	if node.Join != nil {
 		vm.Mark.Nonce = node.Join.Nonce
 	}
+	if node.Assets != nil {
+		vm.Mark.InfraID = node.Assets.InfraID
+	}
 	config, status := b.withServices(config, node)
 	if status == (Status{}) {
 		status = b.check(config, node)

@@ -32,7 +32,12 @@ func plannedConfig(node providers.Intent) Config {
 		format: schema.BootIgnition, hostName: node.Name,
 		base: machine.Ignition, sshKeys: machine.SSHKeys, files: machine.Files, units: machine.Units,
 	}
-	if machine.Boot == schema.BootCloudInit {
+	switch {
+	case node.Assets != nil:
+		config.base = node.Assets.Ignition
+	case node.Set.Asset == schema.AssetBootstrap:
+		config.base = bootstrapStandIn()
+	case machine.Boot == schema.BootCloudInit:
 		config.format, config.base = machine.Boot, machine.CloudInit
 	}
 	return config

@@ -2,11 +2,21 @@ package boot
 
 import (
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/planctl/planctl/internal/ignition"
 	"github.com/planctl/planctl/schema"
 )
+
+// bootstrapStandIn is as large as the config that OpenShift's installer will write, so that what a
+// site needs for that is checked before it runs.
+var bootstrapStandIn = sync.OnceValue(func() *schema.File {
+	const usualSize = 300_000
+	text := `{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/stand-in", "contents": {"source": "data:,%s"}}]}}`
+	return schema.NewFile(schema.AssetBootstrap, fmt.Appendf(nil, text, strings.Repeat("x", usualSize)))
+})
 
 // ignitionEncoder writes a config in the spec version of its base, or else in 3.2.0.
 type ignitionEncoder struct{}

@@ -40,6 +40,12 @@ const (
 	// update gives them the plan's settings, for the action's SettingsChange.
 	KindConfig providers.Kind = "kubeadm-config"
 	KindAddons providers.Kind = "addons"
+	// KindAssets is the output of OpenShift's installer. A create runs it, and fails with a *providers.Refusal if it refuses.
+	KindAssets providers.Kind = "assets"
+	// KindUpgrade is named by a version of OpenShift. A create asks the cluster for it, and a delete withdraws planctl's own request.
+	KindUpgrade providers.Kind = "upgrade"
+	// KindInstall is the whole of OpenShift's install. It is waited for, or reported.
+	KindInstall providers.Kind = "install"
 )
 
 // A Power is what an update of KindPower switches a VM to.

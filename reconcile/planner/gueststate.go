@@ -31,6 +31,13 @@ type GuestState struct {
 	BackedUp BackupReason
 	// Backup is the one that View.BackupToRestore names, if that names one.
 	Backup *Backup
+	// Installer is set for an OpenShift cluster that planctl installs, until the install is complete.
+	Installer *Installer
+	// ClusterVersion is nil unless the API has answered, and is OpenShift's.
+	ClusterVersion *ClusterVersion
+	// Pointers holds, by NodeSet.Asset, the Ignition configs that a cluster which planctl has installed now gives new
+	// nodes. It lacks one that the cluster does not have, and is nil if they could not be read.
+	Pointers map[string]*schema.File
 	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
 	Workloads map[string]Workload
 	// Actions are those within the cluster that no node's decision bears on, such as approving

@@ -20,6 +20,7 @@ const (
 	HoldTurn    HoldCode = "turn"
 	HoldWindow  HoldCode = "window"
 	HoldRollout HoldCode = "rollout"
+	HoldUpgrade HoldCode = "upgrade"
 
 	HoldPaused     HoldCode = "paused"
 	HoldBootstrap  HoldCode = "bootstrap"
@@ -48,7 +49,9 @@ const (
 )
 
 // passes reports whether such a hold ends without a person.
-func (c HoldCode) passes() bool { return c == HoldTurn || c == HoldWindow || c == HoldRollout }
+func (c HoldCode) passes() bool {
+	return c == HoldTurn || c == HoldWindow || c == HoldRollout || c == HoldUpgrade
+}
 
 // approvable reports whether approving the plan's digest lifts the hold.
 func (h *Hold) approvable() bool { return h != nil && h.approvalID != approvalID{} }

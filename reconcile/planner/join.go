@@ -50,7 +50,7 @@ func (p *nodePlan) joinOf(n *node) *providers.Join {
 	}
 	// No two VMs of a name are planned in the same instant.
 	vm := clusterkeys.VM{Node: n.name, Nonce: strconv.FormatInt(p.view.Now.UnixNano(), 36)}
-	join := &providers.Join{Init: p.initializes() && p.isVoter(n), Nonce: vm.Nonce, API: p.state.Kubeadm.API, CAHash: p.caHash()}
+	join := &providers.Join{Init: p.initializes() && p.isVoter(n), Nonce: vm.Nonce, API: p.state.API, CAHash: p.caHash()}
 	var keys clusterkeys.Keys
 	if p.keys != nil {
 		keys = *p.keys
@@ -86,7 +86,7 @@ func (p *nodePlan) holdJoins() {
 			continue
 		}
 		n.awaitsJoin = p.joinHold(n.set)
-		if !p.view.Forecast && (p.keys == nil || !p.state.Kubeadm.API.Known()) {
+		if !p.view.Forecast && (p.keys == nil || !p.state.API.Known()) {
 			n.awaitsJoin = stricter(hold(HoldTurn, "waits for the cluster's keys and its endpoint"), n.awaitsJoin)
 		}
 		if n.vm == nil {

@@ -21,7 +21,7 @@ var ErrNoAgeKey = errors.New("the cluster's keys need --age-key")
 
 // Keys opens those that the record names. It returns nil where that names none.
 func (v View) Keys() (*clusterkeys.Envelope, error) {
-	named := v.State().Kubeadm.Keys
+	named := v.State().Keys
 	switch {
 	case v.AgeKey == nil:
 		return nil, ErrNoAgeKey
@@ -81,12 +81,12 @@ func (p *nodePlan) planKeys() *Hold {
 	current, err := p.view.Keys()
 	switch {
 	case errors.Is(err, ErrNoAgeKey):
-		if p.state.Kubeadm.Keys.ID == "" {
+		if p.state.Keys.ID == "" {
 			p.createKeys(nil, nil, "sealed with age")
 			return hold(HoldKeys, "a kubeadm cluster needs --age-key, which seals its keys; planctl keygen makes one")
 		}
 		return hold(HoldKeys, "a kubeadm cluster needs --age-key: give the one that it was built with")
-	case p.state.Kubeadm.Keys.ID == "":
+	case p.state.Keys.ID == "":
 		current = nil // Any that the record names are those of a cluster that has been torn down.
 	case err != nil && !errors.Is(err, errKeysUnlisted):
 		return hold(HoldKeys, "%v", err)
@@ -127,7 +127,7 @@ func (p *nodePlan) planKeys() *Hold {
 
 // discardKeys clears the way for a new cluster, where the site has the CAs of one whose nodes are not to be seen.
 func (p *nodePlan) discardKeys(objects []providers.Object) {
-	p.state.Kubeadm.Keys = providers.KeysReference{}
+	p.state.Keys = providers.KeysReference{}
 	for i := range objects {
 		o := &objects[i]
 		id := approvalOf("delete", o, nil)
@@ -150,16 +150,16 @@ func (p *nodePlan) awaitKeys(o providers.Object) *Hold {
 
 // adoptKeys has the record name the best successor of the current keys, which may be nil, and returns it.
 func (p *nodePlan) adoptKeys(objects []providers.Object, current *clusterkeys.Envelope) *clusterkeys.Envelope {
-	named := p.state.Kubeadm.Keys
+	named := p.state.Keys
 	for _, o := range slices.Backward(objects) {
-		if current != nil && schema.NodeIndex(o.Name) <= schema.NodeIndex(p.state.Kubeadm.Keys.Name) {
+		if current != nil && schema.NodeIndex(o.Name) <= schema.NodeIndex(p.state.Keys.Name) {
 			continue
 		}
 		if next, err := p.view.keyring().Open(o.Sealed); err == nil && (current == nil || p.succeeds(next.Keys, current.Keys)) {
-			current, p.state.Kubeadm.Keys = next, referenceTo(o)
+			current, p.state.Keys = next, referenceTo(o)
 		}
 	}
-	if current != nil && named == p.state.Kubeadm.Keys {
+	if current != nil && named == p.state.Keys {
 		for i, o := range objects {
 			if o.ID != named.ID {
 				p.deleteKeys(p.cluster.Site, &objects[i], "the record names "+named.Name, nil)

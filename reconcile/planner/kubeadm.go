@@ -22,7 +22,7 @@ func (p *nodePlan) planKubeadm() {
 	case p.cluster.Kubeadm == nil && (built || state.Initialized):
 		p.hold = hold(HoldImmutable, "it was built with kubeadm, and the plan no longer has that block: %s", rebuild)
 	case p.cluster.Kubeadm == nil:
-		*state = providers.Kubeadm{}
+		*state, p.state.Keys, p.state.API = providers.Kubeadm{}, providers.KeysReference{}, providers.API{}
 		p.dropKeys("the plan has no kubeadm block")
 	case p.hasKubernetesVMs() && !built:
 		p.hold = hold(HoldImmutable, "its nodes were built without the kubeadm block, and planctl lacks their keys: %s", rebuild)
@@ -54,7 +54,7 @@ func (p *nodePlan) dropInitChanges() {
 
 // noteAPI stores where the endpoint is. The nodes' address for it is in their configs and certificates.
 func (p *nodePlan) noteAPI(sites []desired) {
-	state := &p.state.Kubeadm
+	state := &p.state
 	for _, want := range sites {
 		switch api := want.API; {
 		case p.cluster.Kubeadm == nil || p.cluster.Absent || want.site.Name != p.cluster.Site || !api.Known():

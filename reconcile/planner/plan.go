@@ -47,6 +47,8 @@ type Plan struct {
 	Retained  []RetainedDisk
 	Quorum    QuorumStatus
 	Endpoints []providers.Endpoint
+	// OpenShift is set for a cluster that planctl installs, and for any other that says that it runs OpenShift.
+	OpenShift *OpenShiftStatus
 }
 
 // Active reports whether anything can go on without a person.

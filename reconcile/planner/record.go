@@ -140,6 +140,9 @@ func describeStateChange(old, next providers.State) string {
 	add(!slices.EqualFunc(old.Attempts, next.Attempts, sameCount), "the count of failures")
 	add(old.OverBudget != next.OverBudget, "whether its deletes are over the fleet's budget")
 	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
+	add(old.Keys != next.Keys, "which object holds the keys")
+	add(old.API != next.API, "the API's address")
+	parts = append(parts, describeInstallChange(old.Install, next.Install)...)
 	parts = append(parts, describeKubeadmChange(old.Kubeadm, next.Kubeadm)...)
 	add(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
@@ -151,15 +154,28 @@ func describeKubeadmChange(old, next providers.Kubeadm) (parts []string) {
 			parts = append(parts, text)
 		}
 	}
-	add(old.Keys != next.Keys, "which object holds the keys")
 	add(!old.Initialized && next.Initialized, "kubeadm init has run, and never runs again")
 	add(old.Initialized && !next.Initialized, "kubeadm starts anew")
-	add(old.API != next.API, "the API's address")
 	add(!slices.Equal(old.Settings, next.Settings), "kubeadm's settings")
 	add(!reflect.DeepEqual(old.Change, next.Change), "how far the change of settings has got")
 	add(!maps.EqualFunc(old.Expiring, next.Expiring, time.Time.Equal), "which certificates are due for renewal")
 	add(!reflect.DeepEqual(old.Restore, next.Restore), "how far the restore has got")
 	add(old.Restored != next.Restored, "which backup has been restored")
 	add(!slices.Equal(old.Superseded, next.Superseded) || old.Unpinned != next.Unpinned, "what the restore has left to do")
+	return parts
+}
+
+func describeInstallChange(old, next providers.Install) (parts []string) {
+	add := func(changed bool, text string) {
+		if changed {
+			parts = append(parts, text)
+		}
+	}
+	add((old.Refusal == nil) != (next.Refusal == nil), "the installer may run again")
+	add(!old.Retrying && next.Retrying, "the install is tried again")
+	add(old.Retrying && !next.Retrying, "nothing is left of the last install")
+	add(!next.Retrying && (!old.Started.Equal(next.Started) || !old.Bootstrapped.Equal(next.Bootstrapped)), "how far the install has got")
+	add(old.Complete != next.Complete, "the install is complete")
+	add(old.Upgrade != next.Upgrade, "which upgrade is under way")
 	return parts
 }

@@ -15,6 +15,7 @@ func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
 		VoterChange: &providers.VoterChange{Op: providers.AddVoter}, Attempts: []providers.Attempt{{Count: 1}},
 		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rolling: true, TearingDown: true, TornDown: time.Unix(1, 0),
 		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1, Kubeadm: providers.Kubeadm{Initialized: true},
+		Keys: providers.KeysReference{ID: "a"}, API: providers.API{Public: standInAPI}, Install: providers.Install{Complete: true},
 	}
 	// Adoption writes the first two, and storesAddresses decides on the third.
 	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true}

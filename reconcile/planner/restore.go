@@ -103,7 +103,7 @@ func (p *nodePlan) backUpOldVoters(restore *providers.Restore, old []*node, why 
 	case !restore.OwesBackup:
 		return why
 	case why != nil || etcd.known() || p.view.Guest.BackedUp == BeforeRestore:
-	case p.keys == nil || p.state.Kubeadm.Keys != p.view.State().Kubeadm.Keys:
+	case p.keys == nil || p.state.Keys != p.view.State().Keys:
 		why = hold(HoldTurn, "waits for the cluster's keys")
 	default:
 		why = hold(HoldApproval, "etcd does not answer, so it cannot be backed up first: wait for it, or approve to go on without that").until(id)

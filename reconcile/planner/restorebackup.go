@@ -147,7 +147,7 @@ func (p *nodePlan) planRestoredKeys(why *Hold) {
 	objects := keysOn(p.view.Home())
 	for _, o := range objects {
 		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.Seed == backup.Keys.Seed && own.Keys.PKI != nil {
-			p.keys, state.Keys, state.Initialized = &own.Keys, referenceTo(o), true
+			p.keys, p.state.Keys, state.Initialized = &own.Keys, referenceTo(o), true
 			return
 		}
 	}

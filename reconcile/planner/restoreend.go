@@ -69,7 +69,7 @@ func (p *nodePlan) callOffRestore() bool {
 		before := restore.Before
 		p.state.Voters, p.state.VoterChange, state.Settings, state.Change, state.Restore = before.Voters, before.VoterChange, before.Settings, before.Change, nil
 		if len(before.Voters) == 0 && !p.hasKubernetesVMs() {
-			*state = providers.Kubeadm{API: state.API} // The site was empty, and gets a new cluster.
+			*state, p.state.Keys = providers.Kubeadm{}, providers.KeysReference{} // The site was empty, and gets a new cluster.
 		}
 		return false
 	}

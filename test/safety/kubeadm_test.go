@@ -91,8 +91,8 @@ func TestKubeadmHoldsWithoutItsKeys(t *testing.T) {
 		w.person().editImage(w.recordImages()[0], "planctl_record", func(text string) string {
 			record, err := providers.DecodeRecord([]byte(text))
 			must(err)
-			equal(t, "the record's hash", record.Kubeadm.Keys.Hash, hash(original))
-			record.Kubeadm.Keys.Hash = hash(swapped)
+			equal(t, "the record's hash", record.Keys.Hash, hash(original))
+			record.Keys.Hash = hash(swapped)
 			encoded, err := record.Encode()
 			must(err)
 			return string(encoded)

@@ -137,7 +137,7 @@ func (r receiver) listener(view planner.View, vm providers.Object) (*joiner, err
 	j := w.kube.joiners[vm.ID]
 	_, on := w.onSince[vm.ID]
 	routed := !w.tip.edge().Full || slices.Contains(w.members(), vm.Name)
-	if !on || !routed || !j.listens || j.endpoint != view.State().Kubeadm.API.Internal.String() || w.blind.Load() {
+	if !on || !routed || !j.listens || j.endpoint != view.State().API.Internal.String() || w.blind.Load() {
 		return nil, errRefused
 	}
 	return j, nil

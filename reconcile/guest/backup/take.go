@@ -93,7 +93,7 @@ func prune(ctx context.Context, view planner.View, repository *stored.Repository
 func (k *Check) write(ctx context.Context, view planner.View, repository *stored.Repository, reason planner.BackupReason) (info stored.Info, err error) {
 	source, draft := k.Etcd, stored.Draft{Reason: string(reason)}
 	if state := view.State(); view.Cluster.Kubeadm != nil {
-		source, draft.Record = k.Kubeadm, stored.Record{API: state.Kubeadm.API, Settings: state.Kubeadm.Settings, Addresses: state.Addresses}
+		source, draft.Record = k.Kubeadm, stored.Record{API: state.API, Settings: state.Kubeadm.Settings, Addresses: state.Addresses}
 		draft.KubernetesVersion = state.Kubeadm.Settings.Value(schema.SettingVersion)
 		if draft.Keys, err = view.Keys(); err != nil {
 			return info, err

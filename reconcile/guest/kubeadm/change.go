@@ -41,7 +41,7 @@ type changing struct {
 }
 
 func (s session) changing(change *providers.SettingsChange) (c changing, err error) {
-	c = changing{session: s, SettingsChange: change, cluster: boot.KubeadmCluster(s.view.Cluster, s.view.State().Kubeadm.API)}
+	c = changing{session: s, SettingsChange: change, cluster: boot.KubeadmCluster(s.view.Cluster, s.view.State().API)}
 	if c.apps, err = typedappsv1.NewForConfigAndClient(s.api.Config, s.api.HTTP); err != nil {
 		return c, err
 	}

@@ -50,7 +50,7 @@ func Issue(view planner.View, user string, groups []string, life time.Duration) 
 	if err != nil {
 		return nil, err
 	}
-	config := endpoint(view.State().Kubeadm.API, []byte(keys.PKI.CA.Public))
+	config := endpoint(view.State().API, []byte(keys.PKI.CA.Public))
 	config.CertData, config.KeyData = []byte(client.Public), []byte(client.Private)
 	return config, nil
 }

@@ -41,7 +41,7 @@ type sshReceiver struct{ keys clusterkeys.Keys }
 
 func (r sshReceiver) node(view planner.View, vm providers.Object) handover.Node {
 	host, client := r.keys.HandoverKeys(identity(vm))
-	return handover.Node{Address: view.State().Kubeadm.API.Public, HostKey: host.Public().(ed25519.PublicKey), Client: client}
+	return handover.Node{Address: view.State().API.Public, HostKey: host.Public().(ed25519.PublicKey), Client: client}
 }
 
 func (r sshReceiver) Listens(ctx context.Context, view planner.View, vm providers.Object) error {
@@ -60,7 +60,7 @@ func (d Distribution) HandOver(ctx context.Context, view planner.View, vm provid
 		err = d.receiver(keys).Receive(ctx, view, vm, keys.PKI, snapshot)
 	}
 	if err != nil {
-		return fmt.Errorf("%s has not taken the backup at %s: %w", vm.Name, view.State().Kubeadm.API.Public, err)
+		return fmt.Errorf("%s has not taken the backup at %s: %w", vm.Name, view.State().API.Public, err)
 	}
 	return nil
 }
@@ -94,7 +94,7 @@ func (d Distribution) followRestore(ctx context.Context, view planner.View) (fou
 		detail := "it waits for the backup"
 		if err != nil {
 			detail = fmt.Sprintf("it boots, or restores etcd: at %s it neither asks for the backup (%s) nor has an API (%s)",
-				view.State().Kubeadm.API.Public, kubeconfig.Outage(err), kubeconfig.Outage(noAPI))
+				view.State().API.Public, kubeconfig.Outage(err), kubeconfig.Outage(noAPI))
 		}
 		found.Health[vm.ID], found.Joins[vm.ID] = planner.Health{Detail: detail}, planner.Join{AwaitsBackup: err == nil}
 	}

@@ -87,9 +87,10 @@ func restoreView(t *testing.T, vms ...providers.Object) planner.View {
 		t.Fatal(err)
 	}
 	record, api := new(providers.StoredRecord), netip.MustParseAddrPort("127.0.0.1:1")
-	record.Formed, record.Voters, record.Kubeadm = true, []string{"new"}, providers.Kubeadm{
-		Initialized: true, API: providers.API{Internal: api, Public: api}, Restore: &providers.Restore{Node: "new"},
-		Keys: providers.KeysReference{ID: "keys", Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(sealed)))},
+	record.State = providers.State{
+		Formed: true, Voters: []string{"new"}, API: providers.API{Internal: api, Public: api},
+		Keys:    providers.KeysReference{ID: "keys", Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(sealed)))},
+		Kubeadm: providers.Kubeadm{Initialized: true, Restore: &providers.Restore{Node: "new"}},
 	}
 	objects := append(slices.Clone(vms), providers.Object{Key: providers.Key{Kind: providers.KindKeys}, ID: "keys", Sealed: sealed})
 	return planner.View{

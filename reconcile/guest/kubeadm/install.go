@@ -48,7 +48,7 @@ func (d Distribution) Install(ctx context.Context, view planner.View) (found pla
 			found.Health[vm.ID] = planner.Health{Detail: "it has not joined Kubernetes"}
 			found.Joins[vm.ID] = planner.Join{Waits: afterCtlplanes}
 		case vm.Phase == providers.Ready:
-			keys, err := d.collect(ctx, state.Kubeadm.API, envelope.Keys, identity(vm))
+			keys, err := d.collect(ctx, state.API, envelope.Keys, identity(vm))
 			found.Health[vm.ID], found.Collected = planner.Health{Detail: "kubeadm init has made the CAs"}, keys
 			if err != nil {
 				found.Health[vm.ID] = planner.Health{Detail: fmt.Sprintf("it runs kubeadm init, and %v", err)}

@@ -33,9 +33,8 @@ type threeVoters struct {
 
 func newThreeVoters(recorded, planned string) *threeVoters {
 	record, endpoint := new(providers.StoredRecord), netip.MustParseAddrPort("192.0.2.1:6443")
-	record.State = providers.State{Formed: true, Voters: []string{"a", "b", "c"}, Kubeadm: providers.Kubeadm{
-		API: providers.API{Internal: endpoint, Public: endpoint}, Settings: providers.Settings{{Field: schema.SettingVersion, Value: recorded}},
-	}}
+	record.State = providers.State{Formed: true, Voters: []string{"a", "b", "c"}, API: providers.API{Internal: endpoint, Public: endpoint}}
+	record.Kubeadm.Settings = providers.Settings{{Field: schema.SettingVersion, Value: recorded}}
 	w := &threeVoters{state: &record.State, nodes: guest.Nodes{OfVM: map[string]*corev1.Node{}}}
 	site := planner.SiteView{Name: "site", Record: record}
 	for _, name := range []string{"a", "b", "c", "w"} {

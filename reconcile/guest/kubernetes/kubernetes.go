@@ -37,7 +37,8 @@ var _ guest.Check = (*Check)(nil)
 // A connection is a client, with what it was made from.
 type connection struct {
 	plan    *schema.Cluster
-	kubeadm providers.Kubeadm
+	keys    providers.KeysReference
+	address providers.API
 	ageKey  *secrets.Key
 	*client
 }
@@ -49,8 +50,8 @@ func (c connection) serves(view planner.View) bool {
 	if c.plan != view.Cluster || c.plan.Kubeconfig != nil {
 		return c.plan == view.Cluster
 	}
-	now := view.State().Kubeadm
-	return c.kubeadm.Keys == now.Keys && c.kubeadm.API == now.API && c.ageKey == view.AgeKey && time.Until(c.api.Expires) > renewal
+	now := view.State()
+	return c.keys == now.Keys && c.address == now.API && c.ageKey == view.AgeKey && time.Until(c.api.Expires) > renewal
 }
 
 // A session is one cluster's API, and what is known of its VMs.
@@ -113,7 +114,7 @@ func (k *Check) open(view planner.View) (session, error) {
 	if k.connections == nil {
 		k.connections = map[string]connection{}
 	}
-	k.connections[view.Name] = connection{s.cluster, view.State().Kubeadm, view.AgeKey, s.client}
+	k.connections[view.Name] = connection{s.cluster, view.State().Keys, view.State().API, view.AgeKey, s.client}
 	return s, nil
 }
 

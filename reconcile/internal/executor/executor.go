@@ -117,7 +117,7 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 		return done
 	}
 	r.OnWrite(action, err)
-	if errors.Is(err, providers.ErrAddressRefused) && r.noteRefusal(kept, action, err) == nil {
+	if note := r.refusalNote(action, err); note != nil && r.Lease.Amend(kept, note) == nil {
 		return false // from now on it is held, which is no failure
 	}
 	r.mu.Lock()
@@ -126,11 +126,18 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 	return done
 }
 
-// noteRefusal stores that the site denies an address, as no observation can show that.
-func (r *Run) noteRefusal(ctx context.Context, action planner.Action, why error) error {
-	return r.Lease.Amend(ctx, func(state *providers.State) {
-		state.Addresses = state.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, why)
-	})
+// refusalNote returns what stores that a site denies an address, or that the installer refuses, as no
+// observation can show either. It is nil for any other outcome.
+func (r *Run) refusalNote(action planner.Action, err error) func(*providers.State) {
+	if refusal, refused := errors.AsType[*providers.Refusal](err); refused {
+		return func(state *providers.State) { state.Install.Refusal = refusal }
+	}
+	if !errors.Is(err, providers.ErrAddressRefused) {
+		return nil
+	}
+	return func(state *providers.State) {
+		state.Addresses = state.Addresses.Refused(action.Resource.Reclaim.Name, r.View.Cluster.PublicHash, err)
+	}
 }
 
 // mayStillUse reports whether an update is to let go of the VM that the next action is about.

@@ -1,0 +1,20 @@
+package clusterkeys
+
+import "time"
+
+// Assets are what is kept of one run of OpenShift's installer. Their JSON is a stored format, and they print as nothing.
+type Assets struct {
+	// InfraID and ClusterID are those of metadata.json. Neither is a secret.
+	InfraID   string `json:"infraID"`
+	ClusterID string `json:"clusterID"`
+	// Made is when the run began, by the site's clock. Inputs is a hash of what it was given.
+	Made   time.Time `json:"made"`
+	Inputs string    `json:"inputs"`
+
+	Kubeconfig        string `json:"kubeconfig"`
+	KubeadminPassword string `json:"kubeadminPassword"`
+	// Ignition holds the configs by the names of their files. That of bootstrap goes when bootstrap ends.
+	Ignition map[string]string `json:"ignition"`
+}
+
+func (a Assets) String() string { return "the assets of " + a.InfraID }
