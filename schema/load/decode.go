@@ -22,6 +22,7 @@ var siteTopics = []func(*fields.Field, *schema.Site){
 var clusterTopics = []func(*clusterPlan){
 	decodeNetwork,
 	decodeKubeadm,
+	decodeInstall,
 	decodeAssets,
 	decodeKubernetes,
 	decodePostInstall,
@@ -122,7 +123,7 @@ type clusterPlan struct {
 	sets []*setPlan
 	// assets is nil unless the plan names such a folder.
 	assets *reference
-	// manifestHashes has the public hash of each entry of postInstall.
+	// manifestHashes has the public hash of each entry of postInstall and of openshift.manifests.
 	manifestHashes []string
 	kubeadmFiles
 }

@@ -7,17 +7,14 @@ import (
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
 
-const (
-	assetKubeconfig = "auth/kubeconfig"
-	assetBootstrap  = "bootstrap.ign"
-)
+const assetKubeconfig = "auth/kubeconfig"
 
 // roleAssets names each role's Ignition config. OpenShift has none for the other roles.
 var roleAssets = map[schema.Role]string{
-	schema.RoleBootstrap: assetBootstrap,
-	schema.RoleCtlplane:  "master.ign",
-	schema.RoleArbiter:   "arbiter.ign",
-	schema.RoleWorker:    "worker.ign",
+	schema.RoleBootstrap: schema.AssetBootstrap,
+	schema.RoleCtlplane:  schema.AssetCtlplane,
+	schema.RoleArbiter:   schema.AssetArbiter,
+	schema.RoleWorker:    schema.AssetWorker,
 }
 
 func decodeAssets(p *clusterPlan) {
@@ -26,7 +23,7 @@ func decodeAssets(p *clusterPlan) {
 		p.assets, p.cluster.Assets = &folder, folder.String()
 		checkAssets(p, field)
 		p.cluster.Kubeconfig = p.asset(assetKubeconfig)
-		p.warnIfUnencrypted(field, p.asset(assetBootstrap))
+		p.warnIfUnencrypted(field, p.asset(schema.AssetBootstrap))
 	}
 	if own := p.field.Get("kubeconfig"); own.Stated() {
 		p.warnIfUnencrypted(field, p.cluster.Kubeconfig)
@@ -81,7 +78,7 @@ func warnOfPlainCredentials(field *fields.Field, file *schema.File, whose string
 
 // lacksKubeconfig reports whether neither planctl nor the site can reach into the cluster.
 func (p *clusterPlan) lacksKubeconfig() bool {
-	return p.mustBeComplete() && !p.can.ManagesSets && !statesAny(p.field, "kubeconfig", "assets", "kubeadm")
+	return p.mustBeComplete() && !p.can.ManagesSets && !p.statesInstall() && !statesAny(p.field, "kubeconfig", "assets", "kubeadm")
 }
 
 // needKubeconfig refuses the value "kubernetes" in a cluster that planctl cannot ask.

@@ -84,8 +84,12 @@ func (p *setPlan) refuseOtherConfig(name string, format schema.BootFormat, cause
 
 func (p *setPlan) refuseAssets(cause *fields.Field) {
 	assets := p.parent.field.Get("assets")
-	// The rules of kubeadm refuse assets whatever the format.
-	if assets.Stated() && roleAssets[p.set.Role] != "" && !p.parent.field.Get("kubeadm").Stated() {
+	switch {
+	case roleAssets[p.set.Role] == "":
+	case p.parent.field.Get("kubeadm").Stated(): // Its rules refuse both whatever the format.
+	case p.parent.cluster.InstallsOpenShift():
+		cause.Errorf("makes the nodes boot with cloud-init, and with openshift.install they boot with the installer's Ignition configs; remove it, and use files and units")
+	case assets.Stated():
 		assets.Errorf("holds Ignition configs, and %s; remove one of the two", bootsBy(schema.BootCloudInit, cause))
 	}
 }

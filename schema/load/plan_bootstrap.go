@@ -6,6 +6,14 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+// addBootstrapSet gives a cluster that planctl installs its bootstrap node.
+func addBootstrapSet(p *clusterPlan) {
+	if p.cluster.InstallsOpenShift() && p.mustBeComplete() && p.firstSet(schema.RoleBootstrap) == nil {
+		set := &schema.NodeSet{Name: string(schema.RoleBootstrap), Role: schema.RoleBootstrap, Replicas: 1}
+		p.sets = append(p.sets, &setPlan{parent: p, field: p.field.Get("nodes").Get(set.Name), set: set})
+	}
+}
+
 func decodeBootstrap(p *setPlan) {
 	if p.set.Role != schema.RoleBootstrap {
 		p.onlyFor(schema.RoleBootstrap, "until")
@@ -17,7 +25,7 @@ func decodeBootstrap(p *setPlan) {
 	case p.set.Until == schema.UntilKubernetes:
 		p.parent.needKubeconfig(until)
 	case p.set.Until != "":
-	case p.parent.cluster.Kubeconfig != nil:
+	case p.parent.cluster.Kubeconfig != nil || p.parent.cluster.InstallsOpenShift():
 		p.set.Until = schema.UntilKubernetes
 	default:
 		p.set.Until = schema.UntilManual

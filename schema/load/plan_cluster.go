@@ -64,6 +64,7 @@ func decodeSets(p *clusterPlan) {
 		set := &schema.NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int(), CountFrom: countFrom(p.field, field)}
 		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
 	}
+	addBootstrapSet(p)
 	addProxySet(p)
 	slices.SortFunc(p.sets, func(a, b *setPlan) int {
 		return cmp.Or(

@@ -14,10 +14,13 @@ const maxDomain = 253 - 2*(maxHostName+1)
 
 func decodeDNS(p *clusterPlan) {
 	field := p.field.Get("dns")
-	if !field.Stated() {
+	domain, zone := field.Get("domain"), field.Get("zone")
+	// Other clusters with a baseDomain have been running without these names.
+	if base := p.at("openshift.baseDomain"); p.cluster.InstallsOpenShift() && base.Stated() && !domain.Stated() {
+		domain = base
+	} else if !field.Stated() {
 		return
 	}
-	domain, zone := field.Get("domain"), field.Get("zone")
 	dns := schema.DNS{Zone: domainName(zone), TTL: field.Get("ttl").Int()}
 	dns.Domain = cmp.Or(domainName(domain), dns.Zone)
 	switch base := p.cluster.Name + "." + dns.Domain; {

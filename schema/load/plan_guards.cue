@@ -14,7 +14,7 @@ package schema
 }
 
 #Cluster: {
-	// Forbid teardown until a synced plan lifts it. It is the default with kubeadm, kubeconfig or assets.
+	// Forbid teardown until a synced plan lifts it. It is the default with kubeadm, kubeconfig, assets or openshift.install.
 	protect?: bool
 	// Nodes that go down without a drain, even while their state is unknown.
 	force?: [...string] @want(a list of node names such as ["edge-worker-1"])

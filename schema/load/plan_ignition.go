@@ -17,12 +17,18 @@ import (
 // decodeIgnition is no machineField, as the config may come from the assets.
 func decodeIgnition(p *setPlan) {
 	machine, field := &p.set.Machine, p.inherit("ignition")
-	if field != nil {
+	switch name := roleAssets[p.set.Role]; {
+	case name != "" && p.parent.cluster.InstallsOpenShift():
+		p.set.Asset = name
+		if field != nil {
+			field.Errorf("would take the place of the config that the installer writes; remove it, and add to that one with files and units, or with a MachineConfig in openshift.manifests")
+		}
+	case field != nil:
 		machine.Ignition = p.parent.file(field)
-		if p.set.Role == schema.RoleBootstrap && path.Base(field.Text()) == assetBootstrap {
+		if p.set.Role == schema.RoleBootstrap && path.Base(field.Text()) == schema.AssetBootstrap {
 			p.parent.warnIfUnencrypted(field, machine.Ignition)
 		}
-	} else if name := roleAssets[p.set.Role]; name != "" {
+	case name != "":
 		field, machine.Ignition = p.parent.field.Get("assets"), p.parent.asset(name)
 	}
 	p.ignition = field

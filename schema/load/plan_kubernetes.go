@@ -95,18 +95,26 @@ func decodePostInstall(p *clusterPlan) {
 	list := &p.cluster.Kubernetes.PostInstall
 	cni := p.at("kubeadm.cni")
 	for _, item := range append([]*fields.Field{cni}, field.Items()...) {
-		tree := p.tree(item, manifests.References)
-		if tree == nil {
-			continue
+		if manifest, ok := p.readManifest(item, *list); ok {
+			manifest.PodNetwork = item == cni
+			*list = append(*list, manifest)
 		}
-		p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
-		manifest := renderManifest(item, tree)
-		manifest.PodNetwork = item == cni
-		if slices.ContainsFunc(*list, func(m schema.Manifest) bool { return m.Path == manifest.Path }) {
-			item.Errorf("%s is listed twice; remove one", tree)
-		}
-		*list = append(*list, manifest)
 	}
+}
+
+// readManifest reads an entry of a list of manifests. It reports false for one that names nothing, or an earlier one.
+func (p *clusterPlan) readManifest(item *fields.Field, earlier []schema.Manifest) (schema.Manifest, bool) {
+	tree := p.tree(item, manifests.References)
+	if tree == nil {
+		return schema.Manifest{}, false
+	}
+	p.manifestHashes = append(p.manifestHashes, tree.PublicHash)
+	manifest := renderManifest(item, tree)
+	twice := slices.ContainsFunc(earlier, func(m schema.Manifest) bool { return m.Path == manifest.Path })
+	if twice {
+		item.Errorf("%s is listed twice; remove one", tree)
+	}
+	return manifest, !twice
 }
 
 // helmHook matches canonical JSON.

@@ -114,7 +114,7 @@ func frontendAddress(field *fields.Field) netip.Addr {
 }
 
 // addProxySet gives the kind vm its node, once there is more than one ctlplane to choose from.
-// With kubeadm it always has one, as no node could follow the API to another address.
+// A cluster that planctl installs always has one, as no node could follow the API to another address.
 func addProxySet(p *clusterPlan) {
 	if p.cluster.LoadBalancer.Kind != schema.EndpointVM || !p.mustBeComplete() || p.can.ManagesEndpoint {
 		return
@@ -125,7 +125,7 @@ func addProxySet(p *clusterPlan) {
 			ctlplanes += s.set.Replicas
 		}
 	}
-	proxy, always := p.firstSet(schema.RoleLB), p.cluster.Kubeadm != nil
+	proxy, always := p.firstSet(schema.RoleLB), p.cluster.HasKeys()
 	if proxy == nil && (always || ctlplanes > 1) {
 		proxy = &setPlan{parent: p, field: p.field.Get("nodes").Get("lb"), set: &schema.NodeSet{Name: "lb", Role: schema.RoleLB, Replicas: 1}}
 		p.sets = append(p.sets, proxy)
@@ -137,7 +137,7 @@ func addProxySet(p *clusterPlan) {
 	if replicas := proxy.field.Get("replicas"); proxy.set.Replicas > 1 {
 		replicas.Errorf(`is %d, and the kind "vm" has one address and one lb node; write 1, or use "octavia" or "vip"`, proxy.set.Replicas)
 	} else if always && proxy.set.Replicas == 0 {
-		replicas.Errorf("is 0, and the nodes of a cluster with kubeadm reach the API through the lb node; write 1")
+		replicas.Errorf("is 0, and the nodes of a cluster with %s reach the API through the lb node; write 1", p.installedBy())
 	} else if !always && !replicas.Stated() && ctlplanes <= 1 {
 		proxy.set.Replicas = 0
 	}

@@ -1,9 +1,13 @@
 package schema
 
-// What "planctl render install-config" needs besides the machines. It changes no node.
+// What an install of OpenShift needs besides the machines.
 #Cluster: openshift?: #OpenShift
 
 #OpenShift: {
+	// planctl runs the installer, and follows the install and its upgrades.
+	install?: *false | bool
+	// Files and folders of Kubernetes objects, which join the installer's own.
+	manifests?: [...#File] @want(a list of files and folders such as ["extra/"])
 	version?: string & =~"^[1-9][0-9]?\\.[0-9]{1,3}(\\.[0-9]+\\S*)?$" @want(a release in double quotes such as "4.20" or "4.20.3")
 	// Unstated, it is the domain of the cluster's dns.
 	baseDomain?: #Text

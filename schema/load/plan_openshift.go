@@ -15,17 +15,23 @@ func decodeOpenShift(p *clusterPlan) {
 		checkOpenShift(p)
 	}
 	checkInstall(p)
+	checkInstallEndpoint(p)
 }
 
 func decodeInstallConfig(p *clusterPlan, field *fields.Field) {
 	// Only an install needs these files, so one that is gone does not hold the cluster.
 	o := &schema.OpenShift{
+		Install: p.cluster.InstallsOpenShift(), Version: field.Get("version").Text(),
 		BaseDomain: cmp.Or(field.Get("baseDomain").Text(), p.cluster.DNS.Domain),
 		PullSecret: p.optionalFile(field.Get("pullSecret")), TrustBundle: p.optionalFile(field.Get("trustBundle")),
 	}
 	p.cluster.OpenShift = o
 	p.warnIfUnencrypted(field.Get("pullSecret"), o.PullSecret)
-	o.Release = schema.ReleaseOf(field.Get("version").Text())
+	o.Release = schema.ReleaseOf(o.Version)
+	if o.Install {
+		o.BaseDomain = p.cluster.DNS.Domain // The installer takes no capitals.
+	}
+	decodeInstallManifests(p, field.Get("manifests"))
 	o.Platform = cmp.Or(field.Get("platform").Text(), defaultPlatform(p.cluster))
 	for _, item := range field.Get("fencing").Items() {
 		bmc := schema.BMC{
@@ -73,7 +79,7 @@ func checkOpenShift(p *clusterPlan) {
 	if len(o.Fencing) > 0 && (!c.Fencing || len(o.Fencing) != 2 || c.Replicas(schema.RoleCtlplane) != 2 || arbiters) {
 		field.Get("fencing").Errorf("is for a cluster with fencing: true, 2 ctlplanes and no arbiter, and has an entry for each of the two")
 	}
-	if domain := c.DNS.Domain; domain != "" && !strings.EqualFold(strings.TrimSuffix(o.BaseDomain, "."), domain) {
-		field.Get("baseDomain").Errorf("differs from %s, under which the cluster's DNS records are; remove it", domain)
+	if domain, base := c.DNS.Domain, field.Get("baseDomain"); domain != "" && base.Stated() && !strings.EqualFold(strings.TrimSuffix(base.Text(), "."), domain) {
+		base.Errorf("differs from %s, under which the cluster's DNS records are; remove it", domain)
 	}
 }

@@ -1,0 +1,57 @@
+package load
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/planctl/planctl/schema"
+	"github.com/planctl/planctl/schema/load/internal/fields"
+)
+
+// machineKinds are those of the Machine API and of Cluster API that make a cluster build VMs.
+var machineKinds = []string{"Machine", "MachineSet", "MachineDeployment", "ControlPlaneMachineSet"}
+
+// An objectIdentity is what no two objects of a cluster share. The version of their API is no part of it.
+type objectIdentity struct{ group, kind, namespace, name string }
+
+func identityOf(o schema.ManifestObject) objectIdentity {
+	group, _, grouped := strings.Cut(o.APIVersion, "/")
+	if !grouped {
+		group = ""
+	}
+	return objectIdentity{group, o.Kind, o.Namespace, o.Name}
+}
+
+func (o objectIdentity) buildsMachines() bool {
+	return (o.group == "machine.openshift.io" || o.group == "cluster.x-k8s.io") && slices.Contains(machineKinds, o.kind)
+}
+
+func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
+	o := p.cluster.OpenShift
+	if !o.Install {
+		if field.Stated() && !p.statesInstall() {
+			field.Errorf("is for an installer that planctl runs; write install: true beside it, or put the files in the installer's folder yourself")
+		}
+		return
+	}
+	sources := map[objectIdentity]string{}
+	for _, item := range field.Items() {
+		manifest, ok := p.readManifest(item, o.Manifests)
+		if !ok {
+			continue
+		}
+		o.Manifests = append(o.Manifests, manifest)
+		for _, object := range manifest.Objects {
+			id, shown := identityOf(object), object.String()
+			if manifest.Private {
+				shown = "a " + object.Kind
+			}
+			if id.buildsMachines() {
+				item.Errorf("has %s, with which the cluster would build VMs of its own; remove that, and state the machines in nodes", shown)
+			} else if other, twice := sources[id]; twice {
+				item.Errorf("has %s, which is in %s already; remove one of the two", shown, other)
+			}
+			sources[id] = manifest.Path
+		}
+	}
+}
