@@ -33,7 +33,11 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
 			Nodes:    []planner.NodeStatus{first, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
 			Retained: []planner.RetainedDisk{{Name: "edge-gpu-3-data", SizeGiB: 5}},
-			Actions:  []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
+			OpenShift: &planner.OpenShiftStatus{
+				Phase: planner.PhaseUpgrading, Version: "4.22.3", Target: "4.22.4", Detail: "free text",
+				Operators: []planner.Operator{{Name: "console", Message: "free text"}, {Name: "dns", Available: true}},
+			},
+			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
 		}}},
 	}
 	c := metrics.New(func() reconcile.Report { return *report })
@@ -102,6 +106,26 @@ func TestValues(t *testing.T) {
 		"cluster_info edge,c1,east 1", "plans_info c2,acme 1", "plans_invalid  1", "source_up  1", "git_fetches_total error 0")
 }
 
+func TestOpenShiftSeriesFollowTheCluster(t *testing.T) {
+	c, report := busy()
+	expect(t, c, "free text|edge,dns", "openshift_phase edge,upgrading 1", "openshift_phase edge,installed 0",
+		"openshift_info edge,4.22.4,4.22.3 1", "openshift_operator_unavailable edge,console 1")
+	report.Clusters[0].OpenShift = &planner.OpenShiftStatus{Phase: planner.PhaseInstalled, Version: "4.22.4"}
+	expect(t, c, `console|4\.22\.3`, "openshift_phase edge,upgrading 0", "openshift_phase edge,installed 1", "openshift_info edge,,4.22.4 1")
+	report.Clusters[0].OpenShift = nil
+	expect(t, c, "openshift_")
+}
+
+func TestAClusterCannotFloodTheSeries(t *testing.T) {
+	c, report := busy()
+	status := &planner.OpenShiftStatus{Version: "4.22.0-rc.1", Target: "4 words of text"}
+	for i := range 100 {
+		status.Operators = append(status.Operators, planner.Operator{Name: fmt.Sprint("op", i)})
+	}
+	report.Clusters[0].OpenShift = status
+	expect(t, c, "op64|words", "openshift_operator_unavailable edge,op63 1", "openshift_info edge,,4.22.0-rc.1 1")
+}
+
 func TestAStuckEvaluationShows(t *testing.T) {
 	c, _ := busy()
 	c.Evaluating(time.Unix(100, 0))
@@ -123,7 +147,7 @@ func TestUnknownIsNotZero(t *testing.T) {
 	c, report := busy()
 	report.Clusters[0].Observed, report.Sites[0].Err = false, errors.New("no route")
 	report.Clusters[0].Backup.Taken = time.Time{}
-	expect(t, c, "nodes_ready|actions_|quota_|backup_last", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0",
+	expect(t, c, "nodes_ready|actions_|quota_|backup_last|openshift_", "nodes_desired edge,worker,gpu 3", "cluster_observed edge 0", "site_up east 0",
 		"backup_interval_seconds edge 3600")
 }
 

@@ -74,6 +74,7 @@ var (
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
+		openShiftPhase, openShiftInfo, openShiftOperator,
 		passes, failedPasses, lastSuccess, writes,
 		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess, sourceEvaluating,
 	}
@@ -131,6 +132,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	if c.Observed {
 		s.addNodes(c.Plan)
 		s.addActions(c.Plan)
+		s.addOpenShift(c.Plan)
 	}
 }
 

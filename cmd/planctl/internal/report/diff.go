@@ -12,7 +12,10 @@ import (
 // Diff shows each cluster's actions, and one line that sums them up.
 func (r Result) Diff(colour bool) string {
 	p := printer{colour: colour}
-	r.writeChanges(&p)
+	for _, cluster := range r.changed() {
+		p.line(bold, "%s", heading(cluster))
+		r.writeChanges(&p, cluster)
+	}
 	p.line(bold, "%s", r.summary())
 	return p.String()
 }
@@ -20,7 +23,13 @@ func (r Result) Diff(colour bool) string {
 // Synced shows what a sync has left undone, and how it ended.
 func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 	p := printer{colour: colour}
-	r.writeChanges(&p)
+	for _, cluster := range r.changed() {
+		p.line(bold, "%s", heading(cluster))
+		if status := documentOpenShift(cluster); !status.atRest() {
+			writeOpenShift(&p, status)
+		}
+		r.writeChanges(&p, cluster)
+	}
 	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
 	if r.Converged() {
 		p.line(green, "Converged: %s, %s.", count(len(r.Report.Clusters), "cluster"), work)
@@ -30,22 +39,19 @@ func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 	return p.String()
 }
 
-func (r Result) writeChanges(p *printer) {
-	for _, cluster := range r.changed() {
-		p.line(bold, "%s", heading(cluster))
-		writeGroups(p, cluster)
-		writeRetained(p, cluster.Retained)
-		for _, note := range notesOf(cluster) {
-			p.line(faint, "  note: %s", note)
-		}
-		if cluster.Digest != "" {
-			p.line(bold, "  to approve: %s", r.approveCommand(cluster))
-			if !cluster.Orphan {
-				p.line(bold, "  or add to the plan: %s", approveLine(cluster))
-			}
-		}
-		p.blank()
+func (r Result) writeChanges(p *printer, cluster reconcile.ClusterReport) {
+	writeGroups(p, cluster)
+	writeRetained(p, cluster.Retained)
+	for _, note := range notesOf(cluster) {
+		p.line(faint, "  note: %s", note)
 	}
+	if cluster.Digest != "" {
+		p.line(bold, "  to approve: %s", r.approveCommand(cluster))
+		if !cluster.Orphan {
+			p.line(bold, "  or add to the plan: %s", approveLine(cluster))
+		}
+	}
+	p.blank()
 }
 
 func writeGroups(p *printer, cluster reconcile.ClusterReport) {

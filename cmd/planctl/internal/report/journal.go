@@ -13,7 +13,7 @@ import (
 // maxEvents is how many a journal keeps of each cluster.
 const maxEvents = 20
 
-// An Event is a write, or a change in the condition of a cluster or the state of a node.
+// An Event is a write, or a change in a cluster's condition, a node's state or OpenShift's phase.
 type Event struct {
 	Time time.Time `json:"time"`
 	Text string    `json:"text"`
@@ -32,6 +32,8 @@ type history struct {
 	// nodes are those of the last report that had observed the cluster.
 	nodes  []planner.NodeStatus
 	events []Event
+	// milestone is the last that OpenShift was seen at.
+	milestone string
 }
 
 // Write records a write.
@@ -57,6 +59,7 @@ func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 		if c.Observed {
 			h.compareNodes(c.Nodes, now.UTC())
 		}
+		h.compareOpenShift(documentOpenShift(c), now.UTC())
 		if is := condition(c); is != h.condition {
 			// A new daemon's first observation of a cluster is no event.
 			if h.condition != "" && (h.condition != "unknown" || len(h.events) > 0) {
@@ -105,6 +108,16 @@ func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
 			h.add(Event{Time: now, Text: fmt.Sprintf("node %s is %s", node.Name, node.State), Bad: bad})
 		}
 	}
+}
+
+func (h *history) compareOpenShift(o *openShiftDocument, now time.Time) {
+	if o == nil {
+		return
+	}
+	if h.milestone != "" && h.milestone != o.milestone() {
+		h.add(Event{Time: now, Text: o.line(), Bad: o.Phase == planner.PhaseFailed})
+	}
+	h.milestone = o.milestone()
 }
 
 // add puts an event first. A failure that repeats moves up, and so does not push out all the rest.

@@ -57,6 +57,7 @@ type ClusterStatus struct {
 	Sets        []setDocument        `json:"sets"`
 	Nodes       []nodeDocument       `json:"nodes"`
 	Endpoints   []providers.Endpoint `json:"endpoints"`
+	OpenShift   *openShiftDocument   `json:"openshift,omitempty"`
 }
 
 type quorumDocument struct {
@@ -171,6 +172,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),
+		OpenShift: documentOpenShift(c),
 	}
 }
 

@@ -113,6 +113,8 @@ func attention(c reconcile.ClusterReport) string {
 		return "quorum is lost: " + voters
 	case c.Failed():
 		return slices.Concat(c.Errors, c.Failures)[0]
+	case c.Observed && c.OpenShift != nil && c.OpenShift.Phase == planner.PhaseFailed:
+		return documentOpenShift(c).line()
 	case short && q.Ready == majority && !c.Active():
 		return "quorum is at risk: " + voters
 	}

@@ -52,8 +52,13 @@ func (c LiveCluster) Roles() (roles []Role) {
 
 // Headline says in one line what is wrong with the cluster, or what is happening there.
 func (c LiveCluster) Headline() string {
-	if c.Attention != "" || len(c.Actions) == 0 {
+	switch {
+	case c.Attention != "":
 		return c.Attention
+	case !c.OpenShift.atRest():
+		return c.OpenShift.headline()
+	case len(c.Actions) == 0:
+		return ""
 	}
 	next := c.Actions[max(slices.IndexFunc(c.Actions, func(a actionDocument) bool { return a.Held == "" && a.Kind == providers.KindNode }), 0)]
 	return fmt.Sprintf("%s; %s %s: %s", count(len(c.Actions), "action"), next.Kind, next.Name, cmp.Or(next.Held, next.Reason))
@@ -119,6 +124,9 @@ func (c LiveCluster) Matches(filter string) bool {
 		return true
 	}
 	details := []string{c.Name, c.Site, c.Condition, c.Attention, c.Commit}
+	if c.OpenShift != nil {
+		details = append(details, c.OpenShift.headline())
+	}
 	for _, a := range c.Actions {
 		details = append(details, string(a.HoldCode))
 	}

@@ -95,6 +95,7 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 	for _, message := range c.Errors {
 		p.line(red, "  error: %s", message)
 	}
+	writeOpenShift(p, c.OpenShift)
 	if len(c.Nodes) > 0 {
 		p.table(nodeRows(c.Nodes))
 	}

@@ -44,11 +44,13 @@ func fitComment(text string) string {
 		kept, count(strings.Count(text[len(kept):], "\n"), "line"))
 }
 
+func destructive(a planner.Action) bool { return a.Destroys() || retriesInstall(a) }
+
 // destructiveFirst puts the clusters that lose something where a reviewer looks, and a cut comes last.
 func destructiveFirst[C any](clusters []C, actions func(C) []planner.Action) []C {
 	var first, rest []C
 	for _, cluster := range clusters {
-		if slices.ContainsFunc(actions(cluster), planner.Action.Destroys) {
+		if slices.ContainsFunc(actions(cluster), destructive) {
 			first = append(first, cluster)
 		} else {
 			rest = append(rest, cluster)
@@ -95,7 +97,7 @@ func writeMarkdownGroup(p *printer, g group) {
 	}
 	for _, s := range g.steps {
 		verb, impact := string(s.Verb), ""
-		if s.Destroys() {
+		if destructive(s.Action) {
 			verb = "**" + verb + "**"
 		}
 		if details := s.impact(); len(details) > 0 {

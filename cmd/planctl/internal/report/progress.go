@@ -12,13 +12,15 @@ import (
 
 const (
 	redrawInterval = 200 * time.Millisecond
-	// statusInterval is the least time between two lines that only give the status.
-	statusInterval = 10 * time.Second
-	eraseLine      = "\r\x1b[K"
+	// Between two lines that only give the status lies a share of the time so far, as that of an install changes with each poll.
+	statusShare         = 10
+	shortestStatusPause = 10 * time.Second
+	longestStatusPause  = 2 * time.Minute
+	eraseLine           = "\r\x1b[K"
 )
 
-// Progress reports a running sync: a line for each write, and the overall status. On a
-// terminal the status is one line that is redrawn.
+// Progress reports a running sync: a line for each write, how OpenShift gets on, and the
+// overall status. On a terminal the status is one line that is redrawn.
 type Progress struct {
 	Out    io.Writer
 	Colour bool
@@ -33,6 +35,7 @@ type Progress struct {
 	started      time.Time
 	lastStatusAt time.Time
 	lastStatus   string
+	openShift    map[string]openShiftProgress
 }
 
 // Write records a write. It never waits for Out.
@@ -51,7 +54,7 @@ func (p *Progress) Message(text string) {
 
 // Run shows progress while work runs, and returns how many writes succeeded.
 func (p *Progress) Run(current func() reconcile.Report, work func()) (writes int) {
-	p.started, p.lastStatusAt = time.Now(), time.Now()
+	p.started, p.lastStatusAt, p.openShift = time.Now(), time.Now(), map[string]openShiftProgress{}
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
@@ -62,15 +65,16 @@ func (p *Progress) Run(current func() reconcile.Report, work func()) (writes int
 	for {
 		select {
 		case <-redraw.C:
-			p.draw(activity(current()))
+			report := current()
+			p.draw(report, activity(report))
 		case <-done:
-			p.draw("")
+			p.draw(current(), "")
 			return p.writes
 		}
 	}
 }
 
-func (p *Progress) draw(activity string) {
+func (p *Progress) draw(report reconcile.Report, activity string) {
 	p.mu.Lock()
 	pending, messages := p.pending, p.messages
 	p.pending, p.messages = nil, nil
@@ -91,13 +95,19 @@ func (p *Progress) draw(activity string) {
 		p.writes++
 		out.line(verbFormats[write.Action.Verb].style, "%s: %s", write.Cluster, writeText(write.Action))
 	}
+	for _, cluster := range report.Clusters {
+		told := p.openShift[cluster.Cluster]
+		told.tell(&out, cluster)
+		p.openShift[cluster.Cluster] = told
+	}
+	pause := min(max(time.Since(p.started)/statusShare, shortestStatusPause), longestStatusPause)
 	line := fmt.Sprintf("[%s] %s", time.Since(p.started).Round(time.Second), Printable(activity))
 	switch {
 	case activity == "":
 	case width > 0:
 		// A line that wrapped could not be erased.
 		fmt.Fprintf(&out, "%.*s", width-1, line)
-	case activity != p.lastStatus && time.Since(p.lastStatusAt) >= statusInterval:
+	case activity != p.lastStatus && time.Since(p.lastStatusAt) >= pause:
 		p.lastStatus, p.lastStatusAt = activity, time.Now()
 		out.line(plain, "%s", line)
 	}

@@ -21,6 +21,7 @@ func (r Result) Status(colour bool) string {
 			t = yellow
 		}
 		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, statusLine(cluster))
+		writeOpenShift(&p, documentOpenShift(cluster))
 		if cluster.Observed && len(cluster.Nodes) > 0 {
 			p.table(nodeRows(documentStatus(cluster).Nodes))
 		}

@@ -44,7 +44,8 @@ var verbFormats = map[planner.Verb]verbFormat{
 	planner.Report:  {"!", yellow},
 }
 
-// groups sorts actions by hold, those that can run first, and keeps their order otherwise.
+// groups sorts actions by hold, and keeps their order otherwise. Those that can run come first,
+// but for another try at an install, which tells how to save the logs.
 func groups(actions []planner.Action) []group {
 	all := []group{{}}
 	// Holds that read the same are one group, though each may have an approval of its own.
@@ -62,7 +63,16 @@ func groups(actions []planner.Action) []group {
 		}
 		all[i].steps = append(all[i].steps, s)
 	}
-	return slices.DeleteFunc(all, func(g group) bool { return len(g.steps) == 0 })
+	all = slices.DeleteFunc(all, func(g group) bool { return len(g.steps) == 0 })
+	if i := slices.IndexFunc(all, func(g group) bool { return retriesInstall(g.steps[0].Action) }); i > 0 {
+		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
+	}
+	return all
+}
+
+// retriesInstall reports whether an approval of the action replaces a cluster's nodes, which have no action of their own until then.
+func retriesInstall(a planner.Action) bool {
+	return a.Verb == planner.Report && a.Kind == planner.KindInstall && len(a.Loses) > 0
 }
 
 // fold puts a node's port and volumes on the node's line, where they are created, deleted or held with it.
@@ -132,7 +142,10 @@ func (s *step) impact() []string {
 	if s.Outage {
 		impact = append(impact, "outage")
 	}
-	if len(s.Loses) > 0 {
+	switch {
+	case retriesInstall(s.Action):
+		impact = append(impact, fmt.Sprintf("another try loses %s: %s", count(len(s.Loses), "disk"), strings.Join(s.Loses, ", ")))
+	case len(s.Loses) > 0:
 		impact = append(impact, "loses its disk: "+strings.Join(s.Loses, ", "))
 	}
 	return impact
@@ -195,7 +208,7 @@ func (r Result) changed() []reconcile.ClusterReport {
 // summary is the diff in one line.
 func (r Result) summary() string {
 	nodes := map[planner.Verb]int{}
-	var actions, held, clusters int
+	var actions, held, clusters, lostToRetries int
 	for _, cluster := range r.Report.Clusters {
 		actions += len(cluster.Actions)
 		clusters += min(len(cluster.Actions), 1)
@@ -211,6 +224,9 @@ func (r Result) summary() string {
 			if action.Held() {
 				held++
 			}
+			if retriesInstall(action) {
+				lostToRetries += len(action.Loses)
+			}
 		}
 	}
 	var text string
@@ -221,6 +237,9 @@ func (r Result) summary() string {
 		return fmt.Sprintf("No changes in %s.", count(len(r.Report.Clusters), "cluster"))
 	default:
 		text = "No actions could be planned."
+	}
+	if lostToRetries > 0 {
+		text += fmt.Sprintf(" Another try at an install loses %s.", count(lostToRetries, "disk"))
 	}
 	if n := r.unchecked(); n > 0 {
 		text += fmt.Sprintf(" Unknown: %s.", count(n, "cluster"))
