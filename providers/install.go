@@ -10,10 +10,8 @@ import (
 type Install struct {
 	// Refusal is the installer's answer to its last run, if it made no assets.
 	Refusal *Refusal `json:"refusal,omitempty"`
-	// Started is when a node was first seen to run on the assets. From then on they are not made again.
-	Started time.Time `json:"started,omitzero"`
-	// Bootstrapped is when bootstrap ended.
-	Bootstrapped time.Time `json:"bootstrapped,omitzero"`
+	// Started is set once a node has run on the assets. From then on they are not made again.
+	Started bool `json:"started,omitempty"`
 	// Complete is set once the cluster has said so, and never cleared.
 	Complete bool `json:"complete,omitempty"`
 	// Retrying is set once another try is approved, and cleared when the VMs and the keys of the last have gone.

@@ -1,6 +1,9 @@
 package clusterkeys
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 // Assets are what is kept of one run of OpenShift's installer. Their JSON is a stored format, and they print as nothing.
 type Assets struct {
@@ -18,3 +21,10 @@ type Assets struct {
 }
 
 func (a Assets) String() string { return "the assets of " + a.InfraID }
+
+// Without returns a copy that lacks one Ignition config.
+func (a Assets) Without(name string) *Assets {
+	a.Ignition = maps.Clone(a.Ignition)
+	delete(a.Ignition, name)
+	return &a
+}

@@ -13,9 +13,13 @@ import (
 // successorHold holds the replacement of a node while its set's boot data is
 // missing, has expired or cannot be handed over, as the node might go before that is found out.
 func (p *nodePlan) successorHold(n *node) *Hold {
+	assets, unknown := p.assetsFor(n.set)
+	if unknown != nil {
+		return unknown
+	}
 	why, checked := p.unbuildable[n.set]
 	if !checked {
-		status := boot.CheckWithJoin(p.cluster, providers.Intent{Name: n.name, Set: n.set, Join: p.joinOf(n)}, p.view.Now)
+		status := boot.CheckWithJoin(p.cluster, providers.Intent{Name: n.name, Set: n.set, Join: p.joinOf(n), Assets: assets}, p.view.Now)
 		why = cmp.Or(status.Blocked, status.Fault)
 		if limiter, ok := p.view.Home().Expander.(providers.BootDataLimiter); ok {
 			why = cmp.Or(why, limiter.RefusesBootData(n.set, status.Size))

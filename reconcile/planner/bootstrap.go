@@ -97,7 +97,7 @@ func (p *nodePlan) awaitBootstrap() {
 // bootstraps, that is up to the whole install, whatever one node should need.
 func (p *nodePlan) readyLimit(n *node) time.Duration {
 	set := p.cluster.Bootstrap()
-	installing := set != nil && !p.state.BootstrapEnded && (set.Until == schema.UntilKubernetes || p.cluster.Assets != "")
+	installing := set != nil && !p.state.BootstrapEnded && (set.Until == schema.UntilKubernetes || p.cluster.Assets != "" || set.Asset != "")
 	if installing && (n.set.Voter || n.set == set) {
 		return max(n.set.Ready.Timeout, clusterLimit)
 	}

@@ -51,7 +51,7 @@ func (p *nodePlan) directiveFor(key providers.Key, mark providers.Mark) directiv
 	}
 	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.duplicated
 	d.unready, d.detail, d.stall, d.retired = !n.ready(), n.detail, p.stall(n), n.request.retire || n.superseded
-	d.createHold = n.awaitsJoin
+	d.createHold = n.createHold
 	if n.set != nil {
 		d.buildLimit, d.readyLimit = n.set.Ready.Timeout, p.readyLimit(n)
 	}

@@ -16,6 +16,9 @@
 //	voter        a node that is a member of etcd
 //	join         how a VM of a kubeadm cluster becomes a Node, and a voter a member
 //	settings     what kubeadm keeps for the whole cluster. A change of them with a new version is an upgrade
+//	keys         what planctl seals on the site of a cluster that it installs. OpenShift's are its assets
+//	assets       the output of one run of OpenShift's installer
+//	reinstall    another try at OpenShift's install, with new VMs and new assets
 //	restore      the rebuilding of the control plane from a backup
 //	request      what a person has asked of one node, such as to retire it. A providers.Request is the input of Expand
 //	decision     what becomes of a node next: it stays, or is created, resized, replaced or deleted

@@ -52,7 +52,7 @@ func expand(p *nodePlan, known providers.KnownAddresses) []desired {
 func (p *nodePlan) intent(n *node) providers.Intent {
 	// One whose create is held gets no traffic yet, and one that leaves etcd, or makes way for a successor of its name, no more.
 	serves := n.vm == nil && n.hold == nil || n.vm != nil && !n.leaving && (n.verb != Replace || n.hold != nil)
-	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves, Join: p.joinOf(n)}
+	intent := providers.Intent{Name: n.name, Set: n.set, Serves: serves, Join: p.joinOf(n), Assets: n.assets}
 	intent.Booted = n.ready() && n.set.Ready.Check != schema.CheckRunning
 	if n.set.Voter {
 		intent.Peers = with(p.state.Voters, n.name)

@@ -85,13 +85,10 @@ func (p *nodePlan) holdJoins() {
 		if n.set == nil || !n.set.Role.Joins() || n.superseded || n.vm != nil && isLive(n.vm) {
 			continue
 		}
-		n.awaitsJoin = p.joinHold(n.set)
 		if !p.view.Forecast && (p.keys == nil || !p.state.API.Known()) {
-			n.awaitsJoin = stricter(hold(HoldTurn, "waits for the cluster's keys and its endpoint"), n.awaitsJoin)
+			n.holdCreate(hold(HoldTurn, "waits for the cluster's keys and its endpoint"))
 		}
-		if n.vm == nil {
-			n.addHold(n.awaitsJoin)
-		}
+		n.holdCreate(p.joinHold(n.set))
 	}
 }
 
@@ -158,6 +155,8 @@ func (p *nodePlan) stall(n *node) *Hold {
 		return hold(HoldBlocked, "%s", n.join.Lacks)
 	case n.join.Waits != "":
 		return hold(HoldTurn, "%s", n.join.Waits)
+	case p.rebooting(n):
+		return hold(HoldTurn, "the cluster reboots its nodes")
 	}
 	return nil
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A kubeadm cluster's keys are never changed in place. Their successor is created, read back from
+// A cluster's keys are never changed in place. Their successor is created, read back from
 // the site, and named in the record. Only a later pass deletes the old object.
 
-// ErrNoAgeKey is why nothing is known of a kubeadm cluster's keys.
+// ErrNoAgeKey is why nothing is known of a cluster's keys.
 var ErrNoAgeKey = errors.New("the cluster's keys need --age-key")
 
 // Keys opens those that the record names. It returns nil where that names none.
@@ -43,10 +43,15 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 			return envelope, nil
 		}
 	}
-	return nil, fmt.Errorf("the keys %s (%s) %w, and are never made again: %s", named.Name, named.ID, errKeysMissing, restoreKeys)
+	return nil, fmt.Errorf("the keys %s (%s) %w, and are never made again: %s", named.Name, named.ID, errKeysMissing, v.restoreKeys())
 }
 
-const restoreKeys = "put that object back, or restore the cluster from a backup, which has them; " + schema.RecoveryGuide
+func (v View) restoreKeys() string {
+	if v.Cluster != nil && v.Cluster.InstallsOpenShift() {
+		return "put that object back; " + schema.RecoveryGuide
+	}
+	return "put that object back, or restore the cluster from a backup, which has them; " + schema.RecoveryGuide
+}
 
 var (
 	errKeysUnlisted = errors.New("the site does not list the cluster's keys just now")
@@ -76,58 +81,55 @@ func referenceTo(o providers.Object) providers.KeysReference {
 	return providers.KeysReference{Name: o.Name, ID: o.ID, Hash: fmt.Sprintf("%x", sha256.Sum256([]byte(o.Sealed)))}
 }
 
-// planKeys finds the keys in force, and makes their successor if one is due. It returns why the cluster cannot go on.
-func (p *nodePlan) planKeys() *Hold {
+// findKeys returns the keys in force, which are nil if there are none yet. Only those that fit are taken
+// up. If it cannot tell, found is false, and why says so unless a wait will do.
+func (p *nodePlan) findKeys(fits func(clusterkeys.Keys) bool) (current *clusterkeys.Envelope, found bool, why *Hold) {
 	current, err := p.view.Keys()
 	switch {
+	case errors.Is(err, ErrNoAgeKey) && p.state.Keys.ID == "":
+		return nil, false, hold(HoldKeys, "a cluster that planctl installs needs --age-key, which seals its keys; planctl keygen makes one")
 	case errors.Is(err, ErrNoAgeKey):
-		if p.state.Keys.ID == "" {
-			p.createKeys(nil, nil, "sealed with age")
-			return hold(HoldKeys, "a kubeadm cluster needs --age-key, which seals its keys; planctl keygen makes one")
-		}
-		return hold(HoldKeys, "a kubeadm cluster needs --age-key: give the one that it was built with")
+		return nil, false, hold(HoldKeys, "a cluster that planctl installs needs --age-key: give the one that it was built with")
 	case p.state.Keys.ID == "":
 		current = nil // Any that the record names are those of a cluster that has been torn down.
 	case err != nil && !errors.Is(err, errKeysUnlisted):
-		return hold(HoldKeys, "%v", err)
+		return nil, false, hold(HoldKeys, "%v", err)
 	}
-	objects := keysOn(p.view.Home())
-	if i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Sealed == "" }); i >= 0 {
-		return p.awaitKeys(objects[i])
+	if unread, why := p.awaitKeys(); unread {
+		return nil, false, why
 	}
-	first := current == nil
-	current = p.adoptKeys(objects, current)
-	if first && current != nil && current.Keys.PKI != nil && !p.hasKubernetesVMs() {
-		p.discardKeys(objects)
-		return nil
+	if current != nil && !fits(current.Keys) {
+		current, p.state.Keys = nil, providers.KeysReference{}
 	}
-	if current != nil {
-		p.keys = &current.Keys
-		p.state.Kubeadm.Initialized = p.state.Kubeadm.Initialized || current.Keys.PKI != nil
-	}
+	return p.adoptKeys(current, fits), true, nil
+}
 
-	refusal := p.view.keyring().Check()
-	switch collected := p.view.Guest.Collected; {
-	case current == nil && p.hasKubernetesVMs(), (current == nil || current.Keys.PKI == nil) && (p.state.Formed || p.state.Kubeadm.Initialized):
-		return hold(HoldKeys, "the cluster has nodes, and the site has no keys for it that this age key opens. They are never made again: "+
-			"give the right key, or %s", restoreKeys)
-	case current != nil && current.Keys.PKI != nil && refusal != nil:
-		p.notes = append(p.notes, fmt.Sprintf("the keys are not sealed for fleet.recipients yet, as %v", refusal))
-	case refusal != nil:
+func (p *nodePlan) lostKeysHold() *Hold {
+	return hold(HoldKeys, "the cluster has nodes, and the site has no keys for it that this age key opens. They are never made again: "+
+		"give the right key, or %s", p.view.restoreKeys())
+}
+
+// sealHold returns why no keys can be sealed.
+func (p *nodePlan) sealHold() *Hold {
+	if refusal := p.view.keyring().Check(); refusal != nil {
 		return hold(HoldKeys, "%v", refusal)
-	case current == nil:
-		p.createKeys(nil, nil, "sealed with age")
-	case current.Keys.PKI == nil && collected != nil:
-		p.createKeys(collected, current, "the CAs that "+collected.First.Node+" has made, sealed with age")
-	case p.view.keyring().Outdated(current):
-		p.createKeys(&current.Keys, current, "the same keys, sealed for the age keys that are now in use")
 	}
 	return nil
 }
 
-// discardKeys clears the way for a new cluster, where the site has the CAs of one whose nodes are not to be seen.
-func (p *nodePlan) discardKeys(objects []providers.Object) {
+// reseal makes a successor for keys that are sealed for others than they should be.
+func (p *nodePlan) reseal(current *clusterkeys.Envelope) {
+	if why := p.sealHold(); why != nil {
+		p.notes = append(p.notes, "the keys are not sealed for fleet.recipients yet, as "+why.Message)
+	} else if p.view.keyring().Outdated(current) {
+		p.createKeys(&current.Keys, current, "the same keys, sealed for the age keys that are now in use")
+	}
+}
+
+// discardKeys clears the way for a new cluster, where the site has the keys of one whose nodes are not to be seen.
+func (p *nodePlan) discardKeys() {
 	p.state.Keys = providers.KeysReference{}
+	objects := keysOn(p.view.Home())
 	for i := range objects {
 		o := &objects[i]
 		id := approvalOf("delete", o, nil)
@@ -139,23 +141,42 @@ func (p *nodePlan) discardKeys(objects []providers.Object) {
 	}
 }
 
-// awaitKeys waits for an object that exists, or may, and that cannot be read yet.
-func (p *nodePlan) awaitKeys(o providers.Object) *Hold {
-	if o.Phase == providers.Unknown {
-		return hold(HoldKeys, "the keys %s cannot be read: %s", o.Name, o.Detail)
+// forgetKeys deletes keys that nothing rests on, once the record no longer names them.
+func (p *nodePlan) forgetKeys(reason string) {
+	p.state.Keys = providers.KeysReference{}
+	objects := keysOn(p.view.Home())
+	for i := range objects {
+		p.deleteKeys(p.cluster.Site, &objects[i], reason, nil)
 	}
-	p.addKeysAction(Action{Verb: Wait, Key: o.Key, Reason: o.Detail})
-	return nil
+}
+
+// awaitKeys sees to an object that exists, or may, and that cannot be read. It reports whether there is one.
+func (p *nodePlan) awaitKeys() (unread bool, why *Hold) {
+	objects := keysOn(p.view.Home())
+	i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Sealed == "" })
+	if i < 0 {
+		return false, nil
+	}
+	switch o := &objects[i]; {
+	case o.Phase == providers.Failed && o.ID != p.state.Keys.ID:
+		p.deleteKeys(p.cluster.Site, o, "their upload was cut short", nil)
+	case o.Phase == providers.Unknown || o.Phase == providers.Failed:
+		return true, hold(HoldKeys, "the keys %s cannot be read: %s", o.Name, o.Detail)
+	default:
+		p.addKeysAction(Action{Verb: Wait, Key: o.Key, Reason: o.Detail})
+	}
+	return true, nil
 }
 
 // adoptKeys has the record name the best successor of the current keys, which may be nil, and returns it.
-func (p *nodePlan) adoptKeys(objects []providers.Object, current *clusterkeys.Envelope) *clusterkeys.Envelope {
-	named := p.state.Keys
+// Once it does, the other objects go.
+func (p *nodePlan) adoptKeys(current *clusterkeys.Envelope, fits func(clusterkeys.Keys) bool) *clusterkeys.Envelope {
+	named, objects := p.state.Keys, keysOn(p.view.Home())
 	for _, o := range slices.Backward(objects) {
 		if current != nil && schema.NodeIndex(o.Name) <= schema.NodeIndex(p.state.Keys.Name) {
 			continue
 		}
-		if next, err := p.view.keyring().Open(o.Sealed); err == nil && (current == nil || p.succeeds(next.Keys, current.Keys)) {
+		if next, err := p.view.keyring().Open(o.Sealed); err == nil && fits(next.Keys) && (current == nil || p.succeeds(next.Keys, current.Keys)) {
 			current, p.state.Keys = next, referenceTo(o)
 		}
 	}
@@ -172,6 +193,8 @@ func (p *nodePlan) adoptKeys(objects []providers.Object, current *clusterkeys.En
 // succeeds reports whether keys may take the place of others. CAs are worth nothing without the VM that has made them.
 func (p *nodePlan) succeeds(next, current clusterkeys.Keys) bool {
 	switch {
+	case current.Assets != nil:
+		return next.Assets.ClusterID == current.Assets.ClusterID && next.Assets.InfraID == current.Assets.InfraID
 	case next.Seed != current.Seed:
 		return false
 	case current.PKI != nil:
@@ -198,7 +221,7 @@ func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envel
 	return &p.actions[len(p.actions)-1]
 }
 
-// dropKeys deletes those of a cluster that is no kubeadm cluster any more, once its nodes have gone.
+// dropKeys deletes those of a cluster that is to have none, once its nodes have gone.
 func (p *nodePlan) dropKeys(reason string) {
 	var why *Hold
 	if p.hasKubernetesVMs() || p.view.HasSiteDown() {
@@ -213,6 +236,10 @@ func (p *nodePlan) dropKeys(reason string) {
 }
 
 func (p *nodePlan) deleteKeys(site string, o *providers.Object, reason string, why *Hold) *Action {
+	// A second reason to delete one is no second delete.
+	if i := slices.IndexFunc(p.actions, func(a Action) bool { return a.Object != nil && isKeys(*a.Object) && a.Object.ID == o.ID }); i >= 0 {
+		return &p.actions[i]
+	}
 	a := Action{Verb: Delete, Key: o.Key, Site: site, Reason: reason, Object: o, Hold: why, removes: true}
 	if o.ID == "" || o.Phase == providers.Deleting {
 		a.Verb, a.Hold = Wait, nil

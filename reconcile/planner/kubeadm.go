@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -22,18 +23,50 @@ func (p *nodePlan) planKubeadm() {
 	case p.cluster.Kubeadm == nil && (built || state.Initialized):
 		p.hold = hold(HoldImmutable, "it was built with kubeadm, and the plan no longer has that block: %s", rebuild)
 	case p.cluster.Kubeadm == nil:
-		*state, p.state.Keys, p.state.API = providers.Kubeadm{}, providers.KeysReference{}, providers.API{}
-		p.dropKeys("the plan has no kubeadm block")
+		*state = providers.Kubeadm{}
 	case p.hasKubernetesVMs() && !built:
 		p.hold = hold(HoldImmutable, "its nodes were built without the kubeadm block, and planctl lacks their keys: %s", rebuild)
 	default:
 		if !p.view.Forecast {
-			p.keysHold = p.planKeys()
+			p.keysHold = p.planKubeadmKeys()
 		}
 		p.dropInitChanges()
 		p.planSettings()
 		p.planRenewals()
 	}
+}
+
+// planKubeadmKeys finds the keys in force, and makes their successor if one is due. It returns why the cluster cannot go on.
+func (p *nodePlan) planKubeadmKeys() *Hold {
+	first := p.state.Keys.ID == ""
+	current, found, why := p.findKeys(func(keys clusterkeys.Keys) bool { return keys.Assets == nil })
+	if !found {
+		if first && p.view.AgeKey == nil {
+			p.createKeys(nil, nil, "sealed with age")
+		}
+		return why
+	}
+	complete := current != nil && current.Keys.PKI != nil
+	if first && complete && !p.hasKubernetesVMs() {
+		p.discardKeys()
+		return nil
+	}
+	if current != nil {
+		p.keys, p.state.Kubeadm.Initialized = &current.Keys, p.state.Kubeadm.Initialized || complete
+	}
+	switch collected := p.view.Guest.Collected; {
+	case current == nil && p.hasKubernetesVMs(), !complete && (p.state.Formed || p.state.Kubeadm.Initialized):
+		return p.lostKeysHold()
+	case !complete && p.sealHold() != nil:
+		return p.sealHold()
+	case current == nil:
+		p.createKeys(nil, nil, "sealed with age")
+	case !complete && collected != nil:
+		p.createKeys(collected, current, "the CAs that "+collected.First.Node+" has made, sealed with age")
+	default:
+		p.reseal(current)
+	}
+	return nil
 }
 
 func (p *nodePlan) hasKubernetesVMs() bool {
@@ -52,12 +85,15 @@ func (p *nodePlan) dropInitChanges() {
 	}
 }
 
-// noteAPI stores where the endpoint is. The nodes' address for it is in their configs and certificates.
+// noteAPI stores where the endpoint is. With kubeadm, the nodes' address for it is in their configs and certificates.
 func (p *nodePlan) noteAPI(sites []desired) {
 	state := &p.state
 	for _, want := range sites {
 		switch api := want.API; {
-		case p.cluster.Kubeadm == nil || p.cluster.Absent || want.site.Name != p.cluster.Site || !api.Known():
+		case !p.cluster.HasKeys() || p.cluster.Absent || want.site.Name != p.cluster.Site:
+		case p.cluster.Kubeadm == nil && (api.Known() || p.cluster.LoadBalancer.Kind == schema.EndpointExternal):
+			state.API = api
+		case !api.Known():
 		case state.API.Known() && api.Internal != state.API.Internal && p.hasKubernetesVMs():
 			p.hold = hold(HoldImmutable, "the nodes know the API at %s, and the endpoint would be at %s: %s", state.API.Internal, api.Internal, rebuild)
 		default:

@@ -34,7 +34,7 @@ type nodePlan struct {
 	// staged is true when the actions are to be read in the order of their stages.
 	staged bool
 
-	// keys are a kubeadm cluster's, once they are known, and pin is the hash of their CA.
+	// keys are the cluster's, once they are known, and pin is the hash of kubeadm's CA.
 	keys *clusterkeys.Keys
 	pin  string
 	// keysHold is why no action may run for lack of them.
@@ -44,6 +44,14 @@ type nodePlan struct {
 	// rebuilt is the new ctlplane of a restore, and restoreHold holds all actions until that is approved.
 	rebuilt     *node
 	restoreHold *Hold
+
+	// openShift is nil unless the cluster is known to run that.
+	openShift *OpenShiftStatus
+	// offersReinstall is true when an install is reported as one that may have failed.
+	offersReinstall bool
+	// pause is why no node is taken down while OpenShift reboots them. upgradeDue is true until it has taken up the plan's version.
+	pause      *Hold
+	upgradeDue bool
 
 	// firstCreation is true until a voter has started, or with kubeadm until the first has made the CAs.
 	firstCreation bool
@@ -92,6 +100,15 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	p.state.Endpoint = EndpointOf(cluster)
 	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	p.checkRoles()
+	p.planInstall()
+	if p.planReinstall() {
+		return p
+	}
+	p.planOpenShiftUpgrade()
+	if !cluster.HasKeys() {
+		p.state.Keys, p.state.API = providers.KeysReference{}, providers.API{}
+		p.dropKeys("the plan has neither kubeadm nor openshift.install")
+	}
 	if !p.planRestore() {
 		p.planKubeadm()
 		p.clearAfterRestore()
@@ -108,6 +125,8 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	}
 	p.planRemovedSets()
 	p.holdJoins()
+	p.giveAssets()
+	p.followInstall()
 	p.planGuest()
 	p.awaitEtcd()
 	p.endRollout()

@@ -46,8 +46,12 @@ type node struct {
 
 	request nodeRequest
 	join    Join
-	// awaitsJoin keeps any VM from being created for it, even in place of one that has failed.
-	awaitsJoin *Hold
+	// assets are what it would be created with, if planctl runs its installer.
+	assets *providers.Assets
+	// reinstalled is true for a VM of an install that is tried again.
+	reinstalled bool
+	// createHold keeps any VM from being created for it, even in place of one that has failed.
+	createHold *Hold
 	// surplus says why its set has no room for it, if that is so.
 	surplus string
 	// update is what its changes call for, once updateOf has worked that out.
@@ -57,6 +61,14 @@ type node struct {
 }
 
 func (n *node) ready() bool { return n.state == NodeReady }
+
+// holdCreate makes a node that has no live VM wait for one. why may be nil.
+func (n *node) holdCreate(why *Hold) {
+	n.createHold = stricter(n.createHold, why)
+	if n.vm == nil {
+		n.addHold(why)
+	}
+}
 
 // readyTimeout is how long after its VM's creation a node has to be ready. The wait for its turn to join does not count.
 func (n *node) readyTimeout() time.Duration {
@@ -86,7 +98,7 @@ func (n *node) resizable() bool {
 }
 
 // keepsName reports whether a replacement deletes the VM first and takes its name.
-func (n *node) keepsName() bool { return n.set != nil && n.set.KeepsName(n.name) }
+func (n *node) keepsName() bool { return n.set != nil && (n.reinstalled || n.set.KeepsName(n.name)) }
 
 // verbToRenew returns the verb for a VM that goes while its set still needs a node. One that keeps
 // its name is replaced, so that its disks stay.

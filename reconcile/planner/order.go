@@ -42,25 +42,27 @@ func order(actions []Action) []Action {
 	return sorted
 }
 
-// A stage is an action's place in an upgrade or a restore. It orders the diff, and holds nothing.
+// A stage is an action's place in an install, an upgrade or a restore. It orders the diff, and holds nothing.
 type stage int
 
 const (
 	stageCheck stage = iota - 2
 	stageBackup
 	stageConfig // and all that has no stage of its own
+	stageAssets
 	stageStop
 	stageVoters
 	stageAddons
 	stageOldVoters
 	stageWorkers
+	stageLast
 )
 
 // withStages gives each node's actions the stage of that node, unless they have one.
 func (p *nodePlan) withStages(actions []Action) []Action {
 	for i, a := range actions {
 		switch n := p.byName[a.Node]; {
-		case !p.staged || a.stage != stageConfig || n == nil || !n.role.Joins():
+		case !p.staged || a.stage != stageConfig || n == nil || !n.role.Joins() && n.role != schema.RoleBootstrap:
 		case n.superseded:
 			actions[i].stage = stageOldVoters
 		case n.role == schema.RoleWorker:

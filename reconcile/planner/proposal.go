@@ -83,6 +83,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
 	p.plan.Actions = order(nodes.withStages(nodes.switchover(sites, actions)))
 	nodes.keepLingering(p.plan.Actions)
+	nodes.installLast(p.plan.Actions)
 
 	p.collect(nodes, sites, differences)
 	return p

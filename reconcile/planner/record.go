@@ -174,7 +174,7 @@ func describeInstallChange(old, next providers.Install) (parts []string) {
 	add((old.Refusal == nil) != (next.Refusal == nil), "the installer may run again")
 	add(!old.Retrying && next.Retrying, "the install is tried again")
 	add(old.Retrying && !next.Retrying, "nothing is left of the last install")
-	add(!next.Retrying && (!old.Started.Equal(next.Started) || !old.Bootstrapped.Equal(next.Bootstrapped)), "how far the install has got")
+	add(!old.Started && next.Started, "a node has started from the assets")
 	add(old.Complete != next.Complete, "the install is complete")
 	add(old.Upgrade != next.Upgrade, "which upgrade is under way")
 	return parts

@@ -24,6 +24,9 @@ func (p *nodePlan) repair(n *node) (decision, bool) {
 		return decision{}, false
 	}
 	d := decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
+	if d.hold = p.pauseHold(n); d.hold != nil {
+		return d, true
+	}
 	limit := cmp.Or(set.Repair.MaxUnready, max(1, p.desired(set)/3))
 	if p.unhealthy[set] > limit {
 		d.hold = hold(HoldUnhealthy, "%d nodes of %s are unready, and repair stops at more than %d: "+

@@ -141,21 +141,18 @@ func (p *nodePlan) planRestoredKeys(why *Hold) {
 	}
 	_, err := p.view.Keys()
 	if state.Initialized && !errors.Is(err, errKeysMissing) || backup == nil || backup.Err != nil {
-		p.keysHold = p.planKeys()
+		p.keysHold = p.planKubeadmKeys()
 		return
 	}
-	objects := keysOn(p.view.Home())
-	for _, o := range objects {
+	for _, o := range keysOn(p.view.Home()) {
 		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.Seed == backup.Keys.Seed && own.Keys.PKI != nil {
 			p.keys, p.state.Keys, state.Initialized = &own.Keys, referenceTo(o), true
 			return
 		}
 	}
-	if i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Sealed == "" }); i >= 0 {
-		p.keysHold = p.awaitKeys(objects[i])
-	} else if refusal := p.view.keyring().Check(); refusal != nil {
-		p.keysHold = hold(HoldKeys, "%v", refusal)
-	} else {
+	if unread, held := p.awaitKeys(); unread {
+		p.keysHold = held
+	} else if p.keysHold = p.sealHold(); p.keysHold == nil {
 		p.createKeys(&backup.Keys, nil, "those in the backup, sealed with age").Hold = why
 	}
 }

@@ -44,6 +44,9 @@ func (p *nodePlan) updateOf(n *node) decision {
 
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
+	if p.votes(n) && p.installing() {
+		return hold(HoldTurn, "waits until the install is complete")
+	}
 	if d.verb == Replace {
 		if why := cmp.Or(p.keepVMHold(n), p.successorHold(n), p.lagHold(n.set)); why != nil {
 			return why
@@ -60,9 +63,13 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	switch {
 	case approved(p.state, d.approvalID):
 	case d.outage:
-		return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(d.approvalID)
+		return outageHold(d.approvalID)
 	case n.set.Update != schema.UpdateRolling:
 		return approvalHold(n.set, d.approvalID)
+	}
+	if why := cmp.Or(p.pauseHold(n), p.imageHold(n)); why != nil {
+		p.rolls = true
+		return why
 	}
 	if why := p.askToRoll(); why != nil {
 		return why
@@ -75,6 +82,10 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 		return p.successorTurn(n.set)
 	}
 	return p.supersededHold()
+}
+
+func outageHold(id approvalID) *Hold {
+	return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(id)
 }
 
 func approvalHold(set *schema.NodeSet, id approvalID) *Hold {

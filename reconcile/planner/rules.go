@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+
 	"github.com/planctl/planctl/providers"
 )
 
@@ -129,5 +131,5 @@ func (p *nodePlan) deleteHold(n *node) *Hold {
 	if n.state == NodeUnknown && !n.request.force {
 		return hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
 	}
-	return windowHold(p.cluster, p.view)
+	return cmp.Or(windowHold(p.cluster, p.view), p.pauseHold(n))
 }

@@ -14,7 +14,7 @@ func (p *nodePlan) status() Plan {
 	plan.Unplanned, plan.Paused = p.view.Cluster == nil, p.cluster.Paused || p.view.Fleet.Paused
 	plan.Orphan = plan.Unplanned && !plan.TornDown
 	plan.Absent = plan.Absent && (!plan.Orphan || p.view.Fleet.Prune && !p.view.Home().Former)
-	plan.Quorum.Formed = p.state.Formed
+	plan.Quorum.Formed, plan.OpenShift = p.state.Formed, p.openShift
 	ready := map[string]int{}
 	for _, n := range slices.SortedFunc(slices.Values(p.nodes), byIndex) {
 		status := n.status()

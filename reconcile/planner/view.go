@@ -25,7 +25,7 @@ type View struct {
 	// It is told only of a cluster that no site shows.
 	Formerly string
 	Guest    GuestState
-	// AgeKey opens a kubeadm cluster's keys. It is nil if none was given.
+	// AgeKey opens the cluster's keys. It is nil if none was given.
 	AgeKey *secrets.Key
 	// Forecast is true for a view that is made up from plans. Keys and addresses are then taken to be in order.
 	Forecast bool
