@@ -10,15 +10,16 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// The address of a kubeadm cluster's API is in its certificates and in each node's config. So once
-// it is chosen, only a plan that states another moves it, and the planner decides whether it may.
+// The address of a kubeadm cluster's API is in its certificates and in each node's config, and OpenShift's
+// virtual IP is in its install-config. So once the address of a cluster that has keys is chosen, only a
+// plan that states another moves it, and the planner decides whether it may.
 
-// settledAPI returns the address that a kubeadm cluster's API has on its own network, if any. The
+// settledAPI returns the address that such a cluster's API has on its own network, if any. The
 // record and the network's DNS both have it, so either may be lost.
 func (x *expansion) settledAPI(subnet netip.Prefix, own *network) netip.Addr {
 	recorded := x.Request.Addresses.Named(providers.APIAddress).IPs
 	for _, address := range append(slices.Clone(recorded), own.apiAddress()) {
-		if x.Cluster.Kubeadm != nil && subnet.Contains(address) {
+		if x.Cluster.HasKeys() && subnet.Contains(address) {
 			return address
 		}
 	}
@@ -33,9 +34,9 @@ func (n *network) apiAddress() (address netip.Addr) {
 	return address
 }
 
-// expandAPI tells where a kubeadm cluster's API is. addresses is nil unless the network is the cluster's own.
+// expandAPI tells where such a cluster's API is. addresses is nil unless the network is the cluster's own.
 func (x *expansion) expandAPI(addresses *addressPlan) {
-	if x.Cluster.Kubeadm == nil || x.siteName != x.Cluster.Site {
+	if !x.Cluster.HasKeys() || x.siteName != x.Cluster.Site {
 		return
 	}
 	address := x.Cluster.LoadBalancer.API.Address
@@ -46,7 +47,7 @@ func (x *expansion) expandAPI(addresses *addressPlan) {
 		x.noteMisplacedProxy(address)
 	}
 	if !address.IsValid() {
-		return // the schema refuses such a plan
+		return // The plan leaves the address to the user, which it cannot with kubeadm.
 	}
 	at := netip.AddrPortFrom(address, uint16(x.Cluster.Ports.API)) //nolint:gosec // The schema bounds it.
 	x.API = providers.API{Internal: at, Public: at}
@@ -63,11 +64,11 @@ func (x *expansion) noteMisplacedProxy(api netip.Addr) {
 	}
 }
 
-// pinObstacle says why a node cannot have its pin beside a kubeadm cluster's API, or nothing.
+// pinObstacle says why a node cannot have its pin beside such a cluster's API, or nothing.
 func pinObstacle(cluster *schema.Cluster, set *schema.NodeSet, node string, api netip.Addr) string {
 	pin := set.Pins[node].Address
 	switch {
-	case cluster.Kubeadm == nil || !pin.IsValid() || !api.IsValid():
+	case !cluster.HasKeys() || !pin.IsValid() || !api.IsValid():
 	case set.Proxy && pin != api:
 		return fmt.Sprintf("%s is pinned to %s, and the API stays at %s: pin it to that, or remove the pin", node, pin, api)
 	case !set.Proxy && pin == api:

@@ -1,11 +1,13 @@
 package libvirt
 
 import (
+	"cmp"
 	"context"
 	"encoding/xml"
 	"fmt"
 	"net/url"
 	"strings"
+	"sync/atomic"
 
 	virt "github.com/digitalocean/go-libvirt"
 	"github.com/google/uuid"
@@ -19,7 +21,14 @@ import (
 // The usage is the mark: "planctl-keys/FLEET/CLUSTER/NAME/UUID/POOL". It has the UUID as two may
 // have one name, and libvirt refuses a second secret for one usage.
 
-const keysPrefix = "planctl-keys"
+const (
+	keysPrefix = "planctl-keys"
+	// largeKeys is the size above which a process reads keys only once.
+	largeKeys = 64 << 10
+)
+
+// keptKeys holds large keys by their IDs. Nothing changes it once it is shared.
+type keptKeys map[string]string
 
 type keysUsage struct{ fleet, cluster, name, id, pool string }
 
@@ -36,27 +45,38 @@ func parseKeysUsage(secret virt.Secret) (u keysUsage, ok bool) {
 	return keysUsage{words[1], words[2], name, words[4], words[5]}, err == nil
 }
 
-func (inv *inventory) collectKeys(l *virt.Libvirt) error {
+// collectKeys takes large keys from last, and leaves there those that it has listed.
+func (inv *inventory) collectKeys(l *virt.Libvirt, last *atomic.Pointer[keptKeys]) error {
 	secrets, _, err := l.ConnectListAllSecrets(1, 0)
 	if err != nil {
 		return fmt.Errorf("listing secrets, which hold the clusters' keys: %w", err)
 	}
+	earlier, kept := *cmp.Or(last.Load(), &keptKeys{}), keptKeys{}
 	for _, handle := range secrets {
 		u, ok := parseKeysUsage(handle)
 		if !ok || u.fleet != inv.fleet || u.pool != inv.site.Pool {
 			continue
 		}
-		var secret libvirtxml.Secret
-		if err := parse(&secret)(l.SecretGetXMLDesc(handle, 0)); rpc.Absent(err) {
-			continue
-		} else if err != nil {
-			return fmt.Errorf("reading the keys of cluster %s: %w", u.cluster, err)
+		id := uuidText(handle.UUID)
+		sealed, known := earlier[id]
+		if !known {
+			var secret libvirtxml.Secret
+			if err := parse(&secret)(l.SecretGetXMLDesc(handle, 0)); rpc.Absent(err) {
+				continue
+			} else if err != nil {
+				return fmt.Errorf("reading the keys of cluster %s: %w", u.cluster, err)
+			}
+			sealed = secret.Description
+		}
+		if len(sealed) > largeKeys {
+			kept[id] = sealed
 		}
 		inv.objects = append(inv.objects, providers.Object{
-			Key: providers.Key{Kind: providers.KindKeys, Name: u.name}, ID: uuidText(handle.UUID),
-			Mark: providers.Mark{Fleet: u.fleet, Cluster: u.cluster}, Phase: providers.Ready, Sealed: secret.Description,
+			Key: providers.Key{Kind: providers.KindKeys, Name: u.name}, ID: id,
+			Mark: providers.Mark{Fleet: u.fleet, Cluster: u.cluster}, Phase: providers.Ready, Sealed: sealed,
 		})
 	}
+	last.Store(&kept)
 	return nil
 }
 

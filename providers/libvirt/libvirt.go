@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
@@ -38,6 +39,8 @@ type provider struct {
 	client *rpc.Client
 	agents *agents
 	images *images.Library
+	// lastKeys holds the large keys of the last observation.
+	lastKeys atomic.Pointer[keptKeys]
 
 	// imageLock lets one image be uploaded or deleted at a time, so that two clusters share one upload.
 	imageLock chan struct{}

@@ -39,6 +39,7 @@ type mark struct {
 	Instance string `xml:"birth,attr,omitempty"`
 	Created  stamp  `xml:"created,attr,omitempty"`
 	Nonce    string `xml:"nonce,attr,omitempty"`
+	InfraID  string `xml:"infraID,attr,omitempty"`
 	RootGiB  int    `xml:"rootGiB,attr,omitempty"`
 	// Step is what planctl has begun, Changed when it did, and Asked when it last asked for a shutdown.
 	Step    step         `xml:"step,attr,omitempty"`
@@ -91,7 +92,7 @@ func (s stamp) time() time.Time {
 func newMark(owner providers.Mark, pool string) *mark {
 	m := &mark{
 		Version: providers.FormatVersion, Fleet: owner.Fleet, Cluster: owner.Cluster, Pool: pool,
-		Set: owner.Set, Node: owner.Node, Role: owner.Role, Nonce: owner.Nonce, Adopted: owner.Adopted,
+		Set: owner.Set, Node: owner.Node, Role: owner.Role, Nonce: owner.Nonce, InfraID: owner.InfraID, Adopted: owner.Adopted,
 	}
 	for _, input := range owner.Inputs {
 		m.Inputs = append(m.Inputs, markInput(input))
@@ -100,7 +101,9 @@ func newMark(owner providers.Mark, pool string) *mark {
 }
 
 func (m *mark) owner() providers.Mark {
-	owner := providers.Mark{Fleet: m.Fleet, Cluster: m.Cluster, Set: m.Set, Node: m.Node, Role: m.Role, Nonce: m.Nonce, Adopted: m.Adopted}
+	owner := providers.Mark{
+		Fleet: m.Fleet, Cluster: m.Cluster, Set: m.Set, Node: m.Node, Role: m.Role, Nonce: m.Nonce, InfraID: m.InfraID, Adopted: m.Adopted,
+	}
 	for _, input := range m.Inputs {
 		owner.Inputs = append(owner.Inputs, schema.Input(input))
 	}

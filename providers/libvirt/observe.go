@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	virt "github.com/digitalocean/go-libvirt"
 
@@ -43,7 +44,7 @@ type inventory struct {
 
 func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*providers.Snapshot, error) {
 	inv := &inventory{siteName: p.name, site: p.site, fleet: scope.Fleet, otherPools: map[string]string{}}
-	if err := p.client.Do(ctx, func(l *virt.Libvirt) error { p.refreshPool(l); return inv.read(l, scope) }); err != nil {
+	if err := p.client.Do(ctx, func(l *virt.Libvirt) error { p.refreshPool(l); return inv.read(l, scope, &p.lastKeys) }); err != nil {
 		return nil, err
 	}
 	inv.askGuests(ctx, scope.Clusters, p.agents.ask)
@@ -68,7 +69,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 
 // read lists volumes before domains. A domain is defined before its volumes are made, so
 // none of a new node's volumes is taken for a stray.
-func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
+func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope, lastKeys *atomic.Pointer[keptKeys]) (err error) {
 	inv.host, err = readHost(l)
 	if err != nil {
 		return err
@@ -77,7 +78,7 @@ func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope) (err error) {
 		return err
 	}
 	// Keys are made before a record names them, so they are listed after it.
-	if err := inv.collectKeys(l); err != nil {
+	if err := inv.collectKeys(l, lastKeys); err != nil {
 		return err
 	}
 	inv.pool, err = readPool(l, inv.site.Pool)

@@ -199,7 +199,7 @@ func unmark(ctx context.Context, c *api.Client, service api.Service, member, id 
 func (m metadata) besideMark() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(m)), func(key string) bool {
 		return !holdsInputs(key) && !strings.HasPrefix(key, portIDKey+":") &&
-			!slices.Contains([]string{roleKey, nonceKey, portIDKey, imageIDKey, ignitionIDKey, adoptedKey, resizeKey, stoppedKey, usedKey, setAsideKey}, key)
+			!slices.Contains([]string{roleKey, nonceKey, infraIDKey, portIDKey, imageIDKey, ignitionIDKey, adoptedKey, resizeKey, stoppedKey, usedKey, setAsideKey}, key)
 	})
 }
 

@@ -8,10 +8,11 @@ import (
 )
 
 // kubeadm writes the API's addresses into certificates and configs, so they come before its nodes.
+// OpenShift's have names, and planctl dials the address so that it needs no DNS.
 
-// chosenAPI returns those of a kubeadm cluster, or none while one is missing.
+// chosenAPI returns those of a cluster that has keys, or none while one is missing.
 func (x *expansion) chosenAPI() providers.API {
-	if x.Cluster.Kubeadm == nil {
+	if !x.Cluster.HasKeys() {
 		return providers.API{}
 	}
 	e := x.endpoints()[0]

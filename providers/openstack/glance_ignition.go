@@ -24,6 +24,8 @@ const (
 	// fieldToken is tokenExpired once the image is of no more use, to the node or as evidence.
 	fieldToken   = "token"
 	tokenExpired = "expired"
+	// fieldInfraID is there once the image holds a config that OpenShift's installer has made for planctl.
+	fieldInfraID = "infraID"
 )
 
 func ignitionKey(node string) providers.Key {
@@ -45,6 +47,8 @@ type ignitionImage struct {
 	// Token is locked with the image's data, and Expires is when it ends by itself.
 	Token   string `json:"planctl_token"`
 	Expires string `json:"planctl_token_expires"`
+	// InfraID is that of the VM for which it was filled.
+	InfraID string `json:"planctl_infra_id"`
 }
 
 // endedBefore reports whether the image has had a token, and that had ended at some time.
@@ -69,7 +73,8 @@ func (ignitionKind) url(o providers.Object) api.URL { return api.Glance.At("imag
 
 func (ignitionKind) usedBy(cluster *schema.Cluster) bool {
 	return slices.ContainsFunc(cluster.Sets, func(set *schema.NodeSet) bool {
-		return set.Machine.Boot != schema.BootCloudInit && (set.Machine.Ignition != nil || len(set.Machine.Files)+len(set.Machine.Units) > 0)
+		m := set.Machine
+		return m.Boot != schema.BootCloudInit && (set.Asset != "" || m.Ignition != nil || len(m.Files)+len(m.Units) > 0)
 	})
 }
 
@@ -99,6 +104,9 @@ func (l *ignitionImages) objects(inv *inventory) (all []observed) {
 		if image.endedBefore(inv.now) && !l.unfetched[image.ID] {
 			o.Fields = []providers.Field{{Name: fieldToken, Value: tokenExpired}}
 		}
+		if image.InfraID != "" {
+			o.Fields = append(o.Fields, providers.Field{Name: fieldInfraID, Value: image.InfraID})
+		}
 		all = append(all, o)
 	}
 	return all
@@ -114,8 +122,16 @@ func (*ignitionImages) expand(x *expansion) {
 	}
 }
 
-func (x *expansion) addIgnition(node providers.Intent, summary string) {
-	x.add(providers.Resource{Key: ignitionKey(node.Name), Mark: x.NodeMark(node), Summary: summary, Spec: &ignitionSpec{}})
+func (x *expansion) addIgnition(node providers.Intent, summary string) *providers.Resource {
+	return x.add(providers.Resource{Key: ignitionKey(node.Name), Mark: x.NodeMark(node), Summary: summary, Spec: &ignitionSpec{}})
+}
+
+// outdatedIgnition says why a new VM cannot use the image that its node has, or nothing.
+func (x *expansion) outdatedIgnition(vm providers.Mark) string {
+	if run, filled := x.existing[ignitionKey(vm.Node)].Field(fieldInfraID); filled && run != vm.InfraID {
+		return "it holds the config of an earlier install"
+	}
+	return ""
 }
 
 func (ignitionKind) create(ctx context.Context, c *api.Client, r providers.Resource, _ providers.Needs) (providers.Object, error) {

@@ -27,8 +27,8 @@ type image struct {
 	Size        int64    `json:"size"`
 	VirtualSize int64    `json:"virtual_size"`
 	KubeVersion string   `json:"kube_version"`
-	Distro      string   `json:"os_distro"`
 	UpdatedAt   api.Time `json:"updated_at"`
+	imageFacts
 }
 
 func (i image) id() string    { return i.ID }

@@ -119,7 +119,7 @@ func listRecords(ctx context.Context, c *api.Client, fleet, cluster string) (rec
 		for _, r := range listed {
 			switch {
 			case r.deleting() || r.Owner != session.Project:
-			case r.Sealed != "":
+			case r.holdsKeys():
 				keys = append(keys, r)
 			case r.Fleet == fleet && cmp.Or(cluster, r.Cluster) == r.Cluster:
 				copies[r.Cluster] = append(copies[r.Cluster], r.recordCopy)

@@ -21,9 +21,10 @@ const (
 	// maxMark is the length of a description, and of a metadata value.
 	maxMark = 255
 
-	markKey  = "planctl"
-	roleKey  = "planctl:role"
-	nonceKey = "planctl:nonce"
+	markKey    = "planctl"
+	roleKey    = "planctl:role"
+	nonceKey   = "planctl:nonce"
+	infraIDKey = "planctl:infra-id"
 	// portIDKey holds the ID of the first port that a server was created with.
 	portIDKey = "planctl:port"
 )
@@ -117,7 +118,7 @@ func (m parsedMark) readable() bool { return m.format >= 1 && m.format <= provid
 // metadata is the free-form properties of a server or a volume.
 type metadata map[string]string
 
-// markMetadata returns the metadata that marks a resource, with a VM's role, nonce and inputs.
+// markMetadata returns the metadata that marks a resource, with a VM's role, nonce, infra ID and inputs.
 func markMetadata(resource providers.Resource) metadata {
 	items := metadata{markKey: markText(resource)}
 	if resource.Mark.Role != "" {
@@ -125,6 +126,9 @@ func markMetadata(resource providers.Resource) metadata {
 	}
 	if resource.Mark.Nonce != "" {
 		items[nonceKey] = resource.Mark.Nonce
+	}
+	if resource.Mark.InfraID != "" {
+		items[infraIDKey] = resource.Mark.InfraID
 	}
 	items.setInputs(resource.Mark.Inputs)
 	return items

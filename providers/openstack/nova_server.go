@@ -178,7 +178,7 @@ func (l *serverListing) objects(inv *inventory) (all []observed) {
 		if !ours {
 			continue
 		}
-		o.Mark.Adopted, o.Mark.Nonce = vm.Metadata[adoptedKey], vm.Metadata[nonceKey]
+		o.Mark.Adopted, o.Mark.Nonce, o.Mark.InfraID = vm.Metadata[adoptedKey], vm.Metadata[nonceKey], vm.Metadata[infraIDKey]
 		items, rest := vm.Metadata.split()
 		vm.lostInputs = items.readTags(vm.Tags)
 		o.Mark.Role, o.Mark.Inputs = schema.Role(vm.Metadata[roleKey]), inputs.of(o.Mark, items)

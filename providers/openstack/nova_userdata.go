@@ -76,7 +76,11 @@ func (x *expansion) planUserData() {
 			tokenless[node.Name] = why
 			continue
 		}
-		x.addIgnition(node, fmt.Sprintf("%d KB, too large for Nova", size/1000))
+		summary := fmt.Sprintf("%d KB, too large for Nova", size/1000)
+		if node.Set.Asset != "" {
+			summary = "the installer's " + node.Set.Asset + ", too large for Nova"
+		}
+		x.addIgnition(node, summary).Unusable = x.outdatedIgnition(r.Mark)
 		server.IgnitionImage = need(r, ignitionKey(node.Name))
 		server.Token = tokenTerms{Life: node.Set.Ready.Timeout, AcceptFull: x.site.AcceptFullIgnitionToken}
 	}
@@ -122,7 +126,7 @@ func userData(ctx context.Context, c *api.Client, r providers.Resource, needs pr
 	server := r.Spec.(*serverSpec)
 	data, err := server.Boot.Render(needs)
 	if id := server.IgnitionImage.in(needs); err == nil && id != "" {
-		data, err = publish(ctx, c, server, id, data)
+		data, err = publish(ctx, c, r, id, data)
 	}
 	switch {
 	case err != nil:
@@ -136,7 +140,8 @@ func userData(ctx context.Context, c *api.Client, r providers.Resource, needs pr
 // publish puts boot data into its image, and returns a pointer with a new token. It can be
 // repeated from any step: the token of an earlier try is ended, and a new one is noted
 // on the image before anything else learns of it.
-func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID string, data boot.Data) (boot.Data, error) {
+func publish(ctx context.Context, c *api.Client, vm providers.Resource, imageID string, data boot.Data) (boot.Data, error) {
+	server := vm.Spec.(*serverSpec)
 	session, err := c.Session(ctx)
 	if err != nil {
 		return boot.Data{}, err
@@ -148,10 +153,14 @@ func publish(ctx context.Context, c *api.Client, server *serverSpec, imageID str
 	if err != nil {
 		return boot.Data{}, fmt.Errorf("issuing a token for the Ignition config: %w", err)
 	}
-	err = patchImage(ctx, c, imageID,
+	notes := []images.Patch{
 		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token", Value: lockToken(token.Secret, data.Bytes)},
-		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token_expires", Value: token.Expires.UTC().Format(time.RFC3339)})
-	if err != nil {
+		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token_expires", Value: token.Expires.UTC().Format(time.RFC3339)},
+	}
+	if vm.Mark.InfraID != "" {
+		notes = append(notes, images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_infra_id", Value: vm.Mark.InfraID})
+	}
+	if err := patchImage(ctx, c, imageID, notes...); err != nil {
 		return boot.Data{}, fmt.Errorf("noting the token on image %s: %w", imageID, err)
 	}
 	return pointer(session, server.Boot, data, imageID, token.Secret)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,8 +22,11 @@ type observer struct {
 	// plans are those of the scope that are not absent.
 	plans []*schema.Cluster
 	// gone holds the IDs of servers that are not asked for, though a record names them.
-	gone  map[string]bool
-	group *errgroup.Group
+	gone map[string]bool
+	// only and lastKeys are those of the scope and of the provider.
+	only     []string
+	lastKeys *atomic.Pointer[keysListing]
+	group    *errgroup.Group
 	// stored is set once the records are listed.
 	stored storedRecords
 
@@ -42,6 +46,8 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 		inventory: newInventory(scope.Fleet, p.site, session),
 		client:    p.client,
 		gone:      scope.Gone,
+		only:      scope.Only,
+		lastKeys:  &p.lastKeys,
 		plans:     slices.DeleteFunc(slices.Clone(scope.Clusters), func(c *schema.Cluster) bool { return c.Absent }),
 	}
 	if err := obs.listAll(ctx); err != nil {
@@ -138,6 +144,11 @@ func (obs *observer) ensureListed(ctx context.Context, kind kind) error {
 		return nil
 	}
 	return obs.list(ctx, kind)
+}
+
+// concerns reports whether a cluster will be shown or acted on. That takes no plan.
+func (obs *observer) concerns(cluster string) bool {
+	return len(obs.only) == 0 || slices.Contains(obs.only, cluster)
 }
 
 // spawn lets a kind's list make a further request at the same time. If it fails, the observation does.

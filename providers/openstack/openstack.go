@@ -15,6 +15,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/gophercloud/gophercloud/v2"
@@ -43,6 +44,8 @@ type provider struct {
 	client *api.Client
 	// network is nil when Options replaced it.
 	network *http.Transport
+	// lastKeys holds the large keys of the last observation, so that each is downloaded once.
+	lastKeys atomic.Pointer[keysListing]
 }
 
 // New returns the provider of a site. It reads the credentials, but does not use the network.
