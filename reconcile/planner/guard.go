@@ -157,6 +157,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 	} else if r.faulty {
 		r.holdForFault()
 	}
+	r.offerAlone()
 	r.digest = p.digest(heldApprovals(r.actions))
 	return r
 }

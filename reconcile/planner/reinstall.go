@@ -42,12 +42,19 @@ func (p *nodePlan) whyReinstall() string {
 	if p.keys != nil && p.inputsChanged(p.keys.Assets) {
 		return "the plan has changed in what only the installer reads"
 	}
-	for _, n := range filter(p.nodes, (*node).hasAssets) {
-		if n.role != schema.RoleWorker && n.outdated() {
-			return "the plan has changed since it began: " + describe(n.changes)
-		}
+	if n := p.outdatedFounder(); n != nil {
+		return "the plan has changed since it began: " + describe(n.changes)
 	}
 	return ""
+}
+
+// outdatedFounder returns a node that an unfinished install cannot do without, and that differs from its plan.
+func (p *nodePlan) outdatedFounder() *node {
+	i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.hasAssets() && n.role != schema.RoleWorker && n.outdated() })
+	if i < 0 || !p.installing() {
+		return nil
+	}
+	return p.nodes[i]
 }
 
 // offerReinstall reports an install that may have failed, and begins another once that is approved. Past
@@ -71,9 +78,9 @@ func (p *nodePlan) offerReinstall() {
 		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
 	id := approvalOfAll("reinstall "+p.state.Keys.Hash, vms)
-	advice := fmt.Sprintf("approve to delete its %d VMs and install again, with the same addresses and DNS records", len(vms))
+	advice := fmt.Sprintf("check that nobody uses the cluster. Then approve to delete its %d VMs and install again, with the same addresses and DNS records", len(vms))
 	if !answers {
-		advice = "its API does not answer planctl, so check that nobody uses the cluster. Then " + advice
+		advice = "its API does not answer planctl, so " + advice
 	}
 	switch installer := p.installer(); {
 	case installer.Fault+installer.Blocked != "":
@@ -87,6 +94,14 @@ func (p *nodePlan) offerReinstall() {
 		action.Hold = hold(HoldFailed, "%s", advice).until(id)
 	}
 	p.actions, p.offersReinstall = append(p.actions, action), true
+}
+
+// offerAlone keeps another try out of a digest that releases anything else, as that may be what the install lacks.
+func (g *guarded) offerAlone() {
+	i := slices.IndexFunc(g.actions, func(a Action) bool { return a.Kind == KindInstall && a.Hold.approvable() })
+	if i >= 0 && len(heldApprovals(g.actions)) > 1 {
+		g.actions[i].Hold = hold(HoldBlocked, "another try has an approval of its own, and is offered once nothing else waits for one")
+	}
 }
 
 func (p *nodePlan) disksOf(n *node) (disks []*providers.Object) {

@@ -44,7 +44,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
-	if p.votes(n) && p.installing() {
+	if n.set.Asset != "" && p.outdatedFounder() != nil {
 		return hold(HoldTurn, "waits until the install is complete")
 	}
 	if d.verb == Replace {

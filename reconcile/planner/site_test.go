@@ -52,6 +52,9 @@ func (s *site) Expand(request providers.Request) (x providers.Expansion) {
 			x.Resources, vm.Needs = append(x.Resources, r), append(vm.Needs, r.Key)
 		}
 		vm.Mark.Role, vm.Mark.Inputs = node.Set.Role, machine.Inputs
+		if node.Assets != nil {
+			vm.Mark.InfraID = node.Assets.InfraID
+		}
 		x.Resources = append(x.Resources, vm)
 	}
 	s.expandEndpoint(request, &x)

@@ -42,7 +42,8 @@ type world struct {
 	history            []string
 	formerly, namesake string
 	// etcd is nil unless the plans give a way to it. It stands for that of every cluster.
-	etcd *planner.Etcd
+	etcd      *planner.Etcd
+	openShift openShift
 	// written names the writes since they were last shown.
 	written []string
 }
@@ -83,6 +84,10 @@ func (w *world) do(verb, rest string) []string {
 		w.now = w.now.AddDate(0, 0, days).Add(span)
 	case "given":
 		w.give(words)
+	case "installer":
+		w.giveInstaller(words[0], strings.Join(words[1:], " "))
+	case "openshift":
+		w.say(words[0], strings.Join(words[1:], " "))
 	default:
 		w.t.Fatalf("no such line: %s", verb)
 	}
@@ -179,6 +184,10 @@ func (w *world) give(words []string) {
 		s.find(name).Unfinished = "confirm the resize"
 	case "new":
 		s.find(name).Created = w.now
+	case "all-new":
+		for i := range s.objects {
+			s.objects[i].Created = w.now
+		}
 	case "unhealthy":
 		w.etcd.Members[w.member(name)].Healthy = false
 	case "claim":
@@ -210,6 +219,7 @@ func (w *world) planFleet(fleet *schema.Fleet, approve string) []planner.Plan {
 		site := planner.SiteView{Name: "east", Objects: objects[name], Record: w.site.records[name], Expander: &w.site, Namesake: w.namesake}
 		view := planner.View{Fleet: fleet, Name: name, Cluster: fleet.Cluster(name), Now: w.now, Sites: []planner.SiteView{site}, Source: w.source}
 		view.Guest.Etcd = w.etcd
+		w.openShift.addTo(&view)
 		if site.Record == nil {
 			view.Formerly = w.formerly
 		} else {
@@ -267,7 +277,7 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 	w.site.records[plan.Cluster] = &record
 	for _, a := range plan.Actions {
 		switch {
-		case !runs(a):
+		case !runs(a), w.actOnOpenShift(a):
 		case a.Kind == planner.KindMember:
 			w.changeMember(a)
 		case a.Kind == planner.KindLeadership:
