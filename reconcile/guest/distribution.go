@@ -16,6 +16,7 @@ import (
 // It is called concurrently and remembers nothing. It may return client-go's errors as they are.
 type Distribution interface {
 	Name() string
+	Installer
 
 	// ManagesEtcd reports whether a cluster with this plan may have its etcd run by the
 	// distribution. If so, its members are unknown whenever its API cannot be asked.
@@ -45,12 +46,15 @@ type Nodes struct {
 	OfVM map[string]*corev1.Node
 }
 
-// An Installer is a Distribution whose clusters planctl brings up itself, and so enters with no kubeconfig.
+// An Installer is the part of a Distribution for the clusters that planctl brings up itself, and whose keys it has.
 type Installer interface {
 	// Install reports whether there is no way in yet, and so nothing to drain. Then it looks at how far
 	// the install has got, and all of its result counts. It writes nothing.
 	Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool)
+	// Unfinished reports whether the install goes on although there is a way in. Until it ends, the API may
+	// show a certificate that is not its last, and gets none of the plan's manifests or storage classes.
+	Unfinished(view planner.View) bool
 
-	// Credentials returns new, short-lived ones. It does not use the network.
+	// Credentials opens the keys for the way in, unless the plan has a kubeconfig. It does not use the network.
 	Credentials(view planner.View) (*rest.Config, error)
 }

@@ -26,6 +26,9 @@ import (
 
 var errNotYet = errors.New("kubeadm init has not ended")
 
+// Unfinished implements guest.Installer. Once there is a way in, the rest is up to the nodes and the pod network.
+func (Distribution) Unfinished(planner.View) bool { return false }
+
 // Install implements guest.Installer.
 func (d Distribution) Install(ctx context.Context, view planner.View) (found planner.GuestState, underWay bool) {
 	state := view.State()

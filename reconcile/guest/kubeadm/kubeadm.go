@@ -30,10 +30,7 @@ type Distribution struct {
 	APIServers    APIServers
 }
 
-var (
-	_ guest.Distribution = Distribution{}
-	_ guest.Installer    = Distribution{}
-)
+var _ guest.Distribution = Distribution{}
 
 // A session is the API of one cluster whose keys are complete.
 type session struct {

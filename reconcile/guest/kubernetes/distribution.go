@@ -5,27 +5,39 @@ import (
 	"maps"
 
 	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
 // followInstall takes the place of an inspection, while planctl's own install has yet to give it a way in.
 func (s *inspection) followInstall(ctx context.Context) (underWay bool) {
-	installer, installs := s.distribution.(guest.Installer)
-	if !installs {
+	if s.distribution == nil || !s.cluster.HasKeys() {
 		return false
 	}
-	found, underWay := installer.Install(ctx, s.view)
+	s.unfinished = s.distribution.Unfinished(s.view)
+	found, underWay := s.distribution.Install(ctx, s.view)
 	switch {
 	case underWay && s.view.State().Kubeadm.Restore != nil:
 		// Unlike those of a new cluster, its workers may run pods.
 		maps.Copy(s.found.Health, found.Health)
 		s.found.Joins, s.found.Unchecked = found.Joins, found.Unchecked
+		s.found.Certificates, s.found.CredentialsExpire = s.view.Guest.Certificates, s.view.Guest.CredentialsExpire
 		s.setUnknown("the control plane is being restored")
 	case underWay:
 		s.found = found
 		s.setUnchecked("the cluster has yet to start")
 	}
 	return underWay
+}
+
+// afterInstall holds what would go ahead, while the install is unfinished.
+func (s *inspection) afterInstall(actions ...planner.Action) []planner.Action {
+	for i := range actions {
+		if s.unfinished && actions[i].Hold == nil {
+			actions[i].Hold = &planner.Hold{Code: planner.HoldTurn, Message: "waits until the install is complete"}
+		}
+	}
+	return actions
 }
 
 // askDistribution adds the distribution's own findings, such as the members of its etcd.
@@ -38,7 +50,8 @@ func (s *inspection) askDistribution(ctx context.Context) {
 	defer s.mu.Unlock()
 	s.found.Etcd, s.found.Joins = found.Etcd, found.Joins
 	s.found.Applied, s.found.RemovedAPIs = found.Applied, found.RemovedAPIs
-	if found.Certificates != nil {
+	s.found.ClusterVersion, s.found.Pointers = found.ClusterVersion, found.Pointers
+	if found.Certificates != nil || !found.CredentialsExpire.IsZero() {
 		s.found.Certificates, s.found.CredentialsExpire = found.Certificates, found.CredentialsExpire
 	}
 	for id, health := range found.Health {

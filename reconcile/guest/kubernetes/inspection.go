@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -25,6 +26,8 @@ type inspection struct {
 	nodeOf map[string]*corev1.Node
 	// skew is how far the API's clock is ahead of the site's.
 	skew time.Duration
+	// unfinished is true while planctl's own install goes on.
+	unfinished bool
 
 	// mu guards Actions, Notes and Errors. Each other finding has one job that writes it.
 	mu    sync.Mutex
@@ -39,21 +42,35 @@ func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 	session, err := k.open(view)
 	s := &inspection{session: session, vms: view.VMs(), nodeOf: map[string]*corev1.Node{}}
 	s.found = planner.GuestState{Health: map[string]planner.Health{}, Workloads: map[string]planner.Workload{}}
-	if s.cluster.Kubeconfig == nil {
-		// An API that does not answer may be one whose certificate has run out.
-		s.found.Certificates, s.found.CredentialsExpire = view.Guest.Certificates, view.Guest.CredentialsExpire
-	}
-	switch file := s.cluster.Kubeconfig; {
+	switch {
 	case s.followInstall(ctx):
-	case err == nil && file == nil:
-		s.inspect(ctx)
+	case s.cluster.Kubeconfig != nil:
+		s.enterWithKubeconfig(ctx, err)
+	default:
+		s.enterWithKeys(ctx, err)
+	}
+	return s.addTo
+}
+
+// enterWithKeys takes the error of the connection that the cluster's keys were to make.
+func (s *inspection) enterWithKeys(ctx context.Context, err error) {
+	// An API that does not answer may be one whose certificate has run out.
+	s.found.Certificates, s.found.CredentialsExpire = s.view.Guest.Certificates, s.view.Guest.CredentialsExpire
+	if err != nil {
+		s.found.Unchecked = []string{fmt.Sprintf("Kubernetes cannot be asked: %v", err)}
+		s.setUnknown("the cluster's keys cannot be used")
+		return
+	}
+	s.inspect(ctx)
+}
+
+// enterWithKubeconfig takes that of the plan's kubeconfig.
+func (s *inspection) enterWithKubeconfig(ctx context.Context, err error) {
+	switch {
 	case err == nil:
 		s.found.CredentialsExpire = s.api.Expires
 		s.inspect(ctx)
-	case file == nil:
-		s.found.Unchecked = []string{fmt.Sprintf("Kubernetes cannot be asked: %v", err)}
-		s.setUnknown("the cluster's keys cannot be used")
-	case file.Unavailable != "":
+	case s.cluster.Kubeconfig.Unavailable != "":
 		if why := fmt.Sprintf("Kubernetes cannot be asked: %v", err); len(s.vms) > 0 {
 			s.found.Unchecked = []string{why}
 		} else {
@@ -64,7 +81,6 @@ func (k *Check) Inspect(ctx context.Context, view planner.View) func(*planner.Gu
 		s.fail("%v", err)
 		s.setUnknown("the kubeconfig is refused")
 	}
-	return s.addTo
 }
 
 func (s *inspection) inspect(ctx context.Context) {
@@ -123,7 +139,7 @@ func (s *inspection) setUnchecked(why string) {
 
 // unchecked stands for something of the plan that could not be compared with the cluster.
 func (s *inspection) unchecked(kind providers.Kind, name, why string) planner.Action {
-	if s.view.State().Formed {
+	if s.view.State().Formed && !s.unfinished {
 		return report(kind, name, "cannot be checked", planner.HoldUnhealthy, why)
 	}
 	a := action(planner.Create, kind, name, "not in the cluster yet")
@@ -137,6 +153,7 @@ func (s *inspection) addTo(state *planner.GuestState) {
 	state.BootstrapDone, state.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
 	state.Joins, state.Collected = s.found.Joins, s.found.Collected
 	state.Certificates, state.Applied, state.RemovedAPIs = s.found.Certificates, s.found.Applied, s.found.RemovedAPIs
+	state.ClusterVersion, state.Pointers = s.found.ClusterVersion, s.found.Pointers
 	if state.Etcd == nil {
 		state.Etcd = s.found.Etcd
 	}
@@ -167,6 +184,9 @@ func (s *inspection) fail(format string, args ...any) {
 // readFailed tells of a read that failed, and returns what it told.
 func (s *inspection) readFailed(err error) string {
 	text, outage := s.api.Diagnose(err, s.view.Now)
+	if !outage && s.unfinished && kubeconfig.Status(err) == 0 {
+		text, outage = fmt.Sprintf("the Kubernetes API at %s is not ready yet: %s", s.api.Server.Host, kubeconfig.Outage(err)), true
+	}
 	if outage {
 		s.note("%s", text)
 	} else {

@@ -50,8 +50,8 @@ func (c connection) serves(view planner.View) bool {
 	if c.plan != view.Cluster || c.plan.Kubeconfig != nil {
 		return c.plan == view.Cluster
 	}
-	now := view.State()
-	return c.keys == now.Keys && c.address == now.API && c.ageKey == view.AgeKey && time.Until(c.api.Expires) > renewal
+	now, lasts := view.State(), c.api.Expires.IsZero() || time.Until(c.api.Expires) > renewal
+	return c.keys == now.Keys && c.address == now.API && c.ageKey == view.AgeKey && lasts
 }
 
 // A session is one cluster's API, and what is known of its VMs.
@@ -119,8 +119,8 @@ func (k *Check) open(view planner.View) (session, error) {
 }
 
 func (k *Check) connect(s session) (*client, error) {
-	if installer, installs := s.distribution.(guest.Installer); installs {
-		config, err := installer.Credentials(s.view)
+	if s.cluster.Kubeconfig == nil {
+		config, err := s.distribution.Credentials(s.view)
 		if err != nil {
 			return nil, err
 		}

@@ -124,7 +124,7 @@ func describe(old, next receipt) string {
 // manifestActions lets only the first entry go ahead. No node is ready without the pod network. The
 // very first of the others waits for the whole cluster; after that, a sick node keeps no change out.
 func (s *inspection) manifestActions(health map[string]planner.Health) []planner.Action {
-	actions := slices.Clone(s.manifests)
+	actions := s.afterInstall(slices.Clone(s.manifests)...)
 	for i := range actions {
 		switch a := &actions[i]; {
 		case a.Hold != nil || s.isPodNetwork(a.Name):

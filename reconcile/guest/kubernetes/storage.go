@@ -105,7 +105,7 @@ func (s *inspection) findClasses(ctx context.Context) {
 		delete(wanted, name)
 		switch {
 		case ours && isWanted:
-			s.add(classActions(have, want)...)
+			s.add(s.afterInstall(classActions(have, want)...)...)
 		case ours:
 			s.add(actionOn(planner.Delete, kindStorageClass, have.ObjectMeta, "no longer in the plan; its volumes stay"))
 		case isWanted:
@@ -116,7 +116,7 @@ func (s *inspection) findClasses(ctx context.Context) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(wanted)) {
-		s.add(createClass(name, wanted[name]))
+		s.add(s.afterInstall(createClass(name, wanted[name]))...)
 	}
 }
 

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	kubeschema "k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/dynamic"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -58,15 +60,33 @@ type etcdOperator struct {
 	}
 }
 
-func (c *client) readOperator(ctx context.Context) (operator etcdOperator, err error) {
-	object, err := c.dynamic.Resource(operatorResource).Get(ctx, operatorName, metav1.GetOptions{})
+func (c *client) readOperator(ctx context.Context) (etcdOperator, error) {
+	return read[etcdOperator](ctx, c, operatorResource, operatorName)
+}
+
+// read returns those fields of an object that T has.
+func read[T any](ctx context.Context, c *client, resource kubeschema.GroupVersionResource, name string) (object T, err error) {
+	whole, err := c.dynamic.Resource(resource).Get(ctx, name, metav1.GetOptions{})
 	if err != nil {
-		return operator, err
+		return object, err
 	}
-	content, err := object.MarshalJSON()
-	if err != nil {
-		return operator, err
+	return narrow[T](whole)
+}
+
+// readAll does the same for all of a resource, and tells the time by the server's clock if that gives it.
+func readAll[T any](ctx context.Context, c *client, resource kubeschema.GroupVersionResource) ([]T, time.Time, error) {
+	items, now, err := kubeconfig.List[unstructured.Unstructured](ctx, c.dynamic.Resource(resource).List, metav1.ListOptions{})
+	objects := make([]T, len(items))
+	for i := 0; i < len(items) && err == nil; i++ {
+		objects[i], err = narrow[T](&items[i])
 	}
-	err = json.Unmarshal(content, &operator)
-	return operator, err
+	return objects, now, err
+}
+
+func narrow[T any](whole *unstructured.Unstructured) (object T, err error) {
+	content, err := whole.MarshalJSON()
+	if err == nil {
+		err = json.Unmarshal(content, &object)
+	}
+	return object, err
 }

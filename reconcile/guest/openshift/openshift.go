@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/transport"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
@@ -35,7 +37,10 @@ var bootstrapperGroups = []string{"system:authenticated", "system:serviceaccount
 
 // Distribution is OpenShift's guest.Distribution. It also serves clusters whose plan does not
 // say what they run, so it finds nothing where OpenShift's objects are missing.
-type Distribution struct{}
+type Distribution struct {
+	// WrapTransport stands in for the network in a test, where planctl enters with the cluster's keys.
+	WrapTransport transport.WrapperFunc
+}
 
 var _ guest.Distribution = Distribution{}
 
@@ -49,19 +54,29 @@ func (Distribution) ManagesEtcd(cluster *schema.Cluster) bool {
 
 // Inspect implements guest.Distribution.
 func (d Distribution) Inspect(ctx context.Context, api *kubeconfig.Connection, view planner.View, nodes guest.Nodes) planner.GuestState {
-	if !d.ManagesEtcd(view.Cluster) {
-		return planner.GuestState{}
-	}
 	c, err := newClient(api)
 	if err != nil {
 		return planner.GuestState{Etcd: &planner.Etcd{SelfManaged: true, Err: err}}
 	}
-	return session{c, view}.inspectEtcd(ctx, nodes.All)
+	s := session{c, view}
+	var found, pointers planner.GuestState
+	var version *planner.ClusterVersion
+	var jobs sync.WaitGroup
+	jobs.Go(func() { version = s.inspectVersion(ctx, nodes.All) })
+	jobs.Go(func() { pointers = s.inspectPointers(ctx) })
+	if d.ManagesEtcd(view.Cluster) {
+		found = s.inspectEtcd(ctx, nodes.All)
+	}
+	jobs.Wait()
+	found.ClusterVersion, found.Pointers, found.CredentialsExpire = version, pointers.Pointers, api.Expires
+	found.Notes = append(found.Notes, pointers.Notes...)
+	return found
 }
 
 var acts = map[providers.Kind]func(session, context.Context, planner.Action) error{
 	planner.KindMember:     session.removeMember,
 	planner.KindLeadership: session.moveLeadership,
+	planner.KindUpgrade:    session.changeUpgrade,
 	kindGuard:              session.changeGuard,
 	kindSecret:             session.removeSecret,
 }
