@@ -37,7 +37,7 @@ Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
   planctl sync --yes --cluster edge --timeout 1h`,
 	}}
 	c.output = addOutput(c.Command)
-	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up")
+	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up; the default does not count an install of OpenShift")
 	c.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	c.Flags().StringSliceVar(&c.approve, "approve", nil, "release the held actions that diff shows with this `digest`; may be repeated")
 	c.PreRunE = refuseDaemonVariables
@@ -102,7 +102,7 @@ func (c *syncCommand) converge(p plans) error {
 	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
 	p.progress = progress.Message
 	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
-	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
+	ctx, cancel := c.withTimeout(engine.Report)
 	defer cancel()
 	defer announceStop(c.Command)()
 
@@ -110,8 +110,8 @@ func (c *syncCommand) converge(p plans) error {
 	started := time.Now()
 	writes := progress.Run(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
 	fmt.Fprint(stderr, result.CloudProblems(), result.Unapproved(c.approve))
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) && !result.Converged() {
-		fmt.Fprintf(stderr, "Stopped by --timeout after %s. The next sync continues from here.\n", c.timeout)
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) && !result.Converged() {
+		fmt.Fprint(stderr, c.timedOut(result.Report))
 	}
 	text := func(colour bool) string { return result.Synced(colour, writes, time.Since(started)) }
 	return cmp.Or(show(c.Command, c.output, result.DiffDocument(), text), convergence(result))
