@@ -25,6 +25,7 @@ import (
 func busy() (*metrics.Collector, *reconcile.Report) {
 	backup := &reconcile.BackupReport{Every: time.Hour, Taken: time.Unix(80, 0), Failures: 2}
 	first := planner.NodeStatus{Name: "edge-ctlplane-0", State: planner.NodeReady, CertificateExpires: time.Unix(800, 0)}
+	upgrade := planner.Action{Key: providers.Key{Kind: planner.KindUpgrade}, Hold: &planner.Hold{Code: planner.HoldApproval}}
 	report := &reconcile.Report{
 		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0), Shared: true, Quotas: []providers.Quota{{Name: "cores", Used: 7, Limit: 8}}}},
 		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Backup: backup, Plan: planner.Plan{
@@ -37,7 +38,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 				Phase: planner.PhaseUpgrading, Version: "4.22.3", Target: "4.22.4", Detail: "free text",
 				Operators: []planner.Operator{{Name: "console", Message: "free text"}, {Name: "dns", Available: true}},
 			},
-			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, {Hold: &planner.Hold{Code: planner.HoldApproval}}},
+			Actions: []planner.Action{{}, {Hold: &planner.Hold{Code: planner.HoldTurn}}, upgrade},
 		}}},
 	}
 	c := metrics.New(func() reconcile.Report { return *report })
@@ -109,9 +110,10 @@ func TestValues(t *testing.T) {
 func TestOpenShiftSeriesFollowTheCluster(t *testing.T) {
 	c, report := busy()
 	expect(t, c, "free text|edge,dns", "openshift_phase edge,upgrading 1", "openshift_phase edge,installed 0",
-		"openshift_info edge,4.22.4,4.22.3 1", "openshift_operator_unavailable edge,console 1")
+		"openshift_info edge,4.22.4,4.22.3 1", "openshift_operator_unavailable edge,console 1", "openshift_upgrade_held edge,approval 1")
+	report.Clusters[0].Actions[2].Kind = providers.KindNode
 	report.Clusters[0].OpenShift = &planner.OpenShiftStatus{Phase: planner.PhaseInstalled, Version: "4.22.4"}
-	expect(t, c, `console|4\.22\.3`, "openshift_phase edge,upgrading 0", "openshift_phase edge,installed 1", "openshift_info edge,,4.22.4 1")
+	expect(t, c, `console|upgrade_held|4\.22\.3`, "openshift_phase edge,upgrading 0", "openshift_phase edge,installed 1", "openshift_info edge,,4.22.4 1")
 	report.Clusters[0].OpenShift = nil
 	expect(t, c, "openshift_")
 }

@@ -74,7 +74,7 @@ var (
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
-		openShiftPhase, openShiftInfo, openShiftOperator,
+		openShiftPhase, openShiftInfo, openShiftOperator, upgradeHeld,
 		passes, failedPasses, lastSuccess, writes,
 		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess, sourceEvaluating,
 	}

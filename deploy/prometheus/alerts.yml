@@ -3,8 +3,15 @@
 groups:
   - name: planctl
     rules:
+      # An upgrade reboots each voter, which one or two cannot spare. They get half an hour for that.
       - alert: PlanctlQuorumLost
-        expr: max by (job, cluster) (planctl_voters_ready <= planctl_voters / 2 and planctl_quorum_formed == 1)
+        expr: |
+          max by (job, cluster) (planctl_voters_ready <= planctl_voters / 2 and planctl_quorum_formed == 1)
+            unless on (job, cluster) planctl_openshift_phase{phase=~"bootstrapping|installing"} == 1
+            unless on (job, cluster) (
+              planctl_voters <= 2 and max_over_time(planctl_voters_ready[30m]) == planctl_voters
+              and on (job, cluster) planctl_openshift_phase{phase="upgrading"} == 1
+            )
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -16,17 +23,20 @@ groups:
             planctl_voters_ready == floor(planctl_voters / 2) + 1
             and planctl_voters_ready < planctl_voters
             and planctl_quorum_formed == 1
-          )
+          ) unless on (job, cluster) planctl_openshift_phase{phase=~"bootstrapping|installing"} == 1
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.cluster }} cannot spare another voter. Voters ready: {{ $value }}"
 
+      # An install or an upgrade of OpenShift takes longer, and has alerts of its own.
       - alert: PlanctlNotConverging
         expr: |
           max by (job, cluster) (
-            (planctl_cluster_failed == 1 or (planctl_actions_pending > 0 unless planctl_actions_held > 0)
-              or (planctl_cluster_observed == 0 and planctl_actions_pending))
+            (planctl_cluster_failed == 1 or (
+              ((planctl_actions_pending > 0 unless planctl_actions_held > 0) or (planctl_cluster_observed == 0 and planctl_actions_pending))
+              unless on (job, cluster) planctl_openshift_phase{phase=~"bootstrapping|installing|upgrading"} == 1
+            ))
             unless planctl_cluster_paused == 1
           )
         for: 1h
@@ -35,11 +45,35 @@ groups:
           summary: "{{ $labels.cluster }} has had errors or unfinished actions for an hour"
 
       - alert: PlanctlHeldTooLong
-        expr: max by (job, cluster, reason) (planctl_holds{reason!~"window|rollout|paused|orphan"}) > 0
+        expr: max by (job, cluster, reason) (planctl_holds{reason!~"window|rollout|upgrade|paused|orphan"}) > 0
         for: 4h
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.cluster }} has waited four hours for a person: {{ $labels.reason }}"
+
+      - alert: PlanctlInstallFailed
+        expr: max by (job, cluster) (planctl_openshift_phase{phase="failed"}) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The install of OpenShift on {{ $labels.cluster }} has failed"
+
+      - alert: PlanctlUpgradeBlocked
+        expr: max by (job, cluster, reason) (planctl_openshift_upgrade_held{reason=~"blocked|immutable|stuck|unhealthy"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The upgrade of {{ $labels.cluster }} cannot go on: {{ $labels.reason }}"
+
+      # The hold also stands for a pool that reboots its nodes without an upgrade.
+      - alert: PlanctlUpgradeSlow
+        expr: |
+          max by (job, cluster) (planctl_openshift_phase{phase="upgrading"} == 1 or planctl_holds{reason="upgrade"})
+            unless on (job, cluster) planctl_openshift_upgrade_held
+        for: 12h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} has been upgrading or rebooting its nodes for 12 hours"
 
       - alert: PlanctlOrphan
         expr: max by (job, cluster) (planctl_cluster_orphan) == 1

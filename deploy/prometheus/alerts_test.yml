@@ -209,3 +209,106 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, cluster: shop, node: shop-ctlplane-0}
             exp_annotations: {summary: The certificates of shop-ctlplane-0 expire in under 28 days}
+
+  - name: installs
+    interval: 1m
+    input_series:
+      - {series: 'planctl_openshift_phase{cluster="normal", phase="bootstrapping"}', values: 1x39 0x110}
+      - {series: 'planctl_openshift_phase{cluster="normal", phase="installing"}', values: 0x39 1x49 0x60}
+      - {series: 'planctl_openshift_phase{cluster="normal", phase="failed"}', values: 0x150}
+      - {series: 'planctl_actions_pending{cluster="normal"}', values: 3x95 0x54}
+      - {series: 'planctl_voters{cluster="normal"}', values: 3x150}
+      - {series: 'planctl_voters_ready{cluster="normal"}', values: 2x29 1x9 2x29 3x80}
+      - {series: 'planctl_quorum_formed{cluster="normal"}', values: 1x150}
+      - {series: 'planctl_openshift_phase{cluster="overdue", phase="bootstrapping"}', values: 1x119 0x30}
+      - {series: 'planctl_openshift_phase{cluster="overdue", phase="failed"}', values: 0x119 1x30}
+      - {series: 'planctl_voters{cluster="overdue"}', values: 3x150}
+      - {series: 'planctl_voters_ready{cluster="overdue"}', values: 2x150}
+      - {series: 'planctl_quorum_formed{cluster="overdue"}', values: 1x150}
+      - {series: 'planctl_openshift_phase{cluster="erring", phase="installing"}', values: 1x150}
+      - {series: 'planctl_cluster_failed{cluster="erring"}', values: 1x150}
+      - {series: 'planctl_openshift_phase{cluster="unbuilt", phase="preparing"}', values: 1x150}
+      - {series: 'planctl_openshift_phase{cluster="unbuilt", phase="installing"}', values: 0x150}
+      - {series: 'planctl_actions_pending{cluster="unbuilt"}', values: 9x150}
+    alert_rule_test:
+      - {eval_time: 25m, alertname: PlanctlQuorumAtRisk}
+      - {eval_time: 38m, alertname: PlanctlQuorumLost}
+      - {eval_time: 124m, alertname: PlanctlInstallFailed}
+      - eval_time: 93m
+        alertname: PlanctlNotConverging
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: erring}
+            exp_annotations: {summary: "erring has had errors or unfinished actions for an hour"}
+          - exp_labels: {severity: warning, cluster: unbuilt}
+            exp_annotations: {summary: "unbuilt has had errors or unfinished actions for an hour"}
+      - eval_time: 126m
+        alertname: PlanctlInstallFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: overdue}
+            exp_annotations: {summary: "The install of OpenShift on overdue has failed"}
+      - eval_time: 140m
+        alertname: PlanctlQuorumAtRisk
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: overdue}
+            exp_annotations: {summary: "overdue cannot spare another voter. Voters ready: 2"}
+
+  - name: upgrades
+    interval: 5m
+    input_series:
+      - {series: 'planctl_openshift_phase{cluster="normal", phase="upgrading"}', values: 1x72 0x80}
+      - {series: 'planctl_actions_pending{cluster="normal"}', values: 1x72 0x80}
+      - {series: 'planctl_openshift_phase{cluster="pausing", phase="upgrading"}', values: 1x72 0x80}
+      - {series: 'planctl_holds{cluster="pausing", reason="upgrade"}', values: 2x72}
+      - {series: 'planctl_openshift_phase{cluster="endless", phase="upgrading"}', values: 1x150}
+      - {series: 'planctl_holds{cluster="pool", reason="upgrade"}', values: 1x150}
+      - {series: 'planctl_holds{cluster="weekend", reason="upgrade"}', values: 3x150}
+      - {series: 'planctl_openshift_upgrade_held{cluster="weekend", reason="window"}', values: 1x150}
+      - {series: 'planctl_openshift_upgrade_held{cluster="refused", reason="blocked"}', values: 1x150}
+      - {series: 'planctl_openshift_phase{cluster="failing", phase="upgrading"}', values: 1x150}
+      - {series: 'planctl_openshift_upgrade_held{cluster="failing", reason="stuck"}', values: 1x150}
+    alert_rule_test:
+      - {eval_time: 5h, alertname: PlanctlNotConverging}
+      - {eval_time: 5h, alertname: PlanctlHeldTooLong}
+      - {eval_time: 29m, alertname: PlanctlUpgradeBlocked}
+      - {eval_time: 719m, alertname: PlanctlUpgradeSlow}
+      - eval_time: 35m
+        alertname: PlanctlUpgradeBlocked
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: refused, reason: blocked}
+            exp_annotations: {summary: "The upgrade of refused cannot go on: blocked"}
+          - exp_labels: {severity: warning, cluster: failing, reason: stuck}
+            exp_annotations: {summary: "The upgrade of failing cannot go on: stuck"}
+      - eval_time: 725m
+        alertname: PlanctlUpgradeSlow
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: endless}
+            exp_annotations: {summary: "endless has been upgrading or rebooting its nodes for 12 hours"}
+          - exp_labels: {severity: warning, cluster: pool}
+            exp_annotations: {summary: "pool has been upgrading or rebooting its nodes for 12 hours"}
+
+  - name: quorum in an upgrade
+    interval: 1m
+    input_series:
+      - {series: 'planctl_openshift_phase{cluster="single", phase="upgrading"}', values: 1x60}
+      - {series: 'planctl_voters{cluster="single"}', values: 1x60}
+      - {series: 'planctl_voters_ready{cluster="single"}', values: 1x9 0x14 1x35}
+      - {series: 'planctl_quorum_formed{cluster="single"}', values: 1x60}
+      - {series: 'planctl_openshift_phase{cluster="gone", phase="upgrading"}', values: 1x60}
+      - {series: 'planctl_voters{cluster="gone"}', values: 1x60}
+      - {series: 'planctl_voters_ready{cluster="gone"}', values: 1x9 0x50}
+      - {series: 'planctl_quorum_formed{cluster="gone"}', values: 1x60}
+      - {series: 'planctl_openshift_phase{cluster="three", phase="upgrading"}', values: 1x60}
+      - {series: 'planctl_voters{cluster="three"}', values: 3x60}
+      - {series: 'planctl_voters_ready{cluster="three"}', values: 3x9 1x14 3x35}
+      - {series: 'planctl_quorum_formed{cluster="three"}', values: 1x60}
+    alert_rule_test:
+      - eval_time: 20m
+        alertname: PlanctlQuorumLost
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: three}
+            exp_annotations: {summary: "three has lost quorum. Voters ready: 1"}
+      - eval_time: 45m
+        alertname: PlanctlQuorumLost
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: gone}
+            exp_annotations: {summary: "gone has lost quorum. Voters ready: 0"}
