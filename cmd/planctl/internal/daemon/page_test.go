@@ -57,15 +57,23 @@ func largeFleet() report.Live {
 	for i := range 993 {
 		add(fmt.Sprintf("shop-%03d", i))
 	}
+	clusters[992].OpenShift = &planner.OpenShiftStatus{
+		Phase: planner.PhaseInstalled, Version: "4.22.3", Operators: []planner.Operator{{Name: "console", Message: "its route is not admitted"}},
+	}
 	add("t-paused").Paused = true
 	add("u-window").Actions = replace(planner.HoldWindow, "waits for the window")
 	add("v-unknown").Observed = false
 	held := add("w-held")
 	held.Actions, held.Digest = replace(planner.HoldApproval, "needs approval"), "8eb105f02456"
+	held.Actions = append(held.Actions, planner.Action{
+		Verb: planner.Report, Key: providers.Key{Kind: planner.KindInstall, Name: "w-held"}, Reason: "save the logs <img>",
+		Loses: []string{"one", "two"}, Hold: &planner.Hold{Code: planner.HoldFailed, Message: "approve to install again"},
+	})
 	add("x-at-risk").Quorum.Ready = 2
 	add("y-lost").Quorum.Ready = 1
 	odd := add(markup)
 	odd.Site, odd.Errors, odd.Notes, odd.Nodes[0].Detail = markup, []string{markup}, []string{markup}, markup
+	odd.OpenShift = &planner.OpenShiftStatus{Version: markup, Detail: markup, Operators: []planner.Operator{{Name: markup, Message: markup}}}
 	odd.Actions, odd.Digest = replace(planner.HoldApproval, markup), markup
 
 	now, journal := time.Unix(1e9, 0), new(report.Journal)
@@ -115,6 +123,15 @@ func TestPage(t *testing.T) {
 	for _, want := range []string{`cluster: "w-held": approve: "8eb105f02456"`, "needs approval", "loses its disk", "3 of 3 voters", "3f9c2ab", "for 3h", "w-held-worker-2"} {
 		if !strings.Contains(held, want) {
 			t.Errorf("the cluster's page lacks %q", want)
+		}
+	}
+	for query, want := range map[string]string{
+		"cluster=w-held":   "save the logs.*approve to install again.*loses 2 disks: one, two.*needs approval.*To approve",
+		"q=4.22.3":         "shop-992.*OpenShift 4.22.3: installed; waits for 1 operator: console",
+		"cluster=shop-992": "OpenShift 4.22.3.*>installed<.*console.*>unavailable<.*its route is not admitted",
+	} {
+		if !regexp.MustCompile("(?s)" + want).MatchString(get(query, http.StatusOK)) {
+			t.Errorf("?%s lacks %q", query, want)
 		}
 	}
 	get("cluster="+url.QueryEscape(markup), http.StatusOK)

@@ -57,6 +57,7 @@ func (r Result) writeChanges(p *printer, cluster reconcile.ClusterReport) {
 func writeGroups(p *printer, cluster reconcile.ClusterReport) {
 	for _, g := range groups(cluster.Actions) {
 		indent := "  "
+		writePreface(p, g.preface)
 		if g.hold != nil {
 			p.line(bold, "  %s: %s", g.label(), g.hold.Message)
 			indent = "    "
@@ -72,6 +73,12 @@ func writeGroups(p *printer, cluster reconcile.ClusterReport) {
 			}
 			p.line(verbFormats[s.Verb].style, "%s%-*s  %s", indent, width, subject(s.Action), text)
 		}
+	}
+}
+
+func writePreface(p *printer, preface string) {
+	if preface != "" {
+		p.line(red, "  %s", preface)
 	}
 }
 

@@ -108,7 +108,10 @@ func attention(c reconcile.ClusterReport) string {
 	majority := q.Voters/2 + 1
 	short := c.Observed && q.Formed && !c.Absent && q.Ready < q.Voters
 	voters := fmt.Sprintf("%d of %d voters ready", q.Ready, q.Voters)
+	retry := slices.IndexFunc(c.Actions, retriesInstall)
 	switch {
+	case retry >= 0 && !c.Failed():
+		return whyRetry(c.Actions[retry])
 	case short && q.Ready < majority:
 		return "quorum is lost: " + voters
 	case c.Failed():

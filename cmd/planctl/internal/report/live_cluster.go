@@ -77,6 +77,7 @@ func (n nodeDocument) AllAddresses() []string {
 type Batch struct {
 	// Label is "pending", "later" or "held (CODE)".
 	Label, Why string
+	Preface    string
 	Held       bool
 	Steps      []batchStep
 }
@@ -102,7 +103,7 @@ func (c LiveCluster) Batches() []Batch {
 	})
 	var held, others []Batch
 	for _, g := range groups(actions) {
-		batch := Batch{Label: "pending", Held: g.steps[0].Held(), Steps: each(g.steps, func(s *step) batchStep {
+		batch := Batch{Label: "pending", Preface: g.preface, Held: g.steps[0].Held(), Steps: each(g.steps, func(s *step) batchStep {
 			return batchStep{Verb: s.Verb, Subject: s.String(), Why: s.why(), Impact: s.impact()}
 		})}
 		if g.hold != nil {

@@ -107,6 +107,7 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 	}
 	writeRetained(p, c.Retained)
 	for _, batch := range c.Batches() {
+		writePreface(p, batch.Preface)
 		p.line(bold, "  %s: %s", batch.Label, batch.Why)
 		for _, s := range batch.Steps {
 			if len(s.Impact) > 0 {

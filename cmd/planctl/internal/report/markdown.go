@@ -82,7 +82,11 @@ func writeMarkdownList(p *printer, label string, items []string) {
 func writeMarkdownActions(p *printer, cluster reconcile.ClusterReport) {
 	p.blank()
 	p.line(plain, "### %s", code(heading(cluster)))
-	for _, g := range groups(cluster.Actions) {
+	for i, g := range groups(cluster.Actions) {
+		if i > 0 && g.hold == nil { // Its list would join the held one above.
+			p.blank()
+			p.line(plain, "**Meanwhile:**")
+		}
 		writeMarkdownGroup(p, g)
 	}
 	writeMarkdownList(p, "retained", each(cluster.Retained, retainedText))
@@ -90,6 +94,10 @@ func writeMarkdownActions(p *printer, cluster reconcile.ClusterReport) {
 
 func writeMarkdownGroup(p *printer, g group) {
 	p.blank()
+	if g.preface != "" {
+		p.line(plain, "%s", code(g.preface))
+		p.blank()
+	}
 	if g.hold != nil {
 		label := g.label()
 		p.line(plain, "**%s:** %s", strings.ToUpper(label[:1])+label[1:], code(g.hold.Message))

@@ -84,10 +84,15 @@ func jsonOf(t *testing.T, document any) string {
 
 func TestGolden(t *testing.T) {
 	r := busyFleet()
-	for name, got := range map[string]string{
+	checkGolden(t, map[string]string{
 		"diff.txt": r.Diff(false), "diff.md": r.Markdown(), "status.txt": r.Status(false),
 		"problems.txt": r.CloudProblems(), "status.json": jsonOf(t, r.StatusDocument()),
-	} {
+	})
+}
+
+func checkGolden(t *testing.T, texts map[string]string) {
+	t.Helper()
+	for name, got := range texts {
 		path := filepath.Join("testdata", name)
 		if *update {
 			if err := os.WriteFile(path, []byte(got), 0o644); err != nil {
@@ -126,8 +131,11 @@ func TestOnlyASiteInUseFailsACommand(t *testing.T) {
 func TestForeignTextCannotSteerATerminal(t *testing.T) {
 	const evil = "x\x1b]0;title\a\u009b2J\x9b\u202e\r\nforged"
 	held := action(planner.Delete, evil, evil, evil, &planner.Hold{Code: planner.HoldOrphan, Message: evil})
+	retry := action(planner.Report, planner.KindInstall, evil, evil, held.Hold)
+	retry.Loses = []string{evil}
 	r := result(observed(planner.Plan{
-		Cluster: evil, Site: evil, Digest: evil, Errors: []string{evil}, Notes: []string{evil}, Actions: []planner.Action{held},
+		OpenShift: &planner.OpenShiftStatus{Version: evil, Target: evil, Detail: evil, Operators: []planner.Operator{{Name: evil, Message: evil}}},
+		Cluster:   evil, Site: evil, Digest: evil, Errors: []string{evil}, Notes: []string{evil}, Actions: []planner.Action{held, retry},
 		Nodes: []planner.NodeStatus{{Name: evil, Detail: evil}}, Endpoints: []providers.Endpoint{{Address: evil}},
 	}))
 	r.Fleet.Problems = []schema.Problem{{Message: evil}}
@@ -138,6 +146,7 @@ func TestForeignTextCannotSteerATerminal(t *testing.T) {
 
 	for _, text := range []string{
 		r.Diff(false), r.Markdown(), r.Status(false), r.CloudProblems(), PlanProblems(r.Fleet), rendering.Text(false), progress.String(),
+		r.Synced(false, 0, 0), r.Live(new(Journal), time.Now()).Text(false, false),
 	} {
 		if !strings.Contains(text, "forged") || strings.Contains(text, "\nforged") || strings.ContainsAny(text, "\x1b\a\u009b\u202e\r") {
 			t.Errorf("got %q", text)

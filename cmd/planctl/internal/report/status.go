@@ -30,6 +30,7 @@ func (r Result) Status(colour bool) string {
 		}
 		writeRetained(&p, cluster.Retained)
 		for _, g := range groups(cluster.Actions) {
+			writePreface(&p, g.preface)
 			if g.steps[0].Held() {
 				p.line(yellow, "  %s: %s", g.label(), g.hold.Message)
 			}

@@ -20,6 +20,8 @@ type step struct {
 type group struct {
 	hold  *planner.Hold
 	steps []*step
+	// preface comes before the hold: what to know, or to do, before an approval.
+	preface string
 }
 
 // label says in a word or two why the steps of a group with a hold do not run now.
@@ -64,7 +66,9 @@ func groups(actions []planner.Action) []group {
 		all[i].steps = append(all[i].steps, s)
 	}
 	all = slices.DeleteFunc(all, func(g group) bool { return len(g.steps) == 0 })
-	if i := slices.IndexFunc(all, func(g group) bool { return retriesInstall(g.steps[0].Action) }); i > 0 {
+	if i := slices.IndexFunc(all, func(g group) bool { return retriesInstall(g.steps[0].Action) }); i >= 0 {
+		retry := all[i].steps[0]
+		all[i].preface, retry.Reason = whyRetry(retry.Action), "another try"
 		all = slices.Concat(all[i:i+1], all[:i], all[i+1:])
 	}
 	return all
@@ -74,6 +78,8 @@ func groups(actions []planner.Action) []group {
 func retriesInstall(a planner.Action) bool {
 	return a.Verb == planner.Report && a.Kind == planner.KindInstall && len(a.Loses) > 0
 }
+
+func whyRetry(a planner.Action) string { return fmt.Sprintf("%s: %s", a.Key, a.Reason) }
 
 // fold puts a node's port and volumes on the node's line, where they are created, deleted or held with it.
 func fold(actions []planner.Action) []*step {
@@ -144,7 +150,7 @@ func (s *step) impact() []string {
 	}
 	switch {
 	case retriesInstall(s.Action):
-		impact = append(impact, fmt.Sprintf("another try loses %s: %s", count(len(s.Loses), "disk"), strings.Join(s.Loses, ", ")))
+		impact = append(impact, fmt.Sprintf("loses %s: %s", count(len(s.Loses), "disk"), strings.Join(s.Loses, ", ")))
 	case len(s.Loses) > 0:
 		impact = append(impact, "loses its disk: "+strings.Join(s.Loses, ", "))
 	}
