@@ -46,6 +46,8 @@ type Cluster struct {
 	Kubeconfig *File
 	// Assets names the folder that openshift-install wrote, if the plan has one.
 	Assets string
+	// Kubeadmin is the password in that folder. Only a person needs it, so no fault of it is the plan's.
+	Kubeadmin *File
 	// Kubeadm is nil unless the plan has that block. Then it has no Kubeconfig, Assets or Etcd.
 	Kubeadm *Kubeadm
 	// Kubernetes is what planctl does through the cluster's API.
