@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/client-go/transport"
+
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/internal/secrets"
 	"github.com/planctl/planctl/providers"
@@ -27,6 +29,8 @@ type Check struct {
 	Trusted bool
 	// ApplyLimit is how long one try at a manifest may take. The default is a minute.
 	ApplyLimit time.Duration
+	// WrapTransport takes the place of the network in a test.
+	WrapTransport transport.WrapperFunc
 
 	mu          sync.Mutex
 	connections map[string]connection
@@ -124,6 +128,7 @@ func (k *Check) connect(s session) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
+		config.Wrap(k.WrapTransport)
 		return newClient(config)
 	}
 	content, err := s.cluster.Kubeconfig.Bytes()
@@ -133,6 +138,7 @@ func (k *Check) connect(s session) (*client, error) {
 	var c *client
 	config, err := kubeconfig.Config(content, s.cluster.Kubernetes.Files, k.Trusted)
 	if err == nil {
+		config.Wrap(k.WrapTransport)
 		c, err = newClient(config)
 	}
 	if err != nil {

@@ -38,14 +38,12 @@ func (d Distribution) Install(_ context.Context, view planner.View) (found plann
 func (Distribution) Unfinished(view planner.View) bool { return !view.State().Install.Complete }
 
 // Credentials implements guest.Installer.
-func (d Distribution) Credentials(view planner.View) (*rest.Config, error) {
+func (Distribution) Credentials(view planner.View) (*rest.Config, error) {
 	config, err := AdminConfig(view)
 	if err != nil {
 		return nil, err
 	}
-	config = AtEndpoint(config, view)
-	config.Wrap(d.WrapTransport)
-	return config, nil
+	return AtEndpoint(config, view), nil
 }
 
 // AssetsOf opens those of a cluster that planctl installs.

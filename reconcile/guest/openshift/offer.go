@@ -33,6 +33,12 @@ func compareVersions(a, b string) int {
 // offer returns the release of a version if the cluster would upgrade to it now, or else why not, and
 // what to do. These are the checks of oc adm upgrade, and the cluster's own precondition for a minor version.
 func (v clusterVersion) offer(wanted string) (offered release, whyNot string) {
+	switch now := v.summary(); {
+	case now.Target != "" && now.Refusal == "":
+		return offered, "the cluster is on its way to " + now.Target
+	case now.Target != "" && !now.Own:
+		return offered, fmt.Sprintf("someone else has asked the cluster for %s, which it refuses: withdraw that with oc adm upgrade --clear", now.Target)
+	}
 	all, isWanted := v.Status.Conditions, release{Version: wanted}.is
 	i := slices.IndexFunc(v.Status.AvailableUpdates, func(r release) bool { return isWanted(r) && r.Image != "" })
 	if i < 0 {

@@ -12,7 +12,6 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/transport"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
 	"github.com/planctl/planctl/providers"
@@ -37,10 +36,7 @@ var bootstrapperGroups = []string{"system:authenticated", "system:serviceaccount
 
 // Distribution is OpenShift's guest.Distribution. It also serves clusters whose plan does not
 // say what they run, so it finds nothing where OpenShift's objects are missing.
-type Distribution struct {
-	// WrapTransport stands in for the network in a test, where planctl enters with the cluster's keys.
-	WrapTransport transport.WrapperFunc
-}
+type Distribution struct{}
 
 var _ guest.Distribution = Distribution{}
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -69,8 +68,6 @@ func (v clusterVersion) request(wanted string) (*upgradePatch, error) {
 		return nil, nil
 	case now.Running == "":
 		return nil, errors.New("the cluster has yet to finish its install")
-	case now.Target != "" && (!now.Own || now.Refusal == ""):
-		return nil, fmt.Errorf("the cluster has been asked for %s meanwhile", now.Target)
 	}
 	offered, whyNot := v.offer(wanted)
 	if whyNot != "" {
