@@ -12,7 +12,7 @@ import (
 
 // A Bootstrap is what a bootstrap node would start its cluster from. Certificates and keys are PEM.
 type Bootstrap struct {
-	InfraID, ClusterID string
+	Version, InfraID, ClusterID string
 	// Domain is CLUSTER.BASEDOMAIN.
 	Domain string
 	// APICert is served for api.Domain, and InternalCert for api-int.Domain.
@@ -62,10 +62,14 @@ func ReadBootstrap(config []byte) (*Bootstrap, error) {
 	var settings struct {
 		Spec   struct{ BaseDomain, ClusterID string }
 		Status struct{ InfrastructureName string }
+		Data   struct{ Version string }
 	}
-	for _, name := range []string{"cluster-dns-02-config.yml", "cluster-infrastructure-02-config.yml", "cvo-overrides.yaml"} {
-		faults = append(faults, yaml.Unmarshal(need(assetsDir+"manifests/"+name), &settings))
+	for _, name := range []string{
+		"manifests/cluster-dns-02-config.yml", "manifests/cluster-infrastructure-02-config.yml", "manifests/cvo-overrides.yaml", "openshift/openshift-install-manifests.yaml",
+	} {
+		faults = append(faults, yaml.Unmarshal(need(assetsDir+name), &settings))
 	}
 	b.InfraID, b.ClusterID, b.Domain = settings.Status.InfrastructureName, settings.Spec.ClusterID, settings.Spec.BaseDomain
+	b.Version = strings.TrimPrefix(settings.Data.Version, "v")
 	return b, errors.Join(faults...)
 }

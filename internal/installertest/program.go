@@ -95,6 +95,7 @@ func (p Program) keep(dir, infraID string) error {
 	if _, err := os.Stat(p.Kept()); errors.Is(err, os.ErrNotExist) {
 		return nil
 	}
-	kept := filepath.Join(p.Kept(), infraID)
-	return errors.Join(os.RemoveAll(kept), os.CopyFS(kept, os.DirFS(dir)))
+	// A test may read the folder at any time, so the copy appears whole.
+	draft, kept := p.Kept()+"."+infraID, filepath.Join(p.Kept(), infraID)
+	return errors.Join(os.CopyFS(draft, os.DirFS(dir)), os.RemoveAll(kept), os.Rename(draft, kept))
 }
