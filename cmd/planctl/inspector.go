@@ -20,7 +20,7 @@ func addTrust(cmd *cobra.Command) {
 // inspector lists what planctl can know of the inside of the VMs. Kubernetes comes last, as it
 // builds on what the others find.
 func inspector(cmd *cobra.Command, backups *backup.Check) guest.Inspector {
-	return guest.Checks{guest.Probes{}, etcd.Check{}, backups, kubernetesCheck(cmd)}
+	return guest.Checks{guest.Probes{}, etcd.Check{}, backups, installerCheck(cmd), kubernetesCheck(cmd)}
 }
 
 func backupCheck(cmd *cobra.Command) *backup.Check {

@@ -10,7 +10,7 @@ import (
 // another command. rewrite is applied to each path.
 func accessFlags(cmd *cobra.Command, rewrite func(path string) string) (words []string) {
 	// A flag that the command lacks counts as not given.
-	for _, name := range []string{"secrets-dir", "age-key"} {
+	for _, name := range []string{"secrets-dir", "age-key", installersFlag} {
 		if path, _ := cmd.Flags().GetString(name); path != "" {
 			words = append(words, "--"+name, rewrite(path))
 		}

@@ -70,7 +70,8 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
 	root.AddCommand(
-		newValidateCommand(), newRenderCommand(), newDiffCommand(), newSyncCommand(), newStatusCommand(),
+		newValidateCommand(), newRenderCommand(),
+		takesInstallers(newDiffCommand()), takesInstallers(newSyncCommand()), takesInstallers(newStatusCommand()),
 		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
 		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(),

@@ -23,6 +23,7 @@ type serveCommand struct {
 	interval, driftInterval *period
 	only                    *nameList
 	secrets                 *load.Secrets
+	installers              *installers
 	logFormat, logLevel     *choice
 	coordinate              *choice
 	dryRun                  bool
@@ -59,6 +60,7 @@ An empty or misspelt variable stops the start.`,
 	addImageDirs(c.Command)
 	addBackupDirs(c.Command)
 	addTrust(c.Command)
+	c.installers = addInstallers(c.Command)
 	flags.BoolVar(&c.dryRun, "dry-run", false, "report drift, and write nothing")
 	c.coordinate = addChoice(c.Command, "coordinate", "", "how replicas divide the sites", "none", "kubernetes")
 	c.logFormat = addChoice(c.Command, "log-format", "", "format of the log", "text", "json")
@@ -70,6 +72,9 @@ An empty or misspelt variable stops the start.`,
 
 func (c *serveCommand) run() error {
 	if err := checkSecretFlags(c.secrets); err != nil {
+		return err
+	}
+	if err := c.installers.open(c.dir); err != nil {
 		return err
 	}
 	if err := c.exposure.Check(); err != nil {

@@ -19,6 +19,7 @@ import (
 
 const (
 	programName = "openshift-install"
+	mirror      = "https://mirror.openshift.com/pub/openshift-v4"
 	// askLimit bounds a question to an installer, which an inspection waits for.
 	askLimit   = 8 * time.Second
 	asksAtOnce = 4
@@ -79,8 +80,15 @@ func Open(dir, plans string) (*Folder, error) {
 	if f.amongPlans(f.dir) {
 		return nil, fmt.Errorf("%s is within the plans' repository, where a push could put a program; move it out of %s", dir, plans)
 	}
-	_, err = os.ReadDir(f.dir)
-	return f, err
+	entries, err := os.ReadDir(f.dir)
+	if err != nil {
+		return nil, err
+	}
+	// So looks a volume that is not mounted.
+	if len(entries) == 0 {
+		return nil, fmt.Errorf("%s is empty; unpack %s into it, from %s/x86_64/clients/ocp/", dir, programName, mirror)
+	}
+	return f, nil
 }
 
 // amongPlans reports whether a file is in the plans' repository, by its path or by where its links lead.

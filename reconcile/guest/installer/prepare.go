@@ -69,12 +69,12 @@ func (k *Check) prepare(ctx context.Context, view planner.View) (p preparation) 
 
 // advice says where to get the installer, and ends with the place to put it.
 func (n Need) advice(place string) string {
-	name := "openshift-install"
+	name := programName
 	if n.FIPS {
 		name += "-fips"
 	}
-	return fmt.Sprintf("get %s %s from https://mirror.openshift.com/pub/openshift-v4/%s/clients/ocp/%s/, and unpack it into %s",
-		name, n.Version, machineName(n.Architecture), n.Version, place)
+	return fmt.Sprintf("get %s %s from %s/%s/clients/ocp/%s/, and unpack it into %s",
+		name, n.Version, mirror, machineName(n.Architecture), n.Version, place)
 }
 
 // unavailable says why a file of the plan has no content, or returns "".

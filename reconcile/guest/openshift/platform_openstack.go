@@ -18,6 +18,9 @@ func (r *rendering) describeCloud(platform mapping) {
 	set(platform, "externalNetwork", site.ExternalNetwork)
 	set(platform, "externalDNS", addresses(c.Network.DNSServers...))
 	set(platform, "clusterOSImage", c.Set("ctlplane").Machine.Image)
+	if c.InstallsOpenShift() {
+		return // planctl sees to the rest.
+	}
 	if site.Region != "" {
 		r.notef("the installer takes its region from clouds.yaml; make sure that it is the site's, %s", site.Region)
 	}
