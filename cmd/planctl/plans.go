@@ -83,7 +83,11 @@ func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if cmd.Name() != installConfigCommand {
+		switch cmd.Name() {
+		case installConfigCommand: // It fails for the same reasons.
+		case validateCommand:
+			revision.Fleet.Problems = append(revision.Fleet.Problems, openshift.Problems(revision.Fleet)...)
+		default:
 			revision.Fleet.Problems = append(revision.Fleet.Problems, openshift.Warnings(revision.Fleet)...)
 		}
 		p := plans{Revision: revision, dir: dir, secrets: *secrets, only: *only, access: accessFlags(cmd, asTyped), warnings: new(cloudWarnings)}

@@ -8,9 +8,11 @@ import (
 	"github.com/planctl/planctl/reconcile"
 )
 
+const validateCommand = "validate"
+
 func newValidateCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "validate [DIR]",
+		Use:   validateCommand + " [DIR]",
 		Short: "Check plans, offline",
 		Long: `Checks the plans in DIR and below, and prints every error with its file and line.
 It uses no network, so it cannot tell whether an image or a flavor exists: diff can.

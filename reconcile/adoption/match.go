@@ -51,6 +51,9 @@ func propose(view planner.View, vms map[string][]providers.VM) Proposal {
 		}
 	}
 	switch {
+	case m.Cluster.HasKeys() && (!m.Empty() || len(m.nodes) == 0):
+		m.refuse("the plan has planctl install the cluster, and planctl has no keys of one that runs: " +
+			"state its kubeconfig in place of kubeadm or openshift.install, and give the sets that are to grow their boot configs")
 	case len(m.Matches)+len(m.nodes)+len(m.Refusals) == 0:
 		m.refuse("no VM has the name of one of its nodes: name each node's VM in its set, as in nodes: ctlplane: adopt: %q: \"VM\"",
 			m.Cluster.NodeName(m.Cluster.Set("ctlplane"), 0))

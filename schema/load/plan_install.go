@@ -69,6 +69,7 @@ func checkInstall(p *clusterPlan) {
 
 func checkInstallSet(p *setPlan) {
 	refuseWithInstall(p.field.Get("adopt"), "planctl has the keys only of a cluster that it installed; to adopt one, state its kubeconfig or assets in place of install")
+	requireKubernetesReadiness(p)
 	switch p.set.Role {
 	case schema.RoleEtcd:
 		p.field.Errorf("is not for a cluster with openshift.install: etcd runs on its ctlplanes and arbiters; remove the set")

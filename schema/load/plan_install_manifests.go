@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
@@ -36,7 +37,7 @@ func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 	}
 	sources := map[objectIdentity]string{}
 	for _, item := range field.Items() {
-		manifest, ok := p.readManifest(item, o.Manifests)
+		manifest, ok := p.manifestOf(item, p.optionalTree(item, manifests.References), o.Manifests)
 		if !ok {
 			continue
 		}

@@ -103,13 +103,7 @@ func checkKubeadmSet(p *setPlan) {
 	}
 	warnOfSmallVoter(p)
 	refuseWithKubeadm(p.field.Get("adopt"), "planctl has the keys only of a cluster that it started; to adopt one, state its kubeconfig in place of kubeadm")
-	if p.joinsByKubeadm() && p.set.Ready.Check != schema.CheckKubernetes {
-		ready := p.field.Get("ready")
-		if !ready.Stated() {
-			ready = p.parent.field.Get("ready")
-		}
-		ready.Errorf(`would count a node as ready that has not joined, and a rollout would then delete those that have; remove it, or write {kubernetes: true, timeout: "30m"}`)
-	}
+	requireKubernetesReadiness(p)
 }
 
 // warnOfSmallVoter knows kubeadm's own checks of a control plane, which a config may turn off.

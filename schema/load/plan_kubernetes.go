@@ -95,16 +95,15 @@ func decodePostInstall(p *clusterPlan) {
 	list := &p.cluster.Kubernetes.PostInstall
 	cni := p.at("kubeadm.cni")
 	for _, item := range append([]*fields.Field{cni}, field.Items()...) {
-		if manifest, ok := p.readManifest(item, *list); ok {
+		if manifest, ok := p.manifestOf(item, p.tree(item, manifests.References), *list); ok {
 			manifest.PodNetwork = item == cni
 			*list = append(*list, manifest)
 		}
 	}
 }
 
-// readManifest reads an entry of a list of manifests. It reports false for one that names nothing, or an earlier one.
-func (p *clusterPlan) readManifest(item *fields.Field, earlier []schema.Manifest) (schema.Manifest, bool) {
-	tree := p.tree(item, manifests.References)
+// manifestOf renders an entry of a list of manifests. It reports false for one that names nothing, or an earlier one.
+func (p *clusterPlan) manifestOf(item *fields.Field, tree *schema.Tree, earlier []schema.Manifest) (schema.Manifest, bool) {
 	if tree == nil {
 		return schema.Manifest{}, false
 	}

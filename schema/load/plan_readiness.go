@@ -41,3 +41,15 @@ func (p *setPlan) readinessOf(field *fields.Field) schema.Readiness {
 	}
 	return ready
 }
+
+// requireKubernetesReadiness refuses any other check for the Nodes of a cluster that planctl installs.
+func requireKubernetesReadiness(p *setPlan) {
+	if p.set.Role == "" || !p.set.Role.Joins() || p.set.Ready.Check == schema.CheckKubernetes {
+		return
+	}
+	ready := p.field.Get("ready")
+	if !ready.Stated() {
+		ready = p.parent.field.Get("ready")
+	}
+	ready.Errorf(`would count a node as ready that has not joined, and a rollout would then delete those that have; remove it, or write {kubernetes: true, timeout: "30m"}`)
+}

@@ -211,6 +211,15 @@ func (r reference) explain(err error) error {
 // file does. If follow is not nil, it is given each file that has a content, and returns
 // further files and folders to take in, by path from that file's folder.
 func (p *clusterPlan) tree(field *fields.Field, follow func(path string, content []byte) []string) *schema.Tree {
+	return p.readTree(field, follow, p.fileFault(field))
+}
+
+// optionalTree is tree for what only an install needs: that a secret is missing is only a warning.
+func (p *clusterPlan) optionalTree(field *fields.Field, follow func(path string, content []byte) []string) *schema.Tree {
+	return p.readTree(field, follow, field.Warnf)
+}
+
+func (p *clusterPlan) readTree(field *fields.Field, follow func(string, []byte) []string, reportMissingSecret func(string, ...any)) *schema.Tree {
 	ref, ok := p.dir.reference(field)
 	if !ok {
 		return nil
@@ -233,10 +242,15 @@ func (p *clusterPlan) tree(field *fields.Field, follow func(path string, content
 		walk.next, walk.later = walk.later, nil
 		err = walk.run()
 	}
-	if err != nil {
-		p.fileFault(field)("%v", err)
-		tree.Unavailable = err.Error()
+	if err == nil {
+		return tree
 	}
+	report := p.fileFault(field)
+	if _, missing := errors.AsType[missingError](err); missing && ref.secret {
+		report = reportMissingSecret
+	}
+	report("%v", err)
+	tree.Unavailable = err.Error()
 	return tree
 }
 

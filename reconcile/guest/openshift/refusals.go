@@ -9,22 +9,46 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Warnings says why InstallConfig would refuse the clusters that have an openshift block and a bootstrap node, while
-// their networks and addresses can still change. None is an error: a plan does not show that
-// its cluster is installed already, or that its install-config is written by hand.
-func Warnings(fleet *schema.Fleet) (warnings []schema.Problem) {
+// Problems says why InstallConfig would refuse the clusters that have an openshift block and a bootstrap node, while
+// their networks and addresses can still change. They are errors only where planctl runs the installer: any other plan
+// does not show that its cluster is installed already, or that its install-config is written by hand.
+func Problems(fleet *schema.Fleet) (problems []schema.Problem) {
 	for _, c := range fleet.Clusters {
 		if c.Absent || c.OpenShift == nil || c.Replicas(schema.RoleBootstrap) == 0 {
 			continue
 		}
+		format := "render install-config will refuse it: %v. If the install is over, write nodes: bootstrap: replicas: 0"
+		if c.InstallsOpenShift() {
+			format = "cannot be installed: %v"
+		}
 		for _, fault := range refusals(c, fleet.Sites[c.Site]) {
-			warnings = append(warnings, schema.Problem{
-				Position: c.Position, Field: "cluster." + c.Name, Warning: true,
-				Message: fmt.Sprintf("render install-config will refuse it: %v. If the install is over, write nodes: bootstrap: replicas: 0", fault),
+			_, unsure := errors.AsType[unsureError](fault)
+			problems = append(problems, schema.Problem{
+				Position: c.Position, Field: "cluster." + c.Name, Warning: unsure || !c.InstallsOpenShift(), Message: fmt.Sprintf(format, fault),
 			})
 		}
 	}
-	return warnings
+	return problems
+}
+
+// Warnings is Problems for the commands that look at sites. There a cluster may be installed already, and the
+// planner holds one that is not.
+func Warnings(fleet *schema.Fleet) []schema.Problem {
+	problems := Problems(fleet)
+	for i := range problems {
+		problems[i].Warning = true
+	}
+	return problems
+}
+
+// An unsureError is a fault that a file which could not be read may settle.
+type unsureError struct {
+	fault  error
+	unread []string
+}
+
+func (e unsureError) Error() string {
+	return fmt.Sprintf("%v (unless that is settled in %s, which could not be read)", e.fault, strings.Join(e.unread, " or "))
 }
 
 // refusals returns the faults of a cluster's install-config that show without its secrets.
@@ -32,6 +56,11 @@ func refusals(cluster *schema.Cluster, site *schema.Site) []error {
 	faults := missingFields(cluster)
 	if err := checkLayout(cluster); err != nil {
 		return append(faults, err)
+	}
+	if secret := cluster.OpenShift.PullSecret; cluster.InstallsOpenShift() && secret != nil && secret.Available() {
+		if _, err := readPullSecret(secret); err != nil {
+			faults = append(faults, err)
+		}
 	}
 	// The copy has stand-ins for the files whose content decides nothing.
 	c, o := *cluster, *cluster.OpenShift
@@ -55,7 +84,7 @@ func refusals(cluster *schema.Cluster, site *schema.Site) []error {
 	}
 	for _, fault := range r.complete(config) {
 		if len(unread) > 0 {
-			fault = fmt.Errorf("%w (unless that is settled in %s, which could not be read)", fault, strings.Join(unread, " or "))
+			fault = unsureError{fault, unread}
 		}
 		faults = append(faults, fault)
 	}

@@ -1,8 +1,10 @@
 package report
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/adoption"
 	"github.com/planctl/planctl/schema"
 )
@@ -75,6 +77,10 @@ func Release(release adoption.Release, colour bool) string {
 		p.line(yellow, "  ~ record %s  stays, to keep the plan from building a duplicate: remove the plan, and release again", release.Cluster)
 	} else {
 		p.line(red, "  - record %s", release.Cluster)
+	}
+	if slices.ContainsFunc(release.Items, func(item adoption.Item) bool { return item.Kind == providers.KindKeys }) {
+		p.line(red, "planctl loses its way into the cluster, and adopt does not bring its keys back. First save what planctl kubeconfig "+
+			"prints and, for OpenShift, what it prints with --kubeadmin.")
 	}
 	p.line(bold, "The VMs keep running, with their disks and addresses.")
 	return p.String()

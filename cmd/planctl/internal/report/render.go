@@ -15,11 +15,22 @@ type Rendering struct {
 }
 
 type renderedCluster struct {
-	Name   string         `json:"name"`
-	Site   string         `json:"site"`
-	State  string         `json:"state"`
-	Paused bool           `json:"paused,omitempty"`
-	Nodes  []renderedNode `json:"nodes"`
+	Name   string `json:"name"`
+	Site   string `json:"site"`
+	State  string `json:"state"`
+	Paused bool   `json:"paused,omitempty"`
+	// OpenShift is set for a cluster that planctl installs.
+	OpenShift *renderedInstall `json:"openshift,omitempty"`
+	Nodes     []renderedNode   `json:"nodes"`
+}
+
+// A renderedInstall names its manifests as the plan does, as their objects may come from secrets.
+type renderedInstall struct {
+	Install    bool     `json:"install"`
+	Version    string   `json:"version"`
+	Platform   string   `json:"platform"`
+	BaseDomain string   `json:"baseDomain"`
+	Manifests  []string `json:"manifests,omitempty"`
 }
 
 // A renderedNode leaves out what the plan leaves to the site, such as a flavor's size.
@@ -56,6 +67,9 @@ func Render(fleet *schema.Fleet, clusters []*schema.Cluster) Rendering {
 		if c.Absent {
 			rendered.State = "absent"
 			return rendered
+		}
+		if o := c.OpenShift; c.InstallsOpenShift() {
+			rendered.OpenShift = &renderedInstall{true, o.Version, o.Platform, o.BaseDomain, each(o.Manifests, func(m schema.Manifest) string { return m.Path })}
 		}
 		for _, set := range c.Sets {
 			for _, name := range c.FreeNames(set, set.Replicas, nil) {
@@ -99,6 +113,12 @@ func (r Rendering) Text(colour bool) string {
 			state += ", paused"
 		}
 		p.line(bold, "cluster %s on %s: %s", cluster.Name, cluster.Site, state)
+		if o := cluster.OpenShift; o != nil {
+			p.line(plain, "  installs OpenShift %s as %s.%s, on the platform %s", o.Version, cluster.Name, o.BaseDomain, o.Platform)
+			if len(o.Manifests) > 0 {
+				p.line(plain, "  with the manifests %s", strings.Join(o.Manifests, ", "))
+			}
+		}
 		if len(cluster.Nodes) > 0 {
 			head := []string{"NODE", "ROLE", "IMAGE", "FLAVOR", "CPUS", "MEMORY", "DISK", "ROOT VOLUME"}
 			p.table(append([][]string{head}, each(cluster.Nodes, renderedNode.row)...))
