@@ -207,6 +207,7 @@ func TestRefusals(t *testing.T) {
 		`has no VM "nobody"`:                {worker, worker + `, adopt: "c-worker-0": "nobody"`},
 		"a second host of that name":        {worker, worker + `, adopt: "c-worker-1": "c-worker-0"`},
 		"is given to both":                  {worker, worker + `, retire: ["c-worker-0"], adopt: {"c-worker-1": "c-worker-0", "c-worker-2": "c-worker-0"}`},
+		"has no keys of one that runs":      {`ready: "running"`, `loadBalancer: kind: "external", openshift: {install: true, version: "4.22.3", baseDomain: "example.com", pullSecret: "secret:pull"}`},
 		"a daemon that lacks this plan":     {"cluster: c:", "fleet: prune: true\ncluster: c:"},
 	} {
 		w.edit(edits...)

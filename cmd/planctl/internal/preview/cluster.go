@@ -14,6 +14,11 @@ import (
 // siteDependent lists the settings whose effect only a provider knows, once it has seen the site.
 var siteDependent = []string{"network.", "loadBalancer.", "dns."}
 
+// onlyForInstall reports whether the setting goes to OpenShift's installer, and nowhere else.
+func (d difference) onlyForInstall() bool {
+	return strings.HasPrefix(d.path, "openshift.") && d.path != "openshift.version" && d.path != "openshift.baseDomain"
+}
+
 // cluster adds to a cluster's forecast the settings that differ, and what the forecast cannot tell.
 func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 	was, is := p.base.Fleet.Cluster(name), p.head.Fleet.Cluster(name)
@@ -34,12 +39,17 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 		c.Changes = describe(p.differences("", guardsOf(was), guardsOf(is)))
 	default:
 		for _, d := range p.differences("", was, is) {
+			if was.InstallsOpenShift() && is.InstallsOpenShift() && d.onlyForInstall() {
+				c.Changes = append(c.Changes, d.String()+" (only an install reads it: a cluster that runs stays as it is)")
+				continue
+			}
 			c.Changes = append(c.Changes, d.String())
 			c.flagDifference(d, was, is)
 		}
 		c.flagMachines(p, was, is)
 		c.flagChart(p, was, is)
 		c.flagKubeadm(was, is)
+		c.flagUpgrade()
 	}
 	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
@@ -98,6 +108,15 @@ func (c *Cluster) flagKubeadm(was, is *schema.Cluster) {
 	}
 }
 
+// flagUpgrade marks what the forecast takes for granted of OpenShift.
+func (c *Cluster) flagUpgrade() {
+	for _, action := range c.Actions {
+		if action.Kind == planner.KindUpgrade && action.Verb == planner.Create {
+			c.unknown("openshift.version: whether the cluster offers the upgrade to %s", action.Name)
+		}
+	}
+}
+
 // flagMachines marks the changes of VMs that the site's catalogue or the provider decides.
 func (c *Cluster) flagMachines(p pair, was, is *schema.Cluster) {
 	for _, action := range c.Actions {
@@ -151,7 +170,7 @@ func unavailable(set *schema.NodeSet) string {
 
 // viaOpenShift reports whether etcd's members can change if, and only if, the cluster turns out to be OpenShift.
 func viaOpenShift(c *schema.Cluster) bool {
-	return c.Etcd == nil && c.Kubeconfig != nil && !slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
+	return c.Etcd == nil && !c.HasKeys() && c.Kubeconfig != nil && !slices.ContainsFunc(c.Sets, func(s *schema.NodeSet) bool { return s.Role == schema.RoleEtcd })
 }
 
 // votes reports whether an action creates or deletes a node that votes in OpenShift.

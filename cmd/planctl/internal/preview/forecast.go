@@ -84,6 +84,10 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	if built.Kubeadm != nil {
 		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm), Restored: built.Restore}
 	}
+	if built.InstallsOpenShift() {
+		state.Install = providers.Install{Started: true, Complete: true}
+		view.Guest.ClusterVersion = &planner.ClusterVersion{Running: built.OpenShift.Version, Installed: true}
+	}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
 	etcd := &planner.Etcd{NodesJoin: built.Kubeadm != nil}
 	view.Guest.Health = map[string]planner.Health{}
@@ -100,6 +104,9 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 			if built.Kubeadm != nil && set.Role.Joins() {
 				mark.Nonce = node
 			}
+			if set.Asset != "" {
+				mark.InfraID = name
+			}
 			host.Objects = append(host.Objects, simulateNode(mark, set.Machine)...)
 			view.Guest.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
@@ -113,7 +120,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	}
 	slices.Sort(state.Voters)
 	site(built.Site).Record = &providers.StoredRecord{Record: providers.Record{Fleet: fleet.Name, Cluster: name, Origin: origin, State: state}}
-	if plan != nil && (plan.Etcd != nil || plan.Kubeadm != nil || viaOpenShift(plan)) {
+	if plan != nil && (plan.Etcd != nil || plan.HasKeys() || viaOpenShift(plan)) {
 		view.Guest.Etcd = etcd
 	}
 	return view

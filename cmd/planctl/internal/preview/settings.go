@@ -36,11 +36,12 @@ func describe(differences []difference) (lines []string) {
 // derived lists the fields that follow from others, or from where a plan is written.
 var derived = []string{
 	"Position", "Folder", "Hash", "PublicHash", "Inputs", "StrayState", "CountFrom", "Scope", "Invalid", "HidesSites", "Anchors", "Settings",
+	"Asset", "Release",
 }
 
 // planNames has the plan's name for each field where label would not find it. "" adds no level.
 var planNames = map[string]string{
-	"Sets": "nodes", "Machine": "", "Kubernetes": "", "Release": "version",
+	"Sets": "nodes", "Machine": "", "Kubernetes": "",
 	"CPUs": "cpus", "IPv6Mode": "ipv6Mode", "OpenShift": "openshift", "OpenStack": "openstack",
 	"Project": "", "ChartValues": "values",
 	"PodCIDRs": "podCIDR", "ServiceCIDRs": "serviceCIDR", "ExternalCloud": "cloudProvider.external",

@@ -22,3 +22,12 @@ func TestAnAdoptionShowsWhichOfThePlansDisksEachBecomes(t *testing.T) {
 		t.Errorf("the match is shown as:\n%s", shown)
 	}
 }
+
+func TestAReleaseSaysWhatToSaveOfTheKeys(t *testing.T) {
+	for kind, want := range map[providers.Kind]bool{providers.KindKeys: true, providers.KindNode: false} {
+		release := adoption.Release{Items: []adoption.Item{{Object: providers.Object{Key: providers.Key{Kind: kind}}}}}
+		if shown := Release(release, false); strings.Contains(shown, "planctl kubeconfig") != want {
+			t.Errorf("the release of a %s is shown as:\n%s", kind, shown)
+		}
+	}
+}
