@@ -27,9 +27,10 @@ func (j *job) version(named string) string {
 	return cmp.Or(j.Version, named, defaultVersion)
 }
 
-// bootstrap returns the bootstrap set of a cluster that has no assets yet.
+// bootstrap returns the bootstrap set of a cluster that has yet to be installed. The plan leaves it to the
+// user to ask for that, as the source may be that of a cluster which runs, and seldom has a whole version.
 func (j *job) bootstrap(machine machineSpec) setSpec {
-	j.comment("nodes.bootstrap", "To install, give the cluster assets: the folder that openshift-install writes.")
+	j.comment("nodes.bootstrap", `To install, give openshift install: true and a whole version, such as "4.22.3".`)
 	return setSpec{Name: "bootstrap", Machine: machine}
 }
 

@@ -178,7 +178,7 @@ func (k *kcli) readSets() {
 		hosts.failf("makes kcli install on these hosts, and planctl makes only VMs; remove it to get VMs instead")
 	}
 	if inPlace, vm := k.file.get("sno").boolean(false), k.file.get("sno_vm").boolean(false); inPlace || vm || k.file.peek("kubetype").raw() == "openshift-sno" {
-		k.notef("sno gives one ctlplane and no bootstrap, as it does in kcli; planctl does not boot the installer's ISO, so add nodes: bootstrap: {} to install from assets")
+		k.notef("sno gives one ctlplane and no bootstrap, as it does in kcli; planctl does not boot the installer's ISO, and gives it a bootstrap node with openshift: install: true")
 		k.notef("kcli names the single node %s-sno, and planctl names it %s-ctlplane-0; planctl adopt takes over a running one, which keeps its name",
 			cmp.Or(k.file.peek("cluster").text(), k.Name), k.Name)
 		if k.file.index("ctlplanes") >= 0 && ctlplanes > 1 {

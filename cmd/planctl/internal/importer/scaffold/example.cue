@@ -12,6 +12,9 @@ cluster: example: {
 		worker: replicas:   2
 	}
 
+	// To install OpenShift on a real cloud, remove ready above, and state:
+	// openshift: {install: true, version: "4.22.3", baseDomain: "example.com", pullSecret: "secret:pull-secret.json"}
+
 	// To tear the cluster down:
 	// state: "absent"
 }

@@ -9,6 +9,9 @@ cluster: example: {
 	// The API's one address: "external" for your own balancer, "octavia", "vm" or "vip".
 	loadBalancer: kind: "KIND"
 
+	// To install OpenShift on a real cloud, remove ready above, and state:
+	// openshift: {install: true, version: "4.22.3", baseDomain: "example.com", pullSecret: "secret:pull-secret.json"}
+
 	// What the cluster states overrides the template:
 	// nodes: ctlplane: flavor: "m1.xlarge"
 
