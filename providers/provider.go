@@ -168,7 +168,7 @@ type Intent struct {
 	// addresses are known it has stand-ins of their size, and the planner holds the node's create.
 	Join *Join
 	// Assets is set for a node of a set with an Asset, once its config is known. Until then its boot
-	// data has a stand-in of the usual size, and the planner holds its create.
+	// data has a stand-in that is delivered in the same way, and the planner holds its create.
 	Assets *Assets
 }
 

@@ -10,12 +10,11 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// bootstrapStandIn is as large as the config that OpenShift's installer will write, so that what a
-// site needs for that is checked before it runs.
+// bootstrapStandIn is too large to be inline, like the config that OpenShift's installer will write, so that
+// what a site needs for that is checked before it runs. It is no larger, as each pass parses it.
 var bootstrapStandIn = sync.OnceValue(func() *schema.File {
-	const usualSize = 300_000
 	text := `{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/stand-in", "contents": {"source": "data:,%s"}}]}}`
-	return schema.NewFile(schema.AssetBootstrap, fmt.Appendf(nil, text, strings.Repeat("x", usualSize)))
+	return schema.NewFile(schema.AssetBootstrap, fmt.Appendf(nil, text, strings.Repeat("x", schema.MaxInlineIgnition)))
 })
 
 // ignitionEncoder writes a config in the spec version of its base, or else in 3.2.0.

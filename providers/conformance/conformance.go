@@ -2,7 +2,7 @@
 // The same tests run against a simulation and against the real thing.
 //
 // Every provider runs the tests of clusters.go and records.go. One that writes each node itself
-// adds those of nodes.go and keys.go, and a providers.SetManager those of sets.go.
+// adds those of nodes.go, keys.go and install.go, and a providers.SetManager those of sets.go.
 package conformance
 
 import (

@@ -29,6 +29,8 @@ type Driver struct {
 	Provider providers.Provider
 	Fleet    string
 	Cluster  *schema.Cluster
+	// Amend, if set, changes each node's intent.
+	Amend func(*providers.Intent)
 
 	t    *testing.T
 	site Site
@@ -108,7 +110,11 @@ func (d *Driver) Look() View {
 	request.Objects = slices.DeleteFunc(slices.Clone(snapshot.Objects), isKeys) // as the planner does
 	for _, set := range d.Cluster.Sets {
 		for _, name := range d.Cluster.FreeNames(set, set.Replicas, nil) {
-			request.Intents = append(request.Intents, providers.Intent{Name: name, Set: set, Serves: true})
+			node := providers.Intent{Name: name, Set: set, Serves: true}
+			if d.Amend != nil {
+				d.Amend(&node)
+			}
+			request.Intents = append(request.Intents, node)
 		}
 	}
 	view := View{Snapshot: snapshot}

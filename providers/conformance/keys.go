@@ -1,7 +1,10 @@
 package conformance
 
 import (
+	"crypto/rand"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -26,11 +29,17 @@ func isKeys(o providers.Object) bool { return o.Kind == providers.KindKeys }
 func (d *Driver) checkKeys(key providers.Key, want map[string]string) {
 	d.t.Helper()
 	d.Restart()
+	d.checkListedKeys(key, want)
+}
+
+// checkListedKeys is checkKeys for the process at hand, which may have read some before.
+func (d *Driver) checkListedKeys(key providers.Key, want map[string]string) {
+	d.t.Helper()
 	snapshot, err := d.Provider.Observe(d.t.Context(), providers.Scope{Fleet: d.Fleet})
 	d.Must(err)
 	got := map[string]string{}
 	for _, o := range snapshot.Objects {
-		got[o.ID] = o.Sealed
+		got[o.ID] = brief(o.Sealed)
 		if o.Key != key || o.Phase != providers.Ready || !cmp.Equal(o.Mark, providers.Mark{Fleet: d.Fleet, Cluster: d.Cluster.Name}) {
 			d.t.Errorf("%s is %s, with the mark %+v", o.Key, o.Phase, o.Mark)
 		}
@@ -40,7 +49,17 @@ func (d *Driver) checkKeys(key providers.Key, want map[string]string) {
 	}
 }
 
-// testKeys stores two sets of keys under one name, of which one is as large as they get.
+// brief stands for a text that may be too long to show.
+func brief(text string) string {
+	return fmt.Sprintf("%d bytes, %.40q, %x", len(text), text, sha256.Sum256([]byte(text)))
+}
+
+// SealedText returns so many bytes that look like sealed keys.
+func SealedText(size int) string {
+	return strings.Repeat(rand.Text()+strings.Repeat("k", 38)+"\n", size/64+1)[:size-1] + "\n"
+}
+
+// testKeys stores sets of keys under one name, from small ones to the largest.
 func testKeys(t *testing.T, site Site) {
 	d, other := NewDriver(t, site, anyMachine(site), 0), NewDriver(t, site, anyMachine(site), 0)
 	d.Look()
@@ -54,12 +73,14 @@ func testKeys(t *testing.T, site Site) {
 
 	var made []providers.Object
 	want := map[string]string{}
-	for _, text := range []string{"-----BEGIN-----\n a+/= <\"&'>\\\n-----END-----\n", strings.Repeat(strings.Repeat("k", 63)+"\n", 512)} {
+	const awkward = "-----BEGIN-----\n a+/= <\"&'>\\\n-----END-----\n"
+	for _, text := range []string{SealedText(providers.MaxSealed), awkward, SealedText(32 << 10), awkward + SealedText(600_000)} {
 		r.Spec = sealedKeys{text: text}
 		object := d.create(r, nil)
-		made, want[object.ID] = append(made, object), text
+		made, want[object.ID] = append(made, object), brief(text)
 	}
 	d.checkKeys(r.Key, want)
+	d.checkListedKeys(r.Key, want)
 	if slices.ContainsFunc(other.Look().Objects, isKeys) {
 		t.Error("another fleet's keys show as ours")
 	}
@@ -76,6 +97,7 @@ func testKeys(t *testing.T, site Site) {
 			t.Errorf("after a delete, asking for %s gave %v, %v", object.ID, found, err)
 		}
 		delete(want, object.ID)
+		d.checkListedKeys(r.Key, want)
 		d.checkKeys(r.Key, want)
 	}
 }

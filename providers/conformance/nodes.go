@@ -17,6 +17,7 @@ var nodeTests = []namedTest{
 	{"Power", testPower},
 	{"Fleets", testFleets},
 	{"Keys", testKeys},
+	{"Reinstall", testReinstall},
 }
 
 func testVanishedNode(t *testing.T, site Site) {

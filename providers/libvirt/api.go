@@ -58,7 +58,7 @@ func (x *expansion) expandAPI(addresses *addressPlan) {
 // noteMisplacedProxy tells of an lb node to which another's DHCP server has not given its pin.
 func (x *expansion) noteMisplacedProxy(api netip.Addr) {
 	for _, vm := range x.Objects {
-		if vm.Mark.Role == schema.RoleLB && len(vm.Addresses) > 0 && vm.Addresses[0] != api {
+		if api.IsValid() && vm.Mark.Role == schema.RoleLB && len(vm.Addresses) > 0 && vm.Addresses[0] != api {
 			x.notef("%s has %s, and the API is at %s: have the network's DHCP server give that address to its MAC, and restart it", vm.Name, vm.Addresses[0], api)
 		}
 	}

@@ -49,7 +49,7 @@ func (n *network) apiNameObjects() []providers.Object {
 	}}
 }
 
-func (x *expansion) expandNames(plan *addressPlan) {
+func (x *expansion) expandNames(own *network, plan *addressPlan) {
 	x.addEndpoints(plan.api, plan.ingress)
 	if !plan.api.IsValid() {
 		return
@@ -57,11 +57,51 @@ func (x *expansion) expandNames(plan *addressPlan) {
 	x.add(providers.Resource{
 		Key: apiNameKey, Mark: x.Mark(), Needs: []providers.Key{networkKey(x.Cluster.Name)},
 		Summary: "api and api-int." + clusterDomain(x.Cluster) + " at " + plan.api.String(), Spec: apiNameSpec{plan.api},
-		Fields: []providers.Field{{Name: "address", Value: plan.api.String(), Effect: providers.InPlace}},
+		Fields:  []providers.Field{{Name: "address", Value: plan.api.String(), Effect: providers.InPlace}},
+		Blocked: own.nameClash(),
 	})
 	if _, built := x.existing[apiNameKey]; built {
 		x.Route.Redirecting = []providers.Key{apiNameKey}
 	}
+}
+
+// nameClash tells of a person's entry for api-int, which would be served beside the cluster's.
+func (n *network) nameClash() string {
+	if n == nil || n.DNS == nil || n.Domain == nil {
+		return ""
+	}
+	name := libvirtxml.NetworkDNSHostHostname{Hostname: "api-int." + n.Domain.Name}
+	for i := range n.DNS.Host {
+		if entry := &n.DNS.Host[i]; entry != n.apiName() && slices.Contains(entry.Hostnames, name) {
+			return fmt.Sprintf("network %s has an entry for %s that is not the cluster's: delete it with virsh net-update", n.Name, name.Hostname)
+		}
+	}
+	return ""
+}
+
+// installObstacle says why OpenShift's install cannot begin on the cluster's own network, or nothing.
+// It cannot end unless *.apps leads to ingress, and a later restart of the network would cut off its nodes.
+func (x *expansion) installObstacle(plan *addressPlan) string {
+	own := x.clusterNetwork(x.Cluster.Name)
+	begun := slices.ContainsFunc(x.Objects, func(o providers.Object) bool { return o.Mark.InfraID != "" })
+	if plan == nil || own == nil || own.live == nil || begun || own.liveApps() == appsValue(plan.ingress) {
+		return ""
+	}
+	return fmt.Sprintf("network %s runs with %s for *.apps, and the plan has %s: restart it with virsh net-destroy and net-start, and then any lb node",
+		own.Name, own.liveApps(), appsValue(plan.ingress))
+}
+
+// liveApps returns where a network that runs leads *.apps.
+func (n *network) liveApps() string {
+	value, _ := providers.Object{Fields: settingsOf(n.live)}.Field(fieldApps)
+	return value
+}
+
+func appsValue(ingress netip.Addr) string {
+	if !ingress.IsValid() {
+		return "none"
+	}
+	return ingress.String()
 }
 
 // staleIngress says why an lb node cannot go while the running network still gives its address for *.apps.
@@ -70,7 +110,7 @@ func (x *expansion) staleIngress(own *network, plan *addressPlan) string {
 	if own == nil || own.live == nil {
 		return ""
 	}
-	live, _ := providers.Object{Fields: settingsOf(own.live)}.Field(fieldApps)
+	live := own.liveApps()
 	for _, vm := range x.Objects {
 		address, _ := x.existing[addressKey(vm.Name)].Field("address")
 		if vm.Mark.Role == schema.RoleLB && address == live && live != plan.ingress.String() && live != plan.api.String() {

@@ -179,7 +179,7 @@ func (x *expansion) expandNetwork() *addressPlan {
 		x.notef("network %s runs with its old settings until it is restarted, which cuts off its nodes until they restart too", own.Name)
 	}
 	x.expandAddresses(plan)
-	x.expandNames(plan)
+	x.expandNames(own, plan)
 	x.Route.Blocked = x.staleIngress(own, plan)
 	return plan
 }

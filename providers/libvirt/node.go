@@ -70,6 +70,9 @@ func (x *expansion) expandNode(node providers.Intent, addresses *addressPlan) {
 	r.Fault = x.machineFault(x.Cluster, machine)
 	x.keepStrays(node.Name)
 	r.Needs = append(r.Needs, x.expandImage(spec.Image)...)
+	if node.Set.Asset != "" {
+		r.Blocked = x.installObstacle(addresses)
+	}
 	spec.Boot, _ = x.boot.Prepare(&r, node) // a volume takes any size
 	if other := x.nameClash(owner); other != nil {
 		x.notef("domain %s (%s) stands in the way of %s but is not the cluster's, and is left alone", other.Name, other.UUID, node.Name)

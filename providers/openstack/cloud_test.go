@@ -26,6 +26,8 @@ var cloudTests = map[string]func(*testing.T, conformance.Site){
 	"UserDataInError": testUserDataInError,
 	"InputTags":       testInputTags,
 	"KeysImage":       testKeysImage,
+	"KeysWithoutData": testKeysWithoutData,
+	"ImageCatalog":    testImageCatalog,
 	"ConfigDrive":     testConfigDrive,
 	"Nonce":           testNonce,
 	"AnyPodNetwork":   testAnyPodNetwork,

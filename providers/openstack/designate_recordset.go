@@ -186,7 +186,8 @@ func (l *dnsRecordListing) expand(x *expansion) {
 	for _, name := range x.dnsNames() {
 		r := x.add(providers.Resource{
 			Key: providers.Key{Kind: kindDNSRecord, Name: name.Key}, Mark: name.Mark, Summary: name.recordType() + " " + name.Name,
-			Cost: recordCost(plan.Zone), Fault: fault, Blocked: l.clash(x, zone, name), Spec: &dnsRecordSpec{name, zone.ID, plan.TTL},
+			Cost: recordCost(plan.Zone), Fault: fault, Blocked: cmp.Or(l.clash(x, zone, name), l.delegation(x, zone, name)),
+			Spec: &dnsRecordSpec{name, zone.ID, plan.TTL},
 			Fields: []providers.Field{
 				{Name: fieldAddress, Value: name.Target.describe(x.existing), Effect: providers.InPlace},
 				{Name: fieldTTL, Value: strconv.Itoa(plan.TTL), Effect: providers.InPlace},
@@ -228,6 +229,21 @@ func (l *dnsRecordListing) clash(x *expansion, zone dnsZone, name dnsName) strin
 		m, ours := x.marked(set.Description)
 		if set.ZoneID == zone.ID && (set.Type == name.recordType() || set.Type == "CNAME") && (!ours || m.Cluster != x.Cluster.Name) {
 			return fmt.Sprintf("the zone has a record %s %s that is not the cluster's, and planctl leaves it alone: delete it, or choose another domain", set.Type, name.Name)
+		}
+	}
+	return ""
+}
+
+// delegation tells of a name that the zone leaves to other name servers. Designate takes a record below it,
+// and no resolver asks for that, so an install that depends on it would fail only after hours.
+func (l *dnsRecordListing) delegation(x *expansion, zone dnsZone, name dnsName) string {
+	if !x.Cluster.InstallsOpenShift() || name.Mark.Node != "" {
+		return ""
+	}
+	for at := name.Name; strings.HasSuffix(at, "."+zone.label()); _, at, _ = strings.Cut(at, ".") {
+		if slices.ContainsFunc(l.byName[at], func(set recordSet) bool { return set.ZoneID == zone.ID && set.Type == "NS" }) {
+			return fmt.Sprintf("the zone leaves %s to other name servers, so its record %s would not be served: "+
+				"delete that NS record, or name the zone that has the name", at, name.Name)
 		}
 	}
 	return ""

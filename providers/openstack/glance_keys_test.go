@@ -3,7 +3,6 @@ package openstack
 import (
 	"errors"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/planctl/planctl/internal/sandbox"
@@ -29,6 +28,12 @@ func keysOf(fleet string, text sealedText) providers.Resource {
 }
 
 func testKeysImage(t *testing.T, site conformance.Site) {
+	for _, size := range []int{maxKeysProperty, maxKeysProperty + 1} {
+		testKeysOfSize(t, site, size)
+	}
+}
+
+func testKeysOfSize(t *testing.T, site conformance.Site, size int) {
 	d := conformance.NewDriver(t, site, fromImage, 0)
 	observe := func(fleet string) *providers.Snapshot {
 		seen, err := d.Provider.Observe(t.Context(), providers.Scope{Fleet: fleet})
@@ -36,10 +41,10 @@ func testKeysImage(t *testing.T, site conformance.Site) {
 		return seen
 	}
 	observe(d.Fleet)
-	largest := sealedText(strings.Repeat(strings.Repeat("A", 63)+"\n", 512))
-	made, err := d.Provider.Create(t.Context(), keysOf(d.Fleet, largest), nil)
+	text := conformance.SealedText(size)
+	made, err := d.Provider.Create(t.Context(), keysOf(d.Fleet, sealedText(text)), nil)
 	d.Must(err)
-	if seen := observe(d.Fleet); len(seen.Records) > 0 || len(seen.Objects) != 1 || seen.Objects[0].Sealed != string(largest) {
+	if seen := observe(d.Fleet); len(seen.Records) > 0 || len(seen.Objects) != 1 || seen.Objects[0].Sealed != text {
 		t.Errorf("with no plan and no record there are %.200v and the records %v", seen.Objects, seen.Records)
 	}
 	if seen := observe(d.Fleet + "-other"); len(seen.Objects) > 0 {
@@ -56,7 +61,11 @@ func testKeysImage(t *testing.T, site conformance.Site) {
 	}
 	left, _, err := api.Find[hiddenImage](t.Context(), clientOf(d), keysKind{}.url(made), "")
 	d.Must(err)
-	if exists, err := d.Provider.Exists(t.Context(), made); exists || err != nil || left.Sealed != string(largest) {
+	if size > maxKeysProperty {
+		left.Sealed, err = downloadKeys(t.Context(), clientOf(d), left)
+		d.Must(err)
+	}
+	if exists, err := d.Provider.Exists(t.Context(), made); exists || err != nil || left.Sealed != text {
 		t.Errorf("released keys have %d bytes, and count as the cluster's: %v, %v", len(left.Sealed), exists, err)
 	}
 	_, err = clientOf(d).Delete(t.Context(), keysKind{}.url(made))
