@@ -3,9 +3,12 @@
 package deploy
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 
@@ -17,7 +20,16 @@ import (
 
 func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {
 	t.Parallel()
-	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), "../../deploy/kubernetes")
+	// The component only adds to the rest, so this covers the manifests without it too.
+	dir := t.TempDir()
+	kustomization, err := os.ReadFile("../../deploy/kubernetes/kustomization.yaml")
+	if err := cmp.Or(err, os.CopyFS(dir, os.DirFS("../../deploy/kubernetes"))); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(dir+"/kustomization.yaml", bytes.Replace(kustomization, []byte("# components:"), []byte("components:"), 1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	objects, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,6 +48,11 @@ func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {
 	// No controller runs, so make the pod that the namespace's restricted policy has to admit.
 	pod := server.Field(t, "/apis/apps/v1/namespaces/planctl/deployments/planctl", "spec", "template", "spec")
 	server.Create(t, "/api/v1/namespaces/planctl/pods", "{apiVersion: v1, kind: Pod, metadata: {name: planctl}, spec: %s}", pod)
+	for _, want := range []string{"PLANCTL_INSTALLERS", "planctl-installers", "/etc/planctl", "/tmp"} {
+		if !strings.Contains(pod, want) {
+			t.Errorf("the pod lacks %s: %s", want, pod)
+		}
+	}
 
 	may := func(verb, group, resource, namespace string) bool {
 		answer, err := server.Do(http.MethodPost, "/apis/authorization.k8s.io/v1/subjectaccessreviews", fmt.Sprintf(

@@ -82,9 +82,9 @@ func entryOf(cloud *clouds.Cloud) cloudEntry {
 }
 
 // writeCloud writes a clouds.yaml with one entry, and the files that this names. The installer looks
-// in its working folder first, and there an empty secure.yaml hides that of /etc/openstack.
+// in its working folder first, and there an empty secure.yaml hides the user's and the system's.
 func writeCloud(dir string, cloud *clouds.Cloud) error {
-	entry, files := entryOf(cloud), map[string][]byte{"secure.yaml": []byte("clouds: {}\n")}
+	entry, files := entryOf(cloud), map[string][]byte{"secure.yaml": []byte("{}\n")}
 	add := func(name string, content []byte) string {
 		files[name] = append(files[name], content...)
 		return filepath.Join(dir, name)

@@ -55,9 +55,10 @@ var _ Program = (*Folder)(nil)
 // A binary is a file with an installer's name, and what it has said of itself.
 type binary struct {
 	// name is from the folder.
-	name  string
-	info  fs.FileInfo
-	asked time.Time
+	name string
+	info fs.FileInfo
+	// Each time is zero until it has answered, or has had its time to.
+	asked, askedStream time.Time
 	// fault says why it has no version.
 	fault   string
 	version string
@@ -127,8 +128,11 @@ func (f *Folder) find(ctx context.Context, need Need) (binary, error) {
 	fit := slices.DeleteFunc(slices.Clone(all), func(b *binary) bool { return !b.meets(need) })
 	if len(fit) > 0 {
 		best := slices.MinFunc(fit, func(a, b *binary) int { return a.rank(need) - b.rank(need) })
-		if best.Stream == nil {
-			best.Stream, _ = f.ask(ctx, best, "coreos", "print-stream-json") // Without it no image is in doubt.
+		if best.Stream == nil && time.Since(best.askedStream) > askAgain {
+			best.Stream, _ = f.ask(ctx, best, "coreos", "print-stream-json") // A note says that there is none.
+			if ctx.Err() == nil {
+				best.askedStream = time.Now()
+			}
 		}
 		if ctx.Err() == nil {
 			return *best, nil
@@ -158,8 +162,10 @@ func (b *binary) rank(need Need) (rank int) {
 	return rank
 }
 
+// summary lists the files, and first those that have a version.
 func summary(all []*binary) string {
 	var parts []string
+	slices.SortStableFunc(all, func(a, b *binary) int { return min(len(a.fault), 1) - min(len(b.fault), 1) })
 	for _, b := range all[:min(len(all), maxListed)] {
 		about := b.version
 		if b.only != "" && machineName(b.only) != machineName("") {
@@ -200,7 +206,10 @@ func (f *Folder) list(ctx context.Context) (all []*binary, err error) {
 		case last != nil && last.holds(info):
 			b = last
 		default:
-			asks.Go(func() error { return f.identify(ctx, b) })
+			asks.Go(func() error {
+				f.identify(ctx, b)
+				return nil
+			})
 		}
 		all, known[name] = append(all, b), b
 	}
@@ -233,13 +242,15 @@ func (f *Folder) names() (names []string, err error) {
 }
 
 // identify asks a binary for its version.
-func (f *Folder) identify(ctx context.Context, b *binary) error {
+func (f *Folder) identify(ctx context.Context, b *binary) {
 	out, err := f.ask(ctx, b, "version")
 	if ctx.Err() == nil {
 		b.asked = time.Now()
 	}
 	version := versionLine.FindSubmatch(out)
-	switch {
+	switch exit, failed := errors.AsType[*ExitError](err); {
+	case failed:
+		b.fault = fmt.Sprintf("%.200s", complaint(exit))
 	case errors.Is(err, errCannotStart) && errors.Is(err, fs.ErrNotExist):
 		b.fault = "it cannot start, as this system lacks its dynamic loader or interpreter"
 	case err != nil:
@@ -257,7 +268,6 @@ func (f *Folder) identify(ctx context.Context, b *binary) error {
 			}
 		}
 	}
-	return err
 }
 
 // ask runs a command that is given no secret, and returns its output.

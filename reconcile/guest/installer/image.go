@@ -50,12 +50,17 @@ func machineName(architecture string) string {
 	}
 }
 
-// doubt says why the image of a set may not be the release's own, or returns "".
-func doubt(view planner.View, architecture string, streamJSON []byte) string {
+// bootImages returns those of one architecture, by platform. It returns none from a stream that it cannot read.
+func bootImages(streamJSON []byte, architecture string) map[string]artifact {
 	var images stream
 	if json.Unmarshal(streamJSON, &images) != nil {
-		return ""
+		return nil
 	}
+	return images.Architectures[machineName(architecture)].Artifacts
+}
+
+// doubt says why the image of a set may not be the release's own, or returns "".
+func doubt(view planner.View, architecture string, artifacts map[string]artifact) string {
 	cluster := view.Cluster
 	for _, set := range cluster.Sets {
 		name := cmp.Or(set.Site, cluster.Site)
@@ -67,14 +72,13 @@ func doubt(view planner.View, architecture string, streamJSON []byte) string {
 		if !tells {
 			continue
 		}
-		want := wanted{version: cluster.OpenShift.Version, machine: machineName(architecture), platform: "qemu"}
+		want := wanted{version: cluster.OpenShift.Version, machine: machineName(architecture), platform: "qemu", artifacts: artifacts}
 		if site := view.Fleet.Sites[name]; site != nil && site.OpenStack != nil {
 			want.platform = "openstack"
 		}
-		want.artifacts = images.Architectures[want.machine].Artifacts
 		own := want.artifacts[want.platform]
 		if why := want.differs(catalog.DescribeImage(set)); why != "" && own.qcow2().Location != "" {
-			return fmt.Sprintf("the image %s of the set %s %s; OpenShift %s boots from %s, unpacked", set.Machine.Image, set.Name, why, want.version, own.qcow2().Location)
+			return fmt.Sprintf("the image %s of the set %s %s; OpenShift %s boots from %s", set.Machine.Image, set.Name, why, want.version, own.qcow2().Location)
 		}
 	}
 	return ""
@@ -94,11 +98,15 @@ func (w wanted) differs(image providers.Image) string {
 	other := map[string]string{"openstack": "qemu", "qemu": "openstack"}[w.platform]
 	// People also state OpenShift's version, or the first numbers of either.
 	begins := func(version string) bool { return strings.HasPrefix(version+".", image.Version+".") }
+	// A site that states the format qcow2.gz unpacks the file itself.
+	hashOf := func(a artifact) string {
+		return map[string]string{"qcow2": a.qcow2().Unpacked, "qcow2.gz": a.qcow2().SHA256}[strings.ToLower(image.Format)]
+	}
 	switch {
-	case hashes(own.qcow2().Unpacked):
+	case hashes(hashOf(own)), hashes(own.qcow2().Unpacked):
 	case hashes(own.qcow2().SHA256):
 		return "is still compressed"
-	case hashes(w.artifacts[other].qcow2().Unpacked):
+	case hashes(hashOf(w.artifacts[other])):
 		return "is the one for " + other
 	case image.Architecture != "" && machineName(image.Architecture) != w.machine:
 		return fmt.Sprintf("is for %q, and the cluster for %s", image.Architecture, w.machine)
@@ -107,7 +115,7 @@ func (w wanted) differs(image providers.Image) string {
 		return fmt.Sprintf("has the distro %q", image.Distro)
 	case image.Version != "" && !begins(own.Release) && !begins(w.version):
 		return fmt.Sprintf("has the version %q, and not %s", image.Version, own.Release)
-	case strings.EqualFold(image.Format, "qcow2") && image.SHA256 != "" && own.qcow2().Unpacked != "":
+	case image.SHA256 != "" && hashOf(own) != "":
 		return "has another SHA-256 than the release's"
 	}
 	return ""

@@ -37,8 +37,6 @@ const keptFor = time.Hour
 // An output is that of a cluster's last run.
 type output struct {
 	assets *clusterkeys.Assets
-	// before are the keys that the record named when it ran, if any.
-	before providers.KeysReference
 	expiry *time.Timer
 }
 
@@ -115,7 +113,7 @@ func (k *Check) remember(view planner.View, assets *clusterkeys.Assets) {
 	if k.outputs == nil {
 		k.outputs = map[string]*output{}
 	}
-	name, kept := view.Name, &output{assets: assets, before: view.State().Keys}
+	name, kept := view.Name, &output{assets: assets}
 	kept.expiry = time.AfterFunc(keptFor, func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -133,8 +131,7 @@ func (k *Check) recall(view planner.View, inputs string) *clusterkeys.Assets {
 	for name, kept := range k.outputs {
 		var useless bool
 		if name == view.Name {
-			keys := view.State().Keys
-			useless = kept.assets.Inputs != inputs || keys.ID != "" && keys != kept.before || view.Now.Sub(kept.assets.Made) > keptFor
+			useless = kept.assets.Inputs != inputs || view.State().Keys.ID != "" || view.Now.Sub(kept.assets.Made) > keptFor
 		} else {
 			plan := view.Fleet.Cluster(name)
 			useless = plan == nil || plan.Absent || !plan.InstallsOpenShift()

@@ -19,7 +19,7 @@ import (
 const maxFile = 4 * providers.MaxSealed
 
 var (
-	errTooLarge = fmt.Errorf("its output is too large, as a site keeps %d MiB once that is sealed: move large objects from openshift.manifests to kubernetes.postInstall",
+	errTooLarge = fmt.Errorf("its output is too large, as a site keeps %d MiB once that is sealed: move large objects from openshift.manifests to postInstall",
 		providers.MaxSealed>>20)
 	// plainID matches what may go into a mark and into any output.
 	plainID = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,62}$`)

@@ -63,7 +63,11 @@ func (k *Check) prepare(ctx context.Context, view planner.View) (p preparation) 
 		p.Blocked = err.Error()
 		return p
 	}
-	p.Doubt = doubt(view, cmp.Or(p.job.Architecture, release.Architecture), release.Stream)
+	architecture := cmp.Or(p.job.Architecture, release.Architecture)
+	images := bootImages(release.Stream, architecture)
+	if p.Doubt = doubt(view, architecture, images); len(images) == 0 {
+		p.notes = append(p.notes, "the installer lists no boot image for "+machineName(architecture)+", so the plan's images are not checked")
+	}
 	return p
 }
 

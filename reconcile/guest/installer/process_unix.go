@@ -13,7 +13,7 @@ func killGroup(leader *os.Process) error { return syscall.Kill(-leader.Pid, sysc
 
 // lockFolder follows no link, and takes no other user's folder. The lock lasts until the file is closed.
 func lockFolder(dir string) (*os.File, error) {
-	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0) //nolint:gosec // It is in the temporary folder.
+	file, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -49,7 +49,7 @@ func (j Job) String() string { return "a run of the installer " + j.Version }
 const (
 	MetadataFile   = "metadata.json"
 	KubeconfigFile = "auth/kubeconfig"
-	PasswordFile   = "auth/kubeadmin-password" //nolint:gosec // It is a file's name.
+	PasswordFile   = "auth/kubeadmin-password"
 )
 
 var ignitionFiles = []string{schema.AssetBootstrap, schema.AssetCtlplane, schema.AssetArbiter, schema.AssetWorker}

@@ -96,7 +96,7 @@ func readOutput(dir *os.Root) map[string][]byte {
 // run returns what a command prints, once it and all that it has started have ended.
 func (w *workspace) run(ctx context.Context, program string, args ...string) ([]byte, error) {
 	var stdout, stderr tail
-	cmd := exec.CommandContext(ctx, program, args...) //nolint:gosec // The operator has named it.
+	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = w.dir, w.env, &stdout, &stderr, pipeDelay
 	cmd.SysProcAttr = processAttributes()
 	cmd.Cancel = func() error { return killGroup(cmd.Process) }

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"regexp"
@@ -36,7 +37,7 @@ func secretsOf(cluster *schema.Cluster, job Job, files map[string][]byte) *secre
 		content, _ := file.Bytes() // The run had them all.
 		return string(manifests.Text(content))
 	}
-	s.add(text(o.PullSecret), 0)
+	s.addDocument(text(o.PullSecret), 0)
 	for _, bmc := range o.Fencing {
 		password := strings.TrimRight(text(bmc.Password), "\r\n")
 		s.add(password, 0)
@@ -117,7 +118,9 @@ func (s *secretSet) addDocument(text string, depth int) bool {
 	if json.Unmarshal([]byte(text), &document) != nil && yaml.Unmarshal([]byte(text), &document) != nil || len(document) == 0 {
 		return false
 	}
-	s.known[text] = false
+	var compact bytes.Buffer
+	_ = json.Compact(&compact, []byte(text)) // It writes nothing of YAML.
+	s.known[text], s.known[compact.String()] = false, false
 	s.addValues(document, depth)
 	return true
 }

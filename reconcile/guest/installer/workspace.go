@@ -81,7 +81,7 @@ func (w *workspace) remove() {
 		// A folder may have been made read-only.
 		_ = filepath.WalkDir(w.dir, func(name string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.IsDir() {
-				_ = os.Chmod(name, 0o700) //nolint:gosec // It is a folder.
+				_ = os.Chmod(name, 0o700)
 			}
 			return nil
 		})
