@@ -32,20 +32,35 @@ func documentOpenShift(c reconcile.ClusterReport) *openShiftDocument {
 	}
 }
 
-// Title names the version that runs and the one to come, as far as they are known.
+// Title names the versions that the phase is about, as far as they are known.
 func (o *openShiftDocument) Title() string {
+	if o.upgradeWaits() {
+		return "OpenShift " + o.Version
+	}
 	versions := slices.DeleteFunc([]string{o.Version, o.Target}, func(version string) bool { return version == "" })
 	return strings.TrimSpace("OpenShift " + strings.Join(versions, " -> "))
+}
+
+func (o *openShiftDocument) upgradeWaits() bool {
+	return o.Phase == planner.PhaseInstalled && o.Target != ""
+}
+
+// Why says what the phase waits for, or what an upgrade that has not begun does.
+func (o *openShiftDocument) Why() string {
+	if o.upgradeWaits() {
+		return strings.TrimSuffix(fmt.Sprintf("the upgrade to %s has not begun: %s", o.Target, o.Detail), ": ")
+	}
+	return o.Detail
 }
 
 // milestone is the part that seldom changes.
 func (o *openShiftDocument) milestone() string { return fmt.Sprintf("%s: %s", o.Title(), o.Phase) }
 
 func (o *openShiftDocument) line() string {
-	if o.Detail == "" {
+	if o.Why() == "" {
 		return o.milestone()
 	}
-	return o.milestone() + "; " + o.Detail
+	return o.milestone() + "; " + o.Why()
 }
 
 // headline has the operators in place of the detail, if there are any.

@@ -20,6 +20,7 @@ func clusterAction(verb planner.Verb, kind providers.Kind, name, reason string, 
 func openShiftFleet() Result {
 	retry := clusterAction(planner.Report, planner.KindInstall, "late", "it has taken more than 2 hours. First save the logs: openshift-install gather bootstrap",
 		&planner.Hold{Code: planner.HoldFailed, Message: "approve to delete its 2 VMs and install again"})
+	window := &planner.Hold{Code: planner.HoldWindow, Message: "waits for the window"}
 	retry.Loses = []string{"late-bootstrap", "late-ctlplane-0"}
 	return result(
 		observed(planner.Plan{Cluster: "done", Site: "east", OpenShift: &planner.OpenShiftStatus{Phase: planner.PhaseInstalled, Version: "4.22.3"}}),
@@ -38,6 +39,11 @@ func openShiftFleet() Result {
 				Phase: planner.PhaseUpgrading, Version: "4.22.3", Target: "4.22.4", Detail: "106 of 900 done",
 				Operators: []planner.Operator{{Name: "console", Message: "route not admitted"}, {Name: "dns", Available: true}},
 			},
+		}),
+		observed(planner.Plan{
+			Cluster: "soon", Site: "east",
+			OpenShift: &planner.OpenShiftStatus{Phase: planner.PhaseInstalled, Version: "4.22.3", Target: "4.22.4", Detail: window.Message},
+			Actions:   []planner.Action{clusterAction(planner.Create, planner.KindUpgrade, "4.22.4", "from 4.22.3", window)},
 		}),
 	)
 }
