@@ -42,6 +42,16 @@ func smallCluster(name, site, worker string) string {
 `, name, site, worker)
 }
 
+// unkeyedInstall stays in its first phase, as the daemon has no age key.
+const unkeyedInstall = `cluster: fresh: {
+	site:     "east"
+	template: "compact"
+	machine: {image: "rhcos", flavor: "m1.large"}
+	loadBalancer: kind: "octavia"
+	openshift: {install: true, version: "4.22.3", baseDomain: "example.com", pullSecret: "secret:pull-secret.json"}
+}
+`
+
 func readDeployed(t *testing.T, name string) (path, text string) {
 	t.Helper()
 	path, _ = filepath.Abs(filepath.Join("../..", name)) // Reading it tells.
@@ -86,6 +96,7 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 	// Then all that can go wrong does.
 	others += "cluster: risky: paused: true\ncluster: lost: paused: true\n"
 	others += "cluster: far: {etcd: {}, backup: to: \"/not/allowed\"}\n" // Its site fails, so no voter is dialled.
+	others += unkeyedInstall
 	shell.Write("plan.cue", others+smallCluster("edge", "east", "replicas: 2"))
 	repository.Push("Grow one cluster, and forget another")
 	for _, name := range []string{"risky-ctlplane-0", "lost-ctlplane-0", "lost-ctlplane-1", "edge-worker-0"} {
@@ -124,8 +135,8 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 		if fault := faults[name]; fault != nil {
 			fault()
 		}
-		// This daemon runs, and has no replicas and no kubeadm cluster.
-		if name != "PlanctlDown" && name != "PlanctlSiteWithoutLeader" && !strings.HasSuffix(name, "Expiring") {
+		// This daemon runs, and has no replicas, no kubeadm cluster and no OpenShift that has started.
+		if !regexp.MustCompile(`^Planctl(Down|SiteWithoutLeader|.*Expiring|InstallFailed|Upgrade.*)$`).MatchString(name) {
 			awaitData(fmt.Sprintf("ALERTS{alertname=%q}", name))
 		}
 	}
