@@ -86,6 +86,10 @@ func checkAndSort(name string, objects []Object) ([]Object, error) {
 // Text returns a file as UTF-8 without a byte order mark, however an editor saved it.
 func Text(content []byte) []byte {
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), content) // It replaces what it cannot decode.
+	// YAML takes CR alone for a line end. What splits a stream does not, and would drop all documents but the first.
+	if !bytes.Contains(text, []byte("\n")) {
+		return bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))
+	}
 	return text
 }
 

@@ -32,6 +32,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	for how, save := range map[string]func(string) string{
 		"clean":        func(s string) string { return s },
 		"BOM and CRLF": func(s string) string { return "\ufeff" + strings.ReplaceAll(s, "\n", "\r\n") },
+		"CR":           func(s string) string { return strings.ReplaceAll(s, "\n", "\r") },
 		"blank lines":  func(s string) string { return "\n\n" + s + "\n\n" },
 		"UTF-16": func(s string) string {
 			encoded, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(s)

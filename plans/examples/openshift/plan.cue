@@ -7,7 +7,7 @@ site: east: openstack: {cloud: "lab", externalNetwork: "public"}
 cluster: edge: {
 	site:     "east"
 	template: "two-node-arbiter"
-	parameters: image: "rhcos-4.22" // the release's own RHCOS, in Glance
+	parameters: image: "rhcos-4.22" // the release's own RHCOS; an upgrade needs no other
 	loadBalancer: kind: "octavia"
 	openshift: {
 		install:    true
