@@ -7,7 +7,10 @@ import (
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
 
-const assetKubeconfig = "auth/kubeconfig"
+const (
+	assetKubeconfig = "auth/kubeconfig"
+	assetKubeadmin  = "auth/kubeadmin-password"
+)
 
 // roleAssets names each role's Ignition config. OpenShift has none for the other roles.
 var roleAssets = map[schema.Role]string{
@@ -23,6 +26,9 @@ func decodeAssets(p *clusterPlan) {
 		p.assets, p.cluster.Assets = &folder, folder.String()
 		checkAssets(p, field)
 		p.cluster.Kubeconfig = p.asset(assetKubeconfig)
+		if p.assets != nil {
+			p.cluster.Kubeadmin, _ = p.assets.join(assetKubeadmin).read(field) // Only its reader is told of a fault.
+		}
 		p.warnIfUnencrypted(field, p.asset(schema.AssetBootstrap))
 	}
 	if own := p.field.Get("kubeconfig"); own.Stated() {
