@@ -62,7 +62,7 @@ func (p plans) observeSite(cmd *cobra.Command, cluster *schema.Cluster, name str
 	defer provider.Close()
 	ctx, cancel := context.WithTimeout(cmd.Context(), observeTimeout)
 	defer cancel()
-	scope := providers.Scope{Fleet: p.Fleet.Name}
+	scope := providers.Scope{Fleet: p.Fleet.Name, Only: []string{cluster.Name}}
 	if cluster.Etcd != nil {
 		scope.Clusters = []*schema.Cluster{cluster} // Its voters are dialled, and some addresses are looked up only for a plan.
 	}
