@@ -41,7 +41,7 @@ func (c *Cloud) seed() {
 		"volumes": 5, "snapshots": 5, "gigabytes": 200,
 	})
 	for _, name := range []string{"rhcos", "rhcos-next"} {
-		c.addPublicImage(seeded("image", name)).properties["os_distro"] = "fedora-coreos"
+		c.addPublicImage(seeded("image", name)).properties["os_distro"] = "rhcos"
 	}
 	c.addFlavor(seeded("flavor", "m1.tiny"), 1, 512, 1)
 	c.addFlavor(seeded("flavor", "m1.medium"), 2, 8192, 40)
