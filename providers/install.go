@@ -12,6 +12,8 @@ type Install struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// Started is set once a node has run on the assets. From then on they are not made again.
 	Started bool `json:"started,omitempty"`
+	// Domain is the base domain that they have. It is set when bootstrap has ended.
+	Domain string `json:"domain,omitempty"`
 	// Complete is set once the cluster has said so, and never cleared.
 	Complete bool `json:"complete,omitempty"`
 	// Retrying is set once another try is approved, and cleared when the VMs and the keys of the last have gone.

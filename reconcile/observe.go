@@ -9,6 +9,7 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/planner"
 )
 
 const (
@@ -78,12 +79,23 @@ func (l *loop) nextObservation(c *cluster, s *site) (t time.Time, wanted bool) {
 	}
 	took := s.observation.ended.Sub(s.observation.began)
 	rest := took * time.Duration(min(c.waits()/waitsPerRest, mostRests))
-	pause := min(max(s.observation.ended.Sub(c.changed)/pollShare, rest, shortestPoll), longestPoll)
+	pause := min(max(s.observation.ended.Sub(c.changed)/pollShare, rest, shortestPoll), l.longestPoll(c))
 	t = s.observation.ended.Add(max(pause, took))
 	if t.Before(c.restsUntil) {
 		return c.restsUntil, true
 	}
 	return t, true
+}
+
+// longestPoll is that of a site at rest while a cluster only waits for its own upgrade, which takes hours.
+func (l *loop) longestPoll(c *cluster) time.Duration {
+	other := func(a planner.Action) bool {
+		return a.Hold == nil && (a.Verb != planner.Wait || a.Kind != planner.KindUpgrade)
+	}
+	if c.leased() || c.waits() == 0 || slices.ContainsFunc(c.plan.Actions, other) {
+		return longestPoll
+	}
+	return max(longestPoll, l.options.Interval)
 }
 
 func (l *loop) startObservation(s *site) {

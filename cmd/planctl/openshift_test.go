@@ -15,7 +15,7 @@ import (
 	"github.com/planctl/planctl/internal/clouds"
 )
 
-// openshiftPlan FILE does the first step of docs/how-to/openshift.md: it allocates a floating IP,
+// openshiftPlan FILE does the first step of docs/how-to/openshift-assets.md: it allocates a floating IP,
 // sets $FLOATING to it, and writes the page's plan with that address.
 func openshiftPlan(ts *testscript.TestScript, _ bool, args []string) {
 	ctx := context.Background()
@@ -33,7 +33,7 @@ func openshiftPlan(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	ts.Setenv("FLOATING", floating.FloatingIP)
 
-	page, err := os.ReadFile("../../docs/how-to/openshift.md")
+	page, err := os.ReadFile("../../docs/how-to/openshift-assets.md")
 	ts.Check(err)
 	plan := regexp.MustCompile("(?s)```cue\n(.*?)```").FindStringSubmatch(string(page))[1]
 	ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(strings.Replace(plan, "203.0.113.10", floating.FloatingIP, 1)), 0o600))

@@ -27,7 +27,12 @@ func (p *nodePlan) planInstall() {
 		*state = providers.Install{}
 	case p.state.Kubeadm.Initialized || !built && (others || p.state.Formed && !state.Started):
 		p.hold = hold(HoldImmutable, "its nodes were built without openshift.install, and planctl lacks their assets: %s", rebuild)
+	case state.Domain != "" && !state.Retrying && !strings.EqualFold(state.Domain, p.cluster.OpenShift.BaseDomain):
+		p.hold = hold(HoldImmutable, "its nodes and certificates have the domain %s: %s", state.Domain, rebuild)
 	default:
+		if p.state.BootstrapEnded {
+			state.Domain = cmp.Or(state.Domain, p.cluster.OpenShift.BaseDomain)
+		}
 		started := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.hasAssets() && n.vm.Phase != providers.Building })
 		state.Started = state.Started || started
 		if version := p.view.Guest.ClusterVersion; version != nil && version.Installed && p.state.BootstrapEnded && !state.Retrying {
@@ -73,7 +78,7 @@ func (p *nodePlan) followInstall() {
 		status.Phase = PhaseFailed
 		return
 	default:
-		action.Verb = Report
+		action.Verb, status.Phase = Report, PhaseFailed
 		action.Hold = hold(HoldStuck, "planctl cannot tell whether the cluster is in use, and so does not try the install again: "+
 			"see that its API answers, or tear it down")
 	}

@@ -31,6 +31,8 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 	for _, o := range keysOn(v.Home()) {
 		switch {
 		case o.ID != named.ID:
+		case o.Sealed == "" && o.Detail != "":
+			return nil, fmt.Errorf("%w: %s", errKeysUnlisted, o.Detail)
 		case o.Sealed == "":
 			return nil, errKeysUnlisted
 		case referenceTo(o).Hash != named.Hash:

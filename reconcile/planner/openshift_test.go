@@ -90,6 +90,12 @@ func (o *openShift) addTo(view *planner.View) {
 	}
 	view.AgeKey = o.ageKey
 	view.Guest.Installer, view.Guest.ClusterVersion, view.Guest.BootstrapDone = new(o.installer), o.version, o.bootstrapDone
+	if view.Cluster != nil && view.Cluster.InstallsOpenShift() {
+		view.Guest.Health = map[string]planner.Health{}
+		for _, vm := range view.VMs() {
+			view.Guest.Health[vm.ID] = planner.Health{Ready: true}
+		}
+	}
 	if o.version != nil {
 		view.Guest.Pointers = map[string]*schema.File{}
 	}

@@ -78,7 +78,7 @@ func (p *nodePlan) offerReinstall() {
 		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
 	id := approvalOfAll("reinstall "+p.state.Keys.Hash, vms)
-	advice := fmt.Sprintf("check that nobody uses the cluster. Then approve to delete its %d VMs and install again, with the same addresses and DNS records", len(vms))
+	advice := "check that nobody uses the cluster. Then approve to delete its VMs and install again, with the same addresses and DNS records"
 	if !answers {
 		advice = "its API does not answer planctl, so " + advice
 	}

@@ -127,7 +127,7 @@ func TestEachTemplateGivesAFileThatItsReleaseAccepts(t *testing.T) {
 }
 
 func TestTheManualsPlansGiveFilesThatTheInstallerAccepts(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/how-to/openshift.md")
+	page, err := os.ReadFile("../../../docs/how-to/openshift-assets.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -85,7 +85,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm), Restored: built.Restore}
 	}
 	if built.InstallsOpenShift() {
-		state.Install = providers.Install{Started: true, Complete: true}
+		state.Install = providers.Install{Started: true, Complete: true, Domain: built.OpenShift.BaseDomain}
 		view.Guest.ClusterVersion = &planner.ClusterVersion{Running: built.OpenShift.Version, Installed: true}
 	}
 	origin := providers.Origin{CountsFrom: map[string]string{}}
