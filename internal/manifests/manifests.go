@@ -62,6 +62,25 @@ func Render(files fs.FS, name string, private bool) ([]Object, error) {
 	return checkAndSort(name, all)
 }
 
+// LeftOut returns the files in a folder that look like manifests, and that Render does not read: those of
+// its subfolders, and Butane with no YAML of its name beside it. A kustomize folder says itself what it reads.
+func LeftOut(files []string, folder string) (left []string) {
+	for _, name := range files {
+		direct := path.Dir(name) == folder
+		translated := slices.ContainsFunc(files, func(other string) bool { return isManifest(other) && stem(other) == stem(name) })
+		switch {
+		case direct && isKustomization(name):
+			return nil
+		case folder != "." && !strings.HasPrefix(name, folder+"/"):
+		case !direct && isManifest(name), strings.EqualFold(path.Ext(name), ".bu") && !translated:
+			left = append(left, name)
+		}
+	}
+	return left
+}
+
+func stem(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
+
 func isManifest(name string) bool {
 	return slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(path.Ext(name)))
 }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
@@ -36,11 +37,16 @@ func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 		return
 	}
 	sources := map[objectIdentity]string{}
-	for _, item := range field.Items() {
-		manifest, ok := p.manifestOf(item, p.optionalTree(item, manifests.References), o.Manifests)
+	trees := make([]*schema.Tree, len(field.Items()))
+	for i, item := range field.Items() {
+		trees[i] = p.optionalTree(item, manifests.References)
+	}
+	for i, item := range field.Items() {
+		manifest, ok := p.manifestOf(item, trees[i], o.Manifests)
 		if !ok {
 			continue
 		}
+		refuseLeftOut(item, trees[i], trees)
 		o.Manifests = append(o.Manifests, manifest)
 		for _, object := range manifest.Objects {
 			id, shown := identityOf(object), object.String()
@@ -53,6 +59,19 @@ func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 				item.Errorf("has %s, which is in %s already; remove one of the two", shown, other)
 			}
 			sources[id] = manifest.Path
+		}
+	}
+}
+
+// refuseLeftOut keeps a file from being passed over in silence, as an install cannot make up for it.
+func refuseLeftOut(item *fields.Field, folder *schema.Tree, all []*schema.Tree) {
+	for _, name := range manifests.LeftOut(slices.Sorted(maps.Keys(folder.Files)), folder.Path) {
+		listsIt := func(other *schema.Tree) bool {
+			return other != nil && len(other.Path) > len(folder.Path) && other.Files[name] != nil
+		}
+		if !slices.ContainsFunc(all, listsIt) {
+			item.Errorf("has %s, which would be left out; list a subfolder by itself, translate Butane to YAML, or move the file away", name)
+			return
 		}
 	}
 }
