@@ -83,6 +83,11 @@ func (p *nodePlan) whyStale(assets *clusterkeys.Assets) string {
 	return ""
 }
 
+// assetsExpired reports whether bootstrap can no longer end.
+func (p *nodePlan) assetsExpired() bool {
+	return p.keys != nil && !p.state.BootstrapEnded && !p.view.Guest.BootstrapDone && p.view.Now.Sub(p.keys.Assets.Made) > 2*assetsLife
+}
+
 func (p *nodePlan) inputsChanged(assets *clusterkeys.Assets) bool {
 	inputs := p.installer().Inputs
 	return inputs != "" && inputs != assets.Inputs
@@ -167,6 +172,8 @@ func (p *nodePlan) assetsFor(set *schema.NodeSet) (*providers.Assets, *Hold) {
 		return nil, nil
 	case p.keys == nil || p.state.Install.Retrying:
 		return nil, hold(HoldTurn, "waits for the installer's assets")
+	case p.assetsExpired():
+		return nil, hold(HoldBlocked, "the certificates in the installer's assets have expired, so the install has to be tried again")
 	case pointers == nil && p.state.Install.Complete:
 		return nil, hold(HoldUnknown, "the cluster has not said which Ignition config it now gives new nodes: see that its API answers")
 	}

@@ -53,9 +53,10 @@ func (v *ClusterVersion) upgrading() bool {
 	return v.Running != "" && v.Target != "" && v.Refusal == ""
 }
 
-// pauseHold spares a node that is on its way out. While it is cordoned, the cluster would wait for it in turn.
+// pauseHold spares a node that is on its way out, and a worker that is down for longer than a reboot takes. The cluster would wait for it in turn.
 func (p *nodePlan) pauseHold(n *node) *Hold {
-	if n.draining || n.ownStop() || n.request.retire {
+	dead := p.pause != nil && p.pause.Code == HoldUpgrade && n.role == schema.RoleWorker && n.unhealthy() && !p.rebooting(n)
+	if n.draining || n.ownStop() || n.request.retire || dead {
 		return nil
 	}
 	return p.pause

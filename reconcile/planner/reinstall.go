@@ -31,13 +31,18 @@ func (p *nodePlan) installOverdue() bool {
 
 // whyReinstall says why an install under way may not give the cluster that the plan asks for, or nothing.
 func (p *nodePlan) whyReinstall() string {
+	// Past bootstrap, an etcd that answers takes another voter as any cluster's does.
+	mends := p.state.BootstrapEnded && p.view.Guest.Etcd.known()
 	for _, name := range p.state.Voters {
-		if n := p.byName[name]; (n == nil || n.gone() || n.vm.Phase == providers.Broken) && !slices.Contains(p.state.NeverStarted, name) {
+		if n := p.byName[name]; !mends && (n == nil || n.gone() || n.vm.Phase == providers.Broken) && !slices.Contains(p.state.NeverStarted, name) {
 			return "it has lost " + name
 		}
 	}
 	if p.installOverdue() {
 		return fmt.Sprintf("it has taken more than %d hours", p.installLimit()/time.Hour)
+	}
+	if p.assetsExpired() {
+		return "its certificates have expired before bootstrap has ended"
 	}
 	if p.keys != nil && p.inputsChanged(p.keys.Assets) {
 		return "the plan has changed in what only the installer reads"

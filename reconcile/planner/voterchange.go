@@ -78,6 +78,10 @@ func (p *nodePlan) beginVoterChange(n *node) bool {
 	if op == providers.AddVoter {
 		target = nil
 	}
+	if p.installing() && !p.state.BootstrapEnded {
+		n.addHold(hold(HoldTurn, "voters change only once bootstrap has ended"))
+		return false
+	}
 	if p.settling() {
 		n.addHold(hold(HoldTurn, "waits until etcd has settled"))
 		p.addMemberAction(Wait, n, p.view.Guest.Etcd.Settling, nil)
