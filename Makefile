@@ -102,8 +102,10 @@ lint:
 # All of it, unless STRIDE asks for one run in so many. SEED picks which.
 STRIDE = 1
 SEED = 0
+# The tests of test/safety that have more cases with -long.
+LONG = ^TestEveryStep$$|OpenShift|Install|Assets
 every-step:
-	$(GO_TEST) ./test/safety -run '^TestEveryStep$$' -timeout 2h -stride $(STRIDE) -seed $(SEED)
+	$(GO_TEST) ./test/safety -run '$(LONG)' -long -timeout 2h -stride $(STRIDE) -seed $(SEED)
 
 pushes:
 	$(LAB_TEST) -v ./cmd/planctl/internal/daemon -run TestLabManyPushesStayFlat -pushes 2000

@@ -28,6 +28,35 @@ var disasters = map[string]func(*world){
 	"kubeadm restore onto an empty site":               (*world).loseSite,
 }
 
+const (
+	installChange = "OpenShift install"
+	retryChange   = "OpenShift retry"
+)
+
+// openings holds, by the name of a change, how it comes to begin in the middle of an install. Each returns a digest to approve, if any.
+var openings = map[string]func(*world) string{
+	installChange: func(w *world) string {
+		w.push(shiftTrio)
+		w.shift.padding = largeBootstrap
+		return ""
+	},
+	"OpenShift assets that have expired": func(w *world) string {
+		w.killedAt(sealAssets, shiftLone)
+		time.Sleep(13 * time.Hour)
+		return ""
+	},
+	retryChange: func(w *world) string {
+		w.stalled(inOperators, shiftLone)
+		return w.diff().Clusters[0].Digest
+	},
+	"OpenShift teardown in mid-install": func(w *world) string {
+		w.push(shiftLone)
+		w.shift.padding = largeBootstrap
+		w.killedOnceAllRun(shiftLone)
+		return ""
+	},
+}
+
 func changes() []change {
 	built := fullCluster
 	installing := built.with(func(p *plan) { p.Until = "manual" })
@@ -50,21 +79,30 @@ func changes() []change {
 		{"kubeadm restore after a lost quorum", &backedTrio, backedTrio},
 		{"kubeadm restore after the loss of every ctlplane", &backedLone, backedLone},
 		{"kubeadm restore onto an empty site", &backedLone, backedLone},
+		{installChange, nil, shiftTrio},
+		{"OpenShift assets that have expired", nil, shiftLone},
+		{retryChange, nil, shiftLone},
+		{"OpenShift upgrade", &shiftTrio, shiftTrio.asking(nextRelease)},
+		{"OpenShift teardown in mid-install", nil, shiftLone.absent()},
 	}
 }
 
 // stride takes a smaller sample of the changes whose runs are the longest.
 func (c change) stride() int {
-	if *stride > 1 && c.to.Backup {
+	switch {
+	case !*long && c.to.Install:
+		return len(faults)*len(faults)*(*stride) + 1
+	case *stride > 1 && (c.to.Backup || c.to.Install):
 		return len(faults)*(*stride) + 1
 	}
 	return *stride
 }
 
-// finish has a fresh process end the change. A restore needs its approval again if that was never stored.
+// finish has a fresh process end the change. A restore or a retry needs its approval again if that was never stored.
 func (c change) finish(w *world) {
 	report := w.sync()
-	if disasters[c.name] != nil && !report.Converged() && !w.kube.restoring && w.kube.restored == "" {
+	unapproved := disasters[c.name] != nil && !w.kube.restoring && w.kube.restored == "" || c.name == retryChange && w.shift.kept == nil
+	if unapproved && !report.Converged() {
 		report = w.approve(report.Clusters[0].Digest)
 	}
 	w.checkRest(report)
@@ -83,6 +121,9 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 		w.installOperator(true)
 	}
 	var options reconcile.Options
+	if open := openings[c.name]; open != nil {
+		options.Approve = open(w)
+	}
 	if strike := disasters[c.name]; strike != nil {
 		backup := w.backUpBetween()
 		strike(w)
@@ -97,6 +138,7 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 	p := w.newProcess(options)
 	seen := map[string]int{}
 	p.faultAt = func(write string) fault {
+		write = randomID.ReplaceAllString(write, "ID")
 		seen[write]++
 		return faultAt(fmt.Sprintf("%s #%d", write, seen[write]))
 	}
@@ -108,13 +150,25 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 var (
 	stride = flag.Int("stride", 23, "TestEveryStep runs one in so many pairs of a write and a fault")
 	seed   = flag.Int("seed", 0, "picks which of the pairs those are")
+	long   = flag.Bool("long", false, "also run the tests of OpenShift that the short run has no time for")
 )
+
+// longOnly keeps a test out of the short run. Its name has to match LONG in the Makefile.
+func longOnly(t *testing.T) {
+	t.Helper()
+	if !*long {
+		t.Skip("make every-step runs it")
+	}
+}
 
 // TestEveryStep meets the writes of each change with each fault, and has a fresh process finish.
 func TestEveryStep(t *testing.T) {
 	t.Logf("to repeat this sample: make every-step STRIDE=%d SEED=%d", *stride, *seed)
 	for _, c := range changes() {
 		t.Run(c.name, func(t *testing.T) {
+			if c.to.Install && c.name != installChange {
+				longOnly(t)
+			}
 			t.Parallel()
 			var writes []string
 			var inventory map[string]int

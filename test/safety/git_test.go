@@ -72,9 +72,9 @@ func (w *world) commit(r repository) reconcile.Revision {
 	for _, p := range r.Plans {
 		name := p.name()
 		if w.etcd[name] == nil {
-			w.etcd[name], w.floor[name] = etcd{}, p.Workers
-			for _, founder := range p.founders() {
-				w.etcd[name][founder] = new(member)
+			w.etcd[name], w.floor[name] = p.firstEtcd(), p.Workers
+			if p.isOpenShift() {
+				w.shift = newShift(p)
 			}
 			if p.Kubeadm {
 				w.etcd[name], w.kube = etcd{}, newKube()

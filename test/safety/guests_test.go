@@ -57,6 +57,10 @@ type snapshot struct {
 	// voters says of each voting member whether it works, by cluster and node.
 	voters map[string]map[string]bool
 
+	// inService and upgrading are for an OpenShift cluster.
+	inService map[string]bool
+	upgrading bool
+
 	// The rest is for a kubeadm cluster.
 	voterServers []string
 	versions     versions
@@ -88,6 +92,13 @@ func (w *world) snapshot() snapshot {
 		c.guests, ready[s.ID] = append(c.guests, g), g.ready
 	}
 	maps.DeleteFunc(w.onSince, func(id string, _ time.Time) bool { return !c.has(id) })
+	if s := w.shift; s != nil {
+		w.runShift(c.guests)
+		for _, g := range c.guests {
+			ready[g.ID] = g.ready
+		}
+		c.inService, c.upgrading = s.inService(c.guests), s.cluster.busy()
+	}
 	w.operate(c.guests)
 	w.runNodes(c.guests)
 	c.voterServers, c.versions, c.lostWrites = w.etcd["edge"].voters(), w.kube.versions(c.guests), w.kube.lostWrites(c.guests)
@@ -149,8 +160,9 @@ func (p probes) Inspect(_ context.Context, view planner.View) func(*planner.Gues
 			}
 		}
 		for _, vm := range view.VMs() {
-			if set := view.Cluster.Set(vm.Mark.Set); set != nil && set.Ready.Probe.Floating && !vm.Floating.IsValid() {
-				delete(state.Health, vm.ID) // there is no address to probe
+			set := view.Cluster.Set(vm.Mark.Set)
+			if set != nil && (set.Ready.Check == schema.CheckKubernetes || set.Ready.Probe.Floating && !vm.Floating.IsValid()) {
+				delete(state.Health, vm.ID) // there is nothing to probe
 			}
 		}
 	}

@@ -59,16 +59,22 @@ type history struct {
 	Operator bool
 	// Kubeadm makes it such a cluster, which has no operator.
 	Kubeadm bool
+	// Install has planctl install OpenShift instead. Only a soak has time for that.
+	Install bool
 }
 
 var histories = rapid.Custom(func(t *rapid.T) history {
+	install, kinds := soak != "" && rapid.IntRange(0, 3).Draw(t, "install") == 3, eventKinds
+	if install {
+		kinds = slices.Concat(eventKinds, shiftEvents)
+	}
 	events := rapid.Custom(func(t *rapid.T) event {
 		pauses := []time.Duration{0, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute}
-		return event{rapid.SampledFrom(eventKinds).Draw(t, "kind"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
+		return event{rapid.SampledFrom(kinds).Draw(t, "kind"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
 	})
 	return history{
 		rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "built"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events"),
-		rapid.Bool().Draw(t, "operator"), rapid.IntRange(0, 2).Draw(t, "distribution") == 2,
+		rapid.Bool().Draw(t, "operator"), rapid.IntRange(0, 2).Draw(t, "distribution") == 2, install,
 	}
 })
 
@@ -115,9 +121,12 @@ func (s history) play(w *world) {
 	if !s.Arbiter {
 		h.plan.Arbiter, h.plan.Ctlplanes = false, 3
 	}
-	if s.Kubeadm {
+	switch {
+	case s.Install:
+		h.plan.Install, h.plan.Until = true, "kubernetes"
+	case s.Kubeadm:
 		h.plan.Kubeadm, h.plan.Bootstrap = true, false
-	} else if s.Operator {
+	case s.Operator:
 		w.installOperator(len(s.Events)%2 == 0)
 	}
 	w.setQuirks(sandbox.Quirks{ListDelay: time.Second, Shuffle: true})
@@ -164,7 +173,12 @@ func (s history) play(w *world) {
 
 func (h *replay) apply(d eventKind, n int) {
 	daemon, before := h.daemons[n%2], h.plan
+	if h.failsInstall(d) {
+		return
+	}
 	switch d {
+	case askUpgrade, upgradeByHand, machineConfig, renewPointers:
+		h.applyInShift(d)
 	case scaleWorkers:
 		h.plan.Workers = n % 5
 	case workerImage:

@@ -28,7 +28,7 @@ func (w *world) judge(write string, before, after snapshot) {
 		w.judgeStop(write, before)
 	}
 	for cluster := range w.etcd {
-		if w.tearingDown[cluster] {
+		if w.tearingDown[cluster] || w.shift.givesUp() {
 			continue
 		}
 		if !givesUp {
@@ -44,7 +44,7 @@ func (w *world) judge(write string, before, after snapshot) {
 		switch {
 		case g.set == "bootstrap" && i < 0 && w.bootstrapEnded[g.cluster]:
 			w.violate("%s brings bootstrap back", write)
-		case i < 0 || !before.guests[i].alive() || g.alive() || w.tearingDown[g.cluster]:
+		case i < 0 || !before.guests[i].alive() || g.alive() || w.tearingDown[g.cluster] || w.shift.givesUp():
 		case g.set == "bootstrap":
 			w.bootstrapEnded[g.cluster] = true
 		case w.etcd[g.cluster].on(g.ID) == "" || givesUp:
@@ -119,6 +119,9 @@ func (w *world) checkNodes(p plan) {
 	}
 	if p.Kubeadm && !p.Absent {
 		w.checkKubeadmRest(p, now)
+	}
+	if p.isOpenShift() && !p.Absent {
+		w.checkShiftRest(p, now)
 	}
 	maps.DeleteFunc(want, func(_ string, n int) bool { return n == 0 })
 	for _, g := range now.guests {

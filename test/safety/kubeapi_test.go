@@ -35,6 +35,7 @@ import (
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/kubeadm"
 	realkubernetes "github.com/planctl/planctl/reconcile/guest/kubernetes"
+	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -223,17 +224,25 @@ func (a *kubeAPI) change(r *http.Request, at string, body []byte) (any, *apierro
 
 // kubeadm has a stand-in for each of its ways to the network.
 func (p *process) kubeadm() kubeadm.Distribution {
-	// The transport that would dial is asked only for its side of TLS.
-	connect := func(dialler http.RoundTripper) http.RoundTripper {
-		config, err := utilnet.TLSClientConfig(dialler)
-		must(err)
-		return kubeClient{p, config}
-	}
+	connect := func(dialler http.RoundTripper) http.RoundTripper { return p.clientFor(dialler) }
 	return kubeadm.Distribution{WrapTransport: connect, Etcd: tunnel{membership{p}}, Receiver: receiver{p}, APIServers: apiServers{p}}
 }
 
+// clientFor asks the transport that would dial only for its side of TLS.
+func (p *process) clientFor(dialler http.RoundTripper) kubeClient {
+	config, err := utilnet.TLSClientConfig(dialler)
+	must(err)
+	return kubeClient{p, config}
+}
+
 func (p *process) kubernetesCheck() guest.Check {
-	return &realkubernetes.Check{Distributions: []guest.Distribution{p.kubeadm()}}
+	connect := func(dialler http.RoundTripper) http.RoundTripper {
+		if _, isKubeadms := dialler.(kubeClient); isKubeadms {
+			return dialler
+		}
+		return shiftClient{p.clientFor(dialler)}
+	}
+	return &realkubernetes.Check{Distributions: []guest.Distribution{p.kubeadm(), openshift.Distribution{}}, WrapTransport: connect}
 }
 
 // A kubeClient is one connection of a process to the endpoint.
@@ -279,11 +288,16 @@ func (w *world) nameInKubernetes(at string) string {
 			return "token of " + j.name
 		}
 	}
-	return path.Base(path.Dir(at)) + "/" + path.Base(at)
+	return shortPath(at)
 }
+
+func shortPath(at string) string { return path.Base(path.Dir(at)) + "/" + path.Base(at) }
 
 // serve is called with the world locked.
 func (c kubeClient) serve(r *http.Request, handle func(*kubeAPI) (any, *apierrors.StatusError)) (*http.Response, error) {
+	if c.world.kube == nil {
+		return nil, errRefused
+	}
 	api := c.world.kube.api
 	bearer, hasToken := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	switch {
@@ -294,11 +308,13 @@ func (c kubeClient) serve(r *http.Request, handle func(*kubeAPI) (any, *apierror
 	case !c.tls.InsecureSkipVerify && !api.roots.Equal(c.tls.RootCAs):
 		return nil, &tls.CertificateVerificationError{Err: x509.UnknownAuthorityError{}}
 	}
-	var answer any
-	refusal := apierrors.NewUnauthorized("Unauthorized")
-	if r.URL.Path == infoPath || c.isAdmin() || r.Method == http.MethodGet && r.URL.Path == certsPath && api.admits(bearer) {
-		answer, refusal = handle(api)
+	if r.URL.Path == infoPath || c.isIn("kubeadm:cluster-admins", api.ca) || r.Method == http.MethodGet && r.URL.Path == certsPath && api.admits(bearer) {
+		return respond(handle(api)), nil
 	}
+	return respond(nil, apierrors.NewUnauthorized("Unauthorized")), nil
+}
+
+func respond(answer any, refusal *apierrors.StatusError) *http.Response {
 	reply := httptest.NewRecorder()
 	reply.Header().Set("Content-Type", "application/json")
 	if refusal != nil {
@@ -307,17 +323,17 @@ func (c kubeClient) serve(r *http.Request, handle func(*kubeAPI) (any, *apierror
 		reply.WriteHeader(int(status.Code))
 	}
 	must(json.NewEncoder(reply).Encode(answer))
-	return reply.Result(), nil
+	return reply.Result()
 }
 
-// isAdmin spares the signature's check, which would be most of a test's time.
-func (c kubeClient) isAdmin() bool {
+// isIn reports whether a CA has put the client in a group. It spares the signature's check, which would be most of a test's time.
+func (c kubeClient) isIn(group string, ca *x509.Certificate) bool {
 	if c.tls.GetClientCertificate == nil {
 		return false
 	}
 	own, err := c.tls.GetClientCertificate(new(tls.CertificateRequestInfo))
-	return err == nil && own.Leaf != nil && bytes.Equal(own.Leaf.AuthorityKeyId, c.world.kube.api.ca.SubjectKeyId) &&
-		time.Now().Before(own.Leaf.NotAfter) && slices.Contains(own.Leaf.Subject.Organization, "kubeadm:cluster-admins")
+	return err == nil && own.Leaf != nil && bytes.Equal(own.Leaf.AuthorityKeyId, ca.SubjectKeyId) &&
+		time.Now().Before(own.Leaf.NotAfter) && slices.Contains(own.Leaf.Subject.Organization, group)
 }
 
 // A tunnel leads to the simulated etcd of a kubeadm cluster.

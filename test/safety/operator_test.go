@@ -36,8 +36,12 @@ type kubeNode struct {
 func (w *world) installOperator(reportsShutdown bool) *operator {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.operator = &operator{nodes: map[string]*kubeNode{}, leader: "edge-ctlplane-1", reportsShutdown: reportsShutdown}
+	w.operator = newOperator(reportsShutdown)
 	return w.operator
+}
+
+func newOperator(reportsShutdown bool) *operator {
+	return &operator{nodes: map[string]*kubeNode{}, leader: "edge-ctlplane-1", reportsShutdown: reportsShutdown}
 }
 
 // operate is one round of the kubelets and the operator. It is called with the world locked.
@@ -49,7 +53,7 @@ func (w *world) operate(guests []vm) {
 	ready := map[string]bool{}
 	for _, g := range guests {
 		ready[g.ID] = g.ready
-		if g.ready && o.nodes[g.ID] == nil && (g.set == "ctlplane" || g.set == "arbiter") {
+		if g.ready && o.nodes[g.ID] == nil && g.cluster == "edge" && (g.set == "ctlplane" || g.set == "arbiter") {
 			o.nodes[g.ID] = &kubeNode{name: g.Name}
 		}
 		if node := o.nodes[g.ID]; node != nil {
@@ -118,17 +122,18 @@ func (k kubernetes) Inspect(_ context.Context, view planner.View) func(*planner.
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	o := w.operator
-	if o == nil {
+	if o == nil || view.Name != "edge" {
 		return nil
 	}
 	var leftovers []planner.Action
 	for server, node := range o.nodes {
-		if !slices.ContainsFunc(view.VMs(), func(vm providers.Object) bool { return vm.ID == server }) {
+		if w.shift == nil && !slices.ContainsFunc(view.VMs(), func(vm providers.Object) bool { return vm.ID == server }) {
 			key := providers.Key{Kind: kindKubeNode, Name: node.name}
 			leftovers = append(leftovers, planner.Action{Verb: planner.Delete, Key: key, Node: node.name, Object: &providers.Object{ID: server}})
 		}
 	}
 	strays, lost := map[string]bool{}, o.reachedThrough != "" && !w.snapshot().voters[view.Name][o.reachedThrough]
+	lost = lost || w.shift != nil && !w.shift.answers
 	for name, m := range w.etcd[view.Name] {
 		strays[name] = m.learner && o.nodes[m.server] == nil
 	}
@@ -147,6 +152,9 @@ func (k kubernetes) Act(ctx context.Context, view planner.View, action planner.A
 	o := k.world.operator
 	switch action.Kind {
 	case kindKubeNode:
+		if view.Cluster.HasAPI() {
+			return false, nil
+		}
 		return true, k.change(ctx, view, "delete Node "+action.Name, func(etcd) { delete(o.nodes, action.Object.ID) })
 	case planner.KindLeadership:
 		return true, k.change(ctx, view, "move the leadership of member "+action.Name, func(members etcd) {

@@ -37,6 +37,10 @@ type plan struct {
 	// Backup gives it a folder for backups, and Restore names one of them.
 	Backup  bool
 	Restore string
+	// Install has planctl install OpenShift on edge, by default in the Version firstRelease, and with Assets a person has
+	// run the installer. Manifest names an object for planctl to add.
+	Install, Assets bool
+	Manifest        string
 	// More holds further fields of the cluster, in CUE.
 	More string
 }
@@ -80,6 +84,19 @@ func (p plan) founders() (names []string) {
 	return names
 }
 
+func (p plan) firstEtcd() etcd {
+	members := etcd{}
+	for _, founder := range p.founders() {
+		members[founder] = new(member)
+	}
+	return members
+}
+
+func (p plan) isOpenShift() bool { return p.Install || p.Assets }
+func (p plan) release() string   { return cmp.Or(p.Version, firstRelease) }
+
+func (p plan) asking(release string) plan { return p.with(func(p *plan) { p.Version = release }) }
+
 func (p plan) cue() string {
 	var b strings.Builder
 	line := func(wanted bool, format string, args ...any) {
@@ -95,8 +112,12 @@ func (p plan) cue() string {
 	line(p.Config != "", `kubeadm: config: "kubeadm.yaml"`)
 	line(p.Backup, `backup: to: "/backups"`)
 	line(p.Restore != "", `restore: %q`, p.Restore)
-	line(p.Kubeadm, `ready: {kubernetes: true, timeout: "2m"}`)
-	line(!p.Kubeadm && p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
+	line(p.Install, `openshift: {install: true, version: %q, pullSecret: "pull-secret.json"}`, p.release())
+	line(p.Manifest != "", `openshift: manifests: ["%s.json"]`, p.Manifest)
+	line(p.Assets, `assets: "assets", nodes: bootstrap: until: "kubernetes"`)
+	line(p.isOpenShift(), `protect: false, loadBalancer: kind: "octavia", dns: zone: "example.com"`)
+	line(p.Kubeadm || p.isOpenShift(), `ready: {kubernetes: true, timeout: "2m"}`)
+	line(!p.Kubeadm && !p.isOpenShift() && p.Ready != "unstated", "ready: %s", cmp.Or(p.Ready, `{tcp: 6443, timeout: "2m"}`))
 	line(p.Bootstrap, "nodes: bootstrap: until: %q", cmp.Or(p.Until, "ready"))
 	line(true, "nodes: ctlplane: {replicas: %d, update: %q, image: %q, flavor: %q}",
 		max(p.Ctlplanes, 1), update, voterImage, cmp.Or(p.VoterFlavor, "m1.large"))
@@ -114,6 +135,8 @@ func (p plan) cue() string {
 }
 
 const cniManifest = `{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "cni", "namespace": "kube-system"}}`
+
+const pullSecret = `{"auths": {"registry.example.com": {"auth": "dXNlcjpwYXNz"}}}` //nolint:gosec // It opens nothing.
 
 // A repository is the plans of a fleet, each in a folder of its own.
 type repository struct {
@@ -142,6 +165,15 @@ func (r repository) load() *schema.Fleet {
 		files[p.name()+"/plan.cue"] = &fstest.MapFile{Data: []byte("package plans\n" + p.cue())}
 		files[p.name()+"/cni.yaml"] = &fstest.MapFile{Data: []byte(cniManifest)}
 		files[p.name()+"/kubeadm.yaml"] = &fstest.MapFile{Data: []byte(p.Config)}
+		files[p.name()+"/pull-secret.json"] = &fstest.MapFile{Data: []byte(pullSecret)}
+		if p.Manifest != "" {
+			files[p.name()+"/"+p.Manifest+".json"] = &fstest.MapFile{Data: []byte(strings.Replace(cniManifest, "cni", p.Manifest, 1))}
+		}
+		if p.Assets {
+			for name, content := range runByHand().files {
+				files[p.name()+"/assets/"+name] = &fstest.MapFile{Data: content}
+			}
+		}
 		text += p.cue() + p.Config
 	}
 	if r.Stub != "" {

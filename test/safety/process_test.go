@@ -19,6 +19,7 @@ import (
 	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/guest"
+	"github.com/planctl/planctl/reconcile/guest/installer"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -87,7 +88,11 @@ func (w *world) newProcess(options reconcile.Options) *process {
 		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
 	}
 	p.backups = p.newBackups()
-	options.Inspector = guest.Checks{sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}, p.backups, p.kubernetesCheck()}
+	options.Inspector = guest.Checks{
+		sourceRecorder{p}, probes{w}, membership{p}, kubernetes{membership{p}}, p.backups, &installer.Check{Program: installers{p}}, p.kubernetesCheck(),
+	}
+	options.OnPass = func(reconcile.Pass) { w.readReport(p.engine.Report()) }
+	w.noteApproval(options.Approve)
 	options.Log = slog.New(slog.NewTextHandler(&w.log, nil))
 	p.engine = reconcile.New(options)
 	return p
@@ -138,7 +143,9 @@ func (p *process) ended() bool {
 
 func (p *process) wait() reconcile.Report {
 	<-p.over
-	return p.engine.Report()
+	report := p.engine.Report()
+	p.world.readReport(report)
+	return report
 }
 
 // write makes one write to the cloud, to etcd or to Kubernetes, under the world's eyes.
@@ -159,6 +166,10 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 	after := w.snapshot()
 	w.judge(name, before, after)
 	w.judgeKubeadm(name, before, after)
+	if w.shift != nil {
+		w.judgeInstall(name, before, after)
+		w.judgeReboots(name, before, after)
+	}
 	w.judgeConsent(name, p.source.Load(), before, after)
 	switch f {
 	case killAfter:
@@ -212,6 +223,7 @@ func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error
 	err = p.write(r.Context(), p.world.nameOf(r, body), func() (err error) {
 		response, err = p.world.cloud.Transport().RoundTrip(r) //nolint:bodyclose // The caller closes it.
 		p.world.noteImage(body)
+		p.world.noteStored(r, body, response)
 		return err
 	})
 	if err != nil {

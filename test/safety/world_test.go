@@ -46,7 +46,9 @@ type world struct {
 	// operator is nil where planctl adds the members.
 	operator *operator
 	// kube is nil unless edge is a kubeadm cluster.
-	kube    *kube
+	kube *kube
+	// shift is nil unless it is an OpenShift cluster with an API.
+	shift   *shift
 	onSince map[string]time.Time
 	sick    map[string]bool
 	// tearingDown holds the clusters whose teardown has been asked for, and bootstrapEnded those whose bootstrap has ended.
@@ -130,7 +132,9 @@ func (w *world) approve(digest string) reconcile.Report {
 func (w *world) serve() *process { return w.newProcess(reconcile.Options{}).serve(w.head()) }
 
 func (w *world) diff() reconcile.Report {
-	return w.newProcess(reconcile.Options{}).engine.Diff(context.Background(), w.head())
+	report := w.newProcess(reconcile.Options{}).engine.Diff(context.Background(), w.head())
+	w.readReport(report)
+	return report
 }
 
 // build pushes the plans and converges on them.
