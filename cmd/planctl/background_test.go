@@ -23,7 +23,7 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 	defer log.Close()
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = ts.MkAbs("."), log, log
-	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GOCOVERDIR", "GORACE", "OS_CLIENT_CONFIG_FILE"} {
+	for _, name := range []string{"PATH", "HOME", "TMPDIR", "GOCOVERDIR", "GORACE", "OS_CLIENT_CONFIG_FILE", "HTTPS_PROXY"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	ts.Check(cmd.Start())
@@ -44,6 +44,13 @@ func terminate(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Logf("[log]\n%s", ts.ReadFile("log"))
 	checkStatus(ts, err, args[0])
 	checkSecrets(ts, ts.ReadFile("log"))
+}
+
+// crash kills the background command.
+func crash(ts *testscript.TestScript, _ bool, _ []string) {
+	cmd := worldOf(ts).background
+	ts.Check(cmd.Process.Kill())
+	checkStatus(ts, cmd.Wait(), "-1")
 }
 
 const patience = time.Minute

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -20,11 +21,15 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/planctl/planctl/internal/installertest"
 	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/internal/sandbox"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"planctl": main}) }
+func TestMain(m *testing.M) {
+	installertest.MainIfInstaller()
+	testscript.Main(m, map[string]func(){"planctl": main})
+}
 
 // TestScripts runs the real program on testdata/script, each file with a sandbox of its own.
 func TestScripts(t *testing.T) {
@@ -37,6 +42,7 @@ func TestScripts(t *testing.T) {
 			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 			"manual-block": manualBlock, "started": started, "credential": credential, "backed-up": backedUp,
+			"installer": standIn, "bootstrap": bootstrap, "sealed": sealed, "crash": crash,
 		},
 	})
 }
@@ -51,19 +57,31 @@ type world struct {
 	// echoing has Nova refuse each server, and repeat its user data.
 	echoing    atomic.Bool
 	background *exec.Cmd
+	// secretsOfRun holds what installerSecrets has read, by folder.
+	secretsOfRun map[string][]string
+
+	mu sync.Mutex
+	// written holds the body of each write to the cloud, and dialled each HOST:PORT that the proxy has refused.
+	written [][]byte
+	dialled []string
 }
 
 func worldOf(ts *testscript.TestScript) *world { return ts.Value("world").(*world) }
 
 // setUp provides the clouds sandbox, lab-small, wrong (a bad password) and gone (no answer).
-// $LATER is a time of day that no script reaches.
+// $LATER is a time of day that no script reaches. The addresses that the sandbox hands out may be
+// somebody else's, so HTTPS goes to a proxy that refuses it, and looks up no name.
 func setUp(env *testscript.Env) error {
-	w := new(world)
+	w := &world{secretsOfRun: map[string][]string{}}
 	w.cloud.Store(sandbox.New(sandbox.Options{BuildTime: -1, PortBindTime: -1, DeleteTime: -1, VolumeTime: -1, PendingTime: -1}))
 	env.Values["world"] = w
 	server := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, r *http.Request) {
 		if strings.HasPrefix(r.URL.Path, "/gone") {
 			panic(http.ErrAbortHandler)
+		}
+		if w.note(r); r.Method == http.MethodConnect {
+			out.WriteHeader(http.StatusForbidden)
+			return
 		}
 		if token := r.Header.Get("X-Auth-Token"); token != "" {
 			w.tokens.Store(token, true)
@@ -86,6 +104,7 @@ func setUp(env *testscript.Env) error {
 	env.Setenv("OS_CLIENT_CONFIG_FILE", file)
 	env.Setenv("GONE", server.Listener.Addr().String()+"/gone")
 	env.Setenv("SANDBOX", server.URL)
+	env.Setenv("HTTPS_PROXY", server.URL)
 	env.Setenv("CANARY", canary)
 	env.Setenv("LATER", time.Now().UTC().Add(12*time.Hour).Format("15:04"))
 	for _, who := range []string{"AUTHOR", "COMMITTER"} {
@@ -95,16 +114,38 @@ func setUp(env *testscript.Env) error {
 	return os.WriteFile(file, clouds, 0o600)
 }
 
+func (w *world) note(r *http.Request) {
+	body, _ := io.ReadAll(r.Body) // The sandbox refuses one that is cut short.
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	switch {
+	case r.Method == http.MethodConnect:
+		w.dialled = append(w.dialled, r.Host)
+	case len(body) > 0 && !strings.HasSuffix(r.URL.Path, "/auth/tokens"):
+		w.written = append(w.written, body)
+	}
+}
+
+func (w *world) noted() (written [][]byte, dialled []string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Clone(w.written), slices.Clone(w.dialled)
+}
+
 func checkSecrets(ts *testscript.TestScript, output string) {
-	check := func(key, _ any) bool {
-		secret := key.(string)
+	refuse(ts, output, append(installerSecrets(ts), canary)...)
+	for token := range worldOf(ts).tokens.Range {
+		refuse(ts, output, token.(string))
+	}
+}
+
+func refuse(ts *testscript.TestScript, output string, secrets ...string) {
+	for _, secret := range secrets {
 		if slices.ContainsFunc(encodings(secret, 2), func(text string) bool { return strings.Contains(output, text) }) {
 			ts.Fatalf("the secret %s shows in:\n%s", secret, output)
 		}
-		return true
 	}
-	check(canary, nil)
-	worldOf(ts).tokens.Range(check)
 }
 
 func checkStatus(ts *testscript.TestScript, err error, want string) {
@@ -193,6 +234,11 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		status, err := strconv.Atoi(args[2])
 		ts.Check(err)
 		c.Intercept(sandbox.Always(args[1], sandbox.Fault{Status: status}))
+	case "post": // SERVICE PATH JSON: creates something as a member of the project would
+		post(ts, args[1], args[2], args[3])
+	case "dialled": // prints where planctl has tried to reach a cluster
+		_, dialled := worldOf(ts).noted()
+		fmt.Fprintln(ts.Stdout(), strings.Join(slices.Compact(slices.Sorted(slices.Values(dialled))), "\n"))
 	default:
 		ts.Fatalf("unknown: cloud %s", args[0])
 	}
