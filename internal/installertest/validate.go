@@ -50,7 +50,7 @@ func (c *config) validate(r release) field.ErrorList {
 	f.invalid(bundle != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(bundle)), "additionalTrustBundle", bundle, "invalid block")
 	f.check("metadata.name", c.Metadata.Name, checkDomain(c.Metadata.Name))
 	f.check("baseDomain", c.BaseDomain, checkDomain(strings.TrimSuffix(c.BaseDomain, ".")))
-	c.Networking.validate(&f)
+	c.validateNetworking(&f)
 	c.validatePlatform(&f)
 	c.validatePools(&f, r)
 	f.check("pullSecret", c.PullSecret, checkPullSecret(c.PullSecret))

@@ -17,7 +17,8 @@ func (n *networking) machines() (networks []netip.Prefix) {
 	return networks
 }
 
-func (n *networking) validate(f *findings) {
+func (c *config) validateNetworking(f *findings) {
+	n := c.Networking
 	f.oneOf("networking.networkType", n.NetworkType, "OVNKubernetes")
 	machines := n.machines()
 	var pods []netip.Prefix
@@ -43,6 +44,7 @@ func (n *networking) validate(f *findings) {
 	lists := [][]netip.Prefix{machines, pods, n.ServiceNetwork}
 	for i, path := range []string{"networking.machineNetwork", "networking.clusterNetwork", "networking.serviceNetwork"} {
 		f.invalid(dual && !dualStack(lists[i]), path, fmt.Sprint(lists[i]), "dual-stack IPv4/IPv6 requires an IPv4 and an IPv6 network in this list")
+		f.invalid(dual && c.Platform.None != nil && lists[i][0].Addr().Is6(), path, fmt.Sprint(lists[i]), "IPv4 addresses must be listed before IPv6 addresses")
 		for _, cidr := range lists[i] {
 			f.invalid(cidr != cidr.Masked(), path, cidr.String(), fmt.Sprintf("invalid network address. got %s, expecting %s", cidr, cidr.Masked()))
 		}

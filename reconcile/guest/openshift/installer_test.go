@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,75 +13,9 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/planctl/planctl/internal/installertest"
 	"github.com/planctl/planctl/schema"
 )
-
-// An installerFile is an install-config.yaml as openshift-install reads it.
-type installerFile struct {
-	FeatureSet   string
-	Capabilities *struct {
-		BaselineCapabilitySet         string
-		AdditionalEnabledCapabilities []string
-	}
-	Networking struct {
-		MachineNetwork, ClusterNetwork []struct{ CIDR netip.Prefix }
-		ServiceNetwork                 []netip.Prefix
-	}
-	Platform map[string]struct {
-		APIVIPs, IngressVIPs             []netip.Addr
-		LoadBalancer                     struct{ Type string }
-		APIFloatingIP, IngressFloatingIP string
-	}
-	ControlPlane installerPool
-	Compute      []installerPool
-	Arbiter      *installerPool
-}
-
-type installerPool struct {
-	Platform struct{ OpenStack struct{ Type string } }
-}
-
-// refusals stands in for the validation of openshift-install 4.minor, on a cloud where planctl
-// has built the network and the endpoint.
-func (f installerFile) refusals(minor int) (found []string) {
-	refuse := func(when bool, why string) {
-		if when {
-			found = append(found, why)
-		}
-	}
-	var enabled []string
-	machineAPI := f.Capabilities == nil || f.Capabilities.BaselineCapabilitySet != "None"
-	if !machineAPI {
-		enabled = f.Capabilities.AdditionalEnabledCapabilities
-		machineAPI = slices.Contains(enabled, "MachineAPI")
-		refuse(!slices.Contains(enabled, "Ingress"), "no Ingress")
-		refuse(minor < 18 && slices.Contains(enabled, "OperatorLifecycleManagerV1"), "an unknown capability")
-	}
-	for name, p := range f.Platform {
-		refuse(f.Arbiter != nil && name != "baremetal" && (name != "none" || minor < 22), "an arbiter on "+name)
-		refuse(name == "baremetal" && (machineAPI || !slices.Contains(enabled, "baremetal")), "no hosts")
-		refuse(name != "none" && (len(p.APIVIPs) == 0 || len(p.IngressVIPs) == 0), "no VIPs")
-		refuse(name != "none" && p.LoadBalancer.Type != "UserManaged" && slices.Equal(p.APIVIPs, p.IngressVIPs), "one VIP for both")
-		refuse(p.APIFloatingIP+p.IngressFloatingIP != "", "a floating IP in use")
-		for _, pool := range append(f.Compute, f.ControlPlane) {
-			refuse(name == "openstack" && pool.Platform.OpenStack.Type == "", "no flavor")
-		}
-	}
-	refuse(f.Arbiter != nil && minor < 20 && f.FeatureSet == "", "an arbiter without the preview")
-
-	n := f.Networking
-	refuse(len(n.MachineNetwork) != len(n.ServiceNetwork) || len(n.MachineNetwork) != len(n.ClusterNetwork), "networks of other IP versions")
-	refuse(len(n.ServiceNetwork) == 2 && n.ServiceNetwork[0].Addr().Is6(), "IPv6 first")
-	var all []netip.Prefix
-	for i := range min(len(n.MachineNetwork), len(n.ServiceNetwork), len(n.ClusterNetwork)) {
-		for _, network := range []netip.Prefix{n.MachineNetwork[i].CIDR, n.ServiceNetwork[i], n.ClusterNetwork[i].CIDR} {
-			refuse(network.Addr().Is4() != n.MachineNetwork[i].CIDR.Addr().Is4(), "networks in another order")
-			refuse(slices.ContainsFunc(all, network.Overlaps), "networks that overlap")
-			all = append(all, network)
-		}
-	}
-	return found
-}
 
 func TestEachTemplateGivesAFileThatItsReleaseAccepts(t *testing.T) {
 	const (
@@ -145,16 +80,37 @@ func TestTheManualsPlansGiveFilesThatTheInstallerAccepts(t *testing.T) {
 	}
 }
 
+// expectAccepted runs the stand-in installer on a cluster's file, and checks what only a cloud or a boot would show.
 func expectAccepted(t *testing.T, fleet *schema.Fleet, name, platform string) {
 	t.Helper()
-	cluster := fleet.Cluster(name)
-	text, _, err := InstallConfig(cluster, fleet.Sites[cluster.Site])
-	var file installerFile
-	if err := cmp.Or(err, yaml.Unmarshal(text, &file)); err != nil {
+	cluster, dir := fleet.Cluster(name), t.TempDir()
+	site := fleet.Sites[cluster.Site]
+	text, _, err := InstallConfig(cluster, site)
+	var file struct {
+		Networking struct {
+			MachineNetwork, ClusterNetwork []struct{ CIDR netip.Prefix }
+			ServiceNetwork                 []netip.Prefix
+		}
+		Platform map[string]struct{ APIFloatingIP, IngressFloatingIP string }
+	}
+	clouds := filepath.Join(dir, "clouds.yaml")
+	t.Setenv("OS_CLIENT_CONFIG_FILE", clouds)
+	if err := cmp.Or(err, yaml.Unmarshal(text, &file), os.WriteFile(filepath.Join(dir, "install-config.yaml"), text, 0o600),
+		os.WriteFile(clouds, fmt.Appendf(nil, "clouds: {%s: {auth: {}}}", site.OpenStack.Cloud), 0o600)); err != nil {
 		t.Fatal(err)
 	}
-	refusals := file.refusals(cluster.OpenShift.Release.Minor)
-	if _, ok := file.Platform[platform]; !ok || refusals != nil {
-		t.Errorf("want the platform %s, and the installer finds %q in\n%s", platform, refusals, text)
+	var log strings.Builder
+	program := filepath.Join(dir, fmt.Sprintf("%s-4.%d.0", installertest.Name, cluster.OpenShift.Release.Minor))
+	if installertest.Run(program, []string{"create", "manifests", "--dir", dir}, &log, &log) != 0 {
+		t.Fatalf("%s\n%s", &log, text)
+	}
+	if p, ok := file.Platform[platform]; !ok || p.APIFloatingIP+p.IngressFloatingIP != "" {
+		t.Errorf("want the platform %s, without a floating IP that planctl has attached, in\n%s", platform, text)
+	}
+	n := file.Networking
+	for _, networks := range [][]struct{ CIDR netip.Prefix }{n.MachineNetwork, n.ClusterNetwork} {
+		if !slices.EqualFunc(networks, n.ServiceNetwork, func(a struct{ CIDR netip.Prefix }, b netip.Prefix) bool { return a.CIDR.Addr().Is4() == b.Addr().Is4() }) {
+			t.Errorf("the networks have other IP versions, or another order, in\n%s", text)
+		}
 	}
 }
