@@ -4,16 +4,19 @@
 // It is written from the source of github.com/openshift/installer, and has never been compared with a
 // release's binary. A file without a commit was read in a copy that names none:
 //
-//   - Exit codes: cmd/openshift-install/create.go. The lines of version: version.go, beside it.
-//   - The log and its form on stderr: cmd/openshift-install/command/log.go.
+//   - Exit codes, flags and the form of stderr: create.go and main.go in cmd/openshift-install. The
+//     lines of version: version.go, and the log: command/log.go, both there too.
 //   - The state file, and what a step consumes: pkg/asset/store/store.go at 01a7119.
-//   - What a step writes: pkg/asset/targets/targets.go at 0208204, and docs/user/overview.md.
-//   - Reading install-config.yaml: pkg/asset/installconfig/installconfigbase.go at 006d457. Older
-//     releases only warn of an unknown field.
+//   - What a step writes: pkg/asset/targets/targets.go at 0208204.
+//   - Reading install-config.yaml: pkg/asset/installconfig/installconfigbase.go at 006d457.
 //   - Its rules: pkg/types/validation/installconfig.go, from when the arbiter was a preview, and pkg/validate.
-//   - The manifests: pkg/asset/manifests/operators.go at 006d457, openshift.go at 025c622, and pkg/asset/machines/arbiter.go.
-//   - The certificates: pkg/asset/tls/apiserver.go and adminkubeconfig.go.
-//   - The pointer configs: pkg/asset/ignition/machine. The boot images: docs/dev/pinned-coreos.md.
+//   - The manifests: pkg/asset/manifests/operators.go at 006d457 and openshift.go at 025c622, and
+//     master.go and arbiter.go in pkg/asset/machines.
+//   - The certificates: pkg/asset/tls/apiserver.go, and adminkubeconfig.go at 0aefefe.
+//   - The pointer configs: pkg/asset/ignition/machine/node.go at 0113033, in a later spec of Ignition.
+//
+// These are not checked against that source: the releases that have an arbiter or fencing, the rules for
+// fencing, for hosts and for OpenStack's pools, and the stream's fields. Each release is as strict as the latest.
 //
 // Unlike the real one it has ECDSA keys, asks no cloud about the platform openstack, and has invented boot images.
 //

@@ -61,16 +61,39 @@ func TestEachTemplateGivesAFileThatItsReleaseAccepts(t *testing.T) {
 	}
 }
 
-func TestTheManualsPlansGiveFilesThatTheInstallerAccepts(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/how-to/openshift-assets.md")
+func TestTwoNodesWithFencingAreAcceptedInAndAfterThePreview(t *testing.T) {
+	withoutKey := strings.Replace(header, `"ssh-ed25519 AAAA"`, "", 1)
+	for _, version := range []string{"4.20", "4.22"} {
+		fleet := loadFleet(t, withoutKey+fencers+fmt.Sprintf("\nopenshift: version: %q\n}", version))
+		if problems := fleet.Errors(); len(problems) > 0 {
+			t.Fatal(problems)
+		}
+		expectAccepted(t, fleet, "edge", "none")
+	}
+}
+
+// manualsFleet returns a how-to, and the fleet of its first few plans.
+func manualsFleet(t *testing.T, name string, plans int) (page []byte, fleet *schema.Fleet) {
+	page, err := os.ReadFile("../../../docs/how-to/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := regexp.MustCompile("(?s)```cue\r?\n(.*?)```").FindAllStringSubmatch(string(page), -1)
-	fleet := loadFleet(t, strings.ReplaceAll(blocks[0][1]+blocks[1][1], "secret:pull-secret.json", "secret:pull"))
+	var plan strings.Builder
+	for _, block := range regexp.MustCompile("(?s)```cue\r?\n(.*?)```").FindAllSubmatch(page, plans) {
+		plan.Write(block[1])
+	}
+	fleet = loadFleet(t, strings.ReplaceAll(plan.String(), "secret:pull-secret.json", "secret:pull"))
 	if problems := fleet.Errors(); len(problems) > 0 {
 		t.Fatal(problems)
 	}
+	return page, fleet
+}
+
+func TestTheManualsPlansGiveFilesThatTheInstallerAccepts(t *testing.T) {
+	_, fleet := manualsFleet(t, "openshift.md", 1)
+	expectAccepted(t, fleet, "edge", "none")
+
+	page, fleet := manualsFleet(t, "openshift-assets.md", 2)
 	expectAccepted(t, fleet, "edge", "none")
 	expectAccepted(t, fleet, "pair", "baremetal")
 	for _, pattern := range schema.MachineManifests {
