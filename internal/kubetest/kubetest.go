@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -37,12 +38,34 @@ type Server struct {
 
 	dir    string
 	client *http.Client
+	kills  []func()
 }
 
 // Start returns a server that is ready, with any further flags. That takes seconds, so let subtests share one.
 func Start(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	return StartWith(t, Trust{}, flags...)
+}
+
+// Trust is what a server has of another's certificates, besides those of its Authority. All is PEM.
+type Trust struct {
+	// Clients are the CAs of further users.
+	Clients []byte
+	// Named are each shown to a client that asks for one of their names.
+	Named []KeyPair
+}
+
+// A KeyPair is a certificate and its key.
+type KeyPair struct{ Cert, Key []byte }
+
+// StartWith is Start with more certificates.
+func StartWith(t testing.TB, trust Trust, flags ...string) *Server {
+	t.Helper()
 	s := &Server{dir: t.TempDir(), Authority: NewAuthority(t)}
+	for i, pair := range trust.Named {
+		name := fmt.Sprint("named-", i)
+		flags = append(flags, "--tls-sni-cert-key="+s.write(t, name+".crt", pair.Cert)+","+s.write(t, name+".key", pair.Key))
+	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(s.Authority.Cert)
 	s.client = &http.Client{Timeout: time.Minute, Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}}}
@@ -50,13 +73,13 @@ func Start(t testing.TB, flags ...string) *Server {
 
 	etcd, port := "http://127.0.0.1:"+FreePort(t), FreePort(t)
 	s.URL = "https://127.0.0.1:" + port
-	Run(t, "etcd", "--data-dir="+filepath.Join(s.dir, "etcd"), "--listen-peer-urls=http://127.0.0.1:"+FreePort(t),
+	s.run(t, "etcd", "--data-dir="+filepath.Join(s.dir, "etcd"), "--listen-peer-urls=http://127.0.0.1:"+FreePort(t),
 		"--listen-client-urls="+etcd, "--advertise-client-urls="+etcd)
 	keyFile := s.write(t, "server.key", key)
-	Run(t, "kube-apiserver", append(flags, "--etcd-servers="+etcd, "--secure-port="+port,
+	s.run(t, "kube-apiserver", append(flags, "--etcd-servers="+etcd, "--secure-port="+port,
 		"--bind-address=127.0.0.1", "--advertise-address=127.0.0.1", "--endpoint-reconciler-type=none",
 		"--tls-cert-file="+s.write(t, "server.crt", cert), "--tls-private-key-file="+keyFile,
-		"--client-ca-file="+s.write(t, "ca.crt", s.Authority.Cert),
+		"--client-ca-file="+s.write(t, "clients.crt", slices.Concat(s.Authority.Cert, trust.Clients)),
 		"--token-auth-file="+s.write(t, "tokens.csv", []byte(AdminToken+",admin,1,system:masters\n")),
 		"--authorization-mode=Node,RBAC", "--service-cluster-ip-range=10.96.0.0/24",
 		"--service-account-issuer=kubetest", "--service-account-key-file="+keyFile, "--service-account-signing-key-file="+keyFile,
@@ -70,9 +93,21 @@ func Start(t testing.TB, flags ...string) *Server {
 // RunControllers starts kube-controller-manager with just these, such as "disruption" or "csrsigning".
 func (s *Server) RunControllers(t testing.TB, names ...string) {
 	t.Helper()
-	Run(t, "kube-controller-manager", "--kubeconfig="+s.write(t, "kubeconfig", s.Kubeconfig()),
+	s.run(t, "kube-controller-manager", "--kubeconfig="+s.write(t, "kubeconfig", s.Kubeconfig()),
 		"--secure-port=0", "--leader-elect=false", "--controllers="+strings.Join(names, ","),
-		"--cluster-signing-cert-file="+filepath.Join(s.dir, "ca.crt"), "--cluster-signing-key-file="+s.write(t, "ca.key", s.Authority.Key))
+		"--cluster-signing-cert-file="+s.write(t, "ca.crt", s.Authority.Cert), "--cluster-signing-key-file="+s.write(t, "ca.key", s.Authority.Key))
+}
+
+func (s *Server) run(t testing.TB, program string, args ...string) {
+	t.Helper()
+	s.kills = append(s.kills, Run(t, program, args...))
+}
+
+// Kill ends the server's programs before their test does.
+func (s *Server) Kill() {
+	for _, kill := range s.kills {
+		kill()
+	}
 }
 
 // Kubeconfig returns the administrator's kubeconfig. It names no file.

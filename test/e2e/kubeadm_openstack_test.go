@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"regexp"
@@ -29,20 +28,7 @@ cluster: shop: {
 func TestFirstKubeadmNodes(t *testing.T) {
 	t.Parallel()
 	project := harness.SandboxProject(t)
-	testFirstKubeadmNodes(t, project, func(server harness.Object) []byte {
-		for _, write := range project.Tap.Writes() {
-			var sent struct {
-				Server struct {
-					Name     string
-					UserData []byte `json:"user_data"`
-				}
-			}
-			if json.Unmarshal([]byte(write.Body), &sent) == nil && sent.Server.Name == server.Name {
-				return sent.Server.UserData
-			}
-		}
-		return nil
-	})
+	testFirstKubeadmNodes(t, project, project.Tap.UserData)
 }
 
 // testFirstKubeadmNodes goes as far as a cloud without guests allows: to where planctl waits for kubeadm init.

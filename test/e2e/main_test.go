@@ -8,10 +8,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/planctl/planctl/internal/installertest"
 	"github.com/planctl/planctl/test/e2e/harness"
 )
 
-func TestMain(m *testing.M) { harness.Main(m) }
+func TestMain(m *testing.M) {
+	installertest.MainIfInstaller()
+	harness.Main(m)
+}
 
 // edit replaces the one place where a plan has old.
 func edit(t *testing.T, plan, old, replacement string) string {

@@ -20,15 +20,23 @@ type Cluster struct {
 	Name, Condition, Commit, Digest string
 	Actions                         []Action
 	Errors, Notes                   []string
-	// Nodes are only in a status.
+	// The rest is only in a status.
 	Nodes []struct {
 		Name               string
 		CertificateExpires time.Time
 	}
+	Quorum    struct{ Ready int }
+	OpenShift struct {
+		Phase, Version, Target, Detail string
+		Operators                      []struct{ Name, Message string }
+	}
 }
 
 // An Action is one of a Cluster's.
-type Action struct{ Verb, Kind, Name, Reason, Held, HoldCode string }
+type Action struct {
+	Verb, Kind, Name, Reason, Held, HoldCode string
+	Loses                                    []string
+}
 
 // Holds reports whether an action is held with this code.
 func (c Cluster) Holds(code string) bool {
@@ -76,13 +84,19 @@ func (s *Shell) Serve(flags ...string) *Daemon {
 	return &Daemon{shell: s, Server: s.start(regexp.MustCompile(`msg=serving address=(\S+) `), binary, args...)}
 }
 
-// Reached returns nil if the daemon shows a cluster in this condition, having converged at this commit.
-func (d *Daemon) Reached(name, condition, commit string) error {
+// Document returns what the daemon shows now.
+func (d *Daemon) Document() (document Document) {
 	d.t.Helper()
 	body, err := d.Get("/api/v1/clusters")
 	check(d.t, err)
-	var document Document
 	check(d.t, json.Unmarshal(body, &document))
+	return document
+}
+
+// Reached returns nil if the daemon shows a cluster in this condition, having converged at this commit.
+func (d *Daemon) Reached(name, condition, commit string) error {
+	d.t.Helper()
+	document := d.Document()
 	if cluster := document.Cluster(name); cluster.Condition != condition || cluster.Commit != commit {
 		return fmt.Errorf("the daemon shows %+v, with the errors %q", cluster, document.Errors)
 	}

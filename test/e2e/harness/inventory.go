@@ -25,11 +25,12 @@ type Object struct {
 	Volumes  []struct{ ID string } `json:"os-extended-volumes:volumes_attached"`
 	Metadata map[string]string
 
-	// Of a volume:
+	// Of a volume, and the size also of an image:
 	Size       int
 	VolumeType string `json:"volume_type"`
 
 	// Of a port:
+	NetworkID   string `json:"network_id"`
 	DeviceID    string `json:"device_id"`
 	DeviceOwner string `json:"device_owner"`
 	FixedIPs    []struct {
@@ -71,6 +72,8 @@ const (
 var (
 	servers        = kind{"servers", nova, "servers", "/detail"}
 	volumes        = kind{"volumes", cinder, "volumes", "/detail"}
+	floatingIPs    = kind{"floating IPs", neutron, "floatingips", owned}
+	ports          = kind{"ports", neutron, "ports", owned}
 	securityGroups = kind{"security groups", neutron, "security-groups", owned}
 	balancers      = kind{"load balancers", octavia, "lbaas/loadbalancers", ""}
 
@@ -81,8 +84,8 @@ var (
 		servers,
 		{"server groups", nova, "os-server-groups", ""},
 		volumes,
-		{"floating IPs", neutron, "floatingips", owned},
-		{"ports", neutron, "ports", owned},
+		floatingIPs,
+		ports,
 		{"routers", neutron, "routers", owned},
 		{"subnets", neutron, "subnets", owned},
 		{"networks", neutron, "networks", owned},
@@ -106,6 +109,12 @@ func (p *Project) Servers() []Object { return p.list(servers) }
 
 // Volumes returns the project's volumes, by name.
 func (p *Project) Volumes() []Object { return p.list(volumes) }
+
+// Ports returns the project's ports, by name.
+func (p *Project) Ports() []Object { return p.list(ports) }
+
+// FloatingIPs returns the project's floating IPs.
+func (p *Project) FloatingIPs() []Object { return p.list(floatingIPs) }
 
 // Inventory returns all that the project holds, by kind.
 func (p *Project) Inventory() map[string][]Object {

@@ -17,10 +17,16 @@ import (
 // patience bounds every wait, and measures nothing. On two busy cores the lab builds a balancer for over five minutes.
 const patience = 10 * time.Minute
 
+const timeToReport = 20 * time.Second
+
 // Eventually waits until try returns nil, and otherwise ends the test with its last error.
 func Eventually(t *testing.T, what string, try func() error) {
 	t.Helper()
 	deadline := time.Now().Add(patience)
+	// A test that runs into -timeout shows no log, and leaves its programs behind.
+	if end, limited := t.Deadline(); limited && end.Add(-timeToReport).Before(deadline) {
+		deadline = end.Add(-timeToReport)
+	}
 	for {
 		began := time.Now()
 		err := try()

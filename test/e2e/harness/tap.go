@@ -2,6 +2,7 @@ package harness
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"net/http"
@@ -55,6 +56,22 @@ func (tap *Tap) Writes() []Write {
 	tap.mu.Lock()
 	defer tap.mu.Unlock()
 	return slices.Clone(tap.writes)
+}
+
+// UserData returns what was last sent for a server of that name. The sandbox shows it to nobody.
+func (tap *Tap) UserData(server Object) []byte {
+	for _, write := range slices.Backward(tap.Writes()) {
+		var sent struct {
+			Server struct {
+				Name     string
+				UserData []byte `json:"user_data"`
+			}
+		}
+		if json.Unmarshal([]byte(write.Body), &sent) == nil && sent.Server.Name == server.Name {
+			return sent.Server.UserData
+		}
+	}
+	return nil
 }
 
 // Reads returns how many GET requests there have been.
