@@ -12,11 +12,13 @@ type Install struct {
 	Refusal *Refusal `json:"refusal,omitempty"`
 	// Started is set once a node has run on the assets. From then on they are not made again.
 	Started bool `json:"started,omitempty"`
-	// Domain is the base domain that they have. It is set when bootstrap has ended.
+	// Domain is the base domain in the assets.
 	Domain string `json:"domain,omitempty"`
 	// Complete is set once the cluster has said so, and never cleared.
 	Complete bool `json:"complete,omitempty"`
-	// Retrying is set once another try is approved, and cleared when the VMs and the keys of the last have gone.
+	// Condemned holds the IDs of the VMs that an approved new try deletes. While all of them run, that can be called off.
+	Condemned []string `json:"condemned,omitempty"`
+	// Retrying is set once one has gone, and cleared when the rest and the keys have too.
 	Retrying bool `json:"retrying,omitempty"`
 	// Upgrade is the version that the cluster was last seen on its way to, as its API may be down for a while.
 	Upgrade string `json:"upgrade,omitempty"`

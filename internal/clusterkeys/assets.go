@@ -10,6 +10,8 @@ type Assets struct {
 	// InfraID and ClusterID are those of metadata.json. Neither is a secret.
 	InfraID   string `json:"infraID"`
 	ClusterID string `json:"clusterID"`
+	// Domain is the base domain that the certificates have.
+	Domain string `json:"domain"`
 	// Made is when the run began, by the site's clock. Inputs is a hash of what it was given.
 	Made   time.Time `json:"made"`
 	Inputs string    `json:"inputs"`

@@ -48,6 +48,8 @@ func (p *nodePlan) planAssets() *Hold {
 			p.makeAssets(nil)
 		}
 		return why
+	case !used && p.view.HasSiteDown():
+		return nil // A node there may have used them.
 	case current == nil && used:
 		return p.lostKeysHold()
 	case current == nil:
@@ -61,7 +63,7 @@ func (p *nodePlan) planAssets() *Hold {
 		p.makeAssets(hold(HoldTurn, "waits until the old keys have gone"))
 		return nil
 	}
-	p.keys, p.state.Install.Refusal = &current.Keys, nil
+	p.keys, p.state.Install.Refusal, p.state.Install.Domain = &current.Keys, nil, current.Keys.Assets.Domain
 	switch assets := current.Keys.Assets; {
 	case !p.state.BootstrapEnded || assets.Ignition[schema.AssetBootstrap] == "":
 		p.reseal(current)
@@ -170,7 +172,7 @@ func (p *nodePlan) assetsFor(set *schema.NodeSet) (*providers.Assets, *Hold) {
 	switch {
 	case set.Asset == "" || p.view.Forecast:
 		return nil, nil
-	case p.keys == nil || p.state.Install.Retrying:
+	case p.keys == nil:
 		return nil, hold(HoldTurn, "waits for the installer's assets")
 	case p.assetsExpired():
 		return nil, hold(HoldBlocked, "the certificates in the installer's assets have expired, so the install has to be tried again")

@@ -25,7 +25,10 @@ func (p *nodePlan) planBootstrap() *Hold {
 	}
 
 	if len(vms) == 0 {
-		p.add(set, p.cluster.NodeName(set, 0), "starts the cluster, and goes when bootstrap ends")
+		n := p.add(set, p.cluster.NodeName(set, 0), "starts the cluster, and goes when bootstrap ends")
+		if p.lostBootstrap() {
+			n.addHold(hold(HoldBlocked, "the voters run already, and a second bootstrap would start another etcd"))
+		}
 	}
 	for _, n := range vms {
 		// It keeps its name whatever its set is called.
@@ -63,6 +66,8 @@ func (p *nodePlan) bootstrapEnds(set *schema.NodeSet, hasVM bool) bool {
 		return hasVM || p.state.Formed
 	case p.desired(set) == 0:
 		return true
+	case set.Asset != "" && !p.state.Install.Started:
+		return false
 	case set.Until == schema.UntilKubernetes:
 		return p.view.Guest.BootstrapDone
 	case set.Until == schema.UntilReady:

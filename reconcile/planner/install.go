@@ -27,21 +27,20 @@ func (p *nodePlan) planInstall() {
 		*state = providers.Install{}
 	case p.state.Kubeadm.Initialized || !built && (others || p.state.Formed && !state.Started):
 		p.hold = hold(HoldImmutable, "its nodes were built without openshift.install, and planctl lacks their assets: %s", rebuild)
-	case state.Domain != "" && !state.Retrying && !strings.EqualFold(state.Domain, p.cluster.OpenShift.BaseDomain):
-		p.hold = hold(HoldImmutable, "its nodes and certificates have the domain %s: %s", state.Domain, rebuild)
 	default:
-		if p.state.BootstrapEnded {
-			state.Domain = cmp.Or(state.Domain, p.cluster.OpenShift.BaseDomain)
-		}
 		started := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.hasAssets() && n.vm.Phase != providers.Building })
 		state.Started = state.Started || started
-		if version := p.view.Guest.ClusterVersion; version != nil && version.Installed && p.state.BootstrapEnded && !state.Retrying {
+		p.openShift = &OpenShiftStatus{Phase: PhasePreparing, Target: p.cluster.OpenShift.Version}
+		if p.reinstallHasBegun() {
+			return
+		}
+		if version := p.view.Guest.ClusterVersion; version != nil && version.Installed && p.state.BootstrapEnded {
 			state.Complete = true
 		}
-		p.openShift = &OpenShiftStatus{Phase: PhasePreparing, Target: p.cluster.OpenShift.Version}
-		if !state.Retrying {
-			p.keysHold = p.planAssets()
-			p.offerReinstall()
+		p.keysHold = p.planAssets()
+		p.offerReinstall()
+		if state.Complete && state.Domain != "" && !strings.EqualFold(state.Domain, p.cluster.OpenShift.BaseDomain) {
+			p.hold = hold(HoldImmutable, "its nodes and certificates have the domain %s: %s", state.Domain, rebuild)
 		}
 	}
 }
@@ -56,7 +55,7 @@ func (p *nodePlan) installing() bool {
 
 // followInstall tells how far the install has got, and keeps the cluster from converging before its end.
 func (p *nodePlan) followInstall() {
-	if !p.installing() || !p.state.Install.Started || p.state.Install.Retrying || p.hold != nil {
+	if !p.installing() || !p.state.Install.Started || p.hold != nil {
 		return
 	}
 	status, version := p.openShift, cmp.Or(p.view.Guest.ClusterVersion, &ClusterVersion{Progress: "the API does not answer yet"})
@@ -73,14 +72,14 @@ func (p *nodePlan) followInstall() {
 		action.Reason += ", and waits for " + names
 	}
 	switch {
-	case !p.installOverdue():
+	case version.Running != "" || !p.installOverdue():
 	case p.offersReinstall:
 		status.Phase = PhaseFailed
 		return
 	default:
 		action.Verb, status.Phase = Report, PhaseFailed
-		action.Hold = hold(HoldStuck, "planctl cannot tell whether the cluster is in use, and so does not try the install again: "+
-			"see that its API answers, or tear it down")
+		action.Hold = hold(HoldStuck, "the cluster may be in use, so planctl does not try the install again: "+
+			"mend its API or its operators, or tear it down")
 	}
 	p.actions = append(p.actions, action)
 }

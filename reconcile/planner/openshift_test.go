@@ -69,6 +69,8 @@ func (w *world) say(word, text string) {
 		o.bootstrapDone, o.version = true, &planner.ClusterVersion{Target: text, Operators: []planner.Operator{{Name: "console"}, {Name: "ingress"}}}
 	case "runs":
 		o.version = &planner.ClusterVersion{Running: text, Installed: true}
+	case "unsettled":
+		o.version.Installed = false
 	case "upgrades":
 		o.version.Target, o.version.Progress = text, "Working towards "+text
 	case "reboots":
@@ -112,7 +114,7 @@ func (w *world) actOnOpenShift(a planner.Action) bool {
 		o.version, o.bootstrapDone = nil, false
 		config := `{"ignition": {"version": "3.2.0"}}`
 		o.installer.Output = &clusterkeys.Assets{
-			InfraID: fmt.Sprint("run", o.runs), Made: w.now, Inputs: o.installer.Inputs,
+			InfraID: fmt.Sprint("run", o.runs), Domain: "example.com", Made: w.now, Inputs: o.installer.Inputs,
 			Ignition: map[string]string{schema.AssetBootstrap: config, schema.AssetCtlplane: config, schema.AssetWorker: config},
 		}
 	case a.Kind == planner.KindUpgrade && a.Verb == planner.Create:

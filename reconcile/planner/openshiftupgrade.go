@@ -110,8 +110,8 @@ func (p *nodePlan) followVersion(version *ClusterVersion) {
 		state.Upgrade = version.Target
 		p.awaitUpgrade(version.Target, cmp.Or(version.Failing, version.Progress, "the cluster has yet to begin"), p.failingHold(version))
 		return
-	case len(version.Pools) > 0 && (state.Upgrade == version.Running || planned != version.Running):
-		p.awaitUpgrade(cmp.Or(state.Upgrade, planned), "the cluster reboots the nodes of "+joinWords(version.Pools), nil)
+	case len(version.Pools) > 0 && state.Upgrade == version.Running && planned == version.Running:
+		p.awaitUpgrade(planned, "the cluster reboots the nodes of "+joinWords(version.Pools), nil)
 		return
 	}
 	state.Upgrade = ""
@@ -186,6 +186,10 @@ func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, id approvalID, 
 		case set.Role == schema.RoleCtlplane && set.Update != schema.UpdateRolling:
 			return approvalHold(set, id)
 		}
+	}
+	if p.pause != nil {
+		p.rolls = true
+		return hold(HoldUpgrade, "waits while the cluster reboots the nodes of %s", joinWords(version.Pools))
 	}
 	if why := p.unsettledHold(); why != nil {
 		return why

@@ -172,6 +172,8 @@ func describeInstallChange(old, next providers.Install) (parts []string) {
 		}
 	}
 	add((old.Refusal == nil) != (next.Refusal == nil), "the installer may run again")
+	add(len(next.Condemned) > 0 && !slices.Equal(old.Condemned, next.Condemned), "the install is to be tried again")
+	add(len(old.Condemned) > 0 && len(next.Condemned) == 0 && !next.Retrying, "another try at the install is called off")
 	add(!old.Retrying && next.Retrying, "the install is tried again")
 	add(old.Retrying && !next.Retrying, "nothing is left of the last install")
 	add(!old.Started && next.Started, "a node has started from the assets")

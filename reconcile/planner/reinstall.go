@@ -14,8 +14,12 @@ import (
 // Ignition and bootstrap run once, so another try at an install takes new VMs and new assets. It is
 // only offered: the install goes on meanwhile, as it may yet succeed.
 
-// operatorsLimit comes on top of clusterLimit once bootstrap has ended. The installer allows 70 minutes.
-const operatorsLimit = time.Hour
+const (
+	// operatorsLimit comes on top of clusterLimit once bootstrap has ended. The installer allows 70 minutes.
+	operatorsLimit = time.Hour
+	// offerLimit ends the offer for a cluster that is past bootstrap. One that has been kept for so long is in use.
+	offerLimit = 7 * 24 * time.Hour
+)
 
 func (p *nodePlan) installLimit() time.Duration {
 	if p.state.BootstrapEnded {
@@ -38,6 +42,14 @@ func (p *nodePlan) whyReinstall() string {
 			return "it has lost " + name
 		}
 	}
+	if p.lostBootstrap() {
+		return "it has lost its bootstrap node"
+	}
+	for _, n := range filter(p.nodes, (*node).hasAssets) {
+		if p.keys != nil && n.vm.Mark.InfraID != p.keys.Assets.InfraID {
+			return n.name + " has the assets of another run of the installer"
+		}
+	}
 	if p.installOverdue() {
 		return fmt.Sprintf("it has taken more than %d hours", p.installLimit()/time.Hour)
 	}
@@ -53,6 +65,12 @@ func (p *nodePlan) whyReinstall() string {
 	return ""
 }
 
+// lostBootstrap reports whether that node has gone before its time, with the voters running on it.
+func (p *nodePlan) lostBootstrap() bool {
+	return p.installing() && p.state.Formed && !p.state.BootstrapEnded && !p.view.Guest.BootstrapDone &&
+		!slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role == schema.RoleBootstrap && n.vm != nil })
+}
+
 // outdatedFounder returns a node that an unfinished install cannot do without, and that differs from its plan.
 func (p *nodePlan) outdatedFounder() *node {
 	i := slices.IndexFunc(p.nodes, func(n *node) bool { return n.hasAssets() && n.role != schema.RoleWorker && n.outdated() })
@@ -62,13 +80,20 @@ func (p *nodePlan) outdatedFounder() *node {
 	return p.nodes[i]
 }
 
-// offerReinstall reports an install that may have failed, and begins another once that is approved. Past
-// bootstrap it takes the cluster's own word that it has never run, as people may be using it.
-func (p *nodePlan) offerReinstall() {
+// mayBeUnused reports whether an install may be tried again. Past bootstrap that takes the cluster's own word that it has never run.
+func (p *nodePlan) mayBeUnused() bool {
 	version := p.view.Guest.ClusterVersion
-	answers := version != nil && version.Err == nil
-	unfinished := answers && version.Running == "" || !answers && !p.state.BootstrapEnded
-	if !p.installing() || !p.state.Install.Started || !unfinished || p.view.HasSiteDown() {
+	if version == nil || version.Err != nil {
+		return !p.state.BootstrapEnded
+	}
+	kept := p.state.BootstrapEnded && p.keys != nil && p.view.Now.Sub(p.keys.Assets.Made) > offerLimit
+	return version.Running == "" && !kept
+}
+
+// offerReinstall reports an install that may have failed. Once that is approved it condemns the VMs, and
+// decides so anew at each pass until the first has gone.
+func (p *nodePlan) offerReinstall() {
+	if !p.installing() || !p.state.Install.Started || !p.mayBeUnused() || p.view.HasSiteDown() {
 		return
 	}
 	reason := p.whyReinstall()
@@ -77,28 +102,47 @@ func (p *nodePlan) offerReinstall() {
 	}
 	action := Action{Verb: Report, Key: p.installKey(), Site: p.cluster.Site, Reason: reason + ". " + p.howToGatherLogs(), stage: stageCheck}
 	var vms []providers.Object
-	var unready *Hold
+	var ids []string
+	action.Hold = p.reinstallHold()
 	for _, n := range filter(p.nodes, (*node).hasAssets) {
-		vms, unready = append(vms, *n.vm), cmp.Or(unready, p.keepVMHold(n))
+		vms, ids, action.Hold = append(vms, *n.vm), with(ids, n.vm.ID), cmp.Or(action.Hold, p.keepVMHold(n))
 		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
-	id := approvalOfAll("reinstall "+p.state.Keys.Hash, vms)
+	id := approvalOfAll("reinstall", vms)
+	if action.Hold == nil && approved(p.state, id) {
+		p.state.Install.Condemned, p.state.Install.Retrying, p.reinstallID = ids, len(ids) == 0, id
+		return
+	}
 	advice := "check that nobody uses the cluster. Then approve to delete its VMs and install again, with the same addresses and DNS records"
-	if !answers {
+	if p.view.Guest.ClusterVersion == nil {
 		advice = "its API does not answer planctl, so " + advice
 	}
-	switch installer := p.installer(); {
-	case installer.Fault+installer.Blocked != "":
-		action.Hold = hold(HoldBlocked, "it cannot be tried again yet: %s", cmp.Or(installer.Fault, installer.Blocked))
-	case unready != nil:
-		action.Hold = unready
-	case approved(p.state, id) && p.keysHold == nil:
-		p.state.Install.Retrying = true
-		return
-	default:
-		action.Hold = hold(HoldFailed, "%s", advice).until(id)
-	}
+	action.Hold = cmp.Or(action.Hold, hold(HoldFailed, "%s", advice).until(id))
 	p.actions, p.offersReinstall = append(p.actions, action), true
+}
+
+// reinstallHold returns what keeps another try from being approved.
+func (p *nodePlan) reinstallHold() *Hold {
+	switch installer := p.installer(); {
+	case p.keysHold != nil:
+		return p.keysHold
+	case p.age == unproven || p.age == behind:
+		return hold(HoldStale, "these plans may be older than those of the install, and cannot have it tried again: commit or fetch them")
+	case p.cluster.Protect && p.cluster.ProtectStated:
+		return hold(HoldProtected, "the plan says protect: true; remove that to have the install tried again")
+	case installer.Fault+installer.Blocked != "":
+		return hold(HoldBlocked, "it cannot be tried again yet: %s", cmp.Or(installer.Fault, installer.Blocked))
+	}
+	return nil
+}
+
+// reinstallHasBegun reports whether a condemned VM has gone, after which there is no way back.
+func (p *nodePlan) reinstallHasBegun() bool {
+	state := &p.state.Install
+	live := count(p.nodes, func(n *node) bool { return n.hasAssets() && slices.Contains(state.Condemned, n.vm.ID) })
+	state.Retrying = state.Retrying || live < len(state.Condemned) && !p.view.HasSiteDown()
+	state.Condemned = nil
+	return state.Retrying
 }
 
 // offerAlone keeps another try out of a digest that releases anything else, as that may be what the install lacks.
@@ -121,7 +165,7 @@ func (p *nodePlan) disksOf(n *node) (disks []*providers.Object) {
 func (p *nodePlan) howToGatherLogs() string {
 	const lead = "First save the logs: "
 	if p.state.BootstrapEnded {
-		return fmt.Sprintf("%splanctl kubeconfig %s > kubeconfig && oc --kubeconfig kubeconfig adm must-gather", lead, p.cluster.Name)
+		return lead + "oc adm must-gather, with the kubeconfig that planctl kubeconfig " + p.cluster.Name + " prints"
 	}
 	command := []string{"openshift-install gather bootstrap"}
 	for _, n := range filter(p.nodes, (*node).hasAssets) {
@@ -144,11 +188,13 @@ func (p *nodePlan) howToGatherLogs() string {
 // planReinstall reports whether another try has charge of the nodes. It deletes the VMs and then the keys, and keeps
 // each node's name, so that the site keeps what has its addresses.
 func (p *nodePlan) planReinstall() bool {
-	if !p.state.Install.Retrying || p.hold != nil {
-		return false
-	}
 	s := &p.state
-	s.BootstrapEnded, s.Formed, s.Rolling, s.Voters, s.NeverStarted, s.VoterChange = false, false, false, nil, nil, nil
+	switch {
+	case p.hold != nil || !s.Install.Retrying && len(s.Install.Condemned) == 0:
+		return false
+	case s.Install.Retrying:
+		s.BootstrapEnded, s.Formed, s.Rolling, s.Voters, s.NeverStarted, s.VoterChange = false, false, false, nil, nil, nil
+	}
 	old := filter(p.nodes, func(n *node) bool { return n.vm.Mark.InfraID != "" })
 	if len(old)+len(keysOn(p.view.Home())) == 0 && !p.view.HasSiteDown() {
 		s.Install, s.Keys = providers.Install{}, providers.KeysReference{}
@@ -159,7 +205,7 @@ func (p *nodePlan) planReinstall() bool {
 	const reason = "the install is tried again"
 	for _, n := range old {
 		n.reinstalled = true
-		n.decision = decision{verb: n.verbToRenew(), reason: reason, hold: p.keepVMHold(n)}
+		n.decision = decision{verb: n.verbToRenew(), reason: reason, hold: p.keepVMHold(n), approvalID: p.reinstallID}
 		if n.set == nil {
 			n.verb = Delete
 		}

@@ -21,6 +21,8 @@ type site struct {
 	// slow names an object that stays building, and taken holds the addresses that others have.
 	slow  string
 	taken []netip.Addr
+	// undeletable makes each delete fail.
+	undeletable bool
 }
 
 type diskSpec providers.Disk

@@ -184,6 +184,10 @@ func (w *world) give(words []string) {
 		s.find(name).Unfinished = "confirm the resize"
 	case "new":
 		s.find(name).Created = w.now
+	case "other-run":
+		s.find(name).Mark.InfraID = "other"
+	case "undeletable":
+		s.undeletable = name == "all"
 	case "all-new":
 		for i := range s.objects {
 			s.objects[i].Created = w.now
@@ -278,6 +282,8 @@ func (w *world) write(plan planner.Plan) (wrote bool) {
 	for _, a := range plan.Actions {
 		switch {
 		case !runs(a), w.actOnOpenShift(a):
+		case a.Destroys() && w.site.undeletable:
+			return false
 		case a.Kind == planner.KindMember:
 			w.changeMember(a)
 		case a.Kind == planner.KindLeadership:

@@ -95,7 +95,7 @@ func (k *Check) run(ctx context.Context, view planner.View, p preparation) (*clu
 	if err != nil {
 		return nil, refusal(err.Error())
 	}
-	assets.Made, assets.Inputs = view.Now, p.Inputs
+	assets.Domain, assets.Made, assets.Inputs = view.Cluster.OpenShift.BaseDomain, view.Now, p.Inputs
 	keyring := clusterkeys.Keyring{AgeKey: view.AgeKey, Fleet: view.Fleet.Name, Cluster: view.Name, Recipients: view.Fleet.Recipients}
 	sealed, err := keyring.Seal(clusterkeys.Keys{Assets: assets}, nil)
 	if err != nil {
