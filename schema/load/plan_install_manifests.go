@@ -3,30 +3,11 @@ package load
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
-
-// machineKinds are those of the Machine API and of Cluster API that make a cluster build VMs.
-var machineKinds = []string{"Machine", "MachineSet", "MachineDeployment", "ControlPlaneMachineSet"}
-
-// An objectIdentity is what no two objects of a cluster share. The version of their API is no part of it.
-type objectIdentity struct{ group, kind, namespace, name string }
-
-func identityOf(o schema.ManifestObject) objectIdentity {
-	group, _, grouped := strings.Cut(o.APIVersion, "/")
-	if !grouped {
-		group = ""
-	}
-	return objectIdentity{group, o.Kind, o.Namespace, o.Name}
-}
-
-func (o objectIdentity) buildsMachines() bool {
-	return (o.group == "machine.openshift.io" || o.group == "cluster.x-k8s.io") && slices.Contains(machineKinds, o.kind)
-}
 
 func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 	o := p.cluster.OpenShift
@@ -36,7 +17,7 @@ func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 		}
 		return
 	}
-	sources := map[objectIdentity]string{}
+	sources := map[string]string{}
 	trees := make([]*schema.Tree, len(field.Items()))
 	for i, item := range field.Items() {
 		trees[i] = p.optionalTree(item, manifests.References)
@@ -49,11 +30,11 @@ func decodeInstallManifests(p *clusterPlan, field *fields.Field) {
 		refuseLeftOut(item, trees[i], trees)
 		o.Manifests = append(o.Manifests, manifest)
 		for _, object := range manifest.Objects {
-			id, shown := identityOf(object), object.String()
+			id, shown := manifests.Identity(object.APIVersion, object.Kind, object.Namespace, object.Name), object.String()
 			if manifest.Private {
 				shown = "a " + object.Kind
 			}
-			if id.buildsMachines() {
+			if manifests.BuildsMachines(object.APIVersion, object.Kind) {
 				item.Errorf("has %s, with which the cluster would build VMs of its own; remove that, and state the machines in nodes", shown)
 			} else if other, twice := sources[id]; twice {
 				item.Errorf("has %s, which is in %s already; remove one of the two", shown, other)

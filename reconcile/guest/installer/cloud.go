@@ -22,14 +22,16 @@ const defaultCloud = "openstack"
 // networkVariables are passed on to an installer that has a cloud to reach.
 var networkVariables = []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}
 
-// loadCloud returns the site's own cloud, under whichever name the install-config has: a plan cannot choose another.
-func loadCloud(env clouds.Env, site *schema.OpenStackSite, name string) (*clouds.Cloud, error) {
-	cloud, err := clouds.Load(env, site.Cloud, site.Region)
-	if err != nil {
-		return nil, err
+// loadCloud returns the credentials that the operator has set aside for a cluster, under whichever name the install-config has.
+// Whoever can push can read them from a node, so they are never planctl's own, and a plan cannot choose others.
+func loadCloud(env clouds.Env, cluster string, site *schema.OpenStackSite, name string) (*clouds.Cloud, error) {
+	entry := "planctl-cluster-" + cluster
+	cloud, err := clouds.Load(env, entry, site.Region)
+	if err == nil && !cloud.Auth.AllowReauth {
+		err = errors.New("a token or a passcode would soon expire")
 	}
-	if !cloud.Auth.AllowReauth {
-		return nil, errors.New("on the platform openstack the cluster keeps the site's credentials, and a token or a passcode would soon expire: use an application credential")
+	if err != nil {
+		return nil, fmt.Errorf("on the platform openstack the cluster keeps credentials of its own: give clouds.yaml an entry %s, with an application credential for the site's project (%w)", entry, err)
 	}
 	cloud.Name = cmp.Or(name, defaultCloud)
 	return &cloud, nil

@@ -22,7 +22,7 @@ import (
 type Check struct {
 	// Program is nil if the operator has named no installers.
 	Program Program
-	// Clouds has the sites' credentials, which only the platform openstack needs.
+	// Clouds has the clusters' own credentials, which only the platform openstack needs.
 	Clouds clouds.Env
 
 	mu      sync.Mutex

@@ -41,11 +41,11 @@ cluster: edge: {
 	pullAuth   = "cm9ib3Q6cHVsbC1odW50ZXIy"
 	pullSecret = `{"auths":{"registry.example.org":{"auth":"` + pullAuth + `"}}}`
 	cloudsYAML = `clouds:
-  east:
+  planctl-cluster-edge:
     auth: {auth_url: "https://keystone.example.com/v3", username: ops, password: "cloud: 'hunter2", project_name: shop}
     regions: [one, two]
-  west:
-    auth: {auth_url: "https://keystone.example.com/v3", application_credential_id: id, application_credential_secret: west-hunter2}
+  east:
+    auth: {auth_url: "https://keystone.example.com/v3", application_credential_id: id, application_credential_secret: east-hunter2}
 `
 )
 
@@ -224,7 +224,8 @@ func TestInputs(t *testing.T) {
 }
 
 func TestWhatKeepsTheInstallerFromRunning(t *testing.T) {
-	token := clouds.FromYAML([]byte(`clouds: {east: {auth: {auth_url: "https://keystone.example.com", token: t}}}`))
+	own := clouds.FromYAML([]byte(strings.Replace(cloudsYAML, "planctl-cluster-edge", "west", 1)))
+	token := clouds.FromYAML([]byte(`clouds: {planctl-cluster-edge: {auth: {auth_url: "https://keystone.example.com", token: t}}}`))
 	for _, c := range []struct {
 		check          *Check
 		change         func(*schema.OpenShift)
@@ -235,7 +236,8 @@ func TestWhatKeepsTheInstallerFromRunning(t *testing.T) {
 		{&Check{}, func(o *schema.OpenShift) { o.PullSecret = &schema.File{Unavailable: "no key"} }, "", "no key", false},
 		{&Check{}, func(o *schema.OpenShift) { o.Manifests = []schema.Manifest{{Unavailable: "no key"}} }, "", "no key", false},
 		{&Check{}, func(o *schema.OpenShift) { o.PullSecret = schema.NewFile("pull", []byte("hunter2")) }, "pull is no pull secret", "", false},
-		{&Check{Program: newCanned(), Clouds: token}, func(o *schema.OpenShift) { o.Platform = schema.PlatformOpenStack }, "", "application credential", true},
+		{&Check{Program: newCanned(), Clouds: token}, func(o *schema.OpenShift) { o.Platform = schema.PlatformOpenStack }, "", "would soon expire", true},
+		{&Check{Program: newCanned(), Clouds: own}, func(o *schema.OpenShift) { o.Platform = schema.PlatformOpenStack }, "", "an entry planctl-cluster-edge", true},
 	} {
 		view := viewOf(t, "")
 		c.change(view.Cluster.OpenShift)

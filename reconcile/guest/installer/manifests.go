@@ -17,35 +17,12 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-const machineConfigGroup = "machineconfiguration.openshift.io"
-
 var (
 	manifestFolders = []string{"manifests", "openshift", "cluster-api"}
 	unsafeInName    = regexp.MustCompile(`[^a-z0-9.-]+`)
 	// statesMachine judges a file that cannot be parsed.
 	statesMachine = regexp.MustCompile(`\bkind"?: *"?\w*Machine(Set|Deployment)?\b`)
 )
-
-// identity tells an object from any other, whatever the version of its API.
-func identity(apiVersion, kind, namespace, name string) string {
-	group := path.Dir(apiVersion)
-	// These have no namespace, and the installer writes one for some all the same.
-	if group == "config.openshift.io" || group == machineConfigGroup {
-		namespace = ""
-	}
-	return strings.Join([]string{group, kind, namespace, name}, "/")
-}
-
-// buildsMachines reports whether an object would have the cluster build VMs of its own.
-func buildsMachines(o manifests.Object) bool {
-	switch path.Dir(o.APIVersion) {
-	case "machine.openshift.io", "cluster.x-k8s.io":
-		return slices.Contains([]string{"Machine", "MachineSet", "ControlPlaneMachineSet", "MachineDeployment", "MachinePool"}, o.Kind)
-	case "infrastructure.cluster.x-k8s.io":
-		return strings.HasSuffix(o.Kind, "Machine")
-	}
-	return false
-}
 
 // editManifests removes the installer's objects that build machines, and adds the plan's. One that
 // the installer has too takes its place in its file, as bootstrap reads some of those by name.
@@ -56,7 +33,7 @@ func editManifests(dir *os.Root, planned []schema.ManifestObject) error {
 		if err != nil {
 			return err
 		}
-		own[identity(o.APIVersion, o.Kind, o.Namespace, o.Name)] = content
+		own[manifests.Identity(o.APIVersion, o.Kind, o.Namespace, o.Name)] = content
 	}
 	err := fs.WalkDir(dir.FS(), ".", func(name string, entry fs.DirEntry, err error) error {
 		top, _, _ := strings.Cut(name, "/")
@@ -69,7 +46,7 @@ func editManifests(dir *os.Root, planned []schema.ManifestObject) error {
 		return err
 	}
 	for _, o := range planned {
-		if id := identity(o.APIVersion, o.Kind, o.Namespace, o.Name); !placed[id] {
+		if id := manifests.Identity(o.APIVersion, o.Kind, o.Namespace, o.Name); !placed[id] {
 			if err := writeObjects(dir, fileFor(o, id), [][]byte{own[id]}); err != nil {
 				return err
 			}
@@ -91,9 +68,9 @@ func editFile(dir *os.Root, name string, own map[string][]byte, placed map[strin
 	var kept [][]byte
 	var changed bool
 	for _, o := range objects {
-		id := identity(o.APIVersion, o.Kind, o.Namespace, o.Name)
+		id := manifests.Identity(o.APIVersion, o.Kind, o.Namespace, o.Name)
 		switch replacement := own[id]; {
-		case buildsMachines(o):
+		case manifests.BuildsMachines(o.APIVersion, o.Kind):
 			changed = true
 		// What is in cluster-api never reaches the cluster.
 		case replacement != nil && !strings.HasPrefix(name, "cluster-api/"):
@@ -114,7 +91,7 @@ func editFile(dir *os.Root, name string, own map[string][]byte, placed map[strin
 // fileFor names the file of a plan's object. The hash keeps apart those whose names are made alike.
 func fileFor(o schema.ManifestObject, id string) string {
 	folder := "manifests"
-	if path.Dir(o.APIVersion) == machineConfigGroup {
+	if path.Dir(o.APIVersion) == manifests.MachineConfigGroup {
 		folder = "openshift"
 	}
 	label := unsafeInName.ReplaceAllString(strings.ToLower(o.Kind+"-"+o.Name), "-")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -44,7 +45,7 @@ func TestManifestsGoByTheirKindAndIdentity(t *testing.T) {
 		t.Fatal(err)
 	}
 	kept["openshift/list.json"], kept["manifests/cvo-overrides.yaml"] = object("v1", "Pod", "m"), "own: \"yes\"\n"
-	kept[fileFor(schema.ManifestObject{Kind: "Secret", Name: "a"}, identity("v1", "Secret", "mine", "a"))] = "own: 9007199254740993\n"
+	kept[fileFor(schema.ManifestObject{Kind: "Secret", Name: "a"}, manifests.Identity("v1", "Secret", "mine", "a"))] = "own: 9007199254740993\n"
 	got := map[string]string{}
 	for _, name := range append(must(fs.Glob(root.FS(), "*/*.*")), must(fs.Glob(root.FS(), "*/*/*"))...) {
 		got[name] = string(must(root.ReadFile(name)))

@@ -12,6 +12,7 @@ import (
 
 	"sigs.k8s.io/yaml"
 
+	"github.com/planctl/planctl/internal/manifests"
 	"github.com/planctl/planctl/reconcile/guest/openshift"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -57,7 +58,7 @@ func (k *Check) prepare(ctx context.Context, view planner.View) (p preparation) 
 	}
 	release, err := k.Program.Describe(ctx, p.job.Need)
 	if err == nil && cluster.OpenShift.Platform == schema.PlatformOpenStack {
-		p.job.Cloud, err = loadCloud(k.Clouds, site.OpenStack, file.Platform.OpenStack.Cloud)
+		p.job.Cloud, err = loadCloud(k.Clouds, cluster.Name, site.OpenStack, file.Platform.OpenStack.Cloud)
 	}
 	if err != nil {
 		p.Blocked = err.Error()
@@ -101,11 +102,11 @@ func unavailable(o *schema.OpenShift) string {
 }
 
 // objectsOf returns each object once, as the last manifest has it, in an order that no file's name bears on.
-func objectsOf(manifests []schema.Manifest) (objects []schema.ManifestObject) {
+func objectsOf(planned []schema.Manifest) (objects []schema.ManifestObject) {
 	last := map[string]schema.ManifestObject{}
-	for _, manifest := range manifests {
+	for _, manifest := range planned {
 		for _, o := range manifest.Objects {
-			last[identity(o.APIVersion, o.Kind, o.Namespace, o.Name)] = o
+			last[manifests.Identity(o.APIVersion, o.Kind, o.Namespace, o.Name)] = o
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(last)) {

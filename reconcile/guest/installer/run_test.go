@@ -65,16 +65,16 @@ func TestARunSeesOnlyItsOwnFolderAndCloud(t *testing.T) {
 	}
 	view := viewOf(t, `openshift: platform: "openstack"`)
 	got = seen((&Check{Program: folder, Clouds: clouds.FromYAML([]byte(cloudsYAML))}).prepare(t.Context(), view).job)
-	if strings.Count(got, "outer") != 1 || !strings.Contains(got, "HTTPS_PROXY=outer") || strings.Contains(got, "west") || !strings.Contains(got, "region_name: two") {
-		t.Errorf("want the proxy and the site's one cloud in\n%s", got)
+	if strings.Count(got, "outer") != 1 || !strings.Contains(got, "HTTPS_PROXY=outer") || strings.Contains(got, "east-hunter2") || !strings.Contains(got, "region_name: two") {
+		t.Errorf("want the proxy and only the cluster's own cloud in\n%s", got)
 	}
 }
 
-func TestTheInstallersCloudIsTheSites(t *testing.T) {
+func TestTheInstallerReadsTheCloudAsPlanctlDoes(t *testing.T) {
 	server := httptest.NewUnstartedServer(nil)
 	server.StartTLS()
 	server.Close()
-	for _, name := range []string{"east", "west"} {
+	for _, name := range []string{"east", "planctl-cluster-edge"} {
 		want, dir := must(clouds.Load(clouds.FromYAML([]byte(cloudsYAML)), name, "two")), t.TempDir()
 		want.CACert = pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
 		want.TLS = &tls.Config{Certificates: server.TLS.Certificates}
