@@ -101,7 +101,7 @@ func (c change) stride() int {
 // finish has a fresh process end the change. A restore or a retry needs its approval again if that was never stored.
 func (c change) finish(w *world) {
 	report := w.sync()
-	unapproved := disasters[c.name] != nil && !w.kube.restoring && w.kube.restored == "" || c.name == retryChange && w.shift.kept == nil
+	unapproved := disasters[c.name] != nil && !w.kube.restoring && w.kube.restored == "" || c.name == retryChange && !w.shift.record.Install.Retrying && w.shift.record.Approvals == 0
 	if unapproved && !report.Converged() {
 		report = w.approve(report.Clusters[0].Digest)
 	}

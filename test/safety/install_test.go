@@ -259,6 +259,59 @@ func TestAnInstallThatPlanctlCannotSeeIsLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAnInstallIsNotOfferedAgainToAClusterThatHasLostItsRecordAndItsAPI(t *testing.T) {
+	longOnly(t)
+	scenario(t, []plan{shiftLone}, func(t *testing.T, w *world) {
+		built := w.vmIDs()
+		time.Sleep(30 * time.Hour)
+		w.loseRecord()
+		w.inShift(func(s *shift) { s.unreachable = true })
+		report := w.approve(held(t, w.sync(), "edge", planner.HoldNoRecord))
+		held(t, report, "edge", planner.HoldStuck, "does not try the install again")
+		w.inShift(func(s *shift) { s.unreachable = false })
+		w.checkRest(w.sync())
+		equal(t, "the VMs", w.vmIDs(), built)
+	})
+}
+
+func TestAnInstallThatLosesANodeInBootstrapIsTriedAgain(t *testing.T) {
+	longOnly(t)
+	t.Parallel()
+	for name, reason := range map[string]string{"edge-ctlplane-1": "it has lost edge-ctlplane-1", "edge-bootstrap": "it has lost its bootstrap node"} {
+		t.Run(name, func(t *testing.T) {
+			scenario(t, nil, func(t *testing.T, w *world) {
+				w.push(shiftTrio)
+				w.shift.stall = inBootstrap
+				w.serve()
+				time.Sleep(2 * time.Minute)
+				w.close()
+				w.vanish(name)
+				w.checkRest(w.approve(held(t, w.diff(), "edge", planner.HoldFailed, reason)))
+			})
+		})
+	}
+}
+
+func TestAnInstallThatSucceedsAfterItsRetryIsApprovedStays(t *testing.T) {
+	longOnly(t)
+	scenario(t, nil, func(t *testing.T, w *world) {
+		w.stalled(inOperators, shiftLone)
+		built := w.vmIDs()
+		process := w.newProcess(reconcile.Options{Approve: held(t, w.diff(), "edge", planner.HoldFailed)})
+		process.faultAt = func(write string) fault {
+			if strings.HasPrefix(write, "DELETE servers/") {
+				return killBefore
+			}
+			return ""
+		}
+		process.sync(w.head()).wait()
+		w.inShift(func(s *shift) { s.stall = "" })
+		w.idle(time.Minute)
+		w.checkRest(w.sync())
+		equal(t, "the VMs", w.vmIDs(), built)
+	})
+}
+
 func TestNoNodeBootsFromAssetsThatHaveExpired(t *testing.T) {
 	scenario(t, nil, func(t *testing.T, w *world) {
 		process := w.newProcess(reconcile.Options{})

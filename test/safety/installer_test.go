@@ -41,8 +41,8 @@ type run struct {
 	// api signs the administrator's certificate, and configs that of the server of Ignition configs.
 	api, configs authority
 	files        map[string][]byte
-	// booted is true once a VM has started from it.
-	booted bool
+	// booted is true once a VM has started from it, and completed once its install has ended.
+	booted, completed bool
 }
 
 type authority struct {

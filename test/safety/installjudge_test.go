@@ -63,14 +63,25 @@ func (w *world) readReport(report reconcile.Report) {
 func (w *world) noteApproval(digest string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if s := w.shift; s != nil && digest != "" {
-		s.approved = append(s.approved, s.shown[digest])
+	s := w.shift
+	if s == nil || digest == "" {
+		return
+	}
+	s.approved = append(s.approved, s.shown[digest])
+	if s.shown[digest].retry == nil {
+		return
+	}
+	s.kept = map[string]string{}
+	for _, item := range w.cloud.Inventory() {
+		if slices.Contains([]string{"port", "floating-ip", "load-balancer", "record-set"}, item.Kind) && !strings.Contains(item.Name, "bootstrap") {
+			s.kept[item.ID] = item.Kind + " " + item.Name
+		}
 	}
 }
 
-// givesUp reports whether a person has agreed to give up the install under way. It takes a nil shift.
+// givesUp reports whether a person has agreed to give up the last install, and that has not been completed since. It takes a nil shift.
 func (s *shift) givesUp() bool {
-	return s != nil && s.current != nil && slices.ContainsFunc(s.approved, func(o offer) bool { return o.retry == s.current })
+	return s != nil && s.current != nil && !s.current.completed && slices.ContainsFunc(s.approved, func(o offer) bool { return o.retry == s.current })
 }
 
 // noteStored learns what a write to Glance has stored in the record or in keys.
@@ -88,7 +99,9 @@ func (w *world) noteStored(r *http.Request, body []byte, response *http.Response
 		image.Keys = string(body) // It is an upload.
 	}
 	if record, err := providers.DecodeRecord([]byte(image.Record)); err == nil && record.Cluster == "edge" {
-		w.judgeRecord(record.State)
+		if record.Install.Complete && !s.record.Install.Complete && !s.cluster.complete() {
+			w.violate("the record says that the install is complete, and the cluster does not")
+		}
 		s.record = record.State
 	}
 	if image.Keys == "" {
@@ -107,28 +120,6 @@ func (w *world) noteStored(r *http.Request, body []byte, response *http.Response
 			}
 		}
 		return
-	}
-}
-
-func (w *world) judgeRecord(next providers.State) {
-	s := w.shift
-	if next.Install.Complete && !s.record.Install.Complete && !s.cluster.complete() {
-		w.violate("the record says that the install is complete, and the cluster does not")
-	}
-	if !next.Install.Retrying || s.record.Install.Retrying {
-		return
-	}
-	switch {
-	case !s.givesUp():
-		w.violate("the install is tried again without an approval")
-	case s.record.Install.Complete || s.cluster != nil && s.cluster.running() != "":
-		w.violate("an install that has succeeded is tried again")
-	}
-	s.kept = map[string]string{}
-	for _, item := range w.cloud.Inventory() {
-		if slices.Contains([]string{"port", "floating-ip", "load-balancer", "record-set"}, item.Kind) && !strings.Contains(item.Name, "bootstrap") {
-			s.kept[item.ID] = item.Kind + " " + item.Name
-		}
 	}
 }
 

@@ -149,6 +149,7 @@ func (w *world) runShift(guests []vm) {
 	w.reportNodes(guests, up)
 	if s.cluster != nil && moves {
 		w.runOperators(guests)
+		s.cluster.run.completed = s.cluster.complete()
 		maps.DeleteFunc(up, func(id string, _ bool) bool { return !s.nodes[id].reboots.IsZero() })
 		w.reportNodes(guests, up)
 	}
