@@ -103,9 +103,9 @@ lint:
 STRIDE = 1
 SEED = 0
 # The tests of test/safety that have more cases with -long.
-LONG = ^TestEveryStep$$|OpenShift|Install|Assets
+STEP_TESTS = ^TestEveryStep$$|OpenShift|Install|Assets
 every-step:
-	$(GO_TEST) ./test/safety -run '$(LONG)' -long -timeout 2h -stride $(STRIDE) -seed $(SEED)
+	$(GO_TEST) ./test/safety -run '$(STEP_TESTS)' -long -timeout 2h -stride $(STRIDE) -seed $(SEED)
 
 pushes:
 	$(LAB_TEST) -v ./cmd/planctl/internal/daemon -run TestLabManyPushesStayFlat -pushes 2000

@@ -13,7 +13,7 @@ import (
 // bootstrapStandIn is too large to be inline, like the config that OpenShift's installer will write, so that
 // what a site needs for that is checked before it runs. It is no larger, as each pass parses it.
 var bootstrapStandIn = sync.OnceValue(func() *schema.File {
-	text := `{"ignition": {"version": "3.2.0"}, "storage": {"files": [{"path": "/stand-in", "contents": {"source": "data:,%s"}}]}}`
+	text := `{"ignition": {"version": "3.2.0"}, "passwd": {"users": [{"name": "stand-in", "gecos": "%s"}]}}`
 	return schema.NewFile(schema.AssetBootstrap, fmt.Appendf(nil, text, strings.Repeat("x", schema.MaxInlineIgnition)))
 })
 

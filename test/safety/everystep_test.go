@@ -153,7 +153,7 @@ var (
 	long   = flag.Bool("long", false, "also run the tests of OpenShift that the short run has no time for")
 )
 
-// longOnly keeps a test out of the short run. Its name has to match LONG in the Makefile.
+// longOnly keeps a test out of the short run. Its name has to match STEP_TESTS in the Makefile.
 func longOnly(t *testing.T) {
 	t.Helper()
 	if !*long {
