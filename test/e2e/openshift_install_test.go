@@ -215,8 +215,6 @@ func TestLabOpenShiftInstallIsTriedAgain(t *testing.T) {
 	}
 	before := addresses()
 
-	// Without these two, etcd has no quorum to mend itself with.
-	f.must(failed.Break("edge-arbiter-0"))
 	f.project.Nova.Delete("servers/" + servers["edge-ctlplane-1"])
 	status, offer := f.awaitHold("report install edge", "failed")
 	equal(t, "the first action", slices.DeleteFunc(status.Actions, func(a harness.Action) bool { return a.Kind == "record" })[0], offer)
