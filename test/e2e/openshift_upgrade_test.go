@@ -43,11 +43,11 @@ func TestLabOpenShiftAfterItsInstall(t *testing.T) {
 
 func (c *clusterInUse) change(message string, more ...string) {
 	c.t.Helper()
-	plans := append(more, edit(c.t, fromTemplate(c.t, "small", `loadBalancer: kind: "octavia"`), "4.22.3", c.version))
+	plans := []string{edit(c.t, edit(c.t, onePush, "two-node-arbiter", "small"), "4.22.3", c.version)}
 	if c.motd != "" {
 		plans = append(plans, fmt.Sprintf(laterWorker, c.motd))
 	}
-	c.push(message, plans...)
+	c.push(message, append(plans, more...)...)
 }
 
 // addWorker can only succeed with the cluster's own pointer config.
@@ -131,8 +131,9 @@ func (c *clusterInUse) upgrade() {
 	mentions(t, c.get(clusterPage), "upgrading", "77% complete")
 	mentions(t, c.get("/metrics"), `planctl_openshift_info{cluster="edge",target="4.22.4",version="4.22.3"} 1`)
 
-	// A ctlplane and a worker reboot, for longer than repair would wait.
+	// The second to reboot is edge-worker-0, and it takes longer than repair would wait.
 	c.must(c.cluster.RenderConfigs())
+	c.must(c.cluster.RebootNext())
 	c.motd = "second"
 	c.change("Outdate a worker, and repair the others", repairsAtOnce)
 	c.awaitHold("node edge-infra-0", "upgrade")

@@ -155,6 +155,7 @@ func (c *Cluster) serveConfig(m *machine) error {
 	}
 	m.cluster, m.pool = c, pool
 	c.nodes = append(c.nodes, m)
+	slices.SortStableFunc(c.nodes, byName)
 	return nil
 }
 

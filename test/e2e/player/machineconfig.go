@@ -49,7 +49,7 @@ func (c *Cluster) pointerConfig(pool string) []byte {
 		c.Domain, configServerPort, pool, base64.StdEncoding.EncodeToString(c.configServerCA))
 }
 
-// RenderConfigs gives each pool a new config, as an upgrade or a new MachineConfig does.
+// RenderConfigs gives each pool a new config, as an upgrade or a new MachineConfig does, and begins the reboots.
 func (c *Cluster) RenderConfigs() error {
 	for name, p := range c.pools {
 		p.generation++
@@ -59,8 +59,7 @@ func (c *Cluster) RenderConfigs() error {
 	return c.RebootNext()
 }
 
-// RebootNext brings back the nodes that reboot, and takes down the next of each pool that has an old config.
-// The arbiter waits for the masters, so that etcd keeps its quorum.
+// RebootNext brings back the nodes that reboot, and takes down one voter and one worker with an old config, by their names.
 func (c *Cluster) RebootNext() error {
 	busy := map[bool]bool{}
 	for _, m := range c.nodes {
