@@ -15,6 +15,9 @@ type Assets struct {
 	// Made is when the run began, by the site's clock. Inputs is a hash of what it was given.
 	Made   time.Time `json:"made"`
 	Inputs string    `json:"inputs"`
+	// Version is the release, and Settings has a hash of each of the plan's fields that only the installer reads.
+	Version  string            `json:"version"`
+	Settings map[string]string `json:"settings"`
 
 	Kubeconfig        string `json:"kubeconfig"`
 	KubeadminPassword string `json:"kubeadminPassword"`

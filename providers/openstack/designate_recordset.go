@@ -174,6 +174,9 @@ func (l *dnsRecordListing) expand(x *expansion) {
 		return
 	}
 	zone, fault := choose("DNS zone", plan.Zone, l.zones)
+	if strings.HasPrefix(fault, "there is no") {
+		fault += "; create it, or write dns.domain instead of dns.zone"
+	}
 	if l.absent != "" {
 		fault = l.absent + ": write dns.domain instead of dns.zone, and create the records that status prints"
 	}

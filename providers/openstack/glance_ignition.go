@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -24,6 +25,7 @@ const (
 	// fieldToken is tokenExpired once the image is of no more use, to the node or as evidence.
 	fieldToken   = "token"
 	tokenExpired = "expired"
+	noCredential = "none"
 	// fieldInfraID is there once the image holds a config that OpenShift's installer has made for planctl.
 	fieldInfraID = "infraID"
 )
@@ -47,6 +49,8 @@ type ignitionImage struct {
 	// Token is locked with the image's data, and Expires is when it ends by itself.
 	Token   string `json:"planctl_token"`
 	Expires string `json:"planctl_token_expires"`
+	// Credential is the ID of the token's own, or noCredential.
+	Credential string `json:"planctl_credential"`
 	// InfraID is that of the VM for which it was filled.
 	InfraID string `json:"planctl_infra_id"`
 }
@@ -158,7 +162,7 @@ func revokeImageToken(ctx context.Context, c *api.Client, id string) (data []byt
 	if !found || image.Status == "queued" {
 		return nil, found, err
 	}
-	if err := dropCredentials(ctx, c, id); err != nil || image.Status != "active" {
+	if err := cmp.Or(dropNoted(ctx, c, image), dropCredentials(ctx, c, id)); err != nil || image.Status != "active" {
 		return nil, true, err
 	}
 	if err := c.Do(ctx, api.Request{Method: http.MethodGet, URL: api.Glance.At("images", id, "file"), Download: &data}); err != nil {

@@ -186,6 +186,29 @@ func readerToken(ctx context.Context, c *api.Client) (*api.Token, error) {
 	return nil, noTokenError("the site's ignitionCloud " + flaw + ": use a restricted application credential with the role reader")
 }
 
+// dropNoted deletes the credential that an image names, and its access rules, as a listing may lack them.
+func dropNoted(ctx context.Context, c *api.Client, image ignitionImage) error {
+	if image.Credential == "" || image.Credential == noCredential {
+		return nil
+	}
+	credential, found, err := c.FindCredential(ctx, image.Credential)
+	if isDenial(err) {
+		return nil // It is another user's.
+	}
+	if !found || credential.Name != credentialPrefix+image.ID {
+		return err
+	}
+	if err = c.DeleteCredential(ctx, credential.ID); isDenial(err) {
+		return nil // A restricted login of the same user can delete none.
+	}
+	for _, rule := range credential.Rules {
+		if err == nil {
+			err = c.DeleteAccessRule(ctx, rule.ID)
+		}
+	}
+	return err
+}
+
 // dropCredentials deletes the credential that goes with an object, and its access rules. With it go those
 // that have expired, as one whose image another user has deleted has nothing else to lead to it.
 func dropCredentials(ctx context.Context, c *api.Client, id string) error {

@@ -155,6 +155,7 @@ func publish(ctx context.Context, c *api.Client, vm providers.Resource, imageID 
 	}
 	notes := []images.Patch{
 		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token", Value: lockToken(token.Secret, data.Bytes)},
+		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_credential", Value: cmp.Or(token.CredentialID, noCredential)},
 		images.UpdateImageProperty{Op: images.AddOp, Name: "planctl_token_expires", Value: token.Expires.UTC().Format(time.RFC3339)},
 	}
 	if vm.Mark.InfraID != "" {

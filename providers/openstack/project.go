@@ -126,7 +126,7 @@ func (p *Project) Credentials(ctx context.Context) ([]Credential, error) {
 
 // FindCredential asks for one by its ID. Of another user's, Keystone tells only that it exists.
 func (p *Project) FindCredential(ctx context.Context, id string) (exists, readable bool, err error) {
-	exists, err = p.provider.client.FindCredential(ctx, id)
+	_, exists, err = p.provider.client.FindCredential(ctx, id)
 	if api.Status(err) == http.StatusForbidden {
 		return true, false, nil
 	}

@@ -64,6 +64,9 @@ func (p *nodePlan) planAssets() *Hold {
 		return nil
 	}
 	p.keys, p.state.Install.Refusal, p.state.Install.Domain = &current.Keys, nil, current.Keys.Assets.Domain
+	if changed := p.changedSettings(current.Keys.Assets); p.state.Install.Complete && len(changed) > 0 {
+		p.notes = append(p.notes, "the cluster was installed with another "+joinWords(changed)+", which only an install reads: make that change in the cluster itself")
+	}
 	switch assets := current.Keys.Assets; {
 	case !p.state.BootstrapEnded || assets.Ignition[schema.AssetBootstrap] == "":
 		p.reseal(current)
@@ -95,6 +98,16 @@ func (p *nodePlan) inputsChanged(assets *clusterkeys.Assets) bool {
 	return inputs != "" && inputs != assets.Inputs
 }
 
+// changedSettings names the plan's fields that only the installer reads, and that differ from what it read.
+func (p *nodePlan) changedSettings(assets *clusterkeys.Assets) (fields []string) {
+	for field, hash := range p.cluster.OpenShift.InstallSettings() {
+		if was, known := assets.Settings[field]; known && was != hash {
+			fields = with(fields, "openshift."+field)
+		}
+	}
+	return fields
+}
+
 // makeAssets runs the installer, and then seals its output. turn is what both wait for, if anything.
 func (p *nodePlan) makeAssets(turn *Hold) {
 	installer := p.installer()
@@ -113,6 +126,7 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 			Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true,
 			Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, approvalID: doubt, stage: stageAssets,
 		})
+		p.openShift.Detail = "the installer's turn has come"
 		if why != nil {
 			p.openShift.Detail = why.Message
 		}

@@ -72,16 +72,37 @@ func (p *nodePlan) followInstall() {
 		action.Reason += ", and waits for " + names
 	}
 	switch {
+	case p.installFailed:
+		status.Phase, status.Detail = PhaseFailed, p.whyFailed()
+		if p.installOverdue() {
+			return
+		}
 	case version.Running != "" || !p.installOverdue():
-	case p.offersReinstall:
-		status.Phase = PhaseFailed
-		return
 	default:
 		action.Verb, status.Phase = Report, PhaseFailed
 		action.Hold = hold(HoldStuck, "the cluster may be in use, so planctl does not try the install again: "+
 			"mend its API or its operators, or tear it down")
 	}
 	p.actions = append(p.actions, action)
+}
+
+// askForDNS names the records that a person has to make, while the nodes may be waiting for them.
+func (p *nodePlan) askForDNS(sites []desired) {
+	if p.openShift == nil || p.openShift.Phase != PhaseBootstrapping || p.view.Guest.ClusterVersion != nil && p.state.Formed {
+		return
+	}
+	var records []string
+	for _, want := range sites {
+		for _, e := range want.Endpoints {
+			host, _, _ := strings.Cut(e.Name, ".")
+			if strings.HasPrefix(strings.ToLower(e.Kind), "dns") && slices.Contains([]string{"api", "api-int", "*"}, host) {
+				records = append(records, e.Name+" "+e.Address)
+			}
+		}
+	}
+	if len(records) > 0 {
+		p.openShift.Detail += "; see that DNS has " + joinWords(records)
+	}
 }
 
 func (p *nodePlan) installKey() providers.Key {

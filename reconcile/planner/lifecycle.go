@@ -47,9 +47,9 @@ type nodePlan struct {
 
 	// openShift is nil unless the cluster is known to run that.
 	openShift *OpenShiftStatus
-	// offersReinstall is true when an install is reported as one that may have failed. reinstallID is the approval of another try.
-	offersReinstall bool
-	reinstallID     approvalID
+	// installFailed is true when another try is offered for that reason. reinstallID is the approval of another try.
+	installFailed bool
+	reinstallID   approvalID
 	// pause is why no node is taken down while OpenShift reboots them. upgradeDue is true until it has taken up the plan's version.
 	pause      *Hold
 	upgradeDue bool

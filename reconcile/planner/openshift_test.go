@@ -21,6 +21,8 @@ type openShift struct {
 	ageKey    *secrets.Key
 	installer planner.Installer
 	runs      int
+	// settings are those of the plan that was last planned.
+	settings map[string]string
 
 	version       *planner.ClusterVersion
 	bootstrapDone bool
@@ -93,6 +95,7 @@ func (o *openShift) addTo(view *planner.View) {
 	view.AgeKey = o.ageKey
 	view.Guest.Installer, view.Guest.ClusterVersion, view.Guest.BootstrapDone = new(o.installer), o.version, o.bootstrapDone
 	if view.Cluster != nil && view.Cluster.InstallsOpenShift() {
+		o.settings = view.Cluster.OpenShift.InstallSettings()
 		view.Guest.Health = map[string]planner.Health{}
 		for _, vm := range view.VMs() {
 			view.Guest.Health[vm.ID] = planner.Health{Ready: true}
@@ -114,7 +117,7 @@ func (w *world) actOnOpenShift(a planner.Action) bool {
 		o.version, o.bootstrapDone = nil, false
 		config := `{"ignition": {"version": "3.2.0"}}`
 		o.installer.Output = &clusterkeys.Assets{
-			InfraID: fmt.Sprint("run", o.runs), Domain: "example.com", Made: w.now, Inputs: o.installer.Inputs,
+			InfraID: fmt.Sprint("run", o.runs), Domain: "example.com", Version: "4.22.3", Settings: o.settings, Made: w.now, Inputs: o.installer.Inputs,
 			Ignition: map[string]string{schema.AssetBootstrap: config, schema.AssetCtlplane: config, schema.AssetWorker: config},
 		}
 	case a.Kind == planner.KindUpgrade && a.Verb == planner.Create:

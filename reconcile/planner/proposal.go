@@ -67,6 +67,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	}
 	sites := expand(nodes, p.knownAddresses())
 	nodes.noteAPI(sites)
+	nodes.askForDNS(sites)
 	if p.stopIfBlocked(nodes) {
 		return p
 	}

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"maps"
 	"reflect"
 	"slices"
@@ -129,7 +130,7 @@ func describeStateChange(old, next providers.State) string {
 	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
-	add(!slices.Equal(old.Voters, next.Voters), "the voters are "+strings.Join(next.Voters, ", "))
+	add(!slices.Equal(old.Voters, next.Voters), "the voters are "+cmp.Or(strings.Join(next.Voters, ", "), "gone"))
 	add(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
 	if was, is := old.VoterChange, next.VoterChange; is != nil {
 		add(was == nil || *was != *is, string(is.Op)+" voter "+is.Node)

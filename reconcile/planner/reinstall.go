@@ -33,8 +33,8 @@ func (p *nodePlan) installOverdue() bool {
 	return !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.hasAssets() && !p.view.older(n.vm, p.installLimit()) })
 }
 
-// whyReinstall says why an install under way may not give the cluster that the plan asks for, or nothing.
-func (p *nodePlan) whyReinstall() string {
+// whyFailed says why an install under way is unlikely to end, or nothing.
+func (p *nodePlan) whyFailed() string {
 	// Past bootstrap, an etcd that answers takes another voter as any cluster's does.
 	mends := p.state.BootstrapEnded && p.view.Guest.Etcd.known()
 	for _, name := range p.state.Voters {
@@ -56,13 +56,31 @@ func (p *nodePlan) whyReinstall() string {
 	if p.assetsExpired() {
 		return "its certificates have expired before bootstrap has ended"
 	}
-	if p.keys != nil && p.inputsChanged(p.keys.Assets) {
-		return "the plan has changed in what only the installer reads"
-	}
-	if n := p.outdatedFounder(); n != nil {
-		return "the plan has changed since it began: " + describe(n.changes)
-	}
 	return ""
+}
+
+// whyOutdated says why an install under way would not give the cluster that the plan asks for, or nothing.
+func (p *nodePlan) whyOutdated() string {
+	var changed []string
+	if n := p.outdatedFounder(); n != nil {
+		changed = append(changed, describe(n.changes))
+	}
+	if p.keys != nil && p.inputsChanged(p.keys.Assets) {
+		assets, plan := p.keys.Assets, p.cluster.OpenShift
+		if assets.Version != plan.Version {
+			changed = append(changed, "version "+assets.Version+" -> "+plan.Version)
+		}
+		if assets.Domain != plan.BaseDomain {
+			changed = append(changed, "domain "+assets.Domain+" -> "+plan.BaseDomain)
+		}
+		if changed = append(changed, p.changedSettings(assets)...); len(changed) == 0 {
+			changed = []string{"the number of nodes, the platform or the network, as the install-config has them"}
+		}
+	}
+	if len(changed) == 0 {
+		return ""
+	}
+	return "the plan has changed since it began: " + strings.Join(changed, ", ")
 }
 
 // lostBootstrap reports whether that node has gone before its time, with the voters running on it.
@@ -96,7 +114,8 @@ func (p *nodePlan) offerReinstall() {
 	if !p.installing() || !p.state.Install.Started || !p.mayBeUnused() || p.view.HasSiteDown() {
 		return
 	}
-	reason := p.whyReinstall()
+	p.installFailed = p.whyFailed() != ""
+	reason := cmp.Or(p.whyFailed(), p.whyOutdated())
 	if reason == "" {
 		return
 	}
@@ -108,7 +127,7 @@ func (p *nodePlan) offerReinstall() {
 		vms, ids, action.Hold = append(vms, *n.vm), with(ids, n.vm.ID), cmp.Or(action.Hold, p.keepVMHold(n))
 		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
-	id := approvalOfAll("reinstall", vms)
+	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalOfAll("reinstall "+plan, vms) })
 	if action.Hold == nil && approved(p.state, id) {
 		p.state.Install.Condemned, p.state.Install.Retrying, p.reinstallID = ids, len(ids) == 0, id
 		return
@@ -118,7 +137,7 @@ func (p *nodePlan) offerReinstall() {
 		advice = "its API does not answer planctl, so " + advice
 	}
 	action.Hold = cmp.Or(action.Hold, hold(HoldFailed, "%s", advice).until(id))
-	p.actions, p.offersReinstall = append(p.actions, action), true
+	p.actions = append(p.actions, action)
 }
 
 // reinstallHold returns what keeps another try from being approved.

@@ -8,7 +8,7 @@ package schema
 	install?: *false | bool
 	// Files and folders of Kubernetes objects, which join the installer's own.
 	manifests?: [...#File] @want(a list of files and folders such as ["extra/"])
-	version?: string & =~"^[1-9][0-9]?\\.[0-9]{1,3}(\\.[0-9]+\\S*)?$" @want(a release in double quotes such as "4.20" or "4.20.3")
+	version?: string & =~"^[1-9][0-9]?\\.[0-9]{1,3}(\\.[0-9]+\\S*)?$" @want(a release in double quotes such as "4.22.3", or without install also "4.22")
 	// Unstated, it is the domain of the cluster's dns.
 	baseDomain?: #Text
 	pullSecret?: #File

@@ -13,6 +13,7 @@ func decodeOpenShift(p *clusterPlan) {
 	if field := p.field.Get("openshift"); field.Stated() {
 		decodeInstallConfig(p, field)
 		checkOpenShift(p)
+		warnOfNoInstall(p, field)
 	}
 	checkInstall(p)
 	checkInstallEndpoint(p)
@@ -81,5 +82,16 @@ func checkOpenShift(p *clusterPlan) {
 	}
 	if domain, base := c.DNS.Domain, field.Get("baseDomain"); domain != "" && base.Stated() && !strings.EqualFold(strings.TrimSuffix(base.Text(), "."), domain) {
 		base.Errorf("differs from %s, under which the cluster's DNS records are; remove it", domain)
+	}
+}
+
+// warnOfNoInstall tells of a plan whose VMs would come up empty, and count as converged.
+func warnOfNoInstall(p *clusterPlan, field *fields.Field) {
+	ctlplanes := p.firstSet(schema.RoleCtlplane)
+	if ctlplanes == nil || ctlplanes.set.Machine.Ignition != nil || len(ctlplanes.set.Adopt) > 0 || p.statesInstall() || statesAny(p.field, "assets", "kubeconfig") {
+		return
+	}
+	if field.Get("pullSecret").Stated() && !field.Get("install").Stated() {
+		field.Warnf("has no install, and the cluster no assets, so its VMs get no OpenShift; write install: true before the first sync, or install: false if that is meant")
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
 )
 
 const (
@@ -26,7 +27,11 @@ func (told *openShiftProgress) tell(out *printer, cluster reconcile.ClusterRepor
 	if o == nil || o.atRest() && told.milestone == "" {
 		return
 	}
-	if milestone := o.milestone(); milestone != told.milestone {
+	milestone := o.milestone()
+	if o.Phase == planner.PhasePreparing {
+		milestone = o.line() // Its few steps are planctl's own, and the installer's makes no line until it ends.
+	}
+	if milestone != told.milestone {
 		*told = openShiftProgress{milestone: milestone}
 		out.line(o.style(), "%s: %s", cluster.Cluster, o.line())
 	}

@@ -71,12 +71,12 @@ func (c *Client) Credentials(ctx context.Context) ([]Credential, error) {
 }
 
 // FindCredential asks for one by its ID. The status of the error is 403 for another user's.
-func (c *Client) FindCredential(ctx context.Context, id string) (found bool, err error) {
+func (c *Client) FindCredential(ctx context.Context, id string) (credential Credential, found bool, err error) {
 	at, err := c.ofUser(ctx, credentials, id)
-	if err == nil {
-		_, found, err = Find[Credential](ctx, c, at, "application_credential")
+	if err != nil {
+		return Credential{}, false, err
 	}
-	return found, err
+	return Find[Credential](ctx, c, at, "application_credential")
 }
 
 // CreateCredential makes one in the project.

@@ -16,6 +16,8 @@ type Token struct {
 	*Session
 	Secret  string
 	Expires time.Time
+	// CredentialID is set if its credential was made for it.
+	CredentialID string
 
 	client *Client
 }
@@ -56,7 +58,11 @@ func (c *Client) IssueTokenOf(ctx context.Context, credential Credential) (*Toke
 			IdentityEndpoint: own.IdentityEndpoint, ApplicationCredentialID: credential.ID, ApplicationCredentialSecret: credential.Secret,
 		}, err
 	}
-	return New(config).FreshToken(ctx)
+	token, err := New(config).FreshToken(ctx)
+	if err == nil {
+		token.CredentialID = credential.ID
+	}
+	return token, err
 }
 
 // Download fetches an image's data with the token, and drops it.
