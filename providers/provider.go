@@ -209,3 +209,6 @@ type Endpoint struct {
 	Name    string `json:"name"`
 	Address string `json:"address"`
 }
+
+// IsDNSRecord reports whether it is one for a person to make. OpenStack and libvirt each have their word for that.
+func (e Endpoint) IsDNSRecord() bool { return e.Kind == "DNS record" || e.Kind == "dns" }

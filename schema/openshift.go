@@ -1,6 +1,10 @@
 package schema
 
-import "fmt"
+import (
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/util/version"
+)
 
 // OpenShift is what a cluster's install needs besides its machines.
 type OpenShift struct {
@@ -64,12 +68,22 @@ func (c *Cluster) CheckVirtualIPs() error {
 		`write openshift: platform: %s, or choose another kind`, platforms)
 }
 
+// CompareVersions orders two semantic versions. It returns 0 if either is none.
+func CompareVersions(a, b string) int {
+	parsed, err := version.ParseSemantic(a)
+	if err != nil {
+		return 0
+	}
+	order, _ := parsed.Compare(b)
+	return order
+}
+
 // A Release is a minor version of OpenShift.
 type Release struct{ Major, Minor int }
 
 // ReleaseOf returns the release of a version such as 4.20.3. It is zero for text that begins with none.
-func ReleaseOf(version string) (r Release) {
-	if _, err := fmt.Sscanf(version, "%d.%d", &r.Major, &r.Minor); err != nil {
+func ReleaseOf(text string) (r Release) {
+	if _, err := fmt.Sscanf(text, "%d.%d", &r.Major, &r.Minor); err != nil {
 		return Release{}
 	}
 	return r

@@ -6,26 +6,24 @@ import (
 	"strings"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
 )
 
 // An OpenShift cluster that planctl installs begins with its endpoint. Then the installer runs, and its
 // assets are sealed as the cluster's keys (assets.go). Bootstrap and the voters start from those, and from
 // there on the nodes are planned as any others, until the cluster says that the install is complete.
-// One that fails is tried again from the assets (reinstall.go).
+// One that fails is tried again, if a person takes up that offer (reinstalloffer.go, reinstall.go).
 
 // planInstall sees to what the nodes of such a cluster rest on.
 func (p *nodePlan) planInstall() {
 	state := &p.state.Install
 	built := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm.Mark.InfraID != "" })
-	others := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role.Joins() || n.role == schema.RoleBootstrap })
 	switch installs := p.cluster.InstallsOpenShift(); {
 	case p.hold != nil:
 	case !installs && (built || state.Started):
 		p.hold = hold(HoldImmutable, "it was built with openshift.install, and the plan no longer has that: %s", rebuild)
 	case !installs:
 		*state = providers.Install{}
-	case p.state.Kubeadm.Initialized || !built && (others || p.state.Formed && !state.Started):
+	case p.state.Kubeadm.Initialized || !built && (p.hasKubernetesVMs() || p.state.Formed && !state.Started):
 		p.hold = hold(HoldImmutable, "its nodes were built without openshift.install, and planctl lacks their assets: %s", rebuild)
 	default:
 		started := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.hasAssets() && n.vm.Phase != providers.Building })
@@ -95,7 +93,7 @@ func (p *nodePlan) askForDNS(sites []desired) {
 	for _, want := range sites {
 		for _, e := range want.Endpoints {
 			host, _, _ := strings.Cut(e.Name, ".")
-			if strings.HasPrefix(strings.ToLower(e.Kind), "dns") && slices.Contains([]string{"api", "api-int", "*"}, host) {
+			if e.IsDNSRecord() && slices.Contains([]string{"api", "api-int", "*"}, host) {
 				records = append(records, e.Name+" "+e.Address)
 			}
 		}

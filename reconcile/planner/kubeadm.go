@@ -70,7 +70,7 @@ func (p *nodePlan) planKubeadmKeys() *Hold {
 }
 
 func (p *nodePlan) hasKubernetesVMs() bool {
-	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm != nil && n.role.Joins() })
+	return slices.ContainsFunc(p.nodes, func(n *node) bool { return n.vm != nil && (n.role.Joins() || n.role == schema.RoleBootstrap) })
 }
 
 // initializes reports whether this is a kubeadm cluster whose CAs planctl does not have yet.

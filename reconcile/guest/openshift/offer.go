@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/planctl/planctl/schema"
 )
@@ -17,17 +16,7 @@ const mostNamed = 5
 
 // isLater is also true where it cannot tell, as the cluster then decides by what it offers.
 func isLater(planned, running string) bool {
-	return planned != running && compareVersions(planned, running) >= 0
-}
-
-// compareVersions returns 0 if either is none.
-func compareVersions(a, b string) int {
-	parsed, err := version.ParseSemantic(a)
-	if err != nil {
-		return 0
-	}
-	order, _ := parsed.Compare(b)
-	return order
+	return planned != running && schema.CompareVersions(planned, running) >= 0
 }
 
 // offer returns the release of a version if the cluster would upgrade to it now, or else why not, and
@@ -98,7 +87,7 @@ func (v clusterVersion) offers() string {
 	for _, r := range v.Status.AvailableUpdates {
 		names = append(names, r.String())
 	}
-	slices.SortStableFunc(names, func(a, b string) int { return compareVersions(b, a) })
+	slices.SortStableFunc(names, func(a, b string) int { return schema.CompareVersions(b, a) })
 	if len(names) > mostNamed {
 		names = append(names[:mostNamed-1], fmt.Sprintf("%d older", len(names)-mostNamed+1))
 	}

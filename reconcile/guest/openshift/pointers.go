@@ -68,15 +68,16 @@ func forAnyImage(content []byte) []byte {
 	var sections map[string]map[string]json.RawMessage
 	var spec string
 	if json.Unmarshal(content, &sections) != nil || json.Unmarshal(sections["ignition"]["version"], &spec) != nil ||
-		!strings.HasPrefix(spec, "3.") || compareVersions(spec, installerSpec) <= 0 {
+		!strings.HasPrefix(spec, "3.") || schema.CompareVersions(spec, installerSpec) <= 0 {
 		return content
 	}
 	for name, section := range sections {
-		if name == "ignition" {
+		switch {
+		case name == "ignition":
 			section["version"] = json.RawMessage(`"` + installerSpec + `"`)
-		} else if len(section) > 0 {
+		case len(section) > 0:
 			return content
-		} else {
+		default:
 			delete(sections, name)
 		}
 	}
