@@ -10,6 +10,8 @@ import (
 type Install struct {
 	// Refusal is the installer's answer to its last run, if it made no assets.
 	Refusal *Refusal `json:"refusal,omitempty"`
+	// Overruled is a hash of the doubt about an image that a person has approved.
+	Overruled string `json:"overruled,omitempty"`
 	// Started is set once a node has run on the assets. From then on they are not made again.
 	Started bool `json:"started,omitempty"`
 	// Domain is the base domain in the assets.

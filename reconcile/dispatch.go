@@ -27,10 +27,10 @@ const (
 func (l *loop) dispatch() {
 	awaitsSites, writers := l.awaitsSites(createWait), l.writers()
 	for _, c := range l.clusters {
-		if c.busy || c.inspecting {
+		if c.busy {
 			continue
 		}
-		if !c.current() || c.outdated {
+		if c.inspecting || !c.current() || c.outdated {
 			l.releaseUnplanned(c)
 			continue
 		}
@@ -206,7 +206,7 @@ func (l *loop) releaseLease(c *cluster, origin *providers.Origin) {
 	})
 }
 
-// releaseUnplanned releases, at a stop, the lease of a cluster that no proposal will come for.
+// releaseUnplanned releases, at a stop, the lease of a cluster that no proposal will come for. Its inspection is not waited for.
 func (l *loop) releaseUnplanned(c *cluster) {
 	if l.stopping() && c.observed > c.wrote && c.leased() && c.settled() {
 		l.releaseLease(c, nil)

@@ -26,6 +26,10 @@ func (p *nodePlan) installer() Installer {
 	return Installer{Blocked: "the installer has not been looked for"}
 }
 
+func (i Installer) doubtID() approvalID {
+	return approvalNamed("install from a doubtful image", i.Doubt)
+}
+
 // planAssets finds the assets in force, or has them made. It returns why the cluster cannot go on.
 func (p *nodePlan) planAssets() *Hold {
 	users := filter(p.nodes, (*node).hasAssets)
@@ -114,17 +118,13 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 	if installer.Fault != "" {
 		p.faults = append(p.faults, installer.Fault)
 	}
-	var doubt approvalID
-	if installer.Doubt != "" {
-		doubt = approvalNamed("install from a doubtful image", installer.Doubt)
-	}
 	output := installer.Output
 	if output == nil || p.whyStale(output) != "" {
 		output = nil
-		why := stricter(p.installerHold(installer, doubt), turn)
+		why := stricter(p.installerHold(installer), turn)
 		p.actions = append(p.actions, Action{
 			Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true,
-			Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, approvalID: doubt, stage: stageAssets,
+			Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, stage: stageAssets,
 		})
 		p.openShift.Detail = "the installer's turn has come"
 		if why != nil {
@@ -134,13 +134,13 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 	}
 	if !p.view.Forecast {
 		seal := p.createKeys(&clusterkeys.Keys{Assets: output}, nil, "the installer's output, sealed with age")
-		seal.Hold, seal.approvalID, seal.stage = turn, doubt, stageAssets
+		seal.Hold, seal.stage = turn, stageAssets
 	}
 	p.staged = true
 }
 
 // installerHold returns why the installer does not run, once its turn has come.
-func (p *nodePlan) installerHold(installer Installer, doubt approvalID) *Hold {
+func (p *nodePlan) installerHold(installer Installer) *Hold {
 	state := &p.state.Install
 	if refusal := state.Refusal; refusal != nil {
 		// The time makes it another approval each time.
@@ -151,10 +151,12 @@ func (p *nodePlan) installerHold(installer Installer, doubt approvalID) *Hold {
 		}
 		state.Refusal = nil
 	}
-	switch {
+	switch doubt := installer.doubtID(); {
 	case installer.Blocked != "":
 		return hold(HoldBlocked, "%s", installer.Blocked)
-	case installer.Doubt != "" && !approved(p.state, doubt):
+	case approved(p.state, doubt):
+		state.Overruled = doubt.exact
+	case installer.Doubt != "" && state.Overruled != doubt.exact:
 		return hold(HoldPreflight, "%s: name the release's own image, or approve", installer.Doubt).until(doubt)
 	}
 	return nil

@@ -178,6 +178,7 @@ func describeInstallChange(old, next providers.Install) (parts []string) {
 	add(!old.Retrying && next.Retrying, "the install is tried again")
 	add(old.Retrying && !next.Retrying, "nothing is left of the last install")
 	add(!old.Started && next.Started, "a node has started from the assets")
+	add(old.Overruled != next.Overruled, "the image is accepted")
 	add(old.Domain != next.Domain, "the cluster's domain")
 	add(old.Complete != next.Complete, "the install is complete")
 	add(old.Upgrade != next.Upgrade, "which upgrade is under way")

@@ -27,7 +27,7 @@ func (p *nodePlan) planReinstall() bool {
 	}
 	old := filter(p.nodes, func(n *node) bool { return n.vm.Mark.InfraID != "" })
 	if len(old)+len(keysOn(p.view.Home())) == 0 && !p.view.HasSiteDown() {
-		s.Install, s.Keys = providers.Install{}, providers.KeysReference{}
+		s.Install, s.Keys = providers.Install{Overruled: s.Install.Overruled}, providers.KeysReference{}
 		p.keysHold = p.planAssets()
 		return false
 	}

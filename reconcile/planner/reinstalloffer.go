@@ -127,14 +127,21 @@ func (p *nodePlan) offerReinstall() {
 		vms, ids, action.Hold = append(vms, *n.vm), with(ids, n.vm.ID), cmp.Or(action.Hold, p.keepVMHold(n))
 		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
-	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalOfAll("reinstall "+plan, vms) })
+	installer := p.installer()
+	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalOfAll("reinstall "+plan+installer.Doubt, vms) })
 	if action.Hold == nil && approved(p.state, id) {
 		p.state.Install.Condemned, p.state.Install.Retrying, p.reinstallID = ids, len(ids) == 0, id
+		if installer.Doubt != "" {
+			p.state.Install.Overruled = installer.doubtID().exact
+		}
 		return
 	}
 	advice := "check that nobody uses the cluster. Then approve to delete its VMs and install again, with the same addresses and DNS records"
 	if p.view.Guest.ClusterVersion == nil {
 		advice = "its API does not answer planctl, so " + advice
+	}
+	if installer.Doubt != "" {
+		advice += ". Mind that " + installer.Doubt
 	}
 	action.Hold = cmp.Or(action.Hold, hold(HoldFailed, "%s", advice).until(id))
 	p.actions = append(p.actions, action)

@@ -1,15 +1,21 @@
 package safety
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
 )
 
 func TestWritersThatStartTogetherMakeOneCluster(t *testing.T) {
@@ -58,6 +64,48 @@ func TestACleanExitReleasesTheLease(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		equal(t, "the workers", w.servers("edge-worker"), []string{"edge-worker-0", "edge-worker-1"})
 	})
+}
+
+func TestAStopDuringAnInspectionReleasesTheLease(t *testing.T) {
+	scenario(t, []plan{{}}, func(t *testing.T, w *world) {
+		ctx, stop := context.WithCancel(t.Context())
+		defer stop()
+		var created atomic.Bool
+		looks := 0
+		engine := reconcile.New(reconcile.Options{
+			Inspector: guest.Checks{neverReady{probes{w}, func() {
+				// The first ones after a write are waited for in any case.
+				if created.Load() {
+					if looks++; looks == 4 {
+						stop()
+					}
+				}
+			}}},
+			OnWrite: func(write reconcile.Write) { created.CompareAndSwap(false, write.Action.Name == "edge-worker-0") },
+			Open: func(site *schema.Site) (providers.Provider, error) {
+				return openstack.New(site, openstack.Options{Env: w.credentials, Transport: w.cloud.Transport()})
+			},
+		})
+		engine.Sync(ctx, w.push(plan{Workers: 1}))
+		w.push(plan{Workers: 2})
+		equal(t, "who holds the lease", w.diff().Clusters[0].LockedBy, "")
+	})
+}
+
+// neverReady takes a second to find each VM unready.
+type neverReady struct {
+	probes
+	begins func()
+}
+
+func (n neverReady) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
+	n.begins()
+	time.Sleep(time.Second)
+	return func(found *planner.GuestState) {
+		for _, vm := range view.VMs() {
+			found.Health[vm.ID] = planner.Health{Detail: "not yet"}
+		}
+	}
 }
 
 func TestAWriterThatLostTheLeaseWritesNoMore(t *testing.T) {
