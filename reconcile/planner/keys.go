@@ -50,7 +50,7 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 
 func (v View) restoreKeys() string {
 	if v.Cluster != nil && v.Cluster.InstallsOpenShift() {
-		return "put that object back; " + schema.RecoveryGuide
+		return "put that object back, or tear the cluster down"
 	}
 	return "put that object back, or restore the cluster from a backup, which has them; " + schema.RecoveryGuide
 }

@@ -102,7 +102,8 @@ func (p *nodePlan) outdatedFounder() *node {
 func (p *nodePlan) mayBeUnused() bool {
 	version := p.view.Guest.ClusterVersion
 	if version == nil || version.Err != nil {
-		return !p.state.BootstrapEnded
+		// An approved try silences the API itself, as the VMs leave the balancer first.
+		return !p.state.BootstrapEnded || len(p.view.State().Install.Condemned) > 0
 	}
 	kept := p.state.BootstrapEnded && p.keys != nil && p.view.Now.Sub(p.keys.Assets.Made) > offerLimit
 	return version.Running == "" && !kept
@@ -114,18 +115,12 @@ func (p *nodePlan) offerReinstall() {
 	if !p.installing() || !p.state.Install.Started || !p.mayBeUnused() || p.view.HasSiteDown() {
 		return
 	}
-	p.installFailed = p.whyFailed() != ""
-	reason := cmp.Or(p.whyFailed(), p.whyOutdated())
-	if reason == "" {
-		return
-	}
-	action := Action{Verb: Report, Key: p.installKey(), Site: p.cluster.Site, Reason: reason + ". " + p.howToGatherLogs(), stage: stageCheck}
+	action := Action{Verb: Report, Key: p.installKey(), Site: p.cluster.Site, stage: stageCheck}
 	var vms []providers.Object
 	var ids []string
 	action.Hold = p.reinstallHold()
 	for _, n := range filter(p.nodes, (*node).hasAssets) {
 		vms, ids, action.Hold = append(vms, *n.vm), with(ids, n.vm.ID), cmp.Or(action.Hold, p.keepVMHold(n))
-		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
 	installer := p.installer()
 	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalOfAll("reinstall "+plan+installer.Doubt, vms) })
@@ -135,6 +130,15 @@ func (p *nodePlan) offerReinstall() {
 			p.state.Install.Overruled = installer.doubtID().exact
 		}
 		return
+	}
+	failure := p.whyFailed()
+	reason := cmp.Or(failure, p.whyOutdated())
+	if reason == "" {
+		return
+	}
+	p.installFailed, action.Reason = failure != "", reason+". "+p.howToGatherLogs()
+	for _, n := range filter(p.nodes, (*node).hasAssets) {
+		action.Loses = append(action.Loses, p.losses(n.vm, p.disksOf(n))...)
 	}
 	advice := "check that nobody uses the cluster. Then approve to delete its VMs and install again, with the same addresses and DNS records"
 	if p.view.Guest.ClusterVersion == nil {
