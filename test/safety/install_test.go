@@ -186,7 +186,7 @@ func TestAPlanThatChangesUnderAnInstallStartsOverOnlyIfApproved(t *testing.T) {
 		scenario(t, nil, func(t *testing.T, w *world) {
 			w.killedOnceAllRun(shiftLone)
 			w.push(changed)
-			digest := held(t, w.diff(), "edge", planner.HoldFailed, "only the installer reads", "First save the logs")
+			digest := held(t, w.diff(), "edge", planner.HoldFailed, "since it began: openshift.manifests", "First save the logs")
 			w.checkRest(w.sync())
 			built := w.vmIDs()
 			w.approve(digest)
