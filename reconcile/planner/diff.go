@@ -226,6 +226,8 @@ func (d *differ) watch(object *providers.Object, dir directive) {
 		if a.Hold.Code.passes() {
 			a.Verb = Wait
 		}
+	case object.Phase == providers.Ready && dir.rebooting:
+		a.Verb, a.Reason = Wait, a.Reason+"; the cluster reboots its nodes"
 	case object.Phase == providers.Ready && late:
 		a.Hold = hold(HoldUnhealthy, "it is on but not ready: look at its console, or retire it")
 	case object.Phase == providers.Building || object.Phase == providers.Ready:

@@ -28,6 +28,8 @@ type directive struct {
 	detail  string
 	// stall is why it is then not waited for, if that is so.
 	stall *Hold
+	// rebooting is true when its cluster explains that, so that it is waited for whatever its age.
+	rebooting bool
 	// buildLimit is how long it may take to be built, and readyLimit to pass its check.
 	buildLimit, readyLimit time.Duration
 	// createHold is why no object may be made for it.
@@ -51,7 +53,7 @@ func (p *nodePlan) directiveFor(key providers.Key, mark providers.Mark) directiv
 	}
 	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.duplicated
 	d.unready, d.detail, d.stall, d.retired = !n.ready(), n.detail, p.stall(n), n.request.retire || n.superseded
-	d.createHold = n.createHold
+	d.createHold, d.rebooting = n.createHold, p.rebooting(n)
 	if n.set != nil {
 		d.buildLimit, d.readyLimit = n.set.Ready.Timeout, p.readyLimit(n)
 	}

@@ -155,8 +155,6 @@ func (p *nodePlan) stall(n *node) *Hold {
 		return hold(HoldBlocked, "%s", n.join.Lacks)
 	case n.join.Waits != "":
 		return hold(HoldTurn, "%s", n.join.Waits)
-	case p.rebooting(n):
-		return hold(HoldTurn, "the cluster reboots its nodes")
 	}
 	return nil
 }

@@ -108,7 +108,7 @@ func (s session) patience(vm providers.Object) time.Duration {
 func (j joining) turnOf(vm providers.Object) string {
 	if vm.Mark.Role == schema.RoleWorker {
 		wanted := j.view.Cluster.Replicas(schema.RoleCtlplane) + j.view.Cluster.Replicas(schema.RoleArbiter)
-		if !j.tokens.hadWorkers() && len(j.view.State().Voters) < wanted {
+		if !j.tokens.hadWorkers() && j.liveVoters() < wanted {
 			return afterCtlplanes
 		}
 		return ""
@@ -121,6 +121,12 @@ func (j joining) turnOf(vm providers.Object) string {
 		return "a voter joins only while all of etcd's are healthy"
 	}
 	return ""
+}
+
+// liveVoters leaves out one whose VM has gone, as the record names it until it has left etcd.
+func (j joining) liveVoters() int {
+	voters := j.view.State().Voters
+	return len(slices.DeleteFunc(joiners(j.view), func(vm providers.Object) bool { return !slices.Contains(voters, vm.Name) }))
 }
 
 func tokenAction(verb planner.Verb, vm providers.Object, reason string) planner.Action {
