@@ -68,8 +68,8 @@ func (p *nodePlan) planAssets() *Hold {
 		return nil
 	}
 	p.keys, p.state.Install.Refusal, p.state.Install.Domain = &current.Keys, nil, current.Keys.Assets.Domain
-	if changed := p.changedSettings(current.Keys.Assets); p.state.Install.Complete && len(changed) > 0 {
-		p.notes = append(p.notes, "the cluster was installed with another "+joinWords(changed)+", which only an install reads: make that change in the cluster itself")
+	if p.state.Install.Complete {
+		p.noteChangedSettings(current.Keys.Assets)
 	}
 	switch assets := current.Keys.Assets; {
 	case !p.state.BootstrapEnded || assets.Ignition[schema.AssetBootstrap] == "":
@@ -112,6 +112,12 @@ func (p *nodePlan) changedSettings(assets *clusterkeys.Assets) (fields []string)
 	return fields
 }
 
+func (p *nodePlan) noteChangedSettings(assets *clusterkeys.Assets) {
+	if changed := p.changedSettings(assets); len(changed) > 0 {
+		p.notes = append(p.notes, "the cluster was installed with another "+joinWords(changed)+", which only an install reads: make that change in the cluster itself")
+	}
+}
+
 // makeAssets runs the installer, and then seals its output. turn is what both wait for, if anything.
 func (p *nodePlan) makeAssets(turn *Hold) {
 	installer := p.installer()
@@ -122,10 +128,7 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 	if output == nil || p.whyStale(output) != "" {
 		output = nil
 		why := stricter(p.installerHold(installer), turn)
-		p.actions = append(p.actions, Action{
-			Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true,
-			Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, stage: stageAssets,
-		})
+		p.runInstaller(stageAssets, why)
 		p.openShift.Detail = "the installer's turn has come"
 		if why != nil {
 			p.openShift.Detail = why.Message
@@ -137,6 +140,13 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 		seal.Hold, seal.stage = turn, stageAssets
 	}
 	p.staged = true
+}
+
+func (p *nodePlan) runInstaller(at stage, why *Hold) {
+	p.actions = append(p.actions, Action{
+		Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true,
+		Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, stage: at,
+	})
 }
 
 // installerHold returns why the installer does not run, once its turn has come.

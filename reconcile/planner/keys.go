@@ -38,7 +38,7 @@ func (v View) Keys() (*clusterkeys.Envelope, error) {
 		case referenceTo(o).Hash != named.Hash:
 			return nil, fmt.Errorf("the keys %s are not those that the record names, as their hash differs: put the object back as it was", named.Name)
 		default:
-			envelope, err := v.keyring().Open(o.Sealed)
+			envelope, err := v.Keyring().Open(o.Sealed)
 			if err != nil {
 				return nil, fmt.Errorf("the keys %s %w: give the key that built the cluster. To let another in, name both in fleet.recipients, and sync once with the first", named.Name, err)
 			}
@@ -60,7 +60,8 @@ var (
 	errKeysMissing  = errors.New("are missing from the site")
 )
 
-func (v View) keyring() clusterkeys.Keyring {
+// Keyring returns what seals and opens the cluster's keys.
+func (v View) Keyring() clusterkeys.Keyring {
 	return clusterkeys.Keyring{AgeKey: v.AgeKey, Fleet: v.Fleet.Name, Cluster: v.Name, Recipients: v.Fleet.Recipients}
 }
 
@@ -113,7 +114,7 @@ func (p *nodePlan) lostKeysHold() *Hold {
 
 // sealHold returns why no keys can be sealed.
 func (p *nodePlan) sealHold() *Hold {
-	if refusal := p.view.keyring().Check(); refusal != nil {
+	if refusal := p.view.Keyring().Check(); refusal != nil {
 		return hold(HoldKeys, "%v", refusal)
 	}
 	return nil
@@ -123,7 +124,7 @@ func (p *nodePlan) sealHold() *Hold {
 func (p *nodePlan) reseal(current *clusterkeys.Envelope) {
 	if why := p.sealHold(); why != nil {
 		p.notes = append(p.notes, "the keys are not sealed for fleet.recipients yet, as "+why.Message)
-	} else if p.view.keyring().Outdated(current) {
+	} else if p.view.Keyring().Outdated(current) {
 		p.createKeys(&current.Keys, current, "the same keys, sealed for the age keys that are now in use")
 	}
 }
@@ -178,7 +179,7 @@ func (p *nodePlan) adoptKeys(current *clusterkeys.Envelope, fits func(clusterkey
 		if current != nil && schema.NodeIndex(o.Name) <= schema.NodeIndex(p.state.Keys.Name) {
 			continue
 		}
-		if next, err := p.view.keyring().Open(o.Sealed); err == nil && fits(next.Keys) && (current == nil || p.succeeds(next.Keys, current.Keys)) {
+		if next, err := p.view.Keyring().Open(o.Sealed); err == nil && fits(next.Keys) && (current == nil || p.succeeds(next.Keys, current.Keys)) {
 			current, p.state.Keys = next, referenceTo(o)
 		}
 	}
@@ -217,7 +218,7 @@ func (p *nodePlan) createKeys(keys *clusterkeys.Keys, earlier *clusterkeys.Envel
 	resource := &providers.Resource{
 		Key:  providers.Key{Kind: providers.KindKeys, Name: p.cluster.Name + "-keys-" + strconv.Itoa(number)},
 		Mark: providers.Mark{Fleet: p.view.Fleet.Name, Cluster: p.cluster.Name},
-		Spec: keysSpec{p.view.keyring(), keys, earlier},
+		Spec: keysSpec{p.view.Keyring(), keys, earlier},
 	}
 	p.addKeysAction(Action{Verb: Create, Key: resource.Key, Reason: reason, Resource: resource})
 	return &p.actions[len(p.actions)-1]

@@ -52,10 +52,7 @@ func (p *nodePlan) planReinstall() bool {
 	if len(old) == 0 && !p.view.HasSiteDown() {
 		p.forgetKeys(reason)
 	}
-	p.actions = append(p.actions, Action{
-		Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true, stage: stageLast,
-		Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: hold(HoldTurn, "waits until nothing is left of the last install"),
-	})
+	p.runInstaller(stageLast, hold(HoldTurn, "waits until nothing is left of the last install"))
 	p.giveAssets()
 	return true
 }

@@ -77,7 +77,7 @@ func (p *nodePlan) checkFit(backup *Backup) error {
 		return errors.New("the backup has no CAs, as it is that of a plain etcd")
 	}
 	for _, o := range keysOn(p.view.Home()) {
-		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.PKI != nil && *own.Keys.PKI != *backup.Keys.PKI {
+		if own, err := p.view.Keyring().Open(o.Sealed); err == nil && own.Keys.PKI != nil && *own.Keys.PKI != *backup.Keys.PKI {
 			return errors.New("the backup is that of another cluster of this name, as its CAs differ: name one of this cluster's, or tear this one down first")
 		}
 	}
@@ -145,7 +145,7 @@ func (p *nodePlan) planRestoredKeys(why *Hold) {
 		return
 	}
 	for _, o := range keysOn(p.view.Home()) {
-		if own, err := p.view.keyring().Open(o.Sealed); err == nil && own.Keys.Seed == backup.Keys.Seed && own.Keys.PKI != nil {
+		if own, err := p.view.Keyring().Open(o.Sealed); err == nil && own.Keys.Seed == backup.Keys.Seed && own.Keys.PKI != nil {
 			p.keys, p.state.Keys, state.Initialized = &own.Keys, referenceTo(o), true
 			return
 		}

@@ -10,7 +10,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/planctl/planctl/internal/clusterkeys"
 	"github.com/planctl/planctl/providers"
 	stored "github.com/planctl/planctl/reconcile/backup"
 	"github.com/planctl/planctl/reconcile/guest"
@@ -112,7 +111,7 @@ func (k *Check) Act(ctx context.Context, view planner.View, action planner.Actio
 // Open returns the repository of a view's cluster. The view needs no site.
 func (k *Check) Open(view planner.View) (*stored.Repository, error) {
 	repository, err := stored.Open(view.Cluster.Backup, stored.Options{
-		Keyring:        clusterkeys.Keyring{AgeKey: view.AgeKey, Fleet: view.Fleet.Name, Cluster: view.Name, Recipients: view.Fleet.Recipients},
+		Keyring:        view.Keyring(),
 		PlainEtcd:      view.Cluster.Kubeadm == nil,
 		AllowedFolders: k.Folders,
 	})

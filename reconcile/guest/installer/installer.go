@@ -97,8 +97,7 @@ func (k *Check) run(ctx context.Context, view planner.View, p preparation) (*clu
 	}
 	assets.Domain, assets.Made, assets.Inputs = view.Cluster.OpenShift.BaseDomain, view.Now, p.Inputs
 	assets.Version, assets.Settings = view.Cluster.OpenShift.Version, view.Cluster.OpenShift.InstallSettings()
-	keyring := clusterkeys.Keyring{AgeKey: view.AgeKey, Fleet: view.Fleet.Name, Cluster: view.Name, Recipients: view.Fleet.Recipients}
-	sealed, err := keyring.Seal(clusterkeys.Keys{Assets: assets}, nil)
+	sealed, err := view.Keyring().Seal(clusterkeys.Keys{Assets: assets}, nil)
 	if err != nil {
 		return nil, err
 	}
