@@ -182,6 +182,8 @@ type Approval struct {
 	Plan string `json:"plan"`
 	// IDs holds the approval ID of each action, sorted.
 	IDs []string `json:"steps"`
+	// By says who gave the last of them.
+	By string `json:"by,omitempty"`
 }
 
 // An Attempt counts the failures of one resource under one plan.

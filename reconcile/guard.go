@@ -32,7 +32,7 @@ func (l *loop) awaitsSites(limit time.Duration) bool {
 	return false
 }
 
-// guard runs the planner's last stage over the whole fleet, if anything has changed.
+// guard runs the planner's last step over the whole fleet, if anything has changed.
 func (l *loop) guard() {
 	partial := l.awaitsSites(fleetWait)
 	if !l.unguarded && partial == l.partial {
@@ -40,7 +40,7 @@ func (l *loop) guard() {
 	}
 	l.unguarded, l.partial = false, partial
 	fleet := planner.FleetView{
-		Fleet: l.revision.Fleet, Approve: l.options.Approve, Only: l.options.Only,
+		Fleet: l.revision.Fleet, Only: l.only, Approve: l.options.Approve, Approver: l.options.Approver, PlanApprover: l.revision.planApprover(),
 		Free: map[string][]providers.Amount{}, Partial: partial, Claims: l.claims(), Unknowns: l.unknowns(),
 	}
 	for _, s := range l.sites {

@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 )
@@ -34,6 +33,8 @@ type loop struct {
 	abortNow    context.CancelFunc
 
 	revision Revision
+	// only names the clusters that are worked on, and watched those that are looked at closely. Nil means all.
+	only, watched []string
 	// revisionArrived is when the revision arrived.
 	revisionArrived time.Time
 	// fetchRequested holds the commits for which a fetch was asked since.
@@ -142,17 +143,13 @@ func (l *loop) before(t time.Time) bool {
 
 func (l *loop) stopping() bool { return l.stop.Err() != nil }
 
-func (l *loop) selected(name string) bool {
-	return len(l.options.Only) == 0 || slices.Contains(l.options.Only, name)
-}
-
 // finished reports whether the loop has nothing left to do in its mode.
 func (l *loop) finished() bool {
 	if !l.stopping() && (l.mode == serving || l.awaitsSites(createWait) || l.recent.asking) {
 		return false
 	}
 	for _, c := range l.clusters {
-		if l.selected(c.name) && l.unfinished(c) {
+		if l.watches(c.name) && l.unfinished(c) {
 			return false
 		}
 	}

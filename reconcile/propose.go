@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
-// propose runs the planner's first stages for each cluster that has news.
+// propose runs the planner's first steps for each cluster that has news.
 func (l *loop) propose() {
 	sites := l.sortedSites()
 	for _, c := range l.clusters {
@@ -115,7 +115,7 @@ func (l *loop) proposeCluster(c *cluster) {
 		c.passBegan = began
 	}
 	inspector, archive := l.options.Inspector, l.revision.Archive
-	inspects := inspector != nil && c.spec != nil && l.selected(c.name) && inspector.Concerns(c.spec)
+	inspects := inspector != nil && c.spec != nil && l.watches(c.name) && inspector.Concerns(c.spec)
 	looksBack := archive != nil && unseen(view) && l.selected(c.name)
 	if !inspects && !looksBack {
 		finish(planner.GuestState{})

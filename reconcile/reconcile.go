@@ -31,8 +31,8 @@ type Options struct {
 	Preview bool
 	// Led, if set, sends the sites that this replica leads. Serve writes for their clusters only.
 	Led <-chan []string
-	// Only narrows the work and the report to these clusters.
-	Only []string
+	// Only, if set, narrows the work and the report to the clusters that it names of a fleet. That may be none.
+	Only func(*schema.Fleet) []string
 	// Holder tells other writers who this is: "planctl sync on ops-1 (pid 812)".
 	Holder string
 	// Interval is how often Serve looks for drift.
@@ -41,6 +41,8 @@ type Options struct {
 	QuotaInterval time.Duration
 	// Approve holds digests of held actions to release, separated by commas.
 	Approve string
+	// Approver says who gave them.
+	Approver string
 	// Refetch is called when a record names a commit that the revision lacks.
 	Refetch func()
 	// Log gets each write and each error, once.

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -15,15 +16,18 @@ func (l *loop) setRevision(revision Revision) {
 	l.fetchRequested, l.recent = map[string]bool{}, new(recent)
 	renamed := old != nil && old.Name != fleet.Name
 	left := l.setSites(fleet)
+	watched := l.watched
+	l.setSelection(fleet)
+	sameRules := old != nil && reflect.DeepEqual(old.Stages, fleet.Stages) && slices.Equal(old.Freezes, fleet.Freezes) && slices.Equal(watched, l.watched)
 	for _, plan := range fleet.Clusters {
 		l.cluster(plan.Name)
 	}
 	for _, c := range l.clusters {
 		was, is := c.spec, fleet.Cluster(c.name)
 		same := was != nil && is != nil && was.Hash == is.Hash
-		c.pushed = c.pushed || was != nil && is != nil && (!same || was.Paused != is.Paused)
+		c.pushed = c.pushed || was != nil && is != nil && (!same || old.PausedBy(was) != fleet.PausedBy(is))
 		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
-		if same && was == is && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
+		if same && was == is && sameRules && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
 			c.commit = revision.Commit
 			view := c.proposal.View()
 			view.Source = l.source(c, view.Home().Record)
@@ -31,7 +35,7 @@ func (l *loop) setRevision(revision Revision) {
 			continue
 		}
 		c.spec, c.outdated = is, true
-		if c.interrupt != nil && (!same || is.Paused || fleet.Paused || reopened) {
+		if c.interrupt != nil && (!same || fleet.PausedBy(is) != "" || !l.selected(c.name) || reopened) {
 			c.interrupt()
 		}
 		if reopened && (c.busy || !c.settled()) {

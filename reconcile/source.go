@@ -15,6 +15,8 @@ type Revision struct {
 	// Commit is the Git commit that the plans came from, if any, and Committed its time.
 	Commit    string
 	Committed time.Time
+	// Author is that commit's.
+	Author string
 	// History is that commit's ancestry. It is nil for plans outside Git.
 	History History
 	// Unreadable says why there is no Commit, if the plans are in a checkout that has one.
@@ -73,4 +75,12 @@ func (l *loop) source(c *cluster, record *providers.StoredRecord) planner.Source
 		l.options.Refetch()
 	}
 	return source
+}
+
+// planApprover words who answers for an approve line of the plans.
+func (r Revision) planApprover() string {
+	if r.Author == "" {
+		return "a line in the plans"
+	}
+	return r.Author + ", by a line in the plans"
 }

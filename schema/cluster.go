@@ -23,6 +23,11 @@ type Cluster struct {
 	// bytes and a "secret:NAME" by its name. So it is the same with and without Secrets.
 	PublicHash string
 
+	// Stage is one of the fleet's. It is empty if that has none, and may be for an absent cluster.
+	Stage string
+	// Labels are the operator's own, to select clusters by.
+	Labels map[string]string
+
 	// Absent asks for teardown. Such a cluster may have no sets.
 	Absent bool
 	// StrayState says why that may not be meant for this cluster, as when a pattern states it.
@@ -166,6 +171,8 @@ type NodeSet struct {
 	// Adopt gives, by node, the name or ID of the VM that "planctl adopt" takes for it.
 	Adopt  map[string]string
 	Update UpdatePolicy
+	// OnCreate names the inputs whose change reaches new nodes only, sorted.
+	OnCreate []string
 	// MaxSurge and MaxUnavailable are how far a rollout of workers may go above
 	// and below Replicas. They are never both 0.
 	MaxSurge       int

@@ -20,6 +20,11 @@ type Fleet struct {
 	Budget Budget
 	// ConcurrentRollouts is the most clusters that roll at once.
 	ConcurrentRollouts int
+	// Stages are in the order in which a disruptive change reaches them.
+	Stages []Stage
+	// Approve holds the digests of the held actions that the plans release.
+	Approve []string
+	Freezes []Freeze
 	// Windows apply to each cluster that has none of its own, and to pruning.
 	Windows []Window
 	// Recipients are the public age keys for which the clusters' keys are sealed, sorted.
@@ -51,6 +56,22 @@ func (f *Fleet) Cluster(name string) *Cluster {
 		return nil
 	}
 	return f.Clusters[i]
+}
+
+// PausedBy names what says paused: true for a cluster, as in "site east", or nothing.
+func (f *Fleet) PausedBy(c *Cluster) string {
+	switch {
+	case c.Paused:
+		return "the plan"
+	case f.Paused:
+		return "the fleet"
+	}
+	for _, name := range c.Sites() {
+		if site := f.Sites[name]; site != nil && site.Paused {
+			return "site " + name
+		}
+	}
+	return ""
 }
 
 // Covers reports whether a folder's plans, if it has any, were read and are valid.

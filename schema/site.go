@@ -7,6 +7,8 @@ import (
 // A Site is one OpenStack project, one hypervisor or one Cluster API management cluster. Exactly one provider is set.
 type Site struct {
 	Name string
+	// Paused pauses each cluster that uses the site.
+	Paused bool
 	// Concurrency is the most writes that run at once.
 	Concurrency int
 	OpenStack   *OpenStackSite

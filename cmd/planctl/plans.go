@@ -138,7 +138,7 @@ func (p plans) opener(cmd *cobra.Command) daemon.Opener {
 func (p plans) engine(cmd *cobra.Command, options reconcile.Options) *reconcile.Engine {
 	open := p.opener(cmd)
 	options.Open = func(site *schema.Site) (providers.Provider, error) { return open(site, nil) }
-	options.Only, options.Holder, options.Inspector = p.only, holder(cmd), inspector(cmd, backupCheck(cmd))
+	options.Only, options.Holder, options.Inspector = reconcile.Named(p.only...), holder(cmd), inspector(cmd, backupCheck(cmd))
 	return reconcile.New(options)
 }
 

@@ -93,7 +93,7 @@ type Action struct {
 
 	// approvalID identifies the action for approval, where it may need one.
 	approvalID approvalID
-	stage      stage
+	part       part
 	// removes is true for a delete and for the wait that follows it.
 	removes bool
 	// afterTraffic marks a step in a node's departure, which waits until the balancers have let go of the node.

@@ -128,7 +128,7 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 	if output == nil || p.whyStale(output) != "" {
 		output = nil
 		why := stricter(p.installerHold(installer), turn)
-		p.runInstaller(stageAssets, why)
+		p.runInstaller(partAssets, why)
 		p.openShift.Detail = "the installer's turn has come"
 		if why != nil {
 			p.openShift.Detail = why.Message
@@ -137,15 +137,15 @@ func (p *nodePlan) makeAssets(turn *Hold) {
 	}
 	if !p.view.Forecast {
 		seal := p.createKeys(&clusterkeys.Keys{Assets: output}, nil, "the installer's output, sealed with age")
-		seal.Hold, seal.stage = turn, stageAssets
+		seal.Hold, seal.part = turn, partAssets
 	}
-	p.staged = true
+	p.inParts = true
 }
 
-func (p *nodePlan) runInstaller(at stage, why *Hold) {
+func (p *nodePlan) runInstaller(at part, why *Hold) {
 	p.actions = append(p.actions, Action{
 		Verb: Create, Key: providers.Key{Kind: KindAssets, Name: p.cluster.Name}, Site: p.cluster.Site, InGuest: true,
-		Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, stage: at,
+		Reason: "run openshift-install " + p.cluster.OpenShift.Version, Hold: why, part: at,
 	})
 }
 

@@ -28,7 +28,7 @@ func (p *nodePlan) backupHold(reason BackupReason, node string, why *Hold) *Hold
 	}
 	p.actions = append(p.actions, Action{
 		Verb: verb, Key: providers.Key{Kind: KindBackup, Name: p.cluster.Name}, Site: p.cluster.Site, Node: node, InGuest: true,
-		Reason: "to " + p.cluster.Backup.To + ", before " + backupOccasions[reason], BackupReason: reason, Hold: why, stage: stageBackup,
+		Reason: "to " + p.cluster.Backup.To + ", before " + backupOccasions[reason], BackupReason: reason, Hold: why, part: partBackup,
 	})
 	return stricter(why, hold(HoldTurn, "waits until the backup has been taken"))
 }

@@ -139,7 +139,7 @@ func (f *fleetSummary) keepBudgetWhole(clusters []*guarded) {
 			continue
 		}
 		unstored++
-		if len(f.Only) > 0 && !slices.Contains(f.Only, r.view.Name) {
+		if !f.actsOn(r.view.Name) {
 			why = stricter(why, hold(HoldBudget, "the same change deletes nodes of %s, whose record has to hold them first: "+
 				"sync without --cluster", r.view.Name))
 		}

@@ -26,8 +26,10 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 	switch {
 	case len(g.actions) == 0:
 		return nil
+	case g.view.Source.Invalid != "":
+		return hold(HoldInvalid, "%s", g.view.Source.Invalid)
 	case g.plan.Paused:
-		return hold(HoldPaused, "the plan says paused: true")
+		return hold(HoldPaused, "%s says paused: true", g.view.Fleet.PausedBy(g.cluster))
 	case g.forbidsTeardown():
 		return hold(HoldProtected, "the cluster is protected: sync a plan for it that says protect: false")
 	case g.keysHold != nil:

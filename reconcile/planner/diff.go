@@ -9,7 +9,7 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// A differ is the third stage. It makes an action for each thing that is not as it should be.
+// A differ is the third step. It makes an action for each thing that is not as it should be.
 // It knows no kind: what a node's decision means for a key comes to it as a directive.
 type differ struct {
 	nodes *nodePlan

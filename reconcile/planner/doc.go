@@ -1,5 +1,5 @@
 // Package planner turns a cluster's plan and what was observed of it into actions.
-// It does no I/O and reads no clock. Each of its five stages has a file of its name:
+// It does no I/O and reads no clock. Each of its five steps has a file of its name:
 //
 //	lifecycle   gives each node a decision, by the ordered list in rules.go
 //	expand      asks the provider which resources the nodes need

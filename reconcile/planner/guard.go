@@ -13,8 +13,10 @@ type FleetView struct {
 	Fleet *schema.Fleet
 	// Approve holds the digests that were given on the command line, separated by commas.
 	Approve string
-	// Only names the clusters that will be acted on. Empty means all.
+	// Only names the clusters that will be acted on. Nil means all.
 	Only []string
+	// Approver says who gave Approve, and PlanApprover who answers for the plans' own digests.
+	Approver, PlanApprover string
 	// Free is what is left of each place's quotas.
 	Free map[string][]providers.Amount
 	// Rolling names the clusters without a proposal whose record shows a rollout.
@@ -25,6 +27,10 @@ type FleetView struct {
 	// Partial is true while some clusters have yet to be planned. Then what is counted
 	// over the whole fleet waits.
 	Partial bool
+}
+
+func (f FleetView) actsOn(cluster string) bool {
+	return f.Only == nil || slices.Contains(f.Only, cluster)
 }
 
 // guarded is one proposal on its way through the guard.
@@ -47,7 +53,7 @@ type guarded struct {
 	byNode map[string][]int
 }
 
-// Guard is the last stage. It returns a plan for each proposal, in the same order: the same
+// Guard is the last step. It returns a plan for each proposal, in the same order: the same
 // actions, some of them held.
 func Guard(proposals []*Proposal, view FleetView) []Plan {
 	fleet := summarize(proposals, view)
@@ -187,7 +193,7 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 					a.Hold = why
 				}
 			}
-		case len(f.Only) == 0 || slices.Contains(f.Only, r.view.Name):
+		case f.actsOn(r.view.Name):
 			state := r.start
 			state.Rolling = true
 			clusters[i] = f.check(propose(r.view, r.cluster, state))

@@ -1,6 +1,9 @@
 package planner
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // A Hold is why an action does not run now.
 type Hold struct {
@@ -19,10 +22,14 @@ type HoldCode string
 const (
 	HoldTurn    HoldCode = "turn"
 	HoldWindow  HoldCode = "window"
+	HoldFreeze  HoldCode = "freeze"
+	HoldStage   HoldCode = "stage"
+	HoldSoak    HoldCode = "soak"
 	HoldRollout HoldCode = "rollout"
 	HoldUpgrade HoldCode = "upgrade"
 
 	HoldPaused     HoldCode = "paused"
+	HoldInvalid    HoldCode = "invalid"
 	HoldBootstrap  HoldCode = "bootstrap"
 	HoldPreflight  HoldCode = "preflight"
 	HoldBlocked    HoldCode = "blocked"
@@ -50,7 +57,7 @@ const (
 
 // passes reports whether such a hold ends without a person.
 func (c HoldCode) passes() bool {
-	return c == HoldTurn || c == HoldWindow || c == HoldRollout || c == HoldUpgrade
+	return slices.Contains([]HoldCode{HoldTurn, HoldWindow, HoldFreeze, HoldStage, HoldSoak, HoldRollout, HoldUpgrade}, c)
 }
 
 // approvable reports whether approving the plan's digest lifts the hold.

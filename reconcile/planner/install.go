@@ -65,7 +65,7 @@ func (p *nodePlan) followInstall() {
 	if p.state.BootstrapEnded {
 		status.Phase = PhaseInstalling
 	}
-	action := Action{Verb: Wait, Key: p.installKey(), Site: p.cluster.Site, Reason: "OpenShift has yet to say that it is complete", stage: stageLast}
+	action := Action{Verb: Wait, Key: p.installKey(), Site: p.cluster.Site, Reason: "OpenShift has yet to say that it is complete", part: partLast}
 	if names := operatorNames(version.Operators); names != "" {
 		action.Reason += ", and waits for " + names
 	}

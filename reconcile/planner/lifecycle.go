@@ -10,7 +10,7 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A nodePlan is the outcome of the first stage: what becomes of each of a cluster's nodes next.
+// A nodePlan is the outcome of the first part: what becomes of each of a cluster's nodes next.
 type nodePlan struct {
 	view    View
 	cluster *schema.Cluster
@@ -31,8 +31,8 @@ type nodePlan struct {
 	// hold stops the whole cluster. holdReason says what is held, if that is more than a misfit of the plan.
 	hold       *Hold
 	holdReason string
-	// staged is true when the actions are to be read in the order of their stages.
-	staged bool
+	// inParts is true when the actions are to be read in the order of their parts.
+	inParts bool
 
 	// keys are the cluster's, once they are known, and pin is the hash of kubeadm's CA.
 	keys *clusterkeys.Keys
@@ -69,7 +69,7 @@ type nodePlan struct {
 	unbuildable map[*schema.NodeSet]string
 }
 
-// lifecycle is the first stage. It knows of roles, bootstrap, quorum and rollouts, and of no cloud.
+// lifecycle is the first step. It knows of roles, bootstrap, quorum and rollouts, and of no cloud.
 //
 // It takes the nodes group by group: the voters, bootstrap, each other set, and the nodes without
 // a set. In each group it counts, has the rules decide, makes those wait whose turn has not

@@ -42,33 +42,33 @@ func order(actions []Action) []Action {
 	return sorted
 }
 
-// A stage is an action's place in an install, an upgrade or a restore. It orders the diff, and holds nothing.
-type stage int
+// A part is an action's place in an install, an upgrade or a restore. It orders the diff, and holds nothing.
+type part int
 
 const (
-	stageCheck stage = iota - 2
-	stageBackup
-	stageConfig // and all that has no stage of its own
-	stageAssets
-	stageStop
-	stageVoters
-	stageAddons
-	stageOldVoters
-	stageWorkers
-	stageLast
+	partCheck part = iota - 2
+	partBackup
+	partConfig // and all that has no part of its own
+	partAssets
+	partStop
+	partVoters
+	partAddons
+	partOldVoters
+	partWorkers
+	partLast
 )
 
-// withStages gives each node's actions the stage of that node, unless they have one.
-func (p *nodePlan) withStages(actions []Action) []Action {
+// withParts gives each node's actions the part of that node, unless they have one.
+func (p *nodePlan) withParts(actions []Action) []Action {
 	for i, a := range actions {
 		switch n := p.byName[a.Node]; {
-		case !p.staged || a.stage != stageConfig || n == nil || !n.role.Joins() && n.role != schema.RoleBootstrap:
+		case !p.inParts || a.part != partConfig || n == nil || !n.role.Joins() && n.role != schema.RoleBootstrap:
 		case n.superseded:
-			actions[i].stage = stageOldVoters
+			actions[i].part = partOldVoters
 		case n.role == schema.RoleWorker:
-			actions[i].stage = stageWorkers
+			actions[i].part = partWorkers
 		default:
-			actions[i].stage = stageVoters
+			actions[i].part = partVoters
 		}
 	}
 	return actions
@@ -90,7 +90,7 @@ func readingOrder(a, b Action) int {
 	}
 	stem := func(a Action) string { return strings.TrimRight(a.Node, "0123456789") }
 	return cmp.Or(
-		int(a.stage-b.stage),
+		int(a.part-b.part),
 		group(a)-group(b),
 		strings.Compare(stem(a), stem(b)),
 		schema.NodeIndex(a.Node)-schema.NodeIndex(b.Node),

@@ -31,6 +31,8 @@ type Source struct {
 	// Pushed is true when this process has seen the cluster's plan change.
 	Pushed bool
 	Unread Unread
+	// Invalid says why the newest plans have none for the cluster, if this is its last valid one. Nothing is then written.
+	Invalid string
 }
 
 // Unread has the cause and the remedy for each thing that Git holds and that could not be read.
@@ -61,7 +63,9 @@ const severalCheckouts = "several"
 // Content hashes what a change has to touch to count as one of this cluster.
 func Content(fleet *schema.Fleet, cluster *schema.Cluster) string {
 	const digits = 16
-	return shortHash(digits, cluster.PublicHash, fmt.Sprint(cluster.Paused, fleet.Paused, cluster.Windows))
+	unpaused := *cluster
+	unpaused.Paused = false
+	return shortHash(digits, cluster.PublicHash, fmt.Sprint(cluster.Paused, fleet.PausedBy(&unpaused) != "", cluster.Windows))
 }
 
 func ageOf(view View, cluster *schema.Cluster) age {
@@ -216,7 +220,7 @@ func (g *guarded) nextOrigin() (origin providers.Origin, due bool) {
 	switch {
 	case g.record == nil:
 		return g.origin, false
-	case g.hold != nil || g.age == behind || g.record.Tombstone() && g.view.Cluster == nil:
+	case g.hold != nil || source.Invalid != "" || g.age == behind || g.record.Tombstone() && g.view.Cluster == nil:
 		return last, false
 	case g.age == unproven && (source.Commit == "" || len(g.actions) > 0):
 		return g.sharedOrigin(), false

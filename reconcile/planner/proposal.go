@@ -17,7 +17,7 @@ type Proposal struct {
 	// cluster is the plan, or a stand-in that asks for an orphan's teardown.
 	cluster *schema.Cluster
 	record  *providers.StoredRecord
-	// start is what the stages began with, and state what they would have stored.
+	// start is what the steps began with, and state what they would have stored.
 	start, state providers.State
 	plan         Plan
 	age          age
@@ -38,7 +38,7 @@ type Proposal struct {
 	unbuildable map[*schema.NodeSet]string
 }
 
-// Propose runs the first four stages.
+// Propose runs the first four steps.
 func Propose(view View) *Proposal {
 	home := view.Home()
 	cluster := view.Cluster
@@ -50,15 +50,15 @@ func Propose(view View) *Proposal {
 
 // propose runs them from a given state, which may hold an approval or a turn that the record does not yet.
 func propose(view View, cluster *schema.Cluster, start providers.State) *Proposal {
-	p := runStages(view, cluster, start, nil)
+	p := runSteps(view, cluster, start, nil)
 	if len(p.unbuildable) > 0 {
-		// Only the later stages can tell that a node would go and leave a gap.
-		return runStages(view, cluster, start, p.unbuildable)
+		// Only the later steps can tell that a node would go and leave a gap.
+		return runSteps(view, cluster, start, p.unbuildable)
 	}
 	return p
 }
 
-func runStages(view View, cluster *schema.Cluster, start providers.State, unbuildable map[*schema.NodeSet]string) *Proposal {
+func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuildable map[*schema.NodeSet]string) *Proposal {
 	p := &Proposal{view: view, cluster: cluster, record: view.Home().Record, start: start}
 	nodes := lifecycle(view, cluster, start, unbuildable)
 	p.plan, p.age = nodes.status(), nodes.age
@@ -82,7 +82,7 @@ func runStages(view View, cluster *schema.Cluster, start providers.State, unbuil
 	nodes.setUpdate.amend(actions)
 	holdLostAddresses(actions)
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
-	p.plan.Actions = order(nodes.withStages(nodes.switchover(sites, actions)))
+	p.plan.Actions = order(nodes.withParts(nodes.switchover(sites, actions)))
 	nodes.keepLingering(p.plan.Actions)
 	nodes.installLast(p.plan.Actions)
 
@@ -100,7 +100,7 @@ func (p *Proposal) stopIfBlocked(nodes *nodePlan) bool {
 	return why != nil
 }
 
-// collect takes over what the stages have found besides their actions.
+// collect takes over what the steps have found besides their actions.
 func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ) {
 	guest := p.view.Guest
 	p.state, p.wantsTurn, p.removal = nodes.state, nodes.wantsTurn, nodes.removal

@@ -52,7 +52,7 @@ func (p *nodePlan) planReinstall() bool {
 	if len(old) == 0 && !p.view.HasSiteDown() {
 		p.forgetKeys(reason)
 	}
-	p.runInstaller(stageLast, hold(HoldTurn, "waits until nothing is left of the last install"))
+	p.runInstaller(partLast, hold(HoldTurn, "waits until nothing is left of the last install"))
 	p.giveAssets()
 	return true
 }

@@ -115,7 +115,7 @@ func (p *nodePlan) offerReinstall() {
 	if !p.installing() || !p.state.Install.Started || !p.mayBeUnused() || p.view.HasSiteDown() {
 		return
 	}
-	action := Action{Verb: Report, Key: p.installKey(), Site: p.cluster.Site, stage: stageCheck}
+	action := Action{Verb: Report, Key: p.installKey(), Site: p.cluster.Site, part: partCheck}
 	var vms []providers.Object
 	var ids []string
 	action.Hold = p.reinstallHold()

@@ -29,7 +29,7 @@ func (p *nodePlan) planRestore() bool {
 	switch {
 	case name != "" && (name != state.Restored || state.Restore != nil):
 		if p.askToRestore() {
-			p.staged = true
+			p.inParts = true
 			p.advanceRestore(state.Restore)
 		}
 		return true
@@ -134,7 +134,7 @@ func (p *nodePlan) stopOldVoters(old []*node, why *Hold) *Hold {
 
 // stopOf returns what is left to do before an old voter is off.
 func (p *nodePlan) stopOf(n *node) (a Action, due bool) {
-	a = Action{Verb: Report, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Reason: cmp.Or(n.detail, string(n.state)), stage: stageStop}
+	a = Action{Verb: Report, Key: powerKey(n.name), Site: n.site, Node: n.name, Object: n.vm, Reason: cmp.Or(n.detail, string(n.state)), part: partStop}
 	switch {
 	case p.runsUnlisted(n) && !n.request.force:
 		a.Reason = "its VM is not listed, and its etcd member answers"
@@ -166,7 +166,7 @@ func (p *nodePlan) startFrom(restore *providers.Restore) {
 func (p *nodePlan) awaitRestored(n *node, why *Hold) (healthy bool) {
 	handover := Action{
 		Verb: Create, Key: providers.Key{Kind: KindHandover, Name: n.name}, Site: n.site, InGuest: true, Object: n.vm,
-		Reason: "give it the backup and the cluster's CAs", Hold: why, stage: stageAddons,
+		Reason: "give it the backup and the cluster's CAs", Hold: why, part: partAddons,
 	}
 	member, _ := p.view.Guest.Etcd.member(n.name)
 	switch {

@@ -103,7 +103,7 @@ func (p *nodePlan) checkBackup(restore *providers.Restore) *Hold {
 	}
 	p.actions = append(p.actions, Action{
 		Verb: Update, Key: providers.Key{Kind: KindBackup, Name: restore.Backup}, Site: p.cluster.Site, InGuest: true, Hold: p.restoreHold,
-		Reason: "check all of it, and restore the control plane from it; its data is " + ageInWords(p.view.Now.Sub(backup.Taken)) + " old", stage: stageCheck,
+		Reason: "check all of it, and restore the control plane from it; its data is " + ageInWords(p.view.Now.Sub(backup.Taken)) + " old", part: partCheck,
 	})
 	return hold(HoldTurn, "waits until the backup has been checked")
 }

@@ -156,10 +156,10 @@ func (p *nodePlan) planSettingsChange() {
 	if change == nil || p.hold != nil {
 		return
 	}
-	step := func(kind providers.Kind, at stage, reason string, why *Hold) {
+	step := func(kind providers.Kind, at part, reason string, why *Hold) {
 		a := Action{
 			Verb: Update, Key: providers.Key{Kind: kind, Name: p.cluster.Name}, Site: p.cluster.Site, Reason: reason,
-			InGuest: true, SettingsChange: change, Hold: why, stage: at,
+			InGuest: true, SettingsChange: change, Hold: why, part: at,
 		}
 		for _, id := range []approvalID{p.settingsApproval(), p.removedAPIsApproval()} {
 			if approved(p.state, id) {
@@ -174,16 +174,16 @@ func (p *nodePlan) planSettingsChange() {
 		if p.awaitsUpgrade() {
 			why = stricter(why, p.whyNoUpgrade())
 		}
-		step(KindConfig, stageConfig, config, why)
+		step(KindConfig, partConfig, config, why)
 		why = hold(HoldTurn, "waits until the cluster has its new settings")
 	}
 	if !p.votersHaveVersion() || p.state.VoterChange != nil && change.From != "" {
 		why = hold(HoldTurn, "waits until the ctlplanes have been replaced")
 	}
 	if slices.ContainsFunc(change.Fields, schema.IsAddonSetting) {
-		step(KindAddons, stageAddons, addons, cmp.Or(why, windowHold(p.cluster, p.view)))
+		step(KindAddons, partAddons, addons, cmp.Or(why, windowHold(p.cluster, p.view)))
 	}
-	p.staged = change.From != ""
+	p.inParts = change.From != ""
 }
 
 func (p *nodePlan) describeSettingsChange(change *providers.SettingsChange) (config, addons string) {

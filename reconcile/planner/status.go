@@ -11,7 +11,7 @@ import (
 func (p *nodePlan) status() Plan {
 	plan := emptyPlan(p.cluster, p.state)
 	plan.TornDown = p.cluster.Absent && p.view.Home().Record.Tombstone() && p.onlyKeptDisks()
-	plan.Unplanned, plan.Paused = p.view.Cluster == nil, p.cluster.Paused || p.view.Fleet.Paused
+	plan.Unplanned, plan.Paused = p.view.Cluster == nil, p.view.Fleet.PausedBy(p.cluster) != ""
 	plan.Orphan = plan.Unplanned && !plan.TornDown
 	plan.Absent = plan.Absent && (!plan.Orphan || p.view.Fleet.Prune && !p.view.Home().Former)
 	plan.Quorum.Formed, plan.OpenShift = p.state.Formed, p.openShift

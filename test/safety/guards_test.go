@@ -15,7 +15,7 @@ func TestApprovingOneClusterDoesNotBringAnotherUnderTheBudget(t *testing.T) {
 		w.commit(repository{Root: "fleet: budget: fleet: 3", Plans: []plan{a.absent(), b.absent()}})
 		report := w.diff()
 		digest := held(t, report, "a", planner.HoldBudget)
-		narrowed := w.newProcess(reconcile.Options{Approve: digest, Only: []string{"a"}}).sync(w.head()).wait()
+		narrowed := w.newProcess(reconcile.Options{Approve: digest, Only: reconcile.Named("a")}).sync(w.head()).wait()
 		w.untouched(t)
 		held(t, narrowed, "a", planner.HoldBudget, "without --cluster")
 		equal(t, "whether the approval needs the fleet", clusterOf(t, report, "a").Fleetwide, true)

@@ -22,7 +22,7 @@ func TestWritersDoNotStartMoreRolloutsThanAllowed(t *testing.T) {
 				revision := w.push(a.brokenWorkers(), b.brokenWorkers())
 				var writers []*process
 				for name, delay := range map[string]time.Duration{"a": time.Second + lag, "b": time.Second} {
-					p := w.newProcess(reconcile.Options{Only: []string{name}})
+					p := w.newProcess(reconcile.Options{Only: reconcile.Named(name)})
 					writers = append(writers, p.run(syncTimeout, func(ctx context.Context) {
 						time.Sleep(delay)
 						p.engine.Sync(ctx, revision)
@@ -44,11 +44,11 @@ func TestADeadWritersClaimLapses(t *testing.T) {
 	a, b := plan{Name: "a", Workers: 1}, plan{Name: "b", Workers: 1}
 	scenario(t, []plan{a, b}, func(t *testing.T, w *world) {
 		revision := w.push(a.newWorkerImage(), b.newWorkerImage())
-		dead := w.newProcess(reconcile.Options{Only: []string{"b"}})
+		dead := w.newProcess(reconcile.Options{Only: reconcile.Named("b")})
 		dead.faultAt = faultOn("POST images planctl-record.acme.b", killAfter)
 		dead.sync(revision).wait()
 		w.written()
-		writer := w.newProcess(reconcile.Options{Only: []string{"a"}}).sync(revision)
+		writer := w.newProcess(reconcile.Options{Only: reconcile.Named("a")}).sync(revision)
 		time.Sleep(30 * time.Second)
 		w.untouched(t)
 		equal(t, "whether a has converged", writer.wait().Converged(), true)

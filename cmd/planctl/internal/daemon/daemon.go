@@ -83,7 +83,7 @@ func New(options Options) *Daemon {
 		},
 		Inspector:     options.Inspector,
 		Backups:       options.Backups,
-		Only:          options.Only,
+		Only:          reconcile.Named(options.Only...),
 		Holder:        options.Holder,
 		Interval:      options.DriftInterval,
 		Log:           options.Log,
