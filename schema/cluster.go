@@ -16,7 +16,7 @@ type Cluster struct {
 	// Folder holds its plan. It is a slash path from the repository's root.
 	Folder string
 	// Hash changes when anything that the plan says of this cluster does, but for
-	// approve and paused. Layout, comments and the file's name do not count. It covers the
+	// approve, paused and labels. Layout, comments and the file's name do not count. It covers the
 	// contents of secrets, so nothing that is shown, or that a node can read, may depend on it.
 	Hash string
 	// PublicHash covers the same and the files of postInstall, but a sealed file by its sealed

@@ -35,6 +35,8 @@ var clusterTopics = []func(*clusterPlan){
 	decodeDNS,
 	decodeGuards,
 	decodeWindows,
+	decodeStage,
+	decodeClusterLabels,
 	decodeChartValues,
 }
 
@@ -51,6 +53,7 @@ var setTopics = []func(*setPlan){
 	decodeReadiness,
 	decodeBootstrap,
 	decodeRollout,
+	decodeOnCreate,
 	decodeRetire,
 	decodeAdopt,
 	decodePlacement,

@@ -14,9 +14,12 @@ import (
 // Input, covers the contents of secrets. Whoever sees it can test guesses of them, so it is
 // stored and compared, and never shown. A public one covers only what is in the repository.
 
+// unhashed are the fields of a cluster whose change voids no approval.
+var unhashed = []string{"approve", "paused", "labels"}
+
 // hashCluster covers what is declared and never a default, so that it outlasts an upgrade.
 func hashCluster(p *clusterPlan) string {
-	declared := []any{p.dir.fleet.Name, p.field.Digest("approve", "paused")}
+	declared := []any{p.dir.fleet.Name, p.field.Digest(unhashed...)}
 	for _, set := range p.cluster.Sets {
 		// An input may stand for the content of a file, of which the plan has only the name.
 		for _, input := range set.Machine.Inputs {
@@ -29,7 +32,7 @@ func hashCluster(p *clusterPlan) string {
 }
 
 func hashClusterPublicly(p *clusterPlan) string {
-	parts := []string{p.dir.fleet.Name, p.field.Digest("approve", "paused")}
+	parts := []string{p.dir.fleet.Name, p.field.Digest(unhashed...)}
 	for _, set := range p.cluster.Sets {
 		parts = append(parts, set.Name, set.Machine.PublicHash)
 	}

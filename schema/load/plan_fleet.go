@@ -22,6 +22,8 @@ func decodeFleet(dir *dirPlan) {
 		name.Errorf(missingFleetName)
 	}
 	decodeFleetGuards(field, dir.fleet)
+	decodeStages(field.Get("stages"), dir.fleet)
+	dir.fleet.Freezes = freezesOf(field.Get("freezes"))
 	dir.fleet.Windows = windowsOf(field.Get("windows"))
 	dir.fleet.Recipients = decodeRecipients(field.Get("recipients"))
 }

@@ -11,6 +11,8 @@ package schema
 	}
 	// The most clusters that roll at once.
 	concurrentRollouts?: *1 | int & >=1 @want(a whole number from 1 up)
+	// The digests of the held actions to release, in any cluster.
+	approve?: string | [...string] @want(the digest that diff prints, in double quotes, or a list of them)
 }
 
 #Cluster: {

@@ -2,6 +2,7 @@ package load
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,27 @@ func decodeFleetGuards(field *fields.Field, fleet *schema.Fleet) {
 	fleet.Prune = field.Get("prune").Bool()
 	fleet.Budget = schema.Budget{Cluster: budget.Get("cluster").Int(), Set: budget.Get("set").Int(), Fleet: budget.Get("fleet").Int()}
 	fleet.ConcurrentRollouts = field.Get("concurrentRollouts").Int()
+	fleet.Approve = digestsOf(field.Get("approve"))
+}
+
+var digestText = regexp.MustCompile(`^[A-Za-z0-9.-]+$`)
+
+// digestsOf reads one text or a list. As with --approve, a text may hold several digests between commas.
+func digestsOf(field *fields.Field) (digests []string) {
+	items := field.Items()
+	if field.IsText() {
+		items = []*fields.Field{field}
+	}
+	for _, item := range items {
+		for digest := range strings.SplitSeq(item.Text(), ",") {
+			if digest = strings.TrimSpace(digest); digestText.MatchString(digest) {
+				digests = append(digests, digest)
+			} else if digest != "" {
+				item.Errorf("is no digest; paste just the one that diff prints, on one line: it has only letters, digits, dots and dashes")
+			}
+		}
+	}
+	return digests
 }
 
 func decodeGuards(p *clusterPlan) {

@@ -49,13 +49,7 @@ func (p *clusterPlan) warnWithoutKubeconfig(field *fields.Field) {
 func decodeLabels(p *setPlan) {
 	field := p.field.Get("labels")
 	p.parent.warnWithoutKubeconfig(field)
-	for _, label := range field.Items() {
-		checkLabel(label, label.Name, label)
-		if p.set.Labels == nil {
-			p.set.Labels = map[string]string{}
-		}
-		p.set.Labels[label.Name] = label.Text()
-	}
+	p.set.Labels = labelsOf(field)
 }
 
 func decodeTaints(p *setPlan) {

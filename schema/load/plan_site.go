@@ -12,7 +12,7 @@ var providerFields = []string{"openstack", "libvirt", "capi"}
 
 func decodeSite(dir *dirPlan, field *fields.Field) *schema.Site {
 	checkName(field, field.Name)
-	site := &schema.Site{Name: field.Name, Concurrency: field.Get("concurrency").Int()}
+	site := &schema.Site{Name: field.Name, Paused: field.Get("paused").Bool(), Concurrency: field.Get("concurrency").Int()}
 	exactlyOne(field, providerFields...)
 	for _, decode := range siteTopics {
 		decode(field, site)

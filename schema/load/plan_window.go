@@ -32,12 +32,19 @@ func windowsOf(list *fields.Field) []schema.Window {
 		if window.Duration > week {
 			duration.Errorf(`is longer than a week; write at most "168h"`)
 		}
-		if _, known := window.Location(); !known {
-			zone.Errorf(`is %q; write an IANA time zone such as "Europe/Berlin" or "UTC"`, window.TimeZone)
-		}
+		zoneOf(zone)
 		windows = append(windows, window)
 	}
 	return windows
+}
+
+// zoneOf reports a time zone that is unknown.
+func zoneOf(field *fields.Field) *time.Location {
+	zone, known := schema.Window{TimeZone: field.Text()}.Location()
+	if !known {
+		field.Errorf(`is %q; write an IANA time zone such as "Europe/Berlin" or "UTC"`, field.Text())
+	}
+	return zone
 }
 
 // dayNames is indexed by time.Weekday.
