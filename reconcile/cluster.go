@@ -34,7 +34,9 @@ type cluster struct {
 	// outdated is true when there is news since the proposal.
 	outdated bool
 	proposal *planner.Proposal
-	guest    planner.GuestState
+	// rests is true when the revision had nothing new for the proposal, which is an earlier one's.
+	rests bool
+	guest planner.GuestState
 	// joins belongs to the job that inspects.
 	joins joinReports
 	// restsUntil leaves slow guests as long again as their last inspection took.
@@ -93,6 +95,15 @@ func (l *loop) writes(c *cluster) bool {
 
 // current reports whether the proposal has seen the effect of all that this process did.
 func (c *cluster) current() bool { return c.proposal != nil && !c.busy && c.observed > c.wrote }
+
+// upToDate reports whether the cluster's proposal stands for the present revision.
+func (l *loop) upToDate(c *cluster) bool {
+	if c.proposal == nil {
+		return false
+	}
+	view := c.proposal.View()
+	return c.rests || view.Fleet == l.revision.Fleet && view.Source.Commit == l.revision.Commit
+}
 
 func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }
 

@@ -58,7 +58,7 @@ func (l *loop) endPass(c *cluster, failed bool) {
 	if !failed {
 		c.lastSuccess = time.Now()
 	}
-	if !failed && len(c.plan.Actions)+len(c.plan.Unchecked) == 0 {
+	if !failed && l.upToDate(c) && len(c.plan.Actions)+len(c.plan.Unchecked) == 0 {
 		c.commit = l.revision.Commit
 	}
 	if l.options.OnPass != nil && l.selected(c.name) {
@@ -68,7 +68,7 @@ func (l *loop) endPass(c *cluster, failed bool) {
 
 // publish replaces the engine's report.
 func (l *loop) publish() {
-	report := new(Report)
+	report := &Report{Revision: l.revision.Number, Partial: l.partial}
 	for _, name := range slices.Sorted(maps.Keys(l.clusters)) {
 		c := l.clusters[name]
 		// One that was never planned may have a plan outside what was read.
@@ -80,7 +80,8 @@ func (l *loop) publish() {
 			continue
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
-			Plan: c.plan, Observed: c.proposal != nil, Failures: c.retries.Failures(),
+			Plan: c.plan, Observed: c.proposal != nil, UpToDate: l.upToDate(c),
+			Failures: c.retries.Failures(), KeepsFailing: c.retries.MostFailures() >= syncTries,
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 			Backup: c.backupReport(),
 		})
@@ -88,6 +89,7 @@ func (l *loop) publish() {
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {
 		s := l.sites[name]
 		part := SiteReport{Name: name, Err: s.err, Quotas: s.quotas, Shared: l.options.Led != nil, Led: slices.Contains(l.led, name)}
+		part.KeepsFailing = s.failures >= siteTries
 		if s.observation != nil {
 			part.Warnings, part.Free, part.Observed = s.observation.Warnings, s.observation.Free, s.observation.began
 		}

@@ -10,6 +10,10 @@ import (
 
 // A Report is how a fleet stands. Nothing changes it afterwards.
 type Report struct {
+	// Revision is the Number of the one that the engine works from.
+	Revision int
+	// Partial is true while the first answer of a site, or a cluster's plan, is yet to come and not overdue.
+	Partial bool
 	// Clusters is sorted by name. It includes orphans, and clusters whose site failed.
 	Clusters []ClusterReport
 	// Sites is sorted by name.
@@ -23,8 +27,11 @@ type ClusterReport struct {
 	// Observed is false when the plan does not rest on a current observation: the site has
 	// not answered yet or has failed, or the cluster's directory has become invalid.
 	Observed bool
-	// Failures are the writes that failed and have not succeeded since.
-	Failures []string
+	// UpToDate is true when it was also made for the report's revision, and not for an earlier one.
+	UpToDate bool
+	// Failures are the writes that failed and have not succeeded since. KeepsFailing is true once a sync would have given one up.
+	Failures     []string
+	KeepsFailing bool
 	// LockedBy tells who else holds the lease that this engine waits for, and until when.
 	LockedBy string
 	// AwaitsRecord is true while writes wait for a record that the listings may have left out.
@@ -55,8 +62,10 @@ type BackupReport struct {
 type SiteReport struct {
 	Name string
 	// Err is why the last observation failed. It is not repeated on the site's clusters.
-	Err      error
-	Warnings []string
+	Err error
+	// KeepsFailing is true once a sync would have given the site up.
+	KeepsFailing bool
+	Warnings     []string
 	// Free is what is left of each quota that has a limit.
 	Free []providers.Amount
 	// Quotas is how much of each was used when they were last read, with Options.QuotaInterval.

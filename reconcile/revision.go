@@ -12,6 +12,10 @@ import (
 // setRevision makes a revision the one to work from.
 func (l *loop) setRevision(revision Revision) {
 	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
+	upToDate := map[*cluster]bool{}
+	for _, c := range l.clusters {
+		upToDate[c] = l.upToDate(c)
+	}
 	l.revision, l.revisionArrived, l.unguarded = revision, time.Now(), true
 	l.fetchRequested, l.recent = map[string]bool{}, new(recent)
 	renamed := old != nil && old.Name != fleet.Name
@@ -27,7 +31,8 @@ func (l *loop) setRevision(revision Revision) {
 		same := was != nil && is != nil && was.Hash == is.Hash
 		c.pushed = c.pushed || was != nil && is != nil && (!same || old.PausedBy(was) != fleet.PausedBy(is))
 		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
-		if same && was == is && sameRules && !reopened && c.commit == oldCommit && l.staysAtRest(c) {
+		c.rests = same && was == is && sameRules && !reopened && upToDate[c] && c.commit == oldCommit && l.staysAtRest(c)
+		if c.rests {
 			c.commit = revision.Commit
 			view := c.proposal.View()
 			view.Source = l.source(c, view.Home().Record)

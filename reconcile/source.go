@@ -12,6 +12,8 @@ import (
 // A Revision is one version of the plans.
 type Revision struct {
 	Fleet *schema.Fleet
+	// Number tells it from the others that Serve gets. A Report repeats it.
+	Number int
 	// Commit is the Git commit that the plans came from, if any, and Committed its time.
 	Commit    string
 	Committed time.Time

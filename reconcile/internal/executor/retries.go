@@ -99,6 +99,14 @@ func (r *Retries) Failures() []string {
 	return messages
 }
 
+// MostFailures counts those in a row of the write that has had the most.
+func (r *Retries) MostFailures() (most int) {
+	for _, t := range r.tries {
+		most = max(most, t.failures)
+	}
+	return most
+}
+
 // An Agenda says what can become of a plan's actions.
 type Agenda struct {
 	// Due marks the writes that can be tried now, and Writes is true if there is any.

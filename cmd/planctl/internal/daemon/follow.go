@@ -132,6 +132,13 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	if err != nil {
 		next = state{revision: last.revision, read: last.read, failure: err.Error()}
 	}
+	differs := next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet) ||
+		!reflect.DeepEqual(next.revision.AgeKey, last.revision.AgeKey)
+	changed = differs || knowsEdits(next.revision) != knowsEdits(last.revision)
+	next.revision.Number = last.revision.Number
+	if changed {
+		next.revision.Number++
+	}
 	next.ready = last.ready || err == nil && revision.Fleet.Name != ""
 	d.mu.Lock()
 	d.state = next
@@ -147,12 +154,10 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	default:
 		log.Error("cannot read the plans; keeping the last good ones", "commit", last.revision.Commit, "error", err)
 	}
-	changed = next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet) ||
-		!reflect.DeepEqual(next.revision.AgeKey, last.revision.AgeKey)
-	if changed {
+	if differs {
 		d.logRevision(revision, last.revision.Fleet)
 	}
-	return revision, changed || knowsEdits(next.revision) != knowsEdits(last.revision)
+	return next.revision, changed
 }
 
 // knowsEdits is false while a checkout's commit lacks files, which a fetch may bring without any change to the plans.
