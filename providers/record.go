@@ -18,6 +18,8 @@ type Record struct {
 	Cluster string `json:"cluster"`
 	// Lease is set while a writer is at work.
 	Lease *Lease `json:"lease,omitempty"`
+	// History is no part of the state: like the lease, it is no action.
+	History History `json:"history,omitempty"`
 	Origin
 	Inventory
 	State
