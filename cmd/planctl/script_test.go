@@ -54,6 +54,8 @@ const canary = "canary-s3cret"
 type world struct {
 	cloud  atomic.Pointer[sandbox.Cloud]
 	tokens sync.Map
+	// images names those that the script has added, by ID.
+	images sync.Map
 	// echoing has Nova refuse each server, and repeat its user data.
 	echoing    atomic.Bool
 	background *exec.Cmd
@@ -229,7 +231,15 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 	case "stop-server":
 		ts.Check(c.StopServer(args[1]))
 	case "add-image":
-		c.AddImage(args[1])
+		worldOf(ts).addImage(args[1], sandbox.Boots)
+	case "bad-image": // NAME: adds one from which no server finishes building
+		worldOf(ts).addImage(args[1], sandbox.StuckInBuild)
+	case "skip": // DURATION: puts the cloud's clock ahead
+		d, err := time.ParseDuration(args[1])
+		ts.Check(err)
+		c.SkipTime(d)
+	case "images":
+		worldOf(ts).printImages(ts)
 	case "fail": // PATTERN STATUS
 		status, err := strconv.Atoi(args[2])
 		ts.Check(err)

@@ -86,7 +86,7 @@ func (c *Cloud) exchange(r *http.Request) (*reply, error) {
 	if fault.Drop {
 		return nil, errDropped
 	}
-	answer.header.Set("Date", time.Now().UTC().Format(http.TimeFormat))
+	answer.header.Set("Date", c.clock().UTC().Format(http.TimeFormat))
 	return answer, nil
 }
 

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"container/heap"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 )
 
@@ -11,7 +12,14 @@ type timeline struct {
 	now    time.Time // of the request being served, or of the event being applied
 	events eventQueue
 	queued int
+	ahead  atomic.Int64 // the sum of all calls of SkipTime
 }
+
+func (t *timeline) clock() time.Time { return time.Now().Add(time.Duration(t.ahead.Load())) }
+
+// SkipTime puts the cloud's clock ahead, for a client that cannot share that of testing/synctest.
+// All that is due meanwhile happens, so tokens expire too.
+func (c *Cloud) SkipTime(d time.Duration) { c.ahead.Add(int64(d)) }
 
 type event struct {
 	due   time.Time
@@ -27,7 +35,7 @@ func (t *timeline) after(delay time.Duration, apply func()) {
 // advance applies each due event at its own time, so the outcome does not
 // depend on how often anyone looks.
 func (t *timeline) advance() {
-	now := time.Now()
+	now := t.clock()
 	for len(t.events) > 0 && !t.events[0].due.After(now) {
 		next := heap.Pop(&t.events).(event)
 		t.now = next.due
