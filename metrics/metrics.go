@@ -166,6 +166,7 @@ func (c *Collector) snapshot(report reconcile.Report) scrape {
 	for _, cluster := range report.Clusters {
 		s.addCluster(cluster)
 	}
+	s.addLabels(report.Clusters)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.prune(report)

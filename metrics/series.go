@@ -72,7 +72,7 @@ var (
 	allSeries = []series{
 		nodesDesired, nodesReady, nodesByState, nodesOutdated, retainedDisk, voters, votersReady, quorumFormed,
 		actionsPending, actionsHeld, holds,
-		clusterInfo, clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
+		clusterInfo, clusterLabels(), clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
 		openShiftPhase, openShiftInfo, openShiftOperator, upgradeHeld,
 		passes, failedPasses, lastSuccess, writes,

@@ -80,7 +80,7 @@ func (l *loop) publish() {
 			continue
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
-			Plan: c.plan, Observed: c.proposal != nil, UpToDate: l.upToDate(c),
+			Plan: c.plan, Spec: c.spec, Observed: c.proposal != nil, UpToDate: l.upToDate(c),
 			Failures: c.retries.Failures(), KeepsFailing: c.retries.MostFailures() >= syncTries,
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 			Backup: c.backupReport(),

@@ -6,6 +6,7 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
 )
 
 // A Report is how a fleet stands. Nothing changes it afterwards.
@@ -24,6 +25,8 @@ type Report struct {
 type ClusterReport struct {
 	// Plan is the last one made. Before any, it has only the names and the desired counts.
 	planner.Plan
+	// Spec is nil while the cluster has no valid plan.
+	Spec *schema.Cluster
 	// Observed is false when the plan does not rest on a current observation: the site has
 	// not answered yet or has failed, or the cluster's directory has become invalid.
 	Observed bool

@@ -62,15 +62,18 @@ Exit status: 0 done, 1 declined, 2 refused or error.`,
 	addTrust(c.Command)
 	c.PreRunE = refuseDaemonVariables
 	withPlans := readsPlans(c.Command, c.run).RunE
-	clusters := flags.Lookup("cluster")
-	clusters.Usage = "the cluster, unless the plans or the site have only one"
+	flags.Lookup("cluster").Usage = "the cluster, unless the plans or the site have only one"
+	flags.Lookup("selector").Usage = "the cluster, by labels that only its plan has"
 	c.RunE = func(cmd *cobra.Command, args []string) error {
-		names := *clusters.Value.(*nameList)
+		selected := selectionOf(cmd)
+		names := nameList(selected.Names)
 		if len(names) > 1 {
 			return errors.New("adopt works on one cluster at a time: give --cluster once")
 		}
 		existing := plansAroundOutput(cmd, dirArgument(args))
 		switch {
+		case !selected.Selector.Empty() && (c.cloud != "" || c.uri != "" || existing != nil && !c.release):
+			return errors.New("--selector matches the labels of a plan, and this cluster has none yet: name it with --cluster")
 		case c.cloud != "" || c.uri != "":
 			if existing != nil {
 				c.fleet = cmp.Or(c.fleet, existing.Name)
@@ -99,6 +102,9 @@ func (c *adoptCommand) open(site *schema.Site) (providers.Provider, error) {
 func (c *adoptCommand) run(p plans) error {
 	if len(p.Fleet.Errors()) > 0 || p.Fleet.Name == "" {
 		return errInvalidPlans
+	}
+	if len(p.only) > 1 {
+		return fmt.Errorf("adopt works on one cluster at a time, and --selector matches %s", strings.Join(p.only, ", "))
 	}
 	p.warnings = &c.warnings
 	name := strings.Join(p.only, "")
@@ -217,8 +223,8 @@ func (c *adoptCommand) runAdopt(p plans, job *adoption.Job) error {
 		return err
 	}
 	fmt.Fprint(out, "Adopted. The diff is now:\n", p.observe(c.Command, observeTimeout, reconcile.Options{}).Diff(colour(out)))
-	if proposal.Cluster.Paused {
-		fmt.Fprintln(out, "Remove paused from the plan to let planctl act on the cluster.")
+	if by := p.Fleet.PausedBy(proposal.Cluster); by != "" {
+		fmt.Fprintf(out, "Remove paused from %s to let planctl act on the cluster.\n", by)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/planctl/planctl/cmd/planctl/internal/collection"
 	"github.com/planctl/planctl/cmd/planctl/internal/preview"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/schema/load"
 )
@@ -39,6 +40,10 @@ func (p plans) diffWithBase(cmd *cobra.Command, revision string, output *choice)
 	base := preview.Side{Source: load.Source{FS: files, Dir: source.Dir, Prefix: source.Prefix, Fetch: collection.UserCache().Fetch}}
 	base.Fleet = (&load.Loader{Secrets: p.secrets}).Load(cmd.Context(), base.Source)
 	if err := cmd.Context().Err(); err != nil {
+		return err
+	}
+	// A change that takes a label away, or a whole cluster, concerns those who select by it.
+	if p.only, err = selectionOf(cmd).Resolve(selection.Candidates(base.Fleet, p.Fleet)); err != nil {
 		return err
 	}
 	result := report.Comparison{

@@ -32,15 +32,15 @@ Exit status: 0 no actions, 1 some, 2 error.`,
 	output := addOutput(cmd, "markdown")
 	timeout := addPeriod(cmd, "timeout", observeTimeout, "how long to wait for the sites")
 	base := cmd.Flags().String("base", "", "compare offline with this Git `revision`, and not with the sites")
-	live := findsOrphans(cmd, timeout, func(p plans) error {
+	live := selects(cmd, findsOrphans(cmd, timeout, func(p plans) error {
 		result := p.observe(cmd, timeout.Duration, reconcile.Options{})
 		text := result.Diff
 		if output.value == "markdown" {
 			text = func(bool) string { return result.Markdown() }
 		}
 		return cmp.Or(show(cmd, output, result.DiffDocument(), text), convergence(result))
-	})
-	return readsPlans(cmd, func(p plans) error {
+	}))
+	return loadsPlans(cmd, func(p plans) error {
 		if cmd.Flags().Changed("base") {
 			return p.diffWithBase(cmd, *base, output)
 		}

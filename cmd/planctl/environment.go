@@ -58,15 +58,17 @@ func readEnvironment(cmd *cobra.Command) error {
 
 // refuseDaemonVariables stops a command that writes and reads no variables, if one asks it to write less.
 func refuseDaemonVariables(cmd *cobra.Command, _ []string) error {
-	const dryRun, cluster = variablePrefix + "DRY_RUN", variablePrefix + "CLUSTER"
+	const dryRun = variablePrefix + "DRY_RUN"
 	var errs []error
 	for _, name := range otherVariables(nil) {
 		on, err := strconv.ParseBool(os.Getenv(name))
 		if intendedVariable(name, []string{dryRun}) != "" && (on || err != nil) {
 			errs = append(errs, fmt.Errorf("%s is set, and %s has no dry run: use planctl diff, or unset it", name, cmd.Name()))
 		}
-		if name == cluster && !cmd.Flags().Changed("cluster") {
-			errs = append(errs, fmt.Errorf("%s is set, and only serve reads it: give --cluster, or unset it", name))
+		for _, flag := range []*pflag.Flag{cmd.Flag("cluster"), cmd.Flag("selector")} {
+			if name == variable(flag) && !flag.Changed {
+				errs = append(errs, fmt.Errorf("%s is set, and only serve reads it: give --%s, or unset it", name, flag.Name))
+			}
 		}
 	}
 	return errors.Join(errs...)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 )
 
 // A choice is a flag with a few allowed values, of which the first is the default.
@@ -64,10 +66,17 @@ func (p *period) Set(value string) error {
 // gives: that must not widen a command to the whole fleet.
 type nameList []string
 
-func addClusters(cmd *cobra.Command) *nameList {
-	names := new(nameList)
-	cmd.Flags().Var(names, "cluster", "work on this cluster only; may be repeated")
-	return names
+// addSelection gives a command --cluster and --selector.
+func addSelection(cmd *cobra.Command) *selection.Selection {
+	s := new(selection.Selection)
+	cmd.Flags().Var((*nameList)(&s.Names), "cluster", "work on this cluster only; may be repeated")
+	cmd.Flags().Var(&s.Selector, "selector", "work only on the clusters whose labels match, as in env=prod,region!=eu; may be repeated")
+	return s
+}
+
+// selectionOf returns what a command with addSelection was given.
+func selectionOf(cmd *cobra.Command) selection.Selection {
+	return selection.Selection{Names: *cmd.Flag("cluster").Value.(*nameList), Selector: *cmd.Flag("selector").Value.(*selection.Selector)}
 }
 
 func (l *nameList) String() string { return strings.Join(*l, ",") }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// accessFlags returns the flags with which a command was given files and trust, as words for
+// accessFlags returns the flags with which a command was given files, trust and a selector, as words for
 // another command. rewrite is applied to each path.
 func accessFlags(cmd *cobra.Command, rewrite func(path string) string) (words []string) {
 	// A flag that the command lacks counts as not given.
@@ -23,6 +23,10 @@ func accessFlags(cmd *cobra.Command, rewrite func(path string) string) (words []
 	}
 	if trusted, _ := cmd.Flags().GetBool(trustFlag); trusted {
 		words = append(words, "--"+trustFlag)
+	}
+	// Without it, a command that names no cluster would work on more of them than were shown.
+	if selector := cmd.Flag("selector"); selector != nil && selector.Changed {
+		words = append(words, "--selector", selector.Value.String())
 	}
 	return words
 }

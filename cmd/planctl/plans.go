@@ -11,6 +11,7 @@ import (
 
 	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/guest/openshift"
@@ -23,7 +24,7 @@ type plans struct {
 	reconcile.Revision
 	dir     string
 	secrets load.Secrets
-	// only holds the names of --cluster.
+	// only names the clusters that --cluster and --selector mean. It is empty for the whole fleet.
 	only []string
 	// access holds the flags that a sync needs to see the same plans.
 	access []string
@@ -32,7 +33,7 @@ type plans struct {
 	warnings *cloudWarnings
 }
 
-// takesPlans gives a command its DIR argument, --cluster and the flags for secrets, and has it run on the plans.
+// takesPlans gives a command its DIR argument, --cluster, --selector and the flags for secrets, and has it run on the plans.
 // Their problems have been printed by then.
 func takesPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 	return readsPlans(cmd, func(p plans) error {
@@ -71,7 +72,23 @@ func findsOrphans(cmd *cobra.Command, timeout *period, run func(plans) error) fu
 }
 
 func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
-	only, secrets := addClusters(cmd), addSecrets(cmd)
+	return loadsPlans(cmd, selects(cmd, run))
+}
+
+// selects narrows the plans to the clusters that the flags mean.
+func selects(cmd *cobra.Command, run func(plans) error) func(plans) error {
+	return func(p plans) (err error) {
+		if p.only, err = selectionOf(cmd).Resolve(selection.Candidates(p.Fleet)); err != nil {
+			return err
+		}
+		return run(p)
+	}
+}
+
+// loadsPlans leaves it to run to apply the selection.
+func loadsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
+	addSelection(cmd)
+	secrets := addSecrets(cmd)
 	cmd.Args = cobra.MaximumNArgs(1)
 	cmd.ValidArgsFunction = cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -90,7 +107,7 @@ func readsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		default:
 			revision.Fleet.Problems = append(revision.Fleet.Problems, openshift.Warnings(revision.Fleet)...)
 		}
-		p := plans{Revision: revision, dir: dir, secrets: *secrets, only: *only, access: accessFlags(cmd, asTyped), warnings: new(cloudWarnings)}
+		p := plans{Revision: revision, dir: dir, secrets: *secrets, access: accessFlags(cmd, asTyped), warnings: new(cloudWarnings)}
 		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
 		return run(p)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/schema/load"
 )
@@ -21,7 +22,7 @@ type serveCommand struct {
 	exposure                daemon.Exposure
 	dir, listen             string
 	interval, driftInterval *period
-	only                    *nameList
+	only                    *selection.Selection
 	secrets                 *load.Secrets
 	installers              *installers
 	logFormat, logLevel     *choice
@@ -56,7 +57,7 @@ An empty or misspelt variable stops the start.`,
 	flags.StringVar(&c.exposure.WebhookSecretFile, "webhook-secret-file", "", "`file` with the secret that turns on /webhook")
 	c.interval = addPeriod(c.Command, "interval", 30*time.Second, "how often to poll the repository or read the folder again")
 	c.driftInterval = addPeriod(c.Command, "drift-interval", 0, "how often to look for drift (default: --interval)")
-	c.only, c.secrets = addClusters(c.Command), addSecrets(c.Command)
+	c.only, c.secrets = addSelection(c.Command), addSecrets(c.Command)
 	addImageDirs(c.Command)
 	addBackupDirs(c.Command)
 	addTrust(c.Command)
@@ -126,7 +127,8 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Backups:       backups,
 		Interval:      c.interval.Duration,
 		DriftInterval: cmp.Or(c.driftInterval.Duration, c.interval.Duration),
-		Only:          *c.only,
+		Only:          c.only.Names,
+		Selector:      c.only.Selector,
 		AccessFlags:   accessFlags(c.Command, fromAnywhere),
 		Holder:        holder(c.Command),
 		Log:           log,

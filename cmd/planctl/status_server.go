@@ -11,6 +11,7 @@ import (
 
 	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 )
 
 // addServer lets status ask a daemon in place of the plans and the sites.
@@ -44,7 +45,11 @@ func serverStatus(cmd *cobra.Command, client daemon.Client, output *choice, time
 	if err != nil {
 		return err
 	}
-	only := *cmd.Flag("cluster").Value.(*nameList)
+	selected := selectionOf(cmd)
+	only, err := selected.Resolve(candidatesOf(live))
+	if err != nil {
+		return err
+	}
 	for _, name := range only {
 		if !slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.Name == name }) {
 			return fmt.Errorf("the daemon has no cluster named %q; leave out --cluster to list those that it has", name)
@@ -53,11 +58,20 @@ func serverStatus(cmd *cobra.Command, client daemon.Client, output *choice, time
 	if len(only) > 0 {
 		live = live.Only(only)
 	}
-	if err := show(cmd, output, live, func(colour bool) string { return live.Text(colour, len(only) > 0) }); err != nil {
+	if err := show(cmd, output, live, func(colour bool) string { return live.Text(colour, len(selected.Names) > 0) }); err != nil {
 		return err
 	}
 	if len(live.Errors) > 0 || live.Source.Error != "" {
 		return errReported
 	}
 	return nil
+}
+
+func candidatesOf(live report.Live) (all []selection.Candidate) {
+	for _, c := range live.Clusters {
+		if c.ClusterStatus != nil {
+			all = append(all, selection.Candidate{Name: c.Name, Stage: c.Stage, Labels: c.Labels, Planned: c.Labels != nil})
+		}
+	}
+	return all
 }

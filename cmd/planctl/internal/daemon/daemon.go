@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
@@ -20,7 +21,7 @@ import (
 // An Opener returns a site's provider, which calls onRequest for each request it makes.
 type Opener func(site *schema.Site, onRequest func(service string, status int, took time.Duration)) (providers.Provider, error)
 
-// Options configures a Daemon. All but Only, AccessFlags and Exposure are required.
+// Options configures a Daemon. All but Only, Selector, AccessFlags and Exposure are required.
 type Options struct {
 	Source Source
 	Open   Opener
@@ -31,8 +32,9 @@ type Options struct {
 	// Interval is how often the source is read, and DriftInterval how often the sites are.
 	Interval      time.Duration
 	DriftInterval time.Duration
-	// Only limits the work to these clusters.
-	Only []string
+	// Only limits the work to these clusters, and Selector to those that it matches in each revision.
+	Only     []string
+	Selector selection.Selector
 	// AccessFlags are those that a sync needs to see the plans as the daemon does, for commands to paste.
 	AccessFlags []string
 	Holder      string
@@ -83,7 +85,7 @@ func New(options Options) *Daemon {
 		},
 		Inspector:     options.Inspector,
 		Backups:       options.Backups,
-		Only:          reconcile.Named(options.Only...),
+		Only:          options.only(),
 		Holder:        options.Holder,
 		Interval:      options.DriftInterval,
 		Log:           options.Log,
@@ -95,6 +97,15 @@ func New(options Options) *Daemon {
 		QuotaInterval: quotaInterval,
 	})
 	return d
+}
+
+func (o Options) only() func(*schema.Fleet) []string {
+	if o.Selector.Empty() {
+		return reconcile.Named(o.Only...)
+	}
+	return selection.Selection{Names: o.Only, Selector: o.Selector}.Follow(func(err error) {
+		o.Log.Error("the plans do not fit the selector", "error", err)
+	})
 }
 
 // Run works until ctx ends or the listener fails. It answers HTTP until the writes in

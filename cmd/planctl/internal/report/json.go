@@ -3,6 +3,7 @@ package report
 import (
 	"encoding/json"
 	"io"
+	"maps"
 	"net/netip"
 	"slices"
 	"time"
@@ -51,6 +52,10 @@ type actionDocument struct {
 
 // ClusterStatus is what status adds to a cluster.
 type ClusterStatus struct {
+	Stage string `json:"stage,omitempty"`
+	// Labels is nil while the cluster has no valid plan, and else at least empty.
+	Labels map[string]string `json:"labels,omitzero"`
+
 	Commit      string               `json:"commit,omitempty"`
 	LastSuccess time.Time            `json:"lastSuccess,omitzero"`
 	Quorum      quorumDocument       `json:"quorum"`
@@ -157,7 +162,7 @@ func documentAction(a planner.Action) actionDocument {
 }
 
 func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
-	return &ClusterStatus{
+	status := &ClusterStatus{
 		Commit:      c.Commit,
 		LastSuccess: c.LastSuccess.UTC(),
 		Quorum:      quorumDocument{Voters: c.Quorum.Voters, Ready: c.Quorum.Ready, Formed: c.Quorum.Formed},
@@ -174,6 +179,11 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 		Endpoints: orEmpty(c.Endpoints),
 		OpenShift: documentOpenShift(c),
 	}
+	if c.Spec != nil {
+		status.Stage, status.Labels = c.Spec.Stage, map[string]string{}
+		maps.Copy(status.Labels, c.Spec.Labels)
+	}
+	return status
 }
 
 // WriteJSON writes a document, indented.

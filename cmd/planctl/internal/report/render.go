@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/planctl/planctl/schema"
 )
 
@@ -15,10 +17,12 @@ type Rendering struct {
 }
 
 type renderedCluster struct {
-	Name   string `json:"name"`
-	Site   string `json:"site"`
-	State  string `json:"state"`
-	Paused bool   `json:"paused,omitempty"`
+	Name   string            `json:"name"`
+	Site   string            `json:"site"`
+	State  string            `json:"state"`
+	Paused bool              `json:"paused,omitempty"`
+	Stage  string            `json:"stage,omitempty"`
+	Labels map[string]string `json:"labels,omitempty"`
 	// OpenShift is set for a cluster that planctl installs.
 	OpenShift *renderedInstall `json:"openshift,omitempty"`
 	Nodes     []renderedNode   `json:"nodes"`
@@ -63,7 +67,9 @@ type renderedDisk struct {
 // Render resolves some of a fleet's clusters into nodes.
 func Render(fleet *schema.Fleet, clusters []*schema.Cluster) Rendering {
 	return Rendering{Fleet: fleet.Name, Clusters: each(clusters, func(c *schema.Cluster) renderedCluster {
-		rendered := renderedCluster{Name: c.Name, Site: c.Site, State: "present", Paused: c.Paused || fleet.Paused, Nodes: []renderedNode{}}
+		rendered := renderedCluster{
+			Name: c.Name, Site: c.Site, State: "present", Paused: fleet.PausedBy(c) != "", Stage: c.Stage, Labels: c.Labels, Nodes: []renderedNode{},
+		}
 		if c.Absent {
 			rendered.State = "absent"
 			return rendered
@@ -112,7 +118,13 @@ func (r Rendering) Text(colour bool) string {
 		if cluster.Paused {
 			state += ", paused"
 		}
+		if cluster.Stage != "" {
+			state += ", stage " + cluster.Stage
+		}
 		p.line(bold, "cluster %s on %s: %s", cluster.Name, cluster.Site, state)
+		if len(cluster.Labels) > 0 {
+			p.line(plain, "  labels %s", labels.Set(cluster.Labels))
+		}
 		if o := cluster.OpenShift; o != nil {
 			p.line(plain, "  installs OpenShift %s as %s.%s, on the platform %s", o.Version, cluster.Name, o.BaseDomain, o.Platform)
 			if len(o.Manifests) > 0 {
