@@ -51,6 +51,8 @@ type SettingsChange struct {
 	Fields []string `json:"fields"`
 	// From is the version before an upgrade.
 	From string `json:"from,omitempty"`
+	// Addons is a hash of the settings that kube-proxy and CoreDNS had before it, to tell a revert by.
+	Addons string `json:"addons,omitempty"`
 	// Configured is set once the first step is seen to be done.
 	Configured bool `json:"configured,omitempty"`
 }

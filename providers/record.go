@@ -123,8 +123,7 @@ type State struct {
 	Install Install `json:"install,omitzero"`
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
-	// Rolling is set while the cluster has one of the fleet's turns to roll.
-	Rolling bool `json:"rolling,omitempty"`
+	Rollouts
 	// TearingDown is set before the first delete of a teardown.
 	TearingDown bool `json:"tearingDown,omitempty"`
 	// TornDown is when the teardown ended. It makes the record a tombstone.
@@ -136,6 +135,8 @@ type State struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Approvals counts those accepted. It is part of every digest, so each works once.
 	Approvals int `json:"approvals,omitempty"`
+	// Used names what each digest of the offline diff has released, for as long as the plans have that digest.
+	Used []string `json:"used,omitempty"`
 }
 
 // EndpointState holds the fields of a plan on which a cluster's clients rely.

@@ -239,8 +239,8 @@ type Change struct {
 	// Items is true when From is what leaves a list, and To what joins it.
 	Items bool `json:"items,omitempty"`
 
-	// exact and standIn are set by Conceal.
-	exact, standIn string
+	// exactFrom, exactTo and standIn are set by Conceal.
+	exactFrom, exactTo, standIn string
 }
 
 // hidden is shown in place of a hash.
@@ -250,17 +250,25 @@ const hidden = "(hidden)"
 // cannot tell which do: the old side may have held one that the plan no longer has. standIn
 // must change with all of the new value that is no secret.
 func (c Change) Conceal(standIn string) Change {
-	exact := c.Exact()
+	from, to := c.Values()
 	for _, side := range []*string{&c.From, &c.To} {
 		if strings.HasPrefix(*side, schema.HashPrefix) {
-			*side, c.exact, c.standIn = hidden, exact, standIn
+			*side, c.exactFrom, c.exactTo, c.standIn = hidden, from, to, standIn
 		}
 	}
 	return c
 }
 
-// Exact words the change with its hashes. Nothing that is shown may depend on it.
-func (c Change) Exact() string { return cmp.Or(c.exact, c.String()) }
+// Values returns both sides with their hashes. Nothing that is shown may depend on them.
+func (c Change) Values() (from, to string) {
+	return cmp.Or(c.exactFrom, c.From), cmp.Or(c.exactTo, c.To)
+}
+
+// Exact words the change with those.
+func (c Change) Exact() string {
+	c.From, c.To = c.Values()
+	return c.String()
+}
 
 // Public tells the change from every other that differs in more than a secret.
 func (c Change) Public() string { return c.String() + c.standIn }

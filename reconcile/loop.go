@@ -169,7 +169,7 @@ func (l *loop) unfinished(c *cluster) bool {
 		// During an inspection the proposal is an older one, which may lack a site that answered late.
 		return true
 	}
-	return l.mode != diffing && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
+	return l.mode != diffing && l.selected(c.name) && (c.agenda.Open || c.leased()) || l.partial && c.waitsForTurn()
 }
 
 // close ends the jobs that are left, which write nothing on a site, and then the connections.

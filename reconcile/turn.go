@@ -14,11 +14,11 @@ import (
 
 // takesTurn reports whether a plan's first write takes a turn to roll.
 func takesTurn(plan *planner.Plan, record *providers.StoredRecord) bool {
-	if record == nil || record.Rolling || len(plan.Actions) == 0 {
+	if record == nil || len(plan.Actions) == 0 {
 		return false
 	}
 	first := plan.Actions[0]
-	return first.State != nil && first.State.Rolling && first.Hold == nil
+	return first.State != nil && first.State.Rolling && first.Hold == nil && (!record.Rolling || !slices.Equal(record.Admitted, first.State.Admitted))
 }
 
 // claims names the clusters for which another writer claims a turn.
@@ -60,6 +60,8 @@ func (l *loop) awaitsOthers(c *cluster) bool {
 		}
 	}
 	for _, other := range l.clusters {
+		// The word on an earlier stage's health has to be younger than the claim.
+		waits = waits || other.proposal != nil && other.observed < c.wrote && l.inEarlierStage(other, c)
 		// The guard has not yet heard of a turn that has been taken since the other's proposal.
 		if other.proposal != nil && !other.claimsTurn && slices.ContainsFunc(other.sites, other.rollsOn) && (other.outdated || other.inspecting) {
 			record := other.proposal.View().Home().Record
@@ -67,4 +69,9 @@ func (l *loop) awaitsOthers(c *cluster) bool {
 		}
 	}
 	return waits
+}
+
+func (l *loop) inEarlierStage(c, than *cluster) bool {
+	fleet := l.revision.Fleet
+	return c.spec != nil && than.spec != nil && !c.spec.Absent && fleet.StageIndex(c.spec.Stage) < fleet.StageIndex(than.spec.Stage)
 }

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -27,4 +28,9 @@ func (f *Fleet) StageOf(c *Cluster) Stage {
 		return f.Stages[i]
 	}
 	return Stage{ConcurrentRollouts: f.ConcurrentRollouts}
+}
+
+// Span words a duration as a plan would: "1h30m".
+func Span(d time.Duration) string {
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.String())
 }

@@ -45,7 +45,7 @@ groups:
           summary: "{{ $labels.cluster }} has had errors or unfinished actions for an hour"
 
       - alert: PlanctlHeldTooLong
-        expr: max by (job, cluster, reason) (planctl_holds{reason!~"window|rollout|upgrade|paused|orphan"}) > 0
+        expr: max by (job, cluster, reason) (planctl_holds{reason!~"window|freeze|stage|soak|rollout|upgrade|paused|orphan"}) > 0
         for: 4h
         labels: {severity: warning}
         annotations:

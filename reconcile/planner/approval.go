@@ -30,6 +30,8 @@ type approvalID struct {
 	exact string
 	// public depends on all else that exact does. Digests are made of it.
 	public string
+	// kind names no object, so the offline diff can foresee it. It is empty for what that cannot approve.
+	kind string
 }
 
 // approvalNamed returns the ID of something described in words that depend on no secret.
@@ -98,28 +100,19 @@ func (p *Proposal) digest(ids []approvalID) string {
 	return shortHash(digestDigits, append(scope, slices.Compact(public)...)...)
 }
 
-// listsDigest reports whether a list of digests, as a person typed it, holds this one.
-func listsDigest(list, digest string) bool {
-	for given := range strings.SplitSeq(list, ",") {
-		if strings.EqualFold(strings.TrimSpace(given), digest) {
-			return digest != ""
-		}
-	}
-	return false
-}
-
-// accept returns the proposal as it is once these are approved.
-func (p *Proposal) accept(ids []approvalID) *Proposal {
+// accept returns the proposal as it is once an approval is stored.
+func (p *Proposal) accept(release release, by string) *Proposal {
 	state := p.start
 	var exact []string
-	for _, id := range ids {
+	for _, id := range release.ids {
 		exact = append(exact, id.exact)
 	}
 	if state.Approval != nil {
 		exact = append(exact, state.Approval.IDs...)
 	}
 	slices.Sort(exact)
-	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact)}
+	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact), By: by}
 	state.Approvals++
+	state.Used = slices.Concat(state.Used, release.uses)
 	return propose(p.view, p.cluster, state)
 }

@@ -31,5 +31,8 @@
 //	Proposal     a cluster's actions before the guard
 //	Plan         a cluster's actions after the guard, with its status. What the user wrote is a schema.Cluster
 //	turn         a node's place in its set's rollout, or a cluster's in the fleet's
+//	disruption   one field of one set that a replacement, a resize or an upgrade changes. A turn admits certain ones
+//	stage        a group of clusters that such a change reaches together. Its gate is what it waits for in the stages before
+//	soak         the time for which a cluster has been healthy, as later stages ask of it
 //	switchover   the move of clients from one endpoint to the next
 package planner

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -47,6 +46,8 @@ type guarded struct {
 	fleetwide   bool
 	// overridesStale is true when such an approval makes a plan the cluster's that was held as stale.
 	overridesStale bool
+	// gate is what its disruptive changes wait for among the other clusters.
+	gate *Hold
 	// notes and unchecked come on top of the proposal's.
 	notes, unchecked []string
 	// byNode holds the indexes of each node's actions, for holdNode.
@@ -61,14 +62,8 @@ func Guard(proposals []*Proposal, view FleetView) []Plan {
 	plans := make([]Plan, len(proposals))
 	unapproved := make([]*guarded, len(proposals))
 	for i, proposal := range proposals {
-		r := fleet.check(proposal)
-		unapproved[i] = r
-		if r.isApprovedBy(view.Approve) || r.isApprovedBy(proposal.cluster.Approve) {
-			overBudget, stale := r.holds(HoldBudget), r.holds(HoldStale) || r.age == behind && r.holds(HoldUnknown)
-			r = fleet.check(proposal.accept(heldApprovals(r.actions)))
-			r.liftsBudget, r.overridesStale = overBudget, stale
-		}
-		clusters[i] = r
+		unapproved[i] = fleet.check(proposal)
+		clusters[i] = fleet.approve(unapproved[i])
 	}
 	fleet.keepBudgetWhole(clusters)
 	fleet.grantTurns(clusters)
@@ -87,6 +82,11 @@ func Guard(proposals []*Proposal, view FleetView) []Plan {
 func (g *guarded) result() Plan {
 	plan := g.plan
 	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = g.actions, g.digest, g.fleetwide, g.foundNothing()
+	plan.Shareable, plan.foreseen = g.digest != "" && g.shareable(), g.foreseen()
+	plan.Disrupts, plan.Gate = len(g.rollouts.due) > 0, g.gate
+	if g.gate != nil && g.gate.Code == HoldSoak {
+		plan.SoakDigest = g.soakDigest()
+	}
 	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, g.notes), slices.Concat(plan.Unchecked, g.unchecked)
 	if unread := g.view.Source.Unread.Edits; unread != "" {
 		plan.Warnings = append(slices.Clip(plan.Warnings), "its plan counts as not committed, as the commit's cannot be read: "+unread)
@@ -107,10 +107,12 @@ type fleetSummary struct {
 	// orphan and newCluster each name one such cluster, if there is any.
 	orphan, newCluster string
 	deletes            fleetDeletes
+	// given and planned are the digests of the command line and of the fleet's plan.
+	given, planned digests
 }
 
 func summarize(proposals []*Proposal, view FleetView) *fleetSummary {
-	fleet := &fleetSummary{FleetView: view, deletes: countDeletes(proposals)}
+	fleet := &fleetSummary{FleetView: view, deletes: countDeletes(proposals), given: readDigests(view.Approve), planned: readDigests(view.Fleet.Approve...)}
 	for _, d := range slices.Backward(proposals) {
 		if d.plan.Orphan && !d.state.TearingDown {
 			fleet.orphan = d.view.Name
@@ -134,9 +136,10 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 		f.checkTeardown(r)
 	}
 	// What is not checked may be what an approval is for.
-	if len(p.plan.Unchecked) == 0 && !slices.ContainsFunc(r.actions, func(a Action) bool { return approved(r.state, a.approvalID) }) {
+	if len(p.plan.Unchecked) == 0 && !r.usesApproval() {
 		r.state.Approval = nil
 	}
+	r.state.Used = f.stillUsed(r)
 	r.actions = append(p.withRecord(r.actions, r.state), p.strayTombstones()...)
 	if p.foundNothing() {
 		f.checkAbsence(r)
@@ -170,35 +173,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 
 func sitesHold() *Hold { return hold(HoldTurn, "waits until every site has answered") }
 
-// grantTurns lets clusters start to roll, by name, while few enough others do. A rollout
-// that has failed keeps its turn, and so stops those after it.
-func (f *fleetSummary) grantTurns(clusters []*guarded) {
-	rolling := slices.Clone(f.Rolling)
-	for _, r := range clusters {
-		if r.state.Rolling && !r.cluster.Absent {
-			rolling = append(rolling, r.view.Name)
-		}
-	}
-	for i, r := range clusters {
-		if !r.wantsTurn || r.stopped || f.Partial {
-			continue
-		}
-		// Of two claims, that of the later name yields.
-		ahead := distinct(rolling, slices.DeleteFunc(slices.Clone(f.Claims), func(name string) bool { return name >= r.view.Name }))
-		switch {
-		case len(ahead) >= max(f.Fleet.ConcurrentRollouts, 1):
-			why := hold(HoldRollout, "waits until the rollout of %s has ended well", strings.Join(ahead, ", "))
-			for j := range r.actions {
-				if a := &r.actions[j]; a.Hold != nil && a.Hold.Code == HoldRollout {
-					a.Hold = why
-				}
-			}
-		case f.actsOn(r.view.Name):
-			state := r.start
-			state.Rolling = true
-			clusters[i] = f.check(propose(r.view, r.cluster, state))
-			clusters[i].overridesStale = r.overridesStale
-			rolling = append(rolling, r.view.Name)
-		}
-	}
+// usesApproval reports whether any of the work that the stored approval is for is left.
+func (g *guarded) usesApproval() bool {
+	return g.skipsSoak() && len(g.rollouts.due) > 0 || slices.ContainsFunc(g.actions, func(a Action) bool { return approved(g.state, a.approvalID) })
 }

@@ -117,8 +117,8 @@ func (p *nodePlan) unjoined(n *node) (decision, bool) {
 	first, failed := n.set.Voter && p.initializes(), n.join.Failure != "" && !n.join.Registered
 	d := decision{verb: Replace}
 	switch {
-	case failed && len(n.changes) > 0 && (first || !n.set.Voter):
-		d.reason = "it has failed to join, and the plan has changed: " + describe(n.changes)
+	case failed && len(n.differences()) > 0 && (first || !n.set.Voter):
+		d.reason = "it has failed to join, and the plan has changed: " + describe(n.differences())
 	case first && n.outdated() && p.view.Guest.Collected == nil:
 		d.reason, d.approvalID = describe(n.changes), approvalOf(string(Replace), n.vm, n.changes)
 		if !approved(p.state, d.approvalID) {

@@ -62,9 +62,9 @@ type nodePlan struct {
 	bootstrapHold *Hold
 	// unhealthy counts the nodes of each set that are in need of repair.
 	unhealthy map[*schema.NodeSet]int
-	// rolls is true when a rollout lacks at most its window and its turn, and wantsTurn when
-	// it lacks only the turn.
-	rolls, wantsTurn bool
+	// rolls is true when a rollout keeps the cluster's turn, if it has that.
+	rolls    bool
+	rollouts rolloutState
 	// unbuildable caches the answers of noSuccessor.
 	unbuildable map[*schema.NodeSet]string
 }

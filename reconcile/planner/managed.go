@@ -31,6 +31,8 @@ type setUpdate struct {
 	changes []providers.Change
 	// growth has those of the changes that only add nodes.
 	growth []providers.Change
+	// disruptions has those that replace any.
+	disruptions []disruption
 	// replaced names the groups whose nodes it replaces, and keeps is true if a changed set has others.
 	replaced []string
 	keeps    bool
@@ -72,7 +74,7 @@ func (p *nodePlan) planManaged(manager providers.SetManager) {
 			p.state.Formed = true
 		}
 	}
-	p.state.Rolling = p.state.Rolling && (p.rolls || busy)
+	p.keepTurn(p.rolls || busy)
 }
 
 func (u *setUpdate) add(set providers.ManagedSet, want int) {
@@ -95,6 +97,9 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	if len(set.Changes) > 0 {
 		change.Replaces = max(min(have, want)-set.Moves-set.Keeps, 0)
 		u.replaced, u.keeps = append(u.replaced, set.Replaced...), u.keeps || set.Keeps > 0
+		if change.Replaces > 0 {
+			u.disruptions = append(u.disruptions, disruptionsOf(set.Name, set.Changes...)...)
+		}
 		effect := "replaces " + describeNodes(set, change.Replaces)
 		if change.Replaces == 0 && set.Keeps > 0 {
 			effect = "keeps " + describeNodes(set, set.Keeps)
@@ -132,22 +137,23 @@ func (p *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
 // setUpdateHold returns the first thing that the setUpdate still waits for.
 func (p *nodePlan) setUpdateHold() *Hold {
 	u, id := p.setUpdate, p.setUpdate.approval.wanted
+	p.noteDue(u.disruptions)
 	if u.approval.outgrown != (approvalID{}) {
 		return hold(HoldApproval, "it would replace more nodes than when it was approved: approve again").until(id)
 	}
 	replaces, deletes := false, false
 	for _, change := range u.sets {
 		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
-		if why := p.unprovenHold(id); change.Replaces > 0 && why != nil {
-			return why
+		if change.Replaces == 0 {
+			continue
 		}
-		if change.Replaces > 0 && p.cluster.Set(change.Set).Update != schema.UpdateRolling && !approved(p.state, id) {
-			return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, change.Set).until(id)
+		if why := cmp.Or(p.unprovenHold(id), p.approvalHold(p.cluster.Set(change.Set), true, id)); why != nil {
+			return why
 		}
 	}
 	switch {
 	case replaces:
-		return p.askToRoll()
+		return p.askToRoll(u.disruptions)
 	case deletes:
 		return windowHold(p.cluster, p.view)
 	}

@@ -35,8 +35,8 @@ type node struct {
 	stuck  bool
 	// duplicated is true when several VMs carry the node's mark.
 	duplicated bool
-	// changes is how the VM differs from its set's machine.
-	changes []providers.Change
+	// changes is how the VM differs from its set's machine, but for tolerated: the inputs that reach new nodes only.
+	changes, tolerated []providers.Change
 	// draining is true once its drain has begun.
 	draining bool
 	// leaving is true while its removal from etcd is under way.
@@ -202,7 +202,7 @@ func (n *node) examine(view View) {
 }
 
 // compare finds how the VM differs from its set's machine.
-func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
+func (n *node) compare(view View, cluster *schema.Cluster) error {
 	if n.set == nil || n.duplicated || n.vm.ID == "" || !isLive(n.vm) {
 		return nil
 	}
@@ -210,9 +210,19 @@ func (n *node) compare(view View, cluster *schema.Cluster) (err error) {
 		n.changes = []providers.Change{{Field: "site", From: n.site, To: site, Effect: providers.Recreate}}
 		return nil
 	}
-	n.changes, err = view.site(n.site).Expander.Drift(cluster, n.set, *n.vm)
+	changes, err := view.site(n.site).Expander.Drift(cluster, n.set, *n.vm)
+	for _, change := range changes {
+		if slices.Contains(n.set.OnCreate, change.Field) {
+			n.tolerated = append(n.tolerated, change)
+		} else {
+			n.changes = append(n.changes, change)
+		}
+	}
 	return err
 }
+
+// differences returns all that a new VM would have otherwise.
+func (n *node) differences() []providers.Change { return slices.Concat(n.changes, n.tolerated) }
 
 func filter(nodes []*node, keep func(*node) bool) []*node {
 	var kept []*node

@@ -98,8 +98,9 @@ func (p *nodePlan) failingHold(version *ClusterVersion) *Hold {
 
 func (p *nodePlan) askForUpgrade(version *ClusterVersion) {
 	planned, outage := p.cluster.OpenShift.Version, p.cluster.Replicas(schema.RoleCtlplane) == 1
-	id := approvalNamed("upgrade", version.Running, planned)
-	why := p.openShiftUpgradeHold(version, id, outage)
+	upgrade := providers.Change{Field: "openshift.version", From: version.Running, To: planned}
+	id := approvalNamed("upgrade", version.Running, planned).foreseeable([]providers.Change{upgrade}, "upgrade")
+	why := p.openShiftUpgradeHold(version, disruptionsOf("", upgrade), id, outage)
 	a := p.addUpgradeAction(Create, planned, fmt.Sprintf("from %s: the cluster upgrades itself, and reboots each node", version.Running), why)
 	a.approvalID, a.Outage = id, outage
 	p.upgradeDue, p.openShift.Target = true, planned
@@ -112,20 +113,20 @@ func (p *nodePlan) askForUpgrade(version *ClusterVersion) {
 }
 
 // openShiftUpgradeHold has the order of updateHold, with the ctlplanes' policy.
-func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, id approvalID, outage bool) *Hold {
+func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, change []disruption, id approvalID, outage bool) *Hold {
+	p.noteDue(change)
 	if version.NotOffered != "" {
 		return hold(HoldBlocked, "%s", version.NotOffered)
 	}
 	if why := p.unprovenHold(id); why != nil {
 		return why
 	}
+	if outage && !approved(p.state, id) {
+		return outageHold(id)
+	}
 	for _, set := range p.votingSets() {
-		switch {
-		case approved(p.state, id):
-		case outage:
-			return outageHold(id)
-		case set.Role == schema.RoleCtlplane && set.Update != schema.UpdateRolling:
-			return approvalHold(set, id)
+		if why := p.approvalHold(set, true, id); why != nil && set.Role == schema.RoleCtlplane {
+			return why
 		}
 	}
 	if p.pause != nil {
@@ -135,7 +136,7 @@ func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, id approvalID, 
 	if why := p.unsettledHold(); why != nil {
 		return why
 	}
-	return p.askToRoll()
+	return p.askToRoll(change)
 }
 
 // unsettledHold waits until all nodes are at rest. The cluster would stall at one that is down, with its repair paused.

@@ -26,6 +26,13 @@ type Plan struct {
 	Digest string
 	// Fleetwide is true when that approval takes effect only in a sync of the other clusters too.
 	Fleetwide bool
+	// Shareable is true when a digest for several clusters may release those actions too.
+	Shareable bool
+	// Disrupts is true while a replacement, a resize or an upgrade is due. Gate is what it waits for among the other clusters.
+	Disrupts bool
+	Gate     *Hold
+	// SoakDigest lets it skip the soak, if that is what it waits for.
+	SoakDigest string
 	// Errors are faults of the plan on its site, such as an unknown image, and those met
 	// within the VMs, such as refused credentials.
 	Errors []string
@@ -49,6 +56,8 @@ type Plan struct {
 	Endpoints []providers.Endpoint
 	// OpenShift is set for a cluster that planctl installs, and for any other that says that it runs OpenShift.
 	OpenShift *OpenShiftStatus
+
+	foreseen foreseen
 }
 
 // Active reports whether anything can go on without a person.

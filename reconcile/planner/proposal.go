@@ -32,8 +32,10 @@ type Proposal struct {
 	// faulty is true when the plan cannot be met on its site.
 	faulty    bool
 	obstacles []string
-	wantsTurn bool
-	removal   *openRemoval
+	rollouts  rolloutState
+	// ailment says how the cluster is not healthy, if that ends a soak.
+	ailment string
+	removal *openRemoval
 	// unbuildable says of a set why it can have no new node.
 	unbuildable map[*schema.NodeSet]string
 }
@@ -87,6 +89,7 @@ func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuild
 	nodes.installLast(p.plan.Actions)
 
 	p.collect(nodes, sites, differences)
+	p.planSoak(nodes)
 	return p
 }
 
@@ -103,7 +106,7 @@ func (p *Proposal) stopIfBlocked(nodes *nodePlan) bool {
 // collect takes over what the steps have found besides their actions.
 func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ) {
 	guest := p.view.Guest
-	p.state, p.wantsTurn, p.removal = nodes.state, nodes.wantsTurn, nodes.removal
+	p.state, p.rollouts, p.removal = nodes.state, nodes.rollouts, nodes.removal
 	p.keysHold, p.restoreHold = nodes.keysHold, nodes.restoreHold
 	if nodes.rebuilt != nil {
 		p.rebuilt = nodes.rebuilt.name

@@ -130,6 +130,9 @@ func describeStateChange(old, next providers.State) string {
 	flag(old.Formed, next.Formed, "quorum has formed", "the cluster starts anew")
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
+	add(old.Rolling && next.Rolling && !slices.Equal(old.Admitted, next.Admitted), "a further change rolls")
+	add(old.Soak != next.Soak && next.Soak.Machines != "", "it is healthy, and its soak begins")
+	add(old.Soak != next.Soak && next.Soak.Machines == "", "its soak ends")
 	add(!slices.Equal(old.Voters, next.Voters), "the voters are "+cmp.Or(strings.Join(next.Voters, ", "), "gone"))
 	add(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
 	if was, is := old.VoterChange, next.VoterChange; is != nil {

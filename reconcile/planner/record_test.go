@@ -13,12 +13,12 @@ func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
 	full := providers.State{
 		Kinds: []providers.Kind{"port"}, BootstrapEnded: true, Voters: []string{"a"}, NeverStarted: []string{"a"}, Formed: true,
 		VoterChange: &providers.VoterChange{Op: providers.AddVoter}, Attempts: []providers.Attempt{{Count: 1}},
-		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rolling: true, TearingDown: true, TornDown: time.Unix(1, 0),
+		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rollouts: providers.Rollouts{Rolling: true}, TearingDown: true, TornDown: time.Unix(1, 0),
 		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1, Kubeadm: providers.Kubeadm{Initialized: true},
 		Keys: providers.KeysReference{ID: "a"}, API: providers.API{Public: standInAPI}, Install: providers.Install{Complete: true},
 	}
-	// Adoption writes the first two, and storesAddresses decides on the third.
-	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true}
+	// Adoption writes the first two, storesAddresses decides on the third, and the last goes with an approval.
+	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true, "Used": true}
 	for field := range reflect.TypeFor[providers.State]().Fields() {
 		var only providers.State
 		reflect.ValueOf(&only).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(full).FieldByIndex(field.Index))

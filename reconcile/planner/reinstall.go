@@ -23,7 +23,7 @@ func (p *nodePlan) planReinstall() bool {
 	case p.hold != nil || !s.Install.Retrying && len(s.Install.Condemned) == 0:
 		return false
 	case s.Install.Retrying:
-		s.BootstrapEnded, s.Formed, s.Rolling, s.Voters, s.NeverStarted, s.VoterChange = false, false, false, nil, nil, nil
+		s.BootstrapEnded, s.Formed, s.Rollouts, s.Voters, s.NeverStarted, s.VoterChange = false, false, providers.Rollouts{}, nil, nil, nil
 	}
 	old := filter(p.nodes, func(n *node) bool { return n.vm.Mark.InfraID != "" })
 	if len(old)+len(keysOn(p.view.Home())) == 0 && !p.view.HasSiteDown() {

@@ -9,6 +9,8 @@ import (
 // renewalLead is how long before its certificate ends a voter is due for replacement.
 const renewalLead = 30 * 24 * time.Hour
 
+const fieldCertificates = "certificates"
+
 // due leaves a short-lived certificate two thirds of its life, or its successor would be due at once.
 func (c Certificate) due(now time.Time) bool {
 	return c.Expires.Sub(now) < min(renewalLead, c.Expires.Sub(c.Issued)/3)
@@ -30,7 +32,7 @@ func (p *nodePlan) planRenewals() {
 		if n.set != nil && (!n.outdated() || n.resizable()) {
 			n.renews = true
 			n.changes = append(n.changes, providers.Change{
-				Field: "certificates", From: "until " + ends.Format(time.DateOnly), To: "new ones", Effect: providers.Recreate,
+				Field: fieldCertificates, From: "until " + ends.Format(time.DateOnly), To: "new ones", Effect: providers.Recreate,
 			})
 		}
 	}

@@ -69,7 +69,7 @@ func (p *nodePlan) rebuiltNode(restore *providers.Restore) *node {
 	const reason = "starts the control plane from the backup"
 	if restore.Node != "" {
 		n := p.voterNode(restore.Node)
-		if n.set != nil && !n.request.retire && (n.join.Failure == "" || len(n.changes) == 0) {
+		if n.set != nil && !n.request.retire && (n.join.Failure == "" || len(n.differences()) == 0) {
 			n.reason = reason
 			return n
 		}

@@ -10,6 +10,8 @@ import (
 // A restore ends well or is called off. One that has ended leaves the old voters to be deleted beside
 // the cluster's ordinary work, so that one whose site is down holds nothing else up.
 
+const fieldPin = "pin"
+
 func (n *node) supersede() {
 	n.superseded, n.decision = true, decision{verb: Delete, reason: "the restored control plane takes its place"}
 }
@@ -49,7 +51,7 @@ func (p *nodePlan) clearAfterRestore() {
 	case n == nil || n.set == nil || n.pinned() || len(n.set.Pins) == 0:
 		state.Unpinned = ""
 	default:
-		n.changes = append(n.changes, providers.Change{Field: "pin", From: schema.Undeclared, To: "that of an old voter", Effect: providers.Recreate})
+		n.changes = append(n.changes, providers.Change{Field: fieldPin, From: schema.Undeclared, To: "that of an old voter", Effect: providers.Recreate})
 	}
 }
 

@@ -2,6 +2,7 @@ package planner
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
@@ -36,7 +37,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 	} else if n.role != schema.RoleWorker && n.goesDownFirst(d.verb) {
 		d.outage = count(p.nodes, func(other *node) bool { return other.role == n.role }) == 1
 	}
-	d.approvalID = approvalOf(string(d.verb), n.vm, n.changes)
+	d.approvalID = approvalOf(string(d.verb), n.vm, n.changes).foreseeable(n.changes, string(d.verb), n.setName, fmt.Sprint(d.outage))
 	d.hold = p.updateHold(n, d)
 	n.update = &d
 	return d
@@ -44,6 +45,8 @@ func (p *nodePlan) updateOf(n *node) decision {
 
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
+	change := disruptionsOf(n.setName, n.changes...)
+	p.noteDue(change)
 	if n.set.Asset != "" && p.outdatedFounder() != nil {
 		return hold(HoldTurn, "waits until the install is complete")
 	}
@@ -60,18 +63,17 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if why := cmp.Or(readinessHold(n.set), p.unprovenHold(d.approvalID)); why != nil {
 		return why
 	}
-	switch {
-	case approved(p.state, d.approvalID):
-	case d.outage:
+	if d.outage && !approved(p.state, d.approvalID) {
 		return outageHold(d.approvalID)
-	case n.set.Update != schema.UpdateRolling:
-		return approvalHold(n.set, d.approvalID)
+	}
+	if why := p.approvalHold(n.set, len(change) > 0, d.approvalID); why != nil {
+		return why
 	}
 	if why := cmp.Or(p.pauseHold(n), p.imageHold(n)); why != nil {
 		p.rolls = true
 		return why
 	}
-	if why := p.askToRoll(); why != nil {
+	if why := p.askToRoll(change); why != nil {
 		return why
 	}
 	stoppedForIt := n.ownStop() && d.verb == Replace
@@ -88,19 +90,14 @@ func outageHold(id approvalID) *Hold {
 	return hold(HoldApproval, "the cluster is down meanwhile, which always needs approval").until(id)
 }
 
-func approvalHold(set *schema.NodeSet, id approvalID) *Hold {
-	return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, set.Name).until(id)
-}
-
-// askToRoll notes that a rollout is due, and returns a hold until it has its window and its turn.
-func (p *nodePlan) askToRoll() *Hold {
-	p.rolls = true
-	if why := windowHold(p.cluster, p.view); why != nil {
-		return why
-	}
-	if !p.state.Rolling {
-		p.wantsTurn = true
-		return hold(HoldRollout, "waits for its turn to roll")
+// approvalHold holds a change of a set until it is approved, if the set asks for that, or the stage does of a disruptive one.
+func (p *nodePlan) approvalHold(set *schema.NodeSet, disruptive bool, id approvalID) *Hold {
+	switch stage := p.view.Fleet.StageOf(p.cluster); {
+	case approved(p.state, id):
+	case stage.Approval && disruptive:
+		return hold(HoldApproval, "needs approval, as stage %s says", stage.Name).until(id)
+	case set.Update != schema.UpdateRolling:
+		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, set.Name).until(id)
 	}
 	return nil
 }
@@ -111,22 +108,6 @@ func readinessHold(set *schema.NodeSet) *Hold {
 	}
 	return hold(HoldReadiness, `the plan does not say when a node of %s is ready: state ready, `+
 		`such as ready: tcp: 6443, or ready: "running" for a trial`, set.Name)
-}
-
-func windowHold(cluster *schema.Cluster, view View) *Hold {
-	var next time.Time
-	for _, window := range cluster.Windows {
-		if window.Open(view.Now) {
-			return nil
-		}
-		if start := window.Next(view.Now); next.IsZero() || start.Before(next) {
-			next = start
-		}
-	}
-	if next.IsZero() {
-		return nil
-	}
-	return hold(HoldWindow, "waits for the maintenance window at %s", next.Format("Mon 2006-01-02 15:04 MST"))
 }
 
 // inRollout reports whether a node's decision waits only for its place in the rollout.
@@ -183,7 +164,7 @@ func (p *nodePlan) endRollout() {
 	unsettled := slices.ContainsFunc(p.nodes, func(n *node) bool {
 		return !n.ready() && n.state != NodeStopped && n.hold == nil
 	})
-	p.state.Rolling = p.state.Rolling && (p.rolls || unsettled || p.state.VoterChange != nil)
+	p.keepTurn(p.rolls || unsettled || p.state.VoterChange != nil)
 }
 
 // await waits for something that a node's start should bring about within a limit.

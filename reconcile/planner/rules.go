@@ -107,7 +107,7 @@ func (p *nodePlan) surplus(n *node) (decision, bool) {
 func (p *nodePlan) deletion(n *node, reason string) decision {
 	d := decision{verb: Delete, reason: reason}
 	if n.vm != nil && n.state != NodeDeleting {
-		d.budgeted, d.approvalID = true, approvalOf("delete", n.vm, nil)
+		d.budgeted, d.approvalID = true, approvalOf("delete", n.vm, nil).foreseeable(nil, deleteKind, n.setName)
 	}
 	if p.inEtcd(n) {
 		d.etcdChange = etcdChange{providers.RemoveVoter, rankShrink}
@@ -130,6 +130,9 @@ func (p *nodePlan) deleteHold(n *node) *Hold {
 	}
 	if n.state == NodeUnknown && !n.request.force {
 		return hold(HoldUnhealthy, "its state is unknown, so it is left alone; to remove it all the same, name it in force")
+	}
+	if n.request.retire && (n.down() || n.state == NodeUnknown) {
+		return nil // It serves nobody, so its delete disrupts nothing.
 	}
 	return cmp.Or(windowHold(p.cluster, p.view), p.pauseHold(n))
 }

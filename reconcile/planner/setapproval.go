@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -42,6 +43,7 @@ func (u *setUpdate) findApproval(cluster *schema.Cluster, state providers.State,
 		parts = append(parts, approvalNamed("replace", group).exact)
 	}
 	found := setApproval{wanted: approvalID{exact: strings.Join(parts, partSeparator), public: whole.public}}
+	found.wanted = found.wanted.foreseeable(u.changes, "hand over", fmt.Sprint(u.sets))
 	if u.keeps {
 		found.wanted.public += partSeparator + approvalNamed(u.replaced...).public
 	}
@@ -67,12 +69,11 @@ func approvalWith(state providers.State, parts []string) (exact string, found bo
 	return "", false
 }
 
-// isApprovedBy reports whether a list holds the digest of what is held, or that of a diff which could
-// not tell what a setUpdate keeps, and so showed more as replaced.
-func (g *guarded) isApprovedBy(digests string) bool {
+// cautiousDigest returns that of a diff which could not tell what a setUpdate keeps, and so showed more as replaced.
+func (g *guarded) cautiousDigest() string {
 	cautious := heldApprovals(g.actions)
 	for i, id := range cautious {
 		cautious[i].public, _, _ = strings.Cut(id.public, partSeparator)
 	}
-	return listsDigest(digests, g.digest) || g.digest != "" && listsDigest(digests, g.Proposal.digest(cautious))
+	return g.Proposal.digest(cautious)
 }

@@ -109,22 +109,23 @@ func (p *nodePlan) settingsHold() *Hold {
 	// An upgrade has the approval of its voters, and going back on one that has replaced none needs none.
 	id, reconfigures := p.settingsApproval(), slices.ContainsFunc(p.newSettings, func(c providers.Change) bool { return !isVersion(c) })
 	for _, set := range p.votingSets() {
-		if reconfigures && !p.awaitsUpgrade() && set.Update != schema.UpdateRolling && !approved(p.state, id) {
-			return approvalHold(set, id)
+		if why := p.approvalHold(set, true, id); why != nil && reconfigures && !p.awaitsUpgrade() {
+			return why
 		}
 	}
 	return p.unprovenHold(id)
 }
 
 func (p *nodePlan) settingsApproval() approvalID {
-	return approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("change settings", plan) })
+	return approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("change settings", plan) }).
+		foreseeable(p.newSettings, "change settings")
 }
 
 // nextChange returns the one that would bring in the new settings. It takes over what is left of an earlier one.
 func (p *nodePlan) nextChange() *providers.SettingsChange {
-	change := &providers.SettingsChange{ID: strconv.FormatInt(p.view.Now.UnixNano(), 36)}
+	change := &providers.SettingsChange{ID: strconv.FormatInt(p.view.Now.UnixNano(), 36), Addons: addonsOf(p.state.Kubeadm.Settings)}
 	if earlier := p.state.Kubeadm.Change; earlier != nil {
-		change.Fields, change.From = earlier.Fields, earlier.From
+		change.Fields, change.From, change.Addons = earlier.Fields, earlier.From, earlier.Addons
 	}
 	for _, setting := range p.newSettings {
 		change.Fields = with(change.Fields, setting.Field)
@@ -181,9 +182,33 @@ func (p *nodePlan) planSettingsChange() {
 		why = hold(HoldTurn, "waits until the ctlplanes have been replaced")
 	}
 	if slices.ContainsFunc(change.Fields, schema.IsAddonSetting) {
-		step(KindAddons, partAddons, addons, cmp.Or(why, windowHold(p.cluster, p.view)))
+		step(KindAddons, partAddons, addons, p.addonsHold(change, why))
 	}
 	p.inParts = change.From != ""
+}
+
+// addonsHold holds the step that restarts kube-proxy and CoreDNS. In an upgrade it comes within the voters' turn.
+func (p *nodePlan) addonsHold(change *providers.SettingsChange, earlier *Hold) *Hold {
+	if change.From != "" || len(p.view.Fleet.Stages) == 0 {
+		return cmp.Or(earlier, windowHold(p.cluster, p.view))
+	}
+	restart := disruptionsOf("", providers.Change{Field: "add-ons", From: change.Addons, To: addonsOf(KubeadmSettings(p.cluster.Kubeadm))})
+	p.noteDue(restart)
+	if earlier != nil {
+		return earlier
+	}
+	return p.askToRoll(restart)
+}
+
+// addonsOf hashes the settings that kube-proxy and CoreDNS get.
+func addonsOf(settings providers.Settings) string {
+	var parts []string
+	for _, setting := range settings {
+		if schema.IsAddonSetting(setting.Field) {
+			parts = with(parts, setting.Field+"="+setting.Value)
+		}
+	}
+	return shortHash(approvalDigits, parts...)
 }
 
 func (p *nodePlan) describeSettingsChange(change *providers.SettingsChange) (config, addons string) {

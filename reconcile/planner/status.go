@@ -52,7 +52,7 @@ func emptyPlan(cluster *schema.Cluster, state providers.State) Plan {
 func (n *node) status() NodeStatus {
 	status := NodeStatus{
 		Name: n.name, Set: n.setName, Role: n.role,
-		State: n.state, Detail: n.detail, Outdated: len(n.changes) > 0, Stuck: n.stuck,
+		State: n.state, Detail: n.detail, Outdated: len(n.differences()) > 0, Stuck: n.stuck,
 	}
 	if n.vm != nil {
 		status.ID, status.Addresses, status.Floating = n.vm.ID, n.vm.Addresses, n.vm.Floating

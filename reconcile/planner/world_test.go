@@ -44,6 +44,8 @@ type world struct {
 	// etcd is nil unless the plans give a way to it. It stands for that of every cluster.
 	etcd      *planner.Etcd
 	openShift openShift
+	// shared is a digest that each sync is given.
+	shared string
 	// written names the writes since they were last shown.
 	written []string
 }
@@ -78,6 +80,11 @@ func (w *world) do(verb, rest string) []string {
 		return describe(w.plan(""))
 	case "sync", "approve":
 		return w.run(verb == "approve", words)
+	case "share":
+		var clusters []string
+		join := map[string]func([]planner.Plan) (string, []string){"held": planner.SharedDigest, "soak": planner.SkipSoak}[rest]
+		w.shared, clusters = join(w.plan(""))
+		return []string{"for: " + strings.Join(clusters, ", ")}
 	case "later":
 		days, _ := strconv.Atoi(words[0])
 		span, _ := time.ParseDuration(words[0])
@@ -248,7 +255,7 @@ func (w *world) run(approves bool, clusters []string) (lines []string) {
 		w.t.Fatal("there is nothing to approve")
 	}
 	w.written = nil
-	left := describe(w.sync(strings.Join(digests, ",")))
+	left := describe(w.sync(strings.Join(append(digests, w.shared), ",")))
 	return append([]string{"wrote: " + cmp.Or(strings.Join(w.written, ", "), "nothing")}, left...)
 }
 
