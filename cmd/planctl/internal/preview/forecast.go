@@ -42,8 +42,6 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()
 			})
 		})
-		// A digest names VMs by their IDs, which are made up here.
-		plan.Digest = ""
 		// What the sites hold from before the base is unknown.
 		plan.Warnings, plan.FoundNothing = nil, false
 		plans[plan.Cluster] = plan

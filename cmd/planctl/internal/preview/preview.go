@@ -29,6 +29,8 @@ type Comparison struct {
 	Warnings []string
 	// Clusters holds those that differ, by name.
 	Clusters []Cluster
+	// Approvable names those of them that would wait for an approval.
+	Approvable []string
 }
 
 // A Cluster is one that differs. Its actions are those on nodes and etcd members.
@@ -68,6 +70,10 @@ func Revisions(base, head Side, only []string, now time.Time) Comparison {
 		cluster := pair.cluster(name, plans[name])
 		if warning := pair.removalWarning(name); warning != "" {
 			c.Warnings = append(c.Warnings, warning)
+		}
+		if cluster.Digest != "" {
+			// It names VMs by their IDs, which are made up here.
+			cluster.Digest, c.Approvable = "", append(c.Approvable, name)
 		}
 		if len(cluster.Actions)+len(cluster.Changes)+len(cluster.Unknown) > 0 {
 			c.Clusters = append(c.Clusters, cluster)

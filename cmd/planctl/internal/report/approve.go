@@ -21,8 +21,17 @@ func approveLine(c reconcile.ClusterReport) string {
 	return fmt.Sprintf("cluster: %q: approve: %q", c.Cluster, c.Digest)
 }
 
+func fleetApproveLine(digest string) string { return fmt.Sprintf("fleet: approve: %q", digest) }
+
 // approveCommand is what approves them from a shell.
 func (r Result) approveCommand(c reconcile.ClusterReport) string {
+	if c.Fleetwide {
+		return r.syncCommand(nil, c.Digest)
+	}
+	return r.syncCommand([]string{c.Cluster}, c.Digest)
+}
+
+func (r Result) syncCommand(only []string, digest string) string {
 	words := []string{"planctl", "sync"}
 	switch dir := r.Invocation.Dir; {
 	case strings.HasPrefix(dir, "-"):
@@ -31,8 +40,8 @@ func (r Result) approveCommand(c reconcile.ClusterReport) string {
 		words = append(words, dir)
 	}
 	words = append(words, r.Invocation.Flags...)
-	if !c.Fleetwide {
-		words = append(words, "--cluster", c.Cluster)
+	for _, name := range only {
+		words = append(words, "--cluster", name)
 	}
-	return strings.Join(each(append(words, "--approve", c.Digest), ShellWord), " ")
+	return strings.Join(each(append(words, "--approve", digest), ShellWord), " ")
 }

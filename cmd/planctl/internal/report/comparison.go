@@ -28,6 +28,17 @@ func forecast(c preview.Cluster) reconcile.ClusterReport {
 	return reconcile.ClusterReport{Plan: c.Plan, Observed: true}
 }
 
+// spread has the one digest that needs no site in place of those that do.
+func (c Comparison) spread() Spread {
+	spread := c.result().spread()
+	plans := each(c.Clusters, func(cluster preview.Cluster) planner.Plan { return cluster.Plan })
+	if digest, clusters := planner.PlanDigest(plans); digest != "" && !c.Failed() {
+		except := unshared(plans, clusters, func(p planner.Plan) bool { return slices.Contains(c.Approvable, p.Cluster) })
+		spread.Approve = &SharedApproval{Digest: digest, Clusters: clusters, Line: fleetApproveLine(digest), Except: except}
+	}
+	return spread
+}
+
 // Failed reports whether the head has an error.
 func (c Comparison) Failed() bool { return c.result().Failed() }
 
@@ -53,7 +64,7 @@ func (c Comparison) summary() string {
 }
 
 const offlineCaveat = "This is offline, and takes the sites to match the base. It cannot see drift, quota, images, " +
-	"resources other than nodes, or a secret that changes outside Git. Only a live diff gives a digest."
+	"resources other than nodes, or a secret that changes outside Git."
 
 // Diff shows what differs, and one line that sums it up.
 func (c Comparison) Diff(colour bool) string {
@@ -79,6 +90,7 @@ func (c Comparison) Diff(colour bool) string {
 		}
 		p.blank()
 	}
+	c.spread().write(&p)
 	p.line(bold, "%s", c.summary())
 	p.line(faint, "%s", offlineCaveat)
 	return p.String()
@@ -91,6 +103,7 @@ func (c Comparison) Markdown() string {
 	p.blank()
 	p.line(plain, "_%s_", offlineCaveat)
 	writeMarkdownProblems(&p, c.Document().Document)
+	c.spread().writeMarkdown(&p)
 	writeMarkdownList(&p, "plan:", c.Changes)
 	for _, cluster := range destructiveFirst(c.Clusters, func(c preview.Cluster) []planner.Action { return c.Actions }) {
 		writeMarkdownActions(&p, forecast(cluster))
@@ -117,6 +130,7 @@ type comparedDocument struct {
 // Document holds the clusters that differ.
 func (c Comparison) Document() ComparisonDocument {
 	document := ComparisonDocument{Document: c.result().DiffDocument(), Base: c.Base, Changes: orEmpty(c.Changes)}
+	document.Spread = c.spread()
 	document.Warnings = orEmpty(slices.Concat(c.Warnings, document.Warnings))
 	document.Clusters = each(c.Clusters, func(cluster preview.Cluster) comparedDocument {
 		compared := comparedDocument{documentCluster(forecast(cluster)), orEmpty(cluster.Changes), orEmpty(cluster.Unknown)}

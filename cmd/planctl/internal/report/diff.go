@@ -16,6 +16,7 @@ func (r Result) Diff(colour bool) string {
 		p.line(bold, "%s", heading(cluster))
 		r.writeChanges(&p, cluster)
 	}
+	r.spread().write(&p)
 	p.line(bold, "%s", r.summary())
 	return p.String()
 }
@@ -30,6 +31,7 @@ func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 		}
 		r.writeChanges(&p, cluster)
 	}
+	r.spread().write(&p)
 	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
 	if r.Converged() {
 		p.line(green, "Converged: %s, %s.", count(len(r.Report.Clusters), "cluster"), work)

@@ -22,6 +22,7 @@ type Document struct {
 	Clusters []clusterDocument `json:"clusters"`
 	Errors   []string          `json:"errors"`
 	Warnings []string          `json:"warnings"`
+	Spread
 }
 
 type clusterDocument struct {
@@ -127,6 +128,7 @@ func (r Result) DiffDocument() Document {
 		Fleet:    r.Fleet.Name,
 		Clusters: each(r.Report.Clusters, documentCluster),
 		Errors:   r.errors(),
+		Spread:   r.spread(),
 		Warnings: append(warnings, r.cloudWarnings()...),
 	}
 }
