@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/planctl/planctl/plans"
 	"github.com/planctl/planctl/schema"
-	"github.com/planctl/planctl/schema/load/internal/fields"
 	"github.com/planctl/planctl/schema/load/internal/repo"
 )
 
@@ -47,7 +47,9 @@ type Template struct {
 	// Name is what a cluster writes.
 	Name, Title, Description string
 	// Source is "built-in", or the place in the plans that defines the template or its collection.
-	Source     string
+	Source string
+	// Bases names its base, the base of that and so on. All that follows includes what they give.
+	Bases      []string
 	Parameters []Parameter
 	// Sets are those of a cluster that changes nothing, as far as they need no parameter.
 	Sets []TemplateSet
@@ -120,16 +122,18 @@ func Collections(source Source) ([]Collection, []schema.Problem) {
 }
 
 func (t *templatePlan) describe(dir *dirPlan, source string) Template {
-	allowed := t.field.Get("allowed")
-	d := Template{
-		Name: t.name, Source: source, Title: t.field.Get("title").Text(), Description: strings.TrimSpace(t.field.Get("description").Text()),
-		Flavors: textsOf(allowed.Get("flavors")), Classes: textsOf(allowed.Get("classes")),
+	d := Template{Name: t.name, Source: source, Description: strings.TrimSpace(t.field.Get("description").Text()), Limits: t.limits()}
+	for _, layer := range t.layers() {
+		d.Title = cmp.Or(d.Title, layer.field.Get("title").Text())
+		if layer != t {
+			d.Bases = append(d.Bases, layer.name)
+		}
 	}
-	for _, name := range namesOf(t.field.Get("parameters")) {
-		d.Parameters = append(d.Parameters, describeParameter(t.field.Get("parameters").Get(name)))
+	if lister := t.sizeLister(); lister != nil {
+		d.Flavors, d.Classes = lister.listed("flavor"), lister.listed("class")
 	}
-	for _, limit := range allowed.Get("replicas").Items() {
-		d.Limits = append(d.Limits, Limit{schema.Role(limit.Name), limit.Get("min").Int(), limit.Get("max").Int()})
+	for _, name := range t.parameterNames() {
+		d.Parameters = append(d.Parameters, t.parameter(name).describe())
 	}
 	cluster := dir.tryTemplate(t)
 	for _, set := range cluster.Get("nodes").Items() {
@@ -147,16 +151,13 @@ func (t *templatePlan) describe(dir *dirPlan, source string) Template {
 	return d
 }
 
-func describeParameter(field *fields.Field) Parameter {
-	p := Parameter{
-		Name: field.Name, Type: typeOf(field).name, Description: strings.TrimSpace(field.Get("description").Text()),
-		Required: field.Get("required").Bool(), Secret: field.Get("secret").Bool(),
+func (p *parameter) describe() Parameter {
+	d := Parameter{Name: p.name, Type: p.kind.name, Description: p.description, Required: p.required, Secret: p.secret}
+	if p.fallback != nil {
+		d.Default = encodeValue(p.fallback)
 	}
-	if fallback := field.Get("default"); fallback.Stated() {
-		p.Default = encodeValue(fallback)
+	for _, choice := range p.choices {
+		d.Choices = append(d.Choices, encodeValue(choice))
 	}
-	for _, choice := range field.Get("choices").Items() {
-		p.Choices = append(p.Choices, encodeValue(choice))
-	}
-	return p
+	return d
 }

@@ -61,15 +61,18 @@ func (s *listTask) visit(dir *dirPlan) (found listing, problems []schema.Problem
 }
 
 func (s *listTask) templates(dir *dirPlan) (found listing) {
-	add := func(t *templatePlan, from fields.Position) {
+	add := func(name string, from fields.Position, find func() *templatePlan) {
 		source := dir.job.position(from).String()
-		if key := t.name + " " + source; !slices.Contains(s.Seen, key) && t.check() {
+		key := name + " " + source
+		if slices.Contains(s.Seen, key) {
+			return
+		}
+		if t := find(); t != nil {
 			found.Seen, found.Templates = append(found.Seen, key), append(found.Templates, t.describe(dir, source))
 		}
 	}
 	for _, name := range namesOf(dir.root.Get("template")) {
-		t := dir.ownTemplate(name)
-		add(t, t.field.Position)
+		add(name, dir.root.Get("template").Get(name).Position, func() *templatePlan { return dir.ownTemplate(name, nil) })
 	}
 	for _, field := range dir.root.Get("collection").Items() {
 		key := field.Position.File + field.Digest()
@@ -82,7 +85,7 @@ func (s *listTask) templates(dir *dirPlan) (found listing) {
 			continue
 		}
 		for _, name := range dir.collection(field.Name).names() {
-			add(dir.collectionTemplate(field.Name, name, field), field.Position)
+			add(path.Join(field.Name, name), field.Position, func() *templatePlan { return dir.collectionTemplate(field.Name, name, lookup{blame: field}) })
 		}
 	}
 	return found

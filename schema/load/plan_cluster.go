@@ -61,7 +61,7 @@ func (dir *dirPlan) findSite(name *fields.Field) *schema.Site {
 func decodeSets(p *clusterPlan) {
 	for _, field := range p.field.Get("nodes").Items() {
 		checkName(field, field.Name)
-		set := &schema.NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int(), CountFrom: countFrom(p.field, field)}
+		set := &schema.NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int(), CountFrom: countFrom(p, field)}
 		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
 	}
 	addBootstrapSet(p)

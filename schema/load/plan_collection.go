@@ -13,7 +13,6 @@ import (
 	"cuelang.org/go/cue"
 
 	"github.com/planctl/planctl/internal/lockfile"
-	"github.com/planctl/planctl/internal/spelling"
 	"github.com/planctl/planctl/plans"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load/internal/fields"
@@ -31,6 +30,8 @@ type library struct {
 	collections map[string]openedCollection
 	// unfetched is true once a fetch has failed.
 	unfetched bool
+	// own holds the directory's own templates that have been asked for. A faulty one is nil.
+	own map[string]*templatePlan
 	// templates holds the one that each cluster uses, by the cluster's name.
 	templates map[string]*templatePlan
 }
@@ -62,56 +63,6 @@ func checkCollection(field *fields.Field) {
 			git.Errorf("holds a credential, which must not stand in a plan; reach a private collection by SSH")
 		}
 	}
-}
-
-// findTemplate returns the template that a field names, or nil once it has said why there is none.
-func (dir *dirPlan) findTemplate(name *fields.Field) *templatePlan {
-	own, collections := dir.root.Get("template"), dir.root.Get("collection")
-	collection, short, foreign := strings.Cut(name.Text(), "/")
-	switch {
-	case !name.WellFormed():
-		return nil
-	case !foreign && own.Get(collection).Stated():
-		if t := dir.ownTemplate(collection); t.field.WellFormed() {
-			return t
-		}
-		return nil
-	case !foreign:
-		collection, short = builtin, collection
-	case collection == builtin || !collections.Get(collection).Stated():
-		name.Errorf("no collection %q is defined here or in a parent folder; write collection: %[1]q: {git: \"URL\", tag: \"TAG\"}", collection)
-		return nil
-	case !collections.Get(collection).WellFormed():
-		return nil
-	}
-	opened := dir.collection(collection)
-	if opened.err != nil {
-		name.Errorf("cannot use the collection %s: %v", collection, opened.err)
-		return nil
-	}
-	if names := opened.names(); !slices.Contains(names, short) {
-		if !foreign {
-			names = append(namesOf(own), names...)
-		}
-		name.Errorf("there is no template %q; %s", name.Text(), spelling.Suggest(short, names))
-		return nil
-	}
-	if t := dir.collectionTemplate(collection, short, name); t.check() {
-		return t
-	}
-	return nil
-}
-
-func (dir *dirPlan) ownTemplate(name string) *templatePlan {
-	value := dir.value.LookupPath(cue.MakePath(cue.Str("template"), cue.Str(name)))
-	return &templatePlan{name: name, field: dir.root.Get("template").Get(name), value: value}
-}
-
-// collectionTemplate reads a template of a collection. Its faults are reported at blame.
-func (dir *dirPlan) collectionTemplate(collection, name string, blame *fields.Field) *templatePlan {
-	value := dir.collection(collection).templates.LookupPath(cue.MakePath(cue.Str(name)))
-	field := dir.root.Get("template").Get(name).ReadAlike(value, fields.Origin{Blame: blame, Path: blame.Path()})
-	return &templatePlan{name: path.Join(collection, name), field: field, value: value}
 }
 
 func (c openedCollection) names() (names []string) {

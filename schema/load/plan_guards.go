@@ -3,7 +3,6 @@ package load
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 
 	"github.com/planctl/planctl/schema"
@@ -80,9 +79,8 @@ func strayState(cluster *fields.Field) string {
 	return ""
 }
 
-// countFrom returns a set's CountFrom. A template may work the count out from any parameter,
-// so it names those that are given.
-func countFrom(cluster, set *fields.Field) string {
+// countFrom returns a set's CountFrom. Records hold these words, so they must not change.
+func countFrom(p *clusterPlan, set *fields.Field) string {
 	switch replicas := set.Get("replicas"); {
 	case replicas.Own() && replicas.LiteralFile() != "":
 		return ""
@@ -95,9 +93,5 @@ func countFrom(cluster, set *fields.Field) string {
 	case !replicas.FromTemplate():
 		return "a default in the plans"
 	}
-	given := slices.Sorted(slices.Values(namesOf(cluster.Get("parameters"))))
-	if len(given) == 0 {
-		return "the template"
-	}
-	return "the template, with " + strings.Join(given, ", ")
+	return p.dir.templates[p.cluster.Name].countSource(set.Get("replicas"), p.field.Get("parameters"))
 }

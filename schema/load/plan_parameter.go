@@ -1,13 +1,12 @@
 package load
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
 	"strings"
 
 	"cuelang.org/go/cue"
 
-	"github.com/planctl/planctl/internal/spelling"
 	"github.com/planctl/planctl/schema/load/internal/fields"
 )
 
@@ -39,18 +38,29 @@ func typeOf(parameter *fields.Field) parameterType {
 	}))]
 }
 
-// wantFor ends the sentence "write ...".
-func wantFor(parameter *fields.Field) string {
+// A parameter is what a template and its bases together declare under one name.
+type parameter struct {
+	name, description string
+	kind              parameterType
+	required, secret  bool
+	choices           []*fields.Field
+	// fallback is the default, or nil. fallbackFrom names the template that states it.
+	fallback     *fields.Field
+	fallbackFrom string
+}
+
+// want ends the sentence "write ...".
+func (p *parameter) want() string {
 	var shown []string
-	for _, choice := range parameter.Get("choices").Items() {
+	for _, choice := range p.choices {
 		shown = append(shown, encodeValue(choice))
 	}
 	switch {
-	case parameter.Get("secret").Bool():
+	case p.secret:
 		return wantSecret
 	case len(shown) == 0:
-		return typeOf(parameter).want
-	case typeOf(parameter).name == "list":
+		return p.kind.want
+	case p.kind.name == "list":
 		return "a list of any of " + strings.Join(shown, ", ")
 	}
 	return "one of " + strings.Join(shown, ", ")
@@ -62,123 +72,118 @@ func encodeValue(field *fields.Field) string {
 	return list[1 : len(list)-1]
 }
 
-func checkParameter(parameter *fields.Field) {
-	kind, fallback := typeOf(parameter), parameter.Get("default")
-	switch {
-	case !parameter.WellFormed():
-	case parameter.Get("secret").Bool() && kind.name != "string":
-		parameter.Errorf(`is secret, so its value names a file; give it the type "string"`)
-	case fallback.Stated() && parameter.Get("required").Bool():
-		parameter.Errorf("is required and has a default; keep one")
-	case fallback.Stated():
-		checkValue(parameter, fallback)
+// parameter returns the named one, or nil.
+func (t *templatePlan) parameter(name string) *parameter {
+	if i := slices.IndexFunc(t.parameters, func(p *parameter) bool { return p.name == name }); i >= 0 {
+		return t.parameters[i]
+	}
+	return nil
+}
+
+// declares reports whether the template itself names a parameter, and so can refer to its value.
+func (t *templatePlan) declares(name string) bool {
+	return t.field.Get("parameters").Get(name).Stated()
+}
+
+// declareParameters lays the template's own declarations over those of its base.
+func (t *templatePlan) declareParameters() {
+	if t.base != nil {
+		t.parameters = slices.Clone(t.base.parameters)
+	}
+	for _, field := range t.field.Get("parameters").Items() {
+		p := parameter{name: field.Name, kind: typeOf(field)}
+		if inherited := t.parameter(field.Name); inherited != nil {
+			t.checkRedeclared(inherited, field)
+			p, t.parameters[slices.Index(t.parameters, inherited)] = *inherited, &p
+		} else {
+			t.parameters = append(t.parameters, &p)
+		}
+		p.override(field, t.name)
+		t.checkDeclared(&p, field)
 	}
 }
 
-// checkValue reports whether a value fits a parameter, and says why if it does not.
-func checkValue(parameter, value *fields.Field) bool {
-	kind, listed := typeOf(parameter), parameter.Get("choices").Items()
-	if parameter.Get("secret").Bool() {
+func (p *parameter) override(field *fields.Field, template string) {
+	p.description = cmp.Or(strings.TrimSpace(field.Get("description").Text()), p.description)
+	p.secret = p.secret || field.Get("secret").Bool()
+	if listed := field.Get("choices").Items(); len(listed) > 0 {
+		p.choices = listed
+	}
+	if fallback := field.Get("default"); fallback.Stated() {
+		p.required, p.fallback, p.fallbackFrom = false, fallback, template
+	} else if field.Get("required").Bool() {
+		p.required, p.fallback = true, nil
+	}
+}
+
+// checkRedeclared keeps a template from letting through what its base could not take.
+func (t *templatePlan) checkRedeclared(inherited *parameter, field *fields.Field) {
+	if kind := field.Get("type"); kind.Stated() && kind.Text() != inherited.kind.name {
+		kind.Errorf("differs from %q, which it is in the base %s; remove it", inherited.kind.name, t.base.name)
+	}
+	for _, choice := range field.Get("choices").Items() {
+		if !inherited.offers(choice) {
+			choice.Errorf("is %s, which the base %s does not offer; it takes %s", choice.Shown(), t.base.name, inherited.want())
+		}
+	}
+	fallback := field.Get("default")
+	if fallback.Stated() {
+		return
+	}
+	if required := field.Get("required"); required.Stated() && !required.Bool() && inherited.required {
+		required.Errorf("is false, and the base %s needs a value; state a default", t.base.name)
+	}
+	if t.value.LookupPath(valuePath(field.Name)).Kind()&(cue.StringKind|cue.NumberKind|cue.BoolKind) != 0 {
+		field.Get("value").Errorf("does not reach the base %s; state it as the default", t.base.name)
+	}
+}
+
+func (t *templatePlan) checkDeclared(p *parameter, field *fields.Field) {
+	switch fallback := field.Get("default"); {
+	case !field.WellFormed():
+	case p.secret && p.kind.name != "string":
+		field.Errorf(`is secret, so its value names a file; give it the type "string"`)
+	case fallback.Stated() && field.Get("required").Bool():
+		field.Errorf("is required and has a default; keep one")
+	case fallback.Stated():
+		if p.check(fallback) {
+			t.base.checkConstraints(p.name, fallback)
+		}
+	case p.fallback != nil && !p.secret && slices.ContainsFunc(p.chosen(p.fallback), func(item *fields.Field) bool { return !p.offers(item) }):
+		field.Get("choices").Errorf("leave out the default of the template %s; state another default", p.fallbackFrom)
+	}
+}
+
+// check reports whether a value fits the parameter, and says why if it does not.
+func (p *parameter) check(value *fields.Field) bool {
+	if p.secret {
 		ok := strings.HasPrefix(value.Text(), secretPrefix) || strings.HasSuffix(value.Text(), ".age")
 		if !ok {
 			value.Errorf("is secret, and must not stand in the plan; write %s", wantSecret)
 		}
 		return ok
 	}
-	if kind.kinds&value.Kind() == 0 {
-		value.Errorf("is %s; write %s", value.Shown(), wantFor(parameter))
+	if p.kind.kinds&value.Kind() == 0 {
+		value.Errorf("is %s; write %s", value.Shown(), p.want())
 		return false
 	}
-	chosen := []*fields.Field{value}
-	if kind.name == "list" {
-		chosen = value.Items()
-	}
-	for _, item := range chosen {
-		if len(listed) > 0 && !slices.ContainsFunc(listed, func(c *fields.Field) bool { return encodeValue(c) == encodeValue(item) }) {
-			item.Errorf("is %s; write %s", item.Shown(), wantFor(parameter))
+	for _, item := range p.chosen(value) {
+		if !p.offers(item) {
+			item.Errorf("is %s; write %s", item.Shown(), p.want())
 			return false
 		}
 	}
 	return true
 }
 
-func valuePath(parameter string) cue.Path {
-	return cue.MakePath(cue.Str("parameters"), cue.Str(parameter), cue.Str("value"))
+// chosen returns the parts of a value that the choices apply to.
+func (p *parameter) chosen(value *fields.Field) []*fields.Field {
+	if p.kind.name == "list" {
+		return value.Items()
+	}
+	return []*fields.Field{value}
 }
 
-var statedPath = cue.MakePath(cue.Str("stated"))
-
-// bind returns the template with a cluster's parameters filled in, or reports their faults.
-func (t *templatePlan) bind(cluster *fields.Field) (value cue.Value, ok bool) {
-	declared, given := t.field.Get("parameters"), cluster.Get("parameters")
-	ok = given.WellFormed()
-	var meant []string
-	for _, field := range given.Items() {
-		if !declared.Get(field.Name).Stated() {
-			meant = append(meant, spelling.Nearest(field.Name, namesOf(declared)))
-			field.Errorf("the template %s has no such parameter; %s", t.name, listParameters(field.Name, namesOf(declared)))
-			ok = false
-		}
-	}
-	value = t.value
-	for _, parameter := range declared.Items() {
-		switch field := given.Get(parameter.Name); {
-		case field.Stated():
-			ok = field.WellFormed() && checkValue(parameter, field) && t.checkConstraint(field) && ok
-			value = value.FillPath(valuePath(parameter.Name), field.Data())
-		case parameter.Get("default").Stated():
-			value = value.FillPath(valuePath(parameter.Name), parameter.Get("default").Data())
-		case parameter.Get("required").Bool() && cluster.Get("state").Text() != "absent" && !slices.Contains(meant, parameter.Name):
-			if !given.Stated() {
-				field.Position = cluster.Get("template").Position
-			}
-			field.Errorf("is missing, and the template %s requires it; write %s", t.name, wantFor(parameter))
-			ok = false
-		}
-	}
-	if stated, isStruct := cluster.Data().(map[string]any); isStruct && t.field.Get("stated").Stated() {
-		stated["name"] = cluster.Name
-		value = value.FillPath(statedPath, stated)
-	}
-	return value, ok
-}
-
-func listParameters(word string, names []string) string {
-	if len(names) == 0 {
-		return "it takes none"
-	}
-	list := "it takes " + strings.Join(names, ", ")
-	if meant := spelling.Nearest(word, names); meant != "" {
-		return fmt.Sprintf("%s; did you mean %q?", list, meant)
-	}
-	return list
-}
-
-// checkConstraint holds a given value to what the template says of it in CUE, as in value: >=2.
-func (t *templatePlan) checkConstraint(given *fields.Field) bool {
-	constraint := t.value.LookupPath(valuePath(given.Name))
-	if constraint.Err() != nil || constraint.FillPath(cue.Path{}, given.Data()).Validate() == nil {
-		return true
-	}
-	given.Errorf("is %s, and the template %s allows %s", given.Shown(), t.name, strings.Join(strings.Fields(fmt.Sprint(constraint)), " "))
-	return false
-}
-
-// tracer returns the fields.Origin.Parameter for a cluster's parameters.
-func (t *templatePlan) tracer(given *fields.Field) func(cue.Value) (*fields.Field, bool) {
-	return func(value cue.Value) (*fields.Field, bool) {
-		_, reference := value.ReferencePath()
-		steps := reference.Selectors()
-		steps = steps[max(0, len(steps)-3):]
-		for _, parameter := range t.field.Get("parameters").Items() {
-			if cue.MakePath(steps...).String() != valuePath(parameter.Name).String() {
-				continue
-			}
-			if field := given.Get(parameter.Name); field.Stated() {
-				return field, true
-			}
-			return nil, !parameter.Get("default").Stated()
-		}
-		return nil, false
-	}
+func (p *parameter) offers(item *fields.Field) bool {
+	return len(p.choices) == 0 || slices.ContainsFunc(p.choices, func(c *fields.Field) bool { return encodeValue(c) == encodeValue(item) })
 }

@@ -9,7 +9,10 @@ package schema
 }
 
 #Template: {
-	title!:       #Text
+	// The template that this one overrides, named as a cluster would.
+	base?: #Text @want(the name of a template such as "small")
+	// Without a base, a template needs a title and a cluster.
+	title?:       #Text
 	description?: string
 	parameters?: [string]: #Parameter
 	allowed?: {
@@ -25,7 +28,7 @@ package schema
 	// Write "stated: _", and planctl fills in the cluster's name and what it states itself.
 	stated?: _ @deferred()
 	// The defaults of the cluster's fields. They may refer to parameters.NAME.value.
-	cluster!: _ @deferred() @want(the fields of a cluster, as in cluster: nodes: ctlplane: replicas: 3)
+	cluster?: _ @deferred() @want(the fields of a cluster, as in cluster: nodes: ctlplane: replicas: 3)
 }
 
 #Parameter: {

@@ -22,6 +22,7 @@ type Template struct {
 	Title       string              `json:"title"`
 	Description string              `json:"description"`
 	Source      string              `json:"source"`
+	Bases       []string            `json:"bases,omitempty"`
 	Parameters  []templateParameter `json:"parameters"`
 	Sets        []templateSet       `json:"sets"`
 	Allowed     templateLimits      `json:"allowed"`
@@ -68,7 +69,7 @@ func ListTemplates(templates []load.Template) TemplateList {
 func ShowTemplate(t load.Template) Template {
 	raw := func(text string) json.RawMessage { return json.RawMessage(text) }
 	return Template{
-		Name: t.Name, Title: t.Title, Description: t.Description, Source: t.Source,
+		Name: t.Name, Title: t.Title, Description: t.Description, Source: t.Source, Bases: t.Bases,
 		Parameters: each(t.Parameters, func(p load.Parameter) templateParameter {
 			return templateParameter{p.Name, p.Type, p.Description, p.Required, p.Secret, raw(p.Default), each(p.Choices, raw)}
 		}),
@@ -91,7 +92,11 @@ func (l TemplateList) Text(colour bool) string {
 	p := printer{colour: colour}
 	p.table(append([][]string{{"TEMPLATE", "TITLE", "NODES", "FROM"}}, each(l.Templates, func(t Template) []string {
 		nodes := each(t.Sets, func(s templateSet) string { return s.count() + " " + s.Name })
-		return []string{t.Name, t.Title, strings.Join(nodes, ", "), t.Source}
+		source := t.Source
+		if len(t.Bases) > 0 {
+			source += ", on " + t.Bases[0]
+		}
+		return []string{t.Name, t.Title, strings.Join(nodes, ", "), source}
 	})...))
 	return p.String()
 }
@@ -102,6 +107,9 @@ func (t Template) Text(colour bool) string {
 	p.line(bold, "%s: %s (%s)", t.Name, t.Title, t.Source)
 	for line := range strings.Lines(t.Description) {
 		p.line(plain, "%s", line)
+	}
+	if len(t.Bases) > 0 {
+		p.line(plain, "It builds on %s.", strings.Join(t.Bases, ", which builds on "))
 	}
 	if len(t.Parameters) > 0 {
 		p.blank()

@@ -16,9 +16,26 @@ type Origin struct {
 	Path string
 	// Unfinished keeps quiet about values that wait for a parameter.
 	Unfinished bool
-	// Parameter reports whether a value only passes on a parameter, and returns the user's
-	// field for it. With a nil field, the value is left out.
-	Parameter func(cue.Value) (given *Field, ok bool)
+	// Template names the template.
+	Template string
+	// Parameter says what to do with a value that only passes on a parameter.
+	Parameter func(cue.Value) Passed
+}
+
+// Passed is where the value of a parameter comes from. The zero value is for what is no parameter.
+type Passed struct {
+	// Given is the user's own field for it.
+	Given *Field
+	// Default is the field that gives it otherwise, in the template that From names.
+	Default *Field
+	From    string
+	// Omitted is true when nothing gives it.
+	Omitted bool
+}
+
+// Blank returns an empty struct in the place of a field.
+func (f *Field) Blank() *Field {
+	return &Field{Name: f.Name, Position: f.Position, path: f.path, kind: cue.StructKind, shape: f.shape, problems: f.problems}
 }
 
 // ReadAlike returns the tree of a value, checked against the shape of f.
@@ -32,18 +49,39 @@ func (f *Field) ReadAlike(value cue.Value, origin Origin) *Field {
 	return alike
 }
 
-// substitute puts the user's own field in the place of a parameter, so that a fault is
-// found at its line, and a path starts from its file.
-func (f *Field) substitute(name string, value cue.Value) bool {
-	if f.origin == nil || f.origin.Parameter == nil {
-		return false
+// readChild adds a field or an element. For a parameter it takes the user's own field, or the
+// place of the default, so that a fault is found at that line, and a path starts from that file.
+func (f *Field) readChild(name string, value cue.Value, read func() *Field) {
+	var passed Passed
+	if f.origin != nil && f.origin.Parameter != nil {
+		passed = f.origin.Parameter(value)
 	}
-	given, ok := f.origin.Parameter(value)
-	if given != nil {
-		f.children = append(f.children, given.clone())
-		f.children[len(f.children)-1].Name = name
+	switch {
+	case passed.Omitted:
+	case passed.Given != nil:
+		given := passed.Given.Clone()
+		given.Name = name
+		f.children = append(f.children, given)
+	case passed.Default != nil:
+		origin := *f.origin
+		origin.Template = passed.From
+		read().moveTo(passed.Default, &origin)
+	default:
+		read()
 	}
-	return ok
+}
+
+func (f *Field) moveTo(place *Field, origin *Origin) {
+	f.Position, f.origin = place.Position, origin
+	for i, child := range f.children {
+		inner := place.child(child.Name)
+		if f.kind == cue.ListKind && i < len(place.children) {
+			inner = place.children[i]
+		}
+		if inner != nil {
+			child.moveTo(inner, origin)
+		}
+	}
 }
 
 func (f *Field) record(problems ...Problem) {
@@ -63,13 +101,13 @@ func (f *Field) defers(path string) bool {
 	})
 }
 
-// clone leaves out what was refused.
-func (f *Field) clone() *Field {
+// Clone returns a copy without what was refused.
+func (f *Field) Clone() *Field {
 	clone := *f
 	clone.children = nil
 	for _, child := range f.children {
 		if !child.refused {
-			clone.children = append(clone.children, child.clone())
+			clone.children = append(clone.children, child.Clone())
 		}
 	}
 	return &clone
@@ -77,6 +115,28 @@ func (f *Field) clone() *Field {
 
 // FromTemplate reports whether the field is a template's, and not the plan's own.
 func (f *Field) FromTemplate() bool { return f.origin != nil }
+
+// Template names the template that gives the field, or nothing.
+func (f *Field) Template() string {
+	if f.origin == nil {
+		return ""
+	}
+	return f.origin.Template
+}
+
+// Inherit is Fill from one template to the next. It uses up base, and keeps what waits for a parameter.
+func (f *Field) Inherit(base *Field) {
+	if !f.IsStruct() || !base.IsStruct() {
+		return
+	}
+	for _, inherited := range base.children {
+		if own := f.child(inherited.Name); own != nil {
+			own.Inherit(inherited)
+		} else {
+			f.children = append(f.children, inherited)
+		}
+	}
+}
 
 // Fill gives a struct what it leaves out and defaults states, at any depth, but for what was refused there.
 func (f *Field) Fill(defaults *Field) {
@@ -87,7 +147,7 @@ func (f *Field) Fill(defaults *Field) {
 		if own := f.child(fallback.Name); own != nil {
 			own.Fill(fallback)
 		} else if !fallback.refused {
-			f.children = append(f.children, fallback.clone())
+			f.children = append(f.children, fallback.Clone())
 		}
 	}
 }

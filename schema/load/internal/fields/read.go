@@ -56,10 +56,11 @@ func (f *Field) read(value cue.Value, declarations []ast.Node) {
 
 func (f *Field) readItem(value cue.Value) {
 	f.kind = cue.ListKind
-	if f.substitute("", value) {
-		return
-	}
-	f.add("", fmt.Sprintf("%s[%d]", f.path, len(f.children)), value.Pos()).read(value, nil)
+	f.readChild("", value, func() *Field {
+		item := f.add("", fmt.Sprintf("%s[%d]", f.path, len(f.children)), value.Pos())
+		item.read(value, nil)
+		return item
+	})
 }
 
 // readFields reads a struct. One with a faulty field has no kind but still has
@@ -76,28 +77,30 @@ func (f *Field) readFields(iter *cue.Iterator, declarations []ast.Node) {
 			continue
 		}
 		name := iter.Selector().Unquoted()
-		if f.substitute(name, iter.Value()) {
-			continue
-		}
-		nodes := declared[name]
-		var named []declaration
-		if f.path == "" || len(f.declarations) > 0 {
-			for _, node := range nodes {
-				named = append(named, declaration{positionOf(node.Pos()).File, isLiteral(node)})
-			}
-		}
-		if len(nodes) == 0 && len(declared[computed]) == 1 {
-			nodes = declared[computed]
-		}
-		// CUE's own position may be that of a pattern or a default that also applies.
-		pos := iter.Value().Pos()
-		if len(nodes) > 0 {
-			pos = nodes[max(0, slices.IndexFunc(nodes, isLiteral))].Pos()
-		}
-		child := f.add(name, join(f.path, name), pos)
-		child.declarations = named
-		child.read(iter.Value(), nodes)
+		f.readChild(name, iter.Value(), func() *Field { return f.readField(name, iter.Value(), declared) })
 	}
+}
+
+func (f *Field) readField(name string, value cue.Value, declared map[string][]ast.Node) *Field {
+	nodes := declared[name]
+	var named []declaration
+	if f.path == "" || len(f.declarations) > 0 {
+		for _, node := range nodes {
+			named = append(named, declaration{positionOf(node.Pos()).File, isLiteral(node)})
+		}
+	}
+	if len(nodes) == 0 && len(declared[computed]) == 1 {
+		nodes = declared[computed]
+	}
+	// CUE's own position may be that of a pattern or a default that also applies.
+	pos := value.Pos()
+	if len(nodes) > 0 {
+		pos = nodes[max(0, slices.IndexFunc(nodes, isLiteral))].Pos()
+	}
+	child := f.add(name, join(f.path, name), pos)
+	child.declarations = named
+	child.read(value, nodes)
+	return child
 }
 
 func (f *Field) add(name, path string, pos token.Pos) *Field {
