@@ -10,6 +10,7 @@ import (
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/internal/executor"
+	"github.com/planctl/planctl/reconcile/internal/history"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 )
@@ -50,7 +51,7 @@ func (l *loop) dispatch() {
 		case !l.writes(c) || l.stopping() || !c.agenda.Writes && (!c.agenda.Notes || c.leased()):
 			idle := !l.writes(c) || !c.agenda.Open || c.agenda.Notes || l.stopping() || time.Since(c.lastWrite) > idleLease
 			if idle && c.leased() && c.settled() {
-				l.releaseLease(c, &c.plan.Origin)
+				l.releaseLease(c, new(c.plan.Origin), new(l.foresee(view, &c.plan)))
 			}
 		case c.leased() && l.needsRetake(c, record):
 			l.takeLease(c, view, &c.plan)
@@ -157,9 +158,9 @@ func (l *loop) takeLease(c *cluster, view planner.View, plan *planner.Plan) {
 		next.State = *action.State
 	}
 	next.Origin = plan.Origin
-	held, logWrite, claim := c.lease, l.logWrite(c), takesTurn(plan, old)
+	held, logWrite, claim, outlook := c.lease, l.logWrite(c), takesTurn(plan, old), l.foresee(view, plan)
 	l.work(c, func(context.Context) []executor.Outcome {
-		err := held.Take(l.abort, old, next, claim)
+		err := held.Take(l.abort, old, next, claim, outlook)
 		if errors.Is(err, providers.ErrConflict) {
 			return nil
 		}
@@ -176,7 +177,7 @@ func (l *loop) takeLease(c *cluster, view planner.View, plan *planner.Plan) {
 func (l *loop) execute(c *cluster, view planner.View) {
 	run := &executor.Run{
 		View: view, Actions: c.plan.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
-		Lease: c.lease, OnWrite: l.logWrite(c),
+		Lease: c.lease, Outlook: l.foresee(view, &c.plan), OnWrite: l.logWrite(c),
 		Guest: func(ctx context.Context, action planner.Action) error {
 			return l.options.Inspector.Act(ctx, view, action)
 		},
@@ -188,18 +189,15 @@ func (l *loop) execute(c *cluster, view planner.View) {
 	l.work(c, func(stop context.Context) []executor.Outcome { return run.Do(stop, l.abort) })
 }
 
-// releaseLease gives the lease up, and stores an origin if it is given one. No action rests on that, so the proposal stays current.
-func (l *loop) releaseLease(c *cluster, origin *providers.Origin) {
-	if origin != nil {
-		origin = new(*origin)
-	}
+// releaseLease gives the lease up, and stores what it is given of the plan. No action rests on that, so the proposal stays current.
+func (l *loop) releaseLease(c *cluster, origin *providers.Origin, outlook *history.Outlook) {
 	held, home := c.lease, c.home
 	inventory := ledger.Inventory(home.observation.objects[c.name])
 	c.busy = true
 	home.users.Add(1)
 	l.start(func() func() {
 		defer home.users.Done()
-		if err := held.Release(l.abort, inventory, origin); err != nil && !errors.Is(err, providers.ErrConflict) {
+		if err := held.Release(l.abort, inventory, origin, outlook); err != nil && !errors.Is(err, providers.ErrConflict) {
 			l.options.Log.Warn("cannot release the lease; it will lapse", "cluster", c.name, "error", err)
 		}
 		return func() { c.busy, c.outdated = false, c.outdated || c.agenda.Open && !l.stopping() }
@@ -209,7 +207,7 @@ func (l *loop) releaseLease(c *cluster, origin *providers.Origin) {
 // releaseUnplanned releases, at a stop, the lease of a cluster that no proposal will come for. Its inspection is not waited for.
 func (l *loop) releaseUnplanned(c *cluster) {
 	if l.stopping() && c.observed > c.wrote && c.leased() && c.settled() {
-		l.releaseLease(c, nil)
+		l.releaseLease(c, nil, nil)
 	}
 }
 

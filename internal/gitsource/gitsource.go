@@ -49,7 +49,9 @@ type Commit struct {
 	Hash string
 	// Time is when it was committed.
 	Time time.Time
-	FS   *Tree
+	// Author is "name <address>", as the commit gives them. Nothing vouches for that.
+	Author string
+	FS     *Tree
 	History
 }
 

@@ -39,7 +39,10 @@ func newGraph(from source) *graph {
 }
 
 func (g *graph) describe(commit *object.Commit) Commit {
-	return Commit{Hash: commit.Hash.String(), Time: commit.Committer.When, History: &history{graph: g, commit: commit.Hash}}
+	return Commit{
+		Hash: commit.Hash.String(), Time: commit.Committer.When, Author: commit.Author.String(),
+		History: &history{graph: g, commit: commit.Hash},
+	}
 }
 
 // load reads all ancestors of a commit.

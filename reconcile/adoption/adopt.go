@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/history"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -101,7 +102,8 @@ func (j *Job) Adopt(ctx context.Context, shown Proposal) error {
 	}
 	err = held.write(ctx, len(now.Matches), func(ctx context.Context, i int) error {
 		m := now.Matches[i]
-		if err := j.sites[m.site].Adopt(ctx, m.Takeover); err != nil {
+		deed := history.Deed{Verb: "adopted", Key: providers.Key{Kind: providers.KindNode, Name: m.Mark.Node}, Reason: "planctl adopt"}
+		if err := held.note(deed, j.sites[m.site].Adopt(ctx, m.Takeover)); err != nil {
 			return fmt.Errorf("adopting %s: %w", m.VM.Name, err)
 		}
 		return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/history"
 	"github.com/planctl/planctl/reconcile/internal/lease"
 )
 
@@ -21,6 +22,9 @@ type heldLease struct {
 	original *providers.StoredRecord
 	// inventory is what the record will list in the end.
 	inventory providers.Inventory
+	// outlook is the job's once it has no write left, and skew how far the site's clock is ahead.
+	outlook history.Outlook
+	skew    time.Duration
 }
 
 // lock takes the lease, once any other writer has released it, and halts the cluster with the same write.
@@ -43,7 +47,11 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (heldLease,
 				next = l.original.Record
 			}
 			next.Halted, l.inventory = halt, next.Inventory
-			if err := l.Take(ctx, l.original, next, false); !errors.Is(err, providers.ErrConflict) {
+			l.outlook = history.Outlook{Plan: halt, Provenance: history.ProvenanceOf(view.Source, j.Author), Now: view.Now}
+			l.skew = time.Until(view.Now)
+			writing := l.outlook
+			writing.Writes = true
+			if err := l.Take(ctx, l.original, next, false, writing); !errors.Is(err, providers.ErrConflict) {
 				return l, err
 			}
 		} else if !notified {
@@ -68,7 +76,7 @@ func (l heldLease) finish(ctx context.Context, state *providers.State, origin *p
 	if err := l.Store(ctx, *state, origin); err != nil {
 		return err
 	}
-	return l.Release(ctx, l.inventory, nil)
+	return l.Release(ctx, l.inventory, nil, &l.outlook)
 }
 
 // undo puts the record back as it was, for a job that has written no mark.
@@ -83,8 +91,14 @@ func (l heldLease) undo(ctx context.Context, cause error) error {
 func (l heldLease) abandon(ctx context.Context, cause error) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
-	_ = l.Release(ctx, l.inventory, nil) // It expires in any case.
+	_ = l.Release(ctx, l.inventory, nil, nil) // It expires in any case.
 	return fmt.Errorf("%w\nThe cluster is held until the command has been run to completion", cause)
+}
+
+// note adds a write to the cluster's history, and returns its error.
+func (l heldLease) note(deed history.Deed, err error) error {
+	l.Note(deed, err, time.Now().Add(l.skew))
+	return err
 }
 
 // write makes the writes in order, for as long as the lease lasts.

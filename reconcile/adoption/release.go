@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/history"
 )
 
 const (
@@ -89,7 +90,8 @@ func (j *Job) Release(ctx context.Context, shown Release) error {
 	held.inventory = providers.Inventory{}
 	err = held.write(ctx, len(now.Items), func(ctx context.Context, i int) error {
 		item := now.Items[i]
-		if err := j.sites[item.site].Release(ctx, item.Object); err != nil {
+		deed := history.Deed{Verb: "released", Key: item.Key, ID: item.ID}
+		if err := held.note(deed, j.sites[item.site].Release(ctx, item.Object)); err != nil {
 			return fmt.Errorf("releasing %s: %w", item.Key, err)
 		}
 		return nil

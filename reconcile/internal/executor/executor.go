@@ -7,8 +7,10 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/history"
 	"github.com/planctl/planctl/reconcile/internal/lease"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -30,11 +32,14 @@ type Run struct {
 	Due   []bool
 	Sites map[string]Site
 	Lease *lease.Lease
+	// Outlook says to which change of the history the writes belong.
+	Outlook history.Outlook
 	// Guest carries out an action within the VMs.
 	Guest func(ctx context.Context, action planner.Action) error
 	// OnWrite is called concurrently, as each write ends.
 	OnWrite func(action planner.Action, err error)
 
+	began    time.Time
 	mu       sync.Mutex
 	objects  map[siteKey]providers.Object
 	outcomes []Outcome
@@ -62,6 +67,8 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 			}
 		}
 	}
+	r.began = time.Now()
+	r.Lease.Begin(r.Outlook)
 	kept, stopKeeping := r.Lease.Keep(abort)
 	defer stopKeeping()
 
@@ -104,6 +111,9 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 // needs it may follow. kept is abort, but ends too when the lease is lost.
 func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done bool) {
 	err := r.Lease.Ensure(abort)
+	if _, counts := history.DeedOf(action, nil); counts && err == nil {
+		err = r.Lease.Announce(abort)
+	}
 	if err != nil {
 		// The write was not tried, so it is the record that has failed, if anything.
 		action = RecordAction(r.View)
@@ -113,6 +123,7 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 	if errors.Is(err, providers.ErrSetAside) {
 		action.Verb, action.Reason, action.Changes, err = planner.Update, err.Error(), nil, nil
 	}
+	r.note(action, err)
 	if err == lease.ErrLost || errors.Is(err, providers.ErrConflict) { //nolint:errorlint // A wrapped ErrLost has a cause to tell.
 		return done
 	}
@@ -124,6 +135,14 @@ func (r *Run) attempt(abort, kept context.Context, action planner.Action) (done 
 	defer r.mu.Unlock()
 	r.outcomes = append(r.outcomes, Outcome{action, err})
 	return done
+}
+
+// note adds a write to the history. One within the VMs or to the record is tried until it succeeds, and counts then.
+func (r *Run) note(action planner.Action, err error) {
+	deed, counts := history.DeedOf(action, r.View.Home().Record)
+	if counts && (err == nil || !action.InGuest && action.Kind != planner.KindRecord) {
+		r.Lease.Note(deed, err, r.View.Now.Add(time.Since(r.began)))
+	}
 }
 
 // refusalNote returns what stores that a site denies an address, or that the installer refuses, as no

@@ -8,9 +8,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/reconcile/internal/history"
 	"github.com/planctl/planctl/reconcile/internal/ledger"
 )
 
@@ -36,6 +38,8 @@ type Holder struct {
 type Lease struct {
 	provider providers.Provider
 	holder   Holder
+	// shown is own, for those who cannot wait for a swap.
+	shown atomic.Pointer[providers.StoredRecord]
 
 	// turn guards the rest. It is held during swaps, and a virtual clock cannot pass a mutex.
 	turn chan struct{}
@@ -44,6 +48,10 @@ type Lease struct {
 	own     *providers.StoredRecord
 	written time.Time
 	deleted bool
+	// log is the record's history, with the writes since the last swap. Each swap stores it. unannounced
+	// is true while the record does not tell of the change that is about to be made.
+	log         *history.Log
+	unannounced bool
 	// otherToken is the token of another's leased copy, and otherSince when it was first seen.
 	otherToken string
 	otherSince time.Time
@@ -74,12 +82,21 @@ func (l *Lease) Current(listed *providers.StoredRecord) *providers.StoredRecord 
 	overtaken := listed != nil && (listed.Unreadable != nil || listed.Generation > l.own.Generation)
 	if overtaken || !l.held && time.Since(l.written) > ledger.Settle {
 		l.own, l.held = nil, false
+		l.shown.Store(nil)
 		return listed
 	}
 	if l.deleted {
 		return nil
 	}
 	return l.own
+}
+
+// Shown is Current for display. It does not wait for a swap that is under way.
+func (l *Lease) Shown(listed *providers.StoredRecord) *providers.StoredRecord {
+	if own := l.shown.Load(); own != nil && (listed == nil || own.Generation > listed.Generation) {
+		return own
+	}
+	return listed
 }
 
 // Rival says who else holds a record's lease, and for how much longer. now is the site's time.
@@ -105,10 +122,48 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 
 // Take swaps the old record, which may be nil, for next with the lease. claim tells other writers
 // that the holder is about to take a turn to roll.
-func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record, claim bool) error {
+func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next providers.Record, claim bool, outlook history.Outlook) error {
 	defer l.lock()()
+	// If nobody has written since this process, its log is the fuller one, even after a swap that has failed.
+	resumes := l.log != nil && next.Lease != nil && next.Lease.ID == l.holder.ID
+	if !resumes {
+		l.log = history.Open(next, outlook.Now)
+	}
+	l.log.Begin(outlook)
 	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(fullTerm / time.Second), Claim: claim}
-	return l.swap(ctx, old, next)
+	err := l.swap(ctx, old, next)
+	if err != nil && !resumes {
+		l.log = nil // It may be that of an outdated copy.
+	}
+	return err
+}
+
+// Begin says to which change the next writes belong.
+func (l *Lease) Begin(outlook history.Outlook) {
+	defer l.lock()()
+	l.unannounced = l.log.Begin(outlook) || l.unannounced
+}
+
+// Announce has the record tell of that change, so that a kill leaves a trace. Nearly always, taking the lease has done so.
+func (l *Lease) Announce(ctx context.Context) error {
+	defer l.lock()()
+	switch {
+	case !l.held:
+		return ErrLost
+	case l.unannounced:
+		return l.swap(ctx, l.own, l.own.Record)
+	}
+	return nil
+}
+
+// Note adds a write that has ended to the history. now is the site's time.
+func (l *Lease) Note(deed history.Deed, err error, now time.Time) {
+	defer l.lock()()
+	if err == nil {
+		l.log.Add(deed, now)
+	} else if !errors.Is(err, providers.ErrRefused) {
+		l.log.Doubt(now)
+	}
 }
 
 // Ensure returns nil if a write may start now.
@@ -172,9 +227,10 @@ func (l *Lease) Amend(ctx context.Context, edit func(*providers.State)) error {
 	return l.change(ctx, func(next *providers.Record) { edit(&next.State) })
 }
 
-// Release lets another writer in, and tells it what to expect. It writes an origin if there is one.
-func (l *Lease) Release(ctx context.Context, inventory providers.Inventory, origin *providers.Origin) error {
+// Release lets another writer in, and tells it what to expect. The origin and the outlook may be nil.
+func (l *Lease) Release(ctx context.Context, inventory providers.Inventory, origin *providers.Origin, outlook *history.Outlook) error {
 	return l.change(ctx, func(next *providers.Record) {
+		l.log.End(outlook)
 		next.Lease, next.Inventory, next.Origin = nil, inventory, *cmp.Or(origin, &next.Origin)
 	})
 }
@@ -182,7 +238,7 @@ func (l *Lease) Release(ctx context.Context, inventory providers.Inventory, orig
 // DeleteOther removes a record that the cluster has left on another site.
 func (l *Lease) DeleteOther(ctx context.Context, provider providers.Provider, record *providers.StoredRecord) error {
 	other := New(provider, l.holder)
-	if err := other.Take(ctx, record, record.Record, false); err != nil {
+	if err := other.Take(ctx, record, record.Record, false, history.Outlook{}); err != nil {
 		return err
 	}
 	return other.Delete(ctx)
@@ -195,6 +251,7 @@ func (l *Lease) Delete(ctx context.Context) error {
 		return ErrLost
 	}
 	l.held = false
+	l.shown.Store(nil)
 	if err := l.provider.DeleteRecord(ctx, *l.own); err != nil {
 		l.own = nil
 		return err
@@ -215,11 +272,15 @@ func (l *Lease) change(ctx context.Context, edit func(next *providers.Record)) e
 
 func (l *Lease) swap(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
 	started := time.Now()
+	l.log.Store(old, &next)
 	stored, err := l.provider.SwapRecord(ctx, old, next)
 	if err != nil {
 		l.own, l.held = nil, false
+		l.shown.Store(nil)
 		return err
 	}
 	l.own, l.written, l.deleted, l.held = &stored, started, false, next.Lease != nil
+	l.unannounced = false
+	l.shown.Store(&stored)
 	return nil
 }
