@@ -83,7 +83,7 @@ func (l *loop) publish() {
 			Plan: c.plan, Spec: c.spec, Observed: c.proposal != nil, UpToDate: l.upToDate(c),
 			Failures: c.retries.Failures(), KeepsFailing: c.retries.MostFailures() >= syncTries,
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
-			Backup: c.backupReport(),
+			Backup: c.backupReport(), Sighting: c.sighting(),
 		})
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.sites)) {

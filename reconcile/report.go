@@ -47,6 +47,8 @@ type ClusterReport struct {
 	LastSuccess time.Time
 	// Backup is set by Serve, for a cluster whose plan asks for backups.
 	Backup *BackupReport
+	// Sighting has the cluster's history.
+	Sighting Sighting
 }
 
 // A BackupReport is how one cluster's backups stand.

@@ -74,7 +74,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 		takesInstallers(newDiffCommand()), takesInstallers(newSyncCommand()), takesInstallers(newStatusCommand()),
 		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
-		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(),
+		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(), newHistoryCommand(),
 	)
 	return root
 }

@@ -101,7 +101,7 @@ func (c *syncCommand) converge(p plans) error {
 	stderr := c.ErrOrStderr()
 	progress := &report.Progress{Out: stderr, Colour: colour(stderr), Width: func() int { return width(stderr) }}
 	p.progress = progress.Message
-	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), OnWrite: progress.Write})
+	engine := p.engine(c.Command, reconcile.Options{Approve: strings.Join(c.approve, ","), Approver: approver(), OnWrite: progress.Write})
 	ctx, cancel := c.withTimeout(engine.Report)
 	defer cancel()
 	defer announceStop(c.Command)()

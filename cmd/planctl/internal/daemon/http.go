@@ -47,7 +47,8 @@ func (d *Daemon) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /api/v1/clusters", d.serveClusters)
-	mux.Handle("GET /{$}", pageHandler(d.live))
+	mux.HandleFunc("GET /api/v1/clusters/{cluster}/history", d.serveHistory)
+	mux.Handle("GET /{$}", pageHandler(d.live, d.history))
 	return mux
 }
 

@@ -22,7 +22,7 @@ var (
 
 // pageHandler serves the status page: the fleet, or with ?cluster=NAME one cluster. It is one
 // route with nothing outside it, so it works behind a proxy at any path. Its script only fetches it again.
-func pageHandler(live func() report.Live) http.Handler {
+func pageHandler(live func() report.Live, history func(cluster string) (report.History, error)) http.Handler {
 	page := template.Must(template.New("page").Funcs(template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(pageCSS) },
 		"script": func() template.JS { return template.JS(pageJS) },
@@ -33,6 +33,9 @@ func pageHandler(live func() report.Live) http.Handler {
 
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		v := newPageView(live(), r.URL.Query())
+		if v.Cluster != nil {
+			v.History, v.NoHistory = history(v.Name)
+		}
 		var body bytes.Buffer
 		if err := page.Execute(&body, v); err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)

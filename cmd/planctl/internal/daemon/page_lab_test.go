@@ -15,7 +15,7 @@ import (
 func TestLabPageInChromium(t *testing.T) {
 	var live atomic.Pointer[report.Live]
 	live.Store(new(largeFleet()))
-	page := pageHandler(func() report.Live { return *live.Load() })
+	page := pageHandler(func() report.Live { return *live.Load() }, oddHistory)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch _, password, _ := r.BasicAuth(); {
 		case r.URL.Path != "/behind/a/proxy/":

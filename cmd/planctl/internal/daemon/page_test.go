@@ -85,9 +85,22 @@ func largeFleet() report.Live {
 	return live
 }
 
+// oddHistory has markup wherever Git, a user or a site has a say.
+func oddHistory(cluster string) (report.History, error) {
+	if cluster == "v-unknown" {
+		return report.History{}, errors.New(markup)
+	}
+	var record providers.StoredRecord
+	record.SetHistory([]providers.HistoryEntry{{
+		Provenance: providers.Provenance{Commit: `">` + markup, Author: markup}, Approvers: []string{markup}, Held: true,
+		Done: []providers.Tally{{Verb: "deleted", Kind: providers.KindNode, Count: 1, Names: []string{markup}, Reasons: []string{markup}}},
+	}})
+	return report.DocumentHistory(cluster, reconcile.Sighting{Record: &record})
+}
+
 func TestPage(t *testing.T) {
 	live := largeFleet()
-	handler := pageHandler(func() report.Live { return live })
+	handler := pageHandler(func() report.Live { return live }, oddHistory)
 	get := func(query string, status int) string {
 		t.Helper()
 		out := httptest.NewRecorder()
@@ -126,9 +139,11 @@ func TestPage(t *testing.T) {
 		}
 	}
 	for query, want := range map[string]string{
-		"cluster=w-held":   "save the logs.*approve to install again.*loses 2 disks: one, two.*needs approval.*To approve",
-		"q=4.22.3":         "shop-992.*OpenShift 4.22.3: installed; waits for 1 operator: console",
-		"cluster=shop-992": "OpenShift 4.22.3.*>installed<.*console.*>unavailable<.*its route is not admitted",
+		"cluster=w-held":    "save the logs.*approve to install again.*loses 2 disks: one, two.*needs approval.*To approve",
+		"cluster=u-window":  "History.*commit .* by .*<img.*deleted node .*<img.*approved by .*<img.*the rest of it is held.*Recent events",
+		"cluster=v-unknown": "History.*Not known: .*<img",
+		"q=4.22.3":          "shop-992.*OpenShift 4.22.3: installed; waits for 1 operator: console",
+		"cluster=shop-992":  "OpenShift 4.22.3.*>installed<.*console.*>unavailable<.*its route is not admitted",
 	} {
 		if !regexp.MustCompile("(?s)" + want).MatchString(get(query, http.StatusOK)) {
 			t.Errorf("?%s lacks %q", query, want)

@@ -21,6 +21,9 @@ type pageView struct {
 	// Name is the cluster that was asked for, and Cluster is nil if there is none such.
 	Name    string
 	Cluster *report.LiveCluster
+	// History is that cluster's, unless NoHistory says why it is not known.
+	History   report.History
+	NoHistory error
 
 	Filter string
 	// Attention counts the clusters that need a person, whatever the filter.

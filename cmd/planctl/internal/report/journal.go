@@ -20,13 +20,14 @@ type Event struct {
 	Bad  bool      `json:"bad,omitempty"`
 }
 
-// A Journal keeps each cluster's last events, in memory. It is safe for concurrent use.
+// A Journal keeps each cluster's last events, in memory. What outlasts the daemon is a History.
+// It is safe for concurrent use.
 type Journal struct {
 	mu       sync.Mutex
-	clusters map[string]*history
+	clusters map[string]*clusterEvents
 }
 
-type history struct {
+type clusterEvents struct {
 	condition string
 	since     time.Time
 	// nodes are those of the last report that had observed the cluster.
@@ -52,7 +53,7 @@ func (j *Journal) Write(write reconcile.Write, now time.Time) {
 func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	kept := make(map[string]*history, len(report.Clusters))
+	kept := make(map[string]*clusterEvents, len(report.Clusters))
 	for _, c := range report.Clusters {
 		h := j.of(c.Cluster)
 		kept[c.Cluster] = h
@@ -71,12 +72,12 @@ func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 	j.clusters = kept
 }
 
-func (j *Journal) of(cluster string) *history {
+func (j *Journal) of(cluster string) *clusterEvents {
 	if j.clusters == nil {
-		j.clusters = map[string]*history{}
+		j.clusters = map[string]*clusterEvents{}
 	}
 	if j.clusters[cluster] == nil {
-		j.clusters[cluster] = new(history)
+		j.clusters[cluster] = new(clusterEvents)
 	}
 	return j.clusters[cluster]
 }
@@ -92,7 +93,7 @@ func (j *Journal) lookup(cluster, condition string) (since time.Time, events []E
 }
 
 // compareNodes records the nodes that have become ready, or have ceased to be.
-func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
+func (h *clusterEvents) compareNodes(nodes []planner.NodeStatus, now time.Time) {
 	before := h.nodes
 	h.nodes = nodes
 	if slices.EqualFunc(before, nodes, func(a, b planner.NodeStatus) bool { return a.Name == b.Name && a.State == b.State }) {
@@ -110,7 +111,7 @@ func (h *history) compareNodes(nodes []planner.NodeStatus, now time.Time) {
 	}
 }
 
-func (h *history) compareOpenShift(o *openShiftDocument, now time.Time) {
+func (h *clusterEvents) compareOpenShift(o *openShiftDocument, now time.Time) {
 	if o == nil {
 		return
 	}
@@ -121,7 +122,7 @@ func (h *history) compareOpenShift(o *openShiftDocument, now time.Time) {
 }
 
 // add puts an event first. A failure that repeats moves up, and so does not push out all the rest.
-func (h *history) add(event Event) {
+func (h *clusterEvents) add(event Event) {
 	h.events = slices.DeleteFunc(h.events, func(old Event) bool { return old.Bad && old.Text == event.Text })
 	h.events = slices.Insert(h.events[:min(len(h.events), maxEvents-1)], 0, event)
 }
