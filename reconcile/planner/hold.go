@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"time"
 )
 
 // A Hold is why an action does not run now.
@@ -10,6 +11,10 @@ type Hold struct {
 	Code HoldCode
 	// Message says what the action waits for, and what a person can do about it.
 	Message string
+	// Ends is the earliest time, by the site's clock, at which a window, a freeze or a soak is over. It is zero if unknown.
+	Ends time.Time
+	// Behind names the other clusters that it waits for.
+	Behind []string
 
 	// approvalID is set when an approval lifts the hold.
 	approvalID approvalID
@@ -75,6 +80,16 @@ func ApprovalHold(message string, subject ...string) *Hold {
 // until makes the hold one that an approval of this ID lifts.
 func (h *Hold) until(id approvalID) *Hold {
 	h.approvalID = id
+	return h
+}
+
+func (h *Hold) ending(t time.Time) *Hold {
+	h.Ends = t
+	return h
+}
+
+func (h *Hold) behind(clusters ...string) *Hold {
+	h.Behind = clusters
 	return h
 }
 

@@ -36,7 +36,7 @@ func (f *fleetSummary) gates(clusters []*guarded) map[string]stageGate {
 func (f *fleetSummary) gateAfter(earlier []schema.Stage, soak time.Duration, byName map[string]*guarded) (gate stageGate) {
 	var longest time.Duration
 	for _, stage := range earlier {
-		var unsettled []string
+		var names, unsettled []string
 		for _, plan := range f.Fleet.Clusters {
 			g := byName[plan.Name]
 			switch by := f.Fleet.PausedBy(plan); {
@@ -44,11 +44,11 @@ func (f *fleetSummary) gateAfter(earlier []schema.Stage, soak time.Duration, byN
 			case by != "":
 				gate.notes = append(gate.notes, fmt.Sprintf("it does not wait for %s of stage %s, which %s has paused", plan.Name, stage.Name, by))
 			case g == nil:
-				unsettled = append(unsettled, plan.Name+" is unknown")
+				names, unsettled = append(names, plan.Name), append(unsettled, plan.Name+" is unknown")
 			case g.switchedOff():
 				gate.notes = append(gate.notes, fmt.Sprintf("it does not wait for %s of stage %s, which is stopped", plan.Name, stage.Name))
 			case g.unsettled(g.actions) != "":
-				unsettled = append(unsettled, plan.Name+" "+g.unsettled(g.actions))
+				names, unsettled = append(names, plan.Name), append(unsettled, plan.Name+" "+g.unsettled(g.actions))
 			default:
 				if left, why := g.soakLeft(soak); left > longest {
 					longest, gate.soak = left, why
@@ -56,7 +56,7 @@ func (f *fleetSummary) gateAfter(earlier []schema.Stage, soak time.Duration, byN
 			}
 		}
 		if len(unsettled) > 0 && gate.order == nil {
-			gate.order = hold(HoldStage, "waits for stage %s: %s", stage.Name, firstFew(unsettled))
+			gate.order = hold(HoldStage, "waits for stage %s: %s", stage.Name, firstFew(unsettled)).behind(names...)
 		}
 	}
 	if why := unreadPlans(f.Fleet); why != "" {
@@ -107,7 +107,7 @@ func (g *guarded) soakLeft(soak time.Duration) (time.Duration, *Hold) {
 		return soak + time.Minute, hold(HoldSoak, "waits until %s has been healthy for %s, from when a sync of it notes that", g.view.Name, schema.Span(soak))
 	}
 	end := stored.Since.Add(soak)
-	return end.Sub(g.view.Now), hold(HoldSoak, "waits until %s has been healthy for %s, at %s", g.view.Name, schema.Span(soak), end.Format(timeLayout))
+	return end.Sub(g.view.Now), hold(HoldSoak, "waits until %s has been healthy for %s, at %s", g.view.Name, schema.Span(soak), end.Format(timeLayout)).ending(end)
 }
 
 // pass returns what keeps a change from a cluster of the gate's stage.

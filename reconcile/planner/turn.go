@@ -94,7 +94,7 @@ func (f *fleetSummary) orderHold(g *guarded, waiting []*guarded) *Hold {
 	for _, earlier := range waiting {
 		for _, d := range earlier.rollouts.asked {
 			if slices.ContainsFunc(g.rollouts.asked, func(own disruption) bool { return own.alike == d.alike }) {
-				return hold(HoldRollout, "waits until %s has taken the same change", earlier.view.Name)
+				return hold(HoldRollout, "waits until %s has taken the same change", earlier.view.Name).behind(earlier.view.Name)
 			}
 		}
 	}
@@ -113,5 +113,5 @@ func (l *line) fullHold(g *guarded) *Hold {
 	if len(ahead) < max(l.Fleet.StageOf(g.cluster).ConcurrentRollouts, 1) {
 		return nil
 	}
-	return hold(HoldRollout, "waits until the rollout of %s has ended well", strings.Join(ahead, ", "))
+	return hold(HoldRollout, "waits until the rollout of %s has ended well", strings.Join(ahead, ", ")).behind(ahead...)
 }

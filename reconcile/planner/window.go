@@ -14,7 +14,7 @@ func windowHold(cluster *schema.Cluster, view View) *Hold {
 		if !freeze.Covers(view.Now) {
 			continue
 		}
-		why := hold(HoldFreeze, "waits until the freeze ends at %s", freeze.Until.Format(timeLayout))
+		why := hold(HoldFreeze, "waits until the freeze ends at %s", freeze.Until.Format(timeLayout)).ending(freeze.Until)
 		if freeze.Reason != "" {
 			why.Message += " (" + freeze.Reason + ")"
 		}
@@ -32,5 +32,5 @@ func windowHold(cluster *schema.Cluster, view View) *Hold {
 	if next.IsZero() {
 		return nil
 	}
-	return hold(HoldWindow, "waits for the maintenance window at %s", next.Format(timeLayout))
+	return hold(HoldWindow, "waits for the maintenance window at %s", next.Format(timeLayout)).ending(next)
 }

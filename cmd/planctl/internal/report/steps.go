@@ -51,11 +51,11 @@ var verbFormats = map[planner.Verb]verbFormat{
 func groups(actions []planner.Action) []group {
 	all := []group{{}}
 	// Holds that read the same are one group, though each may have an approval of its own.
-	index := map[planner.Hold]int{}
+	index := map[string]int{}
 	for _, s := range fold(actions) {
 		i := 0
 		if s.Hold != nil {
-			wording := planner.Hold{Code: s.Hold.Code, Message: s.Hold.Message}
+			wording := string(s.Hold.Code) + " " + s.Hold.Message
 			i = index[wording]
 			if i == 0 {
 				i = len(all)
