@@ -43,6 +43,7 @@ var (
 	clusterObserved  = gauge("cluster_observed", "1 while the cluster's state is known.", "cluster")
 	clusterConverged = gauge("cluster_converged", "1 while the cluster matches its plan.", "cluster")
 	clusterFailed    = gauge("cluster_failed", "1 while the cluster has an error of its own.", "cluster")
+	clusterInvalid   = gauge("cluster_invalid", "1 while the cluster is observed by its last valid plan, as the newest plans have an error.", "cluster")
 	clusterOrphan    = gauge("cluster_orphan", "1 while the cluster has no plan.", "cluster")
 	clusterPaused    = gauge("cluster_paused", "1 while the cluster is paused.", "cluster")
 
@@ -72,7 +73,7 @@ var (
 	allSeries = []series{
 		nodesDesired, nodesReady, nodesByState, nodesOutdated, retainedDisk, voters, votersReady, quorumFormed,
 		actionsPending, actionsHeld, holds,
-		clusterInfo, clusterLabels(), clusterObserved, clusterConverged, clusterFailed, clusterOrphan, clusterPaused, credentialsExpiry,
+		clusterInfo, clusterLabels(), clusterObserved, clusterConverged, clusterFailed, clusterInvalid, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
 		openShiftPhase, openShiftInfo, openShiftOperator, upgradeHeld,
 		passes, failedPasses, lastSuccess, writes,
@@ -116,6 +117,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterObserved, boolValue(c.Known()), c.Cluster)
 	s.add(clusterConverged, boolValue(c.Converged()), c.Cluster)
 	s.add(clusterFailed, boolValue(c.Failed()), c.Cluster)
+	s.add(clusterInvalid, boolValue(c.Invalid != ""), c.Cluster)
 	s.add(clusterOrphan, boolValue(c.Orphan), c.Cluster)
 	s.add(clusterPaused, boolValue(c.Paused), c.Cluster)
 	s.addTime(lastSuccess, c.LastSuccess, c.Cluster)
@@ -192,7 +194,7 @@ func (s *scrape) addCounters(cluster string, t *clusterCounters) {
 }
 
 func (s *scrape) addRevision(revision reconcile.Revision) {
-	s.add(plansInfo, 1, revision.Fleet.Name, revision.Commit)
+	s.add(plansInfo, 1, revision.Observed().Name, revision.Commit)
 	files := map[string]bool{}
 	for _, problem := range revision.Fleet.Errors() {
 		files[problem.File] = true

@@ -70,7 +70,8 @@ func (r *recent) due() bool {
 // awaitsRecent asks for the recent ancestors if a cluster has use for them, and reports whether its proposal has to wait.
 func (l *loop) awaitsRecent(c *cluster, view planner.View) bool {
 	record, source, archive := view.Home().Record, view.Source, l.revision.Archive
-	if archive == nil || l.recent.known && !l.recent.due() || c.spec == nil || !l.watches(c.name) || record == nil || record.Plan == "" || record.Commit == source.Commit {
+	if archive == nil || l.recent.known && !l.recent.due() || c.spec == nil || c.invalid != "" || !l.watches(c.name) ||
+		record == nil || record.Plan == "" || record.Commit == source.Commit {
 		return false
 	}
 	same := record.Plan == planner.Content(view.Fleet, c.spec)

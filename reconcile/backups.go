@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"math"
 	"reflect"
 	"slices"
 	"time"
@@ -107,7 +108,7 @@ func (l *loop) updateSchedule(c *cluster) {
 	s, spec := c.schedule, c.spec
 	switch {
 	case spec == nil && !c.plan.Orphan:
-		// The plan is invalid. The last backup still shows, and grows old.
+		// The plan is invalid, and no valid one is known. The last backup still shows, and grows old.
 		s.interrupt()
 	case spec == nil || spec.Backup == nil || spec.Absent || !l.selected(c.name):
 		s.interrupt()
@@ -124,16 +125,18 @@ func (l *loop) updateSchedule(c *cluster) {
 
 // mayBackUp reports whether the cluster has data to save, and this process is the one to do that.
 func (l *loop) mayBackUp(c *cluster) bool {
-	if c.home == nil || !l.writes(c) {
+	if c.home == nil || !l.looksAfter(c) {
 		return false
 	}
 	record := c.home.record(c.name)
-	return record != nil && record.Formed && !record.TearingDown && record.Kubeadm.Restore == nil
+	// A last valid plan may be from a commit that was never in force, and name another store.
+	inForce := l.writes(c) || c.invalid != "" && record != nil && record.Plan == planner.Content(l.fleetOf(c), c.spec)
+	return inForce && record != nil && record.Formed && !record.TearingDown && record.Kubeadm.Restore == nil
 }
 
 func (l *loop) listBackups(c *cluster) {
 	s, began := c.schedule, time.Now()
-	view := planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.spec, AgeKey: l.revision.AgeKey}
+	view := planner.View{Fleet: l.fleetOf(c), Name: c.name, Cluster: c.spec, AgeKey: l.revision.AgeKey}
 	list := func(ctx context.Context) (guest.Backup, error) {
 		ctx, cancel := context.WithTimeout(ctx, listingLimit)
 		defer cancel()
@@ -150,6 +153,9 @@ func (l *loop) listBackups(c *cluster) {
 func (l *loop) takeBackup(c *cluster) {
 	s, view, log := c.schedule, c.proposal.View(), l.clusterLog(c)
 	view.Cluster, s.taking = c.spec, true // The proposal may be older than the plan's backup and restore.
+	if c.invalid != "" {
+		view.Cluster = keepingAll(*c.spec)
+	}
 	take := func(ctx context.Context) (guest.Backup, error) { return l.options.Backups.TakeOnTime(ctx, view) }
 	l.startBackupJob(c, &l.backupJobs.taking, take, func(taken guest.Backup) {
 		s.newest, s.listed, s.err, s.failures = taken, taken.Taken, nil, 0
@@ -158,6 +164,13 @@ func (l *loop) takeBackup(c *cluster) {
 			log.Warn("cannot remove old backups", "error", taken.PruneErr)
 		}
 	})
+}
+
+// keepingAll prunes nothing, as the plan with the error may ask to restore any backup.
+func keepingAll(plan schema.Cluster) *schema.Cluster {
+	plan.Backup = new(*plan.Backup)
+	plan.Backup.Keep = math.MaxInt
+	return &plan
 }
 
 // startBackupJob runs one of the cluster's jobs, and takes in its failure.

@@ -38,6 +38,7 @@ type store struct {
 	newest                        map[string]guest.Backup
 	down                          error
 	listings, tries, taken        int
+	pruning                       int
 	running, mostRunning, stopped int
 }
 
@@ -69,6 +70,9 @@ func (s *store) TakeOnTime(ctx context.Context, view planner.View) (guest.Backup
 	}
 	s.newest[view.Name] = backup
 	s.taken++
+	if view.Cluster.Backup.Keep == 1 {
+		s.pruning++
+	}
 	return backup, nil
 }
 

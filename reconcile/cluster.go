@@ -18,8 +18,10 @@ const syncTries = 4
 // A cluster is the loop's state for one cluster that has a plan or that a site shows.
 type cluster struct {
 	name string
-	// spec is the cluster's plan as the user wrote it. It is nil when the revision has no valid one.
+	// spec is the cluster's plan as the user wrote it. It is nil when the revision has none, not even a last valid one.
 	spec *schema.Cluster
+	// invalid is set while that is the last valid one, and says so.
+	invalid string
 	// pushed is true once this process has seen the plan change.
 	pushed bool
 	// sites are those that the plan uses or that show the cluster, and home holds its
@@ -90,7 +92,12 @@ func (l *loop) newRetries() executor.Retries {
 
 // writes reports whether the loop may write for a cluster.
 func (l *loop) writes(c *cluster) bool {
-	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c) && (c.home == nil || !c.home.former)
+	return l.looksAfter(c) && c.invalid == "" && (c.home == nil || !c.home.former)
+}
+
+// looksAfter reports whether a cluster is this process's to work on.
+func (l *loop) looksAfter(c *cluster) bool {
+	return l.mode != diffing && !l.options.DryRun && l.selected(c.name) && l.leads(c)
 }
 
 // current reports whether the proposal has seen the effect of all that this process did.
@@ -102,7 +109,7 @@ func (l *loop) upToDate(c *cluster) bool {
 		return false
 	}
 	view := c.proposal.View()
-	return c.rests || view.Fleet == l.revision.Fleet && view.Source.Commit == l.revision.Commit
+	return c.rests || view.Fleet == l.fleetOf(c) && view.Source.Commit == l.revision.Commit
 }
 
 func (c *cluster) leased() bool { return c.lease != nil && c.lease.Held() }

@@ -14,23 +14,24 @@ import (
 // formerSuffix tells such a site from the one that has its name now.
 const formerSuffix = " (former)"
 
-// setSites brings the sites in line with a fleet, and returns those that are no longer in use as they were.
-func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
+// setSites brings the sites in line with the revision, and returns those that are no longer in use as they were
+// in the old fleet. One that only last valid plans use is a former one too.
+func (l *loop) setSites(old *schema.Fleet) (left map[*site]bool) {
 	left = map[*site]bool{}
+	fleet, valid := l.revision.Observed(), l.revision.Fleet.Sites
 	sites, before := map[string]*site{}, map[string]*site{}
 	for _, s := range l.sortedSites() {
-		sameFleet := fleet.Name == s.fleet
-		if sameFleet && !s.former {
+		sameFleet, inUse := fleet.Name == s.fleet, old.Sites[s.name] != nil
+		if sameFleet && inUse {
 			before[s.name] = s
 		}
 		if sameFleet && reflect.DeepEqual(s.spec, fleet.Sites[s.spec.Name]) && sites[s.spec.Name] == nil {
-			s.name, s.former = s.spec.Name, false
+			left[s] = !s.former && valid[s.spec.Name] == nil
+			s.name, s.former = s.spec.Name, valid[s.spec.Name] == nil
 			sites[s.name] = s
 			continue
 		}
-		if !s.former {
-			left[s] = true
-		}
+		left[s] = inUse
 		s.name = s.spec.Name
 		if fleet.Sites[s.name] != nil {
 			s.name += formerSuffix
@@ -48,12 +49,16 @@ func (l *loop) setSites(fleet *schema.Fleet) (left map[*site]bool) {
 	for name, plan := range fleet.Sites {
 		if sites[name] == nil && fleet.Name != "" {
 			sites[name] = newSite(plan, fleet.Name)
+			sites[name].former = valid[name] == nil
 			sites[name].inheritProject(before[name])
 		}
 	}
 	l.sites = sites
 	return left
 }
+
+// inUse reports whether the plans have a site, or a last valid plan needs it.
+func (l *loop) inUse(s *site) bool { return l.revision.Observed().Sites[s.name] != nil }
 
 func (l *loop) closeSite(s *site) {
 	log := l.options.Log.With("site", s.name)
@@ -69,7 +74,7 @@ func (l *loop) dropFormerSites() {
 		shows := func(other *site) bool {
 			return !other.former && s.samePlace(other)
 		}
-		if !s.former || s.holdsClusters() && !slices.ContainsFunc(all, shows) {
+		if l.inUse(s) || s.holdsClusters() && !slices.ContainsFunc(all, shows) {
 			continue
 		}
 		delete(l.sites, s.name)

@@ -135,8 +135,8 @@ func (l *loop) startObservation(s *site) {
 
 func (l *loop) scope(s *site) providers.Scope {
 	scope := providers.Scope{Fleet: s.fleet, Only: l.watched}
-	for _, plan := range l.revision.Fleet.Clusters {
-		if !s.former && slices.Contains(plan.Sites(), s.name) {
+	for _, plan := range l.revision.Observed().Clusters {
+		if l.inUse(s) && slices.Contains(plan.Sites(), s.name) {
 			scope.Clusters = append(scope.Clusters, plan)
 		}
 	}

@@ -116,7 +116,7 @@ func (l *loop) proposeCluster(c *cluster) {
 	}
 	inspector, archive := l.options.Inspector, l.revision.Archive
 	inspects := inspector != nil && c.spec != nil && l.watches(c.name) && inspector.Concerns(c.spec)
-	looksBack := archive != nil && unseen(view) && l.selected(c.name)
+	looksBack := archive != nil && c.invalid == "" && unseen(view) && l.selected(c.name)
 	if !inspects && !looksBack {
 		finish(planner.GuestState{})
 		return
@@ -146,10 +146,10 @@ func (l *loop) proposeCluster(c *cluster) {
 
 // view returns what is known of a cluster, and when the oldest observation in it began.
 func (l *loop) view(c *cluster) (view planner.View, seen seq) {
-	view = planner.View{Fleet: l.revision.Fleet, Name: c.name, Cluster: c.spec, Now: c.home.observation.now(), Guest: c.guest, AgeKey: l.revision.AgeKey}
+	view = planner.View{Fleet: l.fleetOf(c), Name: c.name, Cluster: c.spec, Now: c.home.observation.now(), Guest: c.guest, AgeKey: l.revision.AgeKey}
 	seen = c.home.tried
 	for _, s := range c.sites {
-		part := planner.SiteView{Name: s.name, Down: s.err != nil, Former: s.former}
+		part := planner.SiteView{Name: s.name, Down: s.err != nil, Former: s.former && (c.invalid == "" || !l.inUse(s))}
 		if s.observation != nil {
 			part.Place, part.Record, part.Namesake = s.observation.Place, s.record(c.name), s.observation.Namesakes[c.name]
 		}

@@ -58,7 +58,7 @@ func (l *loop) endPass(c *cluster, failed bool) {
 	if !failed {
 		c.lastSuccess = time.Now()
 	}
-	if !failed && l.upToDate(c) && len(c.plan.Actions)+len(c.plan.Unchecked) == 0 {
+	if !failed && c.invalid == "" && l.upToDate(c) && len(c.plan.Actions)+len(c.plan.Unchecked) == 0 {
 		c.commit = l.revision.Commit
 	}
 	if l.options.OnPass != nil && l.selected(c.name) {
@@ -80,7 +80,7 @@ func (l *loop) publish() {
 			continue
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
-			Plan: c.plan, Spec: c.spec, Observed: c.proposal != nil, UpToDate: l.upToDate(c),
+			Plan: c.plan, Spec: c.spec, Observed: c.proposal != nil, UpToDate: l.upToDate(c), Invalid: c.invalid,
 			Failures: c.retries.Failures(), KeepsFailing: c.retries.MostFailures() >= syncTries,
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 			Backup: c.backupReport(), Sighting: c.sighting(),

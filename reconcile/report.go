@@ -25,10 +25,11 @@ type Report struct {
 type ClusterReport struct {
 	// Plan is the last one made. Before any, it has only the names and the desired counts.
 	planner.Plan
-	// Spec is nil while the cluster has no valid plan.
-	Spec *schema.Cluster
+	// Spec is nil while the cluster has no plan, not even a last valid one. Invalid says so if it is that one.
+	Spec    *schema.Cluster
+	Invalid string
 	// Observed is false when the plan does not rest on a current observation: the site has
-	// not answered yet or has failed, or the cluster's directory has become invalid.
+	// not answered yet or has failed, or the cluster has no Spec.
 	Observed bool
 	// UpToDate is true when it was also made for the report's revision, and not for an earlier one.
 	UpToDate bool
@@ -85,7 +86,9 @@ type SiteReport struct {
 func (c ClusterReport) Known() bool { return c.Observed && len(c.Unchecked) == 0 }
 
 // Converged reports whether the cluster is known to match its plan.
-func (c ClusterReport) Converged() bool { return c.Known() && len(c.Actions) == 0 && !c.Failed() }
+func (c ClusterReport) Converged() bool {
+	return c.Known() && c.Invalid == "" && len(c.Actions) == 0 && !c.Failed()
+}
 
 // Failed reports whether the cluster has an error of its own.
 func (c ClusterReport) Failed() bool { return len(c.Errors) > 0 || len(c.Failures) > 0 }

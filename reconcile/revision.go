@@ -11,7 +11,7 @@ import (
 
 // setRevision makes a revision the one to work from.
 func (l *loop) setRevision(revision Revision) {
-	old, fleet, oldCommit := l.revision.Fleet, revision.Fleet, l.revision.Commit
+	old, fleet, oldCommit := l.revision.Observed(), revision.Observed(), l.revision.Commit
 	upToDate := map[*cluster]bool{}
 	for _, c := range l.clusters {
 		upToDate[c] = l.upToDate(c)
@@ -19,7 +19,7 @@ func (l *loop) setRevision(revision Revision) {
 	l.revision, l.revisionArrived, l.unguarded = revision, time.Now(), true
 	l.fetchRequested, l.recent = map[string]bool{}, new(recent)
 	renamed := old != nil && old.Name != fleet.Name
-	left := l.setSites(fleet)
+	left := l.setSites(old)
 	watched := l.watched
 	l.setSelection(fleet)
 	sameRules := old != nil && reflect.DeepEqual(old.Stages, fleet.Stages) && slices.Equal(old.Freezes, fleet.Freezes) && slices.Equal(watched, l.watched)
@@ -28,10 +28,13 @@ func (l *loop) setRevision(revision Revision) {
 	}
 	for _, c := range l.clusters {
 		was, is := c.spec, fleet.Cluster(c.name)
+		// A plan that is valid again is acted on only after a new observation.
+		mended := c.invalid != "" && revision.Invalid(c.name) == ""
+		c.invalid = revision.Invalid(c.name)
 		same := was != nil && is != nil && was.Hash == is.Hash
 		c.pushed = c.pushed || was != nil && is != nil && (!same || old.PausedBy(was) != fleet.PausedBy(is))
-		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] })
-		c.rests = same && was == is && sameRules && !reopened && upToDate[c] && c.commit == oldCommit && l.staysAtRest(c)
+		reopened := renamed || slices.ContainsFunc(c.sites, func(s *site) bool { return left[s] && (c.invalid == "" || l.sites[s.spec.Name] != s) })
+		c.rests = same && !mended && c.invalid == "" && was == is && sameRules && !reopened && upToDate[c] && c.commit == oldCommit && l.staysAtRest(c)
 		if c.rests {
 			c.commit = revision.Commit
 			view := c.proposal.View()
@@ -40,13 +43,13 @@ func (l *loop) setRevision(revision Revision) {
 			continue
 		}
 		c.spec, c.outdated = is, true
-		if c.interrupt != nil && (!same || fleet.PausedBy(is) != "" || !l.selected(c.name) || reopened) {
+		if c.interrupt != nil && (!same || c.invalid != "" || fleet.PausedBy(is) != "" || !l.selected(c.name) || reopened) {
 			c.interrupt()
 		}
 		if reopened && (c.busy || !c.settled()) {
 			l.letSettle(c)
 		}
-		if !reopened && (same || was == nil && is == nil) {
+		if !reopened && !mended && (same || was == nil && is == nil) {
 			continue
 		}
 		c.specChanged, c.changed, c.proposal = l.nextSeq(), time.Now(), nil

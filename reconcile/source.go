@@ -31,6 +31,8 @@ type Revision struct {
 	Archive Archive
 	// AgeKey is the one that the plans were read with, if any. It also opens the clusters' keys.
 	AgeKey *secrets.Key
+
+	lastValid lastValid
 }
 
 // A History places a revision's commit among others. An error means that the answer is unknown.
@@ -69,7 +71,7 @@ func cause(err error) string {
 // source also asks, once, for a fetch of a commit that a record names and the revision lacks.
 func (l *loop) source(c *cluster, record *providers.StoredRecord) planner.Source {
 	source := l.revision.Source(c.name, record)
-	source.Pushed = c.pushed
+	source.Pushed, source.Invalid = c.pushed, c.invalid
 	l.addRecent(&source, c, record)
 	lacks := source.Commit != "" && record != nil && record.Commit != "" && !source.Follows
 	if lacks && l.options.Refetch != nil && !l.fetchRequested[record.Commit] {

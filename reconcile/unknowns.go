@@ -13,7 +13,7 @@ import (
 // uncounted stands for the nodes of a site that has never answered. It exceeds any budget.
 const uncounted = 1 << 30
 
-// unknowns tells the guard what the clusters without a proposal may amount to.
+// unknowns tells the guard what the clusters without a proposal or a valid plan may amount to.
 func (l *loop) unknowns() (u planner.Unknowns) {
 	fleet := l.revision.Fleet
 	mayDelete := func(n int, cause string) {
@@ -38,7 +38,9 @@ func (l *loop) unknowns() (u planner.Unknowns) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(l.clusters)) {
 		c := l.clusters[name]
-		if c.proposal != nil {
+		// A last valid plan does not tell what the new one deletes.
+		spec := fleet.Cluster(name)
+		if c.proposal != nil && c.invalid == "" {
 			continue
 		}
 		for _, s := range c.sites {
@@ -48,15 +50,15 @@ func (l *loop) unknowns() (u planner.Unknowns) {
 			record, vms := s.record(name), s.observation.vms(name)
 			switch {
 			case len(vms) == 0 || record != nil && record.TearingDown:
-			case c.spec != nil && c.home != nil && c.home.err != nil:
-				mayDelete(planner.Surplus(c.spec, record, vms), c.home.downMessage())
-				u.Teardown = u.Teardown || c.spec.Absent
-			case c.spec == nil && !fleet.Whole:
+			case spec != nil && c.home != nil && c.home.err != nil:
+				mayDelete(planner.Surplus(spec, record, vms), c.home.downMessage())
+				u.Teardown = u.Teardown || spec.Absent
+			case spec == nil && !fleet.Whole:
 				mayDelete(len(vms), unread(fleet))
 				if u.Orphan == "" && mayBeOrphan(fleet, record) {
 					u.Orphan = name
 				}
-			case c.spec == nil && s.err != nil:
+			case spec == nil && s.err != nil:
 				u.Orphan = name
 				if fleet.Prune {
 					mayDelete(len(vms), s.downMessage())

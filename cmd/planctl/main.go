@@ -72,7 +72,8 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 	root.AddCommand(
 		newValidateCommand(), newRenderCommand(),
 		takesInstallers(newDiffCommand()), takesInstallers(newSyncCommand()), takesInstallers(newStatusCommand()),
-		newServeCommand(), newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
+		newServeCommand(), newWaitCommand(),
+		newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
 		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(), newHistoryCommand(),
 	)

@@ -14,24 +14,29 @@ import (
 	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 )
 
-// addServer lets status ask a daemon in place of the plans and the sites.
-func addServer(cmd *cobra.Command, output *choice, timeout *period) {
-	var client daemon.Client
-	flags := cmd.Flags()
-	flags.StringVar(&client.URL, "server", "", "ask the daemon at this `URL`, with no plans or cloud credentials")
+// addClient gives a command --server and the flags that go with it.
+func addClient(cmd *cobra.Command, usage string) *daemon.Client {
+	client, flags := new(daemon.Client), cmd.Flags()
+	flags.StringVar(&client.URL, "server", "", usage)
 	flags.StringVar(&client.CAFile, "ca-file", "", "`file` of the authority that signed the daemon's certificate")
 	flags.StringVar(&client.CertFile, "cert-file", "", "`file` of a client certificate and its key, for the daemon")
 	flags.StringVar(&client.TokenFile, "token-file", "", "`file` of the daemon's token")
 	flags.StringVar(&client.User, "user", "", "`name` for the daemon's basic authentication")
 	flags.StringVar(&client.PasswordFile, "password-file", "", "`file` of the password that goes with --user")
-	local := cmd.RunE
+	return client
+}
+
+// addServer lets status ask a daemon in place of the plans and the sites.
+func addServer(cmd *cobra.Command, output *choice, timeout *period) {
+	client := addClient(cmd, "ask the daemon at this `URL`, with no plans or cloud credentials")
+	flags, local := cmd.Flags(), cmd.RunE
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case flags.Changed("server") && len(args) > 0:
 			return errors.New("give either DIR or --server URL")
 		case flags.Changed("server"):
-			return serverStatus(cmd, client, output, timeout.Duration)
-		case client != daemon.Client{}:
+			return serverStatus(cmd, *client, output, timeout.Duration)
+		case *client != daemon.Client{}:
 			return errors.New("--ca-file, --cert-file, --token-file, --user and --password-file go with --server URL")
 		}
 		return local(cmd, args)

@@ -86,16 +86,25 @@ func (s store) resolve(sel selector) (plumbing.Hash, error) {
 	if hash, err := s.ref(sel.ref); err != nil || !hash.IsZero() {
 		return hash, err
 	}
-	others, err := s.packedRefs()
+	others, err := s.refNames()
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
+	delete(others, sel.ref)
+	return sel.resolve(others)
+}
+
+// refNames lists the refs. It does not read what they hold.
+func (s store) refNames() (refs, error) {
+	names, err := s.packedRefs()
+	if err != nil {
+		return nil, err
+	}
 	_ = fs.WalkDir(os.DirFS(s.common), "refs", func(name string, file fs.DirEntry, _ error) error { // It returns no error.
 		if file != nil && !file.IsDir() {
-			others[name] = plumbing.ZeroHash
+			names[name] = plumbing.ZeroHash
 		}
 		return nil
 	})
-	delete(others, sel.ref)
-	return sel.resolve(others)
+	return names, nil
 }

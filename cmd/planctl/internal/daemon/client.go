@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -25,45 +27,87 @@ type Client struct {
 	User, PasswordFile string
 }
 
-// Status returns the document of the daemon's API. Its errors hold no credentials.
+// Status returns the document of the daemon's API.
 func (c Client) Status(ctx context.Context) (live report.Live, err error) {
-	request, err := c.request(ctx)
+	err = c.get(ctx, clustersRoute, nil, &live, func() bool {
+		return live.Source.Location != "" && !slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.ClusterStatus == nil })
+	})
+	return live, err
+}
+
+// Ask returns the daemon's answer.
+func (c Client) Ask(ctx context.Context, question Question) (answer report.Answer, err error) {
+	err = c.get(ctx, verdictRoute, question.query(), &answer, func() bool {
+		return answer.Source.Location != "" && (answer.Reached && answer.Outcome.Valid() || answer.Outcome == report.Pending)
+	})
+	return answer, err
+}
+
+const (
+	clustersRoute = "api/v1/clusters"
+	verdictRoute  = "api/v1/verdict"
+)
+
+// An outage is an error that a restart of the daemon explains.
+type outage struct{ error }
+
+func (o outage) Unwrap() error { return o.error }
+
+// Unreachable reports whether a Client's error may end by itself.
+func Unreachable(err error) bool { return errors.As(err, new(outage)) }
+
+// get reads a route's JSON into a document, which has to look like a daemon's. Its errors hold no credentials.
+func (c Client) get(ctx context.Context, route string, query url.Values, document any, isDaemons func() bool) error {
+	request, err := c.request(ctx, route, query)
 	if err != nil {
-		return live, err
+		return err
 	}
 	client, err := c.http()
 	if err != nil {
-		return live, err
+		return err
 	}
 	daemon := "the daemon at " + request.URL.Host
 	response, err := client.Do(request)
 	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return live, fmt.Errorf("%s has a certificate from an unknown authority; name the right one with --ca-file", daemon)
+		return fmt.Errorf("%s has a certificate from an unknown authority; name the right one with --ca-file", daemon)
 	}
 	if err != nil {
-		return live, fmt.Errorf("cannot ask %s: %w", daemon, errors.Unwrap(err))
+		return asOutage(fmt.Errorf("cannot ask %s: %w", daemon, errors.Unwrap(err)))
 	}
 	defer response.Body.Close()
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized && response.Request.Header.Get("Authorization") == "":
-		return live, fmt.Errorf("%s asks for credentials: give --token-file, or --user and --password-file", daemon)
+		return fmt.Errorf("%s asks for credentials: give --token-file, or --user and --password-file", daemon)
 	case code == http.StatusUnauthorized:
-		return live, fmt.Errorf("%s refuses the credentials", daemon)
+		return fmt.Errorf("%s refuses the credentials", daemon)
 	case code == http.StatusBadRequest && request.URL.Scheme == "http":
-		return live, fmt.Errorf("%s answers %s; if it has TLS, begin the URL with https://", daemon, response.Status)
+		return fmt.Errorf("%s answers %s; if it has TLS, begin the URL with https://", daemon, response.Status)
+	case code == http.StatusNotFound && route == verdictRoute:
+		return fmt.Errorf("%s answers %s for %s; give the URL of its status page, or upgrade it", daemon, response.Status, request.URL.Path)
+	case code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
+		return outage{fmt.Errorf("the proxy before %s answers %s", daemon, response.Status)}
 	case code != http.StatusOK:
-		return live, fmt.Errorf("%s answers %s for %s; give the URL of its status page", daemon, response.Status, request.URL.Path)
+		return fmt.Errorf("%s answers %s for %s; give the URL of its status page", daemon, response.Status, request.URL.Path)
 	}
-	if err := json.NewDecoder(response.Body).Decode(&live); err != nil {
-		return live, fmt.Errorf("what answers at %s is no planctl daemon, or was cut off: %w", request.URL.Host, err)
+	if err := json.NewDecoder(response.Body).Decode(document); err != nil {
+		return asOutage(fmt.Errorf("what answers at %s is no planctl daemon, or was cut off: %w", request.URL.Host, err))
 	}
-	if live.Source.Location == "" || slices.ContainsFunc(live.Clusters, func(c report.LiveCluster) bool { return c.ClusterStatus == nil }) {
-		return live, fmt.Errorf("what answers at %s is no planctl daemon", request.URL.Host)
+	if !isDaemons() {
+		return fmt.Errorf("what answers at %s is no planctl daemon", request.URL.Host)
 	}
-	return live, nil
+	return nil
 }
 
-func (c Client) request(ctx context.Context) (*http.Request, error) {
+// asOutage marks a connection that has failed or broken, but not one that TLS has refused.
+func asOutage(err error) error {
+	failed, network := errors.AsType[*net.OpError](err)
+	if network && failed.Op != "remote error" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, context.DeadlineExceeded) {
+		return outage{err}
+	}
+	return err
+}
+
+func (c Client) request(ctx context.Context, route string, query url.Values) (*http.Request, error) {
 	address := strings.TrimSpace(c.URL)
 	if !strings.Contains(address, "://") {
 		address = "http://" + address
@@ -72,8 +116,8 @@ func (c Client) request(ctx context.Context) (*http.Request, error) {
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("--server takes a URL such as http://127.0.0.1:9464")
 	}
-	base.RawQuery = ""
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base.JoinPath("api/v1/clusters").String(), nil)
+	base.RawQuery = query.Encode()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, base.JoinPath(route).String(), nil)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
@@ -54,6 +55,8 @@ type Daemon struct {
 	metrics *metrics.Collector
 	journal report.Journal
 	wakeups chan struct{}
+	// askedRead is when a Question last had the source read.
+	askedRead atomic.Pointer[time.Time]
 
 	mu    sync.Mutex
 	state state
@@ -63,7 +66,8 @@ type Daemon struct {
 type state struct {
 	// revision is the last that was read. Its Fleet is nil before the first.
 	revision reconcile.Revision
-	read     time.Time
+	// began and read are when the last read that succeeded began and ended.
+	began, read time.Time
 	// failure is why the last read failed, or empty.
 	failure string
 	// evaluating is when the daemon began to evaluate plans that it has not finished, or zero. A newer
@@ -151,7 +155,7 @@ func (d *Daemon) wake() {
 func (d *Daemon) Result() report.Result { return d.result(d.current()) }
 
 func (d *Daemon) result(s state) report.Result {
-	result := report.Result{Fleet: s.revision.Fleet, Report: withoutStale(d.engine.Report())}
+	result := report.Result{Fleet: s.revision.Observed(), Report: withoutStale(d.engine.Report())}
 	result.Invocation = report.Invocation{Dir: d.options.Source.folder(), Flags: d.options.AccessFlags}
 	if result.Fleet == nil {
 		result.Fleet = &schema.Fleet{}

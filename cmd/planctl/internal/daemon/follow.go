@@ -23,7 +23,7 @@ func (d *Daemon) follow(ctx context.Context, revisions chan<- reconcile.Revision
 	waking.Go(func() { d.wakeOn(ctx, changes) })
 	for {
 		if revision, changed := d.read(ctx); changed {
-			d.share(revision.Fleet)
+			d.share(revision.Observed())
 			select {
 			case revisions <- revision:
 			case <-ctx.Done():
@@ -123,14 +123,14 @@ func (d *Daemon) setEvaluating(since time.Time) {
 
 // read reads the source once, and logs only what differs from the last time.
 func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed bool) {
-	last, log := d.current(), d.options.Log
+	last, log, began := d.current(), d.options.Log, time.Now()
 	revision, err := d.evaluateNewest(ctx, last.revision)
 	if ctx.Err() != nil {
 		return revision, false
 	}
-	next := state{revision: revision, read: time.Now()}
+	next := state{revision: revision, began: began, read: time.Now()}
 	if err != nil {
-		next = state{revision: last.revision, read: last.read, failure: err.Error()}
+		next = state{revision: last.revision, began: last.began, read: last.read, failure: err.Error()}
 	}
 	differs := next.revision.Commit != last.revision.Commit || !reflect.DeepEqual(next.revision.Fleet, last.revision.Fleet) ||
 		!reflect.DeepEqual(next.revision.AgeKey, last.revision.AgeKey)
@@ -139,7 +139,7 @@ func (d *Daemon) read(ctx context.Context) (revision reconcile.Revision, changed
 	if changed {
 		next.revision.Number++
 	}
-	next.ready = last.ready || err == nil && revision.Fleet.Name != ""
+	next.ready = last.ready || err == nil && revision.Observed().Name != ""
 	d.mu.Lock()
 	d.state = next
 	d.mu.Unlock()
@@ -186,6 +186,9 @@ func (d *Daemon) logRevision(revision reconcile.Revision, before *schema.Fleet) 
 		default:
 			log.Error("invalid plan", "problem", problem.String())
 		}
+	}
+	if n := len(revision.Observed().Clusters) - len(fleet.Clusters); n > 0 {
+		log.Warn("observing by the last valid plans; nothing is written for those clusters, and their backups go on", "clusters", n)
 	}
 	for _, name := range d.options.Only {
 		if fleet.Cluster(name) == nil {

@@ -25,6 +25,8 @@ type Source interface {
 	String() string
 	// folder is where a sync finds the same plans: from the top of a checkout, or from anywhere.
 	folder() string
+	// follows words the branch, tag or commit. A folder has none.
+	follows() string
 	// fetch gets the newest commit. A folder has none.
 	fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error)
 	// load evaluates what fetch got. An invalid plan is no error: it is in the fleet.
@@ -58,6 +60,8 @@ func (r *repository) folder() string {
 	return r.dir
 }
 
+func (r *repository) follows() string { return r.Follows() }
+
 func (r *repository) fetch(ctx context.Context, collector *metrics.Collector) (gitsource.Commit, error) {
 	started := time.Now()
 	commit, err := r.Fetch(ctx)
@@ -82,10 +86,15 @@ func (r *repository) load(ctx context.Context, commit gitsource.Commit, last rec
 	if ctx.Err() == nil && unfetched == nil {
 		r.archive.remember(commit, fleet)
 	}
-	return reconcile.Revision{
-		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time, History: commit.History, AgeKey: ageKey(r.loader.Secrets),
-		Archive: &ancestors{archive: &r.archive, commit: commit, root: ".", source: source, anchors: fleet.Anchors},
-	}, nil
+	earlier := &ancestors{archive: &r.archive, commit: commit, root: ".", source: source, anchors: fleet.Anchors}
+	revision := reconcile.Revision{
+		Fleet: fleet, Commit: commit.Hash, Committed: commit.Time, Author: commit.Author, History: commit.History,
+		AgeKey: ageKey(r.loader.Secrets), Archive: earlier,
+	}
+	if r.ChecksSignatures() {
+		earlier = nil // A plan says where planctl logs in, so none is taken from a commit that was not checked.
+	}
+	return withLastValid(ctx, revision, last, earlier, r.loader.Secrets), nil
 }
 
 func (*repository) changes(context.Context) (<-chan struct{}, error) { return nil, nil }
@@ -142,7 +151,7 @@ func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir 
 			warn("is in a checkout that holds the age key too; move the key out, and change it if it was ever committed")
 		}
 	}
-	revision.Commit, revision.Committed, revision.History = head.Hash, head.Time, head.History
+	revision.Commit, revision.Committed, revision.Author, revision.History = head.Hash, head.Time, head.Author, head.History
 	earlier := &ancestors{archive: archive, commit: head, root: root, source: source, anchors: revision.Fleet.Anchors}
 	revision.Archive = earlier
 	revision.Edited = sync.OnceValues(func() (map[string]bool, error) { return earlier.edited(ctx, revision.Fleet) })
@@ -152,6 +161,8 @@ func readFolder(ctx context.Context, loader *load.Loader, archive *archive, dir 
 func (f *folder) String() string { return f.dir }
 
 func (f *folder) folder() string { return f.absolute }
+
+func (*folder) follows() string { return "" }
 
 func (*folder) fetch(context.Context, *metrics.Collector) (gitsource.Commit, error) {
 	return gitsource.Commit{}, nil
@@ -163,12 +174,16 @@ func (f *folder) hasNewer(context.Context, gitsource.Commit, *metrics.Collector)
 }
 
 // load opens the folder again, as it may be a link that now points elsewhere.
-func (f *folder) load(ctx context.Context, _ gitsource.Commit, _ reconcile.Revision) (reconcile.Revision, error) {
+func (f *folder) load(ctx context.Context, _ gitsource.Commit, last reconcile.Revision) (reconcile.Revision, error) {
 	revision, err := readFolder(ctx, &f.loader, &f.archive, f.dir)
+	if err != nil {
+		return revision, err
+	}
 	if revision.Edited != nil {
 		_, _ = revision.Edited() // Computed here, it delays no cluster.
 	}
-	return revision, err
+	earlier, _ := revision.Archive.(*ancestors) // There is none outside Git.
+	return withLastValid(ctx, revision, last, earlier, f.loader.Secrets), nil
 }
 
 func (f *folder) changes(ctx context.Context) (<-chan struct{}, error) {

@@ -21,12 +21,16 @@ func (d *Daemon) live() report.Live {
 	s := d.current()
 	live := d.result(s).Live(&d.journal, time.Now())
 	live.DryRun = d.options.DryRun
-	live.Source = report.Source{Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure}
+	live.Source = d.describeSource(s)
 	if metrics.Overdue(s.evaluating) {
 		live.Warnings = append(live.Warnings, "the newest plans are not in force: their evaluation has taken "+live.Ago(s.evaluating)+" so far")
 	}
 	d.addLeaders(&live)
 	return live
+}
+
+func (d *Daemon) describeSource(s state) report.Source {
+	return report.Source{Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure}
 }
 
 func (d *Daemon) serveClusters(w http.ResponseWriter, _ *http.Request) {

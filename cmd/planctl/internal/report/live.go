@@ -46,6 +46,8 @@ type LiveCluster struct {
 	// Observed is false while its state is unknown, and Teardown true when it is to go or has gone.
 	Observed bool `json:"observed"`
 	Teardown bool `json:"teardown,omitempty"`
+	// Invalid is true while it is observed by its last valid plan.
+	Invalid bool `json:"invalid,omitempty"`
 	// Attention says why the cluster needs a person, if it does.
 	Attention string `json:"attention,omitempty"`
 	// ApproveLine, in the plan, or ApproveCommand releases the actions that the digest names.
@@ -90,7 +92,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	for i, cluster := range r.Report.Clusters {
 		c := LiveCluster{clusterDocument: document.Clusters[i], Observed: cluster.Observed, Teardown: cluster.Absent, Attention: attention(cluster)}
 		c.Since, c.Events = journal.lookup(c.Name, c.Condition)
-		c.Backup = documentBackup(cluster.Backup)
+		c.Backup, c.Invalid = documentBackup(cluster.Backup), cluster.Invalid != ""
 		if c.Digest != "" {
 			c.ApproveCommand = r.approveCommand(cluster)
 		}
@@ -120,6 +122,9 @@ func attention(c reconcile.ClusterReport) string {
 		return documentOpenShift(c).line()
 	case short && q.Ready == majority && !c.Active():
 		return "quorum is at risk: " + voters
+	}
+	if c.Invalid != "" {
+		return c.Invalid
 	}
 	for _, a := range c.Actions {
 		if a.NeedsPerson() && a.Hold.Code != planner.HoldPaused {

@@ -130,7 +130,7 @@ func condition(c reconcile.ClusterReport) string {
 	switch {
 	case c.Failed():
 		return "failed"
-	case !c.Known():
+	case !c.Known() || c.Invalid != "":
 		return "unknown"
 	case c.Orphan:
 		return "orphan"

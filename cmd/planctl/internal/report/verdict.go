@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -23,13 +24,18 @@ const (
 	Failed Outcome = "failed"
 )
 
+// Valid reports whether it is one of the outcomes.
+func (o Outcome) Valid() bool { return slices.Contains([]Outcome{Pending, Converged, Held, Failed}, o) }
+
 // A Verdict says whether a revision has landed.
 type Verdict struct {
 	// Commit is empty for plans outside Git, and before any have been read.
 	Commit  string  `json:"commit,omitempty"`
 	Outcome Outcome `json:"outcome"`
 	// Reason is one line. It names the cluster that decides, if one does.
-	Reason   string           `json:"reason"`
+	Reason string `json:"reason"`
+	// Until is set if nothing is due before then, as only windows, freezes and soaks are left.
+	Until    time.Time        `json:"until,omitzero"`
 	Clusters []ClusterVerdict `json:"clusters"`
 }
 
@@ -42,6 +48,8 @@ type ClusterVerdict struct {
 	// Idle is true for a pending cluster on which the daemon is not working, as in a soak.
 	Idle bool `json:"idle,omitempty"`
 }
+
+func (c ClusterVerdict) working() bool { return c.Outcome == Pending && !c.Idle }
 
 // VerdictOptions are what Judge needs to know beyond the plans and the report.
 type VerdictOptions struct {
@@ -59,6 +67,7 @@ func Judge(revision reconcile.Revision, report reconcile.Report, options Verdict
 		return verdict
 	}
 	j := judge{fleet: fleet, report: report, VerdictOptions: options}
+	j.partial = report.Partial || slices.ContainsFunc(report.Clusters, func(c reconcile.ClusterReport) bool { return c.Observed && !c.UpToDate })
 	planned := report.Revision == revision.Number
 	if planned {
 		verdict.Clusters = j.clusters()
@@ -78,6 +87,8 @@ type judge struct {
 	VerdictOptions
 	fleet  *schema.Fleet
 	report reconcile.Report
+	// partial is true while some cluster has yet to be planned for the revision.
+	partial bool
 }
 
 // fault returns the error in the plans that keeps them from ever converging, if there is one.
@@ -124,7 +135,7 @@ func (j judge) cluster(c reconcile.ClusterReport) ClusterVerdict {
 		return is(Pending, fmt.Sprintf("site %s is tried again: %v", site.Name, site.Err))
 	case !c.UpToDate:
 		return is(Pending, "it is being compared with its plan")
-	case len(c.Errors) > 0:
+	case len(c.Errors) > 0 && (!c.Active() || j.DryRun):
 		return is(Failed, c.Errors[0])
 	case c.KeepsFailing:
 		return is(Failed, c.Failures[0])
@@ -139,7 +150,7 @@ func (j judge) cluster(c reconcile.ClusterReport) ClusterVerdict {
 	case c.Active():
 		next := c.Actions[slices.IndexFunc(c.Actions, func(a planner.Action) bool { return a.Hold == nil })]
 		return is(Pending, fmt.Sprintf("%s left; %s %s: %s", count(len(c.Actions), "action"), next.Verb, next.Key, next.Reason))
-	case j.report.Partial:
+	case j.partial:
 		// What is held may depend on the clusters that are yet to come.
 		return is(Pending, "it waits until the other clusters have been planned")
 	}
@@ -200,7 +211,7 @@ func (j judge) failingSite(c reconcile.ClusterReport) *reconcile.SiteReport {
 // sumUp is pending while the daemon works on any cluster, as a sync goes on then too.
 func (j judge) sumUp(clusters []ClusterVerdict) (Outcome, string) {
 	rank := func(c ClusterVerdict) int {
-		if c.Outcome == Pending && !c.Idle {
+		if c.working() {
 			return 0
 		}
 		// One that is held by another comes after that.
@@ -210,12 +221,17 @@ func (j judge) sumUp(clusters []ClusterVerdict) (Outcome, string) {
 		}
 		return rank
 	}
-	open := slices.DeleteFunc(slices.Clone(clusters), func(c ClusterVerdict) bool { return c.Outcome == Converged })
+	open := Verdict{Clusters: clusters}.open()
+	unknown := slices.IndexFunc(j.Only, func(name string) bool {
+		return !slices.ContainsFunc(clusters, func(c ClusterVerdict) bool { return c.Name == name })
+	})
 	switch {
+	case unknown >= 0 && !j.report.Partial:
+		return Failed, fmt.Sprintf("the daemon has no cluster named %q; planctl status --server lists those that it has", j.Only[unknown])
 	case len(open) > 0:
 		first := slices.MinFunc(open, func(a, b ClusterVerdict) int { return rank(a) - rank(b) })
 		return first.Outcome, clusterError(first.Name, first.Reason)
-	case j.report.Partial && j.Only == nil:
+	case j.report.Partial && (j.Only == nil || unknown >= 0):
 		return Pending, "not every site has answered yet"
 	}
 	return Converged, count(len(clusters), "cluster") + " converged"
