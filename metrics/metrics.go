@@ -26,6 +26,7 @@ type Collector struct {
 	requestDuration *prometheus.HistogramVec
 	fetches         *prometheus.CounterVec
 	fetchDuration   prometheus.Histogram
+	commitStatuses  *prometheus.CounterVec
 
 	mu       sync.Mutex
 	counters map[string]*clusterCounters
@@ -72,6 +73,7 @@ func New(report func() reconcile.Report) *Collector {
 		fetchDuration: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: "planctl_git_fetch_duration_seconds", Help: "Time that a poll of the Git repository took.", Buckets: buckets,
 		}),
+		commitStatuses: newCommitStatuses(),
 	}
 }
 
@@ -155,7 +157,7 @@ func (c *Collector) Collect(out chan<- prometheus.Metric) {
 }
 
 func (c *Collector) instruments() []prometheus.Collector {
-	return []prometheus.Collector{c.passDuration, c.requests, c.requestDuration, c.fetches, c.fetchDuration}
+	return []prometheus.Collector{c.passDuration, c.requests, c.requestDuration, c.fetches, c.fetchDuration, c.commitStatuses}
 }
 
 func (c *Collector) snapshot(report reconcile.Report) scrape {

@@ -19,6 +19,7 @@ import (
 type serveCommand struct {
 	*cobra.Command
 	git                     *gitFlags
+	status                  *statusFlags
 	exposure                daemon.Exposure
 	dir, listen             string
 	interval, driftInterval *period
@@ -49,7 +50,7 @@ An empty or misspelt variable stops the start.`,
 		Args: cobra.NoArgs,
 	}}
 	flags := c.Flags()
-	c.git = addGit(c.Command)
+	c.git, c.status = addGit(c.Command), addCommitStatus(c.Command)
 	flags.StringVar(&c.dir, "dir", "", "`folder` to watch, in place of a repository")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the status page, the metrics and the API")
 	flags.StringVar(&c.exposure.ConfigFile, "web-config-file", "", "`file` that turns on TLS or basic authentication, in the format of Prometheus")
@@ -87,7 +88,7 @@ func (c *serveCommand) run() error {
 	case c.git.URL != "" && c.dir != "":
 		return errors.New("give either --repo URL or --dir DIR, not both; PLANCTL_REPO and PLANCTL_DIR count as those")
 	case c.git.URL != "":
-		repo, err := gitsource.Open(c.git.Options)
+		repo, err := gitsource.Open(c.status.fetchOptions(c.git))
 		if err != nil {
 			return err
 		}
@@ -100,6 +101,10 @@ func (c *serveCommand) run() error {
 }
 
 func (c *serveCommand) serve(source daemon.Source, err error) error {
+	if err != nil {
+		return err
+	}
+	host, err := c.status.open(c.git, *c.only)
 	if err != nil {
 		return err
 	}
@@ -133,6 +138,7 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Holder:        holder(c.Command),
 		Log:           log,
 		Replica:       replica,
+		Forge:         host,
 		DryRun:        c.dryRun,
 		Exposure:      c.exposure,
 	}).Run(c.Context(), listener)

@@ -32,11 +32,10 @@ func (h httpHost) dial(context.Context) (session, error) {
 	if err != nil {
 		return nil, err
 	}
-	roots, err := h.roots()
+	connections, err := Transport(h.opts.CAFile)
 	if err != nil {
 		return nil, err
 	}
-	connections := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}
 	// The credentials leave the URL here, so that no error of a library can quote them.
 	h.endpoint.User, h.endpoint.Password = "", ""
 	s, err := githttp.NewClient(&http.Client{Transport: checked{connections}}).NewUploadPackSession(&h.endpoint, auth)
@@ -58,11 +57,20 @@ func (h httpHost) auth() (transport.AuthMethod, error) {
 	return &githttp.BasicAuth{Username: cmp.Or(user, "git"), Password: password}, nil
 }
 
-func (h httpHost) roots() (*x509.CertPool, error) {
-	if h.opts.CAFile == "" {
+// Transport connects to a Git host. It trusts the certificates in caFile, if there is one, besides the system's.
+func Transport(caFile string) (*http.Transport, error) {
+	roots, err := readRoots(caFile)
+	if err != nil {
+		return nil, err
+	}
+	return &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}}, nil
+}
+
+func readRoots(caFile string) (*x509.CertPool, error) {
+	if caFile == "" {
 		return nil, nil
 	}
-	bundle, err := secrets.ReadCredential(h.opts.CAFile, "CA")
+	bundle, err := secrets.ReadCredential(caFile, "CA")
 	if err != nil {
 		return nil, err
 	}
@@ -71,7 +79,7 @@ func (h httpHost) roots() (*x509.CertPool, error) {
 		return nil, err
 	}
 	if !roots.AppendCertsFromPEM(bundle) {
-		return nil, fmt.Errorf("%s holds no PEM certificate", h.opts.CAFile)
+		return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 	}
 	return roots, nil
 }

@@ -28,6 +28,15 @@ type route struct {
 	config *sshconfig.Host
 }
 
+// HostName returns the host that ssh's config files give for an alias, or else the alias.
+func HostName(alias string) (string, error) {
+	host, err := sshconfig.Read(sshconfig.Target{Alias: strings.Trim(alias, "[]")}, systemConfig)
+	if err != nil {
+		return "", err
+	}
+	return host.Name(), nil
+}
+
 func (l Login) route(jumps []Login) (route, error) {
 	target := sshconfig.Target{Alias: strings.Trim(l.Host, "[]"), User: l.User}
 	if name, port, err := net.SplitHostPort(l.Host); err == nil {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/forge"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/metrics"
@@ -44,6 +45,8 @@ type Options struct {
 	DryRun bool
 	// Replica, which is optional, limits the writes to the sites that it leads.
 	Replica Replica
+	// Forge, which is optional, gets the status of each commit.
+	Forge forge.Host
 
 	Exposure Exposure
 }
@@ -134,6 +137,7 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	var following sync.WaitGroup
 	following.Go(func() { d.follow(ctx, revisions) })
 	following.Go(func() { d.updateJournal(ctx) })
+	following.Go(func() { d.postStatuses(ctx) })
 	stopReplica := d.startReplica(ctx)
 	d.engine.Serve(ctx, revisions)
 	stopReplica()

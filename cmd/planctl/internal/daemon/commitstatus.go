@@ -1,0 +1,110 @@
+package daemon
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/planctl/planctl/cmd/planctl/internal/forge"
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/internal/gitsource"
+	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+func (d *Daemon) postStatuses(ctx context.Context) {
+	if d.options.Forge == nil || d.options.DryRun {
+		return
+	}
+	d.metrics.ExpectCommitStatuses()
+	poster := forge.Poster{Host: d.options.Forge, Log: d.options.Log, OnResult: d.metrics.CommitStatus}
+	poster.Run(ctx, min(d.options.Interval, time.Second), func() forge.Head {
+		revision, r := d.current().revision, d.engine.Report()
+		return headOf(revision, r, d.options.Replica != nil)
+	})
+}
+
+func headOf(revision reconcile.Revision, r reconcile.Report, replicated bool) forge.Head {
+	verdict := report.Judge(revision, r, report.VerdictOptions{})
+	if verdict.Commit == "" || replicated && !postsForAll(revision.Observed(), r) && !failsHere(verdict, r) {
+		return forge.Head{}
+	}
+	history, _ := revision.History.(gitsource.History) // A revision with a commit has one.
+	head := forge.Head{Commit: verdict.Commit, History: history, Status: publicStatus(verdict, revision.Fleet, r)}
+	if head.State == forge.Pending {
+		unseen := func(c reconcile.ClusterReport) bool { return replicated && c.Active() && !leads(r, c.Site) }
+		head.Unsure = r.Revision != revision.Number || r.Partial || r.Failed() || slices.ContainsFunc(r.Clusters, unseen)
+	}
+	return head
+}
+
+// postsForAll picks one replica: the leader of the first site. Plans without a fleet or a site have no leaders.
+func postsForAll(fleet *schema.Fleet, r reconcile.Report) bool {
+	return fleet.Name == "" || len(fleet.Sites) == 0 || leads(r, slices.Sorted(maps.Keys(fleet.Sites))[0])
+}
+
+// failsHere reports whether the verdict rests on failed writes, which only the replica that made them sees.
+func failsHere(verdict report.Verdict, r reconcile.Report) bool {
+	return verdict.Outcome == report.Failed && slices.ContainsFunc(r.Clusters, func(c reconcile.ClusterReport) bool {
+		return c.KeepsFailing && leads(r, c.Site)
+	})
+}
+
+func leads(r reconcile.Report, site string) bool {
+	return slices.ContainsFunc(r.Sites, func(s reconcile.SiteReport) bool { return s.Name == site && s.Led })
+}
+
+// publicStatus uses only fixed words and names from the plans. Whoever can see the repository can read
+// it, and the verdict's own reason may have a site's address, or a counter that changes with each pass.
+func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Report) forge.Status {
+	switch verdict.Outcome {
+	case report.Converged:
+		return forge.Status{State: forge.Success, Description: "Converged"}
+	case report.Pending:
+		return forge.Status{State: forge.Pending, Description: "Not converged yet"}
+	}
+	if problems := fleet.Errors(); len(problems) > 0 {
+		description := "The plans are invalid"
+		if problems[0].File != "" {
+			description += " at " + problems[0].Position.String()
+		}
+		return forge.Status{State: forge.Failure, Description: description}
+	}
+	// One that only waits for another is the last to be named.
+	var causes, waiting []report.ClusterVerdict
+	for _, c := range verdict.Clusters {
+		switch {
+		case c.Outcome != verdict.Outcome:
+		case c.HoldCode == planner.HoldStage || c.HoldCode == planner.HoldRollout:
+			waiting = append(waiting, c)
+		default:
+			causes = append(causes, c)
+		}
+	}
+	description := "Not converged"
+	if named := append(causes, waiting...); len(named) > 0 {
+		description = fmt.Sprintf("Cluster %s %s", named[0].Name, publicReason(named[0], fleet, r))
+	}
+	if len(causes) > 1 {
+		description += ", and others need a person too"
+	}
+	return forge.Status{State: forge.Failure, Description: description}
+}
+
+func publicReason(c report.ClusterVerdict, fleet *schema.Fleet, r reconcile.Report) string {
+	if c.HoldCode != "" {
+		return fmt.Sprintf("is held (%s)", c.HoldCode)
+	}
+	for _, site := range r.Sites {
+		if plan := fleet.Cluster(c.Name); site.Err != nil && plan != nil && slices.Contains(plan.Sites(), site.Name) {
+			return "has failed: its site " + site.Name + " cannot be read"
+		}
+	}
+	if slices.ContainsFunc(r.Clusters, func(other reconcile.ClusterReport) bool { return other.Cluster == c.Name && other.KeepsFailing }) {
+		return "has failed: a write keeps failing"
+	}
+	return "has failed: its plan cannot be carried out"
+}
