@@ -8,9 +8,10 @@ var ErrSetAside = errors.New("it is set aside, as the site will not delete it")
 // A Disk is what the planner needs to know of a node's disk, to tell whether it may go.
 type Disk struct {
 	// Name is the plan's name for it, such as "data", or RootDisk.
-	Name    string `json:"name"`
-	SizeGiB int    `json:"sizeGiB"`
-	Keep    Keep   `json:"keep"`
+	Name string `json:"name"`
+	// SizeGiB is 0 where the site does not tell.
+	SizeGiB int  `json:"sizeGiB"`
+	Keep    Keep `json:"keep"`
 	// Undeletable says why the site would refuse to delete it, such as "it has snapshots". A provider need
 	// tell only while the disk may be about to go. Delete then sets it aside, unless it is a kept one.
 	// It is no promise: once the cause has passed, Delete deletes.

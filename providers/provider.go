@@ -121,6 +121,10 @@ type Expander interface {
 	// Resize or Recreate. It fails when there is a difference that could not be met, such
 	// as a new image that does not exist.
 	Drift(cluster *schema.Cluster, set *schema.NodeSet, vm Object) ([]Change, error)
+
+	// SizeOf returns what a new node of a set would take. Given one of the set's VMs, it tells
+	// what that would take once it is resized in place.
+	SizeOf(cluster *schema.Cluster, set *schema.NodeSet, resized *Object) NodeSize
 }
 
 // A VolumeCatalog is an Expander that knows its site's volume types.

@@ -112,6 +112,8 @@ type Object struct {
 	Disk *Disk
 	// OwnDisks names the disks that the site deletes with a VM, but for the root disk.
 	OwnDisks []string
+	// Size is a VM's, with its disks but for those that are objects of their own. It is nil where the site does not tell.
+	Size *Size
 	// Zone is a VM's availability zone, where the site has such.
 	Zone string
 	// Addresses are its own IP addresses, the primary first; Floating is its public one.

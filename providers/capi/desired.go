@@ -19,6 +19,7 @@ import (
 type catalog interface {
 	providers.VolumeCatalog
 	Machine(plan schema.Machine) (choice openstack.Choice, fault string)
+	FlavorSize(name, imageID string, fromVolume bool) providers.Size
 	Network(name string) (id, fault string)
 	ExternalNetwork(name string) (id, fault string)
 }

@@ -41,10 +41,11 @@ type setInputs struct {
 }
 
 const (
-	settingVersion = "kubernetesVersion"
-	settingChart   = "chart"
-	settingZones   = "zones"
-	settingStorage = "storage"
+	settingVersion    = "kubernetesVersion"
+	settingChart      = "chart"
+	settingZones      = "zones"
+	settingStorage    = "storage"
+	settingRootVolume = "rootVolume"
 )
 
 func (o *inputs) fields() (fields []providers.Field) {
@@ -128,7 +129,7 @@ func newSetInputs(c *schema.Cluster, set *schema.NodeSet, chart string) setInput
 		Machine: settings{settingChart: chart, settingZones: strings.Join(m.Zones, ", "), "taints": join(set.Taints)},
 	}
 	if root := m.RootVolume; root != nil {
-		s.Machine["rootVolume"] = strings.Join(strings.Fields(fmt.Sprintf("%d GiB %s %s", root.SizeGiB, strings.Join(root.Types, "/"), strings.Join(root.Zones, "/"))), " ")
+		s.Machine[settingRootVolume] = strings.Join(strings.Fields(fmt.Sprintf("%d GiB %s %s", root.SizeGiB, strings.Join(root.Types, "/"), strings.Join(root.Zones, "/"))), " ")
 	}
 	var labels []string
 	for _, key := range slices.Sorted(maps.Keys(set.Labels)) {

@@ -245,10 +245,20 @@ func (inv *inventory) objectsOf(c *cluster) (objects []providers.Object) {
 	if len(c.revisions) > 0 || c.object != nil || len(c.machines) > 0 {
 		objects = append(objects, releaseObject(c, time.Now().Add(inv.skew)))
 	}
+	sizes := map[string]*providers.Size{}
 	for _, m := range c.machines {
-		if m.set != "" {
-			objects = append(objects, m.node())
+		if m.set == "" {
+			continue
 		}
+		if _, done := sizes[m.set]; !done {
+			sizes[m.set] = inv.machineSize(c, m.set)
+		}
+		node := m.node()
+		// One on its way out may be the last of a rollout, which its group no longer counts.
+		if !deleting(m.Metadata) {
+			node.Size = sizes[m.set]
+		}
+		objects = append(objects, node)
 	}
 	for i := range objects {
 		objects[i].Mark.Fleet, objects[i].Mark.Cluster = inv.fleet, c.name

@@ -41,6 +41,17 @@ func (images) VolumeTypes() []string                          { return []string{
 func (images) Network(name string) (id, fault string)         { return "id-" + name, "" }
 func (images) ExternalNetwork(name string) (id, fault string) { return "id-" + name, "" }
 
+func (images) FlavorSize(name, _ string, fromVolume bool) providers.Size {
+	cores := 2
+	if name == "m1.xlarge" {
+		cores = 8
+	}
+	if fromVolume {
+		return providers.KnownSize(cores, 2048*cores, 0)
+	}
+	return providers.KnownSize(cores, 2048*cores, 40)
+}
+
 func (all images) Machine(plan schema.Machine) (openstack.Choice, string) {
 	if all[plan.Image] == "" {
 		return openstack.Choice{Flavor: plan.Flavor}, "there is no image " + plan.Image

@@ -113,7 +113,7 @@ func describeDisk(l *virt.Libvirt, device libvirtxml.DomainDisk, others []*domai
 		return disk, "", err
 	}
 	if volume.Capacity != nil {
-		disk.SizeGiB = int((volume.Capacity.Value + gib - 1) / gib)
+		disk.SizeGiB = wholeGiB(volume.Capacity.Value)
 	}
 	if volume.BackingStore != nil {
 		base = path.Base(volume.BackingStore.Path)
@@ -141,6 +141,9 @@ func (p *provider) Adopt(ctx context.Context, t providers.Takeover) error {
 	m.UUID, m.Instance, m.RootGiB = t.VM.ID, strings.ToLower(rand.Text()[:8]), t.VM.Size.DiskGiB
 	for _, disk := range t.Disks {
 		m.Disks = append(m.Disks, markDisk{Name: disk.As, File: disk.ID})
+		if disk.As != providers.RootDisk {
+			m.DisksGiB += disk.SizeGiB
+		}
 	}
 	return p.client.Do(ctx, func(l *virt.Libvirt) error {
 		d, err := domainByUUID(l, virt.UUID(id))

@@ -30,6 +30,11 @@ func (lostHost) Drift(*schema.Cluster, *schema.NodeSet, providers.Object) ([]pro
 	return nil, nil
 }
 
+// SizeOf tells of no size, as no node is ever made there.
+func (lostHost) SizeOf(*schema.Cluster, *schema.NodeSet, *providers.Object) providers.NodeSize {
+	return providers.NodeSize{}
+}
+
 func (h lostHost) refuse() error {
 	return refusef("site %s is declared lost: set the cluster's site to a host that is left", h.site)
 }

@@ -41,6 +41,9 @@ type mark struct {
 	Nonce    string `xml:"nonce,attr,omitempty"`
 	InfraID  string `xml:"infraID,attr,omitempty"`
 	RootGiB  int    `xml:"rootGiB,attr,omitempty"`
+	// ImageGiB is the size of the image that the root disk lies on, and DisksGiB that of the further disks that go with the VM.
+	ImageGiB int `xml:"imageGiB,attr,omitempty"`
+	DisksGiB int `xml:"disksGiB,attr,omitempty"`
 	// Step is what planctl has begun, Changed when it did, and Asked when it last asked for a shutdown.
 	Step    step         `xml:"step,attr,omitempty"`
 	Changed stamp        `xml:"changed,attr,omitempty"`

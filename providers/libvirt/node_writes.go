@@ -38,6 +38,7 @@ func (s *nodeSpec) create(ctx context.Context, p *provider, r providers.Resource
 	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
 		in, base, err := s.prepare(l, p, r.Mark)
 		if err == nil {
+			d.mark.ImageGiB, d.mark.DisksGiB = wholeGiB(base.Bytes), plainGiB(s.Disks)
 			d.handle, err = defineDomain(l, s.definition(d.mark, in.dir, bootData.Format))
 		}
 		if err != nil {

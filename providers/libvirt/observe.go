@@ -32,8 +32,10 @@ type inventory struct {
 	networks []*network
 	volumes  map[string]virt.StorageVol
 	// images holds what each image of the plans stands for.
-	images  map[string]image
-	records []providers.StoredRecord
+	images map[string]image
+	// volumeGiB holds the sizes of those that are volumes of the operator's.
+	volumeGiB map[string]int
+	records   []providers.StoredRecord
 	// otherPools names, by cluster, another pool of this host that has its record.
 	otherPools map[string]string
 
@@ -88,6 +90,9 @@ func (inv *inventory) read(l *virt.Libvirt, scope providers.Scope, lastKeys *ato
 	inv.volumes, err = inv.pool.volumes(l)
 	if err != nil {
 		return fmt.Errorf("listing volumes: %w", err)
+	}
+	if err := inv.measureImages(l, scope.Clusters); err != nil {
+		return err
 	}
 	inv.networks, err = listNetworks(l)
 	if err != nil {

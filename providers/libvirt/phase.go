@@ -60,6 +60,7 @@ func (inv *inventory) collectNodes(l *virt.Libvirt, clusters []*schema.Cluster) 
 		}
 		isThis := func(other virt.Domain) bool { return other.UUID == d.handle.UUID }
 		object := d.object(virt.DomainState(state), reason)
+		object.Size = d.size(planOf(d, clusters))
 		if slices.ContainsFunc(transient, isThis) {
 			// Its deletion was cut short, or a person undefined it. Its mark can no longer be written.
 			object.Detail, object.Unfinished = "it is undefined, and will be gone once it stops", ""

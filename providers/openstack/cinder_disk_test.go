@@ -105,7 +105,7 @@ func TestMinimumFlavor(t *testing.T) {
 	inv := &inventory{
 		site:    &schema.OpenStackSite{MinimumCPUs: 2, MinimumMemoryMiB: 2048},
 		images:  imageCatalog{"1": {ID: "1", Name: "rhcos", Status: "active"}},
-		flavors: []flavor{{"1", "thin", size{1, 8192, 40}}, {"2", "lean", size{2, 1024, 40}}, {"3", "fair", size{2, 2048, 40}}},
+		flavors: []flavor{{ID: "1", Name: "thin", size: size{1, 8192, 40}}, {ID: "2", Name: "lean", size: size{2, 1024, 40}}, {ID: "3", Name: "fair", size: size{2, 2048, 40}}},
 	}
 	for _, name := range []string{"thin", "lean"} {
 		contains(t, inv.resolve(schema.Machine{Image: "rhcos", Flavor: name}).fault(), "minimumFlavor is 2 CPUs and 2048 MiB: use one of fair")

@@ -29,6 +29,7 @@ type flavor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	size
+	EphemeralGiB int `json:"OS-FLV-EXT-DATA:ephemeral"`
 }
 
 func (f flavor) id() string    { return f.ID }

@@ -60,7 +60,7 @@ func TestAFlavorWithNoDiskServesWhereNovaIsKnownToTakeIt(t *testing.T) {
 	} {
 		inv := newInventory("acme", &schema.OpenStackSite{}, &api.Session{Roles: []api.Role{{Name: c.role}}})
 		inv.images = imageCatalog{"1": {ID: "1", Name: "rhcos", Status: "active", MinDisk: 16}}
-		inv.flavors = []flavor{{"1", "diskless", size{1, 512, 0}}}
+		inv.flavors = []flavor{{ID: "1", Name: "diskless", size: size{1, 512, 0}}}
 		inv.listings[providers.KindNode] = &serverListing{byID: table[server]{"s": c.vm}}
 		if fault := inv.resolve(schema.Machine{Image: "rhcos", Flavor: "diskless"}).fault(); (fault == "") != c.serves {
 			t.Errorf("%s: the fault is %q", name, fault)

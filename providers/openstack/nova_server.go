@@ -48,6 +48,7 @@ type server struct {
 	Flavor   struct {
 		Name string `json:"original_name"`
 		size
+		EphemeralGiB int `json:"ephemeral"`
 	} `json:"flavor"`
 	Fault   struct{ Message string } `json:"fault"`
 	Volumes []struct {
@@ -187,7 +188,7 @@ func (l *serverListing) objects(inv *inventory) (all []observed) {
 		l.byID[id] = vm
 		o.Created, o.Changed = vm.Created.Time, vm.Updated.Time
 		o.Phase, o.Detail = vm.phase()
-		o.Fields = vm.fields()
+		o.Fields, o.Size = vm.fields(), vm.takes(o.Mark)
 		vm.showResize(&o.Object)
 		portID, named := bound[vm.ID]
 		p := listed.byID[cmp.Or(portID, primaries[nodeOf(o.Mark)])]

@@ -154,7 +154,7 @@ func TestImageTooLarge(t *testing.T) {
 	inv := &inventory{
 		images:  imageCatalog{"1": {ID: "1", Name: "big", Status: "active", VirtualSize: 16 << 30}},
 		site:    &schema.OpenStackSite{},
-		flavors: []flavor{{"1", "tiny", size{1, 512, 1}}, {"2", "large", size{4, 8192, 40}}},
+		flavors: []flavor{{ID: "1", Name: "tiny", size: size{1, 512, 1}}, {ID: "2", Name: "large", size: size{4, 8192, 40}}},
 	}
 	contains(t, inv.resolve(schema.Machine{Image: "big", Flavor: "tiny"}).fault(), "16 GiB", "use one of large")
 	contains(t, inv.resolve(schema.Machine{Image: "big", RootVolume: &schema.Volume{SizeGiB: 10}}).fault(), "raise rootVolume.sizeGiB")
