@@ -18,7 +18,7 @@ const (
 	HistoryLength = 20
 	// HistoryRoom is the most bytes that they take of it.
 	HistoryRoom = 8 << 10
-	// RecordRoom is what Glance allows a record. The other sites allow more.
+	// RecordRoom is what Glance allows a record. Kubernetes allows 256 KiB, and libvirt 4 MiB.
 	RecordRoom = 65535
 
 	// longestHistory bounds what a damaged history unpacks to.
@@ -26,8 +26,7 @@ const (
 )
 
 // A History is a cluster's last changes: the JSON of its entries, deflated and in base64. Every
-// observation lists every record, and packed it is a fifth of the size and is not parsed. It is also
-// ASCII, so no author's name can make a site refuse the record.
+// observation lists every record, and so it is small and is not parsed then.
 type History string
 
 // A HistoryEntry is one change of a cluster. Its JSON is a stored format.

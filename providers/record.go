@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
 
 	"github.com/planctl/planctl/schema"
 )
@@ -218,10 +220,20 @@ type StoredRecord struct {
 // Tombstone reports whether the record, which may be nil, is that of a cluster that has been torn down.
 func (r *StoredRecord) Tombstone() bool { return r != nil && !r.TornDown.IsZero() }
 
-// Encode returns the record in the stored format.
+// Encode returns the record in the stored format. Glance refuses a character of four bytes, which an approver's name may have.
 func (r Record) Encode() ([]byte, error) {
 	r.Version = FormatVersion
-	return json.Marshal(r)
+	data, err := json.Marshal(r)
+	var escaped []byte
+	for {
+		i := slices.IndexFunc(data, func(b byte) bool { return b >= 0xF0 })
+		if i < 0 {
+			return append(escaped, data...), err
+		}
+		wide, size := utf8.DecodeRune(data[i:])
+		high, low := utf16.EncodeRune(wide)
+		escaped, data = fmt.Appendf(escaped, `%s\u%x\u%x`, data[:i], high, low), data[i+size:]
+	}
 }
 
 // DecodeRecord reads a stored record.

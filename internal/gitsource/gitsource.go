@@ -49,7 +49,7 @@ type Commit struct {
 	Hash string
 	// Time is when it was committed.
 	Time time.Time
-	// Author is "name <address>", as the commit gives them. Nothing vouches for that.
+	// Author is "name <address>", as the commit gives them, and cut short if they are long. Nothing vouches for that.
 	Author string
 	FS     *Tree
 	History

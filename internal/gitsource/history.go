@@ -3,6 +3,7 @@ package gitsource
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -40,7 +41,7 @@ func newGraph(from source) *graph {
 
 func (g *graph) describe(commit *object.Commit) Commit {
 	return Commit{
-		Hash: commit.Hash.String(), Time: commit.Committer.When, Author: commit.Author.String(),
+		Hash: commit.Hash.String(), Time: commit.Committer.When, Author: fmt.Sprintf("%.80s <%.80s>", commit.Author.Name, commit.Author.Email),
 		History: &history{graph: g, commit: commit.Hash},
 	}
 }

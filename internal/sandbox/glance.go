@@ -135,6 +135,8 @@ func (i *image) set(name string, raw json.RawMessage) error {
 	switch {
 	case err != nil || tooLong(name, 255) || tooLong(i.Name, 255) || len(i.properties[name]) > 65535:
 		return fail(400, "Provided object does not match schema 'image': invalid value of '%s'", name)
+	case strings.ContainsFunc(i.properties[name], func(r rune) bool { return r > 0xFFFF }):
+		return fail(400, "%s can't contain 4 byte unicode characters.", name)
 	case i.Visibility == "public":
 		return fail(403, "You are not authorized to complete publicize_image action.")
 	case len(i.properties) > 128:

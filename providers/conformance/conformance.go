@@ -40,6 +40,7 @@ var commonTests = []namedTest{
 	{"UnknownImage", testUnknownImage},
 	{"Record", testRecord},
 	{"RecordRace", testRecordRace},
+	{"FullRecord", testFullRecord},
 }
 
 // Run tests a provider that writes each node itself. It runs each test through within, which supplies

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"crypto/rand"
 	"errors"
 	"strconv"
 	"sync"
@@ -54,6 +55,39 @@ func testRecord(t *testing.T, site Site) {
 		}
 		d.purge()
 	}
+}
+
+// testFullRecord stores the record of a very large cluster, with as long a history as fits and text that Git allows.
+func testFullRecord(t *testing.T, site Site) {
+	const author = "\"ops\" <ops@example.com> & café \x1b[2J \U0001F680"
+	d := NewDriver(t, site, anyMachine(site), 0)
+	record := providers.Record{Version: providers.FormatVersion, Fleet: d.Fleet, Cluster: d.Cluster.Name}
+	record.Approval = &providers.Approval{By: author}
+	for range 1400 {
+		record.Named = append(record.Named, rand.Text()+"-worker-1000")
+	}
+	entries := make([]providers.HistoryEntry, providers.HistoryLength)
+	for i := range entries {
+		entries[i].Author = author
+		for range 20 {
+			entries[i].Done = append(entries[i].Done, providers.Tally{Verb: "created", Kind: providers.KindNode, Count: 1, Reasons: []string{rand.Text()}})
+		}
+	}
+	record.SetHistory(entries)
+
+	d.Look()
+	stored, err := d.Provider.SwapRecord(t.Context(), nil, record)
+	d.Must(err)
+	d.Restart()
+	read := d.Look().Records[0].Record
+	if diff := cmp.Diff(record, read, cmpopts.EquateComparable(providers.API{})); diff != "" {
+		t.Errorf("the record (-written +read):\n%s", diff)
+	}
+	if entries, err = read.History.Entries(); err != nil || len(entries) != providers.HistoryLength || entries[0].Author != author {
+		t.Errorf("the history is %+v, %v", entries, err)
+	}
+	d.Must(d.Provider.DeleteRecord(t.Context(), stored))
+	d.purge()
 }
 
 // testRecordRace has several processes swap the same copy, from the first on.

@@ -2,6 +2,7 @@ package history
 
 import (
 	"crypto/sha256"
+	"encoding/hex"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,8 +20,8 @@ const (
 	remembered  = 128
 )
 
-// More ends a text or a list that was cut short.
-const More = "…"
+// more ends a text or a list that was cut short.
+const more = "…"
 
 // upkeep lists the kinds whose writes change nothing of a cluster, and would push out what does.
 var upkeep = []providers.Kind{"old-record", "csr", "join-token"}
@@ -48,6 +49,10 @@ func DeedOf(a planner.Action, record *providers.StoredRecord) (deed Deed, counts
 		deed.Verb, deed.Kind = "stopped", providers.KindNode
 	case a.Power == planner.PowerOn:
 		deed.Verb, deed.Kind = "started", providers.KindNode
+	case a.Kind == planner.KindBackup && a.Verb == planner.Update:
+		deed.Verb = "checked"
+	case a.Kind == planner.KindUpgrade && a.Verb == planner.Create:
+		deed.Verb = "requested"
 	case a.Verb == planner.Create:
 		deed.Verb, deed.Once = "created", !a.InGuest
 	case a.Destroys():
@@ -75,29 +80,30 @@ func protection(a planner.Action, record *providers.StoredRecord) (deed Deed, co
 	return deed, true
 }
 
-// Add counts a write that has succeeded.
+// Add counts a write that has succeeded. Each object counts once for each verb.
 func (l *Log) Add(deed Deed, now time.Time) {
 	e := l.touch(now)
-	if !deed.Once {
-		sum := sha256.Sum256(fmt.Append(nil, deed.Verb, deed.Key, deed.ID))
-		id := fmt.Sprintf("%x", sum[:4])
-		if slices.Contains(e.Counted, id) {
-			return
-		}
-		e.Counted = append(e.Counted[max(len(e.Counted)+1-remembered, 0):], id)
-	}
 	i := slices.IndexFunc(e.Done, func(t providers.Tally) bool { return t.Verb == deed.Verb && t.Kind == deed.Kind })
 	if i < 0 {
 		i, e.Done = len(e.Done), append(e.Done, providers.Tally{Verb: deed.Verb, Kind: deed.Kind})
 	}
 	t := &e.Done[i]
-	t.Count++
 	if deed.Reason != "" {
 		t.Reasons = withFew(t.Reasons, deed.Reason)
-		if len(t.Names) < few {
-			t.Names = append(t.Names, clip(deed.Name))
-			slices.Sort(t.Names)
+	}
+	if !deed.Once {
+		sum := sha256.Sum256(fmt.Append(nil, deed.Verb, deed.Key, deed.ID))
+		id := hex.EncodeToString(sum[:4])
+		if slices.Contains(e.Counted, id) {
+			return
 		}
+		e.Counted = append(e.Counted[max(len(e.Counted)+1-remembered, 0):], id)
+	}
+	t.Count++
+	if deed.Reason != "" {
+		// Writes end in any order, and the first names do not depend on that.
+		t.Names = slices.Sorted(slices.Values(append(t.Names, clip(deed.Name))))
+		t.Names = t.Names[:min(len(t.Names), few)]
 	}
 }
 
@@ -118,7 +124,7 @@ func withFew(list []string, text string) []string {
 	case slices.Contains(list, text) || len(list) > few:
 		return list
 	case len(list) == few:
-		text = More
+		text = more
 	}
 	return append(list, text)
 }
@@ -127,5 +133,5 @@ func clip(text string) string {
 	if len(text) <= longestText {
 		return text
 	}
-	return strings.ToValidUTF8(text[:longestText], "") + More
+	return strings.ToValidUTF8(text[:longestText], "") + more
 }

@@ -25,6 +25,8 @@ const (
 // A Log is a record's history in the hands of its writer. The first entry is the one being written.
 type Log struct {
 	entries []providers.HistoryEntry
+	// approver is that of the last outlook.
+	approver string
 }
 
 // Open takes over the history of a record. One that is damaged starts anew.
@@ -36,7 +38,7 @@ func Open(record providers.Record, now time.Time) *Log {
 			entries[0].Progress = providers.Settling
 		}
 	}
-	return &Log{entries}
+	return &Log{entries: entries}
 }
 
 // Read returns what has happened by a record, which may be nil, the newest first. now is the site's time.
@@ -58,6 +60,7 @@ func Read(record *providers.StoredRecord, now time.Time) ([]providers.HistoryEnt
 
 // Begin readies the entry for the writes that are next. It reports whether the record has to learn of that before they start.
 func (l *Log) Begin(o Outlook) (news bool) {
+	l.approver = o.Approver
 	if !l.choose(o) {
 		return false
 	}
@@ -175,7 +178,7 @@ func (l *Log) Store(old *providers.StoredRecord, next *providers.Record) {
 		accepted = old.Approvals
 	}
 	if next.Approvals > accepted && len(l.entries) > 0 {
-		by := "someone"
+		by := l.approver // An approval that the same write uses up is not kept.
 		if next.Approval != nil && next.Approval.By != "" {
 			by = next.Approval.By
 		}
