@@ -143,7 +143,7 @@ func (l *Log) supersede(plan string) {
 	for i := range l.entries {
 		e := &l.entries[i]
 		switch {
-		case e.Plan == plan || e.Plan == "":
+		case e.Plan == plan || e.Progress == providers.Superseded:
 		case e.Held || e.Progress == providers.Writing || e.Progress == providers.Unfinished:
 			e.Held, e.Progress = false, providers.Superseded
 		default:
