@@ -49,6 +49,9 @@ type Plan struct {
 	// CredentialsExpire is when the way into the cluster stops working, or zero if unknown.
 	CredentialsExpire time.Time
 
+	// Usage has an entry for each site that the plan uses or that shows the cluster.
+	Usage []Usage
+
 	Sets      []SetStatus
 	Nodes     []NodeStatus
 	Retained  []RetainedDisk

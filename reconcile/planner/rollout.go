@@ -18,6 +18,11 @@ func (p *nodePlan) rollout(n *node) (decision, bool) {
 	return p.updateOf(n), true
 }
 
+// resizesInPlace reports whether an outdated node keeps its VM. A worker is cheap to replace, and a resize would leave its set a node short.
+func (n *node) resizesInPlace() bool {
+	return n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0)
+}
+
 // mayUpdate reports whether a node is outdated, and its update waits only for its place in the rollout.
 func (p *nodePlan) mayUpdate(n *node) bool { return n.outdated() && p.updateOf(n).hold == nil }
 
@@ -27,8 +32,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 		return *n.update
 	}
 	d := decision{verb: Replace, reason: describe(n.changes), rolling: true}
-	// A worker is cheap to replace, and a resize would leave its set a node short.
-	if n.resizable() && (n.role != schema.RoleWorker || n.keepsName() || n.set.MaxSurge == 0) {
+	if n.resizesInPlace() {
 		d.verb = Update
 	}
 	if p.votes(n) {

@@ -67,6 +67,10 @@ func (*site) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) 
 	return providers.InputChanges(set.Machine, vm.Mark), nil
 }
 
+func (*site) SizeOf(_ *schema.Cluster, set *schema.NodeSet, _ *providers.Object) providers.NodeSize {
+	return providers.NodeSize{VM: providers.UnknownSize("flavor " + set.Machine.Flavor)}
+}
+
 func (s *site) add(object providers.Object) {
 	s.made++
 	object.ID = fmt.Sprint("id", s.made)
