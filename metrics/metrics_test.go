@@ -28,7 +28,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 	upgrade := planner.Action{Key: providers.Key{Kind: planner.KindUpgrade}, Hold: &planner.Hold{Code: planner.HoldApproval}}
 	report := &reconcile.Report{
 		Sites: []reconcile.SiteReport{{Name: "east", Observed: time.Unix(90, 0), Shared: true, Quotas: []providers.Quota{{Name: "cores", Used: 7, Limit: 8}}}},
-		Clusters: []reconcile.ClusterReport{{Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Backup: backup, Plan: planner.Plan{
+		Clusters: []reconcile.ClusterReport{{Spec: new(schema.Cluster), Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Backup: backup, Plan: planner.Plan{
 			CredentialsExpire: time.Unix(900, 0),
 			Cluster:           "edge", Site: "east",
 			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},

@@ -31,13 +31,14 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	}
 	changes = slices.Concat(changes, inv.createOnlyChanges(cluster, set, d, vm), d.sizeChanges(size))
 
-	if slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
+	pending := providers.Pending(set, changes)
+	if slices.ContainsFunc(pending, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
 		// A node must not go when no other could be made.
 		api := cmp.Or(cluster.LoadBalancer.API.Address, inv.clusterNetwork(cluster.Name).apiAddress())
 		if fault := cmp.Or(inv.machineFault(cluster, machine), pinObstacle(cluster, set, vm.Name, api)); fault != "" {
 			return nil, errors.New(fault)
 		}
-	} else if more, free := size.MemoryMiB-d.memoryMiB(), inv.freeMemoryMiB(); more > max(free, 0) && d.mark.Step == "" && set.Update != schema.UpdateOnCreate {
+	} else if more, free := size.MemoryMiB-d.memoryMiB(), inv.freeMemoryMiB(); more > max(free, 0) && len(pending) > 0 && d.mark.Step == "" && set.Update != schema.UpdateOnCreate {
 		return nil, fmt.Errorf("%s cannot grow by %d MiB, as the host has %d free", vm.Name, more, max(free, 0))
 	}
 	return changes, nil

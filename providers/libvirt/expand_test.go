@@ -172,6 +172,10 @@ func TestDrift(t *testing.T) {
 		`network: existing: "bridge:br0"`:           "recreate network " + networkName(providers.Mark{Fleet: "acme", Cluster: "edge"}) + " -> bridge:br0; ",
 		`nodes: ctlplane: pins: "edge-ctlplane-0": address: "10.0.0.4"`: "",
 		`nodes: ctlplane: pins: "edge-ctlplane-0": address: "10.0.0.9"`: "recreate address 10.0.0.4 -> 10.0.0.9; ",
+
+		// What onCreate names is no step that has to fit, and hides none that has.
+		sized(2, 9000, 20) + `, nodes: ctlplane: onCreate: ["flavor"]`:                            "resize memoryMiB 2048 -> 9000; ",
+		sized(2, 9000, 20) + `, nodes: ctlplane: {onCreate: ["sshKeys"], sshKeys: ["ssh-rsa A"]}`: "edge-ctlplane-0 cannot grow by 6952 MiB, as the host has 6144 free",
 	} {
 		s := newFixture(t, "nodes: ctlplane: {}, "+plan)
 		changes, err := s.Drift(s.cluster, s.cluster.Sets[0], s.built(t, ""))

@@ -32,11 +32,11 @@ func (inv *inventory) Drift(cluster *schema.Cluster, set *schema.NodeSet, vm pro
 	if resized && !satisfies(actual, plan, m.flavor) {
 		changes = append(changes, sizeChanges(plan, sizes, actual, m.flavor)...)
 	}
-	if !slices.ContainsFunc(changes, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
-		if len(changes) > 0 {
+	if pending := providers.Pending(set, changes); !slices.ContainsFunc(pending, func(c providers.Change) bool { return c.Effect == providers.Recreate }) {
+		if len(pending) > 0 {
 			return changes, resizeOf(vm).exhausted(vm, m.flavor, cluster.PublicHash)
 		}
-		return nil, nil
+		return changes, nil
 	}
 	if fault := cmp.Or(m.fault(), listingOf[*volumeListing](inv).fault(inv, plan), inv.portFault(cluster, set)); fault != "" {
 		return nil, errors.New(fault)

@@ -99,5 +99,5 @@ func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []provider
 
 func (inv *inventory) mayBeReplaced(cluster *schema.Cluster, set *schema.NodeSet, vm providers.Object) bool {
 	changes, _ := inv.Drift(cluster, set, vm) // the planner meets the same error
-	return len(changes) > 0 && set.Update != schema.UpdateOnCreate || slices.Contains(set.Retire, vm.Name)
+	return len(providers.Pending(set, changes)) > 0 && set.Update != schema.UpdateOnCreate || slices.Contains(set.Retire, vm.Name)
 }

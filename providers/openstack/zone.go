@@ -99,7 +99,7 @@ func (x *expansion) spread(set *schema.NodeSet) {
 		at := &loads[slot]
 		at.all++
 		vm, built := x.vmOf(node.Name)
-		if built && set.Update != schema.UpdateOnCreate && !set.KeepsName(node.Name) && len(x.inputChanges(set.Machine, vm)) > 0 {
+		if built && set.Update != schema.UpdateOnCreate && !set.KeepsName(node.Name) && len(providers.Pending(set, x.inputChanges(set.Machine, vm))) > 0 {
 			at.next = max(at.next, schema.NodeIndex(node.Name)+1)
 		} else {
 			at.staying++

@@ -144,7 +144,10 @@ cluster: a: {site: "east", machine: {image: "i", flavor: "f"}, nodes: ctlplane: 
 		hash, inputs bool // whether they change
 	}{
 		{`{image: "i", flavor: "f"}`, "{\n// Hello.\nflavor: \"f\"\nimage: \"i\"}", false, false},
-		{`site: "east",`, `site: "east", paused: true, approve: "abc",`, false, false},
+		{`site: "east",`, `site: "east", paused: true, approve: "abc", labels: env: "dev",`, false, false},
+		{`cluster: a: {`, `fleet: stages: [{name: "dev"}], cluster: a: {stage: "dev",`, true, false},
+		{`site: "east",`, `site: "east", nodes: ctlplane: onCreate: ["sshKeys"],`, true, false},
+		{`site: east:`, `fleet: {approve: "abc", freezes: [{from: "2026-12-20"}]}, site: east: paused: true, site: east:`, false, false},
 		{`site: "east",`, `site: "east", protect: true,`, true, false},
 		{`{image: "i", flavor: "f"}, nodes: ctlplane:`, `{flavor: "f"}, nodes: ctlplane: image: "i", nodes: ctlplane:`, true, false},
 		{`"ssh-rsa A x", "ssh-rsa B"`, `"ssh-rsa  B\r\n\r\n ssh-rsa A\tx\r\n"`, true, false},

@@ -34,7 +34,7 @@ func freezesOf(list *fields.Field) (freezes []schema.Freeze) {
 
 func dateOf(field *fields.Field) (time.Time, bool) {
 	date, err := time.Parse(time.DateOnly, field.Text())
-	// JSON, which carries the resolved plans, has no year before 0 or after 9999.
+	// A year such as 0026 is a slip, and would freeze nothing.
 	if err != nil || date.Year() < 2000 || date.Year() > 2999 {
 		field.Errorf(`is %s; write a day of the calendar as year, month and day, such as "2026-12-20"`, field.Shown())
 		return time.Time{}, false

@@ -9,9 +9,10 @@ import (
 )
 
 // onCreateInputs concern one VM alone, so old and new nodes can differ in them for good.
-var onCreateInputs = []string{
-	"sshKeys", "files", "units", "ignition", "cloudInit", "configDrive", "image", "flavor", "cpus", "memoryMiB", "diskGiB",
-}
+var onCreateInputs = slices.Concat([]string{"sshKeys", "files", "units", "ignition", "cloudInit", "configDrive", "image"}, sizeInputs)
+
+// sizeInputs go together, as a site reports the change of one as that of another: a flavor as CPUs, or CPUs as a flavor.
+var sizeInputs = []string{"flavor", "cpus", "memoryMiB", "diskGiB"}
 
 // onCreateRefusals has the inputs that more than the VM depends on.
 var onCreateRefusals = []refusal{
@@ -38,12 +39,12 @@ func decodeOnCreate(p *setPlan) {
 		name := item.Text()
 		refused := slices.IndexFunc(onCreateRefusals, func(r refusal) bool { return slices.Contains(strings.Fields(r.paths), name) })
 		switch {
+		case name == "class" || slices.Contains(sizeInputs, name):
+			p.set.OnCreate = append(p.set.OnCreate, sizeInputs...)
 		case slices.Contains(onCreateInputs, name):
 			p.set.OnCreate = append(p.set.OnCreate, name)
 		case refused >= 0:
 			item.Errorf("%s cannot be left to new nodes, as %s; remove it from the list", name, onCreateRefusals[refused].why)
-		case name == "class":
-			item.Errorf(`a class stands for a size; write "flavor", "cpus", "memoryMiB" and "diskGiB"`)
 		default:
 			item.Errorf("is %s, which is no field that can be left to new nodes; %s", item.Shown(), spelling.Suggest(name, onCreateInputs))
 		}

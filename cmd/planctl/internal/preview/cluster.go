@@ -50,8 +50,9 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 		c.flagChart(p, was, is)
 		c.flagKubeadm(was, is)
 		c.flagUpgrade()
+		c.flagOnCreate(was, is)
 	}
-	if was != nil && (was.Paused || p.base.Fleet.Paused) && !is.Paused && !p.head.Fleet.Paused {
+	if was != nil && p.base.Fleet.PausedBy(was) != "" && p.head.Fleet.PausedBy(is) == "" {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
 	}
 	if was != nil && !slices.Equal(was.Discard, is.Discard) && len(is.Discard) > 0 {
@@ -65,7 +66,9 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 
 // guardsOf is what counts of a cluster that is, or was, absent.
 func guardsOf(c *schema.Cluster) *schema.Cluster {
-	return &schema.Cluster{Site: c.Site, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard}
+	return &schema.Cluster{
+		Site: c.Site, Stage: c.Stage, Labels: c.Labels, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard,
+	}
 }
 
 func (c *Cluster) unknown(format string, args ...any) {
@@ -105,6 +108,20 @@ func (c *Cluster) flagKubeadm(was, is *schema.Cluster) {
 	}
 	if slices.ContainsFunc(c.Actions, func(a planner.Action) bool { return a.SettingsChange != nil && a.SettingsChange.From != "" }) {
 		c.unknown("whether clients use an API that the new version removes, which would take an approval")
+	}
+}
+
+// flagOnCreate marks the inputs that leave onCreate, as the forecast takes every node to match the base.
+func (c *Cluster) flagOnCreate(was, is *schema.Cluster) {
+	for _, set := range is.Sets {
+		old := was.Set(set.Name)
+		if old == nil || set.Update == schema.UpdateOnCreate {
+			continue
+		}
+		left := slices.DeleteFunc(slices.Clone(old.OnCreate), func(field string) bool { return slices.Contains(set.OnCreate, field) })
+		if len(left) > 0 {
+			c.unknown("nodes.%s.onCreate: which nodes are outdated in %s, and would now be replaced or resized", set.Name, strings.Join(left, ", "))
+		}
 	}
 }
 

@@ -93,6 +93,18 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 		return old.differences(path, is.Interface().(publicPlace))
 	case []*schema.NodeSet:
 		return p.differences(path, byName(old), byName(is.Interface().([]*schema.NodeSet)))
+	case []schema.Stage:
+		return p.stages(path, old, is.Interface().([]schema.Stage))
+	case []schema.Freeze:
+		return entries(path, old, is.Interface().([]schema.Freeze), freezeText)
+	case []string:
+		if path == "fleet.approve" {
+			return entries(path, old, is.Interface().([]string), shortDigest)
+		}
+	case map[string]string:
+		if path == "labels" {
+			return clusterLabels(path, old, is.Interface().(map[string]string))
+		}
 	case fmt.Stringer, map[string]any:
 		return compareLeaves(path, was, is)
 	}

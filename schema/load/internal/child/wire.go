@@ -50,8 +50,17 @@ var decoding = sync.OnceValue(func() cbor.DecMode {
 	return mode
 })
 
+// A time that went as a number would arrive in the local zone, and not in its own.
+var encoding = sync.OnceValue(func() cbor.EncMode {
+	mode, err := cbor.EncOptions{Time: cbor.TimeRFC3339Nano}.EncMode()
+	if err != nil {
+		panic(err) // The options are fixed.
+	}
+	return mode
+})
+
 func send(out *cbor.Encoder, m message, body any) (err error) {
-	m.Body, err = cbor.Marshal(body)
+	m.Body, err = encoding().Marshal(body)
 	if err != nil {
 		return err
 	}
