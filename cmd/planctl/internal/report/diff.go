@@ -17,6 +17,7 @@ func (r Result) Diff(colour bool) string {
 		r.writeChanges(&p, cluster)
 	}
 	r.spread().write(&p)
+	writeUsageChanges(&p, r.usageChanges())
 	p.line(bold, "%s", r.summary())
 	return p.String()
 }
@@ -32,6 +33,7 @@ func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 		r.writeChanges(&p, cluster)
 	}
 	r.spread().write(&p)
+	writeUsageChanges(&p, r.usageChanges())
 	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
 	if r.Converged() {
 		p.line(green, "Converged: %s, %s.", count(len(r.Report.Clusters), "cluster"), work)

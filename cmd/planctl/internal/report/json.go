@@ -23,6 +23,8 @@ type Document struct {
 	Errors   []string          `json:"errors"`
 	Warnings []string          `json:"warnings"`
 	Spread
+	// Usage has the sites whose cores, memory or disk change.
+	Usage []usageChangeDocument `json:"usage"`
 }
 
 type clusterDocument struct {
@@ -63,6 +65,7 @@ type ClusterStatus struct {
 	Sets        []setDocument        `json:"sets"`
 	Nodes       []nodeDocument       `json:"nodes"`
 	Endpoints   []providers.Endpoint `json:"endpoints"`
+	Usage       []usageDocument      `json:"usage"`
 	OpenShift   *openShiftDocument   `json:"openshift,omitempty"`
 }
 
@@ -130,6 +133,7 @@ func (r Result) DiffDocument() Document {
 		Errors:   r.errors(),
 		Spread:   r.spread(),
 		Warnings: append(warnings, r.cloudWarnings()...),
+		Usage:    r.usageChanges(),
 	}
 }
 
@@ -179,6 +183,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),
+		Usage:     documentUsage(c),
 		OpenShift: documentOpenShift(c),
 	}
 	if c.Spec != nil {

@@ -99,6 +99,9 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 	if len(c.Nodes) > 0 {
 		p.table(nodeRows(c.Nodes))
 	}
+	if c.Observed {
+		writeUsage(p, c.Usage)
+	}
 	for _, endpoint := range c.Endpoints {
 		p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 	}

@@ -15,6 +15,7 @@ func (r Result) Markdown() string {
 	var p printer
 	p.line(plain, "**%s**", r.summary())
 	writeMarkdownProblems(&p, r.DiffDocument())
+	writeMarkdownUsageChanges(&p, r.usageChanges())
 	r.spread().writeMarkdown(&p)
 	for _, cluster := range destructiveFirst(r.changed(), func(c reconcile.ClusterReport) []planner.Action { return c.Actions }) {
 		writeMarkdownActions(&p, cluster)

@@ -25,6 +25,9 @@ func (r Result) Status(colour bool) string {
 		if cluster.Observed && len(cluster.Nodes) > 0 {
 			p.table(nodeRows(documentStatus(cluster).Nodes))
 		}
+		if cluster.Observed {
+			writeUsage(&p, documentUsage(cluster))
+		}
 		for _, endpoint := range cluster.Endpoints {
 			p.line(plain, "  %s %s: %s", endpoint.Kind, endpoint.Name, endpoint.Address)
 		}
