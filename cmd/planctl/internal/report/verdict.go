@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/reconcile"
@@ -47,6 +48,8 @@ type ClusterVerdict struct {
 	HoldCode planner.HoldCode `json:"holdCode,omitempty"`
 	// Idle is true for a pending cluster on which the daemon is not working, as in a soak.
 	Idle bool `json:"idle,omitempty"`
+	// Until is set if nothing is due for an idle cluster before then.
+	Until time.Time `json:"until,omitzero"`
 }
 
 func (c ClusterVerdict) working() bool { return c.Outcome == Pending && !c.Idle }
@@ -79,6 +82,7 @@ func Judge(revision reconcile.Revision, report reconcile.Report, options Verdict
 		verdict.Reason = "the plans have been read, and are being compared with the sites"
 	default:
 		verdict.Outcome, verdict.Reason = j.sumUp(verdict.Clusters)
+		verdict.Until = earliest(each(verdict.open(), func(c ClusterVerdict) time.Time { return c.Until }))
 	}
 	return verdict
 }
@@ -105,16 +109,16 @@ func (j judge) fault() string {
 }
 
 func (j judge) clusters() []ClusterVerdict {
-	all := map[string]ClusterVerdict{}
+	all := queue{}
 	for _, c := range j.report.Clusters {
-		all[c.Cluster] = j.cluster(c)
+		all[c.Cluster] = &queued{ClusterVerdict: j.cluster(c), actions: c.Actions}
 	}
 	verdicts := []ClusterVerdict{}
 	for _, c := range j.report.Clusters {
 		// The plan of such a cluster has left the part of the repository that is read.
 		outside := !j.fleet.Whole && len(j.fleet.Errors()) == 0 && j.fleet.Cluster(c.Cluster) == nil
 		if !outside && (j.Only == nil || slices.Contains(j.Only, c.Cluster)) {
-			verdicts = append(verdicts, j.behindOthers(c, all))
+			verdicts = append(verdicts, all.follow(c.Cluster))
 		}
 	}
 	return verdicts
@@ -161,12 +165,13 @@ func (j judge) cluster(c reconcile.ClusterReport) ClusterVerdict {
 func (j judge) idle(c reconcile.ClusterReport) ClusterVerdict {
 	verdict := ClusterVerdict{Name: c.Cluster, Outcome: Pending, Idle: true}
 	if len(c.Actions) == 0 {
-		verdict.Reason = "not all of it can be checked: " + c.Unchecked[0]
+		verdict.Reason = "not all of it can be checked: " + strings.Join(c.Unchecked, "; ")
 		return verdict
 	}
 	action := decidingAction(c)
 	verdict.Reason, verdict.HoldCode = action.Hold.Message, action.Hold.Code
-	if action.NeedsPerson() || j.DryRun {
+	// No stage opens while the plans have an error.
+	if action.NeedsPerson() || j.DryRun || verdict.HoldCode == planner.HoldStage && len(j.fleet.Errors()) > 0 {
 		verdict.Outcome, verdict.Idle = Held, false
 	}
 	return verdict
@@ -176,23 +181,6 @@ func (j judge) idle(c reconcile.ClusterReport) ClusterVerdict {
 func decidingAction(c reconcile.ClusterReport) planner.Action {
 	held := cmp.Or(slices.IndexFunc(c.Actions, planner.Action.NeedsPerson)+1, slices.IndexFunc(c.Actions, planner.Action.Held)+1, 1)
 	return c.Actions[held-1]
-}
-
-// behindOthers holds a cluster that waits for one of an earlier stage, which needs a person.
-func (j judge) behindOthers(c reconcile.ClusterReport, all map[string]ClusterVerdict) ClusterVerdict {
-	verdict, plan := all[c.Cluster], j.fleet.Cluster(c.Cluster)
-	if verdict.HoldCode != planner.HoldStage || plan == nil {
-		return verdict
-	}
-	for _, other := range j.fleet.Clusters {
-		i, ahead := j.fleet.StageIndex(other.Stage), all[other.Name]
-		if i >= 0 && i < j.fleet.StageIndex(plan.Stage) && j.fleet.PausedBy(other) == "" && (ahead.Outcome == Held || ahead.Outcome == Failed) {
-			verdict.Outcome, verdict.Idle = Held, false
-			verdict.Reason = fmt.Sprintf("it waits for %s, which needs a person: %s", other.Name, ahead.Reason)
-			break
-		}
-	}
-	return verdict
 }
 
 func (j judge) failingSite(c reconcile.ClusterReport) *reconcile.SiteReport {
