@@ -23,7 +23,7 @@ func job(ts *testscript.TestScript, negate bool, args []string) {
 		}
 		read("github-actions.yml", &workflow)
 		// GitHub's secret is the text of the file, where GitLab's variable is its path.
-		lines = []string{`CLOUDS_YAML=$(cat "$CLOUDS_YAML")`}
+		lines = []string{`CLOUDS_YAML=$(cat "${CLOUDS_YAML:-/dev/null}")`, `DAEMON_TOKEN=$(cat "${DAEMON_TOKEN:-/dev/null}")`}
 		for _, step := range workflow.Jobs[args[1]].Steps {
 			lines = append(lines, step.Run)
 		}
@@ -33,7 +33,11 @@ func job(ts *testscript.TestScript, negate bool, args []string) {
 			Script []string
 		}
 		read("gitlab-ci.yml", &jobs)
-		lines = slices.Concat(jobs[".planctl"].Before, jobs[args[1]].Script)
+		before := jobs[args[1]].Before
+		if before == nil {
+			before = jobs[".planctl"].Before
+		}
+		lines = slices.Concat(before, jobs[args[1]].Script)
 	}
 	if err := ts.Exec("sh", "-ec", strings.Join(lines, "\n")); (err != nil) != negate {
 		ts.Fatalf("the job ended with %v", err)

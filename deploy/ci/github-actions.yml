@@ -1,6 +1,9 @@
 # Copy this to .github/workflows/planctl.yml in the repository of plans.
 name: planctl
-on: pull_request
+on:
+  pull_request:
+  push:
+    branches: [main] # the one that the daemon follows
 
 permissions:
   contents: read
@@ -14,6 +17,7 @@ env:
 jobs:
   # Needs no credentials. A fork's token cannot comment, so its result is in the job's summary only.
   offline:
+    if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     steps:
       # This is the pull request merged into its base, which is thus the first parent.
@@ -60,3 +64,21 @@ jobs:
             gh pr comment "$PULL_REQUEST" --body-file "$RUNNER_TEMP/diff.md"
           fi
           [ "$status" -le 1 ]
+
+  # Passes once the daemon has converged at the pushed commit. It runs if the variable DAEMON_URL is set.
+  landed:
+    if: github.event_name == 'push' && vars.DAEMON_URL != ''
+    runs-on: ubuntu-latest # or a runner that reaches the daemon
+    steps:
+      - uses: actions/checkout@v5
+        with: {persist-credentials: false}
+      - uses: actions/setup-go@v6
+        with: {go-version: stable, cache: false}
+      - run: go install "github.com/planctl/planctl/cmd/planctl@$RELEASE"
+      - name: Wait for the daemon
+        env:
+          DAEMON_URL: ${{ vars.DAEMON_URL }}
+          DAEMON_TOKEN: ${{ secrets.DAEMON_TOKEN }}
+        run: |
+          (umask 077 && printf '%s\n' "$DAEMON_TOKEN" >"$RUNNER_TEMP/daemon-token")
+          planctl wait "$PLANS" --server "$DAEMON_URL" --token-file "$RUNNER_TEMP/daemon-token" --timeout 50m

@@ -1,6 +1,8 @@
-# Copy this to .gitlab-ci.yml in the repository of plans. It reads two CI/CD variables:
+# Copy this to .gitlab-ci.yml in the repository of plans. It reads these CI/CD variables:
 #   COMMENT_TOKEN  a masked project access token with the scope api
 #   CLOUDS_YAML    of the type File, for the live diff
+#   DAEMON_URL     that of the daemon's status page, to wait for it after a push
+#   DAEMON_TOKEN   of the type File, with the daemon's token
 variables:
   PLANS: .
   RELEASE: latest # pin it to the daemon's version
@@ -44,3 +46,13 @@ live:
   script:
     - export OS_CLIENT_CONFIG_FILE="$CLOUDS_YAML"
     - post_diff
+
+# Passes once the daemon has converged at the pushed commit.
+landed:
+  extends: .planctl
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "push" && $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH && $DAEMON_URL
+  before_script:
+    - go install "github.com/planctl/planctl/cmd/planctl@$RELEASE"
+  script:
+    - planctl wait "$PLANS" --server "$DAEMON_URL" --token-file "$DAEMON_TOKEN" --timeout 50m
