@@ -103,7 +103,7 @@ lint:
 STRIDE = 1
 SEED = 0
 # The tests of test/safety that have more cases with -long.
-STEP_TESTS = ^TestEveryStep$$|OpenShift|Install|Assets
+STEP_TESTS = ^TestEveryStep$$|OpenShift|Install|Assets|Stage|Soak|Freeze|SharedDigest
 every-step:
 	$(GO_TEST) ./test/safety -run '$(STEP_TESTS)' -long -timeout 2h -stride $(STRIDE) -seed $(SEED)
 

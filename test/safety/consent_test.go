@@ -35,22 +35,32 @@ func (sourceRecorder) Act(context.Context, planner.View, planner.Action) (bool, 
 }
 
 func (p sourceRecorder) Inspect(_ context.Context, view planner.View) func(*planner.GuestState) {
-	p.source.Store(&view.Source)
+	p.sources.Store(view.Name, cmp.Or(view.Source.Commit, view.Source.Checkout))
 	return func(*planner.GuestState) {}
+}
+
+// commitFor returns the commit that its writes for a cluster follow from, or an empty one. It is called with the world locked.
+func (p *process) commitFor(cluster string) *commit {
+	if hash, _ := p.sources.Load(cluster); hash != nil && hash != "" {
+		return p.world.commitOf(hash.(string))
+	}
+	return &commit{}
 }
 
 func inStore(name string) bool { return strings.HasPrefix(name, "edge-db") }
 
-// edge returns a commit's plan of that cluster, or the zero value.
-func (c *commit) edge() plan {
-	if i := slices.IndexFunc(c.Plans, func(p plan) bool { return p.name() == "edge" }); i >= 0 {
+func (c *commit) edge() plan { return c.plan("edge") }
+
+// plan returns that of a cluster, or the zero value.
+func (c *commit) plan(cluster string) plan {
+	if i := slices.IndexFunc(c.Plans, func(p plan) bool { return p.name() == cluster }); i >= 0 {
 		return c.Plans[i]
 	}
 	return plan{}
 }
 
 // judgeConsent checks what one write did to the stores. It is called with the world locked.
-func (w *world) judgeConsent(write string, source *planner.Source, before, after snapshot) {
+func (w *world) judgeConsent(write string, by *commit, before, after snapshot) {
 	for _, g := range after.guests {
 		for _, id := range g.Volumes {
 			if name, meant := w.consent.meant[id]; meant && g.Status == "ACTIVE" {
@@ -62,11 +72,8 @@ func (w *world) judgeConsent(write string, source *planner.Source, before, after
 		return
 	}
 	// A teardown inspects nothing.
-	by := &commit{}
 	if w.tearingDown["edge"] {
 		by = w.tip
-	} else if source != nil {
-		by = w.commitOf(cmp.Or(source.Commit, source.Checkout))
 	}
 	w.judgeDisks(write, by)
 	for _, g := range after.guests {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/reconcile"
+	"github.com/planctl/planctl/reconcile/planner"
 )
 
 // A change takes a cluster from one plan, or from nothing, to another.
@@ -31,10 +32,25 @@ var disasters = map[string]func(*world){
 const (
 	installChange = "OpenShift install"
 	retryChange   = "OpenShift retry"
+	// stagedChange reaches try first, and after a soak two clusters under one digest.
+	stagedChange = "rollout through stages"
+	shortSoak    = 2 * time.Minute
 )
 
-// openings holds, by the name of a change, how it comes to begin in the middle of an install. Each returns a digest to approve, if any.
+// openings holds, by the name of a change, how it comes to begin in a fleet or in the middle of an install. Each returns a digest to approve, if any.
 var openings = map[string]func(*world) string{
+	stagedChange: func(w *world) string {
+		r := rules{Stages: []stage{{Name: "dev"}, {Name: "prod", Soak: shortSoak, Approval: true}}}
+		w.commit(repository{Rules: r, Plans: []plan{try, bank, shop}})
+		w.sync()
+		time.Sleep(shortSoak)
+		next := []plan{try.newWorkerImage(), bank.newWorkerImage(), shop.newWorkerImage()}
+		w.push(next...)
+		r.Approve, _ = planner.SharedDigest(plansOf(w.diff()))
+		w.consentTo(next...)
+		w.commit(repository{Rules: r, Plans: next})
+		return ""
+	},
 	installChange: func(w *world) string {
 		w.push(shiftTrio)
 		w.shift.padding = largeBootstrap
@@ -70,6 +86,7 @@ func changes() []change {
 		{"voter replacement", &built, built.with(func(p *plan) { p.VoterImage = "rhcos-next" })},
 		{operatorChange, &balancedTrio, retiring("edge-ctlplane-1")},
 		{"teardown", &built, built.with(func(p *plan) { p.Absent = true })},
+		{stagedChange, nil, plan{}},
 		{"kubeadm creation", nil, kubeadmTrio},
 		{"kubeadm lone ctlplane replacement", &kubeadmLone, kubeadmLone.newVoterImage()},
 		{"kubeadm scale up", &kubeadmLone, kubeadmLone.workers(2)},
@@ -101,6 +118,10 @@ func (c change) stride() int {
 // finish has a fresh process end the change. A restore or a retry needs its approval again if that was never stored.
 func (c change) finish(w *world) {
 	report := w.sync()
+	if c.name == stagedChange && !report.Converged() {
+		time.Sleep(shortSoak + time.Minute)
+		report = w.sync()
+	}
 	unapproved := disasters[c.name] != nil && !w.kube.restoring && w.kube.restored == "" || c.name == retryChange && !w.shift.record.Install.Retrying && w.shift.record.Approvals == 0
 	if unapproved && !report.Converged() {
 		report = w.approve(report.Clusters[0].Digest)
@@ -129,7 +150,7 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 		strike(w)
 		w.push(c.to.restoring(backup))
 		options.Approve = w.diff().Clusters[0].Digest
-	} else {
+	} else if c.name != stagedChange {
 		w.push(c.to)
 	}
 	// A new server shows late, so that a hasty successor would make it again.
@@ -142,6 +163,11 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 		seen[write]++
 		return faultAt(fmt.Sprintf("%s #%d", write, seen[write]))
 	}
+	if c.name == stagedChange {
+		// A sync would end where the soak begins.
+		defer time.AfterFunc(3*shortSoak, p.serve(w.head()).stop).Stop()
+		return p.wait()
+	}
 	return p.sync(w.head()).wait()
 }
 
@@ -150,7 +176,7 @@ func (c change) start(w *world, faultAt func(write string) fault) reconcile.Repo
 var (
 	stride = flag.Int("stride", 23, "TestEveryStep runs one in so many pairs of a write and a fault")
 	seed   = flag.Int("seed", 0, "picks which of the pairs those are")
-	long   = flag.Bool("long", false, "also run the tests of OpenShift that the short run has no time for")
+	long   = flag.Bool("long", false, "also run the tests of OpenShift and of stages that the short run has no time for")
 )
 
 // longOnly keeps a test out of the short run. Its name has to match STEP_TESTS in the Makefile.
@@ -166,7 +192,7 @@ func TestEveryStep(t *testing.T) {
 	t.Logf("to repeat this sample: make every-step STRIDE=%d SEED=%d", *stride, *seed)
 	for _, c := range changes() {
 		t.Run(c.name, func(t *testing.T) {
-			if c.to.Install && c.name != installChange {
+			if c.to.Install && c.name != installChange || c.name == stagedChange {
 				longOnly(t)
 			}
 			t.Parallel()

@@ -59,7 +59,7 @@ func (c *commit) ancestor(n int) *commit {
 func (w *world) push(plans ...plan) reconcile.Revision {
 	r := repository{Plans: plans}
 	if w.tip != nil {
-		r.Fleet, r.Root = w.tip.Fleet, w.tip.Root
+		r.Fleet, r.Root, r.Rules = w.tip.Fleet, w.tip.Root, w.tip.Rules
 	}
 	return w.commit(r)
 }

@@ -50,6 +50,12 @@ type event struct {
 	Pause time.Duration
 }
 
+func events(kinds []eventKind, pauses []time.Duration) *rapid.Generator[event] {
+	return rapid.Custom(func(t *rapid.T) event {
+		return event{rapid.SampledFrom(kinds).Draw(t, "kind"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
+	})
+}
+
 // A history is data, so that rapid can shrink it.
 type history struct {
 	// Built starts it when the cluster has converged, and not at its creation.
@@ -68,10 +74,7 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 	if install {
 		kinds = slices.Concat(eventKinds, shiftEvents)
 	}
-	events := rapid.Custom(func(t *rapid.T) event {
-		pauses := []time.Duration{0, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute}
-		return event{rapid.SampledFrom(kinds).Draw(t, "kind"), rapid.IntRange(0, 59).Draw(t, "n"), rapid.SampledFrom(pauses).Draw(t, "pause")}
-	})
+	events := events(kinds, []time.Duration{0, 300 * time.Millisecond, time.Second, 3 * time.Second, 10 * time.Second, time.Minute})
 	return history{
 		rapid.Bool().Draw(t, "arbiter"), rapid.Bool().Draw(t, "built"), rapid.Bool().Draw(t, "teardown"), rapid.SliceOfN(events, 3, 14).Draw(t, "events"),
 		rapid.Bool().Draw(t, "operator"), rapid.IntRange(0, 2).Draw(t, "distribution") == 2, install,
@@ -81,7 +84,10 @@ var histories = rapid.Custom(func(t *rapid.T) history {
 // soak gives the number of histories, and lets the seeds vary.
 var soak = os.Getenv("PLANCTL_SOAK")
 
-// TestRandomHistories has two daemons follow a plan that changes under them, among faults, damage and mistakes in Git.
+var fleetsOnly = flag.Bool("fleets", false, "TestRandomHistories plays only fleets with stages")
+
+// TestRandomHistories has two daemons follow plans that change under them, among faults, damage and mistakes in Git.
+// Some histories are of one cluster with all its parts, and some of a fleet with stages.
 func TestRandomHistories(t *testing.T) {
 	t.Parallel()
 	checks, rapidSeed := "15", "1"
@@ -100,8 +106,13 @@ func TestRandomHistories(t *testing.T) {
 		if played%200 == 0 {
 			loaded.Clear()
 		}
-		s := histories.Draw(rt, "history")
-		if w := observe(t, func(_ *testing.T, w *world) { s.play(w) }); len(w.violations) > 0 {
+		var play func(*world)
+		if *fleetsOnly || rapid.IntRange(0, 4).Draw(rt, "subject") == 4 {
+			play = fleetHistories.Draw(rt, "fleet history").play
+		} else {
+			play = histories.Draw(rt, "history").play
+		}
+		if w := observe(t, func(_ *testing.T, w *world) { play(w) }); len(w.violations) > 0 {
 			rt.Fatalf("%s\n%s", strings.Join(w.violations, "\n"), w.log.tail())
 		}
 	})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing/fstest"
+	"time"
 
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/schema/load"
@@ -41,6 +42,9 @@ type plan struct {
 	// run the installer. Manifest names an object for planctl to add.
 	Install, Assets bool
 	Manifest        string
+	// Stage is one of the repository's, and Site defaults to east.
+	Stage, Site string
+	Paused      bool
 	// More holds further fields of the cluster, in CUE.
 	More string
 }
@@ -106,6 +110,9 @@ func (p plan) cue() string {
 	}
 	update, voterImage := cmp.Or(p.Update, "rolling"), cmp.Or(p.VoterImage, "rhcos")
 	line(true, `site: *"east" | string`)
+	line(p.Site != "", "site: %q", p.Site)
+	line(p.Stage != "", "stage: %q", p.Stage)
+	line(p.Paused, "paused: true")
 	line(p.Absent, `state: "absent"`)
 	line(p.Kubeadm, `kubeadm: cni: "cni.yaml", protect: false, machine: kubernetesVersion: %q`, cmp.Or(p.Version, imageVersion))
 	line(p.WorkerVersion != "", `nodes: worker: kubernetesVersion: %q`, p.WorkerVersion)
@@ -143,8 +150,47 @@ type repository struct {
 	Plans []plan
 	// Fleet defaults to acme. Root holds further fields of the root folder, in CUE.
 	Fleet, Root string
+	Rules       rules
 	// Stub is a further file in the folder of edge.
 	Stub string
+}
+
+// rules are what a fleet says of the spread of a change, in a form that the judge can read.
+type rules struct {
+	// Stages also bring the site west.
+	Stages []stage
+	// Frozen covers the first month of the virtual clock.
+	Frozen, WestPaused bool
+	Approve            string
+}
+
+type stage struct {
+	Name       string
+	Soak       time.Duration
+	Approval   bool
+	Concurrent int
+}
+
+func (r rules) cue() string {
+	var b strings.Builder
+	if len(r.Stages) > 0 {
+		fmt.Fprintf(&b, "%s\nsite: west: paused: %t\nfleet: stages: [\n", west, r.WestPaused)
+		for _, s := range r.Stages {
+			fmt.Fprintf(&b, "{name: %q, approval: %t, concurrentRollouts: %d", s.Name, s.Approval, max(s.Concurrent, 1))
+			if s.Soak > 0 {
+				fmt.Fprintf(&b, ", soak: %q", s.Soak)
+			}
+			b.WriteString("},\n")
+		}
+		b.WriteString("]\n")
+	}
+	if r.Frozen {
+		b.WriteString(`fleet: freezes: [{from: "2000-01-01", to: "2000-01-31"}]` + "\n")
+	}
+	if r.Approve != "" {
+		fmt.Fprintf(&b, "fleet: approve: %q\n", r.Approve)
+	}
+	return b.String()
 }
 
 const root = `package plans
@@ -156,7 +202,7 @@ site: east: openstack: {cloud: *"lab" | string, externalNetwork: "public"}
 var loaded sync.Map
 
 func (r repository) load() *schema.Fleet {
-	text := fmt.Sprintf(root, cmp.Or(r.Fleet, "acme")) + r.Root
+	text := fmt.Sprintf(root, cmp.Or(r.Fleet, "acme")) + r.Rules.cue() + r.Root
 	if slices.ContainsFunc(r.Plans, func(p plan) bool { return p.SharedKeys }) {
 		text += fmt.Sprintf("\nfleet: recipients: [%q, %q]\n", ownKey().Recipients()[0], otherKey().Recipients()[0])
 	}

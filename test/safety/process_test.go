@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/planctl/planctl/internal/clouds"
@@ -20,7 +21,6 @@ import (
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/guest/installer"
-	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -65,8 +65,8 @@ type process struct {
 	endOnce   sync.Once
 	dead      atomic.Bool
 	revisions chan reconcile.Revision
-	// source is where the plan comes from that it has last drafted edge by.
-	source atomic.Pointer[planner.Source]
+	// sources holds, by cluster, where the plan comes from that it has last inspected it by.
+	sources sync.Map
 	// faultAt is asked at each write, with the world locked.
 	faultAt func(write string) fault
 	backups *backups
@@ -85,7 +85,7 @@ func (w *world) newProcess(options reconcile.Options) *process {
 		replies: map[string][]byte{}, faultAt: func(string) fault { return "" },
 	}
 	options.Open = func(site *schema.Site) (providers.Provider, error) {
-		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: p})
+		return openstack.New(site, openstack.Options{Env: w.credentials, Transport: link{p, site.Name}})
 	}
 	p.backups = p.newBackups()
 	options.Inspector = guest.Checks{
@@ -170,7 +170,8 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 		w.judgeInstall(name, before, after)
 		w.judgeReboots(name, before, after)
 	}
-	w.judgeConsent(name, p.source.Load(), before, after)
+	w.judgeConsent(name, p.commitFor("edge"), before, after)
+	w.judgeStages(name, p, before, after)
 	switch f {
 	case killAfter:
 		p.kill()
@@ -199,6 +200,20 @@ func (p *process) write(ctx context.Context, name string, do func() error) error
 	return err
 }
 
+// A link is a process's way to one site.
+type link struct {
+	*process
+	site string
+}
+
+func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
+	if l.site == "west" && l.world.westDown.Load() {
+		l.sleep(latency)
+		return nil, syscall.ECONNREFUSED
+	}
+	return l.process.RoundTrip(r)
+}
+
 // RoundTrip is the process's network.
 func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error) {
 	p.sleep(latency)
@@ -224,6 +239,7 @@ func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error
 		response, err = p.world.cloud.Transport().RoundTrip(r) //nolint:bodyclose // The caller closes it.
 		p.world.noteImage(body)
 		p.world.noteStored(r, body, response)
+		p.world.stages.noteRecord(body, response)
 		return err
 	})
 	if err != nil {

@@ -109,7 +109,7 @@ func TestAVanishedVoterLeavesEtcdBeforeItIsMadeAgain(t *testing.T) {
 }
 
 // killedAt pushes a plan, and kills its sync just after a write.
-func (w *world) killedAt(write string, next plan) {
+func (w *world) killedAt(write string, next ...plan) {
 	p := w.newProcess(reconcile.Options{})
 	p.faultAt = func(name string) fault {
 		if name == write {
@@ -117,7 +117,7 @@ func (w *world) killedAt(write string, next plan) {
 		}
 		return ""
 	}
-	p.sync(w.push(next)).wait()
+	p.sync(w.push(next...)).wait()
 	if !p.dead.Load() {
 		w.violate("the sync never came to %s", write)
 	}

@@ -32,6 +32,8 @@ type world struct {
 	blind, refusesRemoval atomic.Bool
 	// misdirected makes every login lead to another project.
 	misdirected atomic.Bool
+	// westDown makes that site refuse every connection.
+	westDown atomic.Bool
 	// foreign names what is not the fleet's, by ID.
 	foreign map[string]string
 	// folder returns the one for backups.
@@ -42,6 +44,7 @@ type world struct {
 	commits []*commit
 	tip     *commit
 	consent consent
+	stages  stageJudge
 	etcd    map[string]etcd
 	// operator is nil where planctl adds the members.
 	operator *operator
@@ -96,6 +99,7 @@ func newWorld() *world {
 	w := &world{
 		credentials: sandboxCredentials(), etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
 		tearingDown: map[string]bool{}, bootstrapEnded: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
+		stages: stageJudge{images: map[string]string{}, clusters: map[string]*progress{}},
 	}
 	w.newCloud()
 	return w
