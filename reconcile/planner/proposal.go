@@ -64,6 +64,7 @@ func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuild
 	p := &Proposal{view: view, cluster: cluster, record: view.Home().Record, start: start}
 	nodes := lifecycle(view, cluster, start, unbuildable)
 	p.plan, p.age = nodes.status(), nodes.age
+	p.plan.Usage = view.usage()
 	if p.stopIfBlocked(nodes) {
 		return p
 	}
@@ -85,6 +86,7 @@ func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuild
 	holdLostAddresses(actions)
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
 	p.plan.Actions = order(nodes.withParts(nodes.switchover(sites, actions)))
+	nodes.foretell(&p.plan)
 	nodes.keepLingering(p.plan.Actions)
 	nodes.installLast(p.plan.Actions)
 

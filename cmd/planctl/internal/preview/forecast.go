@@ -31,9 +31,9 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 		after = append(after, planner.Propose(simulate(p.head.Fleet, name, was, is, now)))
 	}
 
-	pending := map[string][]planner.Action{}
+	pending, baseUsage := map[string][]planner.Action{}, map[string][]planner.Usage{}
 	for _, plan := range planner.Guard(before, planner.FleetView{Fleet: p.base.Fleet}) {
-		pending[plan.Cluster] = plan.Actions
+		pending[plan.Cluster], baseUsage[plan.Cluster] = plan.Actions, plan.Usage
 	}
 	plans := map[string]planner.Plan{}
 	for _, plan := range planner.Guard(after, planner.FleetView{Fleet: p.head.Fleet}) {
@@ -42,6 +42,7 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()
 			})
 		})
+		plan.Usage = sinceBase(baseUsage[plan.Cluster], plan.Usage)
 		// What the sites hold from before the base is unknown.
 		plan.Warnings, plan.FoundNothing = nil, false
 		plans[plan.Cluster] = plan
@@ -105,7 +106,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 			if set.Asset != "" {
 				mark.InfraID = name
 			}
-			host.Objects = append(host.Objects, simulateNode(mark, set.Machine)...)
+			host.Objects = append(host.Objects, simulateNode(fleet.Sites[host.Name], mark, set.Machine)...)
 			view.Guest.Health[node] = planner.Health{Ready: true, Since: now}
 			if set.Voter {
 				state.Voters = append(state.Voters, node)
@@ -131,10 +132,10 @@ func diskKey(node string, disk schema.Disk) providers.Key {
 }
 
 // simulateNode returns a node's VM and its kept disks. The other disks are the VM's own.
-func simulateNode(mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
+func simulateNode(site *schema.Site, mark providers.Mark, machine schema.Machine) (objects []providers.Object) {
 	vm := providers.Object{
 		Key: providers.Key{Kind: providers.KindNode, Name: mark.Node}, ID: mark.Node, Phase: providers.Ready, Mark: mark,
-		Zone: machine.Zones.At(schema.NodeIndex(mark.Node)),
+		Zone: machine.Zones.At(schema.NodeIndex(mark.Node)), Size: new(sizeByPlans(site, machine).VM),
 	}
 	for _, disk := range machine.Disks {
 		if !disk.Keep {

@@ -31,6 +31,8 @@ type Comparison struct {
 	Clusters []Cluster
 	// Approvable names those of them that would wait for an approval.
 	Approvable []string
+	// Usage is that of each cluster on each of its sites, from the base to the head.
+	Usage []planner.Usage
 }
 
 // A Cluster is one that differs. Its actions are those on nodes and etcd members.
@@ -63,6 +65,7 @@ func Revisions(base, head Side, only []string, now time.Time) Comparison {
 	c.compareSites(pair)
 
 	plans := pair.forecast(now)
+	c.Usage = usageOf(plans, only)
 	for _, name := range pair.clusterNames() {
 		if len(only) > 0 && !slices.Contains(only, name) {
 			continue

@@ -91,6 +91,7 @@ func (c Comparison) Diff(colour bool) string {
 		p.blank()
 	}
 	c.spread().write(&p)
+	writeUsageChanges(&p, usageChanges(c.Usage))
 	p.line(bold, "%s", c.summary())
 	p.line(faint, "%s", offlineCaveat)
 	return p.String()
@@ -103,6 +104,7 @@ func (c Comparison) Markdown() string {
 	p.blank()
 	p.line(plain, "_%s_", offlineCaveat)
 	writeMarkdownProblems(&p, c.Document().Document)
+	writeMarkdownUsageChanges(&p, usageChanges(c.Usage))
 	c.spread().writeMarkdown(&p)
 	writeMarkdownList(&p, "plan:", c.Changes)
 	for _, cluster := range destructiveFirst(c.Clusters, func(c preview.Cluster) []planner.Action { return c.Actions }) {
@@ -132,6 +134,7 @@ func (c Comparison) Document() ComparisonDocument {
 	document := ComparisonDocument{Document: c.result().DiffDocument(), Base: c.Base, Changes: orEmpty(c.Changes)}
 	document.Spread = c.spread()
 	document.Warnings = orEmpty(slices.Concat(c.Warnings, document.Warnings))
+	document.Usage = usageChanges(c.Usage)
 	document.Clusters = each(c.Clusters, func(cluster preview.Cluster) comparedDocument {
 		compared := comparedDocument{documentCluster(forecast(cluster)), orEmpty(cluster.Changes), orEmpty(cluster.Unknown)}
 		compared.Condition = "unknown" // It was not observed.
