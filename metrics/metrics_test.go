@@ -47,6 +47,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 	c.Write(reconcile.Write{Cluster: "edge", Action: planner.Action{Verb: planner.Create}})
 	c.Request("east", "compute", 429, time.Second)
 	c.Fetch(time.Second, nil)
+	c.CommitStatus(nil)
 	broken := schema.Problem{Position: schema.Position{File: "a.cue"}}
 	fleet := &schema.Fleet{Name: "acme", Problems: []schema.Problem{broken, broken, {Warning: true}}}
 	c.Read(reconcile.Revision{Fleet: fleet, Commit: "c2"}, nil)

@@ -28,7 +28,7 @@ func addCommitStatus(cmd *cobra.Command) *statusFlags {
 	flags.StringVar(&s.TokenFile, "commit-status-token-file", "", "`file` with a token that may post statuses")
 	flags.StringVar(&s.Link, "commit-status-link", "", "`URL` at which people reach the status page (default: no link)")
 	flags.StringVar(&s.API, "commit-status-api", "", "`URL` of the host's API (default: follows from --repo)")
-	flags.StringVar(&s.Context, "commit-status-context", "", "`name` of the status (default: planctl, and the folder, branch and clusters given)")
+	flags.StringVar(&s.Context, "commit-status-context", "", "`name` of the status (default: planctl serve, and the folder, branch and clusters given)")
 	return s
 }
 
@@ -63,10 +63,12 @@ func (s *statusFlags) fetchOptions(git *gitFlags) gitsource.Options {
 // statusContext tells apart the daemons of one repository. It has nothing from the plans, so that
 // a commit that breaks them gets its status under the same name.
 func statusContext(folder, ref string, only selection.Selection) string {
-	context := path.Join("planctl", folder)
+	source := strings.TrimPrefix(path.Join("/", folder), "/")
 	if ref != "" {
-		context += "@" + ref
+		source += "@" + ref
 	}
+	// GitLab refuses the name of a job of the pipeline, and one may well be called planctl.
+	context := strings.TrimSpace("planctl serve " + source)
 	limits := slices.Sorted(slices.Values(only.Names))
 	if !only.Selector.Empty() {
 		limits = append(limits, only.Selector.String())

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -125,13 +126,17 @@ func intendedVariable(name string, known []string) string {
 			intended, least = candidate, distance
 		}
 	}
+	// A word is left out more often than added: NAME_TOKEN means NAME_TOKEN_FILE, not NAME.
+	shorter := ""
 	for _, candidate := range known {
-		other := settingWords(candidate)
-		if intended == "" && (hasOneMore(words, other) || hasOneMore(other, words)) {
-			intended = candidate
+		switch other := settingWords(candidate); {
+		case hasOneMore(other, words):
+			intended = cmp.Or(intended, candidate)
+		case hasOneMore(words, other):
+			shorter = cmp.Or(shorter, candidate)
 		}
 	}
-	return intended
+	return cmp.Or(intended, shorter)
 }
 
 // settingWords returns the words after the program's name, which may have a typo of its own.

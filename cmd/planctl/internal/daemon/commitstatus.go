@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/forge"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/cmd/planctl/internal/selection"
 	"github.com/planctl/planctl/internal/gitsource"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -22,20 +24,25 @@ func (d *Daemon) postStatuses(ctx context.Context) {
 	d.metrics.ExpectCommitStatuses()
 	poster := forge.Poster{Host: d.options.Forge, Log: d.options.Log, OnResult: d.metrics.CommitStatus}
 	poster.Run(ctx, min(d.options.Interval, time.Second), func() forge.Head {
-		revision, r := d.current().revision, d.engine.Report()
-		return headOf(revision, r, d.options.Replica != nil)
+		s := d.current()
+		if s.revision.Commit == "" {
+			return forge.Head{}
+		}
+		verdict := d.selectedVerdict(s, selection.Selection{Names: d.options.Only, Selector: d.options.Selector})
+		return headOf(verdict, s.revision, d.engine.Report(), d.options.Replica != nil)
 	})
 }
 
-func headOf(revision reconcile.Revision, r reconcile.Report, replicated bool) forge.Head {
-	verdict := report.Judge(revision, r, report.VerdictOptions{})
-	if verdict.Commit == "" || replicated && !postsForAll(revision.Observed(), r) && !failsHere(verdict, r) {
+func headOf(verdict report.Verdict, revision reconcile.Revision, r reconcile.Report, replicated bool) forge.Head {
+	if replicated && !postsForAll(revision.Observed(), r) && !failsHere(verdict, r) {
 		return forge.Head{}
 	}
 	history, _ := revision.History.(gitsource.History) // A revision with a commit has one.
 	head := forge.Head{Commit: verdict.Commit, History: history, Status: publicStatus(verdict, revision.Fleet, r)}
 	if head.State == forge.Pending {
-		unseen := func(c reconcile.ClusterReport) bool { return replicated && c.Active() && !leads(r, c.Site) }
+		unseen := func(c reconcile.ClusterReport) bool {
+			return !c.UpToDate || replicated && c.Active() && !leads(r, c.Site)
+		}
 		head.Unsure = r.Revision != revision.Number || r.Partial || r.Failed() || slices.ContainsFunc(r.Clusters, unseen)
 	}
 	return head
@@ -66,7 +73,8 @@ func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Repor
 	case report.Pending:
 		return forge.Status{State: forge.Pending, Description: "Not converged yet"}
 	}
-	if problems := fleet.Errors(); len(problems) > 0 {
+	// An error in the plan of another daemon's cluster is not the verdict's reason.
+	if problems := fleet.Errors(); len(problems) > 0 && strings.HasPrefix(verdict.Reason, problems[0].String()) {
 		description := "The plans are invalid"
 		if problems[0].File != "" {
 			description += " at " + problems[0].Position.String()
@@ -84,7 +92,7 @@ func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Repor
 			causes = append(causes, c)
 		}
 	}
-	description := "Not converged"
+	description := "The daemon's --cluster or --selector does not match the plans"
 	if named := append(causes, waiting...); len(named) > 0 {
 		description = fmt.Sprintf("Cluster %s %s", named[0].Name, publicReason(named[0], fleet, r))
 	}

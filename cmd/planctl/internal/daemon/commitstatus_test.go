@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -54,7 +55,8 @@ func TestWhatACommitShouldShow(t *testing.T) {
 			r.Clusters = append(r.Clusters, reconcile.ClusterReport{Plan: planner.Plan{Cluster: cluster, Site: site}, Observed: true, UpToDate: true})
 		}
 		c.change(&r)
-		head := headOf(reconcile.Revision{Fleet: fleet, Number: 1, Commit: "a"}, r, c.led != "")
+		revision := reconcile.Revision{Fleet: fleet, Number: 1, Commit: "a"}
+		head := headOf(report.Judge(revision, r, report.VerdictOptions{}), revision, r, c.led != "")
 		if got := fmt.Sprint(head.State, " ", head.Description, " ", head.Unsure); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}

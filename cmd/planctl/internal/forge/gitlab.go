@@ -36,11 +36,11 @@ type gitlabPost struct {
 	Pipeline    int64  `json:"pipeline_id,omitempty"`
 }
 
-// read returns the newest of the jobs, of which each pipeline may have one.
+// read returns the newest of the jobs, of which each pipeline may have one. The stage leaves out those of CI.
 func (g gitlab) read(ctx context.Context, commit string) (shown, error) {
 	var newest gitlabJob
 	for page := 1; page <= maxPages; page++ {
-		path := fmt.Sprintf("/repository/commits/%s/statuses?name=%s&per_page=%d&page=%d", commit, url.QueryEscape(g.name), gitlabPageSize, page)
+		path := fmt.Sprintf("/repository/commits/%s/statuses?stage=external&name=%s&per_page=%d&page=%d", commit, url.QueryEscape(g.name), gitlabPageSize, page)
 		jobs, err := get[[]gitlabJob](ctx, g.api, path)
 		for _, job := range jobs {
 			if job.ID > newest.ID {

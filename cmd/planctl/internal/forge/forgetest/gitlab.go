@@ -62,7 +62,8 @@ func (h *Host) routeGitLab() {
 	})
 	route(http.MethodGet, "/repository/commits/{sha}/statuses", func(w http.ResponseWriter, r *http.Request) {
 		answer(w, http.StatusOK, page(r, slices.DeleteFunc(slices.Clone(h.jobs), func(j *job) bool {
-			return j.retried || j.Commit != r.PathValue("sha") || j.Name != cmp.Or(r.FormValue("name"), j.Name)
+			return j.retried || cmp.Or(r.FormValue("stage"), "external") != "external" ||
+				j.Commit != r.PathValue("sha") || j.Name != cmp.Or(r.FormValue("name"), j.Name)
 		}), "per_page", 20, 100))
 	})
 	route(http.MethodPost, "/statuses/{sha}", h.postJob)
