@@ -211,13 +211,8 @@ func (n *node) compare(view View, cluster *schema.Cluster) error {
 		return nil
 	}
 	changes, err := view.site(n.site).Expander.Drift(cluster, n.set, *n.vm)
-	for _, change := range changes {
-		if slices.Contains(n.set.OnCreate, change.Field) {
-			n.tolerated = append(n.tolerated, change)
-		} else {
-			n.changes = append(n.changes, change)
-		}
-	}
+	n.changes = providers.Pending(n.set, changes)
+	n.tolerated = slices.DeleteFunc(changes, func(c providers.Change) bool { return slices.Contains(n.changes, c) })
 	return err
 }
 

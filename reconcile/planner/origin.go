@@ -65,7 +65,14 @@ func Content(fleet *schema.Fleet, cluster *schema.Cluster) string {
 	const digits = 16
 	unpaused := *cluster
 	unpaused.Paused = false
-	return shortHash(digits, cluster.PublicHash, fmt.Sprint(cluster.Paused, fleet.PausedBy(&unpaused) != "", cluster.Windows))
+	parts := []string{cluster.PublicHash, fmt.Sprint(cluster.Paused, fleet.PausedBy(&unpaused) != "", cluster.Windows)}
+	for _, stage := range fleet.Stages[:fleet.StageIndex(cluster.Stage)+1] {
+		parts = append(parts, fmt.Sprint(stage.Name, stage.Soak, stage.Approval))
+	}
+	for _, freeze := range fleet.Freezes {
+		parts = append(parts, fmt.Sprint(freeze.From.Unix(), freeze.Until.Unix()))
+	}
+	return shortHash(digits, parts...)
 }
 
 func ageOf(view View, cluster *schema.Cluster) age {
