@@ -63,6 +63,9 @@ func serverStatus(cmd *cobra.Command, client daemon.Client, output *choice, time
 	if len(only) > 0 {
 		live = live.Only(only)
 	}
+	if output.value == ansibleOutput {
+		return showInventory(cmd, live)
+	}
 	if err := show(cmd, output, live, func(colour bool) string { return live.Text(colour, len(selected.Names) > 0) }); err != nil {
 		return err
 	}

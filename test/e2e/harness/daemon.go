@@ -23,6 +23,7 @@ type Cluster struct {
 	// The rest is only in a status.
 	Nodes []struct {
 		Name               string
+		Addresses          []string
 		CertificateExpires time.Time
 	}
 	Quorum    struct{ Ready int }

@@ -57,6 +57,7 @@ type Daemon struct {
 	engine  *reconcile.Engine
 	metrics *metrics.Collector
 	journal report.Journal
+	hosts   hosts
 	wakeups chan struct{}
 	// askedRead is when a Question last had the source read.
 	askedRead atomic.Pointer[time.Time]

@@ -47,6 +47,7 @@ func (d *Daemon) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", promhttp.HandlerFor(registry, promhttp.HandlerOpts{}))
 	mux.HandleFunc("GET /api/v1/clusters", d.serveClusters)
+	mux.HandleFunc("GET /api/v1/targets", d.serveTargets)
 	mux.HandleFunc("GET /api/v1/clusters/{cluster}/history", d.serveHistory)
 	mux.HandleFunc("GET /api/v1/verdict", d.serveVerdict)
 	mux.Handle("GET /{$}", pageHandler(d.live, d.history))

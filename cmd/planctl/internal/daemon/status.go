@@ -33,10 +33,12 @@ func (d *Daemon) describeSource(s state) report.Source {
 	return report.Source{Location: d.options.Source.String(), Commit: s.revision.Commit, LastRead: s.read.UTC(), Error: s.failure}
 }
 
-func (d *Daemon) serveClusters(w http.ResponseWriter, _ *http.Request) {
+func (d *Daemon) serveClusters(w http.ResponseWriter, _ *http.Request) { serveJSON(w, d.live()) }
+
+func serveJSON(w http.ResponseWriter, document any) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_ = report.WriteJSON(w, d.live()) // An error means that the client has gone.
+	_ = report.WriteJSON(w, document) // An error means that the client has gone.
 }
 
 func (d *Daemon) onWrite(write reconcile.Write) {
@@ -51,6 +53,7 @@ func (d *Daemon) updateJournal(ctx context.Context) {
 		select {
 		case now := <-ticker.C:
 			d.journal.Compare(d.engine.Report(), now)
+			d.rememberHosts()
 		case <-ctx.Done():
 			return
 		}

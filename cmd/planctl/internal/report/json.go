@@ -94,6 +94,8 @@ type nodeDocument struct {
 	Addresses []netip.Addr      `json:"addresses"`
 	Floating  netip.Addr        `json:"floating,omitzero"`
 	Adopted   string            `json:"adopted,omitempty"`
+	Site      string            `json:"site,omitempty"`
+	User      string            `json:"user,omitempty"`
 
 	CertificateExpires time.Time `json:"certificateExpires,omitzero"`
 }
@@ -179,7 +181,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 			return nodeDocument{
 				Name: n.Name, Set: n.Set, Role: n.Role, State: n.State, Detail: n.Detail, Outdated: n.Outdated,
 				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating, Adopted: n.Adopted,
-				CertificateExpires: n.CertificateExpires.UTC(),
+				CertificateExpires: n.CertificateExpires.UTC(), Site: siteOf(c, n), User: userOf(c.Spec, n),
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),

@@ -20,6 +20,8 @@ type Live struct {
 	Sites    []liveSite    `json:"sites"`
 	Source   Source        `json:"source"`
 	DryRun   bool          `json:"dryRun,omitempty"`
+	// Gaps is nil only from a daemon that is older than the field.
+	Gaps []Gap `json:"gaps"`
 	// Time is the daemon's, from which ages are measured.
 	Time time.Time `json:"time"`
 }
@@ -84,7 +86,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	document := r.StatusDocument()
 	live := Live{
 		Fleet: document.Fleet, Errors: document.Errors, Warnings: document.Warnings, Time: now.UTC(),
-		Clusters: make([]LiveCluster, len(document.Clusters)),
+		Clusters: make([]LiveCluster, len(document.Clusters)), Gaps: r.gaps(),
 		Sites: each(r.Report.Sites, func(s reconcile.SiteReport) liveSite {
 			return liveSite{Name: s.Name, Up: s.Err == nil && !s.Observed.IsZero()}
 		}),
@@ -220,9 +222,10 @@ func (l Live) sharedErrors() []string {
 	return slices.DeleteFunc(slices.Clone(l.Errors), func(line string) bool { return own[line] })
 }
 
-// Only leaves out all other clusters, and their errors.
+// Only leaves out all other clusters, and their errors and gaps.
 func (l Live) Only(names []string) Live {
 	l.Errors = orEmpty(l.sharedErrors())
+	l.Gaps = slices.DeleteFunc(slices.Clone(l.Gaps), func(g Gap) bool { return g.Cluster != "" && !slices.Contains(names, g.Cluster) })
 	l.Clusters = slices.DeleteFunc(slices.Clone(l.Clusters), func(c LiveCluster) bool { return !slices.Contains(names, c.Name) })
 	for _, c := range l.Clusters {
 		for _, message := range c.Errors {
