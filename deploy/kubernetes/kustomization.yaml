@@ -16,3 +16,7 @@ configMapGenerator:
       - PLANCTL_LOG_FORMAT=json
       - PLANCTL_WEB_TOKEN_FILE=/etc/planctl/web-token
       - OS_CLIENT_CONFIG_FILE=/etc/planctl/clouds.yaml
+      # For commit statuses, with status-token in the secret:
+      # - PLANCTL_COMMIT_STATUS=gitlab
+      # - PLANCTL_COMMIT_STATUS_TOKEN_FILE=/etc/planctl/status-token
+      # - PLANCTL_COMMIT_STATUS_LINK=https://planctl.example.com

@@ -124,6 +124,13 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not get the newest plans"
 
+      - alert: PlanctlCommitStatusesFail
+        expr: sum by (instance) (increase(planctl_commit_statuses_total{result="error"}[15m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot post commit statuses"
+
       - alert: PlanctlSiteDown
         expr: min by (job, site) (planctl_site_up) == 0
         for: 10m

@@ -122,6 +122,20 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No planctl daemon is being scraped}
 
+  - name: commit statuses
+    interval: 1m
+    input_series:
+      - {series: 'planctl_commit_statuses_total{instance="expired", result="error"}', values: 0 5x11 6x11 7x11 8x11}
+      - {series: 'planctl_commit_statuses_total{instance="once", result="error"}', values: 0 1x47}
+      - {series: 'planctl_commit_statuses_total{instance="once", result="success"}', values: 0+1x48}
+    alert_rule_test:
+      - {eval_time: 29m, alertname: PlanctlCommitStatusesFail}
+      - eval_time: 35m
+        alertname: PlanctlCommitStatusesFail
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: expired}
+            exp_annotations: {summary: expired cannot post commit statuses}
+
   - name: sites
     interval: 1m
     input_series:

@@ -135,8 +135,8 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 		if fault := faults[name]; fault != nil {
 			fault()
 		}
-		// This daemon runs, and has no replicas, no kubeadm cluster and no OpenShift that has started.
-		if !regexp.MustCompile(`^Planctl(Down|SiteWithoutLeader|.*Expiring|InstallFailed|Upgrade.*)$`).MatchString(name) {
+		// This daemon runs, and has no replicas, no Git host, no kubeadm cluster and no OpenShift that has started.
+		if !regexp.MustCompile(`^Planctl(Down|SiteWithoutLeader|CommitStatusesFail|.*Expiring|InstallFailed|Upgrade.*)$`).MatchString(name) {
 			awaitData(fmt.Sprintf("ALERTS{alertname=%q}", name))
 		}
 	}
