@@ -100,7 +100,7 @@ func TestABrokenFileLeavesTheClustersBelowItObservedAndUnwritten(t *testing.T) {
 				if c := d.cluster("shop", time.Minute); c.Quorum.Ready != 1 || !heldAs(c, planner.HoldInvalid) {
 					s.t.Errorf("after a start on the error, the report has %+v", c)
 				}
-				if writes := s.cloud.Writes(); len(writes) > 0 && test.file == "fleet.cue" || slices.ContainsFunc(s.cloud.Servers(), isShopWorker) {
+				if writes := s.cloud.Writes(); len(writes) > 0 {
 					s.t.Errorf("the writes are %v", writes)
 				}
 				mended := s.pushed(bad, test.good)
