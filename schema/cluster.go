@@ -35,6 +35,8 @@ type Cluster struct {
 	Paused     bool
 	// Fencing allows two voters.
 	Fencing bool
+	// Undersized says that the ctlplanes are meant to be below their minimum size.
+	Undersized bool
 	// Protect forbids teardown. ProtectStated is false when that is only the default.
 	Protect       bool
 	ProtectStated bool
@@ -189,6 +191,8 @@ type NodeSet struct {
 	Labels  map[string]string
 	Taints  []Taint
 	Machine Machine
+	// Minimum is the least size of its nodes. It is nil but for ctlplanes, and for those that are meant to be smaller.
+	Minimum *Minimum
 	// SecurityGroups names groups that exist. With Rules they come on top of the role's group.
 	SecurityGroups []string
 	Rules          []Rule

@@ -115,6 +115,8 @@ type Problem struct {
 	// Message says what is wrong and what would be right.
 	Message string
 	Warning bool
+	// Strict marks a warning that fails validation. Elsewhere it is the planner that refuses such a plan, unless the cluster runs so already.
+	Strict bool
 }
 
 func (p Problem) String() string {
@@ -123,4 +125,11 @@ func (p Problem) String() string {
 		parts[1] = "warning"
 	}
 	return strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), ": ")
+}
+
+// BeStrict turns the strict warnings into errors.
+func (f *Fleet) BeStrict() {
+	for i, problem := range f.Problems {
+		f.Problems[i].Warning = problem.Warning && !problem.Strict
+	}
 }

@@ -104,6 +104,7 @@ func loadsPlans(cmd *cobra.Command, run func(plans) error) *cobra.Command {
 		case installConfigCommand: // It fails for the same reasons.
 		case validateCommand:
 			revision.Fleet.Problems = append(revision.Fleet.Problems, openshift.Problems(revision.Fleet)...)
+			revision.Fleet.BeStrict()
 		default:
 			revision.Fleet.Problems = append(revision.Fleet.Problems, openshift.Warnings(revision.Fleet)...)
 		}

@@ -80,6 +80,7 @@ var clusterRules = []func(*clusterPlan){
 	checkLostSite,
 	warnOfIgnored,
 	checkLibvirt,
+	checkMinimum,
 	checkIgnitionSize,
 }
 

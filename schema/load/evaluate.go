@@ -33,6 +33,8 @@ type job struct {
 	// that ends. Import names it, unless it is the plans of Dir.
 	Trial  bool
 	Import string
+	// Explain asks for the values of each cluster too.
+	Explain bool
 }
 
 func (j job) position(p fields.Position) schema.Position {
@@ -42,7 +44,7 @@ func (j job) position(p fields.Position) schema.Position {
 func (j job) problems(found ...fields.Problem) []schema.Problem {
 	var problems []schema.Problem
 	for _, p := range found {
-		problems = append(problems, schema.Problem{Position: j.position(p.Position), Field: p.Field, Message: p.Message, Warning: p.Warning})
+		problems = append(problems, schema.Problem{Position: j.position(p.Position), Field: p.Field, Message: p.Message, Warning: p.Warning, Strict: p.Strict})
 	}
 	return problems
 }
@@ -68,6 +70,8 @@ type evaluation struct {
 	Clusters []declared[schema.Cluster]
 	// Anchors names the files that state the fleet's name and the sites.
 	Anchors []string
+	// Values has those of each cluster, by its name, if the job asks for them.
+	Values map[string][]Value
 	// Listing takes the place of those three for a listTask.
 	Listing listing
 }
@@ -143,7 +147,7 @@ func (e *evaluation) decode(dir *dirPlan) {
 		e.Fleet = &declared[schema.Fleet]{e.claim(field, encode(dir.fleet)), dir.fleet}
 		e.Anchors = append(e.Anchors, field.Get("name").Position.File)
 	}
-	dir.sites = map[string]*schema.Site{}
+	dir.sites, e.Values = map[string]*schema.Site{}, map[string][]Value{}
 	for _, field := range dir.root.Get("site").Items() {
 		site := decodeSite(dir, field)
 		dir.sites[site.Name] = site
@@ -151,9 +155,12 @@ func (e *evaluation) decode(dir *dirPlan) {
 		e.Anchors = append(append(e.Anchors, field.Position.File), field.Files()...)
 	}
 	for _, field := range dir.root.Get("cluster").Items() {
-		cluster := decodeCluster(dir, field)
+		p := decodeCluster(dir, field)
 		c := e.claim(field, field.Digest())
-		e.Clusters = append(e.Clusters, declared[schema.Cluster]{c, cluster})
+		e.Clusters = append(e.Clusters, declared[schema.Cluster]{c, p.cluster})
+		if e.Job.Explain && field.WellFormed() {
+			e.Values[field.Name] = explainCluster(p)
+		}
 	}
 }
 

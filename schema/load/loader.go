@@ -25,6 +25,9 @@ type Loader struct {
 	// Secrets is read anew by each Load. It must not change after the first.
 	Secrets Secrets
 
+	// explain has the evaluations keep the values of their clusters.
+	explain bool
+
 	mu          sync.Mutex
 	evaluations map[job]*evaluation
 	last        schema.Fleet
@@ -89,7 +92,7 @@ func (l *Loader) evaluateAll(ctx context.Context, in inputs, dirs []*repo.Dir, p
 		group.SetLimit(min(runtime.GOMAXPROCS(0), maxEvaluations))
 		results := make(map[*repo.Dir]func() *evaluation, len(dirs))
 		for i, dir := range dirs {
-			job, parent := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix}, results[dir.Parent]
+			job, parent := job{Dir: dir.Path, Module: dir.Module, Prefix: prefix, Explain: l.explain}, results[dir.Parent]
 			result := sync.OnceValue(func() *evaluation {
 				if parent != nil && parent().OverLimit {
 					return parent().sharedBy(job)

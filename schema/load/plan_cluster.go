@@ -14,7 +14,7 @@ import (
 // roles is in the order of Cluster.Sets.
 var roles = []string{string(schema.RoleBootstrap), string(schema.RoleLB), string(schema.RoleEtcd), string(schema.RoleCtlplane), string(schema.RoleArbiter), string(schema.RoleWorker)}
 
-func decodeCluster(dir *dirPlan, field *fields.Field) *schema.Cluster {
+func decodeCluster(dir *dirPlan, field *fields.Field) *clusterPlan {
 	checkName(field, field.Name)
 	cluster := &schema.Cluster{
 		Name:     field.Name,
@@ -37,7 +37,7 @@ func decodeCluster(dir *dirPlan, field *fields.Field) *schema.Cluster {
 		}
 	}
 	cluster.Hash, cluster.PublicHash = hashCluster(p), hashClusterPublicly(p)
-	return cluster
+	return p
 }
 
 // mustBeComplete is false for a cluster that is absent, or may be meant to be.

@@ -101,21 +101,20 @@ func checkKubeadmSet(p *setPlan) {
 		p.field.Errorf("is not for a cluster with kubeadm: etcd runs on its ctlplanes and arbiters; remove the set")
 	default:
 	}
-	warnOfSmallVoter(p)
+	warnOfSmallArbiter(p)
 	refuseWithKubeadm(p.field.Get("adopt"), "planctl has the keys only of a cluster that it started; to adopt one, state its kubeconfig in place of kubeadm")
 	requireKubernetesReadiness(p)
 }
 
-// warnOfSmallVoter knows kubeadm's own checks of a control plane, which a config may turn off.
-func warnOfSmallVoter(p *setPlan) {
-	runsControlPlane := p.set.Role == schema.RoleCtlplane || p.set.Role == schema.RoleArbiter
-	if !runsControlPlane || p.set.Machine.Flavor != "" || p.parent.cluster.Kubeadm.Config != nil {
+// warnOfSmallArbiter knows that kubeadm checks an arbiter as it does a ctlplane, unless a config turns that off.
+func warnOfSmallArbiter(p *setPlan) {
+	if p.set.Role != schema.RoleArbiter || p.set.Machine.Flavor != "" || p.parent.cluster.Kubeadm.Config != nil {
 		return
 	}
 	for _, least := range []struct {
 		field string
 		value int
-	}{{"cpus", 2}, {"memoryMiB", 1800}} {
+	}{{"cpus", schema.KubeadmMinimum.CPUs}, {"memoryMiB", schema.KubeadmMinimum.MemoryMiB}} {
 		if size := p.inherit(least.field); size != nil && size.Int() < least.value {
 			size.Warnf("is %d, and kubeadm refuses a control plane so small; write at least %d", size.Int(), least.value)
 		}

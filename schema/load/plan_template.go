@@ -13,9 +13,10 @@ import (
 // A templatePlan is a template as it is declared, before it has parameters.
 type templatePlan struct {
 	// name is what a cluster calls it.
-	name  string
-	field *fields.Field
-	value cue.Value
+	name    string
+	field   *fields.Field
+	value   cue.Value
+	builtin bool
 	// base is the template that it overrides, or nil.
 	base *templatePlan
 	// parameters has those of the base too.
@@ -23,7 +24,7 @@ type templatePlan struct {
 }
 
 // clusterOnly are the fields that a template must not decide for its clusters.
-var clusterOnly = []string{"template", "parameters", "state", "approve", "force", "discard"}
+var clusterOnly = []string{"template", "parameters", "state", "approve", "force", "discard", "undersized"}
 
 // read takes in a directory's package, and checks the collections that it declares.
 func (dir *dirPlan) read(pkg repo.Package) {
@@ -127,7 +128,7 @@ func (t *templatePlan) readCluster(value cue.Value, cluster *fields.Field, origi
 	if !t.field.Get("cluster").Stated() {
 		return cluster.Blank()
 	}
-	origin.Template = t.name
+	origin.Template, origin.Deferred = t.name, t.field.Get("cluster")
 	defaults := cluster.ReadAlike(value.LookupPath(cue.MakePath(cue.Str("cluster"))), origin)
 	for _, name := range clusterOnly {
 		switch field := defaults.Get(name); {

@@ -88,8 +88,8 @@ func (dir *dirPlan) ownTemplate(name string, above []string) *templatePlan {
 func (dir *dirPlan) collectionTemplate(collection, name string, from lookup) *templatePlan {
 	value := dir.collection(collection).templates.LookupPath(cue.MakePath(cue.Str(name)))
 	field := dir.root.Get("template").Get(name).ReadAlike(value, fields.Origin{Blame: from.blame, Path: from.blame.Path()})
-	t := &templatePlan{name: path.Join(collection, name), field: field, value: value}
-	if collection == builtin && slices.Contains(from.above, name) {
+	t := &templatePlan{name: path.Join(collection, name), field: field, value: value, builtin: collection == builtin}
+	if t.builtin && slices.Contains(from.above, name) {
 		t.name = "built-in " + name // Each layer needs a name of its own.
 	}
 	from.collection = collection

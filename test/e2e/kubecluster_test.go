@@ -86,6 +86,7 @@ const kubePlanText = `
 cluster: %s: {
 	site:    "home"
 	protect: false
+	undersized: true
 	machine: {image: %q, kubernetesVersion: %q, cpus: 1, memoryMiB: 1536, sshKeys: [%q]}
 	network: {cidr: "%s.0/24", router: false}
 	` + labKubeadm + `

@@ -106,6 +106,9 @@ func (f Format) Import(ctx context.Context, path string, options Options) (Resul
 		return Result{}, j.err
 	}
 	text, fleet, err := j.plan.print(ctx)
+	if err == nil && j.keepSizes(fleet) {
+		text, fleet, err = j.plan.print(ctx)
+	}
 	if err != nil {
 		return Result{}, err
 	}
@@ -137,6 +140,16 @@ func (f Format) Import(ctx context.Context, path string, options Options) (Resul
 		left = append(left, document.root.unread()...)
 	}
 	return Result{text, slices.Concat(left, j.notes, warnings)}, nil
+}
+
+// keepSizes has the plan say that ctlplanes below their minimum size are meant, and reports whether it has such.
+func (j *job) keepSizes(fleet *schema.Fleet) bool {
+	if !slices.ContainsFunc(fleet.Problems, func(p schema.Problem) bool { return p.Strict }) {
+		return false
+	}
+	j.plan.Clusters[0].Undersized = true
+	j.comment("undersized", "The source's ctlplanes are below the minimum size. Without this line, planctl validate says by how much.")
+	return true
 }
 
 // withoutExisting returns the plan without what the plans around it state already.

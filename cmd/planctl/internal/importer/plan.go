@@ -85,6 +85,7 @@ type clusterSpec struct {
 	Parameters   map[string]any   `cue:"parameters"`
 	Paused       bool             `cue:"paused"`
 	Fencing      bool             `cue:"fencing"`
+	Undersized   bool             `cue:"undersized"`
 	Machine      machineSpec      `cue:"machine"`
 	Network      networkSpec      `cue:"network"`
 	Firewall     *bool            `cue:"firewall"`

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
 )
 
 // A Position is a line of a file, whose name is a slash path from the repository's root.
@@ -31,6 +32,8 @@ type Problem struct {
 	Field   string
 	Message string
 	Warning bool
+	// Strict is true for a warning that fails validation.
+	Strict bool
 }
 
 // A Field is a value in a plan, or the place of one that the plan leaves out.
@@ -54,6 +57,8 @@ type Field struct {
 	origin *Origin
 	// declarations are where the field is written out under its own name and those of its parents.
 	declarations []declaration
+	// syntax is that of a deferred field, for when it is read.
+	syntax []ast.Node
 	// fallback is true for a value that is only a CUE default, as in *3 | int.
 	fallback bool
 }
@@ -153,14 +158,20 @@ func (f *Field) Duration() time.Duration {
 }
 
 // Errorf reports an error at the field. The message says what would be right.
-func (f *Field) Errorf(format string, args ...any) { f.report(false, fmt.Sprintf(format, args...)) }
+func (f *Field) Errorf(format string, args ...any) { f.report(Problem{}, format, args) }
 
 // Warnf reports a warning at the field.
-func (f *Field) Warnf(format string, args ...any) { f.report(true, fmt.Sprintf(format, args...)) }
+func (f *Field) Warnf(format string, args ...any) { f.report(Problem{Warning: true}, format, args) }
 
-func (f *Field) report(warning bool, message string) {
+// StrictWarnf reports a warning that fails validation.
+func (f *Field) StrictWarnf(format string, args ...any) {
+	f.report(Problem{Warning: true, Strict: true}, format, args)
+}
+
+func (f *Field) report(problem Problem, format string, args []any) {
 	if !f.refused {
-		f.record(Problem{f.Position, f.path, message, warning})
+		problem.Position, problem.Field, problem.Message = f.Position, f.path, fmt.Sprintf(format, args...)
+		f.record(problem)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"cuelang.org/go/cue"
+	"cuelang.org/go/cue/ast"
 )
 
 // An Origin is where fields come from that a plan does not state itself: a template.
@@ -18,6 +19,8 @@ type Origin struct {
 	Unfinished bool
 	// Template names the template.
 	Template string
+	// Deferred is the field that stood for the value until now, if any. It knows where that is written.
+	Deferred *Field
 	// Parameter says what to do with a value that only passes on a parameter.
 	Parameter func(cue.Value) Passed
 }
@@ -44,7 +47,11 @@ func (f *Field) ReadAlike(value cue.Value, origin Origin) *Field {
 	if value.Pos().IsValid() {
 		alike.Position = positionOf(value.Pos())
 	}
-	alike.read(value, nil)
+	var syntax []ast.Node
+	if origin.Deferred != nil {
+		syntax = origin.Deferred.syntax
+	}
+	alike.read(value, syntax)
 	alike.check(f.shape)
 	return alike
 }
@@ -129,13 +136,15 @@ func (f *Field) Inherit(base *Field) {
 	if !f.IsStruct() || !base.IsStruct() {
 		return
 	}
+	var first []*Field
 	for _, inherited := range base.children {
 		if own := f.child(inherited.Name); own != nil {
 			own.Inherit(inherited)
 		} else {
-			f.children = append(f.children, inherited)
+			first = append(first, inherited)
 		}
 	}
+	f.children = append(first, f.children...)
 }
 
 // Fill gives a struct what it leaves out and defaults states, at any depth, but for what was refused there.

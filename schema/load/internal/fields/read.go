@@ -33,7 +33,7 @@ func Read(value cue.Value, files []*ast.File, shape *Shape) *Field {
 // read fills the field from its value and from the expressions that declare it.
 func (f *Field) read(value cue.Value, declarations []ast.Node) {
 	if f.shape != nil && f.shape.deferred {
-		f.kind = cue.TopKind
+		f.kind, f.syntax = cue.TopKind, declarations
 		return
 	}
 	value, f.fallback = value.Default()
