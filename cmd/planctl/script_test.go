@@ -42,7 +42,7 @@ func TestScripts(t *testing.T) {
 			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 			"manual-block": manualBlock, "started": started, "credential": credential, "backed-up": backedUp,
-			"installer": standIn, "bootstrap": bootstrap, "sealed": sealed, "crash": crash,
+			"installer": standIn, "bootstrap": bootstrap, "sealed": sealed, "crash": crash, "example": example,
 		},
 	})
 }
