@@ -36,7 +36,7 @@ func describe(differences []difference) (lines []string) {
 // derived lists the fields that follow from others, or from where a plan is written.
 var derived = []string{
 	"Position", "Folder", "Hash", "PublicHash", "Inputs", "StrayState", "CountFrom", "Scope", "Invalid", "HidesSites", "Anchors", "Settings",
-	"Asset", "Release", "Kubeadmin",
+	"Asset", "Release", "Kubeadmin", "Minimum",
 }
 
 // planNames has the plan's name for each field where label would not find it. "" adds no level.
