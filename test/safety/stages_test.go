@@ -205,28 +205,36 @@ func TestAStageRollsAsManyClustersAtOnceAsItSays(t *testing.T) {
 		equal(t, "the clusters that rolled", slices.Sorted(slices.Values(w.rolled())), []string{"a", "b"})
 
 		// The turns that prod keeps do not keep a fix from dev.
+		w.push(try.newWorkerImage(), a.brokenWorkers(), b.brokenWorkers(), shop.brokenWorkers())
+		equal(t, "whether try has converged", clusterOf(t, w.sync(), "try").Converged(), true)
 		w.push(try.newWorkerImage(), a.newWorkerImage(), b.newWorkerImage(), shop.newWorkerImage())
 		w.checkRest(w.sync())
 	})
 }
 
-func TestUpgradesObeyStages(t *testing.T) {
+func TestEachKindOfDisruptionObeysStages(t *testing.T) {
 	t.Parallel()
-	for name, upgrade := range map[string][2]plan{
-		"kubeadm":   {backedLone, backedLone.at(nextMinor)},
-		"OpenShift": {shiftTrio, shiftTrio.asking(nextRelease)},
+	configured := func(config string) plan { return kubeadmLone.with(func(p *plan) { p.Config = config }) }
+	for name, change := range map[string][2]plan{
+		"kubeadm upgrade":   {backedLone, backedLone.at(nextMinor)},
+		"OpenShift upgrade": {shiftTrio, shiftTrio.asking(nextRelease)},
+		"kubelet settings":  {kubeadmLone, configured("apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 200\n")},
+		"proxy settings":    {kubeadmLone, configured("apiVersion: kubeproxy.config.k8s.io/v1alpha1\nkind: KubeProxyConfiguration\nmode: nftables\n")},
+		"voter resize":      {trio, trio.newVoterFlavor()},
 	} {
 		t.Run(name, func(t *testing.T) {
 			longOnly(t)
-			from, to := upgrade[0].in("prod"), upgrade[1].in("prod")
+			from, to := change[0].in("prod"), change[1].in("prod")
 			stagedScenario(t, soaked, []plan{try, from}, func(t *testing.T, w *world) {
 				w.push(try.newWorkerImage().update("approved"), to)
 				held(t, w.sync(), "edge", planner.HoldStage, "try")
-				w.untouched(t)
-
 				w.push(try.newWorkerImage(), to)
 				held(t, w.sync(), "edge", planner.HoldSoak, "try")
-				equal(t, "the writes for edge", slices.DeleteFunc(w.written(), func(write string) bool { return strings.Contains(write, "try-") }), []string{})
+				equal(t, "the writes for edge", slices.DeleteFunc(w.written(), func(write string) bool {
+					// Only a joining node reads these, and a scale-up or a repair needs them.
+					forJoins := write == "PUT configmaps/kubeadm-config" || write == "PUT configmaps/kubelet-config"
+					return strings.Contains(write, "try-") || forJoins && to.Config != ""
+				}), []string{})
 				time.Sleep(soakTime + time.Minute)
 				w.checkRest(w.sync())
 			})
@@ -234,7 +242,7 @@ func TestUpgradesObeyStages(t *testing.T) {
 
 		t.Run(name+" in the first stage", func(t *testing.T) {
 			longOnly(t)
-			from, to := upgrade[0].in("dev"), upgrade[1].in("dev")
+			from, to := change[0].in("dev"), change[1].in("dev")
 			stagedScenario(t, soaked, []plan{from, shop}, func(t *testing.T, w *world) {
 				w.push(to, shop.newWorkerImage())
 				report := w.sync()
@@ -264,5 +272,19 @@ func TestWithoutStagesNoClusterOvertakesAnEarlierName(t *testing.T) {
 		w.push(dev, prod.newWorkerImage().newWorkerFlavor())
 		held(t, w.sync(), "dev", planner.HoldWindow)
 		equal(t, "the clusters that rolled", w.rolled(), []string{"prod"})
+	})
+}
+
+func TestWithoutStagesAFailedRolloutAndAnEarlierNameDoNotWaitForEachOther(t *testing.T) {
+	longOnly(t)
+	dev, prod := plan{Name: "dev", Workers: 1}, plan{Name: "prod", Workers: 1}
+	scenario(t, []plan{dev, prod}, func(t *testing.T, w *world) {
+		w.killedAt("POST servers prod-worker-1", dev, prod.newWorkerImage())
+		w.sicken(true, "prod-worker-0", "prod-worker-1")
+		time.Sleep(5 * time.Minute)
+		w.sync()
+
+		w.push(dev.newWorkerFlavor(), prod.newWorkerFlavor())
+		w.checkRest(w.sync())
 	})
 }
