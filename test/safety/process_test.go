@@ -206,20 +206,15 @@ type link struct {
 	site string
 }
 
-func (l link) RoundTrip(r *http.Request) (*http.Response, error) {
-	if l.site == "west" && l.world.westDown.Load() {
-		l.sleep(latency)
-		return nil, syscall.ECONNREFUSED
-	}
-	return l.process.RoundTrip(r)
-}
-
-// RoundTrip is the process's network.
-func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error) {
+func (l link) RoundTrip(r *http.Request) (response *http.Response, err error) {
+	p := l.process
 	p.sleep(latency)
 	defer p.sleep(0)
 	if p.dead.Load() {
 		return nil, errKilled
+	}
+	if l.site == "west" && p.world.westDown.Load() {
+		return nil, syscall.ECONNREFUSED
 	}
 	var body []byte
 	if r.Body != nil {
@@ -233,7 +228,7 @@ func (p *process) RoundTrip(r *http.Request) (response *http.Response, err error
 		r.Body = io.NopCloser(bytes.NewReader(body))
 	}
 	if !(sandbox.Request{Method: r.Method, Path: r.URL.Path}).IsWrite() {
-		return p.read(r)
+		return p.read(l.site, r)
 	}
 	err = p.write(r.Context(), p.world.nameOf(r, body), func() (err error) {
 		response, err = p.world.cloud.Transport().RoundTrip(r) //nolint:bodyclose // The caller closes it.
@@ -259,17 +254,18 @@ func (p *process) sleep(d time.Duration) {
 var uuidPattern = regexp.MustCompile(`[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
 // read gives a listing its previous answer again while listings are stale.
-func (p *process) read(r *http.Request) (*http.Response, error) {
+func (p *process) read(site string, r *http.Request) (*http.Response, error) {
 	response, err := p.world.cloud.Transport().RoundTrip(r)
 	if err != nil || r.Method != http.MethodGet || response.StatusCode != http.StatusOK || uuidPattern.MatchString(r.URL.Path) {
 		return response, err
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	body, known := p.replies[r.URL.String()]
+	listing := site + " " + r.URL.String() // Two projects answer at one URL.
+	body, known := p.replies[listing]
 	if !known || !time.Now().Before(p.staleUntil) {
 		body, err = io.ReadAll(response.Body)
-		p.replies[r.URL.String()] = body
+		p.replies[listing] = body
 	}
 	response.Body, response.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	return response, err
