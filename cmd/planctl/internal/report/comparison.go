@@ -90,7 +90,7 @@ func (c Comparison) Diff(colour bool) string {
 		}
 		p.blank()
 	}
-	c.spread().write(&p)
+	c.spread().writeParagraph(&p)
 	writeUsageChanges(&p, usageChanges(c.Usage))
 	p.line(bold, "%s", c.summary())
 	p.line(faint, "%s", offlineCaveat)

@@ -16,7 +16,7 @@ func (r Result) Diff(colour bool) string {
 		p.line(bold, "%s", heading(cluster))
 		r.writeChanges(&p, cluster)
 	}
-	r.spread().write(&p)
+	r.spread().writeParagraph(&p)
 	writeUsageChanges(&p, r.usageChanges())
 	p.line(bold, "%s", r.summary())
 	return p.String()
@@ -32,7 +32,7 @@ func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 		}
 		r.writeChanges(&p, cluster)
 	}
-	r.spread().write(&p)
+	r.spread().writeParagraph(&p)
 	writeUsageChanges(&p, r.usageChanges())
 	work := fmt.Sprintf("%s in %s", count(writes, "write"), took.Round(100*time.Millisecond))
 	if r.Converged() {

@@ -22,6 +22,7 @@ type Live struct {
 	DryRun   bool          `json:"dryRun,omitempty"`
 	// Gaps is nil only from a daemon that is older than the field.
 	Gaps []Gap `json:"gaps"`
+	Spread
 	// Time is the daemon's, from which ages are measured.
 	Time time.Time `json:"time"`
 }
@@ -86,7 +87,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 	document := r.StatusDocument()
 	live := Live{
 		Fleet: document.Fleet, Errors: document.Errors, Warnings: document.Warnings, Time: now.UTC(),
-		Clusters: make([]LiveCluster, len(document.Clusters)), Gaps: r.gaps(),
+		Clusters: make([]LiveCluster, len(document.Clusters)), Gaps: r.gaps(), Spread: document.Spread,
 		Sites: each(r.Report.Sites, func(s reconcile.SiteReport) liveSite {
 			return liveSite{Name: s.Name, Up: s.Err == nil && !s.Observed.IsZero()}
 		}),
@@ -224,7 +225,8 @@ func (l Live) sharedErrors() []string {
 
 // Only leaves out all other clusters, and their errors and gaps.
 func (l Live) Only(names []string) Live {
-	l.Errors = orEmpty(l.sharedErrors())
+	// The shared digests are for other clusters too.
+	l.Errors, l.Spread = orEmpty(l.sharedErrors()), Spread{}
 	l.Gaps = slices.DeleteFunc(slices.Clone(l.Gaps), func(g Gap) bool { return g.Cluster != "" && !slices.Contains(names, g.Cluster) })
 	l.Clusters = slices.DeleteFunc(slices.Clone(l.Clusters), func(c LiveCluster) bool { return !slices.Contains(names, c.Name) })
 	for _, c := range l.Clusters {

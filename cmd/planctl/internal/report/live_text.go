@@ -24,6 +24,10 @@ func (l Live) Text(colour, named bool) string {
 		p.blank()
 		p.table(append([][]string{{"CLUSTER", "SITE", "CONDITION", "FOR", "NODES", "VOTERS", "WHY"}}, each(clusters, l.row)...))
 	}
+	if !l.empty() {
+		p.blank()
+		l.write(&p)
+	}
 	if !named && len(clusters) > detailedClusters {
 		p.blank()
 		p.line(faint, "--cluster NAME shows a cluster's nodes, actions and events.")

@@ -172,14 +172,19 @@ func (s Spread) lines() (lines []spreadLine) {
 }
 
 func (s Spread) write(p *printer) {
-	lines := s.lines()
-	for _, line := range lines {
+	for _, line := range s.lines() {
 		p.line(line.style, "%s%s", strings.Repeat("  ", line.depth), strings.TrimSpace(line.label+" "+line.text))
 	}
-	if len(lines) > 0 {
+}
+
+// writeParagraph is write with a blank line after any text.
+func (s Spread) writeParagraph(p *printer) {
+	if s.write(p); !s.empty() {
 		p.blank()
 	}
 }
+
+func (s Spread) empty() bool { return len(s.Order) == 0 && s.Approve == nil }
 
 func (s Spread) writeMarkdown(p *printer) {
 	for i, line := range s.lines() {
