@@ -34,6 +34,7 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
 			Nodes:    []planner.NodeStatus{first, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
 			Retained: []planner.RetainedDisk{{Name: "edge-gpu-3-data", SizeGiB: 5}},
+			Usage:    []planner.Usage{{Site: "east"}, planner.UnknownUsage("edge", "west")},
 			OpenShift: &planner.OpenShiftStatus{
 				Phase: planner.PhaseUpgrading, Version: "4.22.3", Target: "4.22.4", Detail: "free text",
 				Operators: []planner.Operator{{Name: "console", Message: "free text"}, {Name: "dns", Available: true}},
@@ -158,6 +159,11 @@ func TestLastGoodPlansStandThroughAnOutage(t *testing.T) {
 	c, _ := busy()
 	c.Read(reconcile.Revision{}, errors.New("no route"))
 	expect(t, c, "source_up  1", "source_up  0", "plans_info c2,acme 1")
+}
+
+func TestUsageThatIsUnknownHasNoSeries(t *testing.T) {
+	c, _ := busy()
+	expect(t, c, "used_.*west", "used_cores edge,east 0")
 }
 
 func TestLint(t *testing.T) {

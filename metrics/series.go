@@ -72,6 +72,7 @@ var (
 
 	allSeries = []series{
 		nodesDesired, nodesReady, nodesByState, nodesOutdated, retainedDisk, voters, votersReady, quorumFormed,
+		usedCores, usedMemory, usedDisk,
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterLabels(), clusterObserved, clusterConverged, clusterFailed, clusterInvalid, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
@@ -133,6 +134,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	// What is not known gets no series: a zero would claim an outage, and an old value health.
 	if c.Observed {
 		s.addNodes(c.Plan)
+		s.addUsage(c.Plan)
 		s.addActions(c.Plan)
 		s.addOpenShift(c.Plan)
 	}

@@ -20,7 +20,10 @@ func eachMachine(t *testing.T, site Site, workers int, test func(*Driver, View))
 		t.Logf("machine: %s", name)
 		d := NewDriver(t, site, site.Machines[name], workers)
 		d.Remember()
-		test(d, d.Converge())
+		foretold := d.foretell(d.Look())
+		view := d.Converge()
+		d.checkSizes(view, foretold)
+		test(d, view)
 		d.Teardown()
 	}
 }

@@ -67,6 +67,7 @@ func testResize(t *testing.T, site Site) {
 			return d.Step(v)
 		})
 		d.checkAtRest(after)
+		d.checkSizes(after, d.foretell(view))
 		if after.Object(Node(0)).ID != before.Object(Node(0)).ID {
 			t.Error("the resize replaced the VM")
 		}

@@ -90,6 +90,7 @@ func testRollout(t *testing.T, site Site) {
 		return d.Step(v) && v.Object(old.Key).ID != old.ID
 	})
 	d.checkAtRest(after)
+	d.checkSizes(after, d.foretell(before))
 	if lost := lostNodes(before, after); len(lost) != 1 {
 		t.Errorf("the rollout has replaced %+v, want just %s", lost, old.Key)
 	}

@@ -106,18 +106,22 @@ func (p *nodePlan) lastingNodesOf(set *schema.NodeSet, want int) (lasting []last
 // successorNames returns the names of a set's new VMs, on which their sites and kept disks depend. renewed are its
 // nodes that lack a lasting VM, sorted by which goes first, and extra is how many nodes it has beyond its count.
 func (p *nodePlan) successorNames(set *schema.NodeSet, renewed []*node, extra, n int) []string {
-	var own, freed []string
+	var returning, own, freed []string
 	for _, old := range renewed {
-		if old.vm != nil && old.outdated() && !old.keepsName() {
+		switch {
+		case old.keepsName() && old.deletes():
+			// While a voter leaves etcd, a successor of another name is planned, and never made.
+			returning = append(returning, old.name)
+		case old.vm != nil && old.outdated() && !old.keepsName():
 			freed = append(freed, old.name)
-		} else {
+		default:
 			own = append(own, old.name)
 		}
 	}
 	// A rollout begins with its surge, and then takes the names of those that it has deleted.
 	surge := max(min(len(freed), surgeOf(set))-max(extra, 0), 0)
 	fresh := p.newNames(set, max(n-len(renewed), 0)+surge)
-	names := slices.Concat(own, fresh, freed)
+	names := slices.Concat(returning, own, fresh, freed)
 	return names[:min(n, len(names))]
 }
 
