@@ -67,10 +67,6 @@ func (*site) Drift(_ *schema.Cluster, set *schema.NodeSet, vm providers.Object) 
 	return providers.InputChanges(set.Machine, vm.Mark), nil
 }
 
-func (*site) SizeOf(_ *schema.Cluster, set *schema.NodeSet, _ *providers.Object) providers.NodeSize {
-	return providers.NodeSize{VM: providers.UnknownSize("flavor " + set.Machine.Flavor)}
-}
-
 func (s *site) add(object providers.Object) {
 	s.made++
 	object.ID = fmt.Sprint("id", s.made)
@@ -101,7 +97,7 @@ func (s *site) write(a planner.Action) {
 		disk.Keep = providers.Keep(a.Changes[0].To)
 		s.find(a.Name).Disk = &disk
 	case a.Verb == planner.Update:
-		s.find(a.Name).Mark = a.Resource.Mark
+		s.find(a.Name).Mark, s.find(a.Name).Size = a.Resource.Mark, new(sizeOf(a.Resource.Mark.Inputs))
 	case a.Kind == kindVolume:
 		s.add(providers.Object{Key: a.Key, Mark: a.Resource.Mark, Phase: providers.Ready, Disk: new(providers.Disk(a.Resource.Spec.(diskSpec)))})
 	default:
@@ -110,6 +106,7 @@ func (s *site) write(a planner.Action) {
 		}
 		s.add(providers.Object{
 			Key: a.Key, Mark: a.Resource.Mark, Phase: s.firstPhase(a.Name), Needs: a.Resource.Needs, HoldsData: true, Zone: a.Resource.Spec.(nodeSpec).zone,
+			Size: new(sizeOf(a.Resource.Mark.Inputs)),
 		})
 	}
 }

@@ -78,6 +78,8 @@ func (w *world) do(verb, rest string) []string {
 		w.setSource(words)
 	case "diff":
 		return describe(w.plan(""))
+	case "usage":
+		return describeUsage(w.plan(""))
 	case "sync", "approve":
 		return w.run(verb == "approve", words)
 	case "share":
@@ -262,12 +264,15 @@ func (w *world) run(approves bool, clusters []string) (lines []string) {
 // sync does what the loop does: it plans and writes until nothing is left that may be written.
 func (w *world) sync(approve string) []planner.Plan {
 	fleet := w.load()
+	passes := [][]planner.Plan{w.planFleet(fleet, "")}
 	for range 50 {
 		plans, wrote := w.planFleet(fleet, approve), false
 		for _, plan := range plans {
 			wrote = w.write(plan) || wrote
 		}
+		passes = append(passes, plans)
 		if !wrote {
+			w.checkForetold(passes)
 			return plans
 		}
 	}
