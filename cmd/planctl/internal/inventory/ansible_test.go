@@ -38,6 +38,14 @@ func TestNoInventoryIsPartial(t *testing.T) {
 	}
 }
 
+func TestASiteThatANodeHasYetToLeaveIsNeeded(t *testing.T) {
+	w := newWorld()
+	w.Fleet.Cluster("shop").Set("edge").Site = ""
+	w.cluster("shop").Usage = []planner.Usage{{Site: "east"}, planner.UnknownUsage("shop", "north")}
+	w.northFails()
+	noInventory(t, w, "cluster shop: site north does not answer")
+}
+
 func TestANamedClusterNeedsOnlyItsOwnSitesAndPlan(t *testing.T) {
 	w := newWorld()
 	w.shopIsInvalid()

@@ -42,6 +42,12 @@ func (r Result) gapsOf(c reconcile.ClusterReport) (gaps []Gap) {
 	if c.Spec != nil {
 		sites = c.Spec.Sites()
 	}
+	// Nodes may still be on a site that the plan has ceased to name.
+	for _, usage := range c.Usage {
+		if !slices.Contains(sites, usage.Site) {
+			sites = append(sites, usage.Site)
+		}
+	}
 	for _, name := range sites {
 		switch {
 		case slices.ContainsFunc(r.Report.Sites, func(s reconcile.SiteReport) bool { return s.Name == name && s.Err != nil }):
