@@ -112,3 +112,16 @@ func TestAFaultNeitherHidesAChangeNorDoublesIt(t *testing.T) {
 		})
 	}
 }
+
+func TestALineInThePlansIsItsCommitsApproval(t *testing.T) {
+	edge := plan{Workers: 1, Update: "approved"}
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.newWorkerImage())
+		digest := held(t, w.sync(), "edge", planner.HoldApproval)
+		w.noteApproval(digest)
+		approving := w.push(edge.newWorkerImage().and(fmt.Sprintf("approve: %q", digest)))
+		approving.Author = "ops \U0001F680"
+		w.checkRest(w.newProcess(reconcile.Options{}).sync(approving).wait())
+		equal(t, "the change", w.recorded(t)[0], "2 created 1 deleted 1 by ops \U0001F680, by a line in the plans")
+	})
+}
