@@ -21,6 +21,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/forge/forgetest"
 	"github.com/planctl/planctl/internal/installertest"
 	"github.com/planctl/planctl/internal/kubetest"
 	"github.com/planctl/planctl/internal/sandbox"
@@ -39,7 +40,7 @@ func TestScripts(t *testing.T) {
 		RequireExplicitExec: true,
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": exits, "cloud": cloud, "replace": replace, "push": push, "digests": digests,
-			"start": start, "await": await, "get": get, "terminate": terminate, "job": job,
+			"start": start, "await": await, "get": get, "terminate": terminate, "job": job, "host": gitHost,
 			"agekey": agekey, "assets": assets, "userdata": userdata, "unwritten": unwritten, "openshift-plan": openshiftPlan,
 			"manual-block": manualBlock, "started": started, "credential": credential, "backed-up": backedUp,
 			"installer": standIn, "bootstrap": bootstrap, "sealed": sealed, "crash": crash, "example": example,
@@ -59,6 +60,7 @@ type world struct {
 	// echoing has Nova refuse each server, and repeat its user data.
 	echoing    atomic.Bool
 	background *exec.Cmd
+	forge      *forgetest.Host
 	// secretsOfRun holds what installerSecrets has read, by folder.
 	secretsOfRun map[string][]string
 
