@@ -23,6 +23,8 @@ type nodePlan struct {
 	actions []Action
 	notes   []string
 	faults  []string
+	// warnings are for the operator, and hold nothing.
+	warnings []string
 	// unchecked says what could not be compared with the plan.
 	unchecked []string
 	retained  []RetainedDisk
@@ -101,6 +103,7 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	p.state.Endpoint = EndpointOf(cluster)
 	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	p.checkRoles()
+	p.checkMinimums()
 	p.planInstall()
 	if p.planReinstall() {
 		return p

@@ -38,7 +38,7 @@ type Plan struct {
 	Errors []string
 	// Notes are about things that are not drift.
 	Notes []string
-	// Warnings are about settings that have no effect.
+	// Warnings are about settings that have no effect, or are unwise.
 	Warnings []string
 	// Unchecked says what could not be compared with the plan, and why. With any, the cluster is unknown.
 	Unchecked []string

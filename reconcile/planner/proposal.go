@@ -121,7 +121,7 @@ func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ
 	p.plan.Retained = slices.SortedFunc(slices.Values(nodes.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
 	p.plan.CredentialsExpire = guest.CredentialsExpire
 	named, warnings := nodes.checkRequests()
-	p.origin, p.plan.Warnings = p.ownOrigin(named), warnings
+	p.origin, p.plan.Warnings = p.ownOrigin(named), append(warnings, distinct(nodes.warnings)...)
 	for _, want := range sites {
 		p.plan.Notes = append(p.plan.Notes, want.Notes...)
 		p.plan.Unchecked = append(p.plan.Unchecked, want.Unchecked...)
