@@ -77,9 +77,9 @@ func Uncommitted(ctx context.Context, dir, extension string) ([]string, error) {
 
 func regularFiles(files fs.FS) map[string]bool {
 	names := map[string]bool{}
-	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, err error) error { // What cannot be read is left out.
+	_ = fs.WalkDir(files, ".", func(name string, entry fs.DirEntry, _ error) error { // What cannot be read is left out.
 		switch {
-		case err != nil || name == ".":
+		case entry == nil || name == ".":
 		case entry.IsDir() && strings.HasPrefix(entry.Name(), "."):
 			return fs.SkipDir
 		case entry.Type().IsRegular():
