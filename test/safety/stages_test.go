@@ -25,7 +25,6 @@ var (
 func (p plan) in(stage string) plan   { return p.with(func(p *plan) { p.Stage = stage }) }
 func (p plan) named(name string) plan { return p.with(func(p *plan) { p.Name = name }) }
 func (p plan) inWest() plan           { return p.with(func(p *plan) { p.Site = "west" }) }
-func (p plan) paused() plan           { return p.with(func(p *plan) { p.Paused = true }) }
 func (p plan) newWorkerFlavor() plan  { return p.with(func(p *plan) { p.WorkerFlavor = "m1.xlarge" }) }
 
 func (r rules) with(edit func(*rules)) rules {
