@@ -137,6 +137,8 @@ type State struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Approvals counts those accepted. It is part of every digest, so each works once.
 	Approvals int `json:"approvals,omitempty"`
+	// Approver says who gave the last.
+	Approver string `json:"approver,omitempty"`
 	// Used names what each digest of the offline diff has released, for as long as the plans have that digest.
 	Used []string `json:"used,omitempty"`
 }
@@ -187,8 +189,6 @@ type Approval struct {
 	Plan string `json:"plan"`
 	// IDs holds the approval ID of each action, sorted.
 	IDs []string `json:"steps"`
-	// By says who gave the last of them.
-	By string `json:"by,omitempty"`
 }
 
 // An Attempt counts the failures of one resource under one plan.

@@ -27,10 +27,5 @@ func (c *cluster) sighting() Sighting {
 }
 
 func (l *loop) foresee(view planner.View, plan *planner.Plan) history.Outlook {
-	outlook := history.Foresee(view, plan, l.revision.Author)
-	outlook.Approver = l.revision.planApprover()
-	if l.options.Approve != "" {
-		outlook.Approver = l.options.Approver
-	}
-	return outlook
+	return history.Foresee(view, plan, l.revision.Author)
 }

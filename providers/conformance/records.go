@@ -62,7 +62,7 @@ func testFullRecord(t *testing.T, site Site) {
 	const author = "\"ops\" <ops@example.com> & café \x1b[2J \U0001F680"
 	d := NewDriver(t, site, anyMachine(site), 0)
 	record := providers.Record{Version: providers.FormatVersion, Fleet: d.Fleet, Cluster: d.Cluster.Name}
-	record.Approval = &providers.Approval{By: author}
+	record.Approver = author
 	for range 1400 {
 		record.Named = append(record.Named, rand.Text()+"-worker-1000")
 	}

@@ -111,8 +111,8 @@ func (p *Proposal) accept(release release, by string) *Proposal {
 		exact = append(exact, state.Approval.IDs...)
 	}
 	slices.Sort(exact)
-	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact), By: by}
-	state.Approvals++
+	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact)}
+	state.Approvals, state.Approver = state.Approvals+1, by
 	state.Used = slices.Concat(state.Used, release.uses)
 	return propose(p.view, p.cluster, state)
 }

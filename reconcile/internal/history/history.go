@@ -25,8 +25,6 @@ const (
 // A Log is a record's history in the hands of its writer. The first entry is the one being written.
 type Log struct {
 	entries []providers.HistoryEntry
-	// approver is that of the last outlook.
-	approver string
 }
 
 // Open takes over the history of a record. One that is damaged starts anew.
@@ -60,7 +58,6 @@ func Read(record *providers.StoredRecord, now time.Time) ([]providers.HistoryEnt
 
 // Begin readies the entry for the writes that are next. It reports whether the record has to learn of that before they start.
 func (l *Log) Begin(o Outlook) (news bool) {
-	l.approver = o.Approver
 	if !l.choose(o) {
 		return false
 	}
@@ -178,11 +175,7 @@ func (l *Log) Store(old *providers.StoredRecord, next *providers.Record) {
 		accepted = old.Approvals
 	}
 	if next.Approvals > accepted && len(l.entries) > 0 {
-		by := l.approver // An approval that the same write uses up is not kept.
-		if next.Approval != nil && next.Approval.By != "" {
-			by = next.Approval.By
-		}
-		l.entries[0].Approvers = withFew(l.entries[0].Approvers, by)
+		l.entries[0].Approvers = withFew(l.entries[0].Approvers, next.Approver)
 	}
 	next.SetHistory(l.entries)
 }

@@ -22,9 +22,8 @@ type Outlook struct {
 	Writes, Held, Waits, Unknown bool
 	// Builds is true if something is made anew. A plan foresees that, so it follows from no earlier wait.
 	Builds bool
-	// Approves is true if an approval is about to be stored. Approver says who gave it, should the state not.
+	// Approves is true if an approval is about to be stored.
 	Approves bool
-	Approver string
 	// UnderWay is true if the record is in the midst of something, and Rolls if that is a rollout.
 	UnderWay, Rolls bool
 }
