@@ -83,6 +83,8 @@ type NodeStatus struct {
 	Set   string
 	Role  schema.Role
 	State NodeState
+	// Site is where its VM is, or else where it belongs.
+	Site string
 	// Detail explains the state.
 	Detail string
 	// Outdated is true when the VM differs from its set's machine.

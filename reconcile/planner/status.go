@@ -51,7 +51,7 @@ func emptyPlan(cluster *schema.Cluster, state providers.State) Plan {
 
 func (n *node) status() NodeStatus {
 	status := NodeStatus{
-		Name: n.name, Set: n.setName, Role: n.role,
+		Name: n.name, Set: n.setName, Role: n.role, Site: n.site,
 		State: n.state, Detail: n.detail, Outdated: len(n.differences()) > 0, Stuck: n.stuck,
 	}
 	if n.vm != nil {

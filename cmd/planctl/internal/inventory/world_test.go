@@ -74,6 +74,7 @@ func newWorld() *world {
 
 func vm(name, set string, state planner.NodeState, addresses ...string) planner.NodeStatus {
 	node := planner.NodeStatus{Name: name, ID: "id-" + name, Set: set, Role: schema.RoleWorker, State: state}
+	node.Site = map[string]string{"worker": "west", "ctlplane": "east", "edge": "north"}[set]
 	for _, address := range addresses {
 		node.Addresses = append(node.Addresses, netip.MustParseAddr(address))
 	}

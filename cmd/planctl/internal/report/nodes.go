@@ -1,18 +1,9 @@
 package report
 
 import (
-	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
-
-// siteOf returns where the plan puts a node.
-func siteOf(c reconcile.ClusterReport, n planner.NodeStatus) string {
-	if c.Spec == nil || c.Spec.Set(n.Set) == nil {
-		return c.Site
-	}
-	return c.Spec.SiteOf(c.Spec.Set(n.Set), n.Name)
-}
 
 // userOf returns who may log in to a node, if its plan tells. cloud-init gives sshKeys to the image's own user.
 func userOf(plan *schema.Cluster, n planner.NodeStatus) string {
