@@ -34,5 +34,6 @@
 //	disruption   one field of one set that a replacement, a resize or an upgrade changes. A turn admits certain ones
 //	stage        a group of clusters that such a change reaches together. Its gate is what it waits for in the stages before
 //	soak         the time for which a cluster has been healthy, as later stages ask of it
+//	usage        the cores, memory and disk that a cluster takes of a site, now and at the end of its change
 //	switchover   the move of clients from one endpoint to the next
 package planner
