@@ -23,6 +23,7 @@ const preamble = `fleet: name: "acme"
 site: east: openstack: cloud: "east"
 cluster: [string]: {
 	site: "east"
+	undersized: true
 	ready: *"running" | "kubernetes"
 	machine: {image: *"one" | string, flavor: "small"}
 	nodes: ctlplane: replicas: *1 | int

@@ -98,7 +98,10 @@ func (w *world) extend(c *commit) {
 
 func (w *world) head() reconcile.Revision { return w.tip.revision() }
 
-// commitOf returns the commit with a hash.
+// commitOf returns the commit with a hash, or an empty one for plans that were never committed.
 func (w *world) commitOf(hash string) *commit {
-	return w.commits[slices.IndexFunc(w.commits, func(c *commit) bool { return c.hash() == hash })]
+	if i := slices.IndexFunc(w.commits, func(c *commit) bool { return c.hash() == hash }); i >= 0 {
+		return w.commits[i]
+	}
+	return &commit{}
 }
