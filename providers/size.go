@@ -36,11 +36,11 @@ func (o *Object) Takes() Size {
 	case o.Size != nil:
 		return *o.Size
 	case o.Kind == KindNode:
-		return UnknownSize(o.Key.String())
+		return UnknownSize(o.String())
 	case o.Disk == nil:
 		return Size{}
 	case o.Disk.SizeGiB == 0:
-		return Size{DiskGiB: Quantity{Unknown: o.Key.String()}}
+		return Size{DiskGiB: Quantity{Unknown: o.String()}}
 	}
 	return KnownSize(0, 0, o.Disk.SizeGiB)
 }

@@ -61,7 +61,8 @@ func (l *loop) awaitsOthers(c *cluster) bool {
 	}
 	for _, other := range l.clusters {
 		// The word on an earlier stage's health has to be younger than the claim.
-		waits = waits || other.proposal != nil && other.observed < c.wrote && l.inEarlierStage(other, c)
+		answers := other.proposal != nil && !slices.ContainsFunc(other.sites, func(s *site) bool { return s.err != nil })
+		waits = waits || answers && other.observed < c.wrote && l.inEarlierStage(other, c)
 		// The guard has not yet heard of a turn that has been taken since the other's proposal.
 		if other.proposal != nil && !other.claimsTurn && slices.ContainsFunc(other.sites, other.rollsOn) && (other.outdated || other.inspecting) {
 			record := other.proposal.View().Home().Record

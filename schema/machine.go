@@ -40,6 +40,25 @@ type Machine struct {
 	PublicHash string
 }
 
+// FilesOf returns the files whose contents an input covers.
+func (m *Machine) FilesOf(input string) (files []*File) {
+	switch input {
+	case "ignition":
+		files = append(files, m.Ignition)
+	case "cloudInit":
+		files = append(files, m.CloudInit)
+	case "files":
+		for _, file := range m.Files {
+			files = append(files, file.Content)
+		}
+	case "units":
+		for _, unit := range m.Units {
+			files = append(files, unit.Content)
+		}
+	}
+	return slices.DeleteFunc(files, func(file *File) bool { return file == nil })
+}
+
 // A BootFormat is what a node's image reads its boot data as.
 type BootFormat string
 

@@ -126,14 +126,15 @@ func (p *Proposal) planTag(kinds string) string {
 	return tagOf(p.view.Fleet.Name, p.view.Name, p.cluster.PublicHash, kinds)
 }
 
-// shareable reports whether the held actions lose no more than a rollout or a scale-down does.
+// shareable is false where an approval would delete a cluster or what it keeps, or overrule a doubt about the plans or the record.
 func (g *guarded) shareable() bool {
 	grave := func(a Action) bool {
 		if a.Hold == nil {
 			return false
 		}
 		discards := a.discards || slices.ContainsFunc(a.Loses, func(disk string) bool { return slices.Contains(g.cluster.Discard, disk) })
-		return discards || a.Hold.approvable() && (a.Kind == KindInstall || a.Hold.Code == HoldNoRecord || a.Hold.Code == HoldRename)
+		ordinary := slices.Contains([]HoldCode{HoldApproval, HoldBudget, HoldFailed}, a.Hold.Code) && a.Kind != KindInstall
+		return discards || a.Hold.approvable() && !ordinary
 	}
 	restores := g.restoreHold != nil || g.state.Kubeadm.Restore != nil
 	return !g.cluster.Absent && !restores && !slices.ContainsFunc(g.actions, grave)

@@ -1,10 +1,12 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/schema"
 )
 
 // A disruptive change is a replacement, a resize or an upgrade. It is told by what differs on the site, and not by
@@ -19,11 +21,14 @@ const (
 // upkeep names the changes that come from no plan. Like a repair, they wait for no stage.
 var upkeep = []string{fieldCertificates, fieldPin}
 
-// A disruption is one field of one set that such a change gives another value. Each member is a hash.
+// A disruption is one field of one set that such a change gives another value. The strings are hashes.
 type disruption struct {
 	from, to string
 	// alike is the same for all sets and clusters whose field gets this value.
 	alike string
+	// stray is true for a node that was made with another value than its set's oldest, as by a scale-up ahead of
+	// the rollout. rejoins is true if the change gives it the oldest's.
+	stray, rejoins bool
 }
 
 // disruptionsOf returns those among a set's changes. set is empty for what concerns the whole cluster.
@@ -37,14 +42,61 @@ func disruptionsOf(set string, changes ...providers.Change) (all []disruption) {
 	return all
 }
 
+// disruptionsOfNode returns those of an outdated node.
+func (p *nodePlan) disruptionsOfNode(n *node) (all []disruption) {
+	oldest := p.oldestOf(n.set)
+	for _, change := range n.changes {
+		for _, d := range disruptionsOf(n.setName, change) {
+			own, first := inputOf(n.vm, change.Field), inputOf(oldest, change.Field)
+			_, to := change.Values()
+			d.stray = first != "" && own != first && oldest.Created.Before(n.vm.Created)
+			d.rejoins = d.stray && first == to
+			all = append(all, d)
+		}
+	}
+	return all
+}
+
+// oldestOf returns the oldest VM of a set that has one.
+func (p *nodePlan) oldestOf(set *schema.NodeSet) *providers.Object {
+	if p.oldest[set] == nil {
+		for _, n := range p.nodesOf(set.Name) {
+			if n.vm != nil && n.vm.ID != "" && (p.oldest[set] == nil || n.vm.Created.Before(p.oldest[set].Created)) {
+				p.oldest[set] = n.vm
+			}
+		}
+	}
+	return p.oldest[set]
+}
+
+func inputOf(vm *providers.Object, field string) string {
+	if i := slices.IndexFunc(vm.Mark.Inputs, func(in schema.Input) bool { return in.Field == field }); i >= 0 {
+		return vm.Mark.Inputs[i].Value
+	}
+	return ""
+}
+
 // A rolloutState is how far a cluster's disruptive changes have got.
 type rolloutState struct {
-	// due holds all that the plan calls for. asked holds those that lack only their window and their turn.
-	due, asked []disruption
-	// upkeepAsks is true when upkeep lacks only those.
-	upkeepAsks bool
+	// due holds all that the plan calls for.
+	due []disruption
+	// asked holds those that lack only their window and their turn. Each group, such as a set's, passes a gate by itself.
+	asked map[string][]disruption
 	// underWay is true when something has its turn, and wantsTurn when something lacks nothing else.
 	underWay, wantsTurn bool
+}
+
+// The groups besides the sets', whose names have no blank. That of upkeep is empty, and so passes any gate.
+const (
+	wholeCluster = "whole cluster"
+	upkeepGroup  = "all upkeep"
+)
+
+func (r rolloutState) allAsked() (all []disruption) {
+	for _, group := range slices.Sorted(maps.Keys(r.asked)) {
+		all = append(all, r.asked[group]...)
+	}
+	return all
 }
 
 func withDisruptions(list, more []disruption) []disruption {
@@ -62,12 +114,13 @@ func (p *nodePlan) noteDue(change []disruption) {
 }
 
 // askToRoll returns a hold until a change has its window and its turn. Only the guard can give it that.
-func (p *nodePlan) askToRoll(change []disruption) *Hold {
+func (p *nodePlan) askToRoll(group string, change []disruption) *Hold {
 	r := &p.rollouts
 	fresh := notAdmitted(p.state, change)
 	admitted := p.state.Rolling && len(fresh) == 0
-	r.asked, r.underWay = withDisruptions(r.asked, fresh), r.underWay || admitted
-	r.upkeepAsks = r.upkeepAsks || len(change) == 0 && !admitted
+	if r.underWay = r.underWay || admitted; !admitted {
+		r.asked[group] = withDisruptions(r.asked[group], fresh)
+	}
 	// A cluster that has to wait again gives its turn back, unless its last rollout may have failed.
 	p.rolls = p.rolls || admitted || slices.ContainsFunc(p.nodes, (*node).unhealthy)
 	if why := windowHold(p.cluster, p.view); why != nil || admitted {
@@ -104,7 +157,7 @@ func indexOfValue(values []providers.ReplacedValue, value string) int {
 // reverts reports whether a change does nothing but go back to values that the cluster has lately had.
 func (p *Proposal) reverts(change []disruption) bool {
 	replaced := p.recentlyReplaced()
-	return len(change) > 0 && !slices.ContainsFunc(change, func(d disruption) bool { return indexOfValue(replaced, d.to) < 0 })
+	return len(change) > 0 && !slices.ContainsFunc(change, func(d disruption) bool { return !d.rejoins && indexOfValue(replaced, d.to) < 0 })
 }
 
 // admit returns the proposal as it is once the cluster has a turn for a change.
@@ -120,7 +173,7 @@ func (p *Proposal) admit(change []disruption) *Proposal {
 }
 
 // replacedAfter returns the values to which the cluster can be reverted once a change has begun. Those that a revert
-// undoes are not among them, nor are those of a rollout that has not ended, as either may be the bad one.
+// undoes are not among them, nor a stray's or those of a rollout that has not ended, as any may be the bad one.
 func (p *Proposal) replacedAfter(change []disruption) (values []providers.ReplacedValue) {
 	before, undone := p.recentlyReplaced(), false
 	for _, v := range before {
@@ -130,7 +183,7 @@ func (p *Proposal) replacedAfter(change []disruption) (values []providers.Replac
 		}
 	}
 	for _, d := range change {
-		if indexOfValue(before, d.to) < 0 && !slices.Contains(p.start.Admitted, d.from) {
+		if indexOfValue(before, d.to) < 0 && !d.stray && !slices.Contains(p.start.Admitted, d.from) {
 			values = slices.DeleteFunc(values, func(v providers.ReplacedValue) bool { return v.Value == d.from })
 			values = append(values, providers.ReplacedValue{Value: d.from, At: p.view.Now.UTC().Truncate(time.Second)})
 		}

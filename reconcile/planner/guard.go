@@ -159,6 +159,9 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 				a.Hold = why
 			}
 		}
+		if p.pausesSoak && why.Code == HoldPaused {
+			r.actions[0].Hold = nil
+		}
 		if why.approvable() && !slices.ContainsFunc(r.actions, func(a Action) bool { return a.Hold == why }) {
 			// Without a place in the digest, it could never be approved.
 			r.actions = append(r.actions, reportOn(r.cluster, "none of its actions may run", why))

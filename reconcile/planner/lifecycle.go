@@ -67,8 +67,9 @@ type nodePlan struct {
 	// rolls is true when a rollout keeps the cluster's turn, if it has that.
 	rolls    bool
 	rollouts rolloutState
-	// unbuildable caches the answers of noSuccessor.
+	// unbuildable caches the answers of noSuccessor, and oldest those of oldestOf.
 	unbuildable map[*schema.NodeSet]string
+	oldest      map[*schema.NodeSet]*providers.Object
 }
 
 // lifecycle is the first step. It knows of roles, bootstrap, quorum and rollouts, and of no cloud.
@@ -80,6 +81,7 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 	p := &nodePlan{
 		view: view, cluster: cluster, state: state, age: ageOf(view, cluster),
 		byName: map[string]*node{}, unhealthy: map[*schema.NodeSet]int{}, unbuildable: map[*schema.NodeSet]string{},
+		oldest: map[*schema.NodeSet]*providers.Object{}, rollouts: rolloutState{asked: map[string][]disruption{}},
 	}
 	maps.Copy(p.unbuildable, unbuildable)
 	p.nodes, p.faults = listNodes(view, cluster)

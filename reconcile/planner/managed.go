@@ -153,7 +153,7 @@ func (p *nodePlan) setUpdateHold() *Hold {
 	}
 	switch {
 	case replaces:
-		return p.askToRoll(u.disruptions)
+		return p.askToRoll(wholeCluster, u.disruptions)
 	case deletes:
 		return windowHold(p.cluster, p.view)
 	}

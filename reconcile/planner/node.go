@@ -43,6 +43,8 @@ type node struct {
 	leaving bool
 	// superseded is true for a voter that a restore deletes, and renews for one whose certificates end soon.
 	superseded, renews bool
+	// expiring is true once they end so soon that it cannot wait for the earlier stages to try its other changes.
+	expiring bool
 
 	request nodeRequest
 	join    Join

@@ -136,7 +136,7 @@ func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, change []disrup
 	if why := p.unsettledHold(); why != nil {
 		return why
 	}
-	return p.askToRoll(change)
+	return p.askToRoll(wholeCluster, change)
 }
 
 // unsettledHold waits until all nodes are at rest. The cluster would stall at one that is down, with its repair paused.

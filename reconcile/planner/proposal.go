@@ -35,7 +35,9 @@ type Proposal struct {
 	rollouts  rolloutState
 	// ailment says how the cluster is not healthy, if that ends a soak.
 	ailment string
-	removal *openRemoval
+	// pausesSoak is true when the record has yet to learn that a pause ends the soak.
+	pausesSoak bool
+	removal    *openRemoval
 	// unbuildable says of a set why it can have no new node.
 	unbuildable map[*schema.NodeSet]string
 }
@@ -121,7 +123,7 @@ func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ
 	p.plan.Retained = slices.SortedFunc(slices.Values(nodes.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
 	p.plan.CredentialsExpire = guest.CredentialsExpire
 	named, warnings := nodes.checkRequests()
-	p.origin, p.plan.Warnings = p.ownOrigin(named), append(warnings, distinct(nodes.warnings)...)
+	p.origin, p.plan.Warnings = p.ownOrigin(named), slices.Concat(warnings, distinct(nodes.warnings))
 	for _, want := range sites {
 		p.plan.Notes = append(p.plan.Notes, want.Notes...)
 		p.plan.Unchecked = append(p.plan.Unchecked, want.Unchecked...)

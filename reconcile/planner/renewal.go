@@ -6,8 +6,11 @@ import (
 	"github.com/planctl/planctl/providers"
 )
 
-// renewalLead is how long before its certificate ends a voter is due for replacement.
-const renewalLead = 30 * 24 * time.Hour
+// renewalLead is how long before its certificate ends a voter is due for replacement. From lastLead on, it waits for no stage.
+const (
+	renewalLead = 30 * 24 * time.Hour
+	lastLead    = 7 * 24 * time.Hour
+)
 
 const fieldCertificates = "certificates"
 
@@ -28,7 +31,7 @@ func (p *nodePlan) planRenewals() {
 		if !due {
 			continue
 		}
-		expiring[n.vm.ID] = ends
+		expiring[n.vm.ID], n.expiring = ends, ends.Sub(p.view.Now) < lastLead
 		if n.set != nil && (!n.outdated() || n.resizable()) {
 			n.renews = true
 			n.changes = append(n.changes, providers.Change{

@@ -49,7 +49,7 @@ func (p *nodePlan) updateOf(n *node) decision {
 
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
-	change := disruptionsOf(n.setName, n.changes...)
+	change := p.disruptionsOfNode(n)
 	p.noteDue(change)
 	if n.set.Asset != "" && p.outdatedFounder() != nil {
 		return hold(HoldTurn, "waits until the install is complete")
@@ -77,7 +77,11 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 		p.rolls = true
 		return why
 	}
-	if why := p.askToRoll(change); why != nil {
+	group := n.setName
+	if len(change) == 0 || n.expiring {
+		group, change = upkeepGroup, nil
+	}
+	if why := p.askToRoll(group, change); why != nil {
 		return why
 	}
 	stoppedForIt := n.ownStop() && d.verb == Replace
@@ -96,11 +100,21 @@ func outageHold(id approvalID) *Hold {
 
 // approvalHold holds a change of a set until it is approved, if the set asks for that, or the stage does of a disruptive one.
 func (p *nodePlan) approvalHold(set *schema.NodeSet, disruptive bool, id approvalID) *Hold {
-	switch stage := p.view.Fleet.StageOf(p.cluster); {
-	case approved(p.state, id):
-	case stage.Approval && disruptive:
+	if why := p.stageApprovalHold(id); why != nil && disruptive {
+		return why
+	}
+	return p.policyHold(set, id)
+}
+
+func (p *nodePlan) stageApprovalHold(id approvalID) *Hold {
+	if stage := p.view.Fleet.StageOf(p.cluster); stage.Approval && !approved(p.state, id) {
 		return hold(HoldApproval, "needs approval, as stage %s says", stage.Name).until(id)
-	case set.Update != schema.UpdateRolling:
+	}
+	return nil
+}
+
+func (p *nodePlan) policyHold(set *schema.NodeSet, id approvalID) *Hold {
+	if set.Update != schema.UpdateRolling && !approved(p.state, id) {
 		return hold(HoldApproval, `needs approval, or update: "rolling" in set %s`, set.Name).until(id)
 	}
 	return nil

@@ -109,7 +109,7 @@ func (p *nodePlan) settingsHold() *Hold {
 	// An upgrade has the approval of its voters, and going back on one that has replaced none needs none.
 	id, reconfigures := p.settingsApproval(), slices.ContainsFunc(p.newSettings, func(c providers.Change) bool { return !isVersion(c) })
 	for _, set := range p.votingSets() {
-		if why := p.approvalHold(set, true, id); why != nil && reconfigures && !p.awaitsUpgrade() {
+		if why := p.policyHold(set, id); why != nil && reconfigures && !p.awaitsUpgrade() {
 			return why
 		}
 	}
@@ -118,7 +118,7 @@ func (p *nodePlan) settingsHold() *Hold {
 
 func (p *nodePlan) settingsApproval() approvalID {
 	return approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("change settings", plan) }).
-		foreseeable(p.newSettings, "change settings")
+		foreseeable(nil, "change settings")
 }
 
 // nextChange returns the one that would bring in the new settings. It takes over what is left of an earlier one.
@@ -194,10 +194,10 @@ func (p *nodePlan) addonsHold(change *providers.SettingsChange, earlier *Hold) *
 	}
 	restart := disruptionsOf("", providers.Change{Field: "add-ons", From: change.Addons, To: addonsOf(KubeadmSettings(p.cluster.Kubeadm))})
 	p.noteDue(restart)
-	if earlier != nil {
-		return earlier
+	if why := cmp.Or(earlier, p.stageApprovalHold(p.settingsApproval())); why != nil {
+		return why
 	}
-	return p.askToRoll(restart)
+	return p.askToRoll(wholeCluster, restart)
 }
 
 // addonsOf hashes the settings that kube-proxy and CoreDNS get.

@@ -9,7 +9,7 @@ import (
 )
 
 // A cluster's record says since when it has been healthy, if a later stage has a soak. A rollout, another
-// machine or a fault starts that time anew. A scale-up does not, nor does a moment in which its health is unknown.
+// machine, a pause or a fault starts that time anew. A scale-up does not, nor does a moment in which its health is unknown.
 
 func (p *Proposal) planSoak(nodes *nodePlan) {
 	if p.cluster.Absent || len(p.view.Fleet.Stages) == 0 && p.state.Soak == (providers.Soak{}) {
@@ -18,6 +18,10 @@ func (p *Proposal) planSoak(nodes *nodePlan) {
 	p.ailment = nodes.ailment()
 	later := p.view.Fleet.Stages[p.view.Fleet.StageIndex(p.cluster.Stage)+1:]
 	switch machines := machinesOf(p.cluster); {
+	case p.plan.Paused && p.state.Soak != providers.Soak{}:
+		// Nothing would note a fault meanwhile. This is all that is written for a paused cluster.
+		p.state, p.pausesSoak = p.record.State, true
+		p.state.Soak = providers.Soak{}
 	case p.plan.Paused:
 	case p.state.Rolling || p.ailment != "" || !slices.ContainsFunc(later, func(s schema.Stage) bool { return s.Soak > 0 }):
 		p.state.Soak = providers.Soak{}
@@ -33,10 +37,19 @@ func machinesOf(cluster *schema.Cluster) string {
 		parts = append(parts, cluster.OpenShift.Version)
 	}
 	for _, set := range cluster.Sets {
+		counts := func(field string) bool {
+			return set.Role != schema.RoleBootstrap && set.Replicas > 0 && !slices.Contains(set.OnCreate, field)
+		}
 		for _, input := range set.Machine.Inputs {
-			counts := set.Role != schema.RoleBootstrap && set.Replicas > 0 && !slices.Contains(set.OnCreate, input.Field)
-			if counts && input.Value != schema.Undeclared && !input.MayCoverSecret() {
+			if counts(input.Field) && input.Value != schema.Undeclared && !input.MayCoverSecret() {
 				parts = append(parts, set.Name, input.Field, input.Value)
+			}
+		}
+		for _, field := range schema.FileInputs {
+			for _, file := range set.Machine.FilesOf(field) {
+				if counts(field) {
+					parts = append(parts, set.Name, field, file.PublicHash())
+				}
 			}
 		}
 	}

@@ -14,8 +14,8 @@ import (
 type stageGate struct {
 	// order holds them while an earlier cluster is not settled, and soak while one has not been so for long enough.
 	order, soak *Hold
-	// notes tell of the earlier clusters that do not count.
-	notes []string
+	// skipped tells of the earlier clusters that do not count.
+	skipped []string
 }
 
 // gates returns the gate of each stage, by name. The first has none.
@@ -39,14 +39,14 @@ func (f *fleetSummary) gateAfter(earlier []schema.Stage, soak time.Duration, byN
 		var names, unsettled []string
 		for _, plan := range f.Fleet.Clusters {
 			g := byName[plan.Name]
-			switch by := f.Fleet.PausedBy(plan); {
+			switch {
 			case plan.Stage != stage.Name || plan.Absent:
-			case by != "":
-				gate.notes = append(gate.notes, fmt.Sprintf("it does not wait for %s of stage %s, which %s has paused", plan.Name, stage.Name, by))
+			case f.Fleet.PausedBy(plan) != "":
+				gate.skipped = append(gate.skipped, plan.Name+" is paused")
 			case g == nil:
 				names, unsettled = append(names, plan.Name), append(unsettled, plan.Name+" is unknown")
 			case g.switchedOff():
-				gate.notes = append(gate.notes, fmt.Sprintf("it does not wait for %s of stage %s, which is stopped", plan.Name, stage.Name))
+				gate.skipped = append(gate.skipped, plan.Name+" is stopped")
 			case g.unsettled(g.actions) != "":
 				names, unsettled = append(names, plan.Name), append(unsettled, plan.Name+" "+g.unsettled(g.actions))
 			default:

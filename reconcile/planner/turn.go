@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -22,25 +23,21 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 			g.awaitTurn(hold(HoldUnhealthy, "the cluster is stopped, so it is left alone"))
 			continue
 		}
-		gate, change := gates[g.cluster.Stage], g.rollouts.asked
-		if len(change) == 0 {
-			change = notAdmitted(g.start, g.rollouts.due) // Only to tell what it will wait for.
-		}
-		closed := stricter(gate.pass(g, change), f.orderHold(g, waiting))
-		why, admitted := closed, g.rollouts.asked
-		if closed != nil {
-			admitted = nil
-		}
-		if g.rollouts.wantsTurn && (closed == nil || g.rollouts.upkeepAsks) {
+		gate := gates[g.cluster.Stage]
+		admitted, passes, closed := g.sift(func(change []disruption) *Hold {
+			return stricter(gate.pass(g, change), f.orderHold(g, change, waiting))
+		})
+		why := closed
+		if g.rollouts.wantsTurn && passes {
 			full := line.fullHold(g)
-			if why = stricter(closed, full); full == nil && f.actsOn(g.view.Name) {
+			if why = stricter(full, closed); full == nil && f.actsOn(g.view.Name) {
 				clusters[i] = f.check(g.admit(admitted))
 				clusters[i].overridesStale = g.overridesStale
 				line.rolling = with(line.rolling, g.view.Name)
 			}
 		}
-		if len(change) > 0 {
-			clusters[i].notes = append(clusters[i].notes, gate.notes...)
+		if len(gate.skipped) > 0 && len(notAdmitted(g.start, g.rollouts.due)) > 0 {
+			clusters[i].notes = append(clusters[i].notes, "it does not wait for every earlier cluster: "+firstFew(gate.skipped))
 		}
 		clusters[i].awaitTurn(why)
 		clusters[i].gate = closed
@@ -48,6 +45,23 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 			waiting = append(waiting, g)
 		}
 	}
+}
+
+// sift returns the changes that a gate lets through, whether it lets any group through, and its hold for the others.
+// Of a cluster that does not ask yet, as it lacks an approval, it returns only what it will wait for.
+func (g *guarded) sift(gate func([]disruption) *Hold) (admitted []disruption, passes bool, closed *Hold) {
+	if len(g.rollouts.asked) == 0 {
+		return nil, false, gate(notAdmitted(g.start, g.rollouts.due))
+	}
+	for _, group := range slices.Sorted(maps.Keys(g.rollouts.asked)) {
+		change := g.rollouts.asked[group]
+		if why := gate(change); why != nil {
+			closed = stricter(closed, why)
+		} else {
+			admitted, passes = append(admitted, change...), true
+		}
+	}
+	return admitted, passes, closed
 }
 
 // awaitTurn gives the actions that lack only their turn the reason, if there is one.
@@ -72,9 +86,11 @@ func (f *fleetSummary) lineUp(clusters []*guarded) *line {
 	l := &line{fleetSummary: f, rolling: distinct(f.Rolling)}
 	var asking []*guarded
 	for _, g := range clusters {
-		if g.state.Rolling && !g.cluster.Absent {
+		skipped := g.plan.Paused && len(f.Fleet.Stages) > 0
+		if g.state.Rolling && !g.cluster.Absent && !skipped {
 			l.rolling = with(l.rolling, g.view.Name)
-			if !g.rollouts.underWay && f.orderHold(g, asking) != nil {
+			advances := g.rollouts.underWay && g.ailment == "" && !slices.ContainsFunc(g.actions, Action.NeedsPerson)
+			if !advances && f.orderHold(g, g.rollouts.allAsked(), asking) != nil {
 				l.yielding = append(l.yielding, g.view.Name)
 			}
 		}
@@ -87,13 +103,13 @@ func (f *fleetSummary) lineUp(clusters []*guarded) *line {
 
 // orderHold keeps the order of names in a fleet without stages. A cluster that waits for a person holds no other,
 // as its name may come before that of the cluster which is meant to try a change.
-func (f *fleetSummary) orderHold(g *guarded, waiting []*guarded) *Hold {
-	if len(f.Fleet.Stages) > 0 || g.heals(g.rollouts.asked) {
+func (f *fleetSummary) orderHold(g *guarded, change []disruption, waiting []*guarded) *Hold {
+	if len(f.Fleet.Stages) > 0 || len(change) == 0 || g.heals(change) {
 		return nil
 	}
 	for _, earlier := range waiting {
-		for _, d := range earlier.rollouts.asked {
-			if slices.ContainsFunc(g.rollouts.asked, func(own disruption) bool { return own.alike == d.alike }) {
+		for _, d := range earlier.rollouts.allAsked() {
+			if slices.ContainsFunc(change, func(own disruption) bool { return own.alike == d.alike }) {
 				return hold(HoldRollout, "waits until %s has taken the same change", earlier.view.Name).behind(earlier.view.Name)
 			}
 		}

@@ -45,7 +45,7 @@ func hashMachinePublicly(p *setPlan) {
 	machine := &p.set.Machine
 	var parts []string
 	for _, name := range schema.FileInputs {
-		files := filesOf(machine, name)
+		files := machine.FilesOf(name)
 		if !slices.ContainsFunc(files, (*schema.File).IsPrivate) {
 			continue
 		}
@@ -58,30 +58,11 @@ func hashMachinePublicly(p *setPlan) {
 		}
 	}
 	for _, input := range machine.Inputs {
-		if input.Value != schema.Undeclared && !slices.ContainsFunc(filesOf(machine, input.Field), (*schema.File).IsPrivate) {
+		if input.Value != schema.Undeclared && !slices.ContainsFunc(machine.FilesOf(input.Field), (*schema.File).IsPrivate) {
 			parts = append(parts, input.Field, input.Value)
 		}
 	}
 	machine.PublicHash = hashParts(parts)
-}
-
-// filesOf returns the files whose contents an input covers.
-func filesOf(m *schema.Machine, input string) (files []*schema.File) {
-	switch input {
-	case "ignition":
-		files = append(files, m.Ignition)
-	case "cloudInit":
-		files = append(files, m.CloudInit)
-	case "files":
-		for _, file := range m.Files {
-			files = append(files, file.Content)
-		}
-	case "units":
-		for _, unit := range m.Units {
-			files = append(files, unit.Content)
-		}
-	}
-	return slices.DeleteFunc(files, func(file *schema.File) bool { return file == nil })
 }
 
 func hashFiles(t *schema.Tree) string {

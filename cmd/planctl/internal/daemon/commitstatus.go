@@ -93,7 +93,7 @@ func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Repor
 		}
 	}
 	description := "The daemon's --cluster or --selector does not match the plans"
-	if named := append(causes, waiting...); len(named) > 0 {
+	if named := slices.Concat(causes, waiting); len(named) > 0 {
 		description = fmt.Sprintf("Cluster %s %s", named[0].Name, publicReason(named[0], fleet, r))
 	}
 	if len(causes) > 1 {

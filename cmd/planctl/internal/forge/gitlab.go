@@ -14,10 +14,9 @@ type gitlab struct {
 	name, link, ref string
 }
 
-const (
-	gitlabFailed   State = "failed"
-	gitlabPageSize       = 100
-)
+const gitlabFailed State = "failed"
+
+const gitlabPageSize = 100
 
 type gitlabJob struct {
 	ID          int64
