@@ -28,6 +28,21 @@ type ManagedSet struct {
 	Replaced []string
 	// Busy says what the site has yet to do about its last orders, beyond what the nodes show.
 	Busy string
+	// Growth is set if the site can add nodes that the set lacks without a write of the resource.
+	Growth *SetGrowth
+}
+
+// KindReplicas is the size of a managed set. It has no object: Update gets that of the sets' resource.
+const KindReplicas Kind = "replicas"
+
+// A SetGrowth adds nodes to a set on the machine that it has, and deletes none.
+type SetGrowth struct {
+	// Spec is that of the resource of KindReplicas whose update does so.
+	Spec Spec
+	// After is the set as it is then, without its Busy.
+	After ManagedSet
+	// Obstacle says why it cannot be done now, if that is so.
+	Obstacle string
 }
 
 // Differs reports whether a set that should have so many nodes calls for a write.

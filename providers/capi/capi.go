@@ -133,6 +133,8 @@ func (p *provider) Update(ctx context.Context, object providers.Object, resource
 		return p.session().updateSecret(ctx, object, needs)
 	case releaseSpec:
 		return p.session().upgrade(ctx, object, spec)
+	case replicasSpec:
+		return p.session().grow(ctx, spec)
 	}
 	return refusal("a %s cannot be changed in place", object.Kind)
 }

@@ -85,7 +85,7 @@ func (inv *inventory) releaseSpec(d *desiredRelease) releaseSpec {
 		for _, group := range d.Sets[set.Name].Groups {
 			spec.deployments = append(spec.deployments, c.name+"-"+group)
 		}
-		spec.keeps = append(spec.keeps, inv.effectOn(d, spec.trial, set).kept...)
+		spec.keeps = append(spec.keeps, c.effectOn(d, spec.trial, set).kept...)
 	}
 	return spec
 }

@@ -35,8 +35,13 @@ type clusterObject struct {
 // A group is a KubeadmControlPlane or a MachineDeployment.
 type group struct {
 	Metadata metav1.ObjectMeta
-	Spec     struct{ Replicas int }
-	Status   struct {
+	Spec     struct {
+		Replicas int
+		// A control plane has the first, and a deployment the second.
+		Version  string
+		Template struct{ Spec struct{ Version string } }
+	}
+	Status struct {
 		ObservedGeneration int64
 		Replicas           int
 		// The first is v1beta1's name, and the second v1beta2's.

@@ -20,6 +20,8 @@ const (
 	labelRevision = "planctl/revision"
 	// annotationOwner is FLEET/CLUSTER, on Cluster API's Cluster.
 	annotationOwner = "planctl/owner"
+	// annotationGrown is when a group last got more replicas without an upgrade.
+	annotationGrown = "planctl/grown"
 )
 
 func deleting(object metav1.ObjectMeta) bool { return object.DeletionTimestamp != nil }

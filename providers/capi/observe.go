@@ -36,6 +36,8 @@ type inventory struct {
 	freshIDs []string
 	// chart describes the site's, or noChart says why it is not at hand.
 	chart, noChart string
+	// lostImages is true for the ID of an image that a set has and the project no longer does.
+	lostImages map[string]bool
 	// desired caches the answers of desiredOf, by plan.
 	desired sync.Map
 	// trials are those of the writes that are due, by cluster.
@@ -106,6 +108,9 @@ func (p *provider) observe(ctx context.Context, scope providers.Scope) (*provide
 	inv.catalog = names
 	inv.index(found)
 	if err := p.findUnusedCredentials(ctx, inv, found.credentials); err != nil {
+		return nil, err
+	}
+	if err := inv.findLostImages(scope.Clusters, func(plans []*schema.Cluster) (catalog, error) { return p.project.Catalog(ctx, plans) }); err != nil {
 		return nil, err
 	}
 	p.tryWrites(ctx, inv, scope)

@@ -177,14 +177,9 @@ func TestEveningOutZonesCountsAsDeletes(t *testing.T) {
 		{0, 12, "13", "update release: worker 12 -> 13; moves 6 workers to another zone"},
 		{0, 12, "11", "update release: worker 12 -> 11; moves 6 workers to another zone [budget]"},
 	} {
-		const zones = `, zones: ["a", "b"]}`
 		w := newWorld(t)
-		w.revisions = nil
-		w.addRevision(statusDeployed, "12}", "12"+zones)
-		w.deployments = append(w.deployments, w.deployments[0])
-		w.deployments[1].Metadata.Name = "edge-worker-z2"
-		w.deployments[0].Spec.Replicas, w.deployments[1].Spec.Replicas = c.first, c.second
-		if got := describe(w.plan(loadFleet(t, "12}", c.replicas+zones), "")); got != c.want {
+		w.inZones(c.first, c.second)
+		if got := describe(w.plan(loadFleet(t, "12}", c.replicas+twoZones), "")); got != c.want {
 			t.Errorf("from %d and %d to %s: got %q, want %q", c.first, c.second, c.replicas, got, c.want)
 		}
 	}

@@ -1,6 +1,7 @@
 package capi
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -57,7 +58,8 @@ func releaseObject(c *cluster, now time.Time) providers.Object {
 		return o
 	}
 	latest := c.latest()
-	o.Created = latest.CreationTimestamp.UTC()
+	// A set's time to become ready counts from the last orders.
+	o.Created, o.Changed = latest.CreationTimestamp.UTC(), cmp.Or(o.Changed, c.lastGrown())
 	switch {
 	case removing:
 		o.Phase, o.Detail = providers.Building, "Cluster API is removing the cluster"

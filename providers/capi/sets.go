@@ -81,8 +81,8 @@ type effect struct {
 }
 
 // effectOn goes by the trial. Where that does not tell, any change counts as replacing all the set's nodes.
-func (inv *inventory) effectOn(d *desiredRelease, t *trial, set *schema.NodeSet) effect {
-	c, declared := inv.cluster(d.plan.Name), d.changes[set.Name]
+func (c *cluster) effectOn(d *desiredRelease, t *trial, set *schema.NodeSet) effect {
+	declared := d.changes[set.Name]
 	e := effect{changes: slices.Clone(declared)}
 	for _, g := range c.groups {
 		n, _ := c.wanted(set, g)
@@ -129,19 +129,28 @@ func (inv *inventory) managedSets(d *desiredRelease) []providers.ManagedSet {
 	delete(busy, "")
 	var sets []providers.ManagedSet
 	for _, name := range slices.Sorted(maps.Keys(busy)) {
-		set := providers.ManagedSet{Name: name, Role: roleOf(name), Replicas: c.replicas(name), Busy: busy[name]}
+		set := providers.ManagedSet{Name: name, Role: roleOf(name), Replicas: c.replicas(name)}
 		if planned := plan.Set(name); planned != nil && !plan.Absent {
-			e := inv.effectOn(d, inv.trialOf(d), planned)
-			set.Changes, set.Keeps, set.Replaced, set.Moves = e.changes, e.keeps, e.replaced, c.moves(planned)
+			set = c.managedSet(d, inv.trialOf(d), planned)
+			set.Growth = inv.growthOf(d, planned)
 		}
+		set.Busy = busy[name]
 		sets = append(sets, set)
 	}
 	return sets
 }
 
+func (c *cluster) managedSet(d *desiredRelease, t *trial, set *schema.NodeSet) providers.ManagedSet {
+	e := c.effectOn(d, t, set)
+	return providers.ManagedSet{
+		Name: set.Name, Role: roleOf(set.Name), Replicas: c.replicas(set.Name),
+		Changes: e.changes, Keeps: e.keeps, Replaced: e.replaced, Moves: c.moves(set),
+	}
+}
+
 func (inv *inventory) Drift(plan *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {
 	d := inv.desiredOf(plan)
-	e := inv.effectOn(d, inv.trialOf(d), set)
+	e := inv.cluster(plan.Name).effectOn(d, inv.trialOf(d), set)
 	isKept := func(m machine) bool {
 		return m.Metadata.Name == vm.Name && (m.set == ctlplaneSet || slices.Contains(e.kept, m.Metadata.Labels[labelDeployment]))
 	}

@@ -62,7 +62,8 @@ func (inv *inventory) joinFault(d *desiredRelease, t *trial) string {
 
 // builds reports whether a write may have Cluster API make a Machine of a set.
 func (inv *inventory) builds(d *desiredRelease, t *trial, set *schema.NodeSet) bool {
-	c, e := inv.cluster(d.plan.Name), inv.effectOn(d, t, set)
+	c := inv.cluster(d.plan.Name)
+	e := c.effectOn(d, t, set)
 	return set.Replicas > c.replicas(set.Name) || c.moves(set) > 0 || len(e.changes) > 0 && e.keeps < set.Replicas
 }
 

@@ -146,7 +146,8 @@ func TestTheDiffFollowsTheDryRun(t *testing.T) {
 		},
 		"a scale undoes an edit by hand": {
 			edits: []string{"12", "13"}, renders: []string{"worker-1", "worker-2"},
-			want: "update release: worker 12 -> 13; replaces 12 workers: the template of edge-worker as it is now -> the chart's [approval]",
+			want: "update release: replaces 13 workers: the template of edge-worker as it is now -> the chart's [approval]\n" +
+				"update replicas: worker 12 -> 13" + ahead,
 		},
 		"a webhook refuses": {
 			verdict: metav1.Status{Code: http.StatusForbidden, Message: "spec: Forbidden: cannot be modified"},

@@ -13,7 +13,7 @@ import (
 
 // A site that manages whole sets picks the nodes and keeps the quorum itself. There lifecycle
 // gives no node a decision. It plans one write, the setUpdate, which tells the site of all sets, and
-// which is held if any part of it would be.
+// which is held if any part of it would be. Only growth then goes ahead of it.
 
 // kindSet is a set that its site is still working on.
 const kindSet providers.Kind = "set"
@@ -31,14 +31,27 @@ type setUpdate struct {
 	changes []providers.Change
 	// growth has those of the changes that only add nodes.
 	growth []providers.Change
-	// disruptions has those that replace any.
+	// disruptions has those that replace or move any.
 	disruptions []disruption
+	// renewed names the sets of which it gives nodes another machine, and moved those of which it only moves some.
+	renewed, moved []string
 	// replaced names the groups whose nodes it replaces, and keeps is true if a changed set has others.
 	replaced []string
 	keeps    bool
 	reasons  []string
 	hold     *Hold
 	approval setApproval
+	// ahead has the writes that grow sets while it is held, and notes tell of the growth that waits with it.
+	ahead []Action
+	notes []string
+}
+
+func (p *nodePlan) newSetUpdate(key providers.Key, sets []providers.ManagedSet) *setUpdate {
+	u := &setUpdate{key: key}
+	for _, set := range sets {
+		u.add(set, p.desired(p.cluster.Set(set.Name)))
+	}
+	return u
 }
 
 // concerns reports whether a resource has to be written for the sake of the sets.
@@ -49,15 +62,13 @@ func (u *setUpdate) concerns(key providers.Key) bool {
 // planManaged is lifecycle for a site that manages whole sets.
 func (p *nodePlan) planManaged(manager providers.SetManager) {
 	key, sets := manager.Sets(p.cluster)
-	u := &setUpdate{key: key}
+	u := p.newSetUpdate(key, sets)
 	p.setUpdate = u
-	for _, set := range sets {
-		u.add(set, p.desired(p.cluster.Set(set.Name)))
-	}
 	objects := p.view.Home().Objects
 	i := slices.IndexFunc(objects, func(o providers.Object) bool { return o.Key == key })
 	if i >= 0 {
-		u.approval = u.findApproval(p.cluster, p.state, &objects[i])
+		grown := p.newSetUpdate(key, grownSets(sets, func(*providers.SetGrowth) bool { return true }))
+		u.approval = u.findApproval(grown, p.cluster, p.state, &objects[i])
 	}
 	if p.cluster.Absent {
 		return
@@ -66,7 +77,11 @@ func (p *nodePlan) planManaged(manager providers.SetManager) {
 	p.state.Voters = nil
 	// The record comes first and goes last, so what outlives it is left of a cluster that someone removed.
 	p.state.Formed = p.state.Formed || p.view.Home().Record == nil && len(objects) > 0
-	u.hold = stricter(p.holdRebuild(sets), p.setUpdateHold())
+	rebuild := p.holdRebuild(sets)
+	u.hold = stricter(rebuild, p.setUpdateHold())
+	if u.hold != nil && rebuild == nil && i >= 0 {
+		p.growAhead(sets, &objects[i])
+	}
 	busy := false
 	for _, set := range sets {
 		busy = i >= 0 && p.watchSet(set, &objects[i]) || busy
@@ -84,7 +99,7 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	}
 	change := SetChange{Set: set.Name, Creates: max(want-have, 0) + set.Moves, Deletes: max(have-want, 0) + set.Moves}
 	if want != have {
-		scale := providers.Change{Field: set.Name, From: strconv.Itoa(have), To: strconv.Itoa(want), Effect: providers.InPlace}
+		scale := scaleOf(set.Name, have, want)
 		u.changes, u.reasons = append(u.changes, scale), append(u.reasons, scale.String())
 		if want > have {
 			u.growth = append(u.growth, scale)
@@ -93,20 +108,35 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	if set.Moves > 0 {
 		move := providers.Change{Field: set.Name + " in the wrong zone", From: strconv.Itoa(set.Moves), To: "0", Effect: providers.InPlace}
 		u.changes, u.reasons = append(u.changes, move), append(u.reasons, fmt.Sprintf("moves %s to another zone", describeNodes(set, set.Moves)))
+		// Nodes that move get the plan's machine, so its changes are what has to pass the stages, if there are any.
+		if len(set.Changes) == 0 {
+			u.disruptions = append(u.disruptions, disruptionsOf(set.Name, move)...)
+		}
 	}
 	if len(set.Changes) > 0 {
 		change.Replaces = max(min(have, want)-set.Moves-set.Keeps, 0)
 		u.replaced, u.keeps = append(u.replaced, set.Replaced...), u.keeps || set.Keeps > 0
-		if change.Replaces > 0 {
+		if change.Replaces+set.Moves > 0 {
 			u.disruptions = append(u.disruptions, disruptionsOf(set.Name, set.Changes...)...)
 		}
 		effect := "replaces " + describeNodes(set, change.Replaces)
 		if change.Replaces == 0 && set.Keeps > 0 {
 			effect = "keeps " + describeNodes(set, set.Keeps)
+		} else if change.Replaces == 0 && set.Moves > 0 {
+			effect = "with another machine"
 		}
 		u.changes, u.reasons = append(u.changes, set.Changes...), append(u.reasons, effect+": "+describe(set.Changes))
 	}
+	if change.Replaces > 0 || set.Moves > 0 && len(set.Changes) > 0 && set.Keeps == 0 {
+		u.renewed = append(u.renewed, set.Name)
+	} else if set.Moves > 0 {
+		u.moved = append(u.moved, set.Name)
+	}
 	u.sets = append(u.sets, change)
+}
+
+func scaleOf(set string, from, to int) providers.Change {
+	return providers.Change{Field: set, From: strconv.Itoa(from), To: strconv.Itoa(to), Effect: providers.InPlace}
 }
 
 // describeNodes words some nodes of a set: "3 ctlplanes", "1 node of gpu".
@@ -136,26 +166,33 @@ func (p *nodePlan) holdRebuild(sets []providers.ManagedSet) *Hold {
 
 // setUpdateHold returns the first thing that the setUpdate still waits for.
 func (p *nodePlan) setUpdateHold() *Hold {
-	u, id := p.setUpdate, p.setUpdate.approval.wanted
+	u := p.setUpdate
 	p.noteDue(u.disruptions)
+	switch why := p.setConsentHold(u); {
+	case why != nil:
+		return why
+	case len(u.renewed)+len(u.moved) > 0:
+		return p.askToRoll(wholeCluster, u.disruptions)
+	case slices.ContainsFunc(u.sets, func(change SetChange) bool { return change.Deletes > 0 }):
+		return windowHold(p.cluster, p.view)
+	}
+	return nil
+}
+
+// setConsentHold holds a setUpdate that lacks an approval.
+func (p *nodePlan) setConsentHold(u *setUpdate) *Hold {
+	id, sets := u.approval.wanted, u.renewed
 	if u.approval.outgrown != (approvalID{}) {
 		return hold(HoldApproval, "it would replace more nodes than when it was approved: approve again").until(id)
 	}
-	replaces, deletes := false, false
-	for _, change := range u.sets {
-		replaces, deletes = replaces || change.Replaces > 0, deletes || change.Deletes > 0
-		if change.Replaces == 0 {
-			continue
-		}
-		if why := cmp.Or(p.unprovenHold(id), p.approvalHold(p.cluster.Set(change.Set), true, id)); why != nil {
+	// A set's update is about its machine, so only a stage asks for the approval of a mere move.
+	if p.view.Fleet.StageOf(p.cluster).Approval {
+		sets = slices.Concat(sets, u.moved)
+	}
+	for _, set := range sets {
+		if why := cmp.Or(p.unprovenHold(id), p.approvalHold(p.cluster.Set(set), true, id)); why != nil {
 			return why
 		}
-	}
-	switch {
-	case replaces:
-		return p.askToRoll(wholeCluster, u.disruptions)
-	case deletes:
-		return windowHold(p.cluster, p.view)
 	}
 	return nil
 }
@@ -191,13 +228,16 @@ func (p *nodePlan) watchSet(set providers.ManagedSet, orders *providers.Object) 
 	return true
 }
 
-// amend makes the write of the setUpdate's resource tell what it does to the nodes.
-func (u *setUpdate) amend(actions []Action) {
+// amendSetUpdate makes the write of the setUpdate's resource tell what it does to the nodes, and adds those that go ahead of it.
+func (p *nodePlan) amendSetUpdate(actions []Action) []Action {
+	u := p.setUpdate
+	var ahead []Action
 	for i := range actions {
 		a := &actions[i]
 		if !u.concerns(a.Key) || !a.Writes() {
 			continue
 		}
+		ahead, p.notes = u.ahead, append(p.notes, u.notes...)
 		reasons := slices.DeleteFunc(append(slices.Clone(u.reasons), a.Reason), func(s string) bool { return s == "" })
 		a.Reason, a.Changes = strings.Join(reasons, "; "), slices.Concat(u.changes, a.Changes)
 		// An outgrown approval stays in the record, as the site may only for now be unable to tell what it keeps.
@@ -209,4 +249,5 @@ func (u *setUpdate) amend(actions []Action) {
 			}
 		}
 	}
+	return append(actions, ahead...)
 }

@@ -84,7 +84,7 @@ func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuild
 		nodes.priceGrowth(found, want.Resources)
 		actions = append(actions, nodes.planDisks(want, found)...)
 	}
-	nodes.setUpdate.amend(actions)
+	actions = nodes.amendSetUpdate(actions)
 	holdLostAddresses(actions)
 	p.unbuildable = unbuildableSets(cluster, sites, actions)
 	p.plan.Actions = order(nodes.withParts(nodes.switchover(sites, actions)))

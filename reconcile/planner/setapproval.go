@@ -21,31 +21,33 @@ type setApproval struct {
 	wanted approvalID
 	// outgrown is an approval of the same changes that showed fewer groups as replaced, if there is one.
 	outgrown approvalID
+	// coversGrowth is true if wanted is the first release's ID of the whole write, which a set's growth would void.
+	coversGrowth bool
 }
 
-func (u *setUpdate) findApproval(cluster *schema.Cluster, state providers.State, object *providers.Object) setApproval {
+// findApproval names the write as grown has it: after all growth that can go ahead. So a digest is the same before and after that.
+func (u *setUpdate) findApproval(grown *setUpdate, cluster *schema.Cluster, state providers.State, object *providers.Object) setApproval {
 	idOf := func(changes ...providers.Change) approvalID {
 		return approvalOfPlan(cluster, func(plan string) approvalID { return approvalOf("hand over "+plan, object, changes) })
 	}
 	// The whole names no group, so it stands for a diff that shows every changed set as replaced.
-	whole := idOf(u.changes...)
-	if approved(state, whole) {
-		return setApproval{wanted: whole}
+	if whole := idOf(u.changes...); approved(state, whole) {
+		return setApproval{wanted: whole, coversGrowth: len(u.growth) > 0}
 	}
 	changes := []string{idOf().exact}
-	for _, change := range u.changes {
-		if !slices.Contains(u.growth, change) {
+	for _, change := range grown.changes {
+		if !slices.Contains(grown.growth, change) {
 			changes = append(changes, idOf(change).exact)
 		}
 	}
 	parts := slices.Clone(changes)
-	for _, group := range u.replaced {
+	for _, group := range grown.replaced {
 		parts = append(parts, approvalNamed("replace", group).exact)
 	}
-	found := setApproval{wanted: approvalID{exact: strings.Join(parts, partSeparator), public: whole.public}}
-	found.wanted = found.wanted.foreseeable(u.changes, "hand over", fmt.Sprint(u.sets))
-	if u.keeps {
-		found.wanted.public += partSeparator + approvalNamed(u.replaced...).public
+	found := setApproval{wanted: approvalID{exact: strings.Join(parts, partSeparator), public: idOf(grown.changes...).public}}
+	found.wanted = found.wanted.foreseeable(grown.changes, "hand over", fmt.Sprint(grown.sets))
+	if grown.keeps {
+		found.wanted.public += partSeparator + approvalNamed(grown.replaced...).public
 	}
 	if stored, ok := approvalWith(state, parts); ok {
 		found.wanted.exact = stored

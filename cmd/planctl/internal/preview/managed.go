@@ -38,14 +38,24 @@ func (s managedSets) Sets(plan *schema.Cluster) (key providers.Key, sets []provi
 	for _, old := range s.built.Sets {
 		managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: old.Replicas}
 		if set := plan.Set(old.Name); set != nil && !plan.Absent {
-			managed.Changes = providers.InputChanges(set.Machine, providers.Mark{Inputs: old.Machine.Inputs})
-			if !slices.ContainsFunc(managed.Changes, func(c providers.Change) bool { return !capi.LeavesMachines(old.Role, c) }) {
-				managed.Keeps = min(old.Replicas, set.Replicas)
+			managed = managedSet(old, set, old.Replicas)
+			if set.Replicas > old.Replicas {
+				managed.Growth = &providers.SetGrowth{After: managedSet(old, set, set.Replicas)}
 			}
 		}
 		sets = append(sets, managed)
 	}
 	return release(plan.Name), sets
+}
+
+// managedSet compares a set with so many nodes of its old machine.
+func managedSet(old, set *schema.NodeSet, replicas int) providers.ManagedSet {
+	managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: replicas}
+	managed.Changes = providers.InputChanges(set.Machine, providers.Mark{Inputs: old.Machine.Inputs})
+	if !slices.ContainsFunc(managed.Changes, func(c providers.Change) bool { return !capi.LeavesMachines(old.Role, c) }) {
+		managed.Keeps = min(replicas, set.Replicas)
+	}
+	return managed
 }
 
 // flagChart marks the changes that replace nodes on a Cluster API site, and that are no inputs of a machine.

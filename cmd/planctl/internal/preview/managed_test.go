@@ -16,6 +16,7 @@ func TestClusterAPISite(t *testing.T) {
 		`nodes: worker: {replicas: 20, image: "next"}`:               `nodes.worker.image rhcos -> next; update release edge held approval`,
 		`nodes: worker: replicas: 20, values: a: 1`:                  `values changes; ? which nodes the change of the chart or its values would replace`,
 		`nodes: worker: replicas: 20, nodes: ctlplane: zones: ["a"]`: `nodes.ctlplane.zones (none) -> [a]; update release edge`,
+		`nodes: worker: {replicas: 22, image: "next"}`:               `nodes.worker.replicas 20 -> 22; nodes.worker.image rhcos -> next; update release edge held approval; update replicas worker`,
 		`state: "absent"`: `absent false -> true; delete release edge`,
 	} {
 		if got := outcome(onCAPI(`nodes: worker: replicas: 20`), onCAPI(head)); got != want {
