@@ -137,6 +137,8 @@ type State struct {
 	Approval *Approval `json:"approval,omitempty"`
 	// Approvals counts those accepted. It is part of every digest, so each works once.
 	Approvals int `json:"approvals,omitempty"`
+	// Skips counts those of them that have skipped a soak. Their digests go by this count, and all others by the rest.
+	Skips int `json:"skips,omitempty"`
 	// Approver says who gave the last.
 	Approver string `json:"approver,omitempty"`
 	// Used names what each digest of the offline diff has released, for as long as the plans have that digest.

@@ -82,6 +82,9 @@ func (p plans) findRecord(cmd *cobra.Command, name string) (found reconcile.Sigh
 		return found, err
 	}
 	fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
+	if p.Fleet.Name == "" || p.Fleet.HidesSites {
+		return found, fmt.Errorf("the plans in %s have errors, so the site that has the record of %q cannot be asked; fix them first", p.dir, name)
+	}
 	return found, fmt.Errorf("no valid plan in %s has a cluster named %q, and no site has a record of one; planctl status lists the clusters", p.dir, name)
 }
 

@@ -90,6 +90,7 @@ func (c *syncCommand) recordOrigins(p plans, shown report.Result) report.Result 
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)
 	defer cancel()
 	recorded := p.result(p.engine(c.Command, reconcile.Options{}).Note(ctx, p.Revision))
+	fmt.Fprint(c.ErrOrStderr(), recorded.Uncommitted(p.Revision))
 	if recorded.Failed() && !shown.Failed() {
 		fmt.Fprint(c.ErrOrStderr(), recorded.CloudProblems())
 		return recorded
@@ -109,7 +110,7 @@ func (c *syncCommand) converge(p plans) error {
 	var result report.Result
 	started := time.Now()
 	writes := progress.Run(engine.Report, func() { result = p.result(engine.Sync(ctx, p.Revision)) })
-	fmt.Fprint(stderr, result.CloudProblems(), result.Unapproved(c.approve))
+	fmt.Fprint(stderr, result.CloudProblems(), result.Unapproved(c.approve), result.Uncommitted(p.Revision))
 	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) && !result.Converged() {
 		fmt.Fprint(stderr, c.timedOut(result.Report))
 	}

@@ -96,7 +96,7 @@ func (p *Proposal) digest(ids []approvalID) string {
 		public = append(public, id.public)
 	}
 	slices.Sort(public)
-	scope := []string{p.view.Fleet.Name, p.view.Name, strconv.Itoa(p.state.Approvals)}
+	scope := []string{p.view.Fleet.Name, p.view.Name, strconv.Itoa(p.state.Approvals - p.state.Skips)}
 	return shortHash(digestDigits, append(scope, slices.Compact(public)...)...)
 }
 
@@ -107,12 +107,17 @@ func (p *Proposal) accept(release release, by string) *Proposal {
 	for _, id := range release.ids {
 		exact = append(exact, id.exact)
 	}
+	if len(release.ids) > 0 {
+		state.Approvals++
+	}
+	if release.skipsSoak {
+		exact, state.Approvals, state.Skips = append(exact, p.soakApproval().exact), state.Approvals+1, state.Skips+1
+	}
 	if state.Approval != nil {
 		exact = append(exact, state.Approval.IDs...)
 	}
 	slices.Sort(exact)
 	state.Approval = &providers.Approval{Plan: p.cluster.PublicHash, IDs: slices.Compact(exact)}
-	state.Approvals, state.Approver = state.Approvals+1, by
-	state.Used = slices.Concat(state.Used, release.uses)
+	state.Approver, state.Used = by, slices.Concat(state.Used, release.uses)
 	return propose(p.view, p.cluster, state)
 }

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"crypto/sha256"
-	"encoding/base32"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,14 +17,11 @@ import (
 //	a plans'      KINDS.CLUSTERS, or several such joined by dashes: the tags of the kinds of action that the
 //	              offline diff has foreseen, and one for each cluster's plan that it has foreseen them for
 //
-// The last two grow with the clusters. One hash of them all would be void for all as soon as one had changed or accepted it.
+// The last two end in a check, and grow with the clusters. One hash of them all would be void for all as soon as one had changed or accepted it.
 
 const tagLength = 8
 
-func tagOf(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return strings.ToLower(base32.StdEncoding.EncodeToString(sum[:]))[:tagLength]
-}
+func tagOf(parts ...string) string { return schema.Base32Hash(tagLength, parts...) }
 
 // SharedDigest returns one digest for the plans' held actions, and the clusters that it covers.
 func SharedDigest(plans []Plan) (digest string, clusters []string) {
@@ -52,7 +47,7 @@ func join(plans []Plan, digestOf func(Plan) string) (digest string, clusters []s
 		}
 	}
 	if len(clusters) > 1 {
-		digest = tags.String()
+		digest = schema.WithCheck(tags.String())
 	}
 	return digest, clusters
 }
@@ -70,7 +65,7 @@ func PlanDigest(plans []Plan) (digest string, clusters []string) {
 	for _, kinds := range slices.Sorted(maps.Keys(byKinds)) {
 		groups = append(groups, kinds+"."+byKinds[kinds])
 	}
-	return strings.Join(groups, "-"), clusters
+	return schema.WithCheck(strings.Join(groups, "-")), clusters
 }
 
 // foreseen is one cluster's part of a plans' digest.
@@ -114,11 +109,15 @@ func (g *guarded) heldKinds() map[string][]approvalID {
 	return byTag
 }
 
-func (g *guarded) foreseen() foreseen {
+// foreseen puts a tag of the digests that the base has among the kinds, so that the new one differs from any that is used up.
+func (g *guarded) foreseen(earlier []string) foreseen {
 	if !g.view.Forecast {
 		return foreseen{}
 	}
 	kinds := strings.Join(slices.Sorted(maps.Keys(g.heldKinds())), "")
+	if kinds != "" && len(earlier) > 0 {
+		kinds += tagOf(earlier...)
+	}
 	return foreseen{kinds, g.planTag(kinds)}
 }
 
@@ -154,7 +153,13 @@ func readDigests(lists ...string) digests {
 		return digests{}
 	}
 	d := digests{whole: map[string]bool{}, tags: map[string]bool{}, plans: map[string]map[string]bool{}}
-	for digest := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == '-' }) {
+	var parts []string
+	for digest := range strings.SplitSeq(text, ",") {
+		if body, whole := schema.DigestBody(digest); whole {
+			parts = append(parts, strings.Split(body, "-")...)
+		}
+	}
+	for _, digest := range parts {
 		d.whole[digest] = true
 		tags := d.tags
 		if kinds, clusters, found := strings.Cut(digest, "."); found {

@@ -16,6 +16,8 @@ type FleetView struct {
 	Only []string
 	// Approver says who gave Approve, and PlanApprover who answers for the plans' own digests.
 	Approver, PlanApprover string
+	// Earlier holds the digests that a forecast's base has. They count as used.
+	Earlier []string
 	// Free is what is left of each place's quotas.
 	Free map[string][]providers.Amount
 	// Rolling names the clusters without a proposal whose record shows a rollout.
@@ -73,6 +75,7 @@ func Guard(proposals []*Proposal, view FleetView) []Plan {
 		spreadHolds(r.actions)
 		r.keepOldVoters()
 		plans[i] = r.result()
+		plans[i].foreseen = r.foreseen(view.Earlier)
 		// An approval has to be stored before it changes how the plan is judged.
 		plans[i].Origin, plans[i].OriginDue = unapproved[i].nextOrigin()
 	}
@@ -82,7 +85,7 @@ func Guard(proposals []*Proposal, view FleetView) []Plan {
 func (g *guarded) result() Plan {
 	plan := g.plan
 	plan.Actions, plan.Digest, plan.Fleetwide, plan.FoundNothing = g.actions, g.digest, g.fleetwide, g.foundNothing()
-	plan.Shareable, plan.foreseen = g.digest != "" && g.shareable(), g.foreseen()
+	plan.Shareable = g.digest != "" && g.shareable()
 	plan.Disrupts, plan.Gate = len(g.rollouts.due) > 0, g.gate
 	if g.gate != nil && g.gate.Code == HoldSoak {
 		plan.SoakDigest = g.soakDigest()
@@ -112,7 +115,8 @@ type fleetSummary struct {
 }
 
 func summarize(proposals []*Proposal, view FleetView) *fleetSummary {
-	fleet := &fleetSummary{FleetView: view, deletes: countDeletes(proposals), given: readDigests(view.Approve), planned: readDigests(view.Fleet.Approve...)}
+	planned := slices.DeleteFunc(slices.Clone(view.Fleet.Approve), func(digest string) bool { return slices.Contains(view.Earlier, digest) })
+	fleet := &fleetSummary{FleetView: view, deletes: countDeletes(proposals), given: readDigests(view.Approve), planned: readDigests(planned...)}
 	for _, d := range slices.Backward(proposals) {
 		if d.plan.Orphan && !d.state.TearingDown {
 			fleet.orphan = d.view.Name

@@ -27,7 +27,7 @@ func startingState(view View, cluster *schema.Cluster, record *providers.StoredR
 	state := record.State
 	if state.TearingDown && !cluster.Absent && len(vms) == 0 {
 		// The teardown took every node, so this is a new cluster of the same name.
-		return providers.State{Kinds: state.Kinds, Approvals: state.Approvals}
+		return providers.State{Kinds: state.Kinds, Approvals: state.Approvals, Skips: state.Skips}
 	}
 	// Format 1 names a plan by the hash that covers its secrets.
 	isPlan := func(hash string) bool { return hash == cluster.PublicHash || hash == cluster.Hash }

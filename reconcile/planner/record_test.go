@@ -17,8 +17,8 @@ func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
 		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1, Kubeadm: providers.Kubeadm{Initialized: true},
 		Keys: providers.KeysReference{ID: "a"}, API: providers.API{Public: standInAPI}, Install: providers.Install{Complete: true},
 	}
-	// Adoption writes the first two, storesAddresses decides on the third, and the last two go with an approval.
-	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true, "Approver": true, "Used": true}
+	// Adoption writes the first two, storesAddresses decides on the third, and the others go with an approval.
+	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true, "Skips": true, "Approver": true, "Used": true}
 	for field := range reflect.TypeFor[providers.State]().Fields() {
 		var only providers.State
 		reflect.ValueOf(&only).Elem().FieldByIndex(field.Index).Set(reflect.ValueOf(full).FieldByIndex(field.Index))

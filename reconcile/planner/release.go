@@ -7,7 +7,8 @@ import (
 
 // A release is what some digests let one cluster do.
 type release struct {
-	ids []approvalID
+	ids       []approvalID
+	skipsSoak bool
 	// uses is for State.Used: the tag of the cluster's plan and that of a kind.
 	uses []string
 }
@@ -23,8 +24,8 @@ func (f *fleetSummary) approve(g *guarded) *guarded {
 		given, planned := f.given.release(g), f.planned.release(g).and(own.release(g))
 		by := f.Approver
 		switch {
-		case len(given.ids) > 0:
-		case len(planned.ids) > 0:
+		case given.any():
+		case planned.any():
 			by = f.PlanApprover
 		default:
 			return g
@@ -43,8 +44,10 @@ func (f *fleetSummary) approve(g *guarded) *guarded {
 }
 
 func (r release) and(other release) release {
-	return release{slices.Concat(r.ids, other.ids), distinct(r.uses, other.uses)}
+	return release{slices.Concat(r.ids, other.ids), r.skipsSoak || other.skipsSoak, distinct(r.uses, other.uses)}
 }
+
+func (r release) any() bool { return len(r.ids) > 0 || r.skipsSoak }
 
 func (d digests) release(g *guarded) (r release) {
 	if len(d.whole) == 0 {
@@ -53,9 +56,7 @@ func (d digests) release(g *guarded) (r release) {
 	if shareable := g.shareable(); d.names(g.digest, shareable) || d.names(g.cautiousDigest(), shareable) {
 		r.ids = heldApprovals(g.actions)
 	}
-	if d.names(g.soakDigest(), true) {
-		r.ids = append(r.ids, g.soakApproval())
-	}
+	r.skipsSoak = d.names(g.soakDigest(), true)
 	for _, kinds := range slices.Sorted(maps.Keys(d.plans)) {
 		plan := g.planTag(kinds)
 		if !d.plans[kinds][plan] {
@@ -64,7 +65,7 @@ func (d digests) release(g *guarded) (r release) {
 		held := g.heldKinds()
 		for _, kind := range splitTags(kinds) {
 			if len(held[kind]) > 0 && !slices.Contains(g.start.Used, plan+kind) {
-				r = r.and(release{held[kind], []string{plan + kind}})
+				r = r.and(release{ids: held[kind], uses: []string{plan + kind}})
 			}
 		}
 	}

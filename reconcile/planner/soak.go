@@ -3,6 +3,7 @@ package planner
 import (
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -30,7 +31,7 @@ func (p *Proposal) planSoak(nodes *nodePlan) {
 	}
 }
 
-// machinesOf hashes what a cluster's nodes are to be, as far as any process can tell without a secret.
+// machinesOf hashes what a cluster's rollouts would bring, as far as any process can tell without a secret.
 func machinesOf(cluster *schema.Cluster) string {
 	var parts []string
 	if cluster.InstallsOpenShift() {
@@ -38,7 +39,7 @@ func machinesOf(cluster *schema.Cluster) string {
 	}
 	for _, set := range cluster.Sets {
 		counts := func(field string) bool {
-			return set.Role != schema.RoleBootstrap && set.Replicas > 0 && !slices.Contains(set.OnCreate, field)
+			return set.Role != schema.RoleBootstrap && set.Replicas > 0 && set.Update != schema.UpdateOnCreate && !slices.Contains(set.OnCreate, field)
 		}
 		for _, input := range set.Machine.Inputs {
 			if counts(input.Field) && input.Value != schema.Undeclared && !input.MayCoverSecret() {
@@ -120,5 +121,5 @@ func (g *guarded) soakDigest() string {
 	if g.stopped || g.view.Fleet.StageOf(g.cluster).Soak == 0 || len(notAdmitted(g.start, g.rollouts.due)) == 0 || g.skipsSoak() {
 		return ""
 	}
-	return g.Proposal.digest([]approvalID{g.soakApproval()})
+	return shortHash(digestDigits, g.view.Fleet.Name, g.view.Name, g.soakApproval().public, strconv.Itoa(g.state.Skips))
 }

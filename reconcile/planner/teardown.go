@@ -91,7 +91,7 @@ func (p *Proposal) lastRecordAction(others []Action, state providers.State) (act
 	default:
 		return action, p.record != nil || len(others) > 0
 	}
-	action.Verb, action.State = Update, &providers.State{TearingDown: true, TornDown: p.view.Now.UTC().Truncate(time.Second), Approvals: state.Approvals}
+	action.Verb, action.State = Update, &providers.State{TearingDown: true, TornDown: p.view.Now.UTC().Truncate(time.Second), Approvals: state.Approvals, Skips: state.Skips}
 	for _, disk := range p.view.disks() {
 		if disk.Disk != nil {
 			action.State.Kinds = withKinds(action.State.Kinds, []providers.Resource{{Key: disk.Key}})

@@ -153,8 +153,8 @@ func sortProblems(problems []schema.Problem) []schema.Problem {
 	seen := map[schema.Problem]bool{}
 	return slices.DeleteFunc(problems, func(p schema.Problem) bool {
 		p.Field = p.Field[strings.LastIndexByte(p.Field, '.')+1:]
-		if p.Message == missingFleetName {
-			p.Position = schema.Position{} // One line in the root would fix every directory.
+		if p.Message == missingFleetName || strings.Contains(p.Message, fields.FromTemplate) {
+			p.Position = schema.Position{} // One line elsewhere would fix them all.
 		}
 		repeated := seen[p]
 		seen[p] = true

@@ -28,7 +28,10 @@ func digestsOf(field *fields.Field) (digests []string) {
 	for _, item := range items {
 		for digest := range strings.SplitSeq(item.Text(), ",") {
 			if digest = strings.TrimSpace(digest); digestText.MatchString(digest) {
-				digests = append(digests, digest)
+				digests = append(digests, strings.ToLower(digest))
+				if _, whole := schema.DigestBody(digest); !whole {
+					item.StrictWarnf("is cut short or mistyped, and approves nothing; paste all of the digest that diff prints")
+				}
 			} else if digest != "" {
 				item.Errorf("is no digest; paste just the one that diff prints, on one line: it has only letters, digits, dots and dashes")
 			}

@@ -120,7 +120,7 @@ func TestAStageSkipsWhatIsPausedOrStopped(t *testing.T) {
 				r := repository{Rules: soaked, Plans: []plan{try.newWorkerImage(), shop.newWorkerImage()}}
 				w.meddle(func() { setAside(w, &r) })
 				w.commit(r)
-				mentions(t, strings.Join(clusterOf(t, w.diff(), "shop").Notes, "\n"), "does not wait for try")
+				mentions(t, strings.Join(clusterOf(t, w.diff(), "shop").Notes, "\n"), "does not wait for every earlier cluster: try is")
 				equal(t, "whether shop has converged", clusterOf(t, w.sync(), "shop").Converged(), true)
 				equal(t, "the clusters that rolled", w.rolled(), []string{"shop"})
 			})

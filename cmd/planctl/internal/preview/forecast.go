@@ -36,7 +36,7 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 		pending[plan.Cluster], baseUsage[plan.Cluster] = plan.Actions, plan.Usage
 	}
 	plans := map[string]planner.Plan{}
-	for _, plan := range planner.Guard(after, planner.FleetView{Fleet: p.head.Fleet}) {
+	for _, plan := range planner.Guard(after, planner.FleetView{Fleet: p.head.Fleet, Earlier: p.base.Fleet.Approve}) {
 		plan.Actions = slices.DeleteFunc(plan.Actions, func(a planner.Action) bool {
 			return a.Kind == planner.KindRecord || a.Kind == kindVolume && a.Verb == planner.Create || slices.ContainsFunc(pending[plan.Cluster], func(b planner.Action) bool {
 				return a.Key == b.Key && a.Verb == b.Verb && a.Reason == b.Reason && a.Held() == b.Held()

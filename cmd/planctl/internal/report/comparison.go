@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/preview"
-	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -47,9 +46,7 @@ func (c Comparison) summary() string {
 	for _, cluster := range c.Clusters {
 		unknown += len(cluster.Unknown)
 		for _, action := range cluster.Actions {
-			if action.Kind == providers.KindNode {
-				nodes[action.Verb]++
-			}
+			countNodes(nodes, action)
 		}
 	}
 	if c.Empty() && !c.Failed() {

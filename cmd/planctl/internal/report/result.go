@@ -4,6 +4,7 @@ package report
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
@@ -117,12 +118,32 @@ func (r Result) CloudProblems() string {
 // Unapproved warns of each cluster that still waits for approval, though digests were given.
 func (r Result) Unapproved(digests []string) string {
 	var p printer
+	for _, digest := range digests {
+		if _, whole := schema.DigestBody(strings.Join(strings.Fields(digest), "")); !whole && strings.TrimSpace(digest) != "" {
+			p.line(plain, "warning: a digest of --approve is cut short or mistyped, and approves nothing; paste all of it, on one line")
+		}
+	}
 	for _, c := range r.Report.Clusters {
 		if len(digests) > 0 && c.Digest != "" {
 			p.line(plain, "warning: cluster %s: --approve does not cover what is held now, whose digest is %s", c.Cluster, c.Digest)
 		}
 	}
 	return p.String()
+}
+
+// Uncommitted warns if a sync from a checkout has left records that name its edits.
+func (r Result) Uncommitted(revision reconcile.Revision) string {
+	n := 0
+	for _, c := range r.Report.Clusters {
+		if c.Wrote && revision.Commit != "" && c.Origin.Checkout != "" && c.Origin.Checkout == revision.Checkout {
+			n++
+		}
+	}
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf("warning: uncommitted edits are now the last plans synced for %s. Push them, or undo them and sync again; "+
+		"until then, other writers hold what would change a node there\n", count(n, "cluster"))
 }
 
 // condition is a cluster's status in one word.

@@ -157,16 +157,21 @@ func (s Spread) lines() (lines []spreadLine) {
 	if len(s.Order) > 0 {
 		add(0, bold, "order of the change:", "")
 	}
+	all := s.Approve
 	for _, stage := range s.Order {
 		add(1, plain, "", stage.Title()+": "+strings.Join(stage.Clusters, ", "))
 		if stage.Waits != "" {
 			add(2, yellow, "", stage.Waits)
 		}
-		offer(2, "to approve this stage", stage.Approve)
+		label := "to approve this stage"
+		if all != nil && stage.Approve != nil && stage.Approve.Digest == all.Digest {
+			label, all = "to approve "+all.Scope(), nil
+		}
+		offer(2, label, stage.Approve)
 		offer(2, "to skip the soak", stage.SkipSoak)
 	}
-	if s.Approve != nil {
-		offer(0, "to approve "+s.Approve.Scope(), s.Approve)
+	if all != nil {
+		offer(0, "to approve "+all.Scope(), all)
 	}
 	return lines
 }

@@ -219,14 +219,7 @@ func (r Result) summary() string {
 		actions += len(cluster.Actions)
 		clusters += min(len(cluster.Actions), 1)
 		for _, action := range cluster.Actions {
-			if action.Kind == providers.KindNode {
-				nodes[action.Verb]++
-			}
-			for _, set := range action.Sets {
-				nodes[planner.Create] += set.Creates
-				nodes[planner.Replace] += set.Replaces
-				nodes[planner.Delete] += set.Deletes
-			}
+			countNodes(nodes, action)
 			if action.Held() {
 				held++
 			}
@@ -262,6 +255,17 @@ func (r Result) unchecked() (n int) {
 		n += min(len(cluster.Unchecked), 1)
 	}
 	return n
+}
+
+func countNodes(nodes map[planner.Verb]int, action planner.Action) {
+	if action.Kind == providers.KindNode {
+		nodes[action.Verb]++
+	}
+	for _, set := range action.Sets {
+		nodes[planner.Create] += set.Creates
+		nodes[planner.Replace] += set.Replaces
+		nodes[planner.Delete] += set.Deletes
+	}
 }
 
 func nodeCounts(nodes map[planner.Verb]int) string {

@@ -107,7 +107,7 @@ func messageOf(err errors.Error) string {
 	}
 	message = strings.Join(strings.Fields(message), " ")
 	if strings.HasSuffix(pathOf(err), ".approve") && strings.Contains(message, "conflicting values") {
-		return message + "; a cluster has one approve line, so remove the older"
+		return message + "; there can be one such approve line, so remove the older"
 	}
 	for _, r := range remedies {
 		if strings.Contains(message, r.phrase) {

@@ -94,7 +94,7 @@ func (f *Field) moveTo(place *Field, origin *Origin) {
 func (f *Field) record(problems ...Problem) {
 	for _, problem := range problems {
 		if f.origin != nil && f.origin.Blame != nil {
-			problem.Message += fmt.Sprintf(" (from the template, at %s:%d)", problem.File, problem.Line)
+			problem.Message += fmt.Sprintf(FromTemplate+"%s:%d)", problem.File, problem.Line)
 			problem.Position, problem.Field = f.origin.Blame.Position, f.path
 		}
 		*f.problems = append(*f.problems, problem)
@@ -201,3 +201,6 @@ func (f *Field) Data() any {
 	}
 	return f.scalar
 }
+
+// FromTemplate is in the message of a problem that is reported at a cluster, and whose cause is a template's line.
+const FromTemplate = " (from the template, at "
