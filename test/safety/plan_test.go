@@ -67,6 +67,7 @@ const everyKind = `
 	loadBalancer: kind: "octavia"
 	dns: zone: "example.com"
 	nodes: ctlplane: rootVolume: sizeGiB: 20
+	undersized: true
 	nodes: worker: disks: [{name: "data", sizeGiB: 1}]
 `
 

@@ -233,11 +233,12 @@ func (m machine) parts() [2]machine {
 	return [2]machine{{set: m.set, image: m.image}, {set: m.set, flavor: m.flavor}}
 }
 
-// reverts reports whether all that a change brings is what the cluster has left.
+// reverts reports whether all that a change brings is what the cluster has left, or what its turn has admitted already.
 func (p *progress) reverts(t target) bool {
 	for m := range p.now().machines {
 		for i, part := range t.of(m.set).parts() {
-			if part != m.parts()[i] && !p.left[part] {
+			underWay := slices.ContainsFunc(slices.Collect(maps.Keys(p.admitted)), func(a target) bool { return a.of(m.set).parts()[i] == part })
+			if part != m.parts()[i] && !p.left[part] && !underWay {
 				return false
 			}
 		}
