@@ -31,11 +31,7 @@ func (n *node) version() (version schema.KubernetesVersion, known bool) {
 	if n.vm == nil || !isLive(n.vm) {
 		return version, false
 	}
-	i := slices.IndexFunc(n.vm.Mark.Inputs, func(in schema.Input) bool { return in.Field == schema.SettingVersion })
-	if i < 0 {
-		return version, false
-	}
-	return schema.ParseKubernetesVersion(n.vm.Mark.Inputs[i].Value)
+	return schema.ParseKubernetesVersion(inputOf(n.vm, schema.SettingVersion))
 }
 
 // voterVersions leaves out a voter whose removal has begun, as etcd may have moved on without it.

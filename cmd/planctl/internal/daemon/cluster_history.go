@@ -35,8 +35,6 @@ func (d *Daemon) serveHistory(w http.ResponseWriter, r *http.Request) {
 	case err != nil:
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 	default:
-		w.Header().Set("Content-Type", "application/json")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		_ = report.WriteJSON(w, history) // An error means that the client has gone.
+		serveJSON(w, history)
 	}
 }

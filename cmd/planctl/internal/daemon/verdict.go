@@ -66,9 +66,7 @@ func (d *Daemon) serveVerdict(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	_ = report.WriteJSON(w, d.answer(question)) // An error means that the client has gone.
+	serveJSON(w, d.answer(question))
 }
 
 // answer gives the verdict once the daemon has the plans in question, and has the source read if that may bring them.
