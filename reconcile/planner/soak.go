@@ -13,7 +13,7 @@ import (
 // machine, a pause or a fault starts that time anew. A scale-up does not, nor does a moment in which its health is unknown.
 
 func (p *Proposal) planSoak(nodes *nodePlan) {
-	if p.cluster.Absent || len(p.view.Fleet.Stages) == 0 && p.state.Soak == (providers.Soak{}) {
+	if p.cluster.Absent {
 		return
 	}
 	p.ailment = nodes.ailment()

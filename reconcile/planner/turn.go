@@ -89,7 +89,7 @@ func (f *fleetSummary) lineUp(clusters []*guarded) *line {
 		skipped := g.plan.Paused && len(f.Fleet.Stages) > 0
 		if g.state.Rolling && !g.cluster.Absent && !skipped {
 			l.rolling = with(l.rolling, g.view.Name)
-			advances := g.rollouts.underWay && g.ailment == "" && !slices.ContainsFunc(g.actions, Action.NeedsPerson)
+			advances := g.rollouts.underWay && !slices.ContainsFunc(g.actions, Action.NeedsPerson)
 			if !advances && f.orderHold(g, g.rollouts.allAsked(), asking) != nil {
 				l.yielding = append(l.yielding, g.view.Name)
 			}
