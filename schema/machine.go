@@ -4,6 +4,7 @@ import "slices"
 
 // A Machine describes the VM of each node in a set. A zero field is unset.
 type Machine struct {
+	// Image may be a URL with a token, so messages use ImageName.
 	Image      string
 	Flavor     string
 	CPUs       int
@@ -38,6 +39,14 @@ type Machine struct {
 	Inputs []Input
 	// PublicHash covers the inputs as Cluster.PublicHash covers the plan.
 	PublicHash string
+}
+
+// ImageName returns the image as it is safe to show: of a URL, only the name of its file.
+func (m *Machine) ImageName() string {
+	if source, _ := ParseImage(m.Image); source.URL != "" {
+		return source.Name()
+	}
+	return m.Image
 }
 
 // FilesOf returns the files whose contents an input covers.

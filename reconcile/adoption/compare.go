@@ -31,7 +31,7 @@ func (m *matching) compare(set *schema.NodeSet, node, site string, vm providers.
 	c.site, c.VM = site, vm
 	c.Mark = providers.Mark{Fleet: m.view.Fleet.Name, Cluster: m.Cluster.Name, Set: set.Name, Node: node, Role: set.Role, Adopted: vm.Name}
 	if !vm.Image.Is(c.plan.Image) {
-		c.differs(cmp.Or(vm.Image.String(), "an unknown one"), imageName(c.plan.Image), "image")
+		c.differs(cmp.Or(vm.Image.String(), "an unknown one"), c.plan.ImageName(), "image")
 	}
 	if c.libvirt != nil {
 		c.compareDomain()
@@ -46,14 +46,6 @@ func (m *matching) compare(set *schema.NodeSet, node, site string, vm providers.
 		}
 	}
 	return c.Match
-}
-
-// imageName leaves out the rest of a URL, which may hold a token.
-func imageName(image string) string {
-	if source, _ := schema.ParseImage(image); source.URL != "" {
-		return source.Name()
-	}
-	return image
 }
 
 func (c *comparison) differs(has, planned string, inputs ...string) {

@@ -143,8 +143,14 @@ func (p *setPlan) hashed(text string) string {
 	return fmt.Sprintf("%s%x", schema.HashPrefix, sum[:8])
 }
 
+// privateURL matches a URL with a login, a query or a digest. A plainer one may be the name of a cloud's image.
+var privateURL = regexp.MustCompile(`(?i)^https?://.*[@?#]`)
+
 func decodeImage(p *setPlan, field *fields.Field) string {
 	p.set.Machine.Image = field.Text()
+	if site := p.parent.site; site != nil && site.Libvirt == nil && privateURL.MatchString(field.Text()) {
+		field.Errorf("is a URL, which only a libvirt site downloads; upload the image, and write its name")
+	}
 	return p.shown(field.Text())
 }
 

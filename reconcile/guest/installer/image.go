@@ -78,7 +78,7 @@ func doubt(view planner.View, architecture string, artifacts map[string]artifact
 		}
 		own := want.artifacts[want.platform]
 		if why := want.differs(catalog.DescribeImage(set)); why != "" && own.qcow2().Location != "" {
-			return fmt.Sprintf("the image %s of the set %s %s; OpenShift %s boots from %s", set.Machine.Image, set.Name, why, want.version, own.qcow2().Location)
+			return fmt.Sprintf("the image %s of the set %s %s; OpenShift %s boots from %s", set.Machine.ImageName(), set.Name, why, want.version, own.qcow2().Location)
 		}
 	}
 	return ""

@@ -63,3 +63,12 @@ func TestDoubtOfAnImage(t *testing.T) {
 		{Format: "qcow2.gz", SHA256: "00"}:              "another SHA-256",
 	})
 }
+
+func TestADoubtLeavesOutTheTokenOfAURL(t *testing.T) {
+	view, check := viewOf(t, ""), &Check{Program: &canned{stream: standInStream()}}
+	view.Cluster.Set("worker").Machine.Image = "https://images.invalid/os.qcow2?token=hunter2#sha256=" + strings.Repeat("0", 64)
+	view.Sites[0].Expander = catalog{image: providers.Image{Distro: "ubuntu"}}
+	if got := inspect(t, check, view).Installer.Doubt; !strings.HasPrefix(got, "the image os.qcow2 of the set worker") || strings.Contains(got, "hunter2") {
+		t.Errorf("got %q", got)
+	}
+}

@@ -90,7 +90,7 @@ func renderNode(name string, set *schema.NodeSet) renderedNode {
 	m := set.Machine
 	node := renderedNode{
 		Name: name, Set: set.Name, Role: set.Role,
-		Image: m.Image, Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB,
+		Image: m.ImageName(), Flavor: m.Flavor, CPUs: m.CPUs, MemoryMiB: m.MemoryMiB, DiskGiB: m.DiskGiB,
 	}
 	slot := schema.NodeIndex(name)
 	node.Zone = m.Zones.At(slot)
