@@ -51,3 +51,20 @@ func FuzzStreamFilter(f *testing.F) {
 		}
 	})
 }
+
+func TestAStreamFollowsItsReply(t *testing.T) {
+	before := packet(socket.Reply, 1, socket.StatusOK, "an answer")
+	reply, refusal := packet(socket.Reply, 2, socket.StatusOK, ""), packet(socket.Reply, 2, socket.StatusError, "no such volume")
+	data, end := packet(socket.Stream, 2, socket.StatusContinue, "data"), packet(socket.Stream, 2, socket.StatusContinue, "")
+	late := packet(socket.Stream, 2, socket.StatusError, "it was hung up")
+	for name, c := range map[string]struct{ said, want []byte }{
+		"the data is early":   {slices.Concat(data, reply, end), slices.Concat(reply, data, end)},
+		"the end is too":      {slices.Concat(data, end, late, reply), slices.Concat(reply, data, end)},
+		"the call is refused": {slices.Concat(data, refusal, end), refusal},
+	} {
+		got, err := io.ReadAll(filterStreams(recording{said: bytes.NewReader(slices.Concat(before, c.said))}))
+		if want := slices.Concat(before, c.want); err != nil || !bytes.Equal(got, want) {
+			t.Errorf("%s: go-libvirt gets %q (%v), want %q", name, got, err, want)
+		}
+	}
+}
