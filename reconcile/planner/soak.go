@@ -67,6 +67,9 @@ func (p *nodePlan) ailment() string {
 			return fmt.Sprintf("%s is %s", n.name, n.state)
 		}
 	}
+	if p.lostVM() {
+		return "one of its VMs has vanished"
+	}
 	if etcd := p.view.Guest.Etcd; etcd.known() && !etcd.Sound() {
 		return "a member of its etcd is unhealthy"
 	}
@@ -74,6 +77,19 @@ func (p *nodePlan) ailment() string {
 		return "its operator " + version.Operators[0].Name + " is unavailable"
 	}
 	return ""
+}
+
+// lostVM tells a set that is short of a node from one that scales up, by the VMs that the last writer has left.
+func (p *nodePlan) lostVM() bool {
+	record := p.view.Home().Record
+	if record == nil || p.state.Rolling || !slices.ContainsFunc(p.nodes, func(n *node) bool { return n.state == NodeAbsent }) {
+		return false
+	}
+	listed := map[string]bool{}
+	for _, object := range p.view.Home().Objects {
+		listed[object.ID] = true
+	}
+	return slices.ContainsFunc(record.VMs, func(id string) bool { return !listed[id] })
 }
 
 // starting reports whether a node is younger than the soak, and still has time to become ready.

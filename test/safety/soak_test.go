@@ -46,6 +46,18 @@ func TestAFlapRestartsTheSoak(t *testing.T) {
 	})
 }
 
+func TestAWorkerThatVanishesRestartsTheSoak(t *testing.T) {
+	longOnly(t)
+	inSoak(t, func(t *testing.T, w *world, _, _ plan) {
+		w.serve()
+		time.Sleep(soakTime / 2)
+		w.meddle(func() { must(w.cloud.DeleteServer(w.id("try-worker-1"))) })
+		time.Sleep(time.Minute)
+		equal(t, "the servers", len(w.servers("try-worker")), 1)
+		w.rollsAfter(t, soakTime-30*time.Second)
+	})
+}
+
 func TestTheSoakGoesOnThroughAScaleUpAndASilentSite(t *testing.T) {
 	longOnly(t)
 	inSoak(t, func(t *testing.T, w *world, try, shop plan) {
