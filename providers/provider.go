@@ -43,6 +43,9 @@ type Provider interface {
 	// site will not delete, it may return ErrSetAside.
 	Delete(ctx context.Context, object Object) (gone bool, err error)
 
+	// ReadRecord returns one cluster's newest record, or nil if it has none. It costs a request or two.
+	ReadRecord(ctx context.Context, fleet, cluster string) (*StoredRecord, error)
+
 	// SwapRecord stores next if old is still the cluster's record, or if old is nil and
 	// the cluster has none. Otherwise it returns ErrConflict. Of several racing calls
 	// exactly one succeeds, and a call whose reply was lost finds out whether it did.

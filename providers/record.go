@@ -22,6 +22,8 @@ type Record struct {
 	Lease *Lease `json:"lease,omitempty"`
 	// History is no part of the state: like the lease, it is no action.
 	History History `json:"history,omitempty"`
+	// Edits counts the writes that were made without the lease, for the sake of the Requests.
+	Edits int `json:"edits,omitempty"`
 	Origin
 	Inventory
 	State
@@ -86,6 +88,8 @@ type Lease struct {
 	Seconds int    `json:"seconds"`
 	// Claim is true when the holder is about to take one of the fleet's turns to roll.
 	Claim bool `json:"claim,omitempty"`
+	// Renewed is when the holder last wrote, if someone has edited the record since. An edit prolongs no lease.
+	Renewed time.Time `json:"renewed,omitzero"`
 }
 
 // State is the part of a record that the planner decides.
@@ -126,6 +130,9 @@ type State struct {
 	// Protected forbids teardown, whatever becomes of the plan.
 	Protected bool `json:"protected,omitempty"`
 	Rollouts
+	Requests
+	Sleep Sleep `json:"sleep,omitzero"`
+
 	// TearingDown is set before the first delete of a teardown.
 	TearingDown bool `json:"tearingDown,omitempty"`
 	// TornDown is when the teardown ended. It makes the record a tombstone.
@@ -217,6 +224,14 @@ type StoredRecord struct {
 	// Unreadable says why the record could not be decoded. Then only Fleet and Cluster
 	// are set, and planctl leaves the cluster alone.
 	Unreadable error
+}
+
+// Renewed returns when the holder of the record's lease last wrote it, or zero if the site tells no time.
+func (r *StoredRecord) Renewed() time.Time {
+	if r.Lease != nil && !r.Lease.Renewed.IsZero() {
+		return r.Lease.Renewed
+	}
+	return r.Written
 }
 
 // Tombstone reports whether the record, which may be nil, is that of a cluster that has been torn down.

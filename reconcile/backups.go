@@ -131,7 +131,7 @@ func (l *loop) mayBackUp(c *cluster) bool {
 	record := c.home.record(c.name)
 	// A last valid plan may be from a commit that was never in force, and name another store.
 	inForce := l.writes(c) || c.invalid != "" && record != nil && record.Plan == planner.Content(l.fleetOf(c), c.spec)
-	return inForce && record != nil && record.Formed && !record.TearingDown && record.Kubeadm.Restore == nil
+	return inForce && record != nil && record.Formed && !record.TearingDown && record.Kubeadm.Restore == nil && !record.Sleep.Asleep()
 }
 
 func (l *loop) listBackups(c *cluster) {

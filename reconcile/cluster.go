@@ -65,6 +65,8 @@ type cluster struct {
 	schedule      *schedule
 	failedBackups int
 
+	// listed is when the observation began from which the proposal has the record.
+	listed time.Time
 	// passBegan is set from a pass's observation to its end.
 	passBegan   time.Time
 	lockedBy    string

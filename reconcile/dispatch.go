@@ -176,7 +176,7 @@ func (l *loop) takeLease(c *cluster, view planner.View, plan *planner.Plan) {
 
 func (l *loop) execute(c *cluster, view planner.View) {
 	run := &executor.Run{
-		View: view, Actions: c.plan.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
+		View: view, Observed: c.listed, Actions: c.plan.Actions, Due: c.agenda.Due, Sites: map[string]executor.Site{},
 		Lease: c.lease, Outlook: l.foresee(view, &c.plan), OnWrite: l.logWrite(c),
 		Guest: func(ctx context.Context, action planner.Action) error {
 			return l.options.Inspector.Act(ctx, view, action)

@@ -98,6 +98,8 @@ func (l *loop) run(revisions <-chan Revision) {
 		case revision := <-revisions:
 			l.setRevision(revision)
 			l.lookAhead()
+		case call := <-l.edits:
+			l.startEdit(call)
 		case sites := <-l.options.Led:
 			l.lead(sites)
 		case <-wakeUp:

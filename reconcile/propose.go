@@ -112,10 +112,10 @@ func (l *loop) proposeCluster(c *cluster) {
 	finish := func(state planner.GuestState) {
 		view.Guest, c.guest = state, state
 		c.proposal, c.observed, c.claimsTurn, l.unguarded = planner.Propose(view), seen, false, true
-		c.passBegan = began
+		c.passBegan, c.listed = began, began
 	}
 	inspector, archive := l.options.Inspector, l.revision.Archive
-	inspects := inspector != nil && c.spec != nil && l.watches(c.name) && inspector.Concerns(c.spec)
+	inspects := inspector != nil && c.spec != nil && l.watches(c.name) && inspector.Concerns(c.spec) && !view.Sleeps()
 	looksBack := archive != nil && c.invalid == "" && unseen(view) && l.selected(c.name)
 	if !inspects && !looksBack {
 		finish(planner.GuestState{})
@@ -157,7 +157,7 @@ func (l *loop) view(c *cluster) (view planner.View, seen seq) {
 			part.Objects, part.Expander = s.observation.objects[c.name], s.observation.Expander
 		}
 		if s == c.home {
-			part.Record = c.lease.Current(part.Record)
+			part.Record = l.assume(c.lease.Current(part.Record))
 			view.Source, view.Formerly = l.source(c, part.Record), s.observation.Elsewhere[c.name]
 		}
 		view.Sites, seen = append(view.Sites, part), min(seen, s.tried)

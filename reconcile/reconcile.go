@@ -29,6 +29,8 @@ type Options struct {
 	DryRun bool
 	// Preview has Diff also work out what a Sync would note in the records, which takes longer.
 	Preview bool
+	// Assume, if set, has Diff plan each cluster as if its record had this edit.
+	Assume Edit
 	// Led, if set, sends the sites that this replica leads. Serve writes for their clusters only.
 	Led <-chan []string
 	// Only, if set, narrows the work and the report to the clusters that it names of a fleet. That may be none.
@@ -57,13 +59,14 @@ type Engine struct {
 	options Options
 	holder  lease.Holder
 	report  atomic.Pointer[Report]
+	edits   chan editCall
 }
 
 // New returns an engine.
 func New(options Options) *Engine {
 	options.Interval = cmp.Or(options.Interval, 30*time.Second)
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	e := &Engine{options: options, holder: lease.Holder{Name: options.Holder, ID: rand.Text()}}
+	e := &Engine{options: options, holder: lease.Holder{Name: options.Holder, ID: rand.Text()}, edits: make(chan editCall)}
 	e.report.Store(&Report{})
 	return e
 }

@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,6 +34,9 @@ type Cluster struct {
 	// StrayState says why that may not be meant for this cluster, as when a pattern states it.
 	StrayState string
 	Paused     bool
+	// Stopped keeps the cluster powered off, and Sleep has it so during those windows: see Asleep.
+	Stopped bool
+	Sleep   []Window
 	// Fencing allows two voters.
 	Fencing bool
 	// Undersized says that the ctlplanes are meant to be below their minimum size.
@@ -154,9 +158,12 @@ func (r Role) Joins() bool { return r != RoleBootstrap && r != RoleLB && r != Ro
 
 // A NodeSet is a number of like nodes.
 type NodeSet struct {
-	Name     string
-	Role     Role
+	Name string
+	Role Role
+	// Replicas is the set's size. With Autoscale it is the most, for which names and addresses have to suffice.
 	Replicas int
+	// Autoscale is nil unless an autoscaler picks the size, which the cluster's record then holds.
+	Autoscale *Bounds
 	// CountFrom says what gives Replicas, such as a template, unless the plan states it itself.
 	CountFrom string
 	// Voter is true when the set's nodes are etcd members.
@@ -197,6 +204,22 @@ type NodeSet struct {
 	SecurityGroups []string
 	Rules          []Rule
 	Floating       FloatingIPs
+}
+
+// Bounds are the least and the most nodes of a set.
+type Bounds struct{ Min, Max int }
+
+func (b Bounds) String() string { return fmt.Sprintf("%d to %d", b.Min, b.Max) }
+
+// Fewest returns how many nodes the set begins with.
+func (s *NodeSet) Fewest() int { return s.Fit(0) }
+
+// Fit returns the size nearest to n that the plan allows the set.
+func (s *NodeSet) Fit(n int) int {
+	if s.Autoscale == nil {
+		return s.Replicas
+	}
+	return min(max(n, s.Autoscale.Min), s.Autoscale.Max)
 }
 
 // An UpdatePolicy says what a changed machine does to the nodes that exist.

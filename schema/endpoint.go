@@ -46,7 +46,17 @@ type DNS struct {
 	TTL  int
 }
 
-// Replicas returns how many nodes the plan gives a role.
+// Fewest returns how many nodes of a role the cluster begins with.
+func (c *Cluster) Fewest(role Role) (n int) {
+	for _, set := range c.Sets {
+		if set.Role == role {
+			n += set.Fewest()
+		}
+	}
+	return n
+}
+
+// Replicas returns how many nodes the plan gives a role, at most.
 func (c *Cluster) Replicas(role Role) (n int) {
 	for _, set := range c.Sets {
 		if set.Role == role {

@@ -7,7 +7,7 @@ import (
 	_ "time/tzdata" // A static binary may run where there is no zone database.
 )
 
-// A Window is a weekly span of time in which disruptive steps may start.
+// A Window is a weekly span of time in which disruptive steps may start, or in which a cluster sleeps.
 type Window struct {
 	// Days are those on which the window opens. When empty, it opens every day.
 	Days []time.Weekday

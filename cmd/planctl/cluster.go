@@ -14,16 +14,21 @@ import (
 	"github.com/planctl/planctl/schema/load"
 )
 
-// readCluster reads the plans for a command that takes one cluster. It prints their problems only if they lack it.
-func readCluster(cmd *cobra.Command, secrets *load.Secrets, dir, name string) (plans, *schema.Cluster, error) {
+// readPlans reads the plans for a command that needs only some of them, and prints none of their problems.
+func readPlans(cmd *cobra.Command, secrets *load.Secrets, dir string) (plans, error) {
 	if err := checkSecretFlags(secrets); err != nil {
-		return plans{}, nil, err
+		return plans{}, err
 	}
 	revision, err := daemon.ReadFolder(cmd.Context(), &load.Loader{Secrets: *secrets}, dir)
+	return plans{Revision: revision, dir: dir, secrets: *secrets, access: accessFlags(cmd, asTyped), warnings: new(cloudWarnings)}, err
+}
+
+// readCluster reads the plans for a command that takes one cluster. It prints their problems only if they lack it.
+func readCluster(cmd *cobra.Command, secrets *load.Secrets, dir, name string) (plans, *schema.Cluster, error) {
+	p, err := readPlans(cmd, secrets, dir)
 	if err != nil {
-		return plans{}, nil, err
+		return p, nil, err
 	}
-	p := plans{Revision: revision, dir: dir, warnings: new(cloudWarnings)}
 	cluster := p.Fleet.Cluster(name)
 	if cluster == nil {
 		fmt.Fprint(cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
@@ -54,21 +59,38 @@ func (p plans) observeCluster(cmd *cobra.Command, cluster *schema.Cluster, sites
 }
 
 func (p plans) observeSite(cmd *cobra.Command, cluster *schema.Cluster, name string) (planner.SiteView, error) {
-	down := planner.SiteView{Name: name, Down: true}
-	provider, err := p.opener(cmd)(p.Fleet.Sites[name], nil)
+	scope := providers.Scope{Only: []string{cluster.Name}}
+	if cluster.Etcd != nil || p.Fleet.Sites[name].Libvirt != nil {
+		scope.Clusters = []*schema.Cluster{cluster} // Some addresses are looked up only for a plan.
+	}
+	snapshot, err := p.snapshot(cmd, name, scope)
 	if err != nil {
-		return down, err
+		return planner.SiteView{Name: name, Down: true}, err
+	}
+	return planner.SiteViewOf(name, cluster.Name, snapshot), nil
+}
+
+func (p plans) snapshot(cmd *cobra.Command, site string, scope providers.Scope) (snapshot *providers.Snapshot, err error) {
+	err = p.onSite(cmd, site, scope, func(_ providers.Provider, seen *providers.Snapshot) error {
+		snapshot = seen
+		return nil
+	})
+	return snapshot, err
+}
+
+// onSite observes the fleet on a site, and lets a function go on with the connection.
+func (p plans) onSite(cmd *cobra.Command, site string, scope providers.Scope, use func(providers.Provider, *providers.Snapshot) error) error {
+	provider, err := p.opener(cmd)(p.Fleet.Sites[site], nil)
+	if err != nil {
+		return fmt.Errorf("site %s: %w", site, err)
 	}
 	defer provider.Close()
 	ctx, cancel := context.WithTimeout(cmd.Context(), observeTimeout)
 	defer cancel()
-	scope := providers.Scope{Fleet: p.Fleet.Name, Only: []string{cluster.Name}}
-	if cluster.Etcd != nil {
-		scope.Clusters = []*schema.Cluster{cluster} // Its voters are dialled, and some addresses are looked up only for a plan.
-	}
+	scope.Fleet = p.Fleet.Name
 	snapshot, err := provider.Observe(ctx, scope)
 	if err != nil {
-		return down, fmt.Errorf("site %s: %w", name, err)
+		return fmt.Errorf("site %s: %w", site, err)
 	}
-	return planner.SiteViewOf(name, cluster.Name, snapshot), nil
+	return use(provider, snapshot)
 }

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -13,12 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/planctl/planctl/cmd/planctl/internal/daemon"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
-	"github.com/planctl/planctl/schema/load"
 )
 
 func newHistoryCommand() *cobra.Command {
@@ -37,15 +34,12 @@ the edit. A cluster without a plan is looked for on every site.`,
 	}
 	secrets, output := addSecrets(cmd), addOutput(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := checkSecretFlags(secrets); err != nil {
-			return err
-		}
-		name, dir := args[0], dirArgument(args[1:])
-		revision, err := daemon.ReadFolder(cmd.Context(), &load.Loader{Secrets: *secrets}, dir)
+		name := args[0]
+		p, err := readPlans(cmd, secrets, dirArgument(args[1:]))
 		if err != nil {
 			return err
 		}
-		seen, err := plans{Revision: revision, dir: dir, warnings: new(cloudWarnings)}.findRecord(cmd, name)
+		seen, err := p.findRecord(cmd, name)
 		if err != nil {
 			return err
 		}
@@ -89,16 +83,9 @@ func (p plans) findRecord(cmd *cobra.Command, name string) (found reconcile.Sigh
 }
 
 func (p plans) recordOn(cmd *cobra.Command, site, name string) (reconcile.Sighting, error) {
-	provider, err := p.opener(cmd)(p.Fleet.Sites[site], nil)
+	snapshot, err := p.snapshot(cmd, site, providers.Scope{Only: []string{name}})
 	if err != nil {
-		return reconcile.Sighting{}, fmt.Errorf("site %s: %w", site, err)
-	}
-	defer provider.Close()
-	ctx, cancel := context.WithTimeout(cmd.Context(), observeTimeout)
-	defer cancel()
-	snapshot, err := provider.Observe(ctx, providers.Scope{Fleet: p.Fleet.Name, Only: []string{name}})
-	if err != nil {
-		return reconcile.Sighting{}, fmt.Errorf("site %s: %w", site, err)
+		return reconcile.Sighting{}, err
 	}
 	return reconcile.Sighting{Record: planner.SiteViewOf(site, name, snapshot).Record, Now: cmp.Or(snapshot.Now, time.Now())}, nil
 }

@@ -46,6 +46,16 @@ func unchanged(record providers.StoredRecord) (namespace metav1.ObjectMeta, test
 	return metav1.ObjectMeta{Name: parts[0], UID: types.UID(parts[1])}, tests
 }
 
+func (p *provider) ReadRecord(ctx context.Context, fleet, cluster string) (*providers.StoredRecord, error) {
+	s := p.session()
+	namespace, found, err := s.find(ctx, namespaces, "", p.site.Namespace(cluster))
+	record := recordOf(namespace)
+	if err != nil || !found || deleting(namespace) || record.Fleet != fleet || record.Cluster != cluster {
+		return nil, s.explain(err)
+	}
+	return &record, nil
+}
+
 func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, next providers.Record) (providers.StoredRecord, error) {
 	s := p.session()
 	text, err := next.Encode()

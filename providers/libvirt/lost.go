@@ -47,6 +47,10 @@ func (h lostHost) Update(context.Context, providers.Object, providers.Resource, 
 	return h.refuse()
 }
 
+func (h lostHost) ReadRecord(context.Context, string, string) (*providers.StoredRecord, error) {
+	return nil, h.refuse()
+}
+
 func (h lostHost) SwapRecord(context.Context, *providers.StoredRecord, providers.Record) (providers.StoredRecord, error) {
 	return providers.StoredRecord{}, h.refuse()
 }

@@ -76,22 +76,45 @@ func (inv *inventory) readRecords(l *virt.Libvirt) error {
 	}
 	inv.records = nil
 	for _, c := range newest {
-		document, err := l.SecretGetXMLDesc(c.secret, 0)
+		stored, err := c.read(l)
 		if rpc.Absent(err) {
 			return inv.readRecords(l) // it has been swapped since the listing
-		}
-		var secret libvirtxml.Secret
-		if err != nil {
-			return err
-		} else if err := secret.Unmarshal(document); err != nil {
+		} else if err != nil {
 			return err
 		}
-		stored := providers.StoredRecord{Generation: c.generation, Token: c.token()}
-		stored.Record, stored.Unreadable = providers.DecodeRecord([]byte(secret.Description))
-		stored.Fleet, stored.Cluster = c.fleet, c.cluster
 		inv.records = append(inv.records, stored)
 	}
 	return nil
+}
+
+func (c recordCopy) read(l *virt.Libvirt) (providers.StoredRecord, error) {
+	stored := providers.StoredRecord{Generation: c.generation, Token: c.token()}
+	var secret libvirtxml.Secret
+	if err := parse(&secret)(l.SecretGetXMLDesc(c.secret, 0)); err != nil {
+		return stored, err
+	}
+	stored.Record, stored.Unreadable = providers.DecodeRecord([]byte(secret.Description))
+	stored.Fleet, stored.Cluster = c.fleet, c.cluster
+	return stored, nil
+}
+
+func (p *provider) ReadRecord(ctx context.Context, fleet, cluster string) (record *providers.StoredRecord, err error) {
+	err = p.client.Do(ctx, func(l *virt.Libvirt) error {
+		for {
+			copies, err := p.copiesOf(l, providers.Record{Fleet: fleet, Cluster: cluster})
+			if err != nil || len(copies) == 0 {
+				return err
+			}
+			if stored, err := copies[len(copies)-1].read(l); !rpc.Absent(err) { // else it has been swapped since the listing
+				record = &stored
+				return err
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return record, nil
 }
 
 func (p *provider) SwapRecord(ctx context.Context, old *providers.StoredRecord, next providers.Record) (providers.StoredRecord, error) {

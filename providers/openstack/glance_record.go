@@ -154,6 +154,14 @@ func (l recordCopies) newest(cluster string) providers.StoredRecord {
 	return first.stored()
 }
 
+func (p *provider) ReadRecord(ctx context.Context, fleet, cluster string) (*providers.StoredRecord, error) {
+	listed, err := listRecords(ctx, p.client, fleet, cluster)
+	if err != nil || len(listed.recordCopies[cluster]) == 0 {
+		return nil, err
+	}
+	return new(listed.newest(cluster)), nil
+}
+
 // storedRecords holds the record of each cluster that has one.
 type storedRecords map[string]providers.StoredRecord
 

@@ -155,14 +155,16 @@ func (m *matching) checkCounts() {
 	}
 	for _, set := range m.Cluster.Sets {
 		switch n := have[set.Name]; {
-		case set.Role == schema.RoleBootstrap || n == set.Replicas:
+		case set.Role == schema.RoleBootstrap || n == set.Fit(n):
+		case n > set.Replicas && set.Autoscale != nil:
+			m.refuse("set %s has %d VMs and an autoscale.max of %d, so the next sync would delete some: raise that", set.Name, n, set.Replicas)
 		case n > set.Replicas:
 			m.refuse("set %s has %d VMs and replicas: %d, so the next sync would delete some: raise replicas", set.Name, n, set.Replicas)
 		case set.Voter:
 			m.refuse("set %s has %d VMs and replicas: %d, and the voters are adopted all together: name the others in its adopt, or lower replicas",
 				set.Name, n, set.Replicas)
 		default:
-			m.note("set %s has %d VMs and replicas: %d, so the next sync creates the rest", set.Name, n, set.Replicas)
+			m.note("set %s has %d VMs and replicas: %d, so the next sync creates the rest", set.Name, n, set.Fewest())
 		}
 	}
 }

@@ -16,7 +16,14 @@ type Plan struct {
 	// Absent is true for a teardown, and Orphan when the cluster has no plan any more.
 	Absent bool
 	Orphan bool
+	// Paused is true by the plans' word, or by the record's Pause.
 	Paused bool
+	Pause  *providers.Pause
+	// Asleep is true from when the cluster begins to power off until it is up again. Wakes is when it is to, if that is known.
+	Asleep bool
+	Wakes  time.Time
+	// Requests are those for single nodes that are not done yet.
+	Requests []providers.NodeRequest
 	// TornDown is true when a teardown has ended and left a tombstone, and Unplanned when the plans
 	// no longer mention the cluster either. FoundNothing is true for a teardown that found not even that.
 	TornDown, Unplanned, FoundNothing bool
@@ -72,9 +79,12 @@ func (p *Plan) Active() bool {
 type SetStatus struct {
 	Name string
 	Role schema.Role
-	// Desired is the plan's count; for bootstrap it is 0 once that has ended.
+	// Desired is the plan's count, or the autoscaler's; for bootstrap it is 0 once that has ended.
 	Desired int
 	Ready   int
+	// Autoscale is nil unless the set is autoscaled. Then Size is that of a new node.
+	Autoscale *schema.Bounds
+	Size      providers.Size
 }
 
 // NodeStatus is one node that exists or should.

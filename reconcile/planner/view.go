@@ -73,6 +73,11 @@ func (v View) Home() SiteView {
 // State returns what the cluster's record holds, if it has one.
 func (v View) State() providers.State { return stateOf(v.Home().Record) }
 
+// Sleeps reports whether the cluster has begun to power off, and is to stay off. Then nothing in it is asked.
+func (v View) Sleeps() bool {
+	return v.Cluster != nil && v.State().Sleep.Asleep() && v.Cluster.Asleep(v.Now)
+}
+
 // Precedence orders the records of a cluster without a plan, any of which may be nil. The highest makes its site the home.
 func Precedence(record *providers.StoredRecord) int {
 	switch {

@@ -143,7 +143,7 @@ func (t *templatePlan) describe(dir *dirPlan, source string) Template {
 		}
 		described := TemplateSet{set.Name, set.Get("replicas").Int(), size.Get("class").Text(), size.Get("flavor").Text(),
 			size.Get("cpus").Int(), size.Get("memoryMiB").Int(), size.Get("diskGiB").Int()}
-		if !set.Get("replicas").WellFormed() {
+		if !set.Get("replicas").WellFormed() || set.Get("autoscale").Stated() {
 			described.Replicas = -1
 		}
 		d.Sets = append(d.Sets, described)

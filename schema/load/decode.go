@@ -35,6 +35,7 @@ var clusterTopics = []func(*clusterPlan){
 	decodeDNS,
 	decodeGuards,
 	decodeWindows,
+	decodeSleep,
 	decodeStage,
 	decodeClusterLabels,
 	decodeChartValues,
@@ -67,6 +68,7 @@ var setTopics = []func(*setPlan){
 var clusterRules = []func(*clusterPlan){
 	checkNodeCount,
 	checkTemplateCounts,
+	checkAutoscale,
 	checkCAPI,
 	completeKubeadm,
 	checkVoters,

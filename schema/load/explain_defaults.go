@@ -44,6 +44,9 @@ func setDefaults(p *setPlan) map[string]any {
 		"ingress":   p.parent.cluster.InPool(schema.PoolIngress, set),
 		"autostart": p.parent.can.BootOptions,
 	}
+	if set.Autoscale != nil {
+		defaults["replicas"] = nil
+	}
 	if set.Role != schema.RoleWorker {
 		defaults["maxSurge"] = nil
 	}

@@ -2,8 +2,8 @@ package schema
 
 #Cluster: {
 	site!: #Text @want(the name of a site in double quotes)
-	// "absent" tears the cluster down, and then only site is needed.
-	state?: *"present" | "absent" @want("present" or "absent")
+	// "stopped" powers the cluster off. "absent" tears it down, and then only site is needed.
+	state?: *"present" | "stopped" | "absent" @want("present", "stopped" or "absent")
 	// Observe the cluster and change nothing.
 	paused?: *false | bool
 	nodes?: [string]: #NodeSet

@@ -63,6 +63,7 @@ func decodeSets(p *clusterPlan) {
 		checkName(field, field.Name)
 		set := &schema.NodeSet{Name: field.Name, Role: decodeRole(field), Replicas: field.Get("replicas").Int(), CountFrom: countFrom(p, field)}
 		p.sets = append(p.sets, &setPlan{parent: p, field: field, set: set})
+		decodeAutoscale(p.sets[len(p.sets)-1])
 	}
 	addBootstrapSet(p)
 	addProxySet(p)

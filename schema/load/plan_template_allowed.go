@@ -119,18 +119,22 @@ func (t *templatePlan) checkSize(name string, field *fields.Field) bool {
 func checkTemplateCounts(p *clusterPlan) {
 	t := p.dir.templates[p.cluster.Name]
 	for _, limit := range t.limits() {
-		count, blame := 0, p.field.Get("template")
+		blame := p.field.Get("template")
 		for _, s := range p.sets {
 			if s.set.Role != limit.Role {
 				continue
 			}
-			count += s.set.Replicas
-			if replicas := s.field.Get("replicas"); !replicas.FromTemplate() || t.base != nil && replicas.Stated() {
-				blame = replicas
+			if count := s.countField(); !count.FromTemplate() || t.base != nil && count.Stated() {
+				blame = count
 			}
 		}
-		if count < limit.Min || count > limit.Max {
-			blame.Errorf("the cluster has %d %s nodes, and the template %s allows %s", count, limit.Role, t.name, limit)
+		planned := schema.Bounds{Min: p.cluster.Fewest(limit.Role), Max: p.cluster.Replicas(limit.Role)}
+		count := planned.String()
+		if planned.Min == planned.Max {
+			count = fmt.Sprint(planned.Max)
+		}
+		if planned.Min < limit.Min || planned.Max > limit.Max {
+			blame.Errorf("the cluster has %s %s nodes, and the template %s allows %s", count, limit.Role, t.name, limit)
 		}
 	}
 }

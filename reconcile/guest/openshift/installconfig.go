@@ -175,7 +175,7 @@ func (r *rendering) completeFeatureSet(file *draft) (mapping, error) {
 
 // pool returns the installer's one pool for all the sets of a role.
 func (r *rendering) pool(name string, role schema.Role) mapping {
-	pool := mapping{"name": name, "replicas": r.cluster.Replicas(role)}
+	pool := mapping{"name": name, "replicas": r.cluster.Fewest(role)}
 	sets := slices.DeleteFunc(slices.Clone(r.cluster.Sets), func(s *schema.NodeSet) bool { return s.Role != role })
 	// The installer wants a flavor even for a pool that is empty.
 	lead := r.cluster.Set("ctlplane")

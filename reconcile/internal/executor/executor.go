@@ -26,8 +26,10 @@ type Site struct {
 
 // A Run is one attempt at a plan's actions.
 type Run struct {
-	View    planner.View
-	Actions []planner.Action
+	View planner.View
+	// Observed is when the listing began that has the view's record.
+	Observed time.Time
+	Actions  []planner.Action
 	// Due marks the actions to carry out.
 	Due   []bool
 	Sites map[string]Site
@@ -68,7 +70,7 @@ func (r *Run) Do(stop, abort context.Context) []Outcome {
 		}
 	}
 	r.began = time.Now()
-	r.Lease.Begin(r.Outlook)
+	r.Lease.Begin(r.Outlook, r.View.Home().Record, r.Observed)
 	kept, stopKeeping := r.Lease.Keep(abort)
 	defer stopKeeping()
 

@@ -49,7 +49,7 @@ func Read(record *providers.StoredRecord, now time.Time) ([]providers.HistoryEnt
 	}
 	entries, err := record.History.Entries()
 	if lease := record.Lease; len(entries) > 0 && entries[0].Progress == providers.Writing && lease != nil &&
-		!record.Written.IsZero() && now.Sub(record.Written) > time.Duration(lease.Seconds)*time.Second {
+		!record.Written.IsZero() && now.Sub(record.Renewed()) > time.Duration(lease.Seconds)*time.Second {
 		entries[0].Incomplete, entries[0].Progress = true, providers.Settling
 	}
 	entries = slices.DeleteFunc(entries, func(e providers.HistoryEntry) bool { return !e.Happened() && e.Progress != providers.Writing })

@@ -1,6 +1,6 @@
 // Package lease keeps a cluster to one writer. The lease is part of the cluster's record,
 // and every swap of the record renews it. A swap that succeeds proves that nobody else
-// has written since the last, however long ago that was.
+// has written since the last, however long ago that was. edit.go has the one kind of swap that needs no lease.
 package lease
 
 import (
@@ -48,13 +48,22 @@ type Lease struct {
 	own     *providers.StoredRecord
 	written time.Time
 	deleted bool
+	// checked is when own was last known to be the newest copy. basis is the Edits of the one that the next writes were planned from.
+	checked time.Time
+	basis   int
 	// log is the record's history, with the writes since the last swap. Each swap stores it. unannounced
 	// is true while the record does not tell of the change that is about to be made.
 	log         *history.Log
 	unannounced bool
-	// otherToken is the token of another's leased copy, and otherSince when it was first seen.
-	otherToken string
+	// other is another's last renewal, and otherSince when it was first seen.
+	other      renewal
 	otherSince time.Time
+}
+
+// A renewal tells one swap of a holder from its next.
+type renewal struct {
+	holder string
+	swaps  int
 }
 
 // New returns a lease that is not held.
@@ -79,6 +88,7 @@ func (l *Lease) Current(listed *providers.StoredRecord) *providers.StoredRecord 
 	if l.own == nil {
 		return listed
 	}
+	l.adopt(listed)
 	overtaken := listed != nil && (listed.Unreadable != nil || listed.Generation > l.own.Generation)
 	if overtaken || !l.held && time.Since(l.written) > ledger.Settle {
 		l.own, l.held = nil, false
@@ -105,14 +115,14 @@ func (l *Lease) Rival(record *providers.StoredRecord, now time.Time) (who string
 		return "", 0
 	}
 	defer l.lock()()
-	if l.otherToken != record.Token {
-		l.otherToken, l.otherSince = record.Token, time.Now()
+	if last := (renewal{record.Lease.ID, record.Generation - record.Edits}); l.other != last {
+		l.other, l.otherSince = last, time.Now()
 	}
 	term := time.Duration(record.Lease.Seconds) * time.Second
 	left = term - time.Since(l.otherSince)
-	if !record.Written.IsZero() {
+	if renewed := record.Renewed(); !renewed.IsZero() {
 		// Both times are in whole seconds.
-		left = min(left, record.Written.Add(term+time.Second).Sub(now))
+		left = min(left, renewed.Add(term+time.Second).Sub(now))
 	}
 	if left <= 0 {
 		return "", 0
@@ -132,15 +142,18 @@ func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next prov
 	l.log.Begin(outlook)
 	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(fullTerm / time.Second), Claim: claim}
 	err := l.swap(ctx, old, next)
-	if err != nil && !resumes {
+	if err != nil && !resumes && !l.held {
 		l.log = nil // It may be that of an outdated copy.
 	}
 	return err
 }
 
-// Begin says to which change the next writes belong.
-func (l *Lease) Begin(outlook history.Outlook) {
+// Begin says to which change the next writes belong. They were planned from a record that was the newest at the time seen.
+func (l *Lease) Begin(outlook history.Outlook, record *providers.StoredRecord, seen time.Time) {
 	defer l.lock()()
+	if l.basis = record.Edits; seen.After(l.checked) {
+		l.checked = seen
+	}
 	l.unannounced = l.log.Begin(outlook) || l.unannounced
 }
 
@@ -151,7 +164,7 @@ func (l *Lease) Announce(ctx context.Context) error {
 	case !l.held:
 		return ErrLost
 	case l.unannounced:
-		return l.swap(ctx, l.own, l.own.Record)
+		return l.rewrite(ctx, l.unedited)
 	}
 	return nil
 }
@@ -166,12 +179,28 @@ func (l *Lease) Note(deed history.Deed, err error, now time.Time) {
 	}
 }
 
-// Ensure returns nil if a write may start now.
+// Ensure returns nil if a write may start now. After an edit it returns providers.ErrConflict, as the plan may be another.
 func (l *Lease) Ensure(ctx context.Context) error {
+	if err := l.renew(ctx); err != nil {
+		return err
+	}
+	defer l.lock()()
+	if l.held && time.Since(l.checked) >= CheckEvery {
+		if err := l.check(ctx); err != nil {
+			return fmt.Errorf("looking for a pause: %w", err)
+		}
+	}
+	if !l.held || time.Since(l.written) >= 2*renewAfter {
+		return ErrLost
+	}
+	return l.unedited(&l.own.Record)
+}
+
+func (l *Lease) renew(ctx context.Context) error {
 	defer l.lock()()
 	for l.held && time.Since(l.written) >= renewAfter {
 		started := time.Now()
-		if err := l.swap(ctx, l.own, l.own.Record); err != nil {
+		if err := l.rewrite(ctx, func(*providers.Record) error { return nil }); err != nil {
 			return fmt.Errorf("%w: %w", ErrLost, err)
 		}
 		if time.Since(started) >= renewAfter {
@@ -200,7 +229,7 @@ func (l *Lease) Keep(ctx context.Context) (kept context.Context, stop func()) {
 			case <-time.After(margin):
 			}
 			// A renewal that was cut short would leave the record in doubt.
-			if l.Ensure(ctx) == nil {
+			if l.renew(ctx) == nil {
 				expiry.Reset(l.left())
 			}
 		}
@@ -215,10 +244,10 @@ func (l *Lease) left() time.Duration {
 
 // Store writes the state, and an origin if there is one. That ends any claim.
 func (l *Lease) Store(ctx context.Context, state providers.State, origin *providers.Origin) error {
-	return l.change(ctx, func(next *providers.Record) {
-		lease := *next.Lease
-		lease.Claim = false
-		next.State, next.Lease, next.Origin = state, &lease, *cmp.Or(origin, &next.Origin)
+	defer l.lock()()
+	return l.rewrite(ctx, func(next *providers.Record) error {
+		next.State, next.Lease.Claim, next.Origin = state, false, *cmp.Or(origin, &next.Origin)
+		return l.unedited(next)
 	})
 }
 
@@ -262,25 +291,41 @@ func (l *Lease) Delete(ctx context.Context) error {
 
 func (l *Lease) change(ctx context.Context, edit func(next *providers.Record)) error {
 	defer l.lock()()
-	if !l.held {
-		return ErrLost
+	return l.rewrite(ctx, func(next *providers.Record) error {
+		edit(next)
+		return nil
+	})
+}
+
+// rewrite swaps this process's own copy. It starts over if an edit has come between.
+func (l *Lease) rewrite(ctx context.Context, change func(next *providers.Record) error) error {
+	for l.held {
+		next, lease := l.own.Record, *l.own.Lease
+		next.Lease, lease.Renewed = &lease, time.Time{}
+		if err := change(&next); err != nil {
+			return err
+		}
+		if err := l.swap(ctx, l.own, next); err == nil || !l.held {
+			return err
+		}
 	}
-	next := l.own.Record
-	edit(&next)
-	return l.swap(ctx, l.own, next)
+	return ErrLost
 }
 
 func (l *Lease) swap(ctx context.Context, old *providers.StoredRecord, next providers.Record) error {
 	started := time.Now()
 	l.log.Store(old, &next)
 	stored, err := l.provider.SwapRecord(ctx, old, next)
+	if errors.Is(err, providers.ErrConflict) && l.held && l.check(ctx) == nil && l.held && l.own.Edits > next.Edits {
+		return err
+	}
 	if err != nil {
 		l.own, l.held = nil, false
 		l.shown.Store(nil)
 		return err
 	}
 	l.own, l.written, l.deleted, l.held = &stored, started, false, next.Lease != nil
-	l.unannounced = false
+	l.unannounced, l.checked = false, started
 	l.shown.Store(&stored)
 	return nil
 }

@@ -28,6 +28,13 @@ func (s *site) SwapRecord(_ context.Context, old *providers.StoredRecord, next p
 	return s.record, nil
 }
 
+func (s *site) ReadRecord(context.Context, string, string) (*providers.StoredRecord, error) {
+	if s.down {
+		return nil, errors.New("no answer")
+	}
+	return new(s.record), nil
+}
+
 var (
 	writing = history.Outlook{Plan: "a", Writes: true}
 	created = history.Deed{Verb: "created", Key: providers.Key{Kind: providers.KindNode}, Once: true}
@@ -46,7 +53,7 @@ func TestTheHistoryCostsASwapOnlyIfTheLeaseWasTakenForNoWrite(t *testing.T) {
 		l := New(s, Holder{ID: "a"})
 		must(t, l.Take(t.Context(), new(s.record), s.record.Record, false, takenFor))
 		for range 3 {
-			l.Begin(writing)
+			l.Begin(writing, &s.record, time.Now())
 			must(t, l.Announce(t.Context()))
 			l.Note(created, nil, time.Now())
 		}

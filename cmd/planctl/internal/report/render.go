@@ -25,7 +25,14 @@ type renderedCluster struct {
 	Labels map[string]string `json:"labels,omitempty"`
 	// OpenShift is set for a cluster that planctl installs.
 	OpenShift *renderedInstall `json:"openshift,omitempty"`
+	Autoscale []renderedBounds `json:"autoscale,omitempty"`
 	Nodes     []renderedNode   `json:"nodes"`
+}
+
+type renderedBounds struct {
+	Set string `json:"set"`
+	Min int    `json:"min"`
+	Max int    `json:"max"`
 }
 
 // A renderedInstall names its manifests as the plan does, as their objects may come from secrets.
@@ -77,8 +84,14 @@ func Render(fleet *schema.Fleet, clusters []*schema.Cluster) Rendering {
 		if o := c.OpenShift; c.InstallsOpenShift() {
 			rendered.OpenShift = &renderedInstall{true, o.Version, o.Platform, o.BaseDomain, each(o.Manifests, func(m schema.Manifest) string { return m.Path })}
 		}
+		if c.Stopped {
+			rendered.State = "stopped"
+		}
 		for _, set := range c.Sets {
-			for _, name := range c.FreeNames(set, set.Replicas, nil) {
+			if b := set.Autoscale; b != nil {
+				rendered.Autoscale = append(rendered.Autoscale, renderedBounds{set.Name, b.Min, b.Max})
+			}
+			for _, name := range c.FreeNames(set, set.Fewest(), nil) {
 				rendered.Nodes = append(rendered.Nodes, renderNode(name, set))
 			}
 		}
@@ -130,6 +143,9 @@ func (r Rendering) Text(colour bool) string {
 			if len(o.Manifests) > 0 {
 				p.line(plain, "  with the manifests %s", strings.Join(o.Manifests, ", "))
 			}
+		}
+		for _, b := range cluster.Autoscale {
+			p.line(plain, "  set %s is autoscaled from %d to %d nodes", b.Set, b.Min, b.Max)
 		}
 		if len(cluster.Nodes) > 0 {
 			head := []string{"NODE", "ROLE", "IMAGE", "FLAVOR", "CPUS", "MEMORY", "DISK", "ROOT VOLUME"}
