@@ -190,6 +190,7 @@ const (
 	AddVoter    VoterOp = "add"
 	RemoveVoter VoterOp = "remove"
 	ResizeVoter VoterOp = "resize"
+	RebootVoter VoterOp = "reboot"
 )
 
 // An Approval is a person's consent to some held actions.

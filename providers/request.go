@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,6 +30,12 @@ type Pause struct {
 
 func (p Pause) String() string {
 	return "paused by " + p.By + " at " + p.At.UTC().Format("2006-01-02 15:04 MST") + ": " + p.Reason
+}
+
+// SetPause stores a pause in a record, which may be a new one. That ends a soak, as nothing would note a fault meanwhile.
+func (s *State) SetPause(pause Pause, newRecord bool) {
+	pause.At, pause.Alone = pause.At.UTC().Truncate(time.Second), newRecord || s.Pause != nil && s.Pause.Alone
+	s.Pause, s.Soak = &pause, Soak{}
 }
 
 // A NodeRequest is for one VM, and never for a successor of its name.
@@ -64,6 +71,35 @@ func (r Requests) For(vm string) NodeRequest {
 		return r.Nodes[i]
 	}
 	return NodeRequest{}
+}
+
+// Ask stores a person's request. To ask again for the same changes only whether it is forced,
+// but a hard reboot of a node that has not come back is a new one.
+func (r *Requests) Ask(request NodeRequest) error {
+	request.At = request.At.UTC().Truncate(time.Second)
+	switch old := r.For(request.VM); {
+	case old.Op == RemoveNode:
+		return fmt.Errorf("the autoscaler is removing %s", request.Node)
+	case old.Op == ReplaceNode && request.Op == RebootNode:
+		return fmt.Errorf("%s is to be replaced, as %s has asked: planctl node replace %[1]s --cancel withdraws that", request.Node, old.By)
+	case old.Op == request.Op && (old.Stopped.IsZero() || !request.Force):
+		old.Force = request.Force
+		request = old
+	}
+	r.Put(request)
+	return nil
+}
+
+// Withdraw takes back a person's request for a VM, if it has that one.
+func (r *Requests) Withdraw(op NodeOp, vm string) {
+	switch request := r.For(vm); {
+	case request.Op != op:
+	case op == ReplaceNode:
+		request.Op, request.Force = KeepNode, false
+		r.Put(request)
+	default:
+		r.Drop(vm)
+	}
 }
 
 // Put stores a request in place of any other for its VM. Like Drop, it leaves copies of the list as they are.

@@ -106,6 +106,8 @@ type Object struct {
 	Unfinished string
 	// OwnStop is true for a VM that planctl has stopped, from when that begins until it runs again.
 	OwnStop bool
+	// Off is true for a VM that is switched off, by anyone, and could be started.
+	Off bool
 	// HoldsData is true when deleting it loses a disk.
 	HoldsData bool
 	// Disk is set on a node's disk that is an object of its own.

@@ -81,7 +81,7 @@ func (l *loop) publish() {
 		}
 		report.Clusters = append(report.Clusters, ClusterReport{
 			Plan: c.plan, Spec: c.spec, Observed: c.proposal != nil, UpToDate: l.upToDate(c), Invalid: c.invalid,
-			Failures: c.retries.Failures(), KeepsFailing: c.retries.MostFailures() >= syncTries,
+			Failures: c.retries.Failures(), NodeFailures: c.retries.FailuresByNode(), KeepsFailing: c.retries.MostFailures() >= syncTries,
 			LockedBy: c.lockedBy, AwaitsRecord: c.awaitsRecord(), Wrote: c.wrote > 0, Commit: c.commit, LastSuccess: c.lastSuccess,
 			Backup: c.backupReport(), Sighting: c.sighting(),
 		})

@@ -36,6 +36,8 @@ type ClusterReport struct {
 	// Failures are the writes that failed and have not succeeded since. KeepsFailing is true once a sync would have given one up.
 	Failures     []string
 	KeepsFailing bool
+	// NodeFailures has one of them for each node that any is about.
+	NodeFailures map[string]string
 	// LockedBy tells who else holds the lease that this engine waits for, and until when.
 	LockedBy string
 	// AwaitsRecord is true while writes wait for a record that the listings may have left out.

@@ -37,6 +37,8 @@ type Capabilities struct {
 	Pins bool
 	// SharesClusters is true where a cluster's nodes may be spread over several such sites.
 	SharesClusters bool
+	// ProviderID begins that of each Kubernetes Node. The VM's ID follows it.
+	ProviderID string
 	// OpenShiftPlatform is the platform of install-config.yaml that integrates with the site, if any.
 	OpenShiftPlatform string
 
@@ -51,18 +53,21 @@ type IgnoredFields struct {
 	Warning string
 }
 
+// OpenStackProviderID is that of OpenStack's own cloud provider.
+const OpenStackProviderID = "openstack:///"
+
 var openStackCapabilities = Capabilities{
 	Provider:    "OpenStack",
 	FloatingIPs: true, Ports: true, AddressBeforeBoot: true, SecurityGroups: true,
 	Octavia: true, DNSZones: true, StorageClasses: true,
 	BootVolumes: true, LimitsUserData: true,
-	OpenShiftPlatform: "openstack",
+	OpenShiftPlatform: "openstack", ProviderID: OpenStackProviderID,
 }
 
 // LibvirtCapabilities are for that provider to read too.
 var LibvirtCapabilities = Capabilities{
 	Provider:    "libvirt",
-	BootOptions: true, Pins: true, SharesClusters: true,
+	BootOptions: true, Pins: true, SharesClusters: true, ProviderID: "libvirt:///",
 	IgnoredInCluster: []IgnoredFields{
 		{[]string{"dns.ttl"}, "has no effect on libvirt, whose DNS lets nothing be cached"},
 	},

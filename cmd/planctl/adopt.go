@@ -192,13 +192,8 @@ func (c *adoptCommand) printPlan(options importer.DiscoverOptions) error {
 // confirmed asks, and then writes.
 func (c *adoptCommand) confirmed(write func(context.Context) error) error {
 	if !c.yes {
-		yes, err := ask(c.Command, "Go ahead?")
-		if err != nil {
+		if err := confirm(c.Command, "Go ahead?"); err != nil {
 			return err
-		}
-		if !yes {
-			fmt.Fprintln(c.ErrOrStderr(), "Nothing was changed.")
-			return errUnfinished
 		}
 	}
 	ctx, cancel := context.WithTimeout(c.Context(), c.timeout.Duration)

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -46,7 +49,10 @@ func (p plans) viewOf(cluster *schema.Cluster) planner.View {
 func (p plans) observeCluster(cmd *cobra.Command, cluster *schema.Cluster, sites ...string) (planner.View, error) {
 	view := p.viewOf(cluster)
 	for _, name := range sites {
-		site, err := p.observeSite(cmd, cluster, name)
+		site, now, err := p.observeSite(cmd, cluster, name)
+		if name == cluster.Site {
+			view.Now = now
+		}
 		if err != nil && name == cluster.Site {
 			return view, err
 		}
@@ -58,16 +64,16 @@ func (p plans) observeCluster(cmd *cobra.Command, cluster *schema.Cluster, sites
 	return view, nil
 }
 
-func (p plans) observeSite(cmd *cobra.Command, cluster *schema.Cluster, name string) (planner.SiteView, error) {
+func (p plans) observeSite(cmd *cobra.Command, cluster *schema.Cluster, name string) (_ planner.SiteView, now time.Time, _ error) {
 	scope := providers.Scope{Only: []string{cluster.Name}}
 	if cluster.Etcd != nil || p.Fleet.Sites[name].Libvirt != nil {
 		scope.Clusters = []*schema.Cluster{cluster} // Some addresses are looked up only for a plan.
 	}
 	snapshot, err := p.snapshot(cmd, name, scope)
 	if err != nil {
-		return planner.SiteView{Name: name, Down: true}, err
+		return planner.SiteView{Name: name, Down: true}, now, err
 	}
-	return planner.SiteViewOf(name, cluster.Name, snapshot), nil
+	return planner.SiteViewOf(name, cluster.Name, snapshot), cmp.Or(snapshot.Now, time.Now()), nil
 }
 
 func (p plans) snapshot(cmd *cobra.Command, site string, scope providers.Scope) (snapshot *providers.Snapshot, err error) {
@@ -80,17 +86,41 @@ func (p plans) snapshot(cmd *cobra.Command, site string, scope providers.Scope) 
 
 // onSite observes the fleet on a site, and lets a function go on with the connection.
 func (p plans) onSite(cmd *cobra.Command, site string, scope providers.Scope, use func(providers.Provider, *providers.Snapshot) error) error {
-	provider, err := p.opener(cmd)(p.Fleet.Sites[site], nil)
+	provider, snapshot, err := p.openSite(cmd, site, scope)
 	if err != nil {
-		return fmt.Errorf("site %s: %w", site, err)
+		return err
 	}
 	defer provider.Close()
+	return use(provider, snapshot)
+}
+
+// openSite leaves it to the caller to close the provider, unless it fails.
+func (p plans) openSite(cmd *cobra.Command, site string, scope providers.Scope) (providers.Provider, *providers.Snapshot, error) {
+	provider, err := p.opener(cmd)(p.Fleet.Sites[site], nil)
+	if err != nil {
+		return nil, nil, fmt.Errorf("site %s: %w", site, err)
+	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), observeTimeout)
 	defer cancel()
 	scope.Fleet = p.Fleet.Name
 	snapshot, err := provider.Observe(ctx, scope)
 	if err != nil {
-		return fmt.Errorf("site %s: %w", site, err)
+		return nil, nil, errors.Join(fmt.Errorf("site %s: %w", site, err), provider.Close())
 	}
-	return use(provider, snapshot)
+	return provider, snapshot, nil
+}
+
+// completeClusters is for a command whose arguments are CLUSTER [DIR].
+func completeClusters(secrets *load.Secrets) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveFilterDirs
+		}
+		if p, err := readPlans(cmd, secrets, "."); err == nil {
+			for _, cluster := range p.Fleet.Clusters {
+				names = append(names, cluster.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
 }

@@ -67,7 +67,7 @@ func refuseDaemonVariables(cmd *cobra.Command, _ []string) error {
 			errs = append(errs, fmt.Errorf("%s is set, and %s has no dry run: use planctl diff, or unset it", name, cmd.Name()))
 		}
 		for _, flag := range []*pflag.Flag{cmd.Flag("cluster"), cmd.Flag("selector")} {
-			if name == variable(flag) && !flag.Changed {
+			if flag != nil && name == variable(flag) && !flag.Changed {
 				errs = append(errs, fmt.Errorf("%s is set, and only serve reads it: give --%s, or unset it", name, flag.Name))
 			}
 		}

@@ -75,7 +75,7 @@ Results go to stdout, progress and errors to stderr. Any error makes the exit st
 		newServeCommand(), newWaitCommand(),
 		newInitCommand(), newSealCommand(), newSandboxCommand(), newDemoCommand(), newVersionCommand(),
 		newTemplatesCommand(), newImportCommand(), newAdoptCommand(), newSchemaCommand(), newManCommand(),
-		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(), newHistoryCommand(), newNodeCommand(),
+		newKeygenCommand(), newKubeconfigCommand(), newBackupCommand(), newHistoryCommand(), newNodeCommand(), newPauseCommand(), newResumeCommand(),
 	)
 	return root
 }

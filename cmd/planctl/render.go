@@ -27,7 +27,7 @@ Exit status: 0, or 2 if a plan is invalid.`,
 	}
 	output := addOutput(cmd)
 	explain := cmd.Flags().Bool("explain", false, "say which file, line and template gives each value")
-	cmd.AddCommand(newInstallConfigCommand())
+	cmd.AddCommand(newInstallConfigCommand(), newRenderAutoscalerCommand())
 	return takesPlans(cmd, func(p plans) error {
 		rendering, invalid := p.render(), failure(p.result(reconcile.Report{}))
 		if !*explain {

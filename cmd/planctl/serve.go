@@ -21,7 +21,7 @@ type serveCommand struct {
 	git                     *gitFlags
 	status                  *statusFlags
 	exposure                daemon.Exposure
-	dir, listen             string
+	dir, listen, autoscaler string
 	interval, driftInterval *period
 	only                    *selection.Selection
 	secrets                 *load.Secrets
@@ -53,6 +53,7 @@ An empty or misspelt variable stops the start.`,
 	c.git, c.status = addGit(c.Command), addCommitStatus(c.Command)
 	flags.StringVar(&c.dir, "dir", "", "`folder` to watch, in place of a repository")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:9464", "`address` of the status page, the metrics and the API")
+	flags.StringVar(&c.autoscaler, "autoscaler-listen", "", "`address` at which the clusters' autoscalers are answered, over mutual TLS; needs --age-key")
 	flags.StringVar(&c.exposure.ConfigFile, "web-config-file", "", "`file` that turns on TLS or basic authentication, in the format of Prometheus")
 	flags.StringVar(&c.exposure.TokenFile, "web-token-file", "", "`file` with a token that the page, the API and the metrics then ask for")
 	flags.StringVar(&c.exposure.WebhookSecretFile, "webhook-secret-file", "", "`file` with the secret that turns on /webhook")
@@ -123,6 +124,11 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --listen", err)
 	}
+	defer listener.Close()
+	autoscalers, err := c.listenForAutoscalers()
+	if err != nil {
+		return err
+	}
 	credentials := new(cloudWarnings).credentials(func(text string) { log.Warn("clouds.yaml has a warning", "problem", text) })
 	backups := backupCheck(c.Command)
 	return daemon.New(daemon.Options{
@@ -141,7 +147,22 @@ func (c *serveCommand) serve(source daemon.Source, err error) error {
 		Forge:         host,
 		DryRun:        c.dryRun,
 		Exposure:      c.exposure,
+		Autoscalers:   autoscalers,
 	}).Run(c.Context(), listener)
+}
+
+// listenForAutoscalers returns nil without --autoscaler-listen.
+func (c *serveCommand) listenForAutoscalers() (listener net.Listener, err error) {
+	switch {
+	case c.autoscaler == "":
+	case c.secrets.AgeKey == "":
+		err = errors.New("--autoscaler-listen needs --age-key, from which its certificates follow; planctl keygen makes one")
+	default:
+		if listener, err = net.Listen("tcp", c.autoscaler); err != nil {
+			err = fmt.Errorf("%w; choose another address with --autoscaler-listen", err)
+		}
+	}
+	return listener, err
 }
 
 func (c *serveCommand) logger() (*slog.Logger, error) {

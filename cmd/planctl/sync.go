@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"time"
@@ -24,7 +25,8 @@ type syncCommand struct {
 }
 
 func newSyncCommand() *cobra.Command {
-	c := &syncCommand{Command: &cobra.Command{
+	c := new(syncCommand)
+	c.init(&cobra.Command{
 		Use:   "sync [DIR]",
 		Short: "Make the sites match the plans",
 		Long: `Shows the diff and asks. Then it acts, observes again and repeats, until no action is
@@ -35,13 +37,26 @@ Ctrl-C lets the writes in progress finish. The next sync continues from there.
 Exit status: 0 converged, 1 held, declined or unfinished, 2 error.`,
 		Example: `  planctl sync
   planctl sync --yes --cluster edge --timeout 1h`,
-	}}
+	})
+	return takesPlansOrOrphans(c.Command, c.timeout, c.run)
+}
+
+// init gives a command the flags of one that converges.
+func (c *syncCommand) init(cmd *cobra.Command) {
+	c.Command = cmd
 	c.output = addOutput(c.Command)
 	c.timeout = addPeriod(c.Command, "timeout", 30*time.Minute, "how long to work before giving up; the default does not count an install of OpenShift")
 	c.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask")
 	c.Flags().StringSliceVar(&c.approve, "approve", nil, "release the held actions that diff shows with this `digest`; may be repeated")
 	c.PreRunE = refuseDaemonVariables
-	return takesPlansOrOrphans(c.Command, c.timeout, c.run)
+}
+
+// previewOut leaves stdout to the JSON, if that is asked for.
+func (c *syncCommand) previewOut() io.Writer {
+	if c.output.value == "json" {
+		return c.ErrOrStderr()
+	}
+	return c.OutOrStdout()
 }
 
 func (c *syncCommand) run(p plans) error {
@@ -56,10 +71,7 @@ func (c *syncCommand) run(p plans) error {
 		fmt.Fprint(c.ErrOrStderr(), shown.Unapproved(c.approve))
 		return cmp.Or(show(c.Command, c.output, shown.DiffDocument(), shown.Diff), convergence(shown))
 	}
-	preview := c.OutOrStdout()
-	if c.output.value == "json" {
-		preview = c.ErrOrStderr()
-	}
+	preview := c.previewOut()
 	if _, err := fmt.Fprint(preview, shown.Diff(colour(preview))); err != nil {
 		return err
 	}

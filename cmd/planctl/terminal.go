@@ -50,6 +50,16 @@ func ask(cmd *cobra.Command, question string) (yes bool, err error) {
 	}
 }
 
+// confirm returns errUnfinished unless the person says yes.
+func confirm(cmd *cobra.Command, question string) error {
+	yes, err := ask(cmd, question)
+	if err == nil && !yes {
+		fmt.Fprintln(cmd.ErrOrStderr(), "Nothing was changed.")
+		return errUnfinished
+	}
+	return err
+}
+
 // announceStop says why the command outlives a signal. Call its result when work is over.
 func announceStop(cmd *cobra.Command) (done func() bool) {
 	return context.AfterFunc(cmd.Context(), func() {

@@ -17,7 +17,7 @@ var privateNetworks = []netip.Prefix{
 
 // bootSite describes the cluster's network. addresses is nil unless that is the cluster's own.
 func (x *expansion) bootSite(addresses *addressPlan) boot.Site {
-	site := boot.Site{DNS: x.nodeDNS(x.Cluster), ProviderID: "libvirt:///"}
+	site := boot.Site{DNS: x.nodeDNS(x.Cluster), ProviderID: schema.LibvirtCapabilities.ProviderID}
 	if addresses != nil {
 		site.AddressKind, site.Subnets = kindAddress, []netip.Prefix{addresses.subnet}
 	}

@@ -37,6 +37,8 @@ const (
 	// A guest that is still booting misses the power button, so it is pressed again for a while.
 	askEvery = 5 * time.Second
 	askFor   = 10 * time.Minute
+	// pressEvery is the same for a stop, which ends by cutting the power.
+	pressEvery = 20 * time.Second
 )
 
 func (inv *inventory) collectNodes(l *virt.Libvirt, clusters []*schema.Cluster) error {
@@ -88,9 +90,13 @@ func (d *domain) object(state virt.DomainState, reason int32) providers.Object {
 	switch waited := time.Since(o.Changed); {
 	case m.Version > providers.FormatVersion:
 		o.Phase, o.Detail = providers.Unknown, "a newer planctl made it: upgrade planctl"
+	case m.Step == stepOff && off:
+		o.Phase, o.Detail, o.OwnStop, o.Off = providers.Stopped, "shut off", true, true
+	case m.Step == stepOff && (state == virt.DomainShutdown || time.Since(m.Asked.time()) <= pressEvery):
+		o.Phase, o.Detail, o.OwnStop = providers.Building, "shutting down", true
 	case m.Step == "" || m.Step == stepOff:
 		o.Phase, o.Detail = phaseOf(state, reason)
-		o.OwnStop = m.Step == stepOff
+		o.OwnStop, o.Off = m.Step == stepOff, off
 	case m.Step == stepMaking && off:
 		o.Phase, o.Detail, o.HoldsData = providers.Failed, "its creation has not ended", false
 	case m.Step == stepDeleting && off:

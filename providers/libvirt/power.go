@@ -3,25 +3,45 @@ package libvirt
 import (
 	"context"
 	"fmt"
+	"time"
 
 	virt "github.com/digitalocean/go-libvirt"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/libvirt/internal/rpc"
 )
 
 var _ providers.PowerSwitch = (*provider)(nil)
 
-// Stop cuts the power, as a delete does. A guest may ignore the power button, and this one is drained.
-func (p *provider) Stop(ctx context.Context, vm providers.Object) error {
+// shutdownGrace is how long a guest may ignore the power button. systemd waits 90 seconds for a unit that hangs.
+const shutdownGrace = 2 * time.Minute
+
+// Stop cuts the power, as a delete does.
+func (p *provider) Stop(ctx context.Context, vm providers.Object) error { return p.stop(ctx, vm, 0) }
+
+func (p *provider) ShutDown(ctx context.Context, vm providers.Object) error {
+	return p.stop(ctx, vm, shutdownGrace)
+}
+
+func (p *provider) stop(ctx context.Context, vm providers.Object, grace time.Duration) error {
 	return p.client.Do(ctx, func(l *virt.Libvirt) error {
 		d, err := ownDomain(l, vm)
-		if err != nil || !d.active() {
+		if err != nil || !d.active() && !vm.Off {
 			return err
 		}
-		if err := d.advance(l, stepOff); err != nil {
+		// After a long gap it may have been off, and have started again with its host.
+		if d.mark.Step != stepOff || time.Since(d.mark.Asked.time()) > shutdownGrace {
+			if err := d.advance(l, stepOff); err != nil {
+				return err
+			}
+		}
+		if !d.active() || time.Since(d.mark.Changed.time()) < grace {
+			return d.askToStop(l)
+		}
+		if err := l.DomainDestroy(d.handle); !rpc.Is(err, virt.ErrOperationInvalid) { // it is off already
 			return err
 		}
-		return l.DomainDestroy(d.handle)
+		return nil
 	})
 }
 

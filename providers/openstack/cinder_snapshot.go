@@ -85,8 +85,8 @@ func (obs *observer) findUndeletable(ctx context.Context, plans []*schema.Cluste
 }
 
 // mayLoseVolume is false for a cluster at rest.
-func (inv *inventory) mayLoseVolume(plan *schema.Cluster, objects []providers.Object) bool {
-	vms, sizes := map[string]*providers.Object{}, map[string]int{}
+func (obs *observer) mayLoseVolume(plan *schema.Cluster, objects []providers.Object) bool {
+	vms, sizes, state := map[string]*providers.Object{}, map[string]int{}, obs.stored[plan.Name].State
 	for i, o := range objects {
 		if o.Kind == providers.KindNode {
 			vms[o.Name] = &objects[i]
@@ -102,6 +102,6 @@ func (inv *inventory) mayLoseVolume(plan *schema.Cluster, objects []providers.Ob
 		}
 		set, vm := plan.Set(o.Mark.Set), vms[o.Mark.Node]
 		return plan.Absent || set == nil || vm == nil || vm.Phase != providers.Ready ||
-			sizes[set.Name] > set.Replicas || inv.mayBeReplaced(plan, set, *vm)
+			sizes[set.Name] > state.CountOf(set, sizes[set.Name]) || state.For(vm.ID).Op != "" || obs.mayBeReplaced(plan, set, *vm)
 	})
 }

@@ -30,7 +30,7 @@ const (
 	// leeway is for what a diff cannot measure: a token, or the longer name of another node of the set.
 	leeway = maxUserData - schema.MaxInlineIgnition
 	// providerID is the form by which OpenStack's cloud controller knows a server, up to its ID.
-	providerID = "openstack:///"
+	providerID = schema.OpenStackProviderID
 )
 
 // hasServer reports whether a node has a VM that will not be made again.

@@ -77,11 +77,11 @@ func (inv *inventory) predictCreates(cluster *schema.Cluster, objects []provider
 		working[o.Key] = o.Phase != providers.Failed && (o.Mark.Node == "" || taken[o.Mark.Node])
 	}
 	for _, set := range cluster.Sets {
-		grows := len(vms[set.Name]) < set.Replicas && (set.Role != schema.RoleBootstrap || !state.BootstrapEnded)
+		grows := len(vms[set.Name]) < state.CountOf(set, len(vms[set.Name])) && (set.Role != schema.RoleBootstrap || !state.BootstrapEnded)
 		grows = grows || set.Voter && (cluster.Restore != state.Kubeadm.Restored || len(state.Kubeadm.Expiring) > 0)
 		for _, vm := range vms[set.Name] {
 			request.Intents = append(request.Intents, providers.Intent{Name: vm.Name, Set: set, Serves: true})
-			grows = grows || inv.mayBeReplaced(cluster, set, vm)
+			grows = grows || inv.mayBeReplaced(cluster, set, vm) || state.For(vm.ID).Op != ""
 		}
 		if !grows {
 			continue

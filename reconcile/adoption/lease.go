@@ -37,6 +37,9 @@ func (j *Job) lock(ctx context.Context, sites []string, halt string) (heldLease,
 		}
 		home := view.Home()
 		l.original = home.Record
+		if pause := view.State().Pause; pause != nil {
+			return l, fmt.Errorf("the cluster was %s; planctl resume %s lifts that", pause, j.Cluster)
+		}
 		if l.Lease == nil {
 			l.Lease = lease.New(j.sites[home.Name], lease.Holder{Name: j.Holder, ID: rand.Text()})
 		}

@@ -51,10 +51,11 @@ const (
 // A Power is what an update of KindPower switches a VM to.
 type Power string
 
-// The two positions.
+// The positions. PowerDown is off by a clean shutdown.
 const (
-	PowerOn  Power = "on"
-	PowerOff Power = "off"
+	PowerOn   Power = "on"
+	PowerOff  Power = "off"
+	PowerDown Power = "down"
 )
 
 // An Action is one write, or one thing to wait for.

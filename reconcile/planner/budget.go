@@ -20,7 +20,7 @@ func countDeletes(proposals []*Proposal) fleetDeletes {
 	asked := 0
 	for _, d := range proposals {
 		_, n := tally(d.unapprovedDeletes())
-		if n == 0 || d.plan.Paused || d.forbidsTeardown() {
+		if n == 0 || d.pausedInPlans() || d.forbidsTeardown() {
 			continue
 		}
 		if d.cluster.Absent {
@@ -70,6 +70,9 @@ func tally(deletes []Action) (bySet map[string]int, total int) {
 // checkBudget holds all of a cluster's deletes, or none.
 func (f *fleetSummary) checkBudget(g *guarded) {
 	deletes := g.unapprovedDeletes()
+	if g.asleep {
+		return
+	}
 	if len(deletes) == 0 {
 		g.state.OverBudget = ""
 		return

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/planctl/planctl/providers"
@@ -28,6 +29,8 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 		return nil
 	case g.view.Source.Invalid != "":
 		return hold(HoldInvalid, "%s", g.view.Source.Invalid)
+	case g.plan.Pause != nil:
+		return hold(HoldPaused, "%s", g.pauseText())
 	case g.plan.Paused:
 		return hold(HoldPaused, "%s says paused: true", g.view.Fleet.PausedBy(g.cluster))
 	case g.forbidsTeardown():
@@ -73,6 +76,10 @@ func (f *fleetSummary) clusterHold(g *guarded) *Hold {
 		return why.until(id)
 	}
 	return g.restoreHold
+}
+
+func (p *Proposal) pauseText() string {
+	return fmt.Sprintf("%s; planctl resume %s lifts that", p.plan.Pause, p.view.Name)
 }
 
 // onlyDeletesTombstone reports whether all that is left to do is to delete a tombstone, which any plans may.

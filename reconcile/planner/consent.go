@@ -57,12 +57,18 @@ func (g *guarded) consentHold(a Action) *Hold {
 		return nil
 	}
 	for _, change := range deletesOf(a) {
+		_, counted := g.state.Counts[change.Set]
 		switch set := g.cluster.Set(change.Set); {
 		case set == nil:
 			return setRemovedHold(change.Set)
-		case set.CountFrom != g.lastOrigin().CountsFrom[set.Name] && set.CountFrom != "" && !requestFor(g.cluster, set, a.Node).retire:
+		case requestFor(g.cluster, set, a.Node).retire:
+		case set.CountFrom != g.lastOrigin().CountsFrom[set.Name] && set.CountFrom != "":
 			return hold(HoldApproval, "the plan does not state replicas for %s, which would have %d, by %s: state it, or approve",
-				set.Name, desiredCount(g.cluster, set, g.state), set.CountFrom)
+				set.Name, set.Replicas, set.CountFrom)
+		case counted && set.Autoscale == nil:
+			return hold(HoldApproval, "%s is no longer autoscaled, and has more nodes than its replicas: raise that, or approve", set.Name)
+		case !counted && set.Autoscale != nil:
+			return hold(HoldApproval, "%s is now autoscaled, and has more nodes than its max: raise that, or approve", set.Name)
 		}
 	}
 	if (g.state.Protected || g.wasProtected()) && g.dropsLastWorker(a) {
@@ -89,10 +95,7 @@ func (g *guarded) wasProtected() bool { return g.record != nil && g.record.Prote
 
 // dropsLastWorker reports whether an action deletes a worker of a cluster that is to have none.
 func (g *guarded) dropsLastWorker(a Action) bool {
-	hasWorkers := func(set *schema.NodeSet) bool {
-		return set.Role == schema.RoleWorker && desiredCount(g.cluster, set, g.state) > 0
-	}
-	if g.cluster.Absent || slices.ContainsFunc(g.cluster.Sets, hasWorkers) {
+	if g.cluster.Absent || g.cluster.Replicas(schema.RoleWorker) > 0 {
 		return false
 	}
 	return slices.ContainsFunc(deletesOf(a), func(change SetChange) bool {

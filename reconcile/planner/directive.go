@@ -52,7 +52,7 @@ func (p *nodePlan) directiveFor(key providers.Key, mark providers.Mark) directiv
 		return d
 	}
 	d.directed, d.object, d.changes, d.duplicated = true, n.vm, n.changes, n.duplicated
-	d.unready, d.detail, d.stall, d.retired = !n.ready(), n.detail, p.stall(n), n.request.retire || n.superseded
+	d.unready, d.detail, d.stall, d.retired = !n.ready(), n.detail, p.stall(n), n.request.removes() || n.superseded
 	d.createHold, d.rebooting = n.createHold, p.rebooting(n)
 	if n.set != nil {
 		d.buildLimit, d.readyLimit = n.set.Ready.Timeout, p.readyLimit(n)

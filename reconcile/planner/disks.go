@@ -23,6 +23,10 @@ type RetainedDisk struct {
 	Reason string `json:"reason,omitempty"`
 }
 
+func (p *nodePlan) sortedRetained() []RetainedDisk {
+	return slices.SortedFunc(slices.Values(p.retained), func(a, b RetainedDisk) int { return cmp.Compare(a.Name, b.Name) })
+}
+
 func diskName(disk *providers.Object) string {
 	return providers.DiskName(disk.Mark.Node, disk.Disk.Name)
 }

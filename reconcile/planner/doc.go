@@ -20,7 +20,8 @@
 //	assets       the output of one run of OpenShift's installer
 //	reinstall    another try at OpenShift's install, with new VMs and new assets
 //	restore      the rebuilding of the control plane from a backup
-//	request      what a person has asked of one node, such as to retire it. A providers.Request is the input of Expand
+//	request      what a person or the autoscaler has asked of one node, in the plan or in the record. A providers.Request is the input of Expand
+//	sleep        the time for which a cluster is powered off, from its first stop until it is up again
 //	decision     what becomes of a node next: it stays, or is created, resized, replaced or deleted
 //	directive    what a decision means for one resource, in terms that the diff understands
 //	Action       one write, one wait, or a difference that is only reported

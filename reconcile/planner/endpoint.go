@@ -60,7 +60,7 @@ func retiredLB(view View, cluster *schema.Cluster) (name string) {
 
 // endpointChanges returns what the plan takes away from the endpoint. What it adds disturbs nobody.
 func (p *Proposal) endpointChanges() (changes []providers.Change) {
-	if p.record == nil || p.cluster.Absent {
+	if p.record == nil || p.cluster.Absent || p.asleep {
 		return nil
 	}
 	compare := func(field, from, to string) {

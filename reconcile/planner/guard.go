@@ -91,6 +91,9 @@ func (g *guarded) result() Plan {
 		plan.SoakDigest = g.soakDigest()
 	}
 	plan.Notes, plan.Unchecked = slices.Concat(plan.Notes, g.notes), slices.Concat(plan.Unchecked, g.unchecked)
+	if plan.Pause != nil && !g.holds(HoldPaused) {
+		plan.Notes = append(plan.Notes, g.pauseText())
+	}
 	if unread := g.view.Source.Unread.Edits; unread != "" {
 		plan.Warnings = append(slices.Clip(plan.Warnings), "its plan counts as not committed, as the commit's cannot be read: "+unread)
 	}
@@ -140,7 +143,7 @@ func (f *fleetSummary) check(p *Proposal) *guarded {
 		f.checkTeardown(r)
 	}
 	// What is not checked may be what an approval is for.
-	if len(p.plan.Unchecked) == 0 && !r.usesApproval() {
+	if len(p.plan.Unchecked) == 0 && !p.asleep && !r.usesApproval() {
 		r.state.Approval = nil
 	}
 	r.state.Used = f.stillUsed(r)

@@ -9,10 +9,11 @@ func (p *nodePlan) planGuest() {
 	for _, n := range p.nodes {
 		switch {
 		case n.vm == nil || n.state == NodeDeleting:
+		case n.stays() && n.request.isDue(providers.RebootNode):
 		case n.stays() && n.vm.Phase == providers.Ready && n.vm.Unfinished == "":
 			p.addGuestActions(n.name, p.view.Guest.Workloads[n.vm.ID].Uncordon...)
 		case !n.stays() && n.hold == nil:
-			p.drain(n)
+			n.addHold(p.drain(n))
 		}
 	}
 	for _, action := range p.view.Guest.Actions {
@@ -23,17 +24,17 @@ func (p *nodePlan) planGuest() {
 	}
 }
 
-// drain adds what is left of a node's drain, and makes the node wait for it.
-func (p *nodePlan) drain(n *node) {
+// drain adds what is left of a node's drain, and returns a hold until that is done.
+func (p *nodePlan) drain(n *node) (why *Hold) {
 	if n.vm == nil || n.state == NodeDeleting || n.request.force || n.superseded || n.ownStop() && n.vm.Phase != providers.Ready {
-		return
+		return nil
 	}
 	for _, action := range p.view.Guest.Workloads[n.vm.ID].Drain {
 		action.afterTraffic = n.leaving
 		p.addGuestActions(n.name, action)
-		n.addHold(hold(HoldTurn, "waits until it is drained"))
-		n.addHold(action.Hold)
+		why = stricter(stricter(why, hold(HoldTurn, "waits until it is drained")), action.Hold)
 	}
+	return why
 }
 
 func (p *nodePlan) addGuestActions(node string, actions ...Action) {

@@ -38,6 +38,8 @@ type GuestState struct {
 	// Pointers holds, by NodeSet.Asset, the Ignition configs that a cluster which planctl has installed now gives new
 	// nodes. It lacks one that the cluster does not have, and is nil if they could not be read.
 	Pointers map[string]*schema.File
+	// ProviderIDs holds, by VM ID, that of each Node which has one.
+	ProviderIDs map[string]string
 	// Workloads holds, by VM ID, what runs on each VM that has to be cleared before it goes down.
 	Workloads map[string]Workload
 	// Actions are those within the cluster that no node's decision bears on, such as approving

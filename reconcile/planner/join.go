@@ -171,7 +171,7 @@ func (p *nodePlan) awaitEtcd() {
 	}
 	failed := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.set != nil && n.set.Voter && (n.join.Failure != "" || n.join.Lacks != "") })
 	held := slices.ContainsFunc(p.nodes, func(n *node) bool { return n.hold != nil && !n.hold.approvable() })
-	if !failed && (held || p.state.VoterChange != nil) {
+	if !failed && (held || p.state.VoterChange != nil || len(p.state.Nodes) > 0) {
 		p.actions = append(p.actions, Action{
 			Verb: Wait, Key: providers.Key{Kind: kindCluster, Name: p.cluster.Name}, Site: p.cluster.Site, Reason: "not all of etcd answers yet",
 		})

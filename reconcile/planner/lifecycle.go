@@ -62,6 +62,10 @@ type nodePlan struct {
 	removal *openRemoval
 	// bootstrapHold is why bootstrap does not end although the plan says so.
 	bootstrapHold *Hold
+	// sizes counts the nodes that each set has, by its name, but for those on their way out.
+	sizes map[string]int
+	// asleep is true when nothing is planned but the VMs' power.
+	asleep bool
 	// unhealthy counts the nodes of each set that are in need of repair.
 	unhealthy map[*schema.NodeSet]int
 	// rolls is true when a rollout keeps the cluster's turn, if it has that.
@@ -102,6 +106,12 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 		return p
 	}
 
+	p.takeRequests()
+	p.countNodes()
+	p.planCounts()
+	if p.asleep = p.planSleep(); p.asleep {
+		return p
+	}
 	p.state.Endpoint = EndpointOf(cluster)
 	p.state.Endpoint.RetiredLB = retiredLB(view, cluster)
 	p.checkRoles()
@@ -115,7 +125,8 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 		p.state.Keys, p.state.API = providers.KeysReference{}, providers.API{}
 		p.dropKeys("the plan has neither kubeadm nor openshift.install")
 	}
-	if !p.planRestore() {
+	restores := p.planRestore()
+	if !restores {
 		p.planKubeadm()
 		p.clearAfterRestore()
 		p.planVoters()
@@ -130,6 +141,10 @@ func lifecycle(view View, cluster *schema.Cluster, state providers.State, unbuil
 		p.noteUnchecked(set)
 	}
 	p.planRemovedSets()
+	if !restores && p.hold == nil {
+		p.planReboots()
+		p.undoStops()
+	}
 	p.holdJoins()
 	p.giveAssets()
 	p.followInstall()

@@ -89,14 +89,18 @@ func (n *node) gone() bool { return n.state == NodeAbsent || n.state == NodeDele
 // takesDownVM reports whether a decision deletes a VM that has come up and is not on its way out already.
 func (n *node) takesDownVM(d decision) bool { return d.budgeted && n.vm.Phase != providers.Failed }
 
-// outdated reports whether the plan wants the VM changed.
-func (n *node) outdated() bool {
+// outdated reports whether the plan or a person wants the VM changed.
+func (n *node) outdated() bool { return n.differs() || n.request.isDue(providers.ReplaceNode) }
+
+// differs reports whether the plan does.
+func (n *node) differs() bool {
 	return n.renews || len(n.changes) > 0 && n.set.Update != schema.UpdateOnCreate
 }
 
 // resizable reports whether all of the node's changes can be made in place.
 func (n *node) resizable() bool {
-	return !slices.ContainsFunc(n.changes, func(c providers.Change) bool { return c.Effect != providers.Resize })
+	recreates := func(c providers.Change) bool { return c.Effect != providers.Resize }
+	return !slices.ContainsFunc(n.changes, recreates) && !n.request.isDue(providers.ReplaceNode)
 }
 
 // keepsName reports whether a replacement deletes the VM first and takes its name.
@@ -105,7 +109,7 @@ func (n *node) keepsName() bool { return n.set != nil && (n.reinstalled || n.set
 // verbToRenew returns the verb for a VM that goes while its set still needs a node. One that keeps
 // its name is replaced, so that its disks stay.
 func (n *node) verbToRenew() Verb {
-	if n.keepsName() && !n.request.retire {
+	if n.keepsName() && !n.request.removes() {
 		return Replace
 	}
 	return Delete

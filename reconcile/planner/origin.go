@@ -86,7 +86,7 @@ func ageOf(view View, cluster *schema.Cluster) age {
 		return behind
 	case source.Checkout != "" && record.Checkout == source.Checkout:
 		return current
-	case record.Paused || record.Tombstone() && !cluster.Absent:
+	case record.Paused || record.Tombstone() && !cluster.Absent || record.Sleep.Asleep() && record.Sleep.Woken.IsZero() && !cluster.Asleep(view.Now):
 		return behind // To add to it is to undo that.
 	}
 	return unproven
@@ -161,7 +161,7 @@ func (p *Proposal) ownOrigin(named []string) providers.Origin {
 	if origin.Commit == "" {
 		return origin
 	}
-	origin.Plan, origin.Paused = Content(p.view.Fleet, p.cluster), p.plan.Paused
+	origin.Plan, origin.Paused = Content(p.view.Fleet, p.cluster), p.pausedInPlans()
 	if source.Commit == "" || source.Edited {
 		origin.Checkout = cmp.Or(source.Checkout, severalCheckouts)
 	}
@@ -227,9 +227,9 @@ func (g *guarded) nextOrigin() (origin providers.Origin, due bool) {
 	switch {
 	case g.record == nil:
 		return g.origin, false
-	case g.hold != nil || source.Invalid != "" || g.age == behind || g.record.Tombstone() && g.view.Cluster == nil:
+	case g.hold != nil || g.plan.Pause != nil || source.Invalid != "" || g.age == behind || g.record.Tombstone() && g.view.Cluster == nil:
 		return last, false
-	case g.age == unproven && (source.Commit == "" || len(g.actions) > 0):
+	case g.age == unproven && (source.Commit == "" || len(g.actions)+len(g.deferred) > 0):
 		return g.sharedOrigin(), false
 	case g.age == unproven:
 		// The cluster matches it, so it undoes nothing.
@@ -238,7 +238,7 @@ func (g *guarded) nextOrigin() (origin providers.Origin, due bool) {
 	origin = g.origin
 	if g.record.Version < 2 {
 		// It does not tell which plan it had, and an upgrade writes nothing.
-		return origin, origin.Commit != "" && (g.plan.Paused || source.Pushed)
+		return origin, origin.Commit != "" && (g.pausedInPlans() || source.Pushed)
 	}
 	if last.Commit == "" || last.Plan != origin.Plan {
 		return origin, !origin.Equal(last)

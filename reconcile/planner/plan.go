@@ -84,7 +84,7 @@ type SetStatus struct {
 	Ready   int
 	// Autoscale is nil unless the set is autoscaled. Then Size is that of a new node.
 	Autoscale *schema.Bounds
-	Size      providers.Size
+	Size      providers.NodeSize
 }
 
 // NodeStatus is one node that exists or should.
@@ -99,11 +99,15 @@ type NodeStatus struct {
 	Detail string
 	// Outdated is true when the VM differs from its set's machine.
 	Outdated bool
+	// NeverUp is true for a VM that has failed before it ever ran.
+	NeverUp bool
 	// Stuck is true when it has been building or deleting for too long.
 	Stuck     bool
 	ID        string
 	Addresses []netip.Addr
 	Floating  netip.Addr
+	// ProviderID is what its Node goes by, or is to.
+	ProviderID string
 	// Adopted is the VM's own name, if planctl took it over.
 	Adopted string
 	// CertificateExpires is when that of its API server does, or zero if it has none that is known.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -9,8 +10,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// Outside a restore, planctl stops a VM only for its removal from etcd. Until the member is gone, that costs
-// the cluster a vote, so the VM is started again whenever the removal does not go on.
+// planctl stops a VM for a sleep, a restore, a reboot, or its removal from etcd. Until the member is gone, the
+// last costs the cluster a vote, so the VM is started again whenever the removal does not go on.
 
 const (
 	// stopLimit is how long a stop is waited for. That of a VM whose host has died never ends.
@@ -31,7 +32,7 @@ func powerKey(node string) providers.Key { return providers.Key{Kind: KindPower,
 
 // undoStops starts the VMs that have no reason left to be off.
 func (p *nodePlan) undoStops() {
-	for _, n := range filter(p.nodes, func(n *node) bool { return n.ownStop() && !n.superseded }) {
+	for _, n := range filter(p.nodes, func(n *node) bool { return n.ownStop() && !n.superseded && !n.awaitsStop() }) {
 		otherDown := slices.ContainsFunc(p.nodes, func(other *node) bool { return other != n && p.isVoter(other) && other.down() })
 		wait := Action{Verb: Wait, Key: powerKey(n.name), Site: n.site, Node: n.name}
 		switch {
@@ -52,14 +53,31 @@ func (p *nodePlan) undoStops() {
 }
 
 func whyStarted(n *node) string {
-	if n.role == schema.RoleWorker {
-		return "its kubelet is to register anew"
+	switch {
+	case n.request.stored.Op == providers.RebootNode:
+		return "it is being rebooted"
+	case n.set != nil && n.set.Voter:
+		return "it does not leave etcd now"
 	}
-	return "it does not leave etcd now"
+	return "planctl has stopped it, and it is to run"
 }
 
 func startAction(vm *providers.Object, site, why string) Action {
 	return Action{Verb: Update, Key: powerKey(vm.Name), Site: site, Node: vm.Name, Reason: "start it again, as " + why, Object: vm, Power: PowerOn}
+}
+
+// stopAction returns the next step of a clean shutdown that has begun, or that may begin.
+func (p *nodePlan) stopAction(n *node, reason string) Action {
+	a := Action{Verb: Update, Key: powerKey(n.name), Site: n.site, Node: n.name, Reason: reason, Object: n.vm, Power: PowerDown}
+	switch {
+	case n.vm.Phase != providers.Building:
+	case p.view.older(n.vm, stopLimit):
+		a.Verb, a.Power, a.Reason = Report, "", n.vm.Detail
+		a.Hold = hold(HoldStuck, "it has not stopped in %s: ask the cloud's operator", schema.Span(stopLimit))
+	default:
+		a.Verb, a.Power, a.Reason = Wait, "", cmp.Or(n.vm.Detail, "it is starting")
+	}
+	return a
 }
 
 // countRestart notes a stop after which etcd was out of reach. Each has a time of its own.

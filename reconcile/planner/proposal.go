@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -35,6 +34,9 @@ type Proposal struct {
 	rollouts  rolloutState
 	// ailment says how the cluster is not healthy, if that ends a soak.
 	ailment string
+	// asleep is true when its actions only switch the VMs, and deferred words the changes that then wait.
+	asleep   bool
+	deferred []string
 	// pausesSoak is true when the record has yet to learn that a pause ends the soak.
 	pausesSoak bool
 	removal    *openRemoval
@@ -68,6 +70,10 @@ func runSteps(view View, cluster *schema.Cluster, start providers.State, unbuild
 	p.plan, p.age = nodes.status(), nodes.age
 	p.plan.Usage = view.usage()
 	if p.stopIfBlocked(nodes) {
+		return p
+	}
+	if nodes.asleep {
+		p.deferChanges(nodes)
 		return p
 	}
 	sites := expand(nodes, p.knownAddresses())
@@ -120,7 +126,7 @@ func (p *Proposal) collect(nodes *nodePlan, sites []desired, differences *differ
 	p.plan.Errors = distinct(nodes.faults, differences.faults, guest.Errors)
 	p.plan.Notes = distinct(nodes.notes, differences.notes, guest.Notes)
 	p.plan.Unchecked = distinct(nodes.unchecked, guest.Unchecked)
-	p.plan.Retained = slices.SortedFunc(slices.Values(nodes.retained), func(a, b RetainedDisk) int { return strings.Compare(a.Name, b.Name) })
+	p.plan.Retained = nodes.sortedRetained()
 	p.plan.CredentialsExpire = guest.CredentialsExpire
 	named, warnings := nodes.checkRequests()
 	p.origin, p.plan.Warnings = p.ownOrigin(named), slices.Concat(warnings, distinct(nodes.warnings))
@@ -171,6 +177,9 @@ func (p *Proposal) clusterBlocked(nodes *nodePlan) (reason string, why *Hold) {
 
 // View returns what the proposal was made from.
 func (p *Proposal) View() View { return p.view }
+
+// pausedInPlans is false for a cluster that only its record pauses. That is a brake, and no reason for others to go past it.
+func (p *Proposal) pausedInPlans() bool { return p.view.Fleet.PausedBy(p.cluster) != "" }
 
 // isNew reports whether nothing of the cluster exists yet.
 func (p *Proposal) isNew() bool {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -30,7 +31,7 @@ func (p *nodePlan) quorumHold(target *node) *Hold {
 	}
 	etcd := p.view.Guest.Etcd
 	switch {
-	case etcd == nil && p.state.VoterChange != nil:
+	case etcd == nil && p.state.VoterChange != nil && p.state.VoterChange.Op != providers.RebootVoter:
 		return p.membershipHold(false)
 	case etcd == nil:
 		return nil

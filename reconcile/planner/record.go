@@ -27,7 +27,7 @@ func startingState(view View, cluster *schema.Cluster, record *providers.StoredR
 	state := record.State
 	if state.TearingDown && !cluster.Absent && len(vms) == 0 {
 		// The teardown took every node, so this is a new cluster of the same name.
-		return providers.State{Kinds: state.Kinds, Approvals: state.Approvals, Skips: state.Skips}
+		return providers.State{Kinds: state.Kinds, Approvals: state.Approvals, Skips: state.Skips, Requests: providers.Requests{Pause: state.Pause}}
 	}
 	// Format 1 names a plan by the hash that covers its secrets.
 	isPlan := func(hash string) bool { return hash == cluster.PublicHash || hash == cluster.Hash }
@@ -131,7 +131,7 @@ func describeStateChange(old, next providers.State) string {
 	flag(old.BootstrapEnded, next.BootstrapEnded, "no bootstrap node is to come", "bootstrap starts anew")
 	flag(old.Rolling, next.Rolling, "a rollout begins", "the rollout has ended")
 	add(old.Rolling && next.Rolling && !slices.Equal(old.Admitted, next.Admitted), "a further change rolls")
-	add(old.Soak != next.Soak && next.Soak.Machines != "", "it is healthy, and its soak begins")
+	add(old.Soak != next.Soak && next.Soak.Machines != "" && !old.Sleep.Asleep(), "it is healthy, and its soak begins")
 	add(old.Soak != next.Soak && next.Soak.Machines == "", "its soak ends")
 	add(!slices.Equal(old.Voters, next.Voters), "the voters are "+cmp.Or(strings.Join(next.Voters, ", "), "gone"))
 	add(!slices.Equal(old.NeverStarted, next.NeverStarted), "which voters have come up")
@@ -146,10 +146,25 @@ func describeStateChange(old, next providers.State) string {
 	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
 	add(old.Keys != next.Keys, "which object holds the keys")
 	add(old.API != next.API, "the API's address")
+	add(!slices.Equal(old.Nodes, next.Nodes), "how far the requests for nodes have got")
+	add(!maps.Equal(old.Counts, next.Counts), "the counts of the autoscaled sets")
+	parts = append(parts, describeSleepChange(old.Sleep, next.Sleep)...)
 	parts = append(parts, describeInstallChange(old.Install, next.Install)...)
 	parts = append(parts, describeKubeadmChange(old.Kubeadm, next.Kubeadm)...)
 	add(!slices.Equal(old.Kinds, next.Kinds), "the kinds of resource in use")
 	return strings.Join(parts, "; ")
+}
+
+func describeSleepChange(old, next providers.Sleep) []string {
+	switch {
+	case old == next:
+		return nil
+	case !next.Asleep():
+		return []string{"the cluster is awake"}
+	case next.Woken.IsZero():
+		return []string{"the cluster goes to sleep"}
+	}
+	return []string{"the cluster wakes"}
 }
 
 func describeKubeadmChange(old, next providers.Kubeadm) (parts []string) {

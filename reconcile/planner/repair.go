@@ -20,7 +20,7 @@ const (
 // rollout is about to replace is left to that.
 func (p *nodePlan) repair(n *node) (decision, bool) {
 	set := n.set
-	if set.Repair == nil || set.Voter || !n.unhealthy() || p.mayUpdate(n) || !p.unhealthyTooLong(n) {
+	if set.Repair == nil || set.Voter || !n.unhealthy() || p.mayUpdate(n) || n.awaitsStop() || !p.unhealthyTooLong(n) {
 		return decision{}, false
 	}
 	d := decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}

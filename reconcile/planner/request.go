@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -9,16 +10,27 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// A nodeRequest is what a person has asked of one node, by its name. It comes ahead of what the
-// node's set calls for.
+// A nodeRequest is what has been asked of one node: in the plan by its name, or in the record by its VM's ID.
+// It comes ahead of what the node's set calls for.
 type nodeRequest struct {
 	// retire deletes the node for good.
 	retire bool
 	// force lets it go down without a drain, and while its state is unknown.
 	force bool
+	// stored is the record's, if any. behind names the node whose own comes first.
+	stored providers.NodeRequest
+	behind string
+	// standsIn is true for the node that was made for a replacement which has been withdrawn.
+	standsIn bool
 }
 
-// requestFor returns all that is asked of a node. set is nil if the plan has none for it.
+// removes reports whether the node is to go, with no successor of its name.
+func (r nodeRequest) removes() bool { return r.retire || r.stored.Op == providers.RemoveNode }
+
+// isDue reports whether the record asks for an operation, and no other node of the set comes first.
+func (r nodeRequest) isDue(op providers.NodeOp) bool { return r.stored.Op == op && r.behind == "" }
+
+// requestFor returns what the plan asks of a node. set is nil if the plan has none for it.
 func requestFor(cluster *schema.Cluster, set *schema.NodeSet, node string) nodeRequest {
 	return nodeRequest{
 		retire: set != nil && slices.Contains(set.Retire, node),
@@ -26,12 +38,16 @@ func requestFor(cluster *schema.Cluster, set *schema.NodeSet, node string) nodeR
 	}
 }
 
-// requested is the rule by which a request changes a node.
+// requested is the rule by which a request deletes a node. The autoscaler's keeps to the plan's bounds,
+// and so is part of no budget. It has drained the node already, and waits for no window.
 func (p *nodePlan) requested(n *node) (decision, bool) {
-	if !n.request.retire {
-		return decision{}, false
+	switch {
+	case n.request.retire:
+		return p.deletion(n, "retired"), true
+	case n.request.removes():
+		return decision{verb: Delete, reason: "the autoscaler removes it", hold: cmp.Or(p.keepVMHold(n), p.pauseHold(n))}, true
 	}
-	return p.deletion(n, "retired"), true
+	return decision{}, false
 }
 
 // checkRequests returns the names in retire, force and discard that exist or once did, and a warning

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -12,10 +13,13 @@ import (
 
 // rollout is the rule that replaces or resizes an outdated node.
 func (p *nodePlan) rollout(n *node) (decision, bool) {
-	if !n.outdated() {
-		return decision{}, false
+	switch {
+	case n.outdated():
+		return p.updateOf(n), true
+	case n.request.stored.Op == providers.ReplaceNode:
+		return decision{verb: Replace, reason: n.request.why(), hold: queueHold()}, true
 	}
-	return p.updateOf(n), true
+	return decision{}, false
 }
 
 // resizesInPlace reports whether an outdated node keeps its VM. A worker is cheap to replace, and a resize would leave its set a node short.
@@ -32,6 +36,9 @@ func (p *nodePlan) updateOf(n *node) decision {
 		return *n.update
 	}
 	d := decision{verb: Replace, reason: describe(n.changes), rolling: true}
+	if n.request.isDue(providers.ReplaceNode) {
+		d.reason = strings.TrimSuffix(n.request.why()+"; "+d.reason, "; ")
+	}
 	if n.resizesInPlace() {
 		d.verb = Update
 	}
@@ -49,7 +56,10 @@ func (p *nodePlan) updateOf(n *node) decision {
 
 // updateHold returns the first thing that a node's update still waits for.
 func (p *nodePlan) updateHold(n *node, d decision) *Hold {
-	change := p.disruptionsOfNode(n)
+	var change []disruption
+	if n.differs() {
+		change = p.disruptionsOfNode(n)
+	}
 	p.noteDue(change)
 	if n.set.Asset != "" && p.outdatedFounder() != nil {
 		return hold(HoldTurn, "waits until the install is complete")
@@ -63,6 +73,10 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 		if why := p.membershipHold(!p.growsFromOne() || d.etcdChange.op != providers.AddVoter); why != nil {
 			return why
 		}
+	}
+	// A request lets no change of the plan past its approval or its stage, but as a repair would.
+	if n.request.isDue(providers.ReplaceNode) && (len(change) == 0 || n.down() && !p.votes(n)) {
+		return p.replaceHold(n, d)
 	}
 	if why := cmp.Or(readinessHold(n.set), p.unprovenHold(d.approvalID)); why != nil {
 		return why
@@ -88,6 +102,24 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if (n.state == NodeStopped || n.state == NodeUnknown) && !n.request.force && !stoppedForIt {
 		return hold(HoldUnhealthy, "it is %s, so it is left alone", n.state)
 	}
+	return p.successorsHold(n, d)
+}
+
+// replaceHold is the rest of updateHold for a replacement that a person has asked for. That is its approval and its window.
+func (p *nodePlan) replaceHold(n *node, d decision) *Hold {
+	if why := cmp.Or(p.proofHold(n), sleepHold(p.cluster, p.view), p.pauseHold(n)); why != nil {
+		return why
+	}
+	if d.outage && !approved(p.state, d.approvalID) {
+		return outageHold(d.approvalID)
+	}
+	if n.state == NodeUnknown && !n.request.force {
+		return hold(HoldUnhealthy, "its state is unknown, so it is left alone; to replace it all the same, ask again with --force")
+	}
+	return p.successorsHold(n, d)
+}
+
+func (p *nodePlan) successorsHold(n *node, d decision) *Hold {
 	if d.verb == Replace && !p.votes(n) {
 		return p.successorTurn(n.set)
 	}
@@ -164,7 +196,16 @@ func (p *nodePlan) paceRollout(set *schema.NodeSet, kept []*node) {
 		if n.goesDownFirst(n.verb) {
 			spare = max(spare, 1)
 		}
+		if n.request.isDue(providers.ReplaceNode) {
+			spare = min(spare, 1)
+		}
 		floor := p.desired(set) - spare
+		if n.request.isDue(providers.ReplaceNode) && !n.ready() {
+			// Others that were there and are down too do not speak against its successor.
+			floor -= count(kept, func(other *node) bool {
+				return !other.ready() && !other.inRollout() && !madeFor(other, n.request.stored)
+			})
+		}
 		tooFew := standing <= floor || n.ready() && ready <= floor
 		if tooFew || set.Role != schema.RoleWorker && p.oneAtATime(n, old[i+1:]) != nil {
 			n.addHold(turn)

@@ -14,7 +14,7 @@ var rules = []rule{
 	(*nodePlan).leavingEtcd,   // etcd is to be without it: delete
 	(*nodePlan).joiningEtcd,   // it is being added to etcd: go on, or cancel
 	(*nodePlan).setRemoved,    // its set has left the plan: delete. From here on a node has a set
-	(*nodePlan).requested,     // a person has retired it: delete
+	(*nodePlan).requested,     // a person has retired it, or the autoscaler removes it: delete
 	(*nodePlan).beingDeleted,  // its delete has begun: wait for the end
 	(*nodePlan).surplus,       // it is beyond its set's count, as scaledown.go picks them: delete
 	(*nodePlan).unjoined,      // its kubeadm has failed, or still runs init, and the plan has changed: replace
@@ -22,7 +22,7 @@ var rules = []rule{
 	(*nodePlan).unlistedVoter, // it has no VM, yet answers in etcd: hold
 	(*nodePlan).vanishedVoter, // its VM is gone: remove it from etcd
 	(*nodePlan).repair,        // it has long been unhealthy, and no rollout is about to replace it: replace
-	(*nodePlan).rollout,       // it differs from its set's machine: replace or resize
+	(*nodePlan).rollout,       // it differs from its set's machine, or a person wants it replaced: replace or resize
 }
 
 // A rule returns a node's decision, and whether it applies to that node. It may note in the
@@ -133,6 +133,9 @@ func (p *nodePlan) deleteHold(n *node) *Hold {
 	}
 	if n.request.retire && (n.down() || n.state == NodeUnknown) {
 		return nil // It serves nobody, so its delete disrupts nothing.
+	}
+	if n.request.isDue(providers.ReplaceNode) || n.request.standsIn {
+		return p.pauseHold(n)
 	}
 	return cmp.Or(windowHold(p.cluster, p.view), p.pauseHold(n))
 }

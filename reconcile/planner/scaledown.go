@@ -19,20 +19,20 @@ func (p *nodePlan) ailing(n *node) bool {
 	return p.inEtcd(n) && p.view.Guest.Etcd.known() && (!found || !member.Healthy)
 }
 
-// sortForDeletion sorts nodes by which goes first: the retired, the ailing, the half
-// drained, the outdated, then the highest index of the fullest zone. No approval changes that order.
+// sortForDeletion sorts nodes by which goes first: the retired, the ailing, the half drained or
+// asked for, the outdated, then the highest index of the fullest zone. No approval changes that order.
 func (p *nodePlan) sortForDeletion(nodes []*node) {
 	const healthy = 5
 	anyOutdated := slices.ContainsFunc(nodes, (*node).outdated)
 	rank := func(n *node) int {
 		switch {
-		case n.request.retire:
+		case n.request.removes() || n.request.standsIn:
 			return 0
 		case n.state == NodeAbsent || n.state == NodeFailed:
 			return 1
 		case p.ailing(n):
 			return 2
-		case n.draining && (!anyOutdated || n.outdated()):
+		case n.draining && (!anyOutdated || n.outdated()) && n.request.stored.Op != providers.RebootNode, n.request.isDue(providers.ReplaceNode):
 			return 3
 		case n.outdated():
 			return 4
@@ -83,6 +83,8 @@ func (p *nodePlan) markSurplusVoters(set *schema.NodeSet, nodes []*node) {
 		n.surplus = fmt.Sprintf("%s has %d voters and is to have %d", set.Name, len(nodes)-i, want)
 		if p.firstCreation {
 			n.surplus = fmt.Sprintf("%s is to have %d", set.Name, want)
+		} else if n.request.isDue(providers.ReplaceNode) {
+			n.surplus = n.request.why()
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -12,7 +13,7 @@ import (
 func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 	nodes := p.nodesOf(set.Name)
 	p.sortForDeletion(nodes)
-	isGoing := func(n *node) bool { return n.request.retire || n.state == NodeDeleting }
+	isGoing := func(n *node) bool { return n.request.removes() || n.state == NodeDeleting }
 	going := filter(nodes, isGoing)
 	live := slices.DeleteFunc(nodes, isGoing)
 	p.markSurplus(set, live)
@@ -26,7 +27,7 @@ func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 		p.paceDelete(n, nodes[i+1:])
 	}
 	// Waiting for one that is being deleted lets its successor have the same index.
-	awaited := count(going, func(n *node) bool { return !n.request.retire && (!n.stuck || n.keepsName()) })
+	awaited := count(going, func(n *node) bool { return !n.request.removes() && (!n.stuck || n.keepsName()) })
 	// The surplus counts against the surge for as long as it exists.
 	surge := p.surge(set, kept, len(live)+awaited)
 	p.paceRollout(set, kept)
@@ -34,15 +35,25 @@ func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 
 	missing := max(p.desired(set)-len(kept)-awaited, 0)
 	reason := fmt.Sprintf("%s has %d of %d nodes", set.Name, len(kept), p.desired(set))
+	if set.Autoscale != nil && p.desired(set) > set.Fewest() {
+		reason += " that the autoscaler asks for"
+	}
 	for i, name := range p.newNames(set, missing+surge) {
 		if i == missing {
-			reason = "takes over from an outdated node"
+			reason = whySurge(kept)
 		}
 		n := p.add(set, name, reason)
 		if set.Role == schema.RoleWorker {
 			n.addHold(workersWait)
 		}
 	}
+}
+
+func whySurge(kept []*node) string {
+	if asked := filter(kept, func(n *node) bool { return n.request.isDue(providers.ReplaceNode) && n.inRollout() }); len(asked) > 0 {
+		return "takes over from " + asked[0].name
+	}
+	return "takes over from an outdated node"
 }
 
 // planRemovedSets deletes the nodes of the sets that the plan no longer has. Those that work stay

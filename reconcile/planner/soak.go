@@ -19,6 +19,8 @@ func (p *Proposal) planSoak(nodes *nodePlan) {
 	p.ailment = nodes.ailment()
 	later := p.view.Fleet.Stages[p.view.Fleet.StageIndex(p.cluster.Stage)+1:]
 	switch machines := machinesOf(p.cluster); {
+	case p.plan.Pause != nil:
+		// The edit that has set it has ended the soak.
 	case p.plan.Paused && p.state.Soak != providers.Soak{}:
 		// Nothing would note a fault meanwhile. This is all that is written for a paused cluster.
 		p.state, p.pausesSoak = p.record.State, true
@@ -107,7 +109,9 @@ func (p *Proposal) unsettled(actions []Action) string {
 		return "has an invalid plan"
 	case len(p.plan.Errors) > 0:
 		return "has an error"
-	case p.view.Forecast && len(p.rollouts.due) == 0:
+	case p.asleep && len(actions) == 0 && (len(p.deferred) > 0 || p.state.Sleep.Machines != machinesOf(p.cluster)):
+		return "sleeps, and has yet to try its plan"
+	case p.asleep && len(actions) == 0, p.view.Forecast && len(p.rollouts.due) == 0:
 		return ""
 	case p.ailment != "" && len(p.rollouts.due) == 0:
 		return "is not healthy: " + p.ailment

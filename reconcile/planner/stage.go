@@ -43,6 +43,8 @@ func (f *fleetSummary) gateAfter(earlier []schema.Stage, soak time.Duration, byN
 			case plan.Stage != stage.Name || plan.Absent:
 			case f.Fleet.PausedBy(plan) != "":
 				gate.skipped = append(gate.skipped, plan.Name+" is paused")
+			case plan.Stopped:
+				gate.skipped = append(gate.skipped, plan.Name+" is stopped")
 			case g == nil:
 				names, unsettled = append(names, plan.Name), append(unsettled, plan.Name+" is unknown")
 			case g.switchedOff():
@@ -107,6 +109,9 @@ func (g *guarded) soakLeft(soak time.Duration) (time.Duration, *Hold) {
 		return soak + time.Minute, hold(HoldSoak, "waits until %s has been healthy for %s, from when a sync of it notes that", g.view.Name, schema.Span(soak))
 	}
 	end := stored.Since.Add(soak)
+	if g.asleep {
+		return end.Sub(g.state.Sleep.Since), hold(HoldSoak, "waits until %s has been healthy for %s, which its sleep does not count towards", g.view.Name, schema.Span(soak))
+	}
 	return end.Sub(g.view.Now), hold(HoldSoak, "waits until %s has been healthy for %s, at %s", g.view.Name, schema.Span(soak), end.Format(timeLayout)).ending(end)
 }
 

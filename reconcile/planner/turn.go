@@ -15,7 +15,7 @@ func (f *fleetSummary) grantTurns(clusters []*guarded) {
 	gates, line := f.gates(clusters), f.lineUp(clusters)
 	var waiting []*guarded
 	for i, g := range clusters {
-		if g.stopped || len(g.rollouts.due) == 0 && !g.rollouts.wantsTurn {
+		if g.stopped || g.asleep || len(g.rollouts.due) == 0 && !g.rollouts.wantsTurn {
 			continue
 		}
 		if g.switchedOff() {
@@ -86,7 +86,7 @@ func (f *fleetSummary) lineUp(clusters []*guarded) *line {
 	l := &line{fleetSummary: f, rolling: distinct(f.Rolling)}
 	var asking []*guarded
 	for _, g := range clusters {
-		skipped := g.plan.Paused && len(f.Fleet.Stages) > 0
+		skipped := g.pausedInPlans() && len(f.Fleet.Stages) > 0
 		if g.state.Rolling && !g.cluster.Absent && !skipped {
 			l.rolling = with(l.rolling, g.view.Name)
 			advances := g.rollouts.underWay && !slices.ContainsFunc(g.actions, Action.NeedsPerson)

@@ -83,7 +83,7 @@ func (p *nodePlan) bootstrapLasts(set *schema.NodeSet) bool {
 }
 
 func (p *nodePlan) lastingNodesOf(set *schema.NodeSet, want int) (lasting []lastingNode) {
-	nodes := filter(p.nodesOf(set.Name), func(n *node) bool { return n.set != nil && !n.request.retire && n.surplus == "" })
+	nodes := filter(p.nodesOf(set.Name), func(n *node) bool { return n.set != nil && !n.request.removes() && n.surplus == "" })
 	p.sortForDeletion(nodes)
 	var renewed []*node
 	for _, n := range nodes {

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -114,6 +115,23 @@ func (v View) VMs() []providers.Object {
 		}
 	}
 	return vms
+}
+
+// ProviderID returns the one that a VM's Node gets, unless the cluster gives it another.
+func (v View) ProviderID(vm providers.Object) string {
+	if v.Cluster == nil || vm.ID == "" {
+		return ""
+	}
+	return v.Fleet.Sites[v.Cluster.Site].Capabilities().ProviderID + vm.ID
+}
+
+// Restarted returns when planctl has had a VM off, until it has seen it ready again. What its Node said before that is void.
+func (v View) Restarted(vm providers.Object) time.Time {
+	state := v.State()
+	if sleep := state.Sleep; sleep.Asleep() && !vm.Changed.Before(sleep.Since) {
+		return cmp.Or(sleep.Woken, sleep.Since)
+	}
+	return state.For(vm.ID).Stopped
 }
 
 // disks returns what holds data on all sites, by name.

@@ -15,7 +15,7 @@ import (
 //   - It ends in resumeVoterChange: an addition when its node votes and is ready, and a removal when its VM is gone.
 //   - An addition turns into a removal when the rule joiningEtcd cancels it.
 //   - A removal is decided anew at each pass while its node still votes, so that a reverted plan cancels it.
-//   - A resize has no phases, as it changes no member.
+//   - A resize and a reboot have no phases, as they change no member.
 var phases = []struct {
 	op   providers.VoterOp
 	when func(membership) bool
@@ -155,6 +155,10 @@ func (p *nodePlan) resumeVoterChange() *node {
 	case change.Op == providers.ResizeVoter:
 		if n.resizing() {
 			n.changes = nil // They are shown again if they outlast the resize.
+			return n
+		}
+	case change.Op == providers.RebootVoter:
+		if n.request.isDue(providers.RebootNode) {
 			return n
 		}
 	case m.unknown():

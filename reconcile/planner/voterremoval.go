@@ -58,7 +58,7 @@ func (p *nodePlan) afterDrain(n *node, steps ...Action) {
 		n.addHold(p.quorumHold(n))
 	}
 	if n.hold == nil {
-		p.drain(n)
+		n.addHold(p.drain(n))
 	}
 	if n.hold != nil {
 		return

@@ -75,7 +75,6 @@ func (p *nodePlan) planVoters() {
 		p.decide([]*node{changing})
 	}
 	p.paceVoters(line, changing)
-	p.undoStops()
 	p.clearLearners()
 }
 

@@ -8,8 +8,11 @@ import (
 
 const timeLayout = "Mon 2006-01-02 15:04 MST"
 
-// windowHold holds a disruptive step during a freeze, and outside the cluster's windows.
+// windowHold holds a disruptive step when the cluster is to sleep, during a freeze, and outside the cluster's windows.
 func windowHold(cluster *schema.Cluster, view View) *Hold {
+	if why := sleepHold(cluster, view); why != nil {
+		return why
+	}
 	for _, freeze := range view.Fleet.Freezes {
 		if !freeze.Covers(view.Now) {
 			continue

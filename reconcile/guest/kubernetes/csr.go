@@ -103,12 +103,20 @@ func (s *inspection) review(c *csr) (planner.Action, error) {
 		}
 		return a, s.checkServing(c, asked, name, vm)
 	}
-	if vm.Created.IsZero() || s.createdAfter(c.ObjectMeta, vm) > latest {
+	if !s.overslept(c, name, vm) && (vm.Created.IsZero() || s.createdAfter(c.ObjectMeta, vm) > latest) {
 		// A kubelet repeats its request under new names, but with the same key.
 		a.Hold = planner.ApprovalHold("the request did not come within 2 hours of its VM's creation: "+
 			"approve it if that VM is only now joining", "late csr", vm.ID, string(asked.RawSubjectPublicKeyInfo))
 	}
 	return a, s.checkClient(c, asked, name, vm)
+}
+
+// overslept reports whether a request may be that of a kubelet whose certificate has expired during a sleep: it
+// comes soon after planctl has started the VM, whose Node has said nothing since.
+func (s *inspection) overslept(c *csr, name string, vm providers.Object) bool {
+	n, woken := s.nodeOf[vm.ID], s.view.State().Sleep.Woken
+	after := c.CreationTimestamp.Add(-s.skew).Sub(woken)
+	return n != nil && n.Name == name && vm.Phase == providers.Ready && s.silentSince(n, woken) && after >= earliest && after <= latest
 }
 
 func (s *inspection) checkClient(c *csr, asked *x509.CertificateRequest, name string, vm providers.Object) error {
@@ -122,6 +130,7 @@ func (s *inspection) checkClient(c *csr, asked *x509.CertificateRequest, name st
 		return errors.New("a client certificate has no alternative names")
 	case len(validation.IsDNS1123Subdomain(name)) > 0:
 		return fmt.Errorf("%.80q cannot be the name of a Node", name)
+	case s.overslept(c, name, vm):
 	case s.nodeOf[vm.ID] != nil || slices.ContainsFunc(s.nodes, func(n corev1.Node) bool { return n.Name == name }):
 		return fmt.Errorf("%s has a Node already", name)
 	case s.createdAfter(c.ObjectMeta, vm) < earliest:

@@ -35,7 +35,7 @@ func (s *inspection) findDrains(ctx context.Context) {
 		}
 		var work planner.Workload
 		began, draining := drainBegan(n)
-		if draining && !s.silentSinceResize(vm) {
+		if draining && !s.silentSinceChange(vm) {
 			work.Uncordon = []planner.Action{actionOn(planner.Delete, kindCordon, n.ObjectMeta, "the node stays")}
 		}
 		if !draining || !n.Spec.Unschedulable {

@@ -151,7 +151,7 @@ func (s *inspection) addTo(state *planner.GuestState) {
 	maps.Copy(state.Health, s.found.Health)
 	maps.Copy(state.Workloads, s.found.Workloads)
 	state.BootstrapDone, state.CredentialsExpire = s.found.BootstrapDone, s.found.CredentialsExpire
-	state.Joins, state.Collected = s.found.Joins, s.found.Collected
+	state.Joins, state.Collected, state.ProviderIDs = s.found.Joins, s.found.Collected, s.found.ProviderIDs
 	state.Certificates, state.Applied, state.RemovedAPIs = s.found.Certificates, s.found.Applied, s.found.RemovedAPIs
 	state.ClusterVersion, state.Pointers = s.found.ClusterVersion, s.found.Pointers
 	if state.Etcd == nil {

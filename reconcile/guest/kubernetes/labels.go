@@ -16,6 +16,8 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
 // A labelling edits a Node, and lists its changes.
 type labelling struct {
 	node    *corev1.Node
@@ -52,6 +54,11 @@ func (s session) relabel(n *corev1.Node, vm providers.Object) []string {
 	if set := s.cluster.Set(vm.Mark.Set); set != nil {
 		l.keepList(markLabels, l.setLabels(set))
 		l.keepList(markTaints, l.setTaints(set))
+		// The autoscaler knows a Node by nothing else. A cloud provider that has yet to initialize it will set its own.
+		awaitsCloud := slices.ContainsFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == uninitializedTaint })
+		if set.Autoscale != nil && n.Spec.ProviderID == "" && !awaitsCloud {
+			n.Spec.ProviderID, l.changes = s.view.ProviderID(vm), append(l.changes, "give it a provider ID")
+		}
 	}
 	if i := slices.IndexFunc(n.Spec.Taints, func(t corev1.Taint) bool { return t.Key == schema.UnlabelledTaint.Key }); i >= 0 {
 		n.Spec.Taints = slices.Delete(n.Spec.Taints, i, i+1)

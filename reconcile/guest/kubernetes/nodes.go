@@ -86,8 +86,12 @@ func (s *inspection) belongs(n *corev1.Node, vm providers.Object) bool {
 }
 
 func (s *inspection) findHealth() {
+	s.found.ProviderIDs = map[string]string{}
 	for _, vm := range s.vms {
-		if s.silentSinceResize(vm) {
+		if n := s.nodeOf[vm.ID]; n != nil && n.Spec.ProviderID != "" {
+			s.found.ProviderIDs[vm.ID] = n.Spec.ProviderID
+		}
+		if s.silentSinceChange(vm) {
 			s.found.Health[vm.ID] = planner.Health{Detail: "its kubelet has not reported since the VM changed"}
 		} else if s.checks(vm) {
 			s.found.Health[vm.ID] = healthOf(s.nodeOf[vm.ID])
@@ -101,18 +105,22 @@ func (s *inspection) checks(vm providers.Object) bool {
 	return set != nil && set.Ready.Check == schema.CheckKubernetes
 }
 
-// silentSinceResize reports whether a drained Node's condition is older than the last change
-// of its VM. Kubernetes takes most of a minute to miss a kubelet, and a resize can be over by then.
-func (s *inspection) silentSinceResize(vm providers.Object) bool {
-	n := s.nodeOf[vm.ID]
+// silentSinceChange reports whether a Node's condition is older than its VM's last stop or, if it is drained, its last
+// change. Kubernetes takes most of a minute to miss a kubelet, and a resize or a reboot can be over by then.
+func (s *inspection) silentSinceChange(vm providers.Object) bool {
+	n, since := s.nodeOf[vm.ID], s.view.Restarted(vm)
 	if n == nil || !s.checks(vm) {
 		return false
 	}
-	if began, draining := drainBegan(n); !draining || vm.Changed.Before(began) {
-		return false
+	if began, draining := drainBegan(n); since.IsZero() && draining && !vm.Changed.Before(began) {
+		since = vm.Changed
 	}
+	return s.silentSince(n, since)
+}
+
+func (s *inspection) silentSince(n *corev1.Node, t time.Time) bool {
 	heartbeat := guest.ReadyCondition(n).LastHeartbeatTime
-	return !heartbeat.IsZero() && heartbeat.Add(-s.skew).Before(vm.Changed)
+	return !heartbeat.IsZero() && heartbeat.Add(-s.skew).Before(t)
 }
 
 func healthOf(n *corev1.Node) planner.Health {

@@ -191,6 +191,8 @@ func (r *Run) write(ctx context.Context, action planner.Action) (done bool, err 
 		err = r.Guest(ctx, action)
 	case action.Power == planner.PowerOff:
 		err = site.Provider.(providers.PowerSwitch).Stop(ctx, *action.Object)
+	case action.Power == planner.PowerDown:
+		err = site.Provider.(providers.PowerSwitch).ShutDown(ctx, *action.Object)
 	case action.Power == planner.PowerOn:
 		err = site.Provider.(providers.PowerSwitch).Start(ctx, *action.Object)
 	case action.Verb == planner.Create:

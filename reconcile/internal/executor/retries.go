@@ -37,6 +37,7 @@ type try struct {
 	repeats  int
 	failures int
 	message  string
+	node     string
 	next     time.Time
 }
 
@@ -54,7 +55,7 @@ func (r *Retries) Note(outcome Outcome) {
 		r.tries[keyOf(action)] = t
 	}
 	if outcome.Err != nil {
-		t.failures++
+		t.failures, t.node = t.failures+1, action.Node
 		t.message = fmt.Sprintf("could not %s %s: %v", action.Verb, action.Key, outcome.Err)
 		t.next = time.Now().Add(Backoff(t.failures))
 		return
@@ -96,6 +97,20 @@ func (r *Retries) Failures() []string {
 		}
 	}
 	slices.Sort(messages)
+	return messages
+}
+
+// FailuresByNode returns one of the Failures for each node that has any.
+func (r *Retries) FailuresByNode() (messages map[string]string) {
+	for _, t := range r.tries {
+		if t.failures == 0 || t.node == "" {
+			continue
+		}
+		if messages == nil {
+			messages = map[string]string{}
+		}
+		messages[t.node] = max(messages[t.node], t.message)
+	}
 	return messages
 }
 

@@ -45,7 +45,7 @@ func DeedOf(a planner.Action, record *providers.StoredRecord) (deed Deed, counts
 		return deed, false
 	case a.Kind == planner.KindRecord:
 		return protection(a, record)
-	case a.Power == planner.PowerOff:
+	case a.Power == planner.PowerOff || a.Power == planner.PowerDown:
 		deed.Verb, deed.Kind = "stopped", providers.KindNode
 	case a.Power == planner.PowerOn:
 		deed.Verb, deed.Kind = "started", providers.KindNode

@@ -76,7 +76,7 @@ func Foresee(view planner.View, plan *planner.Plan, author string) Outlook {
 
 // underWay reports whether a state is one that a later write of the record ends.
 func underWay(s providers.State) bool {
-	return s.Rolling || s.VoterChange != nil || s.TearingDown && s.TornDown.IsZero() ||
+	return s.Rolling || s.VoterChange != nil || s.TearingDown && s.TornDown.IsZero() || s.Sleep.Asleep() && !s.Sleep.Woken.IsZero() ||
 		s.Kubeadm.Change != nil || s.Kubeadm.Restore != nil || s.Install.Started && !s.Install.Complete || s.Install.Upgrade != ""
 }
 

@@ -140,6 +140,7 @@ func (l *Lease) Take(ctx context.Context, old *providers.StoredRecord, next prov
 		l.log = history.Open(next, outlook.Now)
 	}
 	l.log.Begin(outlook)
+	l.basis = next.Edits
 	next.Lease = &providers.Lease{Holder: l.holder.Name, ID: l.holder.ID, Seconds: int(fullTerm / time.Second), Claim: claim}
 	err := l.swap(ctx, old, next)
 	if err != nil && !resumes && !l.held {

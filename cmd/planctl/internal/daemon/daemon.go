@@ -4,12 +4,14 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"net"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/planctl/planctl/cmd/planctl/internal/autoscaler"
 	"github.com/planctl/planctl/cmd/planctl/internal/forge"
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 	"github.com/planctl/planctl/cmd/planctl/internal/selection"
@@ -47,6 +49,8 @@ type Options struct {
 	Replica Replica
 	// Forge, which is optional, gets the status of each commit.
 	Forge forge.Host
+	// Autoscalers, which is optional, is where the clusters' autoscalers call.
+	Autoscalers net.Listener
 
 	Exposure Exposure
 }
@@ -139,13 +143,29 @@ func (d *Daemon) Run(ctx context.Context, listener net.Listener) error {
 	following.Go(func() { d.follow(ctx, revisions) })
 	following.Go(func() { d.updateJournal(ctx) })
 	following.Go(func() { d.postStatuses(ctx) })
+	var autoscalerErr error
+	following.Go(func() {
+		if autoscalerErr = d.answerAutoscalers(ctx); autoscalerErr != nil {
+			stop()
+		}
+	})
 	stopReplica := d.startReplica(ctx)
 	d.engine.Serve(ctx, revisions)
 	stopReplica()
 	following.Wait()
 	stopHTTP()
 	log.Info("stopped")
-	return <-served
+	return errors.Join(<-served, autoscalerErr)
+}
+
+func (d *Daemon) answerAutoscalers(ctx context.Context) error {
+	listener := d.options.Autoscalers
+	if listener == nil {
+		return nil
+	}
+	d.options.Log.Info("answering autoscalers", "address", listener.Addr().String())
+	server := autoscaler.Server{Engine: d.engine, Revision: func() reconcile.Revision { return d.current().revision }, Log: d.options.Log}
+	return server.Serve(ctx, listener)
 }
 
 // wake has the source read at once. It does not block.

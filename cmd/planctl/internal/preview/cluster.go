@@ -51,6 +51,7 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 		c.flagKubeadm(was, is)
 		c.flagUpgrade()
 		c.flagOnCreate(was, is)
+		c.flagAutoscaled(was, is)
 	}
 	if was != nil && p.base.Fleet.PausedBy(was) != "" && p.head.Fleet.PausedBy(is) == "" {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
@@ -121,6 +122,16 @@ func (c *Cluster) flagOnCreate(was, is *schema.Cluster) {
 		left := slices.DeleteFunc(slices.Clone(old.OnCreate), func(field string) bool { return slices.Contains(set.OnCreate, field) })
 		if len(left) > 0 {
 			c.unknown("nodes.%s.onCreate: which nodes are outdated in %s, and would now be replaced or resized", set.Name, strings.Join(left, ", "))
+		}
+	}
+}
+
+// flagAutoscaled marks the sets whose size only the record knows.
+func (c *Cluster) flagAutoscaled(was, is *schema.Cluster) {
+	for _, old := range was.Sets {
+		set := is.Set(old.Name)
+		if old.Autoscale != nil && (set == nil || set.Replicas < old.Replicas || set.Autoscale == nil || set.Machine.PublicHash != old.Machine.PublicHash) {
+			c.unknown("nodes.%s: how many nodes would be replaced or deleted, as the set is autoscaled and has from %s", old.Name, old.Autoscale)
 		}
 	}
 }

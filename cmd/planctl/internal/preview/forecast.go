@@ -53,6 +53,10 @@ func (p pair) forecast(now time.Time) map[string]planner.Plan {
 // simulate returns the view that a plan has of a cluster which was built from another. Either may be nil.
 func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now time.Time) planner.View {
 	view := planner.View{Fleet: fleet, Name: name, Cluster: withoutUnavailable(plan), Now: now, Forecast: true}
+	if plan != nil {
+		// A change that waits for the cluster to wake is a change all the same.
+		view.Cluster.Sleep, view.Cluster.Stopped = nil, plan.Stopped && built != nil && !built.Stopped
+	}
 	site := func(name string) *planner.SiteView {
 		i := slices.IndexFunc(view.Sites, func(s planner.SiteView) bool { return s.Name == name })
 		if i < 0 {
@@ -80,6 +84,7 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 	bootstrap := built.Bootstrap()
 	installing := bootstrap != nil && bootstrap.Until == schema.UntilManual && bootstrap.Replicas > 0
 	state := providers.State{Formed: true, BootstrapEnded: !installing, Protected: built.Protect, Endpoint: planner.EndpointOf(built)}
+	state.Counts = map[string]int{}
 	if built.Kubeadm != nil {
 		state.Kubeadm = providers.Kubeadm{Initialized: true, Settings: planner.KubeadmSettings(built.Kubeadm), Restored: built.Restore}
 	}
@@ -97,7 +102,11 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 		if set.Role == schema.RoleBootstrap && !installing || set.Role == schema.RoleWorker && installing {
 			continue
 		}
-		for _, node := range built.FreeNames(set, set.Replicas, nil) {
+		size := set.Fit(1) // Only the record knows that of an autoscaled set. One node shows what a change does to each.
+		if set.Autoscale != nil {
+			state.Counts[set.Name] = size
+		}
+		for _, node := range built.FreeNames(set, size, nil) {
 			host := site(built.SiteOf(set, node))
 			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
 			if built.Kubeadm != nil && set.Role.Joins() {

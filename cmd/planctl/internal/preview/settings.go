@@ -93,6 +93,10 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 		return old.differences(path, is.Interface().(publicPlace))
 	case []*schema.NodeSet:
 		return p.differences(path, byName(old), byName(is.Interface().([]*schema.NodeSet)))
+	case *schema.NodeSet:
+		if set := *is.Interface().(*schema.NodeSet); old.Autoscale != nil || set.Autoscale != nil {
+			return p.autoscaledSets(path, *old, set)
+		}
 	case []schema.Stage:
 		return p.stages(path, old, is.Interface().([]schema.Stage))
 	case []schema.Freeze:
@@ -234,4 +238,19 @@ func stored(files fs.FS, name string) map[string][]byte {
 		})
 	}
 	return contents
+}
+
+// autoscaledSets tells of the bounds, and not of the replicas that follow from them.
+func (p pair) autoscaledSets(path string, was, is schema.NodeSet) (found []difference) {
+	size := func(set schema.NodeSet) string {
+		if set.Autoscale == nil {
+			return fmt.Sprint("replicas ", set.Replicas)
+		}
+		return "autoscale " + set.Autoscale.String()
+	}
+	if size(was) != size(is) {
+		found = []difference{{path: path, text: size(was) + " -> " + size(is)}}
+	}
+	was.Autoscale, was.Replicas = is.Autoscale, is.Replicas
+	return append(found, p.differences(path, was, is)...)
 }

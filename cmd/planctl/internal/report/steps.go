@@ -165,6 +165,8 @@ func heading(c reconcile.ClusterReport) string {
 		text += " (no plan)"
 	case c.Paused:
 		text += " (paused)"
+	case c.Asleep && len(c.Actions) == 0:
+		text += " (asleep)"
 	case c.Absent && len(c.Actions) > 0:
 		text += " (teardown)"
 	}

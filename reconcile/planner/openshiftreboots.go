@@ -37,7 +37,7 @@ func (v *ClusterVersion) upgrading() bool {
 // pauseHold spares a node that is on its way out, and a worker that is down for longer than a reboot takes. The cluster would wait for it in turn.
 func (p *nodePlan) pauseHold(n *node) *Hold {
 	dead := p.pause != nil && p.pause.Code == HoldUpgrade && n.role == schema.RoleWorker && n.unhealthy() && !p.rebooting(n)
-	if n.draining || n.ownStop() || n.request.retire || dead {
+	if n.draining || n.ownStop() || n.request.retire || n.request.stored.Force || dead {
 		return nil
 	}
 	return p.pause
