@@ -86,6 +86,10 @@ func testPower(t *testing.T, site Site) {
 	if before.OwnStop || !off.OwnStop {
 		t.Errorf("OwnStop is %t before the stop, and %t after it", before.OwnStop, off.OwnStop)
 	}
+	if before.Off || !off.Off {
+		t.Errorf("Off is %t before the stop, and %t after it", before.Off, off.Off)
+	}
+	d.Must(power.ShutDown(t.Context(), off))
 	after := d.Until(func(v View) bool {
 		d.Must(power.Start(t.Context(), off))
 		return !v.Object(Node(0)).OwnStop

@@ -48,8 +48,20 @@ func testRecord(t *testing.T, site Site) {
 			t.Errorf("the record was written at %v, and it is now %v", written, view.Now)
 		}
 
+		read := func(fleet string) *providers.StoredRecord {
+			stored, err := d.Provider.ReadRecord(t.Context(), fleet, record.Cluster)
+			d.Must(err)
+			return stored
+		}
+		if one := read(d.Fleet); one == nil || one.Token != second.Token || !one.BootstrapEnded || read(d.Fleet+"x") != nil {
+			t.Errorf("the record is read as %+v, and for another fleet as %+v", one, read(d.Fleet+"x"))
+		}
+
 		d.Must(d.Provider.DeleteRecord(t.Context(), second))
 		conflicts("a deleted record", &second)
+		if one := read(d.Fleet); one != nil {
+			t.Errorf("a deleted record is read as %+v", one)
+		}
 		if records := d.Look().Records; len(records) > 0 {
 			t.Fatalf("a deleted record is still there: %+v", records)
 		}

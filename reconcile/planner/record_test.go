@@ -16,6 +16,7 @@ func TestEachFieldOfTheStateIsAReasonToWrite(t *testing.T) {
 		Endpoint: providers.EndpointState{LBNode: true}, Protected: true, Rollouts: providers.Rollouts{Rolling: true}, TearingDown: true, TornDown: time.Unix(1, 0),
 		OverBudget: "plan", Approval: &providers.Approval{}, Approvals: 1, Kubeadm: providers.Kubeadm{Initialized: true},
 		Keys: providers.KeysReference{ID: "a"}, API: providers.API{Public: standInAPI}, Install: providers.Install{Complete: true},
+		Requests: providers.Requests{Counts: map[string]int{"worker": 1}}, Sleep: providers.Sleep{Since: time.Unix(1, 0)},
 	}
 	// Adoption writes the first two, storesAddresses decides on the third, and the others go with an approval.
 	elsewhere := map[string]bool{"Adopted": true, "Halted": true, "Addresses": true, "Skips": true, "Approver": true, "Used": true}

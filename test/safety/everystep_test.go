@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 )
@@ -30,8 +31,10 @@ var disasters = map[string]func(*world){
 }
 
 const (
-	installChange = "OpenShift install"
-	retryChange   = "OpenShift retry"
+	installChange   = "OpenShift install"
+	retryChange     = "OpenShift retry"
+	wakeChange      = "kubeadm waking"
+	autoscaleChange = "the autoscaler's delete"
 	// stagedChange reaches try first, and after a soak two clusters under one digest.
 	stagedChange = "rollout through stages"
 	shortSoak    = 2 * time.Minute
@@ -49,6 +52,19 @@ var openings = map[string]func(*world) string{
 		r.Approve, _ = planner.SharedDigest(plansOf(w.diff()))
 		w.consentTo(next...)
 		w.commit(repository{Rules: r, Plans: next})
+		return ""
+	},
+	wakeChange: func(w *world) string {
+		w.build(kubeadmTrio.stopped())
+		return ""
+	},
+	"reboot of the voters":                   asking(providers.RebootNode, "edge-ctlplane-0", "edge-ctlplane-1"),
+	"reboot of a kubeadm worker":             asking(providers.RebootNode, "edge-worker-0"),
+	"replacement of a voter and the workers": asking(providers.ReplaceNode, "edge-ctlplane-1", "edge-worker-0", "edge-worker-1"),
+	autoscaleChange: func(w *world) string {
+		w.scale(2)
+		w.sync()
+		w.scale(1, "edge-worker-0")
 		return ""
 	},
 	installChange: func(w *world) string {
@@ -87,6 +103,12 @@ func changes() []change {
 		{operatorChange, &balancedTrio, retiring("edge-ctlplane-1")},
 		{"teardown", &built, built.with(func(p *plan) { p.Absent = true })},
 		{stagedChange, nil, plan{}},
+		{"sleep", &trio, trio.stopped()},
+		{wakeChange, &kubeadmTrio, kubeadmTrio},
+		{"reboot of the voters", &trio, trio},
+		{"reboot of a kubeadm worker", &kubeadmLone, kubeadmLone},
+		{"replacement of a voter and the workers", &trio, trio},
+		{autoscaleChange, &elastic, elastic.workers(1)},
 		{"kubeadm creation", nil, kubeadmTrio},
 		{"kubeadm lone ctlplane replacement", &kubeadmLone, kubeadmLone.newVoterImage()},
 		{"kubeadm scale up", &kubeadmLone, kubeadmLone.workers(2)},
@@ -127,6 +149,9 @@ func (c change) finish(w *world) {
 		report = w.approve(report.Clusters[0].Digest)
 	}
 	w.checkRest(report)
+	if slices.ContainsFunc(slices.Collect(maps.Values(w.asked)), func(stops int) bool { return stops > 0 }) {
+		w.violate("a reboot that was asked for has not happened")
+	}
 	if disasters[c.name] != nil && !slices.Equal(w.stored(), []string{"before"}) {
 		w.violate("the restored cluster has the objects %v", w.stored())
 	}

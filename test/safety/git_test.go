@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/planctl/planctl/reconcile"
@@ -81,6 +82,7 @@ func (w *world) commit(r repository) reconcile.Revision {
 			}
 		}
 		w.stockImages(p)
+		w.sleepy[name] = w.sleepy[name] || p.Stopped || strings.Contains(p.More, "sleep:")
 		w.tearingDown[name] = w.tearingDown[name] || p.Absent
 		w.floor[name] = min(w.floor[name], p.Workers)
 	}

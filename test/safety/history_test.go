@@ -36,11 +36,14 @@ const (
 	blindProbes   eventKind = "probes get no answer"
 	expireTokens  eventKind = "tokens expire"
 	serverFailing eventKind = "the cloud answers 503"
+	askOfNode     eventKind = "a person asks for a reboot or a replacement, or withdraws that"
+	brake         eventKind = "a person pauses or resumes"
+	switchCluster eventKind = "the cluster is stopped or started"
 )
 
 var eventKinds = append([]eventKind{
 	scaleWorkers, workerImage, workerFlavor, voterFlavor, voterImage, voterCount, deleteWorker, deleteVoter, sickenVoter,
-	killWriter, stopWriter, armFault, armFault, personSyncs, blindProbes, expireTokens, serverFailing,
+	killWriter, stopWriter, armFault, armFault, personSyncs, blindProbes, expireTokens, serverFailing, askOfNode, askOfNode, brake, switchCluster,
 }, gitEvents...)
 
 // An event is a kind, a number that picks its details, and the time until the next.
@@ -168,7 +171,8 @@ func (s history) play(w *world) {
 	if len(w.servers("rim-")) > 0 {
 		w.violate("a renamed cluster was built a second time")
 	}
-	h.plan.Absent = s.TearDown
+	h.plan.Absent, h.plan.Stopped = s.TearDown, false
+	w.pause("edge", false)
 	w.commit(repository{Plans: []plan{h.plan}})
 	time.Sleep(time.Minute)
 	report := w.sync()
@@ -217,6 +221,12 @@ func (h *replay) apply(d eventKind, n int) {
 		h.newProcess(reconcile.Options{}).sync(h.head())
 	case blindProbes:
 		h.blind.Store(n%2 == 0)
+	case askOfNode:
+		h.askAtRandom(n)
+	case brake:
+		h.pause("edge", n%2 == 0)
+	case switchCluster:
+		h.plan.Stopped = !h.plan.Stopped
 	case expireTokens:
 		h.cloud.ExpireTokens()
 	case serverFailing:

@@ -24,7 +24,7 @@ func (w *world) violate(format string, args ...any) {
 func (w *world) judge(write string, before, after snapshot) {
 	w.writes = append(w.writes, write)
 	givesUp := w.givesUpEtcd(write)
-	if !givesUp {
+	if !givesUp && !w.judgePower(write, before) {
 		w.judgeStop(write, before)
 	}
 	for cluster := range w.etcd {
@@ -106,6 +106,10 @@ func (w *world) checkRest(report reconcile.Report) {
 // checkNodes counts the servers themselves, as an empty diff is only planctl's word.
 func (w *world) checkNodes(p plan) {
 	now := w.look()
+	if p.Stopped && !p.Absent {
+		w.checkOff(p, now)
+		return
+	}
 	want, have := map[string]int{}, map[string]int{}
 	if !p.Absent {
 		want["ctlplane"], want["worker"] = max(p.Ctlplanes, 1), p.Workers

@@ -45,6 +45,9 @@ type plan struct {
 	// Stage is one of the repository's, and Site defaults to east.
 	Stage, Site string
 	Paused      bool
+	// Stopped powers it off, and Bounds has the workers autoscaled.
+	Stopped bool
+	Bounds  schema.Bounds
 	// More holds further fields of the cluster, in CUE.
 	More string
 }
@@ -130,8 +133,11 @@ func (p plan) cue() string {
 	line(true, "nodes: ctlplane: {replicas: %d, update: %q, image: %q, flavor: %q}",
 		max(p.Ctlplanes, 1), update, voterImage, cmp.Or(p.VoterFlavor, "m1.large"))
 	line(p.Arbiter, "nodes: arbiter: {update: %q, image: %q, flavor: %q}", update, voterImage, cmp.Or(p.VoterFlavor, "m1.medium"))
-	line(true, "nodes: worker: {replicas: %d, update: %q, image: %q, flavor: %q}",
-		p.Workers, update, cmp.Or(p.WorkerImage, "rhcos"), cmp.Or(p.WorkerFlavor, "m1.large"))
+	line(p.Stopped && !p.Absent, `state: "stopped"`)
+	line(p.Bounds.Max == 0, "nodes: worker: replicas: %d", p.Workers)
+	line(p.Bounds.Max > 0, "nodes: worker: autoscale: {min: %d, max: %d}", p.Bounds.Min, p.Bounds.Max)
+	line(true, "nodes: worker: {update: %q, image: %q, flavor: %q}",
+		update, cmp.Or(p.WorkerImage, "rhcos"), cmp.Or(p.WorkerFlavor, "m1.large"))
 	line(p.Full, "%s", everyKind)
 	line(p.Full && p.Bootstrap, "nodes: bootstrap: floatingIP: true")
 	s := p.Store

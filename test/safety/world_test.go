@@ -56,6 +56,9 @@ type world struct {
 	sick    map[string]bool
 	// tearingDown holds the clusters whose teardown has been asked for, and bootstrapEnded those whose bootstrap has ended.
 	tearingDown, bootstrapEnded map[string]bool
+	// asked holds how many stops a person has asked of each server, by ID, and sleepy the clusters that a plan has had sleep.
+	asked  map[string]int
+	sleepy map[string]bool
 	// floor is the fewest ready workers that planctl may leave a cluster with.
 	floor      map[string]int
 	writes     []string
@@ -99,6 +102,7 @@ func newWorld() *world {
 	w := &world{
 		credentials: sandboxCredentials(), etcd: map[string]etcd{}, onSince: map[string]time.Time{}, sick: map[string]bool{},
 		tearingDown: map[string]bool{}, bootstrapEnded: map[string]bool{}, floor: map[string]int{}, consent: newConsent(),
+		asked: map[string]int{}, sleepy: map[string]bool{},
 		stages: stageJudge{images: map[string]string{}, clusters: map[string]*progress{}},
 	}
 	w.newCloud()

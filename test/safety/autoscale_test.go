@@ -1,0 +1,83 @@
+package safety
+
+import (
+	"testing"
+	"time"
+
+	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/reconcile/planner"
+	"github.com/planctl/planctl/schema"
+)
+
+func (p plan) within(least, most int) plan {
+	return p.with(func(p *plan) { p.Bounds = schema.Bounds{Min: least, Max: most} })
+}
+
+func TestTurningAutoscalingOnOrOffShrinksNothingUnasked(t *testing.T) {
+	edge := plan{Workers: 4}
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.within(0, 3))
+		held(t, w.syncAnd(t), "edge", planner.HoldApproval, "more nodes than its max")
+		w.push(edge.within(0, 9))
+		w.checkRest(w.syncAnd(t))
+
+		w.push(edge.workers(3))
+		digest := held(t, w.syncAnd(t), "edge", planner.HoldApproval, "no longer autoscaled")
+		w.checkRest(w.approve(digest))
+		w.push(edge.workers(2))
+		w.checkRest(w.syncAnd(t, "delete worker-2"))
+	})
+}
+
+func TestALowerMaxIsNotUndoneByAHigherOne(t *testing.T) {
+	scenario(t, []plan{elastic}, func(t *testing.T, w *world) {
+		w.scale(3)
+		w.sync()
+		w.written()
+		w.push(elastic.workers(2).within(1, 2))
+		w.syncAnd(t, "delete worker-2")
+		w.push(elastic.workers(2))
+		w.checkRest(w.syncAnd(t))
+	})
+}
+
+func TestTheAutoscalersDeletesNeedNoApprovalAndLeaveKeptDisks(t *testing.T) {
+	edge := plan{}.within(0, 9).and(closedWindow + "\nprotect: true\n" + `nodes: worker: disks: [{name: "data", sizeGiB: 1, keep: true}]`)
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.scale(8)
+		w.sync()
+		w.scale(0, w.servers("edge-worker")...)
+		report := w.sync()
+		equal(t, "the disks that are retained", len(report.Clusters[0].Retained), 8)
+		equal(t, "the volumes", w.inventory()["volume"], 8)
+		w.checkRest(report)
+	})
+}
+
+func TestTheAutoscalerCannotDeleteAVoter(t *testing.T) {
+	scenario(t, []plan{trio.within(2, 9)}, func(t *testing.T, w *world) {
+		w.scale(2, "edge-ctlplane-0")
+		w.checkRest(w.syncAnd(t))
+	})
+}
+
+func TestAScalingStepKeepsApprovalsAndFailures(t *testing.T) {
+	edge := elastic.update("approved").and(`windows: [{start: "02:00", duration: "1h"}]`)
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.push(edge.newWorkerImage().workers(3))
+		w.approve(w.diff().Clusters[0].Digest)
+		w.setQuirks(buildEnds("edge-worker-1", sandbox.NoValidHost))
+		w.scale(2)
+		w.sync()
+		w.scale(3)
+		report := w.sync()
+		held(t, report, "edge", planner.HoldFailed, "failed 3 times")
+		held(t, report, "edge", planner.HoldWindow)
+		equal(t, "the tries", countOf(w.written(), "POST servers edge-worker-1"), 3)
+
+		w.setQuirks(sandbox.Quirks{})
+		w.approve(report.Clusters[0].Digest)
+		time.Sleep(2 * time.Hour)
+		w.checkRest(w.sync())
+	})
+}
