@@ -5,6 +5,8 @@ import (
 	"testing"
 )
 
+const admissionAPI = "/apis/admissionregistration.k8s.io/v1"
+
 // admissionPolicy refuses what the webhooks of Cluster API and its OpenStack provider refuse of the
 // small chart's objects. Like them, it lets a control plane go back, and a deployment go anywhere.
 const admissionPolicy = `
@@ -25,10 +27,7 @@ spec:
 // startAdmission returns once the policy is in force.
 func (s *ClusterAPI) startAdmission(t testing.TB) {
 	t.Helper()
-	const (
-		admissionAPI = "/apis/admissionregistration.k8s.io/v1"
-		probes       = "/apis/" + infraGroup + "/v1beta1/namespaces/default/openstackclusters"
-	)
+	const probes = "/apis/" + infraGroup + "/v1beta1/namespaces/default/openstackclusters"
 	s.Create(t, admissionAPI+"/validatingadmissionpolicies", "%s", admissionPolicy)
 	s.Create(t, admissionAPI+"/validatingadmissionpolicybindings", "{metadata: {name: webhooks}, spec: {policyName: webhooks, validationActions: [Deny]}}")
 	s.Create(t, probes, "{apiVersion: %s/v1beta1, kind: OpenStackCluster, metadata: {name: probe}, spec: {apiServerLoadBalancer: a}}", infraGroup)

@@ -80,7 +80,8 @@ func StartClusterAPI(t testing.TB) *ClusterAPI {
 	s := &ClusterAPI{Server: Start(t)}
 	for _, crd := range []struct{ group, kind, subresources string }{
 		{"cluster.x-k8s.io", "Cluster", "{}"}, {"cluster.x-k8s.io", "Machine", "{}"},
-		{"cluster.x-k8s.io", "MachineDeployment", "{status: {}}"}, {"controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{status: {}}"},
+		{"cluster.x-k8s.io", "MachineDeployment", "{status: {}, scale: {specReplicasPath: .spec.replicas, statusReplicasPath: .status.replicas}}"},
+		{"controlplane.cluster.x-k8s.io", "KubeadmControlPlane", "{status: {}}"},
 		{infraGroup, "OpenStackCluster", "{}"},
 	} {
 		plural := strings.ToLower(crd.kind) + "s"
@@ -99,6 +100,7 @@ spec:
 		})
 	}
 	s.startAdmission(t)
+	s.startDefaulting(t)
 	ended := make(chan struct{})
 	t.Cleanup(func() { <-ended })
 	go func() {

@@ -39,8 +39,15 @@ apiVersion: cluster.x-k8s.io/v1beta1
 kind: MachineDeployment
 metadata:
   name: {{ $.Release.Name }}-{{ .name }}
+  {{- if .autoscale }}
+  annotations:
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-min-size: {{ quote .machineCountMin }}
+    cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size: {{ quote .machineCountMax }}
+  {{- end }}
 spec:
+  {{- if not .autoscale }}
   replicas: {{ .machineCount }}
+  {{- end }}
   template:
     spec:
       version: v{{ .kubernetesVersion }}
