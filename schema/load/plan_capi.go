@@ -64,6 +64,7 @@ func checkLocalChart(field *fields.Field, tree *schema.Tree) {
 var ownValues = []struct{ paths, instead string }{
 	{"planctl projectPrefix clouds cloudName cloudCACert cloudCredentialsSecretName", "planctl sets it"},
 	{"nodeGroups controlPlane.machineCount nodeGroupDefaults.machineCount nodeGroupDefaults.autoscale", "the sets in nodes give the counts"},
+	{"nodeGroupDefaults.machineCountMin nodeGroupDefaults.machineCountMax", "state autoscale in the set"},
 	{"kubernetesVersion *.kubernetesVersion", "state kubernetesVersion in machine or in a set"},
 	{"machineImage machineImageId *.machineImage *.machineImageId", "state image"},
 	{"*.machineFlavor", "state flavor"},
@@ -201,6 +202,7 @@ func checkCAPISet(p *setPlan, taken map[string]bool) {
 			}
 			taken[group] = true
 		}
+		checkChartBounds(p)
 	case set.Role == "":
 	case set.Role != schema.RoleCtlplane:
 		p.field.Errorf("has the role %s, and the chart has only a control plane and workers; remove the set", set.Role)
