@@ -136,7 +136,7 @@ func (d *desiredRelease) addSet(inv *inventory, c *cluster, set *schema.NodeSet)
 		d.changes[set.Name][i] = change.Conceal(standIn)
 	}
 	// What is wrong with a machine matters only if one is to be built.
-	if !known || len(d.changes[set.Name]) > 0 || set.Replicas > c.replicas(set.Name) {
+	if !known || len(d.changes[set.Name]) > 0 || c.missing(set) > 0 {
 		d.fail(fault)
 	}
 	d.checkPlain(want.Flavor)

@@ -35,6 +35,7 @@ func (s session) dryRun(ctx context.Context, name string, spec releaseSpec, t *t
 	for _, object := range objects {
 		hasCluster = hasCluster || object.Kind == kindCluster && object.Name == name
 		live, next, err := a.apply(ctx, object)
+		t.refusal = cmp.Or(t.refusal, spec.scaling.refusalOf(object, live, next))
 		switch {
 		case inadmissible(err):
 			t.refusal = cmp.Or(t.refusal, fmt.Sprintf("the management cluster refuses %s %s, so change the plan: %s", object.Kind, object.Name, oneLine(err.Error())))

@@ -75,7 +75,7 @@ func (inv *inventory) releaseFields(d *desiredRelease) []providers.Field {
 func (inv *inventory) releaseSpec(d *desiredRelease) releaseSpec {
 	c := inv.cluster(d.plan.Name)
 	spec := releaseSpec{
-		namespace: inv.namespaceOf(c), values: func() []byte { return d.values(inv.owner(c.name)) },
+		namespace: inv.namespaceOf(c), values: func() []byte { return d.values(inv.owner(c.name)) }, scaling: c.scalingOf(d.plan),
 		trial: inv.trialOf(d), trialKey: d.trialKey, joinFault: func(t *trial) string { return inv.joinFault(d, t) },
 	}
 	if len(c.revisions) > 0 {

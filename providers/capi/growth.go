@@ -17,7 +17,7 @@ import (
 )
 
 // While an upgrade waits, a set grows by a patch of its groups' replicas. That needs no memory: a set's size is
-// always read from its groups, and each upgrade applies the plan's by force.
+// always read from its groups, and each upgrade brings that to the plan's by force.
 
 // replicasSpec holds the groups of one set that are to grow.
 type replicasSpec struct{ raises []raise }
@@ -33,7 +33,7 @@ type raise struct {
 // grown returns the cluster with as many of a set's missing nodes as its groups can take. No group gets more than
 // its share, nor the set more than its size, so the upgrade has nothing more to delete than it had.
 func (c *cluster) grown(set *schema.NodeSet) (*cluster, []raise) {
-	after, missing := *c, set.Replicas-c.replicas(set.Name)
+	after, missing := *c, c.missing(set)
 	after.groups = slices.Clone(c.groups)
 	var raises []raise
 	for i, g := range c.groups {
@@ -55,7 +55,7 @@ func (inv *inventory) growthOf(d *desiredRelease, set *schema.NodeSet) *provider
 	}
 	return &providers.SetGrowth{
 		Spec: replicasSpec{raises}, After: after.managedSet(d, inv.trialOf(d), set),
-		Obstacle: cmp.Or(inv.machineObstacle(c, set.Name), c.joinObstacle(raises)),
+		Obstacle: cmp.Or(inv.machineObstacle(c, set.Name), c.joinObstacle(raises), autoscalerObstacle(raises)),
 	}
 }
 
@@ -94,13 +94,24 @@ func (c *cluster) joinObstacle(raises []raise) string {
 	return ""
 }
 
+// OldBounds is why an autoscaled set does not grow ahead of the upgrade that changes its bounds.
+const OldBounds = "the autoscaler keeps its old bounds until then, and would remove the new nodes"
+
+// autoscalerObstacle keeps planctl from making nodes that the autoscaler deletes, over and over.
+func autoscalerObstacle(raises []raise) string {
+	if slices.ContainsFunc(raises, func(r raise) bool { return r.bounds() != nil && r.bounds().Min < r.to }) {
+		return OldBounds
+	}
+	return ""
+}
+
 // findLostImages looks up the present images of the sets that can grow, as the plans may no longer name them.
 func (inv *inventory) findLostImages(plans []*schema.Cluster, read func([]*schema.Cluster) (catalog, error)) error {
 	var present schema.Cluster
 	for _, plan := range plans {
 		c := inv.cluster(plan.Name)
 		for _, set := range plan.Sets {
-			if id := c.presentImage(set.Name); id != "" && !plan.Absent && set.Replicas > c.replicas(set.Name) {
+			if id := c.presentImage(set.Name); id != "" && !plan.Absent && c.missing(set) > 0 {
 				present.Sets = append(present.Sets, &schema.NodeSet{Machine: schema.Machine{Image: id}})
 			}
 		}

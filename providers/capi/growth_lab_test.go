@@ -3,17 +3,11 @@
 package capi
 
 import (
-	"net/http/httptest"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/planctl/planctl/internal/clouds"
 	"github.com/planctl/planctl/internal/kubetest"
-	"github.com/planctl/planctl/internal/sandbox"
-	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/providers/conformance"
-	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
 
@@ -25,49 +19,9 @@ func TestLabGrowth(t *testing.T) {
 }
 
 func testGrowth(t *testing.T, management *kubetest.ClusterAPI) {
-	cloud := httptest.NewServer(sandbox.New(sandbox.Options{}))
-	t.Cleanup(cloud.Close)
-	connect := func(kubeconfig []byte) (providers.Provider, error) {
-		return New(&schema.Site{Name: "mgmt", CAPI: &schema.CAPISite{
-			Project:    schema.OpenStackSite{Cloud: "lab", ExternalNetwork: "public"},
-			Kubeconfig: schema.NewFile("kubeconfig", kubeconfig), Chart: schema.Chart{Local: localChart(t)},
-			NamespacePrefix: "magnum", CredentialInterface: "public",
-		}}, Options{Env: clouds.FromYAML(sandbox.CloudsYAML(cloud.URL))})
-	}
-	login := management.Kubeconfig()
-	machine := schema.Machine{Image: "rhcos", Flavor: "m1.medium", KubernetesVersion: "1.31.2"}
-	ctlplanes := &schema.NodeSet{Name: ctlplaneSet, Role: schema.RoleCtlplane, Replicas: 1, Machine: machine}
-	d := conformance.NewDriver(t, conformance.Site{
-		Connect: func() (providers.Provider, error) { return connect(login) },
-		Network: schema.Network{CIDR: "10.0.0.0/24"},
-		Plan:    func(c *schema.Cluster) { c.Site, c.Sets = "mgmt", append(c.Sets, ctlplanes) },
-	}, machine, 1)
-	d.Remember()
-	d.Converge()
-
-	plan := func(approve, want string) planner.Plan {
-		t.Helper()
-		seen, fleet := d.Look(), &schema.Fleet{Name: d.Fleet, Budget: schema.Budget{Set: 9, Cluster: 9, Fleet: 9}}
-		site := planner.SiteView{Name: "mgmt", Expander: seen.Expander, Objects: seen.Objects, Record: &seen.Records[0]}
-		view := planner.View{Fleet: fleet, Name: "edge", Cluster: d.Cluster, Now: seen.Now, Sites: []planner.SiteView{site}}
-		p := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.FleetView{Fleet: fleet, Approve: approve})[0]
-		if got := writesOf(p); !strings.HasPrefix(got, want) || want == "" && got != "" {
-			t.Fatalf("got  %s\nwant %s", got, want)
-		}
-		return p
-	}
-	write := func(p planner.Plan) error {
-		for _, a := range p.Actions {
-			if a.Verb == planner.Update && a.Kind != planner.KindRecord && a.Hold == nil {
-				if err := d.Provider.Update(t.Context(), *a.Object, *a.Resource, a.Changes, nil); err != nil {
-					return err
-				}
-			}
-		}
-		return nil
-	}
+	r := newRig(t, management)
+	d, ctlplanes, plan, write := r.Driver, r.Cluster.Set(ctlplaneSet), r.plan, r.write
 	// machines waits until there are so many, of which so many have the first image.
-	const core = "/apis/cluster.x-k8s.io/v1beta1/namespaces/magnum-edge"
 	first := management.List(core + "/machines")[0].Spec.InfrastructureRef
 	machines := func(all, old int) {
 		t.Helper()
@@ -89,11 +43,11 @@ func testGrowth(t *testing.T, management *kubetest.ClusterAPI) {
 	const rbac = "/apis/rbac.authorization.k8s.io/v1/"
 	management.Create(t, rbac+"clusterroles", `{metadata: {name: ci}, rules: [{apiGroups: ["*"], resources: ["*"], verbs: [get, list]}]}`)
 	management.Create(t, rbac+"clusterrolebindings", `{metadata: {name: ci}, roleRef: {kind: ClusterRole, name: ci}, subjects: [{kind: User, name: ci}]}`)
-	login = kubetest.Kubeconfig(management.URL, management.Authority.Cert, "as: ci, token: "+kubetest.AdminToken)
+	r.login = kubetest.Kubeconfig(management.URL, management.Authority.Cert, "as: ci, token: "+kubetest.AdminToken)
 	d.Restart()
 	read := plan("", both)
 	err := write(read)
-	login = management.Kubeconfig()
+	r.login = management.Kubeconfig()
 	d.Restart()
 	if err == nil || !strings.Contains(err.Error(), `User "ci" cannot patch`) {
 		t.Errorf("a reader's write gives %v", err)

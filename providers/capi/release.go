@@ -27,6 +27,7 @@ type releaseSpec struct {
 	after int
 	// deployments names the MachineDeployments that should exist.
 	deployments []string
+	scaling     scaling
 	// keeps names the groups whose Machines stay, says the diff. It rests on trial, unless that is nil.
 	keeps    []string
 	trial    *trial
@@ -117,6 +118,9 @@ func (s session) upgrade(ctx context.Context, object providers.Object, spec rele
 		}
 	}
 	if err := s.deploy(ctx, object.Name, spec, "upgrade", "--server-side=true", "--history-max=10"); err != nil {
+		return err
+	}
+	if err := s.finishScaling(ctx, spec.namespace, spec.scaling); err != nil {
 		return err
 	}
 	return s.deleteOrphanedGroups(ctx, object.Name, spec)

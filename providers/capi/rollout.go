@@ -13,7 +13,10 @@ import (
 // Cluster API replaces a group's Machines when one of a few fields changes. All others, such as
 // the timeouts and the ctlplanes' zones, reach the Machines in place or only the next ones.
 
-const kindCluster = "Cluster"
+const (
+	kindCluster    = "Cluster"
+	kindDeployment = "MachineDeployment"
+)
 
 // LeavesMachines foretells, for a diff without a site, that a change of a set reaches none of those fields.
 func LeavesMachines(role schema.Role, change providers.Change) bool {
@@ -21,7 +24,7 @@ func LeavesMachines(role schema.Role, change providers.Change) bool {
 }
 
 func decides(kind kubeschema.GroupVersionKind) bool {
-	return strings.HasSuffix(kind.Group, "cluster.x-k8s.io") && slices.Contains([]string{kindCluster, "KubeadmControlPlane", "MachineDeployment"}, kind.Kind)
+	return strings.HasSuffix(kind.Group, "cluster.x-k8s.io") && slices.Contains([]string{kindCluster, "KubeadmControlPlane", kindDeployment}, kind.Kind)
 }
 
 // A decider is a Cluster, KubeadmControlPlane or MachineDeployment, of v1beta1 or v1beta2.
@@ -31,6 +34,7 @@ type decider struct {
 			Pods, Services struct{ CIDRBlocks []string }
 			ServiceDomain  string
 		}
+		Replicas int
 		machineFields
 	}
 }

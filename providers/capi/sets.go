@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
@@ -44,21 +43,6 @@ func (c *cluster) replicas(set string) (n int) {
 	return n
 }
 
-// wanted returns how many Machines a set asks of a group, and whether that is one of its groups at all.
-func (c *cluster) wanted(set *schema.NodeSet, g group) (n int, found bool) {
-	if g.set != set.Name || deleting(g.Metadata) {
-		return 0, false
-	}
-	if set.Role != schema.RoleWorker {
-		return set.Replicas, true
-	}
-	slot := slices.Index(set.NodeGroups(), strings.TrimPrefix(g.Metadata.Name, c.name+"-"))
-	if slot < 0 {
-		return 0, false
-	}
-	return share(set, slot), true
-}
-
 // moves counts the nodes that an upgrade would take from one of a set's groups and give to another.
 func (c *cluster) moves(set *schema.NodeSet) int {
 	surplus := 0
@@ -67,7 +51,7 @@ func (c *cluster) moves(set *schema.NodeSet) int {
 			surplus += max(g.Spec.Replicas-n, 0)
 		}
 	}
-	return max(surplus-max(c.replicas(set.Name)-set.Replicas, 0), 0)
+	return max(surplus-max(c.replicas(set.Name)-c.size(set), 0), 0)
 }
 
 // An effect is what a write does to the nodes of a set that it neither adds nor deletes.
@@ -85,9 +69,11 @@ func (c *cluster) effectOn(d *desiredRelease, t *trial, set *schema.NodeSet) eff
 	declared := d.changes[set.Name]
 	e := effect{changes: slices.Clone(declared)}
 	for _, g := range c.groups {
-		n, _ := c.wanted(set, g)
+		n, found := c.wanted(set, g)
+		// The autoscaler may fill an empty group at any time, and that must not void an approval.
+		fillable := found && (set.Autoscale != nil || n > 0 && g.bounds() != nil)
 		switch name, staying := g.Metadata.Name, min(n, g.Spec.Replicas); {
-		case staying == 0:
+		case staying == 0 && !fillable:
 		case t.leaves(name, len(declared) == 0):
 			e.kept, e.keeps = append(e.kept, name), e.keeps+staying
 		case len(declared) == 0:
@@ -98,7 +84,7 @@ func (c *cluster) effectOn(d *desiredRelease, t *trial, set *schema.NodeSet) eff
 			e.replaced = append(e.replaced, name)
 		}
 	}
-	if len(e.replaced) == 0 && e.keeps > 0 {
+	if len(e.replaced) == 0 && len(e.kept) > 0 {
 		for i := range e.changes {
 			e.changes[i].Effect = providers.InPlace
 		}
@@ -129,7 +115,7 @@ func (inv *inventory) managedSets(d *desiredRelease) []providers.ManagedSet {
 	delete(busy, "")
 	var sets []providers.ManagedSet
 	for _, name := range slices.Sorted(maps.Keys(busy)) {
-		set := providers.ManagedSet{Name: name, Role: roleOf(name), Replicas: c.replicas(name)}
+		set := providers.ManagedSet{Name: name, Role: roleOf(name), Replicas: c.replicas(name), Autoscale: c.bounds(name)}
 		if planned := plan.Set(name); planned != nil && !plan.Absent {
 			set = c.managedSet(d, inv.trialOf(d), planned)
 			set.Growth = inv.growthOf(d, planned)
@@ -142,10 +128,14 @@ func (inv *inventory) managedSets(d *desiredRelease) []providers.ManagedSet {
 
 func (c *cluster) managedSet(d *desiredRelease, t *trial, set *schema.NodeSet) providers.ManagedSet {
 	e := c.effectOn(d, t, set)
-	return providers.ManagedSet{
-		Name: set.Name, Role: roleOf(set.Name), Replicas: c.replicas(set.Name),
-		Changes: e.changes, Keeps: e.keeps, Replaced: e.replaced, Moves: c.moves(set),
+	managed := providers.ManagedSet{
+		Name: set.Name, Role: roleOf(set.Name), Replicas: c.replicas(set.Name), Autoscale: c.bounds(set.Name),
+		Changes: e.changes, Keeps: e.keeps, Replaced: e.replaced, Kept: e.kept, Moves: c.moves(set),
 	}
+	if set.Autoscale != nil {
+		managed.Needs = c.size(set)
+	}
+	return managed
 }
 
 func (inv *inventory) Drift(plan *schema.Cluster, set *schema.NodeSet, vm providers.Object) ([]providers.Change, error) {

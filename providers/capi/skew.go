@@ -64,7 +64,7 @@ func (inv *inventory) joinFault(d *desiredRelease, t *trial) string {
 func (inv *inventory) builds(d *desiredRelease, t *trial, set *schema.NodeSet) bool {
 	c := inv.cluster(d.plan.Name)
 	e := c.effectOn(d, t, set)
-	return set.Replicas > c.replicas(set.Name) || c.moves(set) > 0 || len(e.changes) > 0 && e.keeps < set.Replicas
+	return c.missing(set) > 0 || c.moves(set) > 0 || len(e.changes) > 0 && e.keeps < c.size(set)
 }
 
 func faultOf(set string, err error) string {

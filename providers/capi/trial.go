@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/planctl/planctl/providers"
-	"github.com/planctl/planctl/schema"
 )
 
 // Only the chart knows which objects a change reaches, and only the webhooks whether they may
@@ -95,7 +94,7 @@ func (inv *inventory) writeIsDue(c *cluster, d *desiredRelease) bool {
 		return false
 	}
 	return len(changes) > 0 || slices.ContainsFunc(inv.managedSets(d), func(set providers.ManagedSet) bool {
-		return set.Differs(cmp.Or(d.plan.Set(set.Name), new(schema.NodeSet)).Replicas)
+		return set.Differs(d.plan.Set(set.Name))
 	})
 }
 

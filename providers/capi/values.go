@@ -128,7 +128,11 @@ func (d *desiredRelease) nodeGroup(set *schema.NodeSet, slot int) doc {
 	names := d.Sets[set.Name].Groups
 	m := d.machine(set, slot)
 	m["name"], m["failureDomain"] = names[slot], set.Machine.Zones.At(slot)
-	m["machineCount"] = share(set, slot)
+	if bounds := boundsAt(set, slot); set.Autoscale != nil {
+		m["autoscale"], m["machineCountMin"], m["machineCountMax"] = true, bounds.Min, bounds.Max
+	} else {
+		m["machineCount"] = bounds.Max
+	}
 	m["rolloutStrategy"] = doc{"rollingUpdate": doc{"maxSurge": set.MaxSurge, "maxUnavailable": set.MaxUnavailable}}
 	if len(set.Taints) > 0 {
 		m["kubeadmConfigSpec"] = doc{"joinConfiguration": doc{"nodeRegistration": doc{"taints": set.Taints}}}
@@ -143,13 +147,7 @@ func (d *desiredRelease) nodeGroup(set *schema.NodeSet, slot int) doc {
 	return overlay(nil, m)
 }
 
-// share returns how many of a set's replicas one of its groups has.
-func share(set *schema.NodeSet, slot int) int {
-	groups := len(set.NodeGroups())
-	return (set.Replicas + groups - 1 - slot) / groups
-}
-
-// maxUnready is for each of a set's groups.
+// maxUnready is for each of a set's groups. The values hold no live count, so it has to be safe at the set's least size.
 func maxUnready(set *schema.NodeSet) int {
-	return cmp.Or(set.Repair.MaxUnready, max(1, set.Replicas/set.Machine.Slots()/3))
+	return cmp.Or(set.Repair.MaxUnready, max(1, set.Fewest()/set.Machine.Slots()/3))
 }

@@ -29,6 +29,11 @@ type setUpdate struct {
 	key     providers.Key
 	sets    []SetChange
 	changes []providers.Change
+	// steady has those of the sets and the changes that no step of an autoscaler alters.
+	steady struct {
+		sets    []SetChange
+		changes []providers.Change
+	}
 	// growth has those of the changes that only add nodes.
 	growth []providers.Change
 	// disruptions has those that replace or move any.
@@ -49,7 +54,13 @@ type setUpdate struct {
 func (p *nodePlan) newSetUpdate(key providers.Key, sets []providers.ManagedSet) *setUpdate {
 	u := &setUpdate{key: key}
 	for _, set := range sets {
-		u.add(set, p.desired(p.cluster.Set(set.Name)))
+		plan := p.cluster.Set(set.Name)
+		if p.cluster.Absent {
+			plan = nil
+		}
+		if set.Differs(plan) {
+			u.add(set, plan, p.desired(plan))
+		}
 	}
 	return u
 }
@@ -62,6 +73,10 @@ func (u *setUpdate) concerns(key providers.Key) bool {
 // planManaged is lifecycle for a site that manages whole sets.
 func (p *nodePlan) planManaged(manager providers.SetManager) {
 	key, sets := manager.Sets(p.cluster)
+	p.sizes = map[string]int{}
+	for _, set := range sets {
+		p.sizes[set.Name] = set.Size()
+	}
 	u := p.newSetUpdate(key, sets)
 	p.setUpdate = u
 	objects := p.view.Home().Objects
@@ -92,10 +107,12 @@ func (p *nodePlan) planManaged(manager providers.SetManager) {
 	p.keepTurn(p.rolls || busy)
 }
 
-func (u *setUpdate) add(set providers.ManagedSet, want int) {
-	have := set.Replicas
-	if !set.Differs(want) {
-		return
+// add enters a set that differs from its plan, which is nil if the set is to go.
+func (u *setUpdate) add(set providers.ManagedSet, plan *schema.NodeSet, want int) {
+	have, first := set.Replicas, len(u.changes)
+	autoscaled, bounds := set.Autoscale != nil || plan != nil && plan.Autoscale != nil, set.BoundsChanges(plan)
+	for _, change := range bounds {
+		u.changes, u.reasons = append(u.changes, change), append(u.reasons, change.String())
 	}
 	change := SetChange{Set: set.Name, Creates: max(want-have, 0) + set.Moves, Deletes: max(have-want, 0) + set.Moves}
 	if want != have {
@@ -108,6 +125,9 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	if set.Moves > 0 {
 		move := providers.Change{Field: set.Name + " in the wrong zone", From: strconv.Itoa(set.Moves), To: "0", Effect: providers.InPlace}
 		u.changes, u.reasons = append(u.changes, move), append(u.reasons, fmt.Sprintf("moves %s to another zone", describeNodes(set, set.Moves)))
+		if autoscaled {
+			move.From = "some" // The stages tell a change by its values, and the autoscaler alters this one.
+		}
 		// Nodes that move get the plan's machine, so its changes are what has to pass the stages, if there are any.
 		if len(set.Changes) == 0 {
 			u.disruptions = append(u.disruptions, disruptionsOf(set.Name, move)...)
@@ -115,7 +135,7 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 	}
 	if len(set.Changes) > 0 {
 		change.Replaces = max(min(have, want)-set.Moves-set.Keeps, 0)
-		u.replaced, u.keeps = append(u.replaced, set.Replaced...), u.keeps || set.Keeps > 0
+		u.replaced, u.keeps = append(u.replaced, set.Replaced...), u.keeps || set.Keeps > 0 || len(set.Kept) > 0
 		if change.Replaces+set.Moves > 0 {
 			u.disruptions = append(u.disruptions, disruptionsOf(set.Name, set.Changes...)...)
 		}
@@ -133,6 +153,14 @@ func (u *setUpdate) add(set providers.ManagedSet, want int) {
 		u.moved = append(u.moved, set.Name)
 	}
 	u.sets = append(u.sets, change)
+	if !autoscaled {
+		u.steady.sets, u.steady.changes = append(u.steady.sets, change), append(u.steady.changes, u.changes[first:]...)
+		return
+	}
+	u.steady.changes = slices.Concat(u.steady.changes, bounds, set.Changes)
+	if len(set.Changes) > 0 || plan == nil {
+		u.steady.sets = append(u.steady.sets, SetChange{Set: set.Name})
+	}
 }
 
 func scaleOf(set string, from, to int) providers.Change {

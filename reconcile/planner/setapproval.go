@@ -11,7 +11,8 @@ import (
 
 // A setUpdate is one write that does many things. Less of it is left after a kill, and it may come to
 // replace more while it waits for a window. So its exact ID lists a hash for each thing that the diff
-// showed, and an approval releases every write that does no others.
+// showed, and an approval releases every write that does no others. The counts of an autoscaled set are left
+// out, as they change while the write waits. Its bounds stand for them.
 
 const partSeparator = "+"
 
@@ -35,7 +36,7 @@ func (u *setUpdate) findApproval(grown *setUpdate, cluster *schema.Cluster, stat
 		return setApproval{wanted: whole, coversGrowth: len(u.growth) > 0}
 	}
 	changes := []string{idOf().exact}
-	for _, change := range grown.changes {
+	for _, change := range grown.steady.changes {
 		if !slices.Contains(grown.growth, change) {
 			changes = append(changes, idOf(change).exact)
 		}
@@ -44,8 +45,8 @@ func (u *setUpdate) findApproval(grown *setUpdate, cluster *schema.Cluster, stat
 	for _, group := range grown.replaced {
 		parts = append(parts, approvalNamed("replace", group).exact)
 	}
-	found := setApproval{wanted: approvalID{exact: strings.Join(parts, partSeparator), public: idOf(grown.changes...).public}}
-	found.wanted = found.wanted.foreseeable(grown.changes, "hand over", fmt.Sprint(grown.sets))
+	found := setApproval{wanted: approvalID{exact: strings.Join(parts, partSeparator), public: idOf(grown.steady.changes...).public}}
+	found.wanted = found.wanted.foreseeable(grown.steady.changes, "hand over", fmt.Sprint(grown.steady.sets))
 	if grown.keeps {
 		found.wanted.public += partSeparator + approvalNamed(grown.replaced...).public
 	}
