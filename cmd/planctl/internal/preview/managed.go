@@ -11,6 +11,7 @@ import (
 )
 
 // managedSets is a Cluster API site that was given the sets of a plan. That is nil for a new cluster.
+// An autoscaled set is taken to be at its max, where a change deletes and replaces the most.
 type managedSets struct{ built *schema.Cluster }
 
 func release(cluster string) providers.Key { return providers.Key{Kind: "release", Name: cluster} }
@@ -36,11 +37,14 @@ func (s managedSets) Sets(plan *schema.Cluster) (key providers.Key, sets []provi
 		return release(plan.Name), sets
 	}
 	for _, old := range s.built.Sets {
-		managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: old.Replicas}
+		managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: old.Replicas, Autoscale: old.Autoscale}
 		if set := plan.Set(old.Name); set != nil && !plan.Absent {
 			managed = managedSet(old, set, old.Replicas)
-			if set.Replicas > old.Replicas {
-				managed.Growth = &providers.SetGrowth{After: managedSet(old, set, set.Replicas)}
+			if size := set.Fit(old.Replicas); size > old.Replicas {
+				managed.Growth = &providers.SetGrowth{After: managedSet(old, set, size)}
+				if old.Autoscale != nil {
+					managed.Growth.Obstacle = capi.OldBounds
+				}
 			}
 		}
 		sets = append(sets, managed)
@@ -50,10 +54,10 @@ func (s managedSets) Sets(plan *schema.Cluster) (key providers.Key, sets []provi
 
 // managedSet compares a set with so many nodes of its old machine.
 func managedSet(old, set *schema.NodeSet, replicas int) providers.ManagedSet {
-	managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: replicas}
+	managed := providers.ManagedSet{Name: old.Name, Role: old.Role, Replicas: replicas, Autoscale: old.Autoscale}
 	managed.Changes = providers.InputChanges(set.Machine, providers.Mark{Inputs: old.Machine.Inputs})
 	if !slices.ContainsFunc(managed.Changes, func(c providers.Change) bool { return !capi.LeavesMachines(old.Role, c) }) {
-		managed.Keeps = min(replicas, set.Replicas)
+		managed.Keeps = min(replicas, set.Fit(replicas))
 	}
 	return managed
 }
@@ -67,6 +71,11 @@ func (c *Cluster) flagChart(p pair, was, is *schema.Cluster) {
 	if !reflect.DeepEqual(old.CAPI.Chart, site.CAPI.Chart) || !reflect.DeepEqual(was.ChartValues, is.ChartValues) {
 		c.unknown("which nodes the change of the chart or its values would replace")
 	}
+	for _, before := range was.Sets {
+		if before.Autoscale != nil && !is.Absent && countsNodes(before, is.Set(before.Name)) {
+			c.unknown("nodes.%s: its present size, which the autoscaler picks, so it is counted at its max of %d", before.Name, before.Replicas)
+		}
+	}
 	for _, set := range is.Sets {
 		before := was.Set(set.Name)
 		if before != nil && (before.Machine.KubernetesVersion != set.Machine.KubernetesVersion ||
@@ -74,4 +83,9 @@ func (c *Cluster) flagChart(p pair, was, is *schema.Cluster) {
 			c.unknown("nodes.%s: its Kubernetes version, labels or taints differ, so its nodes would be replaced", set.Name)
 		}
 	}
+}
+
+// countsNodes reports whether what a change does to an autoscaled set depends on its size. set is nil if it goes.
+func countsNodes(old, set *schema.NodeSet) bool {
+	return set == nil || set.Fewest() > old.Fewest() || set.Replicas < old.Replicas || len(managedSet(old, set, old.Replicas).Changes) > 0
 }

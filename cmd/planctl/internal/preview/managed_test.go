@@ -5,10 +5,11 @@ import (
 	"testing"
 )
 
+func onCAPI(t *testing.T, cluster string) Side {
+	return side(t, "", "plan.cue", strings.Replace(shared, "openstack:", "capi:", 1)+"cluster: edge: {"+cluster+"}")
+}
+
 func TestClusterAPISite(t *testing.T) {
-	onCAPI := func(cluster string) Side {
-		return side(t, "", "plan.cue", strings.Replace(shared, "openstack:", "capi:", 1)+"cluster: edge: {"+cluster+"}")
-	}
 	for head, want := range map[string]string{
 		`nodes: worker: replicas: 20`:                               ``,
 		`nodes: worker: replicas: 20, nodes: ctlplane: replicas: 5`: `nodes.ctlplane.replicas 3 -> 5; update release edge`,
@@ -19,8 +20,32 @@ func TestClusterAPISite(t *testing.T) {
 		`nodes: worker: {replicas: 22, image: "next"}`:               `nodes.worker.replicas 20 -> 22; nodes.worker.image rhcos -> next; update release edge held approval; update replicas worker`,
 		`state: "absent"`: `absent false -> true; delete release edge`,
 	} {
-		if got := outcome(onCAPI(`nodes: worker: replicas: 20`), onCAPI(head)); got != want {
+		if got := outcome(onCAPI(t, `nodes: worker: replicas: 20`), onCAPI(t, head)); got != want {
 			t.Errorf("%s gives %q, want %q", head, got, want)
+		}
+	}
+}
+
+func TestAnAutoscaledSetOnAClusterAPISite(t *testing.T) {
+	const (
+		scaled = "autoscale: {min: 2, max: 20}"
+		write  = "update release edge"
+		atMax  = "; ? nodes.worker: its present size, which the autoscaler picks, so it is counted at its max of 20"
+	)
+	for _, c := range []struct{ base, head, want string }{
+		{scaled, scaled, ""},
+		{"replicas: 20", scaled, write},
+		{"replicas: 5", scaled, write},
+		{scaled, "autoscale: {min: 1, max: 30}", write},
+		{scaled, "autoscale: {min: 2, max: 3}", write + " held budget" + atMax},
+		{scaled, "replicas: 20", write + atMax},
+		{scaled, scaled + `, image: "next"`, write + " held approval" + atMax},
+		{scaled, `autoscale: {min: 2, max: 30}, image: "next"`, write + " held approval" + atMax},
+	} {
+		got := outcome(onCAPI(t, "nodes: worker: {"+c.base+"}"), onCAPI(t, "nodes: worker: {"+c.head+"}"))
+		// The changed settings come first, and are the same on any site.
+		if i := strings.Index(got, write); got[max(i, 0):] != c.want {
+			t.Errorf("from %s to %s gives %q, want %q", c.base, c.head, got, c.want)
 		}
 	}
 }
