@@ -49,9 +49,9 @@ func (a API) Known() bool { return a.Internal.IsValid() && a.Public.IsValid() }
 // JoinFailed begins the line with which a node says why it has not joined. The rest of the line is the cause.
 const JoinFailed = "planctl: join failed: "
 
-// A Console is a Provider that can read what a node says without a network.
-type Console interface {
-	// ReadConsole returns the end of a VM's console, or of the report that stands in for it. The
+// A JoinReporter is a Provider that can read, without a network, why a node has not joined.
+type JoinReporter interface {
+	// ReadJoinReport returns the end of a VM's console, or of the report that stands in for it. The
 	// text is the guest's, and may hold anything.
-	ReadConsole(ctx context.Context, vm Object) (string, error)
+	ReadJoinReport(ctx context.Context, vm Object) (string, error)
 }

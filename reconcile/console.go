@@ -31,11 +31,11 @@ type joinReport struct {
 }
 
 // openConsoles returns those of the cluster's sites, by name, and keeps the providers open until release is called.
-func (c *cluster) openConsoles() (consoles map[string]providers.Console, release func()) {
-	consoles = map[string]providers.Console{}
+func (c *cluster) openConsoles() (consoles map[string]providers.JoinReporter, release func()) {
+	consoles = map[string]providers.JoinReporter{}
 	var used []*site
 	for _, s := range c.sites {
-		if console, ok := s.Provider.(providers.Console); ok && c.spec != nil && c.spec.Kubeadm != nil {
+		if console, ok := s.Provider.(providers.JoinReporter); ok && c.spec != nil && c.spec.Kubeadm != nil {
 			s.users.Add(1)
 			consoles[s.name], used = console, append(used, s)
 		}
@@ -48,13 +48,13 @@ func (c *cluster) openConsoles() (consoles map[string]providers.Console, release
 }
 
 // addFailures reads the consoles that are due, and adds all known failures to what an inspection has found.
-func (r *joinReports) addFailures(ctx context.Context, consoles map[string]providers.Console, view planner.View, found planner.GuestState) planner.GuestState {
+func (r *joinReports) addFailures(ctx context.Context, consoles map[string]providers.JoinReporter, view planner.View, found planner.GuestState) planner.GuestState {
 	if len(consoles) == 0 {
 		return found
 	}
 	view.Guest = found
 	var joining []providers.Object
-	reports, consoleOf := map[string]joinReport{}, map[string]providers.Console{}
+	reports, consoleOf := map[string]joinReport{}, map[string]providers.JoinReporter{}
 	for _, site := range view.Sites {
 		for _, vm := range site.Objects {
 			if consoles[site.Name] != nil && view.Joining(vm) {
@@ -69,7 +69,7 @@ func (r *joinReports) addFailures(ctx context.Context, consoles map[string]provi
 	ctx, cancel := context.WithTimeout(ctx, consoleLimit)
 	defer cancel()
 	for _, vm := range due[:min(len(due), consolesAtOnce)] {
-		text, err := consoleOf[vm.ID].ReadConsole(ctx, vm)
+		text, err := consoleOf[vm.ID].ReadJoinReport(ctx, vm)
 		reports[vm.ID] = joinReport{time.Now(), joinFailure(text), err}
 		if ctx.Err() != nil {
 			break // The rest stay due, and so come before this one next time.

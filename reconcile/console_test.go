@@ -63,7 +63,7 @@ func newJoiningVMs(count int, answer func(ctx context.Context, id string) (strin
 	return j
 }
 
-func (j *joiningVMs) ReadConsole(ctx context.Context, vm providers.Object) (string, error) {
+func (j *joiningVMs) ReadJoinReport(ctx context.Context, vm providers.Object) (string, error) {
 	if err := ctx.Err(); err != nil {
 		return "", err
 	}
@@ -73,7 +73,7 @@ func (j *joiningVMs) ReadConsole(ctx context.Context, vm providers.Object) (stri
 
 func (j *joiningVMs) pass(t *testing.T) planner.GuestState {
 	j.read = nil
-	return j.addFailures(t.Context(), map[string]providers.Console{"east": j}, j.view, planner.GuestState{Joins: j.joins})
+	return j.addFailures(t.Context(), map[string]providers.JoinReporter{"east": j}, j.view, planner.GuestState{Joins: j.joins})
 }
 
 func TestConsolesAreRationed(t *testing.T) {

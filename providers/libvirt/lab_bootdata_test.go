@@ -99,7 +99,7 @@ echo "leased$leases, named $named" | dd of=/dev/$disk conv=fsync
 	d := l.driver(t, machine, 1)
 	vm := joiningNode(d)
 	read := func() string {
-		text, err := d.Provider.(providers.Console).ReadConsole(t.Context(), vm)
+		text, err := d.Provider.(providers.JoinReporter).ReadJoinReport(t.Context(), vm)
 		d.Must(err)
 		return text
 	}

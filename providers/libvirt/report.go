@@ -25,10 +25,10 @@ const (
 	reportLimit = 4 << 10
 )
 
-var _ providers.Console = (*provider)(nil)
+var _ providers.JoinReporter = (*provider)(nil)
 
-// ReadConsole implements providers.Console. A VM without a report has nothing to say.
-func (p *provider) ReadConsole(ctx context.Context, vm providers.Object) (string, error) {
+// ReadJoinReport implements providers.JoinReporter. A VM without a report has nothing to say.
+func (p *provider) ReadJoinReport(ctx context.Context, vm providers.Object) (string, error) {
 	// Only hanging up ends a read that takes too long, or has libvirtd close the volume's file.
 	own := p.client.Another()
 	defer own.Close()

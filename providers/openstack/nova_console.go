@@ -14,10 +14,10 @@ import (
 // consoleLines is enough for a failure and for what cloud-init prints after it, such as the host's keys.
 const consoleLines = 200
 
-var _ providers.Console = (*provider)(nil)
+var _ providers.JoinReporter = (*provider)(nil)
 
-// ReadConsole implements providers.Console.
-func (p *provider) ReadConsole(ctx context.Context, vm providers.Object) (string, error) {
+// ReadJoinReport implements providers.JoinReporter.
+func (p *provider) ReadJoinReport(ctx context.Context, vm providers.Object) (string, error) {
 	var reply struct{ Output string }
 	action := servers.ShowConsoleOutputOpts{Length: consoleLines}.ToServerShowConsoleOutputMap
 	err := p.client.Post(ctx, api.Nova.At("servers", vm.ID, "action"), action, &reply)

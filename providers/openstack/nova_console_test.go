@@ -12,10 +12,10 @@ import (
 func TestConsole(t *testing.T) {
 	asPerson(t, func(t *testing.T, cloud *sandbox.Cloud, p *person) {
 		d := conformance.NewDriver(t, p.site, fromImage, 1)
-		vm, console := d.Converge().Object(conformance.Node(0)), d.Provider.(providers.Console)
+		vm, console := d.Converge().Object(conformance.Node(0)), d.Provider.(providers.JoinReporter)
 		d.Must(cloud.SetConsole(vm.ID, strings.Repeat("booting\r\n", 1000)+providers.JoinFailed+"no kubeadm\r\n"))
 		cloud.ResetRequests()
-		text, err := console.ReadConsole(t.Context(), vm)
+		text, err := console.ReadJoinReport(t.Context(), vm)
 		if want := strings.Repeat("booting\n", consoleLines-2) + providers.JoinFailed + "no kubeadm\n"; text != want || err != nil {
 			t.Errorf("the console has %q: %v", text, err)
 		}
@@ -24,7 +24,7 @@ func TestConsole(t *testing.T) {
 		}
 
 		cloud.SetQuirks(sandbox.Quirks{NoConsole: true})
-		if _, err := console.ReadConsole(t.Context(), vm); err == nil || !strings.Contains(err.Error(), "the cloud offers no console log") {
+		if _, err := console.ReadJoinReport(t.Context(), vm); err == nil || !strings.Contains(err.Error(), "the cloud offers no console log") {
 			t.Errorf("without a console the error is %v", err)
 		}
 	})

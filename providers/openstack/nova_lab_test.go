@@ -17,7 +17,7 @@ func TestLabRebuildAndRescue(t *testing.T) { testRebuildAndRescue(newPerson(t, l
 
 func TestLabConsole(t *testing.T) {
 	d := conformance.NewDriver(t, labSite(), fromImage, 1)
-	text, err := d.Provider.(providers.Console).ReadConsole(t.Context(), d.Converge().Object(conformance.Node(0)))
+	text, err := d.Provider.(providers.JoinReporter).ReadJoinReport(t.Context(), d.Converge().Object(conformance.Node(0)))
 	d.Must(err)
 	contains(t, text, "FAKE CONSOLE OUTPUT\nANOTHER\nLAST LINE") // as Nova's fake driver has it
 }
