@@ -123,6 +123,8 @@ type Object struct {
 	Floating  netip.Addr
 	// SelfReported is true when Addresses are only the guest's word.
 	SelfReported bool
+	// BehindHost is true for a VM on a network whose only way in is its hypervisor.
+	BehindHost bool
 	// Sealed is the content of KindKeys.
 	Sealed string
 }

@@ -309,10 +309,10 @@ func deleteNetwork(ctx context.Context, p *provider, o providers.Object) error {
 	})
 }
 
-func (n *network) serves(d *domain) bool {
-	return slices.ContainsFunc(d.nics(), func(c nic) bool {
-		return c.Network == n.Name || n.Bridge != nil && c.Bridge != "" && c.Bridge == n.Bridge.Name
-	})
+func (n *network) serves(d *domain) bool { return slices.ContainsFunc(d.nics(), n.carries) }
+
+func (n *network) carries(c nic) bool {
+	return c.Network == n.Name || n.Bridge != nil && c.Bridge != "" && c.Bridge == n.Bridge.Name
 }
 
 func (x *expansion) networkObstacles() (obstacles []string) {

@@ -53,6 +53,21 @@ func (inv *inventory) addressOf(l *virt.Libvirt, d *domain, cluster *schema.Clus
 	return ownAddress(addresses, cluster)
 }
 
+// markBehindHost tells which VMs have their address on a network that the host does not route to.
+func (inv *inventory) markBehindHost() {
+	for i := range inv.objects {
+		vm := &inv.objects[i]
+		if vm.Kind != providers.KindNode {
+			continue
+		}
+		nics := inv.domainOf(vm.Mark.Cluster, vm.Name).nics()
+		vm.BehindHost = len(nics) > 0 && slices.ContainsFunc(inv.networks, func(n *network) bool {
+			private := n.Forward == nil || n.Forward.Mode == "" || n.Forward.Mode == "nat"
+			return private && n.carries(nics[0])
+		})
+	}
+}
+
 // planOf returns the plan of a VM's cluster, which is empty if it has none.
 func planOf(d *domain, clusters []*schema.Cluster) *schema.Cluster {
 	if i := slices.IndexFunc(clusters, func(c *schema.Cluster) bool { return c.Name == d.mark.Cluster }); i >= 0 {

@@ -50,6 +50,7 @@ func (p *provider) Observe(ctx context.Context, scope providers.Scope) (*provide
 		return nil, err
 	}
 	inv.askGuests(ctx, scope.Clusters, p.agents.ask)
+	inv.markBehindHost()
 	inv.resolveImages(ctx, p.images, scope.Clusters)
 	if err := ctx.Err(); err != nil {
 		return nil, err
