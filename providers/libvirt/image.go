@@ -307,7 +307,7 @@ func userAmong(l *virt.Libvirt, domains []*domain, file string) (string, error) 
 func overlays(l *virt.Libvirt) (map[string]string, error) {
 	above := map[string]string{}
 	pools, _, err := l.ConnectListAllStoragePools(1, virt.ConnectListStoragePoolsActive)
-	for _, handle := range pools {
+	for _, handle := range slices.DeleteFunc(pools, isLogPool) {
 		volumes, err := pool{handle: handle, exists: true}.volumes(l)
 		if rpc.UnlessAbsent(err) != nil {
 			return nil, err

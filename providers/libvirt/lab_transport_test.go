@@ -21,6 +21,7 @@ import (
 	"time"
 
 	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/conformance"
 	"github.com/planctl/planctl/schema"
 	"github.com/planctl/planctl/test/e2e/harness"
 )
@@ -90,9 +91,14 @@ func TestLabSSH(t *testing.T) {
 	trust("other")
 	l.expectUnreachable(t, "not the one in known_hosts")
 	trust("host")
-	l.driver(t, blank, 1).Converge()
+	d := l.driver(t, blank, 1)
+	vm := d.Converge().Object(conformance.Node(0))
 	if len(l.Domains()) != 1 {
 		t.Errorf("the host has %q", l.Inventory())
+	}
+	d.Must(os.WriteFile(serialFile(vm.Name), []byte("from afar\n"), 0o600))
+	if text := must(d.Provider.(providers.Console).ReadConsole(t.Context(), vm, 100)); !strings.Contains(text, "from afar\n") {
+		t.Errorf("the log is %q", text)
 	}
 }
 

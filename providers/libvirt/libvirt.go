@@ -38,6 +38,7 @@ type provider struct {
 	site   *schema.LibvirtSite
 	client *rpc.Client
 	agents *agents
+	logs   *logConnection
 	images *images.Library
 	// lastKeys holds the large keys of the last observation.
 	lastKeys atomic.Pointer[keptKeys]
@@ -61,6 +62,7 @@ func New(site *schema.Site, options Options) (providers.Provider, error) {
 	return &provider{
 		name: site.Name, site: site.Libvirt, client: client, imageLock: make(chan struct{}, 1),
 		agents: &agents{client: client.Another(), silent: map[virt.Domain]time.Time{}},
+		logs:   &logConnection{client: client.Another()},
 		images: &images.Library{Dirs: options.ImageDirs, HTTP: options.httpClient, Progress: options.Progress},
 	}, nil
 }
@@ -134,6 +136,7 @@ func (p *provider) Delete(ctx context.Context, object providers.Object) (bool, e
 func (p *provider) Close() error {
 	p.client.Close()
 	p.agents.client.Close()
+	p.logs.client.Close()
 	return nil
 }
 

@@ -14,8 +14,8 @@ import (
 	"github.com/planctl/planctl/providers/libvirt/internal/rpc"
 )
 
-// libvirt has no call that reads a console's log. So a node that joins a kubeadm cluster has a
-// small raw disk, at whose start it says why it could not.
+// A console's log is costly to read, and also holds what earlier VMs of the name have said. So a node
+// that joins a kubeadm cluster has a small raw disk, at whose start it says why it could not.
 
 const (
 	// No disk of a plan has a hyphen in its name.

@@ -1,6 +1,7 @@
 package openstack
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -26,6 +27,22 @@ func TestConsole(t *testing.T) {
 		cloud.SetQuirks(sandbox.Quirks{NoConsole: true})
 		if _, err := console.ReadJoinReport(t.Context(), vm); err == nil || !strings.Contains(err.Error(), "the cloud offers no console log") {
 			t.Errorf("without a console the error is %v", err)
+		}
+	})
+}
+
+func TestTheWholeConsole(t *testing.T) {
+	asPerson(t, func(t *testing.T, cloud *sandbox.Cloud, p *person) {
+		d := conformance.NewDriver(t, p.site, fromImage, 1)
+		vm, console := d.Converge().Object(conformance.Node(0)), d.Provider.(providers.Console)
+		want := strings.Repeat("booting\n", 1000)
+		d.Must(cloud.SetConsole(vm.ID, want))
+		if text, err := console.ReadConsole(t.Context(), vm, len(want)); text != want || err != nil {
+			t.Errorf("the console has %d bytes: %v", len(text), err)
+		}
+		d.Teardown()
+		if _, err := console.ReadConsole(t.Context(), vm, 1); !errors.Is(err, providers.ErrGone) {
+			t.Errorf("without the server the error is %v", err)
 		}
 	})
 }
