@@ -232,6 +232,8 @@ func cloud(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Check(c.DeleteServer(args[1]))
 	case "stop-server":
 		ts.Check(c.StopServer(args[1]))
+	case "console": // NAME FILE: the server's log is now the file's text
+		ts.Check(c.SetConsole(args[1], ts.ReadFile(args[2])))
 	case "add-image":
 		worldOf(ts).addImage(args[1], sandbox.Boots)
 	case "bad-image": // NAME: adds one from which no server finishes building
