@@ -31,7 +31,7 @@ func newNodeCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
-	cmd.AddCommand(newNodeReplaceCommand(), newNodeRebootCommand(), newNodeLogsCommand())
+	cmd.AddCommand(newNodeReplaceCommand(), newNodeRebootCommand(), newNodeLogsCommand(), newNodeSSHCommand())
 	return cmd
 }
 

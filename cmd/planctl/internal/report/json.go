@@ -181,7 +181,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 			return nodeDocument{
 				Name: n.Name, Set: n.Set, Role: n.Role, State: n.State, Detail: n.Detail, Outdated: n.Outdated,
 				Stuck: n.Stuck, ID: n.ID, Addresses: orEmpty(n.Addresses), Floating: n.Floating, Adopted: n.Adopted,
-				CertificateExpires: n.CertificateExpires.UTC(), Site: n.Site, User: userOf(c.Spec, n),
+				CertificateExpires: n.CertificateExpires.UTC(), Site: n.Site, User: UserOf(c.Spec, n.Set, n.Adopted != ""),
 			}
 		}),
 		Endpoints: orEmpty(c.Endpoints),

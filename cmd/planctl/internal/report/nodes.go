@@ -1,17 +1,14 @@
 package report
 
-import (
-	"github.com/planctl/planctl/reconcile/planner"
-	"github.com/planctl/planctl/schema"
-)
+import "github.com/planctl/planctl/schema"
 
-// userOf returns who may log in to a node, if its plan tells. cloud-init gives sshKeys to the image's own user.
-func userOf(plan *schema.Cluster, n planner.NodeStatus) string {
-	if plan == nil || plan.Set(n.Set) == nil {
+// UserOf returns who may log in to a node of a set, if its plan tells. cloud-init gives sshKeys to the image's own user.
+func UserOf(plan *schema.Cluster, setName string, adopted bool) string {
+	if plan == nil || plan.Set(setName) == nil {
 		return ""
 	}
-	set := plan.Set(n.Set)
-	gotKeys := len(set.Machine.SSHKeys) > 0 && n.Adopted == ""
+	set := plan.Set(setName)
+	gotKeys := len(set.Machine.SSHKeys) > 0 && !adopted
 	coreOS := (plan.InstallsOpenShift() || plan.Assets != "") && (set.Role.Joins() || set.Role == schema.RoleBootstrap)
 	if set.Machine.Boot != schema.BootCloudInit && (gotKeys || coreOS) {
 		return "core"
