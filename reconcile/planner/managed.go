@@ -89,6 +89,7 @@ func (p *nodePlan) planManaged(manager providers.SetManager) {
 		return
 	}
 
+	p.planCounts()
 	p.state.Voters = nil
 	// The record comes first and goes last, so what outlives it is left of a cluster that someone removed.
 	p.state.Formed = p.state.Formed || p.view.Home().Record == nil && len(objects) > 0

@@ -23,8 +23,9 @@ func (w *world) violate(format string, args ...any) {
 // judge checks what one write did. It is called with the world locked.
 func (w *world) judge(write string, before, after snapshot) {
 	w.writes = append(w.writes, write)
+	w.stopsAsAsked = w.judgePower(write, before)
 	givesUp := w.givesUpEtcd(write)
-	if !givesUp && !w.judgePower(write, before) {
+	if !givesUp && !w.stopsAsAsked {
 		w.judgeStop(write, before)
 	}
 	for cluster := range w.etcd {

@@ -54,13 +54,14 @@ func TestAPauseSurvivesEveryWriteOfARollout(t *testing.T) {
 		t.Run(after.String(), func(t *testing.T) {
 			scenario(t, []plan{trio}, func(t *testing.T, w *world) {
 				w.push(trio.newVoterImage().newWorkerImage())
-				w.serve()
+				daemon := w.serve()
 				time.Sleep(after)
 				w.pauseAndWait()
 				w.written()
 				time.Sleep(5 * time.Minute)
 				w.untouched(t)
 				held(t, w.diff(), "edge", planner.HoldPaused, "a bad push")
+				daemon.kill()
 				w.pause("edge", false)
 				w.checkRest(w.sync())
 			})

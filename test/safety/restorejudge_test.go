@@ -25,7 +25,7 @@ func (w *world) judgeRestore(write string, before, after snapshot) {
 	alive := w.joinersIn(after)
 	for _, j := range w.joinersIn(before) {
 		switch {
-		case write == "POST servers/"+j.name+"/action os-stop":
+		case write == "POST servers/"+j.name+"/action os-stop" && !w.stopsAsAsked:
 			w.judgeRestoresStop(write, j, before)
 		case slices.Contains(alive, j) || !j.voter:
 		case w.callsOffRestore() && !j.restores:

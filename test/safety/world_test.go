@@ -59,6 +59,8 @@ type world struct {
 	// asked holds how many stops a person has asked of each server, by ID, and sleepy the clusters that a plan has had sleep.
 	asked  map[string]int
 	sleepy map[string]bool
+	// stopsAsAsked is true while the write that is judged is such a stop.
+	stopsAsAsked bool
 	// floor is the fewest ready workers that planctl may leave a cluster with.
 	floor      map[string]int
 	writes     []string

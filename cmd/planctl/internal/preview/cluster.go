@@ -131,7 +131,7 @@ func (c *Cluster) flagAutoscaled(was, is *schema.Cluster) {
 	for _, old := range was.Sets {
 		set := is.Set(old.Name)
 		if old.Autoscale != nil && (set == nil || set.Replicas < old.Replicas || set.Autoscale == nil || set.Machine.PublicHash != old.Machine.PublicHash) {
-			c.unknown("nodes.%s: how many nodes would be replaced or deleted, as the set is autoscaled and has from %s", old.Name, old.Autoscale)
+			c.unknown("nodes.%s: how many nodes it has, as it is autoscaled; this takes it to have its max of %d", old.Name, old.Replicas)
 		}
 	}
 }

@@ -102,11 +102,10 @@ func simulate(fleet *schema.Fleet, name string, built, plan *schema.Cluster, now
 		if set.Role == schema.RoleBootstrap && !installing || set.Role == schema.RoleWorker && installing {
 			continue
 		}
-		size := set.Fit(1) // Only the record knows that of an autoscaled set. One node shows what a change does to each.
 		if set.Autoscale != nil {
-			state.Counts[set.Name] = size
+			state.Counts[set.Name] = set.Replicas // Only the record knows it, and at its max a change does the most.
 		}
-		for _, node := range built.FreeNames(set, size, nil) {
+		for _, node := range built.FreeNames(set, set.Replicas, nil) {
 			host := site(built.SiteOf(set, node))
 			mark := providers.Mark{Fleet: fleet.Name, Cluster: name, Set: set.Name, Node: node, Role: set.Role, Inputs: set.Machine.Inputs}
 			if built.Kubeadm != nil && set.Role.Joins() {
