@@ -1,7 +1,7 @@
 # build, demo, test and soak need only Go, make and git. .ci/run installs what lint and e2e need.
 
 .PHONY: build dist demo test race race-all e2e e2e-guests e2e-libvirt e2e-openstack e2e-programs lint every-step pushes soak bench bench-quick bench-backup
-.PHONY: e2e-kubernetes kubernetes-scenario kubernetes-upgrade kubernetes-restore kubernetes-arbiter kubernetes-user-data kubernetes-config-drive
+.PHONY: e2e-kubernetes kubernetes-scenario kubernetes-upgrade kubernetes-restore kubernetes-day-two kubernetes-arbiter kubernetes-user-data kubernetes-config-drive
 
 # Makes the binary static, and lets the targets share compiled packages.
 export CGO_ENABLED = 0
@@ -67,6 +67,9 @@ kubernetes-upgrade:
 
 kubernetes-restore:
 	$(KUBELET_TEST) $(KUBELETS)AreRestoredAliveAndFromNothing
+
+kubernetes-day-two:
+	$(KUBELET_TEST) $(KUBELETS)OnDayTwo
 
 kubernetes-arbiter:
 	$(KUBELET_TEST) $(KUBELETS)WithAnArbiter

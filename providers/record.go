@@ -12,6 +12,9 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
+// KindStaleRecord is a copy of a record that a killed writer replaced but did not delete.
+const KindStaleRecord Kind = "old-record"
+
 // A Record is what planctl must remember of a cluster and cannot observe. It lives on
 // the cluster's site. Its JSON is a stored format: fields are added, never changed.
 type Record struct {

@@ -137,7 +137,7 @@ func unmarked(description string) string {
 
 // Discards implements providers.Adopter. A server group's mark is its name, which cannot change.
 func (*provider) Discards(kind providers.Kind) bool {
-	return kind == kindServerGroup || kind == kindIgnition || kind == kindStaleRecord
+	return kind == kindServerGroup || kind == kindIgnition || kind == providers.KindStaleRecord
 }
 
 // Release implements providers.Adopter.

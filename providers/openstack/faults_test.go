@@ -251,7 +251,7 @@ func TestOldRecords(t *testing.T) {
 			}
 		})
 		view := r.Look()
-		if len(view.Objects) != 2 || view.Objects[0].Kind != kindStaleRecord || view.Resource(view.Objects[0].Key).Name != "" {
+		if len(view.Objects) != 2 || view.Objects[0].Kind != providers.KindStaleRecord || view.Resource(view.Objects[0].Key).Name != "" {
 			t.Errorf("the old copies show as %+v", view.Objects)
 		}
 		if _, err := r.Provider.SwapRecord(t.Context(), &first, first.Record); !errors.Is(err, providers.ErrConflict) {

@@ -17,9 +17,6 @@ import (
 	"github.com/planctl/planctl/schema"
 )
 
-// kindStaleRecord is a copy of a record that a killed writer replaced but did not delete.
-const kindStaleRecord providers.Kind = "old-record"
-
 // A recordImage is one copy of a record: a hidden Glance image without data.
 // Every later format must keep the fleet, the cluster and the generation.
 type recordImage struct {
@@ -194,7 +191,7 @@ func (obs *observer) records() []providers.StoredRecord {
 
 type staleRecordKind struct{}
 
-func (staleRecordKind) name() providers.Kind           { return kindStaleRecord }
+func (staleRecordKind) name() providers.Kind           { return providers.KindStaleRecord }
 func (staleRecordKind) usedBy(*schema.Cluster) bool    { return true }
 func (staleRecordKind) url(o providers.Object) api.URL { return api.Glance.At("images", o.ID) }
 
@@ -213,7 +210,7 @@ func (l recordCopies) objects(inv *inventory) (all []observed) {
 		}
 		for _, r := range copies[1:] {
 			all = append(all, observed{Object: providers.Object{
-				Key: providers.Key{Kind: kindStaleRecord, Name: cluster + "-" + r.Generation}, ID: r.ID,
+				Key: providers.Key{Kind: providers.KindStaleRecord, Name: cluster + "-" + r.Generation}, ID: r.ID,
 				Mark: providers.Mark{Fleet: inv.fleet, Cluster: cluster}, Phase: providers.Ready, Created: r.CreatedAt.Time,
 			}})
 		}

@@ -100,7 +100,7 @@ func (obs *observer) listAll(ctx context.Context) error {
 	var unplanned []kind
 	for _, kind := range kinds {
 		switch {
-		case kind.name() == kindStaleRecord: // listed below
+		case kind.name() == providers.KindStaleRecord: // listed below
 		case kind.usedBy(&schema.Cluster{}) || slices.ContainsFunc(obs.plans, kind.usedBy):
 			obs.group.Go(func() error { return obs.list(ctx, kind) })
 		default:

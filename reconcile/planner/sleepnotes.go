@@ -17,7 +17,9 @@ func (p *Proposal) deferChanges(nodes *nodePlan) {
 	differences := &differ{nodes: nodes, attempts: nodes.state.Attempts}
 	for _, want := range expand(nodes, p.knownAddresses()) {
 		for _, a := range nodes.planDisks(want, differences.diff(want)) {
-			if a.Writes() && a.Kind != providers.KindNode && p.state.Formed {
+			if a.Kind == providers.KindStaleRecord {
+				p.plan.Actions = append(p.plan.Actions, a)
+			} else if a.Writes() && a.Kind != providers.KindNode && p.state.Formed {
 				p.deferred = append(p.deferred, fmt.Sprint(a.Verb, " ", a.Key))
 			}
 		}

@@ -24,7 +24,7 @@ const (
 const more = "…"
 
 // upkeep lists the kinds whose writes change nothing of a cluster, and would push out what does.
-var upkeep = []providers.Kind{"old-record", "csr", "join-token"}
+var upkeep = []providers.Kind{providers.KindStaleRecord, "csr", "join-token"}
 
 // A Deed is one write, as the history tells it.
 type Deed struct {

@@ -163,6 +163,14 @@ func (h *Hypervisor) Console(node string) string {
 	return string(text)
 }
 
+// DomainLog returns what libvirt has noted of a node's starts and ends.
+func (h *Hypervisor) DomainLog(node string) string {
+	h.t.Helper()
+	text, err := os.ReadFile(HostPath(strings.Replace(consolePath(node), "-serial.log", ".log", 1)))
+	check(h.t, err)
+	return string(text)
+}
+
 // Consoles returns the nodes of a cluster's name that have a serial log, be it from an earlier test.
 func (h *Hypervisor) Consoles(cluster string) (nodes []string) {
 	h.t.Helper()
