@@ -14,7 +14,7 @@ import (
 )
 
 func TestLabKubeletsOnDayTwo(t *testing.T) {
-	c := newKubeCluster(t, "daytwo", "10.97.0")
+	c := newKubeCluster(t, "daytwo", "10.88.0")
 	plan := kubePlan{ctlplanes: 1, workers: 1}.with(withWorkload)
 
 	c.stage("a ctlplane and a worker run a pod", func() {
