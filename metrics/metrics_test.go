@@ -31,7 +31,10 @@ func busy() (*metrics.Collector, *reconcile.Report) {
 		Clusters: []reconcile.ClusterReport{{Spec: new(schema.Cluster), Observed: true, Commit: "c1", LastSuccess: time.Unix(100, 0), Backup: backup, Plan: planner.Plan{
 			CredentialsExpire: time.Unix(900, 0),
 			Cluster:           "edge", Site: "east",
-			Sets:     []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2}},
+			Sets:   []planner.SetStatus{{Name: "gpu", Role: schema.RoleWorker, Desired: 3, Ready: 2, Autoscale: &schema.Bounds{Min: 1, Max: 9}}},
+			Asleep: true, Wakes: time.Unix(700, 0),
+			Pause:    &providers.Pause{By: "ann on desk", At: time.Unix(600, 0), Reason: "a bad image"},
+			Requests: []providers.NodeRequest{{Op: providers.RebootNode}, {Op: providers.KeepNode}},
 			Nodes:    []planner.NodeStatus{first, {State: planner.NodeReady}, {State: planner.NodeBuilding}},
 			Retained: []planner.RetainedDisk{{Name: "edge-gpu-3-data", SizeGiB: 5}},
 			Usage:    []planner.Usage{{Site: "east"}, planner.UnknownUsage("edge", "west")},

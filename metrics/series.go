@@ -25,7 +25,7 @@ func counter(name, help string, labels ...string) series {
 }
 
 var (
-	nodesDesired  = gauge("nodes_desired", "Nodes that the plan asks for.", "cluster", "set", "role")
+	nodesDesired  = gauge("nodes_desired", "Nodes that the plan, or the autoscaler, asks for.", "cluster", "set", "role")
 	nodesReady    = gauge("nodes_ready", "Nodes that are ready.", "cluster", "set", "role")
 	nodesByState  = gauge("nodes", "Nodes in each state.", "cluster", "state")
 	nodesOutdated = gauge("nodes_outdated", "Nodes that differ from their set's machine.", "cluster")
@@ -76,6 +76,7 @@ var (
 		actionsPending, actionsHeld, holds,
 		clusterInfo, clusterLabels(), clusterObserved, clusterConverged, clusterFailed, clusterInvalid, clusterOrphan, clusterPaused, credentialsExpiry,
 		certificateExpiry, backupInterval, backupTaken, backupFailures,
+		clusterAsleep, sleepPhase, wakeTime, pauseTime, nodeRequests, autoscaleMin, autoscaleMax,
 		openShiftPhase, openShiftInfo, openShiftOperator, upgradeHeld,
 		passes, failedPasses, lastSuccess, writes,
 		siteUp, siteLed, quotaUsed, quotaLimit, plansInfo, plansInvalid, sourceUp, sourceLastSuccess, sourceEvaluating,
@@ -121,6 +122,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	s.add(clusterInvalid, boolValue(c.Invalid != ""), c.Cluster)
 	s.add(clusterOrphan, boolValue(c.Orphan), c.Cluster)
 	s.add(clusterPaused, boolValue(c.Paused), c.Cluster)
+	s.addPause(c.Plan)
 	s.addTime(lastSuccess, c.LastSuccess, c.Cluster)
 	s.addTime(credentialsExpiry, c.CredentialsExpire, c.Cluster)
 	if c.Backup != nil {
@@ -130,6 +132,7 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 	}
 	for _, set := range c.Sets {
 		s.add(nodesDesired, set.Desired, c.Cluster, set.Name, string(set.Role))
+		s.addBounds(c.Cluster, set)
 	}
 	// What is not known gets no series: a zero would claim an outage, and an old value health.
 	if c.Observed {
@@ -137,6 +140,8 @@ func (s *scrape) addCluster(c reconcile.ClusterReport) {
 		s.addUsage(c.Plan)
 		s.addActions(c.Plan)
 		s.addOpenShift(c.Plan)
+		s.addSleep(c)
+		s.addRequests(c.Plan)
 	}
 }
 

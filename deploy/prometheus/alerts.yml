@@ -4,6 +4,7 @@ groups:
   - name: planctl
     rules:
       # An upgrade reboots each voter, which one or two cannot spare. They get half an hour for that.
+      # After a sleep, the voters get ten minutes to settle.
       - alert: PlanctlQuorumLost
         expr: |
           max by (job, cluster) (planctl_voters_ready <= planctl_voters / 2 and planctl_quorum_formed == 1)
@@ -12,6 +13,7 @@ groups:
               planctl_voters <= 2 and max_over_time(planctl_voters_ready[30m]) == planctl_voters
               and on (job, cluster) planctl_openshift_phase{phase="upgrading"} == 1
             )
+            unless on (job, cluster) max_over_time(planctl_cluster_asleep[10m]) == 1
         for: 2m
         labels: {severity: critical}
         annotations:
@@ -24,18 +26,48 @@ groups:
             and planctl_voters_ready < planctl_voters
             and planctl_quorum_formed == 1
           ) unless on (job, cluster) planctl_openshift_phase{phase=~"bootstrapping|installing"} == 1
+            unless on (job, cluster) planctl_cluster_asleep == 1
         for: 15m
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.cluster }} cannot spare another voter. Voters ready: {{ $value }}"
 
-      # An install or an upgrade of OpenShift takes longer, and has alerts of its own.
+      # This stands in for PlanctlQuorumLost, also where a pause or a hold keeps the VMs off.
+      - alert: PlanctlNotWaking
+        expr: |
+          max by (job, cluster) (
+            planctl_voters_ready <= planctl_voters / 2 and planctl_quorum_formed == 1
+            and ignoring (phase) planctl_cluster_sleep_phase{phase="waking"}
+          )
+        for: 30m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.cluster }} was to wake half an hour ago, and has no quorum. Voters ready: {{ $value }}"
+
+      - alert: PlanctlNotSleeping
+        expr: |
+          max by (job, cluster) (planctl_cluster_sleep_phase{phase="stopping"})
+            unless on (job, cluster) planctl_cluster_paused == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} has been powering off for half an hour"
+
+      - alert: PlanctlPaused
+        expr: max by (job, cluster, paused_by, reason) (planctl_cluster_pause_timestamp_seconds)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.cluster }} was paused by {{ $labels.paused_by }} at {{ $value | humanizeTimestamp }}: {{ $labels.reason }}"
+
+      # An install or an upgrade of OpenShift takes longer, and has alerts of its own. So has a sleep.
       - alert: PlanctlNotConverging
         expr: |
           max by (job, cluster) (
             (planctl_cluster_failed == 1 or (
               ((planctl_actions_pending > 0 unless planctl_actions_held > 0) or (planctl_cluster_observed == 0 and planctl_actions_pending))
               unless on (job, cluster) planctl_openshift_phase{phase=~"bootstrapping|installing|upgrading"} == 1
+              unless on (job, cluster) planctl_cluster_asleep == 1
             ))
             unless planctl_cluster_paused == 1
           )
@@ -82,19 +114,23 @@ groups:
         annotations:
           summary: "{{ $labels.cluster }} exists and has no plan"
 
+      # A sleeping cluster has no backup taken, so its hour begins when it is awake.
       - alert: PlanctlBackupOverdue
         expr: |
           max by (job, cluster) (planctl_backup_interval_seconds)
             unless max by (job, cluster) (planctl_backup_last_success_timestamp_seconds + planctl_backup_interval_seconds) > time()
             unless max by (job, cluster) (planctl_quorum_formed) == 0
+            unless on (job, cluster) planctl_cluster_asleep == 1
         for: 1h
         labels: {severity: warning}
         annotations:
           summary: "The backup of {{ $labels.cluster }} has been overdue for an hour"
 
-      # planctl starts to renew a certificate 30 days ahead.
+      # planctl starts to renew a certificate 30 days ahead. If that fell into a sleep, it gets an hour to catch up.
       - alert: PlanctlCertificateExpiring
-        expr: min by (job, cluster, node) (planctl_certificate_expiry_timestamp_seconds) - time() < 28 * 86400
+        expr: |
+          min by (job, cluster, node) (planctl_certificate_expiry_timestamp_seconds) - time() < 28 * 86400
+            unless on (job, cluster) max_over_time(planctl_cluster_asleep[1h]) == 1
         for: 15m
         labels: {severity: warning}
         annotations:
@@ -105,6 +141,7 @@ groups:
         expr: |
           min by (job, cluster) (planctl_kubeconfig_expiry_timestamp_seconds) - time() < 90 * 86400
             and on (job, cluster) planctl_certificate_expiry_timestamp_seconds
+            unless on (job, cluster) planctl_cluster_asleep == 1
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -326,3 +326,106 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, cluster: gone}
             exp_annotations: {summary: "gone has lost quorum. Voters ready: 0"}
+
+  # It powers off from minute 10, is off from 25, wakes from 300 and is up at 325. Then its voters flap, its backup
+  # follows at 330, and a rollout renews its certificates until 380. Replica b lags by 5 minutes.
+  - name: a sleep fires nothing
+    interval: 1m
+    input_series:
+      - {series: planctl_source_up, values: 1x420}
+      - {series: 'planctl_cluster_asleep{instance="a", cluster="dev"}', values: 0x9 1x314 0x95}
+      - {series: 'planctl_cluster_sleep_phase{instance="a", cluster="dev", phase="stopping"}', values: _x10 1x14 stale}
+      - {series: 'planctl_cluster_sleep_phase{instance="a", cluster="dev", phase="asleep"}', values: _x25 1x274 stale}
+      - {series: 'planctl_cluster_sleep_phase{instance="a", cluster="dev", phase="waking"}', values: _x300 1x24 stale}
+      - {series: 'planctl_voters{instance="a", cluster="dev"}', values: 3x420}
+      - {series: 'planctl_voters_ready{instance="a", cluster="dev"}', values: 3x9 0x294 2x19 3 1x4 3x89}
+      - {series: 'planctl_quorum_formed{instance="a", cluster="dev"}', values: 1x420}
+      - {series: 'planctl_actions_pending{instance="a", cluster="dev"}', values: 0x9 5x14 0x274 5x79 0x40}
+      - {series: 'planctl_cluster_observed{instance="a", cluster="dev"}', values: 1x299 0x19 1x100}
+      - {series: 'planctl_backup_interval_seconds{instance="a", cluster="dev"}', values: 7200x420}
+      - {series: 'planctl_backup_last_success_timestamp_seconds{instance="a", cluster="dev"}', values: 0x329 19800x90}
+      - {series: 'planctl_certificate_expiry_timestamp_seconds{instance="a", cluster="dev", node="dev-ctlplane-0"}', values: _x305 2332800x74 stale}
+      - {series: 'planctl_cluster_asleep{instance="b", cluster="dev"}', values: 0x14 1x314 0x90}
+      - {series: 'planctl_voters{instance="b", cluster="dev"}', values: 3x420}
+      - {series: 'planctl_voters_ready{instance="b", cluster="dev"}', values: 3x9 0x319 3x90}
+      - {series: 'planctl_quorum_formed{instance="b", cluster="dev"}', values: 1x420}
+      - {series: 'planctl_cluster_asleep{cluster="aged"}', values: 1x420}
+      - {series: 'planctl_kubeconfig_expiry_timestamp_seconds{cluster="aged"}', values: _x300 86400x24 stale}
+      - {series: 'planctl_certificate_expiry_timestamp_seconds{cluster="aged", node="aged-ctlplane-0"}', values: _x300 86400x24 stale}
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertstate="firing"}[7h])
+        eval_time: 420m
+        exp_samples: []
+
+  # All are due to wake at minute 60, but for stuck and braked, which are to go to sleep.
+  - name: faults around a sleep
+    interval: 1m
+    input_series:
+      - {series: 'planctl_cluster_asleep{cluster="off"}', values: 1x150}
+      - {series: 'planctl_cluster_sleep_phase{cluster="off", phase="waking"}', values: _x60 1x90}
+      - {series: 'planctl_voters{cluster="off"}', values: 3x150}
+      - {series: 'planctl_voters_ready{cluster="off"}', values: 0x150}
+      - {series: 'planctl_quorum_formed{cluster="off"}', values: 1x150}
+      - {series: 'planctl_cluster_failed{cluster="off"}', values: 0x59 1x90}
+      - {series: 'planctl_cluster_asleep{cluster="slow"}', values: 1x119 0x30}
+      - {series: 'planctl_cluster_sleep_phase{cluster="slow", phase="waking"}', values: _x60 1x59 stale}
+      - {series: 'planctl_voters{cluster="slow"}', values: 3x150}
+      - {series: 'planctl_voters_ready{cluster="slow"}', values: 0x64 2x85}
+      - {series: 'planctl_quorum_formed{cluster="slow"}', values: 1x150}
+      - {series: 'planctl_cluster_asleep{cluster="broken"}', values: 1x69 0x80}
+      - {series: 'planctl_voters{cluster="broken"}', values: 3x150}
+      - {series: 'planctl_voters_ready{cluster="broken"}', values: 0x150}
+      - {series: 'planctl_quorum_formed{cluster="broken"}', values: 1x150}
+      - {series: 'planctl_backup_interval_seconds{cluster="broken"}', values: 600x150}
+      - {series: 'planctl_cluster_sleep_phase{cluster="stuck", phase="stopping"}', values: _x60 1x90}
+      - {series: 'planctl_cluster_sleep_phase{cluster="braked", phase="stopping"}', values: _x60 1x90}
+      - {series: 'planctl_cluster_paused{cluster="braked"}', values: 1x150}
+    alert_rule_test:
+      - {eval_time: 89m, alertname: PlanctlNotWaking}
+      - {eval_time: 89m, alertname: PlanctlNotSleeping}
+      - {eval_time: 125m, alertname: PlanctlBackupOverdue}
+      - eval_time: 95m
+        alertname: PlanctlNotWaking
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: "off"}
+            exp_annotations: {summary: "off was to wake half an hour ago, and has no quorum. Voters ready: 0"}
+      - eval_time: 95m
+        alertname: PlanctlNotSleeping
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: stuck}
+            exp_annotations: {summary: stuck has been powering off for half an hour}
+      - eval_time: 85m
+        alertname: PlanctlQuorumLost
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: broken}
+            exp_annotations: {summary: "broken has lost quorum. Voters ready: 0"}
+      - eval_time: 140m
+        alertname: PlanctlQuorumAtRisk
+        exp_alerts:
+          - exp_labels: {severity: critical, cluster: slow}
+            exp_annotations: {summary: "slow cannot spare another voter. Voters ready: 2"}
+      - eval_time: 140m
+        alertname: PlanctlNotConverging
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: "off"}
+            exp_annotations: {summary: off has had errors or unfinished actions for an hour}
+      - eval_time: 140m
+        alertname: PlanctlBackupOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: broken}
+            exp_annotations: {summary: The backup of broken has been overdue for an hour}
+
+  - name: a pause, whose reason is no template
+    interval: 1m
+    input_series:
+      - {series: 'planctl_cluster_pause_timestamp_seconds{instance="a", cluster="shop", paused_by="ann on desk", reason="{{ $value }} <b>"}', values: 1800000000x9 stale}
+      - {series: 'planctl_cluster_pause_timestamp_seconds{instance="b", cluster="shop", paused_by="ann on desk", reason="{{ $value }} <b>"}', values: 1800000000x9 stale}
+      - {series: 'planctl_cluster_paused{cluster="in-plans"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: PlanctlPaused}
+      - eval_time: 6m
+        alertname: PlanctlPaused
+        exp_alerts:
+          - exp_labels: {severity: warning, cluster: shop, paused_by: ann on desk, reason: "{{ $value }} <b>"}
+            exp_annotations: {summary: "shop was paused by ann on desk at 2027-01-15 08:00:00 +0000 UTC: {{ $value }} <b>"}
+      - {eval_time: 11m, alertname: PlanctlPaused}

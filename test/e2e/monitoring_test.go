@@ -86,17 +86,23 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 	t.Parallel()
 	clouds, shell, root := sandboxes(t, sandbox.Options{}, "east", "west")
 	east := clouds["east"]
-	east.SetQuota(sandbox.Project, "instances", 17)
+	east.SetQuota(sandbox.Project, "instances", 25)
 	repository := shell.NewRepository()
 	others := root + smallCluster("risky", "east", "replicas: 1") + smallCluster("lost", "east", "replicas: 1") + smallCluster("far", "west", "replicas: 1")
-	shell.Write("plan.cue", others+smallCluster("edge", "east", "replicas: 1")+smallCluster("old", "east", "replicas: 1"))
+	others += smallCluster("drowsy", "east", "autoscale: {min: 1, max: 2}") + smallCluster("late", "east", "replicas: 1")
+	first := others + smallCluster("edge", "east", "replicas: 1") + smallCluster("old", "east", "replicas: 1")
+	shell.Write("plan.cue", first)
 	repository.Push("Build the fleet")
 	shell.Planctl(0, "sync", "--yes")
+	shell.Write("plan.cue", first+"cluster: late: state: \"stopped\"\n")
+	repository.Push("Stop one cluster")
+	shell.Planctl(0, "sync", "--yes")
+	shell.Planctl(0, "pause", "late", "--yes", "--reason", "so that it cannot wake")
 
 	// Then all that can go wrong does.
 	others += "cluster: risky: paused: true\ncluster: lost: paused: true\n"
 	others += "cluster: far: {etcd: {}, backup: to: \"/not/allowed\"}\n" // Its site fails, so no voter is dialled.
-	others += unkeyedInstall
+	others += unkeyedInstall + "cluster: drowsy: state: \"stopped\"\n"
 	shell.Write("plan.cue", others+smallCluster("edge", "east", "replicas: 2"))
 	repository.Push("Grow one cluster, and forget another")
 	for _, name := range []string{"risky-ctlplane-0", "lost-ctlplane-0", "lost-ctlplane-1", "edge-worker-0"} {
@@ -104,7 +110,7 @@ func TestLabDashboardAndAlertsSeeARealDaemon(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	east.Intercept(sandbox.Always("^POST .*/servers$", sandbox.Fault{Status: 403}))
+	east.Intercept(sandbox.Always("^POST .*/servers(/.*/action)?$", sandbox.Fault{Status: 403}))
 	clouds["west"].Intercept(sandbox.Always("^GET /compute", sandbox.Fault{Status: 403}))
 	daemon := shell.Serve("--repo", repository.URL, "--interval", "500ms")
 	path, rules := readDeployed(t, "deploy/prometheus/alerts.yml")
