@@ -64,12 +64,13 @@ func leads(r reconcile.Report, site string) bool {
 	return slices.ContainsFunc(r.Sites, func(s reconcile.SiteReport) bool { return s.Name == site && s.Led })
 }
 
-// publicStatus uses only fixed words and names from the plans. Whoever can see the repository can read
-// it, and the verdict's own reason may have a site's address, or a counter that changes with each pass.
+// publicStatus uses only fixed words, names from the plans, and what a person has said of a pause. Whoever can
+// see the repository can read it, and the verdict's own reason may have a site's address, or a counter that changes
+// with each pass.
 func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Report) forge.Status {
 	switch verdict.Outcome {
 	case report.Converged:
-		return forge.Status{State: forge.Success, Description: "Converged"}
+		return forge.Status{State: forge.Success, Description: "Converged" + publicSleep(verdict)}
 	case report.Pending:
 		return forge.Status{State: forge.Pending, Description: "Not converged yet"}
 	}
@@ -102,7 +103,25 @@ func publicStatus(verdict report.Verdict, fleet *schema.Fleet, r reconcile.Repor
 	return forge.Status{State: forge.Failure, Description: description}
 }
 
+// publicSleep says where a commit that has converged is yet to take effect.
+func publicSleep(verdict report.Verdict) string {
+	asleep := slices.DeleteFunc(slices.Clone(verdict.Clusters), func(c report.ClusterVerdict) bool { return !c.Asleep })
+	switch len(asleep) {
+	case 0:
+		return ""
+	case 1:
+		return fmt.Sprintf("; cluster %s sleeps, and gets any change when it wakes", asleep[0].Name)
+	}
+	return fmt.Sprintf("; %d clusters sleep, and get any change when they wake", len(asleep))
+}
+
 func publicReason(c report.ClusterVerdict, fleet *schema.Fleet, r reconcile.Report) string {
+	for _, other := range r.Clusters {
+		if other.Cluster == c.Name && other.Pause != nil && c.HoldCode == planner.HoldPaused {
+			user, _, _ := strings.Cut(other.Pause.By, " on ") // The name of their machine stays private.
+			return report.Printable(fmt.Sprintf("is held (paused) by %s: %s", user, other.Pause.Reason))
+		}
+	}
 	if c.HoldCode != "" {
 		return fmt.Sprintf("is held (%s)", c.HoldCode)
 	}

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
@@ -41,6 +43,12 @@ func TestWhatACommitShouldShow(t *testing.T) {
 			hold(&r.Clusters[0], planner.HoldApproval)
 			hold(&r.Clusters[1], planner.HoldBudget)
 		}, "failure Cluster edge is held (approval), and others need a person too false"},
+		"asleep": {"", func(r *reconcile.Report) { r.Clusters[1].Asleep, r.Clusters[1].Wakes = true, time.Unix(1, 0) },
+			"success Converged; cluster shop sleeps, and gets any change when it wakes false"},
+		"paused": {"", func(r *reconcile.Report) {
+			hold(&r.Clusters[1], planner.HoldPaused)
+			r.Clusters[1].Pause = &providers.Pause{By: "ann on desk.internal", Reason: "a bad\nimage"}
+		}, "failure Cluster shop is held (paused) by ann: a bad image false"},
 		"first replica":                {"east", func(*reconcile.Report) {}, "success Converged false"},
 		"first replica, other at work": {"east", active, "pending Not converged yet true"},
 		"other replica":                {"west", func(*reconcile.Report) {}, "  false"},

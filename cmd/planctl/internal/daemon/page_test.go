@@ -60,7 +60,9 @@ func largeFleet() report.Live {
 	clusters[992].OpenShift = &planner.OpenShiftStatus{
 		Phase: planner.PhaseInstalled, Version: "4.22.3", Operators: []planner.Operator{{Name: "console", Message: "its route is not admitted"}},
 	}
-	add("t-paused").Paused = true
+	paused := add("t-paused")
+	paused.Paused, paused.Pause = true, &providers.Pause{By: markup, Reason: "paused for " + markup}
+	paused.Requests = []providers.NodeRequest{{Op: providers.RebootNode, Node: "t-paused-worker-0", By: markup}}
 	add("u-window").Actions = replace(planner.HoldWindow, "waits for the window")
 	add("v-unknown").Observed = false
 	held := add("w-held")
@@ -127,7 +129,7 @@ func TestPage(t *testing.T) {
 	expect(rows("")[:8], "y-lost", "x-at-risk", markup, "w-held", "v-unknown", "u-window", "t-paused", "shop-000")
 	expect(rows("show=attention&q=QUORUM"), "y-lost", "x-at-risk")
 	expect(rows("q=east+10.0.77.5"), "shop-077")
-	expect(rows("q="+url.QueryEscape(markup)), markup)
+	expect(rows("q="+url.QueryEscape(markup)), markup, "t-paused")
 	if first, all := len(rows("")), len(rows("rows=all")); first != 100 || all != 1000 {
 		t.Errorf("%d rows at first, and %d in all", first, all)
 	}
@@ -142,6 +144,8 @@ func TestPage(t *testing.T) {
 		"cluster=w-held":    "save the logs.*approve to install again.*loses 2 disks: one, two.*needs approval.*To approve",
 		"cluster=u-window":  "History.*commit .* by .*<img.*deleted node .*<img.*approved by .*<img.*the rest of it is held.*Recent events",
 		"cluster=v-unknown": "History.*Not known: .*<img",
+		"show=paused":       "t-paused.*paused by .*<img.*paused for .*<img",
+		"cluster=t-paused":  "Request: reboot t-paused-worker-0, asked for by .*<img",
 		"q=4.22.3":          "shop-992.*OpenShift 4.22.3: installed; waits for 1 operator: console",
 		"cluster=shop-992":  "OpenShift 4.22.3.*>installed<.*console.*>unavailable<.*its route is not admitted",
 	} {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -17,7 +18,8 @@ type Host struct {
 	Fleet, Cluster, Site, Stage, Set string
 	Role                             schema.Role
 	State                            planner.NodeState
-	// Labels are its cluster's.
+	// Sleep and Labels are its cluster's.
+	Sleep  metrics.SleepPhase
 	Labels map[string]string
 	// Addresses are its own, the primary first. It may have none.
 	Addresses []netip.Addr
@@ -35,6 +37,7 @@ func hostsOf(live report.Live) (hosts []Host) {
 			hosts = append(hosts, Host{
 				Name: n.Name, ID: n.ID, Fleet: live.Fleet, Cluster: c.Name, Site: n.Site, Stage: c.Stage, Set: n.Set,
 				Role: n.Role, State: n.State, Labels: c.Labels, Addresses: n.Addresses, Floating: n.Floating, User: n.User,
+				Sleep: c.SleepPhase(),
 			})
 		}
 	}
@@ -68,7 +71,7 @@ func (h Host) address(prefer AddressKind) netip.Addr {
 func (h Host) facts() map[string]string {
 	facts := map[string]string{
 		"fleet": h.Fleet, "cluster": h.Cluster, "site": h.Site, "stage": h.Stage, "set": h.Set,
-		"role": string(h.Role), "node": h.Name, "state": string(h.State),
+		"role": string(h.Role), "node": h.Name, "state": string(h.State), "sleep": string(h.Sleep),
 	}
 	if len(h.Addresses) > 0 {
 		facts["address"] = h.Addresses[0].String()

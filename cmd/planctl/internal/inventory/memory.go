@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
+	"github.com/planctl/planctl/metrics"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -25,8 +26,12 @@ var ErrNoSuchSite = errors.New("the fleet has no such site")
 // Update takes in a newer status.
 func (m *Memory) Update(live report.Live) {
 	listed, gaps := map[string]bool{}, map[string][]report.Gap{}
+	sleeps := map[string]metrics.SleepPhase{}
 	for _, c := range live.Clusters {
 		listed[c.Name] = true
+		if c.Observed {
+			sleeps[c.Name] = c.SleepPhase()
+		}
 	}
 	for _, gap := range live.Gaps {
 		gaps[gap.Cluster] = append(gaps[gap.Cluster], gap)
@@ -50,6 +55,9 @@ func (m *Memory) Update(live report.Live) {
 	for _, h := range m.hosts {
 		if inGap(h) {
 			h.State = planner.NodeUnknown
+			if phase, known := sleeps[h.Cluster]; known {
+				h.Sleep = phase
+			}
 			hosts = append(hosts, h)
 		}
 	}

@@ -23,6 +23,8 @@ type Query struct {
 	Address AddressKind
 	// Site is empty for all.
 	Site string
+	// Sleeping adds the nodes of the clusters that sleep, which are not meant to answer.
+	Sleeping bool
 }
 
 // ParseQuery reads the query of a URL. A misspelt parameter is an error, as the default would scrape something else.
@@ -58,8 +60,12 @@ func (q *Query) set(name, value string) error {
 		if q.Site = value; value == "" {
 			return errors.New("site is empty; give it a value, or leave it out")
 		}
+	case "sleeping":
+		if q.Sleeping = strings.EqualFold(value, "true"); !q.Sleeping && !strings.EqualFold(value, "false") {
+			return fmt.Errorf("sleeping is %q; use true or false", value)
+		}
 	default:
-		return fmt.Errorf("there is no parameter %q; use port, address or site", name)
+		return fmt.Errorf("there is no parameter %q; use port, address, site or sleeping", name)
 	}
 	return nil
 }
@@ -73,12 +79,12 @@ type TargetGroup struct {
 // Prometheus 2 refuses the whole list for one such character.
 var notInLabelName = regexp.MustCompile(`\W`)
 
-// Targets returns a group for each host that has an address. The list is never nil.
+// Targets returns a group for each host that has an address, and that the query wants. The list is never nil.
 func Targets(hosts []Host, q Query) []TargetGroup {
 	groups := []TargetGroup{}
 	for _, h := range hosts {
 		address := h.address(q.Address)
-		if !address.IsValid() {
+		if !address.IsValid() || h.Sleep != "" && !q.Sleeping {
 			continue
 		}
 		labels := map[string]string{}

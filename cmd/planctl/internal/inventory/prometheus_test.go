@@ -2,8 +2,10 @@ package inventory
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
 )
@@ -27,7 +29,8 @@ func TestAQueryChoosesThePortAndTheAddress(t *testing.T) {
 		"port=1&port=2":               `"port" is given twice; list one URL for each value`,
 		"address=public":              `address is "public"; use fixed, floating or ipv6`,
 		"site=":                       "site is empty; give it a value, or leave it out",
-		"prot=80":                     `there is no parameter "prot"; use port, address or site`,
+		"prot=80":                     `there is no parameter "prot"; use port, address, site or sleeping`,
+		"sleeping=yes":                `sleeping is "yes"; use true or false`,
 		"port=80;site=east":           "invalid semicolon separator in query; write the query as port=9100&address=fixed",
 	} {
 		query, err := ParseQuery(text)
@@ -43,4 +46,32 @@ func TestAQueryChoosesThePortAndTheAddress(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", text, got, want)
 		}
 	}
+}
+
+func TestASleepingClusterHasNoTargetsThroughAnOutage(t *testing.T) {
+	var memory Memory
+	expect := func(w *world, q Query, want string) {
+		t.Helper()
+		memory.Update(w.live())
+		hosts, err := memory.Hosts("")
+		check(t, err)
+		var got []string
+		for _, group := range Targets(hosts, q) {
+			got = append(got, group.Labels[metaPrefix+"cluster"]+":"+group.Labels[metaPrefix+"sleep"])
+		}
+		if slices.Sort(got); strings.Join(got, " ") != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	w := newWorld()
+	for i := range w.Report.Clusters {
+		w.Report.Clusters[i].Asleep, w.Report.Clusters[i].Wakes = true, time.Unix(9, 0)
+	}
+	expect(w, Query{}, "")
+	expect(w, Query{Sleeping: true}, "far:asleep shop:asleep shop:asleep")
+	w.westFails()
+	w.northFails()
+	expect(w, Query{}, "")
+	w.cluster("shop").Asleep = false
+	expect(w, Query{}, "shop: shop:")
 }

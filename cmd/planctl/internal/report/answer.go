@@ -44,8 +44,8 @@ func (a Answer) Text(colour bool, wanted string) string {
 		at = fmt.Sprintf(" at %.12s", a.Commit)
 	}
 	p.line(outcomeStyles[a.Outcome], "%s%s: %s", a.Outcome, at, a.Reason)
-	if open := a.open(); len(open) > 1 {
-		p.table(append([][]string{{"CLUSTER", "OUTCOME", "WHY"}}, each(open, func(c ClusterVerdict) []string {
+	if noted := a.noted(); len(noted) > 1 {
+		p.table(append([][]string{{"CLUSTER", "OUTCOME", "WHY"}}, each(noted, func(c ClusterVerdict) []string {
 			return []string{c.Name, c.label(), c.Reason}
 		})...))
 	}
@@ -55,6 +55,11 @@ func (a Answer) Text(colour bool, wanted string) string {
 // open returns the clusters that have not converged.
 func (v Verdict) open() []ClusterVerdict {
 	return slices.DeleteFunc(slices.Clone(v.Clusters), func(c ClusterVerdict) bool { return c.Outcome == Converged })
+}
+
+// noted adds to those the ones that have converged while asleep or paused.
+func (v Verdict) noted() []ClusterVerdict {
+	return slices.DeleteFunc(slices.Clone(v.Clusters), func(c ClusterVerdict) bool { return c.Outcome == Converged && c.Reason == "" })
 }
 
 func (c ClusterVerdict) label() string {
@@ -85,7 +90,7 @@ func (w *WaitProgress) Answer(a Answer, waited time.Duration) {
 		w.labels[c.Name] = c.label()
 		switch {
 		case was == c.label():
-		case c.Outcome == Converged && seen:
+		case c.Outcome == Converged && c.Reason == "" && seen:
 			w.line(waited, "cluster "+c.Name+": converged")
 		case c.Reason != "" && !c.working():
 			w.line(waited, fmt.Sprintf("cluster %s: %s: %s", c.Name, c.label(), c.Reason))

@@ -13,7 +13,7 @@ import (
 // maxEvents is how many a journal keeps of each cluster.
 const maxEvents = 20
 
-// An Event is a write, or a change in a cluster's condition, a node's state or OpenShift's phase.
+// An Event is a write, or a request, or a change in a cluster's condition, its sleep, a node's state or OpenShift's phase.
 type Event struct {
 	Time time.Time `json:"time"`
 	Text string    `json:"text"`
@@ -35,6 +35,9 @@ type clusterEvents struct {
 	events []Event
 	// milestone is the last that OpenShift was seen at.
 	milestone string
+	// pause and sleep are worded as that report had them, and empty before it.
+	pause, sleep string
+	requests     []requestDocument
 }
 
 // Write records a write.
@@ -58,7 +61,8 @@ func (j *Journal) Compare(report reconcile.Report, now time.Time) {
 		h := j.of(c.Cluster)
 		kept[c.Cluster] = h
 		if c.Observed {
-			h.compareNodes(c.Nodes, now.UTC())
+			h.compareNodes(c.Nodes, documentSleep(c) != nil, now.UTC())
+			h.compareRequests(c, now.UTC())
 		}
 		h.compareOpenShift(documentOpenShift(c), now.UTC())
 		if is := condition(c); is != h.condition {
@@ -92,11 +96,11 @@ func (j *Journal) lookup(cluster, condition string) (since time.Time, events []E
 	return since, orEmpty(h.events)
 }
 
-// compareNodes records the nodes that have become ready, or have ceased to be.
-func (h *clusterEvents) compareNodes(nodes []planner.NodeStatus, now time.Time) {
+// compareNodes records the nodes that have become ready, or have ceased to be. In a sleep all do, which is no news.
+func (h *clusterEvents) compareNodes(nodes []planner.NodeStatus, sleeps bool, now time.Time) {
 	before := h.nodes
 	h.nodes = nodes
-	if slices.EqualFunc(before, nodes, func(a, b planner.NodeStatus) bool { return a.Name == b.Name && a.State == b.State }) {
+	if sleeps || slices.EqualFunc(before, nodes, func(a, b planner.NodeStatus) bool { return a.Name == b.Name && a.State == b.State }) {
 		return
 	}
 	states := make(map[string]planner.NodeState, len(before))
@@ -109,6 +113,25 @@ func (h *clusterEvents) compareNodes(nodes []planner.NodeStatus, now time.Time) 
 			h.add(Event{Time: now, Text: fmt.Sprintf("node %s is %s", node.Name, node.State), Bad: bad})
 		}
 	}
+}
+
+// compareRequests records a pause and its end, each phase of a sleep, and each new request for a node.
+func (h *clusterEvents) compareRequests(c reconcile.ClusterReport, now time.Time) {
+	pause, sleep, requests := documentPause(c.Pause).String(), documentSleep(c).String(), documentRequests(c)
+	if seen := h.sleep != ""; seen {
+		if pause != h.pause {
+			h.add(Event{Time: now, Text: pause})
+		}
+		if sleep != h.sleep {
+			h.add(Event{Time: now, Text: sleep})
+		}
+		for _, request := range requests {
+			if !slices.Contains(h.requests, request) {
+				h.add(Event{Time: now, Text: "request: " + request.String()})
+			}
+		}
+	}
+	h.pause, h.sleep, h.requests = pause, sleep, requests
 }
 
 func (h *clusterEvents) compareOpenShift(o *openShiftDocument, now time.Time) {

@@ -36,6 +36,9 @@ type clusterDocument struct {
 	Errors    []string               `json:"errors"`
 	Notes     []string               `json:"notes"`
 	Retained  []planner.RetainedDisk `json:"retained"`
+	Pause     *pauseDocument         `json:"pause,omitempty"`
+	Sleep     *sleepDocument         `json:"sleep,omitempty"`
+	Requests  []requestDocument      `json:"requests,omitempty"`
 	*ClusterStatus
 }
 
@@ -80,6 +83,8 @@ type setDocument struct {
 	Role    schema.Role `json:"role"`
 	Desired int         `json:"desired"`
 	Ready   int         `json:"ready"`
+	// With Autoscale, Desired is the autoscaler's count.
+	Autoscale *boundsDocument `json:"autoscale,omitempty"`
 }
 
 type nodeDocument struct {
@@ -155,6 +160,9 @@ func documentCluster(c reconcile.ClusterReport) clusterDocument {
 		Errors:   orEmpty(slices.Concat(c.Errors, c.Failures)),
 		Notes:    orEmpty(notesOf(c)),
 		Retained: orEmpty(c.Retained),
+		Pause:    documentPause(c.Pause),
+		Sleep:    documentSleep(c),
+		Requests: documentRequests(c),
 	}
 }
 
@@ -175,7 +183,7 @@ func documentStatus(c reconcile.ClusterReport) *ClusterStatus {
 		LastSuccess: c.LastSuccess.UTC(),
 		Quorum:      quorumDocument{Voters: c.Quorum.Voters, Ready: c.Quorum.Ready, Formed: c.Quorum.Formed},
 		Sets: each(c.Sets, func(s planner.SetStatus) setDocument {
-			return setDocument{Name: s.Name, Role: s.Role, Desired: s.Desired, Ready: s.Ready}
+			return setDocument{Name: s.Name, Role: s.Role, Desired: s.Desired, Ready: s.Ready, Autoscale: (*boundsDocument)(s.Autoscale)}
 		}),
 		Nodes: each(c.Nodes, func(n planner.NodeStatus) nodeDocument {
 			return nodeDocument{

@@ -111,7 +111,7 @@ func (r Result) Live(journal *Journal, now time.Time) Live {
 func attention(c reconcile.ClusterReport) string {
 	q := c.Quorum
 	majority := q.Voters/2 + 1
-	short := c.Observed && q.Formed && !c.Absent && q.Ready < q.Voters
+	short := c.Observed && q.Formed && !c.Absent && documentSleep(c) == nil && q.Ready < q.Voters
 	voters := fmt.Sprintf("%d of %d voters ready", q.Ready, q.Voters)
 	retry := slices.IndexFunc(c.Actions, retriesInstall)
 	switch {
@@ -179,11 +179,11 @@ func (c LiveCluster) Rank() Rank {
 }
 
 // Known reports whether the counts of the cluster's nodes and voters mean anything.
-func (c LiveCluster) Known() bool { return c.Observed && c.Condition != "absent" }
+func (c LiveCluster) Known() bool { return c.Observed && c.Condition != "absent" && !c.Sleep.off() }
 
-// LacksVoter reports whether a quorum that had formed lacks a voter.
+// LacksVoter reports whether a quorum that had formed lacks a voter, and not for a sleep.
 func (c LiveCluster) LacksVoter() bool {
-	return c.Observed && !c.Teardown && c.Quorum.Formed && c.Quorum.Ready < c.Quorum.Voters
+	return c.Observed && !c.Teardown && c.Sleep == nil && c.Quorum.Formed && c.Quorum.Ready < c.Quorum.Voters
 }
 
 // Broken reports whether the cluster has an error or is short of voters, rather than waiting for approval.

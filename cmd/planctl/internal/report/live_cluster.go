@@ -55,6 +55,10 @@ func (c LiveCluster) Headline() string {
 	switch {
 	case c.Attention != "":
 		return c.Attention
+	case c.Pause != nil:
+		return c.Pause.String()
+	case c.Sleep != nil && len(c.Actions) == 0:
+		return c.Sleep.String()
 	case !c.OpenShift.atRest():
 		return c.OpenShift.headline()
 	case len(c.Actions) == 0:
@@ -124,7 +128,10 @@ func (c LiveCluster) Matches(filter string) bool {
 	if len(words) == 0 {
 		return true
 	}
-	details := []string{c.Name, c.Site, c.Condition, c.Attention, c.Commit}
+	details := []string{c.Name, c.Site, c.Condition, c.Attention, c.Commit, string(c.SleepPhase())}
+	if c.Pause != nil {
+		details = append(details, c.Pause.String())
+	}
 	if c.OpenShift != nil {
 		details = append(details, c.OpenShift.headline())
 	}

@@ -89,6 +89,9 @@ func (l Live) row(c LiveCluster) []string {
 
 func (l Live) writeCluster(p *printer, c LiveCluster) {
 	details := []string{c.Condition}
+	if c.Sleep != nil {
+		details = append(details, c.Sleep.String())
+	}
 	if n := c.Count(); c.Known() {
 		details = append(details, fmt.Sprintf("%d/%d nodes ready, %d/%d voters ready", n.Ready, n.Desired, c.Quorum.Ready, c.Quorum.Voters))
 	}
@@ -104,6 +107,7 @@ func (l Live) writeCluster(p *printer, c LiveCluster) {
 		p.table(nodeRows(c.Nodes))
 	}
 	if c.Observed {
+		writeRequests(p, c.Sets, c.Requests)
 		writeUsage(p, c.Usage)
 	}
 	for _, endpoint := range c.Endpoints {

@@ -22,10 +22,12 @@ func (r Result) Status(colour bool) string {
 		}
 		p.line(t, "cluster %s on %s: %s", cluster.Cluster, cluster.Site, statusLine(cluster))
 		writeOpenShift(&p, documentOpenShift(cluster))
-		if cluster.Observed && len(cluster.Nodes) > 0 {
-			p.table(nodeRows(documentStatus(cluster).Nodes))
-		}
 		if cluster.Observed {
+			status := documentStatus(cluster)
+			if len(status.Nodes) > 0 {
+				p.table(nodeRows(status.Nodes))
+			}
+			writeRequests(&p, status.Sets, documentRequests(cluster))
 			writeUsage(&p, documentUsage(cluster))
 		}
 		for _, endpoint := range cluster.Endpoints {
@@ -53,10 +55,14 @@ func statusLine(c reconcile.ClusterReport) string {
 	if !c.Observed {
 		return details[0]
 	}
-	if ready, desired := readiness(c); desired > 0 {
+	sleep := documentSleep(c)
+	if sleep != nil {
+		details = append(details, sleep.String())
+	}
+	if ready, desired := readiness(c); desired > 0 && !sleep.off() {
 		details = append(details, fmt.Sprintf("%d/%d nodes ready", ready, desired))
 	}
-	if c.Quorum.Voters > 0 {
+	if c.Quorum.Voters > 0 && !sleep.off() {
 		details = append(details, fmt.Sprintf("%d/%d voters ready", c.Quorum.Ready, c.Quorum.Voters))
 	}
 	if len(c.Actions) > 0 {

@@ -50,6 +50,8 @@ type ClusterVerdict struct {
 	Idle bool `json:"idle,omitempty"`
 	// Until is set if nothing is due for an idle cluster before then.
 	Until time.Time `json:"until,omitzero"`
+	// Asleep is true for a cluster that has converged by being off. What else its plan changes waits until it wakes.
+	Asleep bool `json:"asleep,omitempty"`
 }
 
 func (c ClusterVerdict) working() bool { return c.Outcome == Pending && !c.Idle }
@@ -146,7 +148,7 @@ func (j judge) cluster(c reconcile.ClusterReport) ClusterVerdict {
 	case len(c.Failures) > 0:
 		return is(Pending, "it is tried again: "+c.Failures[0])
 	case c.Converged():
-		return is(Converged, "")
+		return convergedVerdict(c)
 	case c.Active() && j.DryRun:
 		return is(Held, "the daemon is a dry run, and leaves "+count(len(c.Actions), "action"))
 	case c.Active() && c.LockedBy != "":
@@ -161,6 +163,19 @@ func (j judge) cluster(c reconcile.ClusterReport) ClusterVerdict {
 	return j.idle(c)
 }
 
+// convergedVerdict has a reason only where the word alone would promise too much.
+func convergedVerdict(c reconcile.ClusterReport) ClusterVerdict {
+	var caveats []string
+	sleep := documentSleep(c)
+	if sleep != nil {
+		caveats = append(caveats, fmt.Sprintf("it is %s, and any change waits for that", sleep))
+	}
+	if c.Pause != nil {
+		caveats = append(caveats, "it was "+c.Pause.String())
+	}
+	return ClusterVerdict{Name: c.Cluster, Outcome: Converged, Reason: strings.Join(caveats, "; "), Asleep: sleep != nil}
+}
+
 // idle judges a cluster that has not converged, and has nothing that can run.
 func (j judge) idle(c reconcile.ClusterReport) ClusterVerdict {
 	verdict := ClusterVerdict{Name: c.Cluster, Outcome: Pending, Idle: true}
@@ -170,6 +185,9 @@ func (j judge) idle(c reconcile.ClusterReport) ClusterVerdict {
 	}
 	action := decidingAction(c)
 	verdict.Reason, verdict.HoldCode = action.Hold.Message, action.Hold.Code
+	if c.Pause != nil && verdict.HoldCode != planner.HoldPaused {
+		verdict.Reason += "; also, it was " + c.Pause.String()
+	}
 	// No stage opens while the plans have an error.
 	if action.NeedsPerson() || j.DryRun || verdict.HoldCode == planner.HoldStage && len(j.fleet.Errors()) > 0 {
 		verdict.Outcome, verdict.Idle = Held, false
@@ -222,5 +240,13 @@ func (j judge) sumUp(clusters []ClusterVerdict) (Outcome, string) {
 	case j.report.Partial && (j.Only == nil || unknown >= 0):
 		return Pending, "not every site has answered yet"
 	}
-	return Converged, count(len(clusters), "cluster") + " converged"
+	reason := count(len(clusters), "cluster") + " converged"
+	noted := Verdict{Clusters: clusters}.noted()
+	if len(noted) > 0 {
+		reason += "; " + clusterError(noted[0].Name, noted[0].Reason)
+	}
+	if len(noted) > 1 {
+		reason += fmt.Sprintf(" (and %d more asleep or paused)", len(noted)-1)
+	}
+	return Converged, reason
 }
