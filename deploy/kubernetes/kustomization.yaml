@@ -3,8 +3,8 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: planctl
 resources: [namespace.yaml, rbac.yaml, deployment.yaml, service.yaml]
-# For plans with openshift.install:
-# components: [installers]
+# For plans with openshift.install, and for those with autoscale:
+# components: [installers, autoscaler]
 images:
   - {name: planctl, newName: registry.example.com/planctl, newTag: v0.0.0}
 configMapGenerator:

@@ -20,7 +20,7 @@ import (
 
 func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {
 	t.Parallel()
-	// The component only adds to the rest, so this covers the manifests without it too.
+	// The components only add to the rest, so this covers the manifests without them too.
 	dir := t.TempDir()
 	kustomization, err := os.ReadFile("../../deploy/kubernetes/kustomization.yaml")
 	if err := cmp.Or(err, os.CopyFS(dir, os.DirFS("../../deploy/kubernetes"))); err != nil {
@@ -48,7 +48,7 @@ func TestLabTheAPIServerAcceptsTheManifests(t *testing.T) {
 	// No controller runs, so make the pod that the namespace's restricted policy has to admit.
 	pod := server.Field(t, "/apis/apps/v1/namespaces/planctl/deployments/planctl", "spec", "template", "spec")
 	server.Create(t, "/api/v1/namespaces/planctl/pods", "{apiVersion: v1, kind: Pod, metadata: {name: planctl}, spec: %s}", pod)
-	for _, want := range []string{"PLANCTL_INSTALLERS", "planctl-installers", "/etc/planctl", "/tmp"} {
+	for _, want := range []string{"PLANCTL_INSTALLERS", "planctl-installers", "PLANCTL_AUTOSCALER_LISTEN", "9464", "9465", "/etc/planctl", "/tmp"} {
 		if !strings.Contains(pod, want) {
 			t.Errorf("the pod lacks %s: %s", want, pod)
 		}
