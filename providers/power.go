@@ -7,7 +7,7 @@ import "context"
 type PowerSwitch interface {
 	// Stop marks a running VM's stop as planctl's own, and then stops it. It is Building until it is Stopped.
 	Stop(ctx context.Context, vm Object) error
-	// ShutDown is Stop with a minute or two for the guest to end its work. It has to be repeated if the VM is Ready again
+	// ShutDown is Stop with some minutes for the guest to end its work. It has to be repeated if the VM is Ready again
 	// with OwnStop. Like Stop, it only marks a VM that was listed as Off.
 	ShutDown(ctx context.Context, vm Object) error
 

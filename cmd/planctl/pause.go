@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
@@ -82,7 +83,8 @@ func newBrake(cmd *cobra.Command, run func(*pauseCommand, plans, []brakeTarget) 
 		if !c.all && len(args) > 0 {
 			name, args = args[0], args[1:]
 		}
-		c.reason = strings.Join(strings.Fields(c.reason), " ")
+		isBlank := func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
+		c.reason = strings.Join(strings.FieldsFunc(strings.ToValidUTF8(c.reason, " "), isBlank), " ")
 		switch {
 		case !c.all && name == "" || len(args) > 1:
 			return fmt.Errorf("name one cluster, or give --all; the usage is %s", cmd.UseLine())

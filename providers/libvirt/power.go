@@ -14,7 +14,7 @@ import (
 var _ providers.PowerSwitch = (*provider)(nil)
 
 // shutdownGrace is how long a guest may ignore the power button. systemd waits 90 seconds for a unit that hangs.
-const shutdownGrace = 2 * time.Minute
+const shutdownGrace = 3 * time.Minute
 
 // Stop cuts the power, as a delete does.
 func (p *provider) Stop(ctx context.Context, vm providers.Object) error { return p.stop(ctx, vm, 0) }

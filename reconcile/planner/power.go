@@ -70,6 +70,8 @@ func startAction(vm *providers.Object, site, why string) Action {
 func (p *nodePlan) stopAction(n *node, reason string) Action {
 	a := Action{Verb: Update, Key: powerKey(n.name), Site: n.site, Node: n.name, Reason: reason, Object: n.vm, Power: PowerDown}
 	switch {
+	case n.vm.Phase != providers.Building && n.ownStop():
+		a.Reason = "ask it again to shut down"
 	case n.vm.Phase != providers.Building:
 	case p.view.older(n.vm, stopLimit):
 		a.Verb, a.Power, a.Reason = Report, "", n.vm.Detail

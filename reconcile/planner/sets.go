@@ -50,7 +50,7 @@ func (p *nodePlan) planSet(set *schema.NodeSet, workersWait *Hold) {
 }
 
 func whySurge(kept []*node) string {
-	if asked := filter(kept, func(n *node) bool { return n.request.isDue(providers.ReplaceNode) && n.inRollout() }); len(asked) > 0 {
+	if asked := filter(kept, func(n *node) bool { return n.request.isDue(providers.ReplaceNode) }); len(asked) > 0 {
 		return "takes over from " + asked[0].name
 	}
 	return "takes over from an outdated node"

@@ -34,7 +34,9 @@ func (p *Proposal) deferChanges(nodes *nodePlan) {
 			p.plan.Unchecked = append(p.plan.Unchecked, "site "+site.Name+" does not answer, so its nodes may be on or off")
 		}
 	}
-	if !p.plan.Wakes.IsZero() {
+	if p.cluster.Stopped && len(p.plan.Actions) == 0 {
+		p.plan.Notes = append(p.plan.Notes, `it is powered off, as its plan says state: "stopped"`)
+	} else if !p.plan.Wakes.IsZero() {
 		p.plan.Notes = append(p.plan.Notes, "it sleeps until "+p.plan.Wakes.Format(timeLayout))
 	}
 	if len(p.deferred) > 0 {

@@ -18,6 +18,7 @@ func (p *nodePlan) status() Plan {
 		plan.Wakes = p.cluster.Wakes(p.view.Now)
 	}
 	plan.Orphan = plan.Unplanned && !plan.TornDown
+	plan.Asleep = plan.Asleep || plan.Orphan && p.state.Sleep.Asleep() // Without a plan, nothing wakes it.
 	plan.Absent = plan.Absent && (!plan.Orphan || p.view.Fleet.Prune && !p.view.Home().Former)
 	plan.Quorum.Formed, plan.OpenShift = p.state.Formed, p.openShift
 	ready := map[string]int{}

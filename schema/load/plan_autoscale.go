@@ -52,7 +52,7 @@ func checkAutoscale(p *clusterPlan) {
 		case p.installs() && p.cluster.Fewest(schema.RoleWorker) == 0:
 			field.Errorf("may leave the cluster without a worker, and OpenShift's routers need one; raise min, or add a set with replicas")
 		case !p.cluster.HasAPI() && !p.can.ManagesSets:
-			field.Warnf("needs each Node to have a provider ID, which planctl cannot see to without a kubeconfig; add one, or have the kubelets set it")
+			field.Warnf("needs a provider ID on each Node, and planctl cannot set one without a kubeconfig; add that, or have the kubelets set it")
 		}
 	}
 }

@@ -201,3 +201,33 @@ func lateCertificate(w *world) {
 	w.syncUntil(`\Await node c-ctlplane-0: .*\nc-ctlplane-0 is`)
 	w.awaitSignature("late")
 }
+
+func certificateAfterASleep(w *world) {
+	const stopped = `state: "stopped"`
+	report := func(name string, at time.Time) {
+		w.api.Patch(w, nodes+"/"+name+"/status", `{"status": {"conditions": [{"type": "Ready", "status": "True", "lastHeartbeatTime": %q}]}}`, at.Format(time.RFC3339))
+	}
+	w.api.RunControllers(w, "csrsigning")
+	w.plan("nodes: worker: {}")
+	w.build("c-ctlplane-0", "c-worker-0")
+	report("c-ctlplane-0", time.Now().Add(-time.Minute))
+	report("c-worker-0", time.Now().Add(-time.Minute))
+	w.plan("nodes: worker: {}, " + stopped)
+	w.converge()
+
+	// Both Nodes still say Ready, and the worker waits for a quorum all the same.
+	w.plan("nodes: worker: {}")
+	w.age(90 * 24 * time.Hour)
+	w.syncUntil("^wait node c-ctlplane-0: waking: its kubelet has not reported", `^update power c-worker-0: .*\[turn\]`)
+	w.submit("early", clientRequest("c-worker-0"))
+	w.submit("expired", clientRequest("c-ctlplane-0"))
+	w.syncUntil(`\Await node c-ctlplane-0: waking: .*\nupdate power c-worker-0: .*\[turn\]\n[^u]`)
+	w.awaitSignature("expired")
+	w.equal("the status of a request for a VM that is off", w.api.Field(w, csrs+"/early", "status"), "{}")
+
+	report("c-ctlplane-0", time.Now().Add(time.Minute))
+	report("c-worker-0", time.Now().Add(time.Minute))
+	w.submit("again", clientRequest("c-ctlplane-0"))
+	w.converge()
+	w.diff("^note: csr again is left alone: .*has a Node already", "^note: csr early is left alone")
+}

@@ -92,3 +92,10 @@ func unreachableAPI(w *world) {
 	w.converge()
 	w.expect("the teardown has left nothing", len(w.cloud.Inventory()) == 0)
 }
+
+func providerID(w *world) {
+	w.plan("nodes: worker: autoscale: {min: 1, max: 2}")
+	w.build("c-ctlplane-0", "c-worker-0")
+	w.equal("the worker's provider ID", w.api.Field(w, nodes+"/c-worker-0", "spec", "providerID"), "openstack:///"+w.vm("c-worker-0").ID)
+	w.equal("that of a Node that is not autoscaled", w.api.Field(w, nodes+"/c-ctlplane-0", "spec", "providerID"), "")
+}

@@ -41,13 +41,13 @@ func TestLabKubernetes(t *testing.T) {
 	for name, scenarios := range map[string][]scenario{
 		"plain": {
 			{"readiness", readiness}, {"labels", labelsAndTaints}, {"vanished", vanishedVM}, {"unreachable", unreachableAPI},
-			{"another", anotherCluster}, {"unproven", unprovenNode},
+			{"autoscaled", providerID}, {"another", anotherCluster}, {"unproven", unprovenNode},
 			{"drain", drainAtBudget}, {"revert", drainReverted}, {"resize", resizeDrains}, {"install", postInstall}, {"storage", storageClasses},
 		},
 		"openshift": {
 			{"csr", certificates}, {"domain", joinWithDomain},
 			{"word", certificateOnAGuestsWord},
-			{"late", lateCertificate}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd}, {"adopted", adoptedCluster},
+			{"late", lateCertificate}, {"sleep", certificateAfterASleep}, {"bootstrap", bootstrapEnd}, {"etcd", openShiftEtcd}, {"adopted", adoptedCluster},
 		},
 	} {
 		servers.Go(func() {

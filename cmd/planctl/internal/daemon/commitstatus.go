@@ -116,12 +116,6 @@ func publicSleep(verdict report.Verdict) string {
 }
 
 func publicReason(c report.ClusterVerdict, fleet *schema.Fleet, r reconcile.Report) string {
-	for _, other := range r.Clusters {
-		if other.Cluster == c.Name && other.Pause != nil && c.HoldCode == planner.HoldPaused {
-			user, _, _ := strings.Cut(other.Pause.By, " on ") // The name of their machine stays private.
-			return report.Printable(fmt.Sprintf("is held (paused) by %s: %s", user, other.Pause.Reason))
-		}
-	}
 	if c.HoldCode != "" {
 		return fmt.Sprintf("is held (%s)", c.HoldCode)
 	}

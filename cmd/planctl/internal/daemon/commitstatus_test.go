@@ -48,7 +48,7 @@ func TestWhatACommitShouldShow(t *testing.T) {
 		"paused": {"", func(r *reconcile.Report) {
 			hold(&r.Clusters[1], planner.HoldPaused)
 			r.Clusters[1].Pause = &providers.Pause{By: "ann on desk.internal", Reason: "a bad\nimage"}
-		}, "failure Cluster shop is held (paused) by ann: a bad image false"},
+		}, "failure Cluster shop is held (paused) false"},
 		"first replica":                {"east", func(*reconcile.Report) {}, "success Converged false"},
 		"first replica, other at work": {"east", active, "pending Not converged yet true"},
 		"other replica":                {"west", func(*reconcile.Report) {}, "  false"},

@@ -7,7 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -19,7 +19,7 @@ type Host struct {
 	Role                             schema.Role
 	State                            planner.NodeState
 	// Sleep and Labels are its cluster's.
-	Sleep  metrics.SleepPhase
+	Sleep  reconcile.SleepPhase
 	Labels map[string]string
 	// Addresses are its own, the primary first. It may have none.
 	Addresses []netip.Addr

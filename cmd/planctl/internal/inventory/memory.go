@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/planctl/planctl/cmd/planctl/internal/report"
-	"github.com/planctl/planctl/metrics"
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -26,7 +26,7 @@ var ErrNoSuchSite = errors.New("the fleet has no such site")
 // Update takes in a newer status.
 func (m *Memory) Update(live report.Live) {
 	listed, gaps := map[string]bool{}, map[string][]report.Gap{}
-	sleeps := map[string]metrics.SleepPhase{}
+	sleeps := map[string]reconcile.SleepPhase{}
 	for _, c := range live.Clusters {
 		listed[c.Name] = true
 		if c.Observed {
