@@ -74,7 +74,6 @@ spec:
           requiredDuringSchedulingIgnoredDuringExecution:
             nodeSelectorTerms:
               - matchExpressions: [{key: node-role.kubernetes.io/control-plane, operator: Exists}]
-              - matchExpressions: [{key: node-role.kubernetes.io/master, operator: Exists}]
       tolerations:
         - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
         - {key: node-role.kubernetes.io/master, effect: NoSchedule}
