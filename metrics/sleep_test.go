@@ -5,7 +5,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -22,8 +21,7 @@ func TestSleepSeriesFollowTheCluster(t *testing.T) {
 	cluster.Asleep = false
 	expect(t, c, "sleep_phase", "cluster_asleep edge 0")
 
-	cluster.Orphan, cluster.Spec, cluster.Sighting.Record = true, nil, new(providers.StoredRecord)
-	cluster.Sighting.Record.Sleep.Since = time.Unix(1, 0)
+	cluster.Orphan, cluster.Spec, cluster.Asleep = true, nil, true
 	expect(t, c, "edge,waking", "cluster_sleep_phase edge,asleep 1")
 	cluster.Observed = false
 	expect(t, c, "sleep", "cluster_observed edge 0")

@@ -51,7 +51,7 @@ type Provider interface {
 	// exactly one succeeds, and a call whose reply was lost finds out whether it did.
 	SwapRecord(ctx context.Context, old *StoredRecord, next Record) (StoredRecord, error)
 
-	// DeleteRecord removes a record whose lease the caller holds, and all earlier copies.
+	// DeleteRecord removes a record whose lease the caller holds, or which holds only a pause, and all earlier copies.
 	DeleteRecord(ctx context.Context, record StoredRecord) error
 
 	// Close ends the connection.

@@ -27,6 +27,8 @@ type Record struct {
 	History History `json:"history,omitempty"`
 	// Edits counts the writes that were made without the lease, for the sake of the Requests.
 	Edits int `json:"edits,omitempty"`
+	// EditIDs are those of the last few. By them a writer whose answer was lost knows that its edit is in.
+	EditIDs []uint32 `json:"editIDs,omitempty"`
 	Origin
 	Inventory
 	State
@@ -48,6 +50,8 @@ type Origin struct {
 	Folder string `json:"folder,omitempty"`
 	// CountsFrom holds the CountFrom of each set that has one.
 	CountsFrom map[string]string `json:"countsFrom,omitempty"`
+	// Replicas holds the last fixed size of each set of workers. One that turns to autoscaling may be short of it just then.
+	Replicas map[string]int `json:"replicas,omitempty"`
 	// Named holds the names in retire, force and discard that have been seen to exist.
 	Named []string `json:"named,omitempty"`
 	// Sites gives the Place of each other site that has VMs of the cluster, by name.

@@ -24,6 +24,8 @@ type Pause struct {
 	By     string    `json:"by"`
 	At     time.Time `json:"at"`
 	Reason string    `json:"reason"`
+	// All is true when it was set for the whole fleet. Only such a one is lifted for the whole fleet.
+	All bool `json:"all,omitempty"`
 	// Alone is true when the record was made to hold it, as the cluster had not been built.
 	Alone bool `json:"alone,omitempty"`
 }
@@ -33,7 +35,11 @@ func (p Pause) String() string {
 }
 
 // SetPause stores a pause in a record, which may be a new one. That ends a soak, as nothing would note a fault meanwhile.
+// An earlier one stays, but that one for the whole fleet gives way to one for this cluster.
 func (s *State) SetPause(pause Pause, newRecord bool) {
+	if s.Pause != nil && (pause.All || !s.Pause.All) {
+		return
+	}
 	pause.At, pause.Alone = pause.At.UTC().Truncate(time.Second), newRecord || s.Pause != nil && s.Pause.Alone
 	s.Pause, s.Soak = &pause, Soak{}
 }

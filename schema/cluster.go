@@ -31,7 +31,7 @@ type Cluster struct {
 
 	// Absent asks for teardown. Such a cluster may have no sets.
 	Absent bool
-	// StrayState says why that may not be meant for this cluster, as when a pattern states it.
+	// StrayState says why that, or Stopped, may not be meant for this cluster, as when a pattern states it.
 	StrayState string
 	Paused     bool
 	// Stopped keeps the cluster powered off, and Sleep has it so during those windows: see Asleep.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,9 @@ func readPlans(cmd *cobra.Command, secrets *load.Secrets, dir string) (plans, er
 		return plans{}, err
 	}
 	revision, err := daemon.ReadFolder(cmd.Context(), &load.Loader{Secrets: *secrets}, dir)
+	if errors.Is(err, fs.ErrNotExist) { // It may be a stray word.
+		err = fmt.Errorf("%w\n%q was taken for DIR; the usage is %s", err, dir, cmd.UseLine())
+	}
 	return plans{Revision: revision, dir: dir, secrets: *secrets, access: accessFlags(cmd, asTyped), warnings: new(cloudWarnings)}, err
 }
 

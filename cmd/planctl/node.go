@@ -28,8 +28,12 @@ func newNodeCommand() *cobra.Command {
 		Example: `  planctl node logs shop-worker-1
   planctl node reboot shop-worker-1
   planctl node replace shop --set worker`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("planctl node has no command %q; %s", args[0], spelling.Suggest(args[0], []string{"logs", "reboot", "replace", "ssh"}))
+			}
+			return cmd.Help()
+		},
 	}
 	cmd.AddCommand(newNodeReplaceCommand(), newNodeRebootCommand(), newNodeLogsCommand(), newNodeSSHCommand())
 	return cmd
@@ -46,6 +50,9 @@ func addNodeFinder(cmd *cobra.Command) *nodeFinder {
 	f := &nodeFinder{cmd: cmd, secrets: addSecrets(cmd)}
 	cmd.Flags().StringVar(&f.cluster, "cluster", "", "`name` of the node's cluster, if several have such a node")
 	addTrust(cmd)
+	_ = cmd.RegisterFlagCompletionFunc("cluster", func(cmd *cobra.Command, _ []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		return completeClusters(f.secrets)(cmd, nil, typed)
+	}) // It fails only for a flag that does not exist.
 	cmd.ValidArgsFunction = f.complete
 	return f
 }
@@ -67,7 +74,7 @@ func (f *nodeFinder) find(name, dir string) (foundNode, error) {
 	clusters := slices.DeleteFunc(f.candidates(p), func(c *schema.Cluster) bool { return !strings.HasPrefix(name, c.Name+"-") })
 	if len(clusters) == 0 {
 		fmt.Fprint(f.cmd.ErrOrStderr(), report.PlanProblems(p.Fleet))
-		return foundNode{}, fmt.Errorf("%q is no node of a cluster that has a valid plan in %s; planctl status lists the nodes", name, dir)
+		return foundNode{}, f.noNode(p, name)
 	}
 	var found []foundNode
 	var names, silent []string
@@ -101,6 +108,23 @@ func (f *nodeFinder) find(name, dir string) (foundNode, error) {
 	}
 	slices.Sort(names)
 	return foundNode{}, fmt.Errorf("no VM is the node %q; %s", name, spelling.Suggest(name, names))
+}
+
+// noNode says why no cluster's name is the start of a node's.
+func (f *nodeFinder) noNode(p plans, name string) error {
+	owner := slices.IndexFunc(p.Fleet.Clusters, func(c *schema.Cluster) bool { return strings.HasPrefix(name, c.Name+"-") })
+	remedy := "a node's name begins with its cluster's, in lower case, and planctl status lists them"
+	switch {
+	case owner >= 0:
+		return fmt.Errorf("%s would be a node of %s, and not of %s", name, p.Fleet.Clusters[owner].Name, f.cluster)
+	case p.Fleet.Cluster(name) != nil && f.cmd.Flag("set") != nil:
+		return fmt.Errorf("%s is a cluster; name one of its nodes, or a set with --set", name)
+	case strings.Contains(name, "@") && f.cmd.Flag("user") != nil:
+		remedy = "give the user with --user"
+	case len(p.Fleet.Errors()) > 0:
+		remedy = "if its plan has errors, run this in a checkout of an earlier commit"
+	}
+	return fmt.Errorf("%q is no node of a cluster that has a valid plan in %s; %s", name, p.dir, remedy)
 }
 
 func (f *nodeFinder) candidates(p plans) []*schema.Cluster {

@@ -25,6 +25,8 @@ command carries that out once. The command leaves it to the others if the plans 
 With --set, NAME is a cluster, and the set's nodes go one at a time.
 Exit status: 0 done, 1 declined, held or left to others, 2 error.`
 
+const leftToOthers = " A daemon or the next sync goes on with it once nothing holds it. The same command with --cancel withdraws it."
+
 // A requestCommand is node replace or node reboot.
 type requestCommand struct {
 	syncCommand
@@ -55,7 +57,6 @@ func newNodeRebootCommand() *cobra.Command {
 		Example: `  planctl node reboot shop-worker-1
   planctl node reboot shop-ctlplane-2 --hard
   planctl node reboot shop --set worker`,
-		SuggestFor: []string{"restart", "start"},
 	})
 	c.Flags().BoolVar(&c.force, "hard", false, "for a node that hangs: do not drain it, and cut its power")
 	return c.Command
@@ -69,6 +70,7 @@ func newRequestCommand(op providers.NodeOp, cmd *cobra.Command) *requestCommand 
 	cmd.Flags().StringVar(&c.set, "set", "", "go through all nodes of the set with this `name`")
 	cmd.Flags().BoolVar(&c.cancel, "cancel", false, "withdraw the request")
 	cmd.Flags().BoolVar(&c.noWait, "no-wait", false, "only store the request")
+	_ = cmd.RegisterFlagCompletionFunc("set", cobra.NoFileCompletions) // It fails only for a flag that does not exist.
 	cmd.Args = cobra.MaximumNArgs(2)
 	cmd.RunE = func(_ *cobra.Command, args []string) error { return c.run(args) }
 	return c
@@ -87,10 +89,16 @@ func (c *requestCommand) run(args []string) error {
 	if c.cancel {
 		return c.withdraw(p, view, vms, edit)
 	}
-	approve := strings.Join(c.approve, ",")
-	alone := onlyRequests(p.diffSites(c.Command, observeTimeout, reconcile.Options{Preview: true}))
-	shown := p.observe(c.Command, observeTimeout, reconcile.Options{Approve: approve, Assume: edit})
-	fmt.Fprint(c.previewOut(), shown.Diff(colour(c.previewOut())))
+	preview := p.previewRequest(c.Command, edit, strings.Join(c.approve, ","))
+	if err := preview.impossible(vms); err != nil {
+		return err
+	}
+	preview.write(c.previewOut())
+	for _, vm := range vms {
+		if old := view.State().For(vm.ID); old.Op == providers.RebootNode && c.op == providers.ReplaceNode {
+			fmt.Fprintln(c.previewOut(), report.Printable(fmt.Sprintf("This takes the place of the reboot of %s that %s has asked for.", vm.Name, old.By)))
+		}
+	}
 	if !c.yes {
 		if err := confirm(c.Command, "Go ahead?"); err != nil {
 			return err
@@ -100,16 +108,15 @@ func (c *requestCommand) run(args []string) error {
 		return err
 	}
 	if c.noWait {
-		fmt.Fprintln(c.ErrOrStderr(), "The request is stored. A daemon or the next sync carries it out.")
-		return c.showJSON(shown)
+		fmt.Fprintln(c.ErrOrStderr(), "The request is stored."+leftToOthers)
+		return c.showJSON(preview.after)
 	}
-	if err = errUnfinished; alone {
+	if preview.alone() {
 		err = c.converge(p)
 	} else {
-		fmt.Fprintln(c.ErrOrStderr(), "These plans have other changes for the cluster too, so this command carries out none.")
-		err = cmp.Or(c.showJSON(shown), err)
+		err = cmp.Or[error](c.showJSON(preview.after), errUnfinished)
 	}
-	return c.conclude(p, view.Cluster, vms, err)
+	return c.conclude(p, preview, vms, err)
 }
 
 func (c *requestCommand) showJSON(shown report.Result) error {
@@ -117,38 +124,21 @@ func (c *requestCommand) showJSON(shown report.Result) error {
 }
 
 // conclude goes by the requests alone: the rest of the cluster may well have been unconverged before.
-func (c *requestCommand) conclude(p plans, cluster *schema.Cluster, vms []providers.Object, synced error) error {
+func (c *requestCommand) conclude(p plans, preview requestPreview, vms []providers.Object, synced error) error {
+	if synced == nil {
+		return nil
+	}
 	if c.Context().Err() == nil {
-		seen, err := p.recordOn(c.Command, cluster.Site, cluster.Name)
-		if err != nil {
-			return err
-		}
-		if seen.Record != nil && len(c.requested(seen.Record.State, vms)) == 0 {
+		now := requestPreview{preview.before, p.observe(c.Command, observeTimeout, reconcile.Options{})}
+		if record := now.cluster().Sighting.Record; record != nil && len(c.requested(record.State, vms)) == 0 {
+			if now.leavesWork(vms) {
+				return synced // A request ends with its VM, and the successor may have failed.
+			}
 			return nil
 		}
 	}
-	fmt.Fprintln(c.ErrOrStderr(), "The request stays stored, and a daemon or the next sync goes on with it. The same command with --cancel withdraws it.")
-	return cmp.Or[error](synced, errUnfinished)
-}
-
-// onlyRequests reports whether a sync would do nothing but what has been asked of single nodes.
-// Asking for one reboot must not also apply whatever a checkout has in it.
-func onlyRequests(before report.Result) bool {
-	return !slices.ContainsFunc(before.Report.Clusters, func(c reconcile.ClusterReport) bool {
-		record := c.Sighting.Record
-		if record != nil && record.Plan != "" && record.Plan == planner.Content(before.Fleet, c.Spec) {
-			return false // It is the plan that was last synced.
-		}
-		other := func(a planner.Action) bool {
-			ownSet := slices.ContainsFunc(c.Requests, func(r providers.NodeRequest) bool { return sameSet(r.Node, a.Node) })
-			return a.Writes() && !a.NeedsPerson() && !a.InGuest && a.Kind != planner.KindRecord && !ownSet
-		}
-		return record == nil || record.Commit != "" && c.OriginDue || slices.ContainsFunc(c.Actions, other)
-	})
-}
-
-func sameSet(a, b string) bool {
-	return strings.TrimRight(a, "0123456789") == strings.TrimRight(b, "0123456789")
+	fmt.Fprintln(c.ErrOrStderr(), "The request stays stored."+leftToOthers)
+	return synced
 }
 
 // findVMs returns the one that NAME is, or those of --set.
@@ -206,6 +196,11 @@ func (c *requestCommand) check(view planner.View, vms []providers.Object) error 
 	case view.State().Sleep.Asleep():
 		return fmt.Errorf("cluster %s sleeps; ask again when it is awake", view.Name)
 	}
+	for _, vm := range vms {
+		if c.op == providers.RebootNode && (vm.Phase == providers.Broken || vm.Phase == providers.Failed) {
+			return fmt.Errorf("%s has failed on its site (%s), and cannot be rebooted; planctl node replace %[1]s makes a new one", vm.Name, vm.Detail)
+		}
+	}
 	return nil
 }
 
@@ -238,11 +233,20 @@ func (c *requestCommand) edit(vms []providers.Object, now time.Time) reconcile.E
 func (c *requestCommand) withdraw(p plans, view planner.View, vms []providers.Object, edit reconcile.Edit) error {
 	names := strings.Join(c.requested(view.State(), vms), ", ")
 	if names == "" {
-		_, err := fmt.Fprintf(c.previewOut(), "There is no request to %s %s.\n", c.op, report.Printable(cmp.Or(c.set, vms[0].Name)))
+		for _, vm := range vms {
+			if other := view.State().For(vm.ID).Op; other == providers.ReplaceNode || other == providers.RebootNode {
+				return fmt.Errorf("the request for %s is to %s it; planctl node %[2]s %[1]s --cancel withdraws that", vm.Name, other)
+			}
+		}
+		what := vms[0].Name
+		if c.set != "" {
+			what = "a node of set " + c.set
+		}
+		_, err := fmt.Fprintf(c.previewOut(), "There is no request to %s %s.\n", c.op, report.Printable(what))
 		return err
 	}
-	shown := p.observe(c.Command, observeTimeout, reconcile.Options{Assume: edit})
-	fmt.Fprint(c.previewOut(), shown.Diff(colour(c.previewOut())))
+	preview := p.previewRequest(c.Command, edit, "")
+	preview.write(c.previewOut())
 	if !c.yes {
 		if err := confirm(c.Command, report.Printable(fmt.Sprintf("Withdraw the request to %s %s?", c.op, names))); err != nil {
 			return err
@@ -251,8 +255,8 @@ func (c *requestCommand) withdraw(p plans, view planner.View, vms []providers.Ob
 	if err := p.editRecord(c.Command, view.Cluster, edit); err != nil {
 		return err
 	}
-	fmt.Fprintln(c.ErrOrStderr(), "The request is withdrawn. A daemon or the next sync undoes what has begun.")
-	return c.showJSON(shown)
+	fmt.Fprintln(c.ErrOrStderr(), "The request is withdrawn. A daemon or the next sync undoes whatever has been done for it.")
+	return c.showJSON(preview.after)
 }
 
 func (p plans) editRecord(cmd *cobra.Command, cluster *schema.Cluster, edit reconcile.Edit) error {

@@ -55,9 +55,10 @@ The plans are read only to find the sites, so any checkout will do. Backups on t
 
 func newResumeCommand() *cobra.Command {
 	return newBrake(&cobra.Command{
-		Use:        "resume (CLUSTER | --all) [DIR]",
-		Short:      "Lift a pause",
-		Long:       `Lifts what planctl pause has set. Writers then carry out all that is due, which planctl diff shows.`,
+		Use:   "resume (CLUSTER | --all) [DIR]",
+		Short: "Lift a pause",
+		Long: `Lifts what planctl pause has set. Writers then carry out all that is due, which planctl diff shows.
+--all lifts only what pause --all has set. If that leaves a cluster paused, the exit status is 1.`,
 		Example:    `  planctl resume shop`,
 		SuggestFor: []string{"unpause"},
 	}, (*pauseCommand).resume).Command
@@ -102,7 +103,10 @@ func newBrake(cmd *cobra.Command, run func(*pauseCommand, plans, []brakeTarget) 
 		if len(targets) == 0 {
 			return missed
 		}
-		return errors.Join(run(c, p, targets), missed)
+		if err = run(c, p, targets); missed != nil && errors.Is(err, errUnfinished) {
+			return missed
+		}
+		return errors.Join(err, missed)
 	}
 	return c
 }
@@ -215,7 +219,7 @@ func (c *pauseCommand) pause(p plans, targets []brakeTarget) error {
 			if old == nil && slices.ContainsFunc(t.Objects, func(o providers.Object) bool { return o.HoldsData }) {
 				return errors.New("it has no record to hold a pause; nothing is written for it until someone approves a new one")
 			}
-			next.SetPause(providers.Pause{By: approver(), At: time.Now().Add(t.skew), Reason: c.reason}, old == nil)
+			next.SetPause(providers.Pause{By: approver(), At: time.Now().Add(t.skew), Reason: c.reason, All: c.all}, old == nil)
 			return nil
 		})
 		return err
@@ -230,6 +234,12 @@ func (c *pauseCommand) pause(p plans, targets []brakeTarget) error {
 		}
 		if err := reconcile.AwaitWriter(ctx, t.provider, stored[i], t.skew, waiting); err != nil {
 			return fmt.Errorf("it is paused, and a write may still be under way: %w", err)
+		}
+		if pause := stored[i].Pause; pause.Reason != c.reason || pause.All != c.all {
+			c.say(t, "it was already %s", pause)
+		}
+		if len(vmsOn(t.SiteView)) == 0 {
+			c.say(t, "fleet %s has no VM of it on site %s", p.Fleet.Name, t.Name)
 		}
 		c.say(t, "paused; planctl resume %s lifts that", t.name)
 		if p.Fleet.Sites[t.Name].Capabilities().ManagesSets {
@@ -250,12 +260,27 @@ func (c *pauseCommand) resume(p plans, targets []brakeTarget) error {
 		_, err := fmt.Fprintln(c.OutOrStdout(), "There is no pause to lift.")
 		return err
 	}
+	byName := func(t brakeTarget) bool { return c.all && !t.Record.Pause.All }
+	var left error
+	for _, t := range paused {
+		if byName(t) {
+			c.say(t, "it stays %s; as that was set by name, only planctl resume %s lifts it", t.Record.Pause, t.name)
+			left = errUnfinished
+		}
+	}
+	if paused = slices.DeleteFunc(paused, byName); len(paused) == 0 {
+		return left
+	}
 	for _, t := range paused {
 		c.say(t, "%s", t.Record.Pause)
 	}
 	if err := c.confirm("Let the writers carry out all that is due for %s?", paused); err != nil {
 		return err
 	}
+	return cmp.Or(c.lift(p, paused), left)
+}
+
+func (c *pauseCommand) lift(p plans, paused []brakeTarget) error {
 	return c.each(paused, func(ctx context.Context, i int) (err error) {
 		t := paused[i]
 		if t.Record.Pause.Alone {
@@ -263,6 +288,9 @@ func (c *pauseCommand) resume(p plans, targets []brakeTarget) error {
 			err = t.provider.DeleteRecord(ctx, *t.Record)
 		} else {
 			_, err = reconcile.EditRecord(ctx, t.provider, p.Fleet.Name, t.name, func(_ *providers.StoredRecord, next *providers.State) error {
+				if next.Pause != nil && !next.Pause.At.Equal(t.Record.Pause.At) {
+					return fmt.Errorf("it has just been %s", next.Pause)
+				}
 				next.Pause = nil
 				return nil
 			})

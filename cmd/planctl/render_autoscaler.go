@@ -24,6 +24,7 @@ The output holds its private key. It uses no network.`,
 		Args:    cobra.RangeArgs(1, 2),
 	}
 	secrets := addSecrets(cmd)
+	cmd.ValidArgsFunction = completeClusters(secrets)
 	address := cmd.Flags().String("address", "", "`host:port` at which the cluster's pods reach the daemon")
 	image := cmd.Flags().String("image", "", "`image` of the autoscaler (default: that for the plan's version of Kubernetes)")
 	ttl := addPeriod(cmd, "ttl", 5*365*24*time.Hour, "how long the certificate lasts")

@@ -32,6 +32,9 @@ func (w *world) synced(edits []string, replicas ...int) {
 	w.addRevision(statusDeployed, edits...)
 	set, first := loadFleet(w.t, edits...).Clusters[0].Set("worker"), w.deployments[0]
 	w.deployments = nil
+	if set.Autoscale != nil {
+		w.state.Counts = map[string]int{"worker": set.Fewest()}
+	}
 	for slot, name := range set.NodeGroups() {
 		g := first
 		g.Metadata.Name, g.Metadata.Annotations, g.Spec.Replicas = "edge-"+name, maps.Clone(first.Metadata.Annotations), replicas[slot]

@@ -87,6 +87,8 @@ func TestPhases(t *testing.T) {
 		{mark{Step: stepMaking}, off, providers.Failed, false},
 		{mark{Step: stepMaking}, on, providers.Building, true},
 		{mark{Step: stepStarting}, off, providers.Building, true},
+		{mark{Step: stepStarting, Asked: now() - 60}, on, providers.Building, false},
+		{mark{Step: stepStarting, Asked: now() - 600}, on, providers.Building, true},
 		{mark{Step: stepStopping, Changed: now(), Asked: now()}, on, providers.Building, false},
 		{mark{Step: stepStopping, Changed: now() - 60, Asked: now() - 60}, on, providers.Building, true},
 		{mark{Step: stepStopping, Changed: now() - 3600}, on, providers.Building, false},

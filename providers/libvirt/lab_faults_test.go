@@ -183,3 +183,17 @@ func TestLabAPoolThatAnotherHostUsesIsRefused(t *testing.T) {
 		t.Errorf("a pool with another host's disk gave %v", err)
 	}
 }
+
+func TestLabAStartOutlastsAShutdownUnderWay(t *testing.T) {
+	l := newLab(t)
+	l.addPool("blank")
+	d := l.driver(t, blank, 1)
+	node, power := conformance.Node(0), d.Provider.(providers.PowerSwitch)
+	vm := d.Converge().Object(node)
+	d.Must(power.ShutDown(t.Context(), vm))
+	d.Must(power.Start(t.Context(), vm))
+	l.Virsh("destroy", node.Name) // The guest has finished what it was asked.
+	if after := d.Converge().Object(node); after.ID != vm.ID || after.Phase != providers.Ready {
+		t.Errorf("the start has left %+v", after)
+	}
+}

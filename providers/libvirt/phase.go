@@ -110,6 +110,8 @@ func (d *domain) object(state virt.DomainState, reason int32) providers.Object {
 		}
 	case m.Step == stepStarting && off:
 		o.Phase, o.Unfinished = providers.Building, "start it"
+	case m.Step == stepStarting && m.mayBeShuttingDown():
+		o.Phase, o.Detail = providers.Building, "it was asked to shut down, and is started again if it does"
 	case off:
 		o.Phase, o.Unfinished = providers.Building, "give it its new size and start it"
 	default:

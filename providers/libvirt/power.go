@@ -30,7 +30,7 @@ func (p *provider) stop(ctx context.Context, vm providers.Object, grace time.Dur
 			return err
 		}
 		// After a long gap it may have been off, and have started again with its host.
-		if d.mark.Step != stepOff || time.Since(d.mark.Asked.time()) > shutdownGrace {
+		if d.mark.Step != stepOff || !d.mark.mayBeShuttingDown() {
 			if err := d.advance(l, stepOff); err != nil {
 				return err
 			}
@@ -51,9 +51,16 @@ func (p *provider) Start(ctx context.Context, vm providers.Object) error {
 		if err != nil || d.mark.Step != stepOff {
 			return err
 		}
+		if d.active() && d.mark.mayBeShuttingDown() {
+			d.mark.Step, d.mark.Changed = stepStarting, now() // Its start is finished once it is off.
+			return d.storeMark(l)
+		}
 		return d.start(l)
 	})
 }
+
+// mayBeShuttingDown reports whether the power button was pressed lately. That cannot be taken back.
+func (m mark) mayBeShuttingDown() bool { return time.Since(m.Asked.time()) <= shutdownGrace }
 
 // start starts a domain unless it runs, and ends its step.
 func (d *domain) start(l *virt.Libvirt) error {

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"maps"
+
 	"github.com/planctl/planctl/providers"
 	"github.com/planctl/planctl/schema"
 )
@@ -48,7 +50,7 @@ func (p *nodePlan) planCounts() {
 	for _, set := range p.cluster.Sets {
 		count, stored := p.state.Counts[set.Name]
 		if has := p.sizes[set.Name]; has <= set.Replicas {
-			count, stored = p.state.CountOf(set, has), set.Autoscale != nil
+			count, stored = p.state.CountOf(set, max(has, p.lastFixedSize(set))), set.Autoscale != nil
 		}
 		if stored && counts == nil {
 			counts = map[string]int{}
@@ -58,6 +60,25 @@ func (p *nodePlan) planCounts() {
 		}
 	}
 	p.state.Counts = counts
+}
+
+func (p *nodePlan) lastFixedSize(set *schema.NodeSet) int {
+	if record := p.view.Home().Record; record != nil {
+		return record.Replicas[set.Name]
+	}
+	return 0
+}
+
+// fixedSizes returns an Origin's Replicas.
+func fixedSizes(cluster *schema.Cluster, last map[string]int) map[string]int {
+	sizes := map[string]int{}
+	for _, set := range cluster.Sets {
+		if sizes[set.Name] = last[set.Name]; set.Role == schema.RoleWorker && set.Autoscale == nil {
+			sizes[set.Name] = set.Replicas
+		}
+	}
+	maps.DeleteFunc(sizes, func(_ string, size int) bool { return size == 0 })
+	return sizes
 }
 
 // Surplus counts the VMs that a plan has no room for. record may be nil.

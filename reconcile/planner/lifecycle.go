@@ -52,8 +52,8 @@ type nodePlan struct {
 	// installFailed is true when another try is offered for that reason. reinstallID is the approval of another try.
 	installFailed bool
 	reinstallID   approvalID
-	// pause is why no node is taken down while OpenShift reboots them. upgradeDue is true until it has taken up the plan's version.
-	pause      *Hold
+	// reboots is why no node is taken down while OpenShift reboots them. upgradeDue is true until it has taken up the plan's version.
+	reboots    *Hold
 	upgradeDue bool
 
 	// firstCreation is true until a voter has started, or with kubeadm until the first has made the CAs.

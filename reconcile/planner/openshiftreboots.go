@@ -13,8 +13,8 @@ import (
 // rebootLimit is how long a node may be unready before an upgrade no longer explains that.
 const rebootLimit = time.Hour
 
-// pauseFor returns why planctl takes no node down just now.
-func (p *nodePlan) pauseFor(version *ClusterVersion) *Hold {
+// rebootsHold returns why planctl takes no node down just now.
+func (p *nodePlan) rebootsHold(version *ClusterVersion) *Hold {
 	const remedy = "; to take a node down all the same, retire it"
 	switch {
 	case version == nil && p.state.Install.Upgrade != "":
@@ -34,13 +34,13 @@ func (v *ClusterVersion) upgrading() bool {
 	return v.Running != "" && v.Target != "" && v.Refusal == ""
 }
 
-// pauseHold spares a node that is on its way out, and a worker that is down for longer than a reboot takes. The cluster would wait for it in turn.
-func (p *nodePlan) pauseHold(n *node) *Hold {
-	dead := p.pause != nil && p.pause.Code == HoldUpgrade && n.role == schema.RoleWorker && n.unhealthy() && !p.rebooting(n)
+// openShiftHold spares a node that is on its way out, and a worker that is down for longer than a reboot takes. The cluster would wait for it in turn.
+func (p *nodePlan) openShiftHold(n *node) *Hold {
+	dead := p.reboots != nil && p.reboots.Code == HoldUpgrade && n.role == schema.RoleWorker && n.unhealthy() && !p.rebooting(n)
 	if n.draining || n.ownStop() || n.request.retire || n.request.stored.Force || dead {
 		return nil
 	}
-	return p.pause
+	return p.reboots
 }
 
 // imageHold keeps the next release's image from a cluster that does not run that release yet.
@@ -54,7 +54,7 @@ func (p *nodePlan) imageHold(n *node) *Hold {
 
 // rebooting reports whether the cluster's own work explains that a node is not ready.
 func (p *nodePlan) rebooting(n *node) bool {
-	if p.pause == nil || p.pause.Code != HoldUpgrade || n.vm == nil {
+	if p.reboots == nil || p.reboots.Code != HoldUpgrade || n.vm == nil {
 		return false
 	}
 	health, checked := p.view.Guest.Health[n.vm.ID]

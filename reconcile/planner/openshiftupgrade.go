@@ -18,7 +18,7 @@ func (p *nodePlan) planOpenShiftUpgrade() {
 	if p.hold != nil || p.installing() {
 		return
 	}
-	p.pause = p.pauseFor(version)
+	p.reboots = p.rebootsHold(version)
 	switch {
 	case p.cluster.InstallsOpenShift():
 		p.followVersion(version)
@@ -106,7 +106,7 @@ func (p *nodePlan) askForUpgrade(version *ClusterVersion) {
 	p.upgradeDue, p.openShift.Target = true, planned
 	if why == nil {
 		p.state.Install.Upgrade = planned
-		p.pause = p.pauseFor(nil)
+		p.reboots = p.rebootsHold(nil)
 	} else {
 		p.openShift.Detail = why.Message
 	}
@@ -129,7 +129,7 @@ func (p *nodePlan) openShiftUpgradeHold(version *ClusterVersion, change []disrup
 			return why
 		}
 	}
-	if p.pause != nil {
+	if p.reboots != nil {
 		p.rolls = true
 		return hold(HoldUpgrade, "waits while the cluster reboots the nodes of %s", joinWords(version.Pools))
 	}

@@ -155,6 +155,7 @@ func (p *Proposal) ownOrigin(named []string) providers.Origin {
 	origin, source := p.lastOrigin(), p.view.Source
 	origin.Folder, origin.CountsFrom = cmp.Or(p.cluster.Folder, origin.Folder), p.countsFrom()
 	origin.Checkout, origin.Named, origin.Sites = "", named, p.otherSites()
+	origin.Replicas = fixedSizes(p.cluster, origin.Replicas)
 	if source.Commit != "" {
 		origin.Commit, origin.Committed = source.Commit, source.Committed.UTC()
 	}

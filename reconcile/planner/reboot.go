@@ -30,7 +30,7 @@ func (p *nodePlan) planReboots() {
 		case request.Op != providers.RebootNode || n.leaving:
 		case n.request.behind != "":
 			queued := p.rebootAction(n)
-			queued.Hold = queueHold()
+			queued.Hold = n.request.queueHold()
 			p.actions = append(p.actions, queued)
 		case request.Stopped.IsZero():
 			p.stopForReboot(n)
@@ -82,7 +82,7 @@ func (p *nodePlan) rebootHold(n *node, stop Action) *Hold {
 	case !n.stays() && n.hold == nil:
 		return hold(HoldTurn, "another change of it comes first")
 	}
-	if why := cmp.Or(p.proofHold(n), sleepHold(p.cluster, p.view), p.pauseHold(n)); why != nil {
+	if why := cmp.Or(p.proofHold(n), sleepHold(p.cluster, p.view), p.openShiftHold(n)); why != nil {
 		return why
 	}
 	var why *Hold
@@ -91,7 +91,7 @@ func (p *nodePlan) rebootHold(n *node, stop Action) *Hold {
 		why = p.voterRebootHold(n, stop.approvalID)
 	case n.role != schema.RoleWorker:
 		why = p.oneAtATime(n, nil)
-	case n.ready() && !n.ownStop() && slices.ContainsFunc(p.nodesOf(n.setName), (*node).changing):
+	case n.ready() && !n.ownStop() && slices.ContainsFunc(p.nodesOf(n.setName), p.changing):
 		why = hold(HoldTurn, "waits until the other nodes of %s have stopped changing", n.setName)
 	}
 	if why == nil && stop.Outage && !approved(p.state, stop.approvalID) {
@@ -100,9 +100,14 @@ func (p *nodePlan) rebootHold(n *node, stop Action) *Hold {
 	return why
 }
 
-// changing reports whether a node is about to go down, or is being built.
-func (n *node) changing() bool {
-	return n.hold == nil && (!n.stays() || n.state == NodeAbsent || n.state == NodeBuilding) && !n.stuck
+// changing reports whether a node is about to go down, or is coming up.
+func (p *nodePlan) changing(n *node) bool {
+	return n.hold == nil && (!n.stays() || n.state == NodeAbsent || n.state == NodeBuilding || p.booting(n)) && !n.stuck
+}
+
+// booting reports whether a new VM runs, and still has time to become ready.
+func (p *nodePlan) booting(n *node) bool {
+	return n.set != nil && n.vm != nil && n.vm.Phase == providers.Ready && !n.ready() && p.view.Now.Sub(n.vm.Created) <= n.readyTimeout()
 }
 
 // voterRebootHold keeps the quorum. Where that may be lost already, only a reboot can bring it back, so a person decides.
@@ -116,7 +121,7 @@ func (p *nodePlan) voterRebootHold(n *node, id approvalID) *Hold {
 			return nil
 		}
 		return hold(HoldApproval, "%s; if it is hung for certain, approve", why.Message).until(id)
-	case change != nil && !p.undergoes(n, providers.RebootVoter):
+	case change != nil && !p.undergoes(n, providers.RebootVoter) && !n.down(): // That change waits for one that is down.
 		return hold(HoldTurn, "voters change one at a time")
 	case why == nil && p.settling():
 		p.addMemberAction(Wait, n, p.view.Guest.Etcd.Settling, nil)

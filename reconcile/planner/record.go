@@ -146,7 +146,7 @@ func describeStateChange(old, next providers.State) string {
 	add(old.Endpoint != next.Endpoint, "how the cluster is reached")
 	add(old.Keys != next.Keys, "which object holds the keys")
 	add(old.API != next.API, "the API's address")
-	add(!slices.Equal(old.Nodes, next.Nodes), "how far the requests for nodes have got")
+	add(!slices.Equal(old.Nodes, next.Nodes), "the requests to replace or reboot nodes")
 	add(!maps.Equal(old.Counts, next.Counts), "the counts of the autoscaled sets")
 	parts = append(parts, describeSleepChange(old.Sleep, next.Sleep)...)
 	parts = append(parts, describeInstallChange(old.Install, next.Install)...)

@@ -19,12 +19,12 @@ const (
 // repair is the rule that replaces a worker that has stayed unhealthy for too long. One that a
 // rollout is about to replace is left to that.
 func (p *nodePlan) repair(n *node) (decision, bool) {
-	set := n.set
-	if set.Repair == nil || set.Voter || !n.unhealthy() || p.mayUpdate(n) || n.awaitsStop() || !p.unhealthyTooLong(n) {
+	set, rebootsFirst := n.set, n.awaitsStop() && n.state != NodeFailed
+	if set.Repair == nil || set.Voter || !n.unhealthy() || p.mayUpdate(n) || rebootsFirst || !p.unhealthyTooLong(n) {
 		return decision{}, false
 	}
 	d := decision{verb: Replace, reason: fmt.Sprintf("repair: unready for over %s: %s", set.Repair.After, n.detail)}
-	if d.hold = p.pauseHold(n); d.hold != nil {
+	if d.hold = p.openShiftHold(n); d.hold != nil {
 		return d, true
 	}
 	limit := cmp.Or(set.Repair.MaxUnready, max(1, p.desired(set)/3))

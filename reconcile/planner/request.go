@@ -20,8 +20,8 @@ type nodeRequest struct {
 	// stored is the record's, if any. behind names the node whose own comes first.
 	stored providers.NodeRequest
 	behind string
-	// standsIn is true for the node that was made for a replacement which has been withdrawn.
-	standsIn bool
+	// hasStandIn is true once the node's successor is made, and standsIn for one whose request has been withdrawn.
+	hasStandIn, standsIn bool
 }
 
 // removes reports whether the node is to go, with no successor of its name.
@@ -45,7 +45,7 @@ func (p *nodePlan) requested(n *node) (decision, bool) {
 	case n.request.retire:
 		return p.deletion(n, "retired"), true
 	case n.request.removes():
-		return decision{verb: Delete, reason: "the autoscaler removes it", hold: cmp.Or(p.keepVMHold(n), p.pauseHold(n))}, true
+		return decision{verb: Delete, reason: "the autoscaler removes it", hold: cmp.Or(p.keepVMHold(n), p.openShiftHold(n))}, true
 	}
 	return decision{}, false
 }

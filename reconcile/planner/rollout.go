@@ -17,7 +17,7 @@ func (p *nodePlan) rollout(n *node) (decision, bool) {
 	case n.outdated():
 		return p.updateOf(n), true
 	case n.request.stored.Op == providers.ReplaceNode:
-		return decision{verb: Replace, reason: n.request.why(), hold: queueHold()}, true
+		return decision{verb: Replace, reason: n.request.why(), hold: n.request.queueHold()}, true
 	}
 	return decision{}, false
 }
@@ -87,7 +87,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 	if why := p.approvalHold(n.set, len(change) > 0, d.approvalID); why != nil {
 		return why
 	}
-	if why := cmp.Or(p.pauseHold(n), p.imageHold(n)); why != nil {
+	if why := cmp.Or(p.openShiftHold(n), p.imageHold(n)); why != nil {
 		p.rolls = true
 		return why
 	}
@@ -107,7 +107,7 @@ func (p *nodePlan) updateHold(n *node, d decision) *Hold {
 
 // replaceHold is the rest of updateHold for a replacement that a person has asked for. That is its approval and its window.
 func (p *nodePlan) replaceHold(n *node, d decision) *Hold {
-	if why := cmp.Or(p.proofHold(n), sleepHold(p.cluster, p.view), p.pauseHold(n)); why != nil {
+	if why := cmp.Or(p.proofHold(n), sleepHold(p.cluster, p.view), p.openShiftHold(n)); why != nil {
 		return why
 	}
 	if d.outage && !approved(p.state, d.approvalID) {

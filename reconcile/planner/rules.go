@@ -135,7 +135,7 @@ func (p *nodePlan) deleteHold(n *node) *Hold {
 		return nil // It serves nobody, so its delete disrupts nothing.
 	}
 	if n.request.isDue(providers.ReplaceNode) || n.request.standsIn {
-		return p.pauseHold(n)
+		return p.openShiftHold(n)
 	}
-	return cmp.Or(windowHold(p.cluster, p.view), p.pauseHold(n))
+	return cmp.Or(windowHold(p.cluster, p.view), p.openShiftHold(n))
 }

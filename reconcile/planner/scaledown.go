@@ -19,10 +19,10 @@ func (p *nodePlan) ailing(n *node) bool {
 	return p.inEtcd(n) && p.view.Guest.Etcd.known() && (!found || !member.Healthy)
 }
 
-// sortForDeletion sorts nodes by which goes first: the retired, the ailing, the half drained or
+// sortForDeletion sorts nodes by which goes first: the retired, one whose stand-in is there, the ailing, the half drained or
 // asked for, the outdated, then the highest index of the fullest zone. No approval changes that order.
 func (p *nodePlan) sortForDeletion(nodes []*node) {
-	const healthy = 5
+	const healthy = 6
 	anyOutdated := slices.ContainsFunc(nodes, (*node).outdated)
 	rank := func(n *node) int {
 		switch {
@@ -30,12 +30,14 @@ func (p *nodePlan) sortForDeletion(nodes []*node) {
 			return 0
 		case n.state == NodeAbsent || n.state == NodeFailed:
 			return 1
-		case p.ailing(n):
+		case n.request.hasStandIn:
 			return 2
-		case n.draining && (!anyOutdated || n.outdated()) && n.request.stored.Op != providers.RebootNode, n.request.isDue(providers.ReplaceNode):
+		case p.ailing(n):
 			return 3
-		case n.outdated():
+		case n.draining && (!anyOutdated || n.outdated()) && n.request.stored.Op != providers.RebootNode, n.request.isDue(providers.ReplaceNode):
 			return 4
+		case n.outdated():
+			return 5
 		}
 		return healthy
 	}
@@ -66,7 +68,9 @@ func (p *nodePlan) markSurplus(set *schema.NodeSet, live []*node) {
 		if len(live)-i <= want+min(surgeOf(set), rolling, current, want) {
 			return
 		}
-		n.surplus = reason
+		if n.surplus = reason; n.request.standsIn {
+			n.surplus = "it was made for a replacement that is withdrawn"
+		}
 		if p.mayUpdate(n) {
 			rolling--
 		} else if !n.outdated() {

@@ -41,6 +41,9 @@ func sleepHold(cluster *schema.Cluster, view View) *Hold {
 func (p *nodePlan) fallAsleep() bool {
 	id := approvalOfPlan(p.cluster, func(plan string) approvalID { return approvalNamed("sleep", plan) })
 	why := p.unprovenHold(id)
+	if stray := p.cluster.StrayState; stray != "" && len(p.nodes) > 0 && why == nil && !approved(p.state, id) {
+		why = hold(HoldApproval, `this cluster may not be meant, as %s: write state: "stopped" into its own plan, or approve`, stray).until(id)
+	}
 	if busy := p.cannotBeCutOff(); busy != "" && why == nil && !approved(p.state, id) {
 		why = hold(HoldTurn, "it stays on while %s", busy)
 		if !slices.ContainsFunc(p.nodes, func(n *node) bool { return !p.view.older(n.vm, buildLimit) }) {
@@ -66,7 +69,7 @@ func (p *nodePlan) fallAsleep() bool {
 
 // cannotBeCutOff says what the cluster is in the middle of, and would not take up again.
 func (p *nodePlan) cannotBeCutOff() string {
-	state, pause := p.state, p.pauseFor(p.view.Guest.ClusterVersion)
+	state, reboots := p.state, p.rebootsHold(p.view.Guest.ClusterVersion)
 	bootstraps := !state.BootstrapEnded && slices.ContainsFunc(p.nodes, func(n *node) bool { return n.role == schema.RoleBootstrap })
 	switch {
 	case len(p.nodes) == 0:
@@ -77,12 +80,11 @@ func (p *nodePlan) cannotBeCutOff() string {
 		return "it is being built"
 	case state.VoterChange != nil:
 		return "voter " + state.VoterChange.Node + " changes"
-	case pause != nil && pause.Code == HoldUpgrade:
+	case reboots != nil && reboots.Code == HoldUpgrade:
 		return "OpenShift updates its nodes"
 	}
 	for _, n := range p.nodes {
-		booting := n.set != nil && n.vm.Phase == providers.Ready && !n.ready() && p.view.Now.Sub(n.vm.Created) <= n.readyTimeout()
-		if n.state == NodeBuilding && !n.stuck && !n.ownStop() || booting {
+		if n.state == NodeBuilding && !n.stuck && !n.ownStop() || p.booting(n) {
 			return n.name + " is coming up"
 		}
 	}
@@ -129,7 +131,7 @@ func (p *nodePlan) wake() bool {
 	sleep.Woken = cmp.Or(sleep.Woken, p.now())
 	ready, coming := count(filter(p.nodes, p.isVoter), (*node).ready), filter(p.nodes, p.comesUp)
 	awaitsQuorum := ready <= len(p.state.Voters)/2 && slices.ContainsFunc(coming, p.isVoter)
-	overdue := !awaitsQuorum && p.view.Now.Sub(sleep.Woken) > wakeLimit
+	overdue := p.view.Now.Sub(sleep.Woken) > wakeLimit
 	if len(coming) == 0 || overdue || p.view.BackupToRestore() != "" {
 		if soak := &p.state.Soak; soak.Machines != "" {
 			soak.Since = soak.Since.Add(p.now().Sub(sleep.Since))

@@ -42,7 +42,8 @@ func (p *nodePlan) joiningEtcd(n *node) (decision, bool) {
 	lost := isMember && n.gone()
 	// Each would wait for the other. The new VM cannot stay either, as it was told of the dead one as a peer.
 	givesWay := slices.ContainsFunc(p.nodes, func(other *node) bool {
-		return other.etcdChange == etcdChange{providers.RemoveVoter, rankDead} && other.hold == nil && p.quorumHold(other) == nil
+		dead := other.etcdChange.rank == rankDead || other.down() && other.request.isDue(providers.ReplaceNode)
+		return other.etcdChange.op == providers.RemoveVoter && dead && other.hold == nil && p.quorumHold(other) == nil
 	})
 	if lost || givesWay || n.request.retire || n.outdated() {
 		return decision{verb: n.verbToRenew(), reason: cancelled}, true

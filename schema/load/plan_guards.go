@@ -59,7 +59,7 @@ func decodeGuards(p *clusterPlan) {
 		}
 		p.cluster.Discard = append(p.cluster.Discard, item.Text())
 	}
-	if p.cluster.Absent {
+	if p.cluster.Absent || p.cluster.Stopped {
 		p.cluster.StrayState = strayState(p.field)
 	}
 }

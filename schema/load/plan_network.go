@@ -176,6 +176,6 @@ func checkNetworkSize(p *clusterPlan) {
 	}
 	nodes := nodeCount(p.cluster)
 	if room := 1<<hostBits - reservedAddresses; nodes > room {
-		p.field.Get("network").Get("cidr").Warnf("has room for about %d nodes, and the cluster has %d; use a larger subnet", room, nodes)
+		p.field.Get("network").Get("cidr").Warnf("has room for about %d nodes, and the cluster may have %d; use a larger subnet", room, nodes)
 	}
 }

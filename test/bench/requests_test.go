@@ -103,7 +103,7 @@ func TestRequestsFollowPagesNotNodes(t *testing.T) {
 func TestASlowSiteIsPolledLessWhileManyNodesBuild(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cloud := sandbox.New(sandbox.Options{BuildTime: 2 * time.Minute, Quirks: sandbox.Quirks{Latency: time.Second}})
-		// One write at a time, so that a build ends each second.
+		// One write at a time, and a look at the record before it, so that a build ends every few seconds.
 		files, polls := plansOf(fleetSize{1, 100}), 0
 		files["site.cue"] = &fstest.MapFile{Data: []byte("package plans\nsite: east: concurrency: 1\n")}
 		for _, r := range converge(t, cloud, new(load.Loader), files) {

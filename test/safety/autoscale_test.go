@@ -1,10 +1,16 @@
 package safety
 
 import (
+	"errors"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/planctl/planctl/internal/sandbox"
+	"github.com/planctl/planctl/providers"
+	"github.com/planctl/planctl/providers/openstack"
+	"github.com/planctl/planctl/reconcile"
 	"github.com/planctl/planctl/reconcile/planner"
 	"github.com/planctl/planctl/schema"
 )
@@ -79,5 +85,47 @@ func TestAScalingStepKeepsApprovalsAndFailures(t *testing.T) {
 		w.approve(report.Clusters[0].Digest)
 		time.Sleep(2 * time.Hour)
 		w.checkRest(w.sync())
+	})
+}
+
+func TestTurningAutoscalingOnInMidReplacementKeepsTheSize(t *testing.T) {
+	edge := plan{Workers: 3}.and(`nodes: worker: disks: [{name: "data", sizeGiB: 1, keep: true}]`)
+	scenario(t, []plan{edge}, func(t *testing.T, w *world) {
+		w.lower("edge", 0)
+		w.ask(providers.ReplaceNode, false, "edge-worker-0")
+		w.syncUntil("DELETE servers/edge-worker-0")
+		w.push(edge.within(1, 9))
+		w.syncAnd(t, "delete worker-0", "create worker-0")
+	})
+}
+
+// A lossy transport loses the answer to the first swap of a record, after it has let something else happen.
+type lossy struct {
+	http.RoundTripper
+	meanwhile func()
+}
+
+func (l *lossy) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := l.RoundTripper.RoundTrip(r)
+	if err != nil || l.meanwhile == nil || r.Method != http.MethodPost || !strings.HasSuffix(r.URL.Path, "/images") {
+		return response, err
+	}
+	l.meanwhile()
+	l.meanwhile = nil
+	return nil, errors.Join(errors.New("connection reset"), response.Body.Close())
+}
+
+func TestAnIncreaseWhoseAnswerIsLostCountsOnce(t *testing.T) {
+	scenario(t, []plan{elastic}, func(t *testing.T, w *world) {
+		transport := &lossy{w.cloud.Transport(), func() { w.pause("edge", true) }}
+		site, err := openstack.New(w.head().Fleet.Sites["east"], openstack.Options{Env: w.credentials, Transport: transport})
+		must(err)
+		defer site.Close()
+		record, err := reconcile.EditRecord(t.Context(), site, "acme", "edge", func(_ *providers.StoredRecord, next *providers.State) error {
+			next.Counts["worker"] += 3
+			return nil
+		})
+		must(err)
+		equal(t, "the count", record.Counts["worker"], 4)
 	})
 }

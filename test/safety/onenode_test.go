@@ -117,10 +117,7 @@ func TestAWithdrawnReplacementCostsOnlyItsStandIn(t *testing.T) {
 
 		time.Sleep(time.Minute)
 		w.ask(providers.ReplaceNode, false, "edge-worker-2")
-		p := w.newProcess(reconcile.Options{})
-		p.faultAt = func(write string) fault { return map[string]fault{"POST servers edge-worker-0": killAfter}[write] }
-		p.sync(w.head()).wait()
-		w.idle(time.Minute)
+		w.syncUntil("POST servers edge-worker-0")
 		w.withdraw(providers.ReplaceNode, w.id("edge-worker-2"))
 		w.checkRest(w.syncAnd(t, "create worker-0", "delete worker-0"))
 	})

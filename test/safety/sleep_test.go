@@ -120,3 +120,10 @@ func TestAnEarlierStageThatSleepsHoldsTheNext(t *testing.T) {
 		equal(t, "the clusters that rolled", w.rolled(), []string{"try", "shop"})
 	})
 }
+
+func TestAPatternStopsNoClusterUnapproved(t *testing.T) {
+	scenario(t, []plan{trio}, func(t *testing.T, w *world) {
+		w.commit(repository{Root: `cluster: [_]: state: "stopped"`, Plans: []plan{trio}})
+		held(t, w.syncAnd(t), "edge", planner.HoldApproval, "may not be meant")
+	})
+}

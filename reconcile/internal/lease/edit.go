@@ -6,6 +6,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"time"
 
 	"github.com/planctl/planctl/providers"
@@ -18,15 +19,17 @@ const (
 	// CheckEvery is how old a holder's knowledge of the record may be when a write starts.
 	CheckEvery = time.Second
 	editTries  = 20
+	keptIDs    = 16
 )
 
-// An Edit changes a cluster's state. old is nil if it has no record. It may be called several times.
+// An Edit changes a cluster's state. old is nil if it has no record. It may be called several times, and takes effect once.
 type Edit func(old *providers.StoredRecord, next *providers.State) error
 
 // Edit stores an edit, and returns the record as it then is. One that changes nothing writes nothing.
 func (l *Lease) Edit(ctx context.Context, fleet, cluster string, edit Edit) (*providers.StoredRecord, error) {
+	id := rand.Uint32() //nolint:gosec // It only has to differ from the last few.
 	for try := 1; ; try++ {
-		stored, err := l.tryEdit(ctx, fleet, cluster, edit)
+		stored, err := l.tryEdit(ctx, fleet, cluster, id, edit)
 		if !errors.Is(err, providers.ErrConflict) || try == editTries {
 			return stored, err
 		}
@@ -38,7 +41,7 @@ func (l *Lease) Edit(ctx context.Context, fleet, cluster string, edit Edit) (*pr
 	}
 }
 
-func (l *Lease) tryEdit(ctx context.Context, fleet, cluster string, edit Edit) (*providers.StoredRecord, error) {
+func (l *Lease) tryEdit(ctx context.Context, fleet, cluster string, id uint32, edit Edit) (*providers.StoredRecord, error) {
 	select {
 	case l.turn <- struct{}{}:
 		defer func() { <-l.turn }()
@@ -58,7 +61,11 @@ func (l *Lease) tryEdit(ctx context.Context, fleet, cluster string, edit Edit) (
 	if old != nil {
 		was = old.Record
 	}
+	if slices.Contains(was.EditIDs, id) {
+		return old, nil
+	}
 	next := was
+	next.EditIDs = slices.Concat(was.EditIDs[max(len(was.EditIDs)+1-keptIDs, 0):], []uint32{id})
 	next.Counts = maps.Clone(next.Counts)
 	if err := edit(old, &next.State); err != nil || reflect.DeepEqual(was.State, next.State) {
 		return old, err

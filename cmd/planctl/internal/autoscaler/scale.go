@@ -34,9 +34,11 @@ func (c call) increaseSize(ctx context.Context) (message, error) {
 func (c call) decreaseTargetSize(ctx context.Context) (message, error) {
 	delta := c.request.int(fieldChange)
 	return c.scale(ctx, func(g *group) (int, error) {
-		switch {
+		switch why := g.cannotChange(); {
 		case delta >= 0:
 			return 0, status.Errorf(codes.InvalidArgument, "a decrease must be below 0, and is %d", delta)
+		case why != "":
+			return 0, status.Errorf(codes.FailedPrecondition, "%s keeps its target, as %s", g.set.Name, why)
 		case g.target()+delta < g.made():
 			return 0, status.Errorf(codes.FailedPrecondition, "%s has %d VMs, and a lower target deletes none", g.set.Name, g.made())
 		}

@@ -51,7 +51,7 @@ func (t Target) route(o Options) (r route, err error) {
 	r.to = hop{vm.ID, t.userOf(vm), cmp.Or(usable(vm.Floating), own)}
 	switch {
 	case vm.Phase == providers.Stopped:
-		return r, fmt.Errorf("%s is stopped, so nothing answers there; start it first, or read planctl node logs %[1]s", vm.Name)
+		return r, fmt.Errorf("%s is stopped, so nothing answers there; wake its cluster or reboot it, or read planctl node logs %[1]s", vm.Name)
 	case !r.to.address.IsValid():
 		return r, fmt.Errorf("%s has no address that planctl knows; planctl node logs %[1]s shows how far it has come", vm.Name)
 	}

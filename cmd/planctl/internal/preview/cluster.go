@@ -52,6 +52,7 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 		c.flagUpgrade()
 		c.flagOnCreate(was, is)
 		c.flagAutoscaled(was, is)
+		c.flagStopped(was, is)
 	}
 	if was != nil && p.base.Fleet.PausedBy(was) != "" && p.head.Fleet.PausedBy(is) == "" {
 		c.unknown("it was paused: whatever changed meanwhile would be applied too")
@@ -68,7 +69,8 @@ func (p pair) cluster(name string, forecast planner.Plan) Cluster {
 // guardsOf is what counts of a cluster that is, or was, absent.
 func guardsOf(c *schema.Cluster) *schema.Cluster {
 	return &schema.Cluster{
-		Site: c.Site, Stage: c.Stage, Labels: c.Labels, Absent: c.Absent, Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard,
+		Site: c.Site, Stage: c.Stage, Labels: c.Labels, Absent: c.Absent, Stopped: c.Stopped,
+		Paused: c.Paused, Protect: c.Protect, Approve: c.Approve, Discard: c.Discard,
 	}
 }
 
@@ -130,9 +132,19 @@ func (c *Cluster) flagOnCreate(was, is *schema.Cluster) {
 func (c *Cluster) flagAutoscaled(was, is *schema.Cluster) {
 	for _, old := range was.Sets {
 		set := is.Set(old.Name)
-		if old.Autoscale != nil && (set == nil || set.Replicas < old.Replicas || set.Autoscale == nil || set.Machine.PublicHash != old.Machine.PublicHash) {
-			c.unknown("nodes.%s: how many nodes it has, as it is autoscaled; this takes it to have its max of %d", old.Name, old.Replicas)
+		if old.Autoscale != nil && (set == nil || set.Autoscale == nil || set.Fewest() > old.Fewest() || set.Replicas < old.Replicas || set.Machine.PublicHash != old.Machine.PublicHash) {
+			c.unknown("nodes.%s: its present size, which the autoscaler picks, so it is counted at its max of %d", old.Name, old.Replicas)
 		}
+	}
+}
+
+// flagStopped marks what follows from a stop at the base, where the forecast has the cluster running.
+func (c *Cluster) flagStopped(was, is *schema.Cluster) {
+	switch {
+	case was.Stopped && !is.Stopped:
+		c.unknown("it was stopped: its VMs would be started, and whatever changed meanwhile would be applied too")
+	case was.Stopped && len(c.Actions) > 0:
+		c.unknown("when these actions would run: they wait until it is no longer stopped")
 	}
 }
 

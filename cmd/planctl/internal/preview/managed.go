@@ -71,11 +71,6 @@ func (c *Cluster) flagChart(p pair, was, is *schema.Cluster) {
 	if !reflect.DeepEqual(old.CAPI.Chart, site.CAPI.Chart) || !reflect.DeepEqual(was.ChartValues, is.ChartValues) {
 		c.unknown("which nodes the change of the chart or its values would replace")
 	}
-	for _, before := range was.Sets {
-		if before.Autoscale != nil && !is.Absent && countsNodes(before, is.Set(before.Name)) {
-			c.unknown("nodes.%s: its present size, which the autoscaler picks, so it is counted at its max of %d", before.Name, before.Replicas)
-		}
-	}
 	for _, set := range is.Sets {
 		before := was.Set(set.Name)
 		if before != nil && (before.Machine.KubernetesVersion != set.Machine.KubernetesVersion ||
@@ -83,9 +78,4 @@ func (c *Cluster) flagChart(p pair, was, is *schema.Cluster) {
 			c.unknown("nodes.%s: its Kubernetes version, labels or taints differ, so its nodes would be replaced", set.Name)
 		}
 	}
-}
-
-// countsNodes reports whether what a change does to an autoscaled set depends on its size. set is nil if it goes.
-func countsNodes(old, set *schema.NodeSet) bool {
-	return set == nil || set.Fewest() > old.Fewest() || set.Replicas < old.Replicas || len(managedSet(old, set, old.Replicas).Changes) > 0
 }

@@ -18,7 +18,7 @@ func TestClusterAPISite(t *testing.T) {
 		`nodes: worker: replicas: 20, values: a: 1`:                  `values changes; ? which nodes the change of the chart or its values would replace`,
 		`nodes: worker: replicas: 20, nodes: ctlplane: zones: ["a"]`: `nodes.ctlplane.zones (none) -> [a]; update release edge`,
 		`nodes: worker: {replicas: 22, image: "next"}`:               `nodes.worker.replicas 20 -> 22; nodes.worker.image rhcos -> next; update release edge held approval; update replicas worker`,
-		`state: "absent"`: `absent false -> true; delete release edge`,
+		`state: "absent"`: `state present -> absent; delete release edge`,
 	} {
 		if got := outcome(onCAPI(t, `nodes: worker: replicas: 20`), onCAPI(t, head)); got != want {
 			t.Errorf("%s gives %q, want %q", head, got, want)

@@ -62,7 +62,8 @@ func TestRevisions(t *testing.T) {
 	for name, c := range map[string]struct{ base, head, want string }{
 		"the same":     {rich, rich, ``},
 		"the budget":   {`nodes: worker: replicas: 20`, ``, `nodes.worker.replicas 20 -> 2(; delete node edge-worker-\d+ held budget){18}`},
-		"protection":   {`protect: true`, `state: "absent"`, `absent false -> true; protect true -> false(; delete node \S+ held protected){5}`},
+		"waking":       {`state: "stopped"`, ``, `state stopped -> present; \? it was stopped: its VMs would be started.*`},
+		"protection":   {`protect: true`, `state: "absent"`, `state present -> absent; protect true -> false(; delete node \S+ held protected){5}`},
 		"a list":       {``, `access: ssh: ["192.0.2.0/24"]`, `access.ssh \(none\) -> \[192.0.2.0/24\]`},
 		"voters":       {``, `nodes: ctlplane: replicas: 5`, `.* 3 -> 5(; create node edge-ctlplane-[34] held membership){2}`},
 		"OpenShift's":  {`kubeconfig: "secret:k"`, `kubeconfig: "secret:k", nodes: ctlplane: replicas: 5`, `.*create node edge-ctlplane-3; .*\? whether the voters can change.*`},

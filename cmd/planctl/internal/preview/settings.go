@@ -97,6 +97,12 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 		if set := *is.Interface().(*schema.NodeSet); old.Autoscale != nil || set.Autoscale != nil {
 			return p.autoscaledSets(path, *old, set)
 		}
+	case schema.Cluster:
+		if cluster := is.Interface().(schema.Cluster); stateOf(old) != stateOf(cluster) {
+			found = []difference{{path: "state", text: stateOf(old) + " -> " + stateOf(cluster)}}
+			old.Absent, old.Stopped = cluster.Absent, cluster.Stopped
+			return append(found, p.differences(path, old, cluster)...)
+		}
 	case []schema.Stage:
 		return p.stages(path, old, is.Interface().([]schema.Stage))
 	case []schema.Freeze:
@@ -238,6 +244,16 @@ func stored(files fs.FS, name string) map[string][]byte {
 		})
 	}
 	return contents
+}
+
+func stateOf(cluster schema.Cluster) string {
+	switch {
+	case cluster.Absent:
+		return "absent"
+	case cluster.Stopped:
+		return "stopped"
+	}
+	return "present"
 }
 
 // autoscaledSets tells of the bounds, and not of the replicas that follow from them.

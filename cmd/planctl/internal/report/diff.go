@@ -22,6 +22,15 @@ func (r Result) Diff(colour bool) string {
 	return p.String()
 }
 
+// Actions shows those of one cluster, and nothing else.
+func Actions(cluster reconcile.ClusterReport, colour bool) string {
+	p := printer{colour: colour}
+	p.line(bold, "%s", heading(cluster))
+	writeGroups(&p, cluster)
+	p.blank()
+	return p.String()
+}
+
 // Synced shows what a sync has left undone, and how it ended.
 func (r Result) Synced(colour bool, writes int, took time.Duration) string {
 	p := printer{colour: colour}
