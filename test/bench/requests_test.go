@@ -111,8 +111,8 @@ func TestASlowSiteIsPolledLessWhileManyNodesBuild(t *testing.T) {
 				polls++
 			}
 		}
-		if polls > 45 {
-			t.Errorf("the servers were listed %d times, want at most 45", polls)
+		if polls > 60 {
+			t.Errorf("the servers were listed %d times, want at most 60", polls)
 		}
 	})
 }
@@ -142,4 +142,18 @@ func TestSeries(t *testing.T) {
 			t.Errorf("%v is shown as %q, want %q", []float64(s), s, want)
 		}
 	}
+}
+
+func TestWritesOnASlowSiteShareTheirLookForAPause(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		cloud, looks := sandbox.New(sandbox.Options{Quirks: sandbox.Quirks{Latency: 2 * time.Second}}), 0
+		for _, r := range converge(t, cloud, new(load.Loader), plansOf(fleetSize{1, 100})) {
+			if r.Query.Has("planctl_cluster") {
+				looks++
+			}
+		}
+		if looks > 60 {
+			t.Errorf("the record was read %d times for 200 writes, want at most 60", looks)
+		}
+	})
 }

@@ -182,11 +182,12 @@ func (l *Lease) Note(deed history.Deed, err error, now time.Time) {
 
 // Ensure returns nil if a write may start now. After an edit it returns providers.ErrConflict, as the plan may be another.
 func (l *Lease) Ensure(ctx context.Context) error {
+	asked := time.Now() // The writes that wait here share one look.
 	if err := l.renew(ctx); err != nil {
 		return err
 	}
 	defer l.lock()()
-	if l.held && time.Since(l.checked) >= CheckEvery {
+	if l.held && asked.Sub(l.checked) >= CheckEvery {
 		if err := l.check(ctx); err != nil {
 			return fmt.Errorf("looking for a pause: %w", err)
 		}
