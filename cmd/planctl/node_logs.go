@@ -49,7 +49,7 @@ the node's secret files show as [secret]. A guest may still print a secret that 
 		err = showConsole(cmd, node, log, *follow)
 		switch {
 		case err == nil, *follow && cmd.Context().Err() != nil:
-			return nil
+			return nil //nolint:nilerr // Ctrl-C is how --follow ends.
 		case errors.Is(err, providers.ErrGone):
 			return fmt.Errorf("the VM of %s is gone; if the node is being replaced, run this again once planctl status shows the new one", node.vm.Name)
 		}
