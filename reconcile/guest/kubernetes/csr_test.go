@@ -221,7 +221,7 @@ func certificateAfterASleep(w *world) {
 	w.syncUntil("^wait node c-ctlplane-0: waking: its kubelet has not reported", `^update power c-worker-0: .*\[turn\]`)
 	w.submit("early", clientRequest("c-worker-0"))
 	w.submit("expired", clientRequest("c-ctlplane-0"))
-	w.syncUntil(`\Await node c-ctlplane-0: waking: .*\nupdate power c-worker-0: .*\[turn\]\n[^u]`)
+	w.syncUntil(`\Await node c-ctlplane-0: waking: .*\nupdate power c-worker-0: .*\[turn\].*\n[^u]`)
 	w.awaitSignature("expired")
 	w.equal("the status of a request for a VM that is off", w.api.Field(w, csrs+"/early", "status"), "{}")
 
