@@ -69,10 +69,12 @@ func testAutoscale(t *testing.T, management *kubetest.ClusterAPI) {
 	edit()
 	syncs(bounds+"3 to 12 -> 2 to 6", "3+3")
 
-	t.Log("turned off, it goes to the plan's size, and loses even the bounds that Helm does not own")
+	t.Log("turned off, it goes to the plan's size on approval, and loses even the bounds that Helm does not own")
 	edit()
 	r.Set().Autoscale, r.Set().Replicas = nil, 3
-	syncs(bounds+"3 to 12 -> off; worker 6 -> 3", "2+1")
+	const shrinks = bounds + "3 to 12 -> off; worker 6 -> 3"
+	r.Must(r.write(r.plan(r.plan("", shrinks+" [approval]").Digest, shrinks)))
+	rests("2+1")
 
 	t.Log("a new set begins at its min")
 	extra := *r.Set()

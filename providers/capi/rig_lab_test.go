@@ -25,6 +25,8 @@ type rig struct {
 	t *testing.T
 	// login is the kubeconfig from the next Restart on.
 	login []byte
+	// counts are those that the record would have by now.
+	counts map[string]int
 }
 
 func newRig(t *testing.T, management *kubetest.ClusterAPI, zones ...string) *rig {
@@ -55,6 +57,7 @@ func newRig(t *testing.T, management *kubetest.ClusterAPI, zones ...string) *rig
 func (r *rig) plan(approve, want string) planner.Plan {
 	r.t.Helper()
 	seen, fleet := r.Look(), &schema.Fleet{Name: r.Fleet, Budget: schema.Budget{Set: 9, Cluster: 9, Fleet: 9}}
+	seen.Records[0].Counts = r.counts
 	site := planner.SiteView{Name: "mgmt", Expander: seen.Expander, Objects: seen.Objects, Record: &seen.Records[0]}
 	view := planner.View{Fleet: fleet, Name: "edge", Cluster: r.Cluster, Now: seen.Now, Sites: []planner.SiteView{site}}
 	p := planner.Guard([]*planner.Proposal{planner.Propose(view)}, planner.FleetView{Fleet: fleet, Approve: approve})[0]
@@ -67,6 +70,9 @@ func (r *rig) plan(approve, want string) planner.Plan {
 // write makes a plan's updates that nothing holds.
 func (r *rig) write(p planner.Plan) error {
 	for _, a := range p.Actions {
+		if a.State != nil {
+			r.counts = a.State.Counts
+		}
 		if a.Verb == planner.Update && a.Kind != planner.KindRecord && a.Hold == nil {
 			if err := r.Provider.Update(r.t.Context(), *a.Object, *a.Resource, a.Changes, nil); err != nil {
 				return err

@@ -37,6 +37,9 @@ func TestAPauseStopsAWriterInMidBatch(t *testing.T) {
 		if writes := w.written(); len(writes) > int(time.Second/latency)+1 {
 			t.Errorf("the writer went on with %q", writes)
 		}
+		// Having let go, it may yet delete the record's earlier copy.
+		time.Sleep(time.Second)
+		w.untouched(t)
 		time.Sleep(10 * time.Minute)
 		held(t, daemon.engine.Report(), "edge", planner.HoldPaused, "paused by dana at 2000-01-01", "a bad push", "planctl resume edge")
 		w.push(plan{Workers: 8})
