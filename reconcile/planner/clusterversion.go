@@ -39,6 +39,8 @@ type ClusterVersion struct {
 	Operators []Operator
 	// Pools names the machine config pools that reboot their nodes into a new config, sorted.
 	Pools []string
+	// PoolsEnded is true when they have just finished, and the Nodes may have been read before that.
+	PoolsEnded bool
 	// NotOffered says why it would not upgrade to the plan's version, and what to do. It is empty if it would, or runs that.
 	NotOffered string
 }

@@ -276,3 +276,12 @@ func (h *replay) damage(d eventKind, n int) {
 		must(h.cloud.DeleteServer(victim.ID))
 	}
 }
+
+// The last sync of this history reads the Nodes just before OpenShift's last reboot ends, and the pools just after.
+func TestARebootThatEndsBetweenTwoReadsIsNoFault(t *testing.T) {
+	scenario(t, nil, func(_ *testing.T, w *world) {
+		history{Arbiter: true, Built: true, Install: true, Events: []event{
+			{machineConfig, 3, time.Second}, {revert, 44, 300 * time.Millisecond}, {brake, 36, time.Minute},
+		}}.play(w)
+	})
+}

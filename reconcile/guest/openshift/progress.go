@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/planctl/planctl/internal/kubeconfig"
+	"github.com/planctl/planctl/reconcile/guest"
 	"github.com/planctl/planctl/reconcile/planner"
 )
 
@@ -41,6 +42,11 @@ func (s session) inspectVersion(ctx context.Context, nodes []corev1.Node) *plann
 	found, err := s.complete(ctx, version)
 	if err != nil {
 		return &planner.ClusterVersion{Err: err}
+	}
+	// A node that has come back between the two reads must not pass for one that is down without cause.
+	down := slices.ContainsFunc(nodes, func(n corev1.Node) bool { return !guest.IsNodeReady(&n) })
+	if last := s.view.Guest.ClusterVersion; down && len(found.Pools) == 0 && last != nil && len(last.Pools) > 0 && !last.PoolsEnded {
+		found.Pools, found.PoolsEnded = last.Pools, true
 	}
 	return &found
 }
