@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -67,13 +68,18 @@ func history(t *testing.T, pushes int) (url, branchFile string, commits []string
 
 type footprint struct{ heapKiB, goroutines, files int }
 
+// measure takes the least heap of several: a pass that is under way adds to some, and a leak to all.
 func measure() footprint {
 	descriptors, _ := os.ReadDir("/dev/fd") // before the collector closes any that leaked
-	runtime.GC()
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return footprint{int(stats.HeapAlloc >> 10), runtime.NumGoroutine(), len(descriptors)}
+	heaps := make([]int, 20)
+	for i := range heaps {
+		time.Sleep(20 * time.Millisecond)
+		runtime.GC()
+		var stats runtime.MemStats
+		runtime.ReadMemStats(&stats)
+		heaps[i] = int(stats.HeapAlloc >> 10)
+	}
+	return footprint{slices.Min(heaps), runtime.NumGoroutine(), len(descriptors)}
 }
 
 // followPushes has a whole daemon take each commit at a call of its webhook, and converge on the sandbox.
