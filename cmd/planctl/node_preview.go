@@ -91,7 +91,10 @@ func (r requestPreview) impossible(vms []providers.Object) error {
 		case !asked || !a.Held() || record == nil:
 		case a.Hold.Code == planner.HoldMembership:
 			return fmt.Errorf("%s cannot be replaced, as planctl has no way to change the members of this cluster's etcd", a.Name)
-		case a.Hold.Code == planner.HoldQuorum && len(record.Voters) == 1:
+		case a.Hold.Code != planner.HoldQuorum || len(record.Voters) != 1:
+		case r.cluster().Spec.Kubeadm != nil:
+			return fmt.Errorf("%s is the only voter, and cannot be replaced now: %s", a.Name, a.Hold.Message)
+		default:
 			return fmt.Errorf("%s cannot be replaced, as it is the only voter, and etcd's data would go with it", a.Name)
 		}
 	}

@@ -255,14 +255,20 @@ func (l *Lease) Store(ctx context.Context, state providers.State, origin *provid
 
 // Amend changes the stored state by what a write has shown.
 func (l *Lease) Amend(ctx context.Context, edit func(*providers.State)) error {
-	return l.change(ctx, func(next *providers.Record) { edit(&next.State) })
+	defer l.lock()()
+	return l.rewrite(ctx, func(next *providers.Record) error {
+		edit(&next.State)
+		return nil
+	})
 }
 
 // Release lets another writer in, and tells it what to expect. The origin and the outlook may be nil.
 func (l *Lease) Release(ctx context.Context, inventory providers.Inventory, origin *providers.Origin, outlook *history.Outlook) error {
-	return l.change(ctx, func(next *providers.Record) {
+	defer l.lock()()
+	return l.rewrite(ctx, func(next *providers.Record) error {
 		l.log.End(outlook)
 		next.Lease, next.Inventory, next.Origin = nil, inventory, *cmp.Or(origin, &next.Origin)
+		return nil
 	})
 }
 
@@ -289,14 +295,6 @@ func (l *Lease) Delete(ctx context.Context) error {
 	}
 	l.deleted, l.written = true, time.Now()
 	return nil
-}
-
-func (l *Lease) change(ctx context.Context, edit func(next *providers.Record)) error {
-	defer l.lock()()
-	return l.rewrite(ctx, func(next *providers.Record) error {
-		edit(next)
-		return nil
-	})
 }
 
 // rewrite swaps this process's own copy. It starts over if an edit has come between.

@@ -46,6 +46,9 @@ func (l Log) Print(ctx context.Context) error {
 	if err := f.poll(ctx); err != nil {
 		return err
 	}
+	if len(f.seen) == 0 && f.unfinished == "" {
+		l.Note("the log is empty: the VM has yet to boot, or its image writes nothing to the serial console")
+	}
 	return f.finish()
 }
 

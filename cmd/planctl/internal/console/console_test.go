@@ -105,3 +105,14 @@ func TestWhatIsPrinted(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyLogIsSaidToBeSo(t *testing.T) {
+	var out, notes strings.Builder
+	log := Log{
+		Read: func(context.Context, int) (string, error) { return "", nil },
+		Tail: AllLines, Out: &out, Note: func(text string) { notes.WriteString(text) },
+	}
+	if err := log.Print(t.Context()); err != nil || out.Len() > 0 || !strings.Contains(notes.String(), "empty") {
+		t.Errorf("it prints %q, notes %q, and ends with %v", out.String(), notes.String(), err)
+	}
+}
