@@ -4,6 +4,17 @@ import "time"
 
 const week = 7 * 24 * time.Hour
 
+// State returns the plan's field of that name.
+func (c *Cluster) State() string {
+	switch {
+	case c.Absent:
+		return "absent"
+	case c.Stopped:
+		return "stopped"
+	}
+	return "present"
+}
+
 // Asleep reports whether the plan has the cluster powered off at a time.
 func (c *Cluster) Asleep(t time.Time) bool { return c.Stopped || !c.Wakes(t).Equal(t) }
 

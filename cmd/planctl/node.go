@@ -29,10 +29,14 @@ func newNodeCommand() *cobra.Command {
   planctl node reboot shop-worker-1
   planctl node replace shop --set worker`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return fmt.Errorf("planctl node has no command %q; %s", args[0], spelling.Suggest(args[0], []string{"logs", "reboot", "replace", "ssh"}))
+			if len(args) == 0 {
+				return cmd.Help()
 			}
-			return cmd.Help()
+			var names []string
+			for _, sub := range cmd.Commands() {
+				names = append(names, sub.Name())
+			}
+			return fmt.Errorf("planctl node has no command %q; %s", args[0], spelling.Suggest(args[0], names))
 		},
 	}
 	cmd.AddCommand(newNodeReplaceCommand(), newNodeRebootCommand(), newNodeLogsCommand(), newNodeSSHCommand())

@@ -86,9 +86,8 @@ func (r requestPreview) write(out io.Writer) {
 func (r requestPreview) impossible(vms []providers.Object) error {
 	record := r.cluster().Sighting.Record
 	for _, a := range r.added() {
-		asked := slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Key == a.Key })
 		switch {
-		case !asked || !a.Held() || record == nil:
+		case !isAbout(a, vms) || !a.Held() || record == nil:
 		case a.Hold.Code == planner.HoldMembership:
 			return fmt.Errorf("%s cannot be replaced, as planctl has no way to change the members of this cluster's etcd", a.Name)
 		case a.Hold.Code != planner.HoldQuorum || len(record.Voters) != 1:
@@ -104,7 +103,9 @@ func (r requestPreview) impossible(vms []providers.Object) error {
 // leavesWork reports whether a node that has one of the VMs' names, or that their requests have made, is not yet as it should be.
 func (r requestPreview) leavesWork(vms []providers.Object) bool {
 	return slices.ContainsFunc(r.added(), func(a planner.Action) bool { return a.Kind == providers.KindNode }) ||
-		slices.ContainsFunc(r.cluster().Actions, func(a planner.Action) bool {
-			return slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Key == a.Key })
-		})
+		slices.ContainsFunc(r.cluster().Actions, func(a planner.Action) bool { return isAbout(a, vms) })
+}
+
+func isAbout(a planner.Action, vms []providers.Object) bool {
+	return slices.ContainsFunc(vms, func(vm providers.Object) bool { return vm.Key == a.Key })
 }

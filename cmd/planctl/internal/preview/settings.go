@@ -98,8 +98,8 @@ func (p pair) walk(path string, was, is reflect.Value) (found []difference) {
 			return p.autoscaledSets(path, *old, set)
 		}
 	case schema.Cluster:
-		if cluster := is.Interface().(schema.Cluster); stateOf(old) != stateOf(cluster) {
-			found = []difference{{path: "state", text: stateOf(old) + " -> " + stateOf(cluster)}}
+		if cluster := is.Interface().(schema.Cluster); old.State() != cluster.State() {
+			found = []difference{{path: "state", text: old.State() + " -> " + cluster.State()}}
 			old.Absent, old.Stopped = cluster.Absent, cluster.Stopped
 			return append(found, p.differences(path, old, cluster)...)
 		}
@@ -244,16 +244,6 @@ func stored(files fs.FS, name string) map[string][]byte {
 		})
 	}
 	return contents
-}
-
-func stateOf(cluster schema.Cluster) string {
-	switch {
-	case cluster.Absent:
-		return "absent"
-	case cluster.Stopped:
-		return "stopped"
-	}
-	return "present"
 }
 
 // autoscaledSets tells of the bounds, and not of the replicas that follow from them.

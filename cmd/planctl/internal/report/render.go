@@ -75,17 +75,13 @@ type renderedDisk struct {
 func Render(fleet *schema.Fleet, clusters []*schema.Cluster) Rendering {
 	return Rendering{Fleet: fleet.Name, Clusters: each(clusters, func(c *schema.Cluster) renderedCluster {
 		rendered := renderedCluster{
-			Name: c.Name, Site: c.Site, State: "present", Paused: fleet.PausedBy(c) != "", Stage: c.Stage, Labels: c.Labels, Nodes: []renderedNode{},
+			Name: c.Name, Site: c.Site, State: c.State(), Paused: fleet.PausedBy(c) != "", Stage: c.Stage, Labels: c.Labels, Nodes: []renderedNode{},
 		}
 		if c.Absent {
-			rendered.State = "absent"
 			return rendered
 		}
 		if o := c.OpenShift; c.InstallsOpenShift() {
 			rendered.OpenShift = &renderedInstall{true, o.Version, o.Platform, o.BaseDomain, each(o.Manifests, func(m schema.Manifest) string { return m.Path })}
-		}
-		if c.Stopped {
-			rendered.State = "stopped"
 		}
 		for _, set := range c.Sets {
 			if b := set.Autoscale; b != nil {
