@@ -72,7 +72,7 @@ func describeFlag(flag *pflag.Flag) (name, value, usage string) {
 	if flag.Shorthand != "" {
 		name = "-" + flag.Shorthand + ", " + name
 	}
-	if !slices.Contains([]string{"", "false", "0s", "[]"}, flag.DefValue) {
+	if !slices.Contains([]string{"", "false", "0", "0s", "[]"}, flag.DefValue) {
 		usage += " (default: " + flag.DefValue + ")"
 	}
 	return name, value, usage
